@@ -1,0 +1,53 @@
+"""Result files: a run's figures, with its settings and hardware.
+
+As a program, it records a run of `cmpt train`: python -m benchmarks.results RUN RESULT.json
+"""
+
+import json
+import os
+import platform
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+
+def write_result(path: Path, figures: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rounded = json.loads(json.dumps(figures), parse_float=lambda number: round(float(number), 4))
+    path.write_text(
+        json.dumps({"hardware": hardware(), **rounded}, indent=1, ensure_ascii=False) + "\n", "utf-8"
+    )
+
+
+def hardware() -> dict[str, Any]:
+    import torch
+
+    from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
+
+    return {
+        "cpu": torch.cpu.get_capabilities().get("cpu_name", platform.machine()),
+        "cores": os.cpu_count(),
+        "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
+        "bf16": has_fast_bf16(default_device().type),
+        "python": platform.python_version(),
+        "torch": metadata.version("torch"),
+    }
+
+
+def record_run(run: Path, path: Path) -> None:
+    settings, plan, scores = (
+        json.loads((run / f"{name}.json").read_bytes()) for name in ("settings", "plan", "scores")
+    )
+    settings["corpus"] = [Path(corpus).name for corpus in settings["corpus"]]
+    del settings["format"], plan["format"], scores["format"]
+    for direction in scores.values():
+        direction["by_corpus"] = {
+            part["corpus"]: "chrF {chrf:.1f}, BLEU {bleu:.1f}, {lines} lines".format(**part)
+            for part in direction["by_corpus"]
+        }
+    write_result(path, {"settings": settings, "updates": plan, "test": scores})
+
+
+if __name__ == "__main__":
+    record_run(*map(Path, sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""The `cmpt` command: one module per subcommand, each importing its work only when run."""

@@ -1,0 +1,69 @@
+import importlib
+import os
+import platform
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from importlib import metadata, util
+
+from fairseq_cmpt import __version__
+
+_LIBRARIES = ("torch", "numpy", "sentencepiece", "sacrebleu", "hydra-core", "nltk", "babel")
+_EXTRAS = {"ctranslate2": "ctranslate2", "transformers": "huggingface"}
+_PROBLEM = "PROBLEM"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "Exits with 1 if it finds a problem."
+
+
+def run(args: Namespace) -> int:
+    rows = [*_versions(), *_fairseq(), *_hardware()]
+    for label, state in rows:
+        print(f"{label:<16}{state}")
+    return int(any(label == _PROBLEM for label, _ in rows))
+
+
+def _versions() -> Iterator[tuple[str, str]]:
+    yield "fairseq_cmpt", __version__
+    yield "python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
+    for name in (*_LIBRARIES, *_EXTRAS):
+        try:
+            yield name, metadata.version(name)
+        except metadata.PackageNotFoundError:
+            if name in _EXTRAS:
+                yield name, f"not installed; optional, with: pip install '.[{_EXTRAS[name]}]'"
+            else:
+                yield _PROBLEM, f"{name} is missing; in the clone, run: pip install ."
+
+
+def _fairseq() -> Iterator[tuple[str, str]]:
+    claimants = set(metadata.packages_distributions().get("fairseq", []))
+    if others := sorted(name for name in claimants if name.replace("-", "_") != "fairseq_cmpt"):
+        remedy = f"pip uninstall {' '.join(others)}, then pip install --force-reinstall --no-deps ."
+        yield _PROBLEM, f"the name fairseq is also claimed by {', '.join(others)}; {remedy}"
+    try:
+        fairseq = importlib.import_module("fairseq")
+        importlib.import_module("fairseq_cmpt.tasks.translation")
+    except Exception as error:  # a broken install can fail in any way, and saying so is this command's job
+        yield _PROBLEM, f"fairseq does not import ({error!r}); install again into a new environment"
+        return
+    is_ours = util.find_spec("fairseq.restricted_load") is not None
+    yield (
+        "fairseq",
+        f"{fairseq.__version__}, {'mended' if is_ours else 'not our build'}, at {fairseq.__path__[0]}",
+    )
+
+
+def _hardware() -> Iterator[tuple[str, str]]:
+    if util.find_spec("torch") is None:
+        return
+    import torch
+
+    from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
+
+    capability = torch.backends.cpu.get_cpu_capability()
+    yield "cpu", f"{os.cpu_count()} cores, {torch.get_num_threads()} threads in use, {capability}"
+    yield "gpu", ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count()))) or "none"
+    device = default_device().type
+    yield "bf16 training", "on" if has_fast_bf16(device) else f"off: this {device} has no bf16 instructions"
+    yield "attention", "fused" if device == "cuda" else "batched products in training, fused in translation"

@@ -1,0 +1,89 @@
+"""Parses the command line, and turns a user's mistake into one line."""
+
+import argparse
+import importlib
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from fairseq_cmpt import __version__
+from fairseq_cmpt.support.errors import UserError
+
+COMMANDS = {
+    "demo": "run the whole method on a built-in corpus, in a few minutes",
+    "prepare": "clean a corpus, learn a vocabulary and binarise it for fairseq",
+    "train": "prepare, pre-train in two stages, fine-tune and score; run it again to resume",
+    "translate": "translate lines, in order",
+    "score": "score translations against references",
+    "encode": "turn text into the pieces that fairseq-preprocess takes",
+    "decode": "turn pieces back into text",
+    "doctor": "show versions, devices and fast paths, and what is missing",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}; see {self.prog} --help\n")
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+    _log_to_standard_error()
+    # As on Ctrl-C, so that half-written folders are removed and fairseq is stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        args = _parse(list(sys.argv[1:] if arguments is None else arguments))
+        status = args.run(args) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except UserError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        return _fail("interrupted", status=130)
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = _Parser(prog="cmpt", description="Train and use your own translator.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if arguments[:1] == [name]:
+            module: Any = importlib.import_module(f"fairseq_cmpt.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    for_fairseq: list[str] = []
+    if arguments[:1] == ["train"] and "--" in arguments:
+        arguments, for_fairseq = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
+    return parser.parse_args(arguments or ["--help"], argparse.Namespace(fairseq_flags=for_fairseq))
+
+
+def _log_to_standard_error() -> None:
+    handler, logger = logging.StreamHandler(sys.stderr), logging.getLogger("fairseq_cmpt")
+    handler.setFormatter(_Formatter())
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO)
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"cmpt: error: {message}", file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,90 @@
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from fairseq_cmpt.cli.arguments import add_encoding, names, positive
+from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, Limits
+from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
+from fairseq_cmpt.corpus.report import REPORT_FILE, summarize
+from fairseq_cmpt.corpus.sources import ReadOptions
+from fairseq_cmpt.text.languages import parse_direction, parse_directions
+from fairseq_cmpt.text.normalization import RULES
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DATA", help="the data folder to write")
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier data folder")
+    add_corpus_arguments(parser, vocab_size_default=str(PrepareOptions.vocab_size))
+
+
+def run(args: Namespace) -> None:
+    report = prepare(args.corpus, args.out, prepare_options(args, PrepareOptions.vocab_size), args.overwrite)
+    print(*summarize(report), sep="\n")
+    logger.info(
+        "%s pieces; example lines are in %s", f"{report['vocabulary']['size']:,}", args.out / REPORT_FILE
+    )
+
+
+def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str) -> None:
+    parser.add_argument(
+        "corpus",
+        type=Path,
+        nargs="+",
+        metavar="CORPUS",
+        help="a folder of files like train.bo-zh.bo, or such files",
+    )
+    parser.add_argument("--lang-pairs", metavar="A-B,...", help="these directions, and their text only (all)")
+    parser.add_argument("--seed", type=positive(int), default=1, metavar="N", help="(%(default)s)")
+
+    add = (reading := parser.add_argument_group("reading")).add_argument
+    add_encoding(reading)
+    add("--pair", metavar="A-B", help="the languages of files whose names give no pair, in column order")
+    add(
+        "--quotes",
+        choices=["text", "syntax"],
+        help="what quotation marks around a table's cell are (refused)",
+    )
+
+    add = parser.add_argument_group("vocabulary").add_argument
+    add(
+        "--vocab-size",
+        type=positive(int),
+        metavar="N",
+        help=f"at most this many pieces ({vocab_size_default})",
+    )
+    add(
+        "--vocab", type=Path, metavar="PATH", help="reuse a SentencePiece model, a data folder's or a model's"
+    )
+    add("--vocab-sample", type=positive(int), default=PrepareOptions.vocab_sample, metavar="N",
+        help="sentences to learn it from (%(default)s)")  # fmt: skip
+    add("--normalize", type=names, default=(), metavar="RULES", help=f"any of {','.join(RULES)} (none)")
+
+    add = parser.add_argument_group("cleaning, of training text only").add_argument
+    add(
+        "--max-length",
+        type=positive(int),
+        default=Limits.max_length,
+        metavar="N",
+        help="in pieces (%(default)s)",
+    )
+    add("--over-long", choices=["drop", "cut"], default=Limits.over_long, help="(%(default)s)")
+    add("--max-ratio", type=positive(float), default=Limits.max_ratio, metavar="R",
+        help="how far two sides' lengths may stray from the pair's usual ratio (%(default)s)")  # fmt: skip
+    add(
+        "--keep", type=names, default=(), metavar="REASONS", help=f"any of {','.join(OPTIONAL_CHECKS)} (none)"
+    )
+
+
+def prepare_options(args: Namespace, default_vocab_size: int) -> PrepareOptions:
+    return PrepareOptions(
+        reading=ReadOptions(args.encoding, args.pair and parse_direction(args.pair), args.quotes),
+        limits=Limits(args.max_length, args.over_long, args.max_ratio, args.keep),
+        directions=parse_directions(args.lang_pairs) if args.lang_pairs is not None else (),
+        vocab_size=args.vocab_size or default_vocab_size,
+        vocab=args.vocab,
+        vocab_sample=args.vocab_sample,
+        normalize=args.normalize,
+        seed=args.seed,
+    )

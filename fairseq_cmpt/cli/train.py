@@ -1,0 +1,48 @@
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from fairseq_cmpt.cli.arguments import positive
+from fairseq_cmpt.cli.prepare import add_corpus_arguments, prepare_options
+from fairseq_cmpt.pipeline.presets import PRESETS
+from fairseq_cmpt.pipeline.run import RunOptions, train
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder for all it makes")
+    presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
+    parser.add_argument(
+        "--preset", choices=PRESETS, default=RunOptions.preset, help=f"{presets} (%(default)s)"
+    )
+    add_length_arguments(parser)
+    add_corpus_arguments(parser, vocab_size_default="the preset's")
+    parser.epilog = "Flags after -- go to fairseq-train in every stage, as in: -- --dropout 0.3"
+
+
+def run(args: Namespace) -> None:
+    preparing = prepare_options(args, PRESETS[args.preset].vocab_size)
+    options = RunOptions(preparing, args.preset, args.minutes, args.updates, args.fairseq_flags)
+    scores = train(args.corpus, args.out, options)
+    print_scores(scores)
+    target = preparing.directions[0][1] if preparing.directions else next(iter(scores), "LANG").split("-")[-1]
+    print(f"\nTranslate with: cmpt translate {shlex.quote(str(args.out / 'model'))} --to {target} < FILE")
+
+
+def add_length_arguments(parser: ArgumentParser) -> None:
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--minutes", type=positive(float), metavar="N", help="train for about this long")
+    length.add_argument("--updates", type=positive(int), metavar="N", help="or for this many updates in all")
+
+
+def print_scores(scores: dict[str, Any]) -> None:
+    if not scores:
+        print("\nThere is no test set to score.")
+        return
+    print(f"\n{'test set':<28}{'lines':>7}{'chrF':>7}{'BLEU':>7}{'wrong script':>14}")
+    for direction, whole in scores.items():
+        parts = whole["by_corpus"] if len(whole["by_corpus"]) > 1 else []
+        for label, row in [(direction, whole), *((f"  {part['corpus']}", part) for part in parts)]:
+            print(
+                f"{label:<28}{row['lines']:>7,}{row['chrf']:>7.1f}{row['bleu']:>7.1f}{row['wrong_script']:>13.1f}%"
+            )

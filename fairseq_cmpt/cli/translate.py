@@ -1,0 +1,60 @@
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
+from dataclasses import fields
+from pathlib import Path
+
+from fairseq_cmpt.cli.arguments import add_input
+from fairseq_cmpt.inference.loading import load
+from fairseq_cmpt.inference.search import SearchOptions
+from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.storage import new_text_file
+from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder, a checkpoint or an export")
+    parser.add_argument("--to", required=True, metavar="LANG", help="the language to write")
+    add_input(parser)
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)"
+    )
+    parser.add_argument("--device", help="cpu or cuda (cuda if there is one)")
+
+    add = parser.add_argument_group("search").add_argument
+    add("--beam", type=int, metavar="N", help=f"({SearchOptions.beam})")
+    add(
+        "--nbest",
+        type=int,
+        metavar="N",
+        help="print N rows a line: line number, score and text, tab-separated",
+    )
+    add("--length-penalty", type=float, metavar="X", help="higher favours longer output (1)")
+    add("--no-repeat-ngram", type=int, metavar="N", help="ends loops: no run of N pieces occurs twice (off)")
+    add("--sampling", action="store_true", help="draw each piece at random, in place of beam search")
+    add("--top-k", type=int, metavar="K", help="draw among the K likeliest pieces")
+    add("--top-p", type=float, metavar="P", help="draw among the fewest pieces that hold probability P")
+    add("--temperature", type=float, metavar="T", help="lower draws more cautiously (1)")
+    add("--seed", type=int, default=1, metavar="N", help="of the draws (%(default)s)")
+
+
+def run(args: Namespace) -> None:
+    given = {field.name: getattr(args, field.name) for field in fields(SearchOptions)}
+    options = SearchOptions(**{name: value for name, value in given.items() if value is not None})
+    # Counting a file first finds its damage before anything is written. A pipe can be read only once.
+    total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() else None
+    translator = load(args.model, args.device)
+    translator.engine.seed(args.seed)
+    with (
+        new_text_file(args.output) if args.output else nullcontext(sys.stdout) as output,
+        progress_bar("translating", total, "lines") as bar,
+    ):
+        bar.disable = output.isatty()
+        line = 0
+        for block in translator.stream(read_blocks(args.input, args.encoding), args.to, options):
+            for translations in block:
+                line += 1
+                for text, score in translations:
+                    print(f"{line}\t{score:.4f}\t{text}" if args.nbest else text, file=output)
+            output.flush()
+            bar.update(len(block))

@@ -1,0 +1,1 @@
+"""From users' files to a binarised data folder."""

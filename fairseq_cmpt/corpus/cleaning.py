@@ -1,0 +1,99 @@
+"""Why a training row is dropped. Valid and test rows never come here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from fairseq_cmpt.corpus.sources import Languages, Row
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import is_wrong_script
+
+Fault = tuple[str, int | None]  # the reason, and the side at fault unless it is the whole row
+
+OPTIONAL_CHECKS = ("duplicate", "wrong_script", "ratio", "leak")
+# Added to both lengths, so that a label of one piece may face five.
+_RATIO_SLACK = 5
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_length: int = 254
+    over_long: str = "drop"  # or "cut"
+    max_ratio: float = 3.0
+    keep: tuple[str, ...] = ()  # the OPTIONAL_CHECKS to leave out
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.keep) - set(OPTIONAL_CHECKS):
+            raise UserError(f"cannot --keep {unknown.pop()}; choose from {', '.join(OPTIONAL_CHECKS)}")
+        if self.max_ratio <= 1:
+            raise UserError(f"--max-ratio {self.max_ratio} would drop every pair; use more than 1")
+
+
+class TextChecks:
+    """The checks that need no vocabulary, for one language pair."""
+
+    def __init__(self, languages: Languages, limits: Limits) -> None:
+        self.languages = languages
+        self.check_script = "wrong_script" not in limits.keep
+        self.check_duplicates = "duplicate" not in limits.keep
+        self.seen: set[int] = set()
+
+    def fault(self, row: Row) -> Fault | None:
+        for side, (text, language) in enumerate(zip(row, self.languages, strict=True)):
+            if not text or text.isspace():
+                return "empty", side
+            if self.check_script and is_wrong_script(text, language):
+                return "wrong_script", side
+        if self.check_duplicates:
+            # 64 bits stand in for the row, so that ten million rows take under a gigabyte.
+            if (digest := hash(row)) in self.seen:
+                return "duplicate", None
+            self.seen.add(digest)
+        return None
+
+
+class LengthChecks:
+    """Lengths are in pieces, and a ratio is judged against the pair's own median.
+
+    Characters would not do: Tibetan has several times as many as its Chinese, yet a URL has the same in both.
+    """
+
+    def __init__(self, limits: Limits, sample: Sequence[Sequence[list[int]]]) -> None:
+        self.limits = limits
+        pairs = [row for row in sample if len(row) == 2 and "ratio" not in limits.keep]
+        self.usual_ratio = median(max(len(a), 1) / max(len(b), 1) for a, b in pairs) if pairs else None
+
+    def fault(self, row: Sequence[list[int]]) -> Fault | None:
+        if self.usual_ratio is not None:
+            ratio = (len(row[0]) / self.usual_ratio + _RATIO_SLACK) / (len(row[1]) + _RATIO_SLACK)
+            if not 1 / self.limits.max_ratio <= ratio <= self.limits.max_ratio:
+                return "ratio", None
+        for side, ids in enumerate(row):
+            if len(ids) > self.limits.max_length and self.limits.over_long == "drop":
+                return "too_long", side
+        return None
+
+
+class HeldOut:
+    """The valid and test sentences of every language, whichever pair they came with."""
+
+    def __init__(self) -> None:
+        self._splits: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def add(self, split: str, languages: Languages, rows: Iterable[Row]) -> None:
+        for row in rows:
+            for language, text in zip(languages, row, strict=True):
+                self._splits[language].setdefault(text.strip(), split)
+
+    def splits_of(self, languages: Languages, row: Row) -> list[str | None]:
+        """For each side, the split that holds its sentence, if one does."""
+        return [
+            self._splits[language].get(text.strip()) for language, text in zip(languages, row, strict=True)
+        ]
+
+    def fault(self, languages: Languages, row: Row) -> Fault | None:
+        for side, language in enumerate(languages):
+            if row[side].strip() in self._splits[language]:
+                return "leak", side
+        return None

@@ -1,0 +1,188 @@
+"""All the text of one language pair, on its way from the users' files to pieces."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain, compress, islice
+from pathlib import Path
+from typing import TextIO
+
+from tqdm import tqdm
+
+from fairseq_cmpt.corpus.cleaning import Fault, HeldOut, LengthChecks, Limits, TextChecks
+from fairseq_cmpt.corpus.report import Report
+from fairseq_cmpt.corpus.sources import Row, Source
+from fairseq_cmpt.text.normalization import RULES
+from fairseq_cmpt.text.vocabulary import UNK, Vocabulary
+
+_BATCH_ROWS = 2000
+_MAX_HELD_OUT, _HELD_OUT_SHARE = 1000, 0.03
+_RATIO_SAMPLE_ROWS = 5000
+
+
+class Collection:
+    """Training files are streamed twice: `screen` picks rows and a sample, then `write` segments them.
+
+    Monolingual text is a collection with one side.
+    """
+
+    def __init__(self, sources: list[Source], limits: Limits, rules: Sequence[str], report: Report) -> None:
+        self.languages = sources[0].languages
+        self.name = "-".join(self.languages)
+        self.sources, self.limits, self.rules, self.report = sources, limits, rules, report
+        self.sample: list[Row] = []
+        # By split: each corpus's name, with its rows.
+        self.evaluation: dict[str, list[tuple[str, list[Row]]]] = {"valid": [], "test": []}
+        self._passed: dict[Source, bytearray] = {}
+        self._split_off: set[Row] = set()
+
+    def read_evaluation_sets(self, held_out: HeldOut) -> None:
+        for source in self.sources:
+            if source.split != "train" and (rows := [row for _, row in self._rows(source, count=True)]):
+                self.evaluation[source.split].append((source.corpus, rows))
+                self.report.texts[self.name].read += len(rows)
+                held_out.add(source.split, self.languages, rows)
+
+    def screen(self, sample_size: int, rng: random.Random, bar: tqdm) -> None:
+        """Applies the checks on text, and keeps an even sample of the rows that pass."""
+        checks, passed_so_far = TextChecks(self.languages, self.limits), 0
+        for source in self.sources:
+            if source.split != "train":
+                continue
+            passed = self._passed[source] = bytearray()
+            for batch in _batches(self._rows(source, count=True), bar):
+                for line, row in batch:
+                    fault = checks.fault(row)
+                    passed.append(fault is None)
+                    if fault:
+                        self._drop(fault, source, line)
+                        continue
+                    passed_so_far += 1
+                    if passed_so_far <= sample_size:
+                        self.sample.append(row)
+                    elif (slot := int(rng.random() * passed_so_far)) < sample_size:
+                        self.sample[slot] = row
+            self.report.texts[self.name].read += len(passed)
+        rng.shuffle(self.sample)
+
+    def split_off_missing_sets(self, held_out: HeldOut) -> None:
+        """Takes valid and test rows from the sample, where the user gave none."""
+        size = min(_MAX_HELD_OUT, int(_HELD_OUT_SHARE * sum(map(sum, self._passed.values()))))
+        for split in ("valid", "test") if len(self.languages) == 2 else ():
+            if self.evaluation[split] or size == 0:
+                continue
+            splits = {row: set(held_out.splits_of(self.languages, row)) for row in self.sample}
+            allowed = [row for row in splits if splits[row] <= {split, None}]
+            # In multi-way text, a row that another pair's split already keeps from training costs nothing.
+            rows = sorted(allowed, key=lambda row: split not in splits[row])[:size]
+            self.evaluation[split].append(("held_out", rows))
+            self._split_off.update(rows)
+            held_out.add(split, self.languages, rows)
+
+    def training_sample(self, held_out: HeldOut) -> list[Row]:
+        return [row for row in self.sample if not self._leak(row, held_out)]
+
+    def write(self, folder: Path, vocabulary: Vocabulary, held_out: HeldOut, bar: tqdm) -> None:
+        """Writes each split's pieces under the names that fairseq gives binarised files."""
+        for split, parts in self.evaluation.items():
+            with ExitStack() as stack:
+                files = self._open(stack, folder, split) if parts else []
+                for corpus, rows in parts:
+                    _write_pieces(files, _encode(rows, vocabulary), vocabulary)
+                    self.report.texts[self.name].splits[split].append((corpus, len(rows)))
+
+        lengths = LengthChecks(self.limits, _encode(self.sample[:_RATIO_SAMPLE_ROWS], vocabulary))
+        with ExitStack() as stack:
+            files = self._open(stack, folder, "train")
+            for source, passed in self._passed.items():
+                written = 0
+                for batch in _batches(compress(self._rows(source), passed), bar):
+                    kept = self._segment(source, batch, vocabulary, held_out, lengths)
+                    self._count_pieces(kept, vocabulary)
+                    _write_pieces(files, kept, vocabulary)
+                    written += len(kept)
+                bar.update(passed.count(0))
+                self.report.texts[self.name].splits["train"].append((source.corpus, written))
+
+    def _rows(self, source: Source, count: bool = False) -> Iterator[tuple[int, Row]]:
+        """The source's rows, normalised and in this collection's order of languages."""
+        rows = source.rows()
+        if self.rules:
+            rows = ((line, self._normalize(row, source, line, count)) for line, row in rows)
+        return rows if source.languages == self.languages else ((line, row[::-1]) for line, row in rows)
+
+    def _normalize(self, row: Row, source: Source, line: int, count: bool) -> Row:
+        texts = list(row)
+        for side, language in enumerate(source.languages):
+            for rule in self.rules:
+                before, texts[side] = texts[side], RULES[rule](texts[side])
+                if count and texts[side] != before:
+                    self.report.languages[language].changed[f"normalized_{rule}"].add(source, line, side)
+        return tuple(texts)
+
+    def _segment(
+        self,
+        source: Source,
+        batch: list[tuple[int, Row]],
+        vocabulary: Vocabulary,
+        held_out: HeldOut,
+        lengths: LengthChecks,
+    ) -> list[Sequence[list[int]]]:
+        kept = []
+        for (line, row), encoded in zip(batch, _encode([row for _, row in batch], vocabulary), strict=True):
+            if fault := self._leak(row, held_out) or lengths.fault(encoded):
+                self._drop(fault, source, line)
+                continue
+            for side, ids in enumerate(encoded):
+                if not vocabulary.is_lossless and vocabulary.decode(ids) != row[side]:
+                    self._change("altered_by_vocabulary", source, line, side)
+                if len(ids) > self.limits.max_length:
+                    del ids[self.limits.max_length :]
+                    self._change("cut", source, line, side)
+            kept.append(encoded)
+        return kept
+
+    def _leak(self, row: Row, held_out: HeldOut) -> Fault | None:
+        if row in self._split_off:
+            return "held_out", None
+        return None if "leak" in self.limits.keep else held_out.fault(self.languages, row)
+
+    def _drop(self, fault: Fault, source: Source, line: int) -> None:
+        reason, side = fault
+        own_side = None if side is None else source.languages.index(self.languages[side])
+        self.report.drop(reason, self.name, source, line, own_side)
+
+    def _change(self, kind: str, source: Source, line: int, side: int) -> None:
+        language = self.languages[side]
+        self.report.languages[language].changed[kind].add(source, line, source.languages.index(language))
+
+    def _count_pieces(self, rows: list[Sequence[list[int]]], vocabulary: Vocabulary) -> None:
+        is_byte = set(vocabulary.byte_ids).__contains__
+        for language, sentences in zip(self.languages, zip(*rows, strict=True), strict=False):
+            ids = list(chain.from_iterable(sentences))
+            counts = self.report.languages[language]
+            counts.sentences += len(sentences)
+            counts.pieces += len(ids)
+            counts.longest = max(counts.longest, *map(len, sentences))
+            counts.byte_pieces += sum(map(is_byte, ids))
+            counts.unknown_pieces += ids.count(UNK)
+
+    def _open(self, stack: ExitStack, folder: Path, split: str) -> list[TextIO]:
+        prefix = f"{split}.{self.name}" if len(self.languages) == 2 else split
+        paths = [folder / f"{prefix}.{language}" for language in self.languages]
+        return [stack.enter_context(path.open("w", encoding="utf-8")) for path in paths]
+
+
+def _batches(rows: Iterator[tuple[int, Row]], bar: tqdm) -> Iterator[list[tuple[int, Row]]]:
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        yield batch
+        bar.update(len(batch))
+
+
+def _encode(rows: Sequence[Row], vocabulary: Vocabulary) -> list[Sequence[list[int]]]:
+    return list(zip(*(vocabulary.encode_batch(side) for side in zip(*rows, strict=True)), strict=True))
+
+
+def _write_pieces(files: list[TextIO], rows: list[Sequence[list[int]]], vocabulary: Vocabulary) -> None:
+    for side, file in enumerate(files):
+        file.write("".join([vocabulary.spell(row[side]) + "\n" for row in rows]))

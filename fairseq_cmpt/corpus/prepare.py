@@ -1,0 +1,185 @@
+"""`cmpt prepare`: clean, learn or reuse a vocabulary, binarise, report."""
+
+import logging
+import random
+import shutil
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fairseq_cmpt.corpus.binarize import binarize
+from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, HeldOut, Limits
+from fairseq_cmpt.corpus.collection import Collection
+from fairseq_cmpt.corpus.report import REPORT_FILE, Report, lines_in
+from fairseq_cmpt.corpus.sources import ReadOptions, Source, find_sources
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.storage import new_folder, write_json
+from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.text.normalization import ordered_rules
+from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
+
+logger = logging.getLogger(__name__)
+
+_MIN_SAMPLE_ROWS = 20_000
+_SAMPLE_CHARACTERS_PER_SENTENCE = 100
+
+
+@dataclass(frozen=True)
+class PrepareOptions:
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    limits: Limits = field(default_factory=Limits)
+    directions: Sequence[Direction] = ()  # if given, only these pairs' text is used
+    vocab_size: int = 8000
+    vocab: Path | None = None
+    vocab_sample: int = 200_000  # sentences, shared evenly among the languages
+    normalize: Sequence[str] = ()
+    seed: int = 1
+
+
+def prepare(
+    corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False
+) -> dict[str, Any]:
+    """Writes the data folder `out`, whole or not at all, and returns its report."""
+    with new_folder(out, REPORT_FILE, overwrite) as folder:
+        pieces = folder / "pieces"
+        pieces.mkdir()
+        vocabulary, report = write_pieces(corpora, pieces, options)
+        vocabulary.save(folder)
+        tokens = sum(language["pieces"] + language["sentences"] for language in report["languages"].values())
+        binarize(pieces, folder, expected_bytes=tokens * (2 if len(vocabulary) < 65_500 else 4))
+        shutil.rmtree(pieces)
+        write_json(folder / REPORT_FILE, report)
+    return report
+
+
+def write_pieces(
+    corpora: Sequence[Path], folder: Path, options: PrepareOptions
+) -> tuple[Vocabulary, dict[str, Any]]:
+    """Everything but binarising: leaves a file of pieces for each side of each split."""
+    reused = _reused_vocabulary(options)
+    rules = reused.normalization if reused else ordered_rules(options.normalize)
+    sources = _chosen(find_sources(corpora, options.reading), options.directions)
+    sizes = {source: source.count() for source in sources}
+    training_rows = sum(size for source, size in sizes.items() if source.split == "train")
+
+    report, held_out = Report(), HeldOut()
+    collections = [Collection(group, options.limits, rules, report) for group in _by_languages(sources)]
+    languages = sorted({language for source in sources for language in source.languages})
+    sample_size = max(options.vocab_sample // len(languages), _MIN_SAMPLE_ROWS)
+    with progress_bar("cleaning", training_rows, "lines") as bar:
+        for collection in collections:
+            collection.read_evaluation_sets(held_out)
+            collection.screen(sample_size, random.Random(options.seed), bar)
+    for collection in collections:
+        collection.split_off_missing_sets(held_out)
+
+    if reused is None:
+        samples = _vocabulary_samples(collections, held_out, options)
+        if not any(samples.values()):
+            raise _nothing_left(report.to_dict(), leaks=any(collection.sample for collection in collections))
+        logger.info("learning a vocabulary from %s sentences", f"{sum(map(len, samples.values())):,}")
+        reused = Vocabulary(train_sentencepiece(samples, options.vocab_size), normalization=rules)
+    vocabulary = reused.with_languages(languages)
+
+    with progress_bar("segmenting", training_rows, "lines") as bar:
+        for collection in collections:
+            collection.write(folder, vocabulary, held_out, bar)
+    summary = {"vocabulary": {"size": len(vocabulary), "fingerprint": vocabulary.fingerprint}}
+    summary |= report.to_dict()
+    _warn_of_heavy_losses(summary)
+    return vocabulary, summary
+
+
+def _reused_vocabulary(options: PrepareOptions) -> Vocabulary | None:
+    if options.vocab is None:
+        return None
+    rules = ordered_rules(options.normalize)
+    if options.vocab.is_dir():
+        vocabulary = Vocabulary.load(options.vocab)
+        if rules and rules != vocabulary.normalization:
+            raise UserError(f"{options.vocab} fixes its own normalisation; leave out --normalize")
+        return vocabulary
+    vocabulary = Vocabulary(options.vocab.read_bytes(), normalization=rules)
+    try:
+        vocabulary.encode("a")
+    except RuntimeError:
+        raise UserError(
+            f"{options.vocab} is no SentencePiece model; name a .model file or a folder"
+        ) from None
+    return vocabulary
+
+
+def _chosen(sources: list[Source], directions: Sequence[Direction]) -> list[Source]:
+    if not directions:
+        return sources
+    available = {frozenset(source.languages): "-".join(source.languages) for source in sources}
+    for direction in directions:
+        if frozenset(direction) not in available:
+            raise UserError(f"no {'-'.join(direction)} text; the corpus has {', '.join(available.values())}")
+    return [source for source in sources if any(set(source.languages) <= set(pair) for pair in directions)]
+
+
+def _by_languages(sources: list[Source]) -> list[list[Source]]:
+    """bo-zh and zh-bo files are one pair's text."""
+    groups = defaultdict(list)
+    for source in sources:
+        groups[tuple(sorted(source.languages))].append(source)
+    return [groups[languages] for languages in sorted(groups)]
+
+
+def _vocabulary_samples(
+    collections: list[Collection], held_out: HeldOut, options: PrepareOptions
+) -> dict[str, list[str]]:
+    """Distinct training sentences, with the same allowance for every language."""
+    pools: dict[str, dict[str, None]] = defaultdict(dict)
+    for collection in collections:
+        for row in collection.training_sample(held_out):
+            for language, text in zip(collection.languages, row, strict=True):
+                pools[language][text] = None
+    samples: dict[str, list[str]] = {}
+    for language, pool in sorted(pools.items()):
+        quota = max(options.vocab_sample // len(pools), 1)
+        sentences = random.Random(options.seed).sample(list(pool), min(quota, len(pool)))
+        # The trainer's memory goes by characters, so paragraphs use up the allowance sooner.
+        room = quota * _SAMPLE_CHARACTERS_PER_SENTENCE
+        samples[language] = []
+        while sentences and room > 0:
+            samples[language].append(sentences.pop())
+            room -= len(samples[language][-1])
+    return samples
+
+
+def _nothing_left(report: dict[str, Any], leaks: bool) -> UserError:
+    reasons = {reason for text in report["texts"].values() for reason in text["dropped"]}
+    reasons |= {"leak"} if leaks else set()
+    if not reasons:
+        return UserError(
+            "the corpus has no training text; add train files, or reuse a vocabulary with --vocab"
+        )
+    return UserError(
+        f"no training text is left after cleaning ({', '.join(sorted(reasons))}){_remedy(reasons)}"
+    )
+
+
+def _warn_of_heavy_losses(report: dict[str, Any]) -> None:
+    for name, text in report["texts"].items():
+        offered = lines_in(text, "train") + sum(finding["count"] for finding in text["dropped"].values())
+        for reason, finding in text["dropped"].items():
+            if finding["count"] > offered / 2:
+                where, remedy = finding["examples"][0], _remedy({reason})
+                logger.warning(
+                    "%s: most training lines are dropped as %s, such as %s%s", name, reason, where, remedy
+                )
+
+
+def _remedy(reasons: set[str]) -> str:
+    if "wrong_script" in reasons:
+        return "; check that the sides are not swapped, put the script in the code (mn_cyrl), or --keep wrong_script"
+    if "too_long" in reasons:
+        return "; raise --max-length, or pass --over-long cut"
+    optional = [reason for reason in OPTIONAL_CHECKS if reason in reasons]
+    return f"; to train on them, pass --keep {','.join(optional)}" if optional else ""

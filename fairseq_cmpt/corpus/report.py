@@ -1,0 +1,98 @@
+"""What preparing kept, dropped and changed: the content of `report.json`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairseq_cmpt.corpus.sources import Source
+
+REPORT_FILE = "report.json"
+_EXAMPLES = 5
+
+
+@dataclass
+class Finding:
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, source: Source, line: int, side: int = 0) -> None:
+        self.count += 1
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(f"{source.paths[min(side, len(source.paths) - 1)]}:{line}")
+
+
+def _findings() -> dict[str, Finding]:
+    return defaultdict(Finding)
+
+
+@dataclass
+class TextReport:
+    """One language pair, or one language's monolingual text."""
+
+    read: int = 0
+    dropped: dict[str, Finding] = field(default_factory=_findings)
+    # Lines by split and then by corpus, in the order in which they are stored.
+    splits: dict[str, list[tuple[str, int]]] = field(default_factory=lambda: defaultdict(list))
+
+
+@dataclass
+class LanguageReport:
+    """`dropped` holds the rows that this language's side was at fault for. The figures are of training text."""
+
+    sentences: int = 0
+    pieces: int = 0
+    longest: int = 0
+    byte_pieces: int = 0
+    unknown_pieces: int = 0
+    dropped: dict[str, Finding] = field(default_factory=_findings)
+    changed: dict[str, Finding] = field(default_factory=_findings)
+
+
+@dataclass
+class Report:
+    texts: dict[str, TextReport] = field(default_factory=lambda: defaultdict(TextReport))
+    languages: dict[str, LanguageReport] = field(default_factory=lambda: defaultdict(LanguageReport))
+
+    def drop(self, reason: str, name: str, source: Source, line: int, side: int | None) -> None:
+        """`side` is the one at fault, or None if the row as a whole is."""
+        self.texts[name].dropped[reason].add(source, line, side or 0)
+        for index in range(len(source.languages)) if side is None else [side]:
+            self.languages[source.languages[index]].dropped[reason].add(source, line, index)
+
+    def to_dict(self) -> dict[str, Any]:
+        languages = {
+            code: _plain(language)
+            | {
+                "pieces_per_sentence": round(language.pieces / max(language.sentences, 1), 2),
+                "byte_fallback_rate": round(language.byte_pieces / max(language.pieces, 1), 5),
+            }
+            for code, language in sorted(self.languages.items())
+        }
+        return {"texts": _plain(self.texts), "languages": languages}
+
+
+def lines_in(text: dict[str, Any], split: str) -> int:
+    return sum(lines for _, lines in text["splits"].get(split, []))
+
+
+def summarize(report: dict[str, Any]) -> Iterator[str]:
+    """The report as lines for a terminal."""
+    yield f"{'text':<8}{'read':>11}{'train':>11}{'valid':>8}{'test':>8}  not trained on"
+    for name, text in report["texts"].items():
+        train, valid, test = (lines_in(text, split) for split in ("train", "valid", "test"))
+        yield f"{name:<8}{text['read']:>11,}{train:>11,}{valid:>8,}{test:>8,}  {_counts(text['dropped'])}"
+    yield f"{'language':<8}{'pieces/sentence':>18}{'byte fallback':>15}{'unknown':>9}  changed"
+    for code, language in report["languages"].items():
+        figures = f"{language['pieces_per_sentence']:>18.1f}{language['byte_fallback_rate']:>15.2%}"
+        yield f"{code:<8}{figures}{language['unknown_pieces']:>9,}  {_counts(language['changed'])}"
+
+
+def _counts(findings: dict[str, Any]) -> str:
+    return ", ".join(f"{reason} {finding['count']:,}" for reason, finding in findings.items()) or "-"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Finding | TextReport | LanguageReport):
+        value = vars(value)
+    return {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else value

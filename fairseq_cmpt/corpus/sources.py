@@ -1,0 +1,119 @@
+"""Finds the text in corpus folders and files, by their names."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from fairseq_cmpt.corpus.tables import read_table
+from fairseq_cmpt.corpus.tmx import read_tmx
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import CODE, Direction
+from fairseq_cmpt.text.lines import count_aligned_lines, read_lines
+
+logger = logging.getLogger(__name__)
+
+Languages = tuple[str, ...]  # one for monolingual text, two for parallel text
+Row = tuple[str, ...]  # a sentence in each of those languages
+
+_SPLITS = {"train": "train", "valid": "valid", "dev": "valid", "test": "test"}
+_NAME = re.compile(rf"(?P<stem>.+?)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<ending>{CODE})")
+_CONTAINERS = {"tsv": "table", "txt": "table", "tmx": "tmx"}
+_NOT_LANGUAGES = {"csv", "xls", "xlsx", "json", "jsonl", "zip", "bak", "log", "md", "bin", "idx", "xml"}
+_NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    encoding: str = "utf-8"
+    pair: Direction | None = None  # for files whose names give none
+    quotes: str | None = None  # what a quoted cell of a table means: "text" or "syntax"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Text in `languages`: a file for each, or one table or TMX file that holds both."""
+
+    split: str
+    languages: Languages
+    paths: tuple[Path, ...]
+    container: str | None
+    options: ReadOptions
+
+    def __str__(self) -> str:
+        return str(self.paths[0])
+
+    @property
+    def corpus(self) -> str:
+        return self.paths[0].absolute().parent.name
+
+    def count(self) -> int:
+        """The number of rows. Reading it all first finds damage before any slow work starts."""
+        if self.container:
+            return sum(1 for _ in self.rows())
+        return count_aligned_lines(self.paths, self.options.encoding)
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        """Each row with its line number."""
+        if self.container == "tmx":
+            return read_tmx(self.paths[0], self.languages)
+        if self.container == "table":
+            return read_table(self.paths[0], self.languages, self.options.encoding, self.options.quotes)
+        sides = [read_lines(path, self.options.encoding) for path in self.paths]
+        return zip(count(1), zip(*sides, strict=False))
+
+
+def find_sources(corpora: Sequence[Path], options: ReadOptions) -> list[Source]:
+    groups: dict[tuple[Path, str, Languages, str | None], dict[str, Path]] = {}
+    for path in _files(corpora):
+        stem, languages, ending = _parse_name(path, options.pair)
+        sides = groups.setdefault((path.parent, stem, languages, _CONTAINERS.get(ending)), {})
+        if sides.setdefault(ending, path) != path:
+            raise UserError(f"{sides[ending]} and {path} name the same text; remove one")
+
+    sources = []
+    for (_, stem, languages, container), sides in groups.items():
+        if not container and (missing := set(languages) - set(sides)):
+            raise UserError(f"{next(iter(sides.values()))} has no {missing.pop()} side beside it; {_NAMING}")
+        paths = tuple(sides.values()) if container else tuple(sides[language] for language in languages)
+        sources.append(Source(_split_of(stem) or "train", languages, paths, container, options))
+    return sources
+
+
+def _files(corpora: Sequence[Path]) -> Iterator[Path]:
+    for corpus in dict.fromkeys(corpora):
+        if corpus.is_file():
+            yield corpus
+            continue
+        if not corpus.is_dir():
+            raise UserError(f"{corpus} does not exist; name a corpus folder or file")
+        files = sorted(path for path in corpus.iterdir() if path.is_file() and not path.name.startswith("."))
+        wanted = [path for path in files if _split_of(path.name.lower()) and not path.name.endswith("~")]
+        if not wanted:
+            raise UserError(f"{corpus} holds no train, valid or test file; {_NAMING}")
+        if ignored := [path.name for path in files if path not in wanted]:
+            logger.warning("%s: not named train, valid or test, so not read: %s", corpus, ", ".join(ignored))
+        yield from wanted
+
+
+def _split_of(name: str) -> str | None:
+    """`train2`, `dev_news` and `test2016` belong to their splits."""
+    return _SPLITS.get(re.split("[^a-z]", name)[0])
+
+
+def _parse_name(path: Path, default_pair: Direction | None) -> tuple[str, Languages, str]:
+    name = _NAME.fullmatch(path.name.lower().removesuffix(".gz"))
+    if name is None or name["ending"] in _NOT_LANGUAGES:
+        raise UserError(f"{path}: cannot tell what it holds; {_NAMING}")
+    pair, ending = (name["a"], name["b"]) if name["a"] else None, name["ending"]
+    if ending in _CONTAINERS:
+        if (pair := pair or default_pair) is None:
+            raise UserError(f"{path}: cannot tell its languages; pass them, like --pair bo-zh, or {_NAMING}")
+        return name["stem"], pair, ending
+    if pair and (ending not in pair or pair[0] == pair[1]):
+        raise UserError(f"{path}: {ending} is not one side of {'-'.join(pair)}; {_NAMING}")
+    if pair is None and default_pair and ending in default_pair:
+        pair = default_pair
+    return name["stem"], pair or (ending,), ending

@@ -1,0 +1,54 @@
+"""Translation memories in TMX, read as a stream."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lxml import etree
+
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS, open_bytes
+
+_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+_FORMATTING_CODES = [f"{{*}}{tag}" for tag in ("bpt", "ept", "it", "ph", "ut")]
+_LINE_BREAK = re.compile(r"[ \t]*[\r\n][ \t\r\n]*")
+
+
+def read_tmx(path: Path, languages: tuple[str, ...]) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Each unit's text in `languages`, where `zh` also takes `zh-CN`. A missing side is empty."""
+    seen: set[str] = set()
+    for line, texts in _units(path):
+        seen.update(texts)
+        row = tuple(texts.get(language, "") for language in languages)
+        if max(map(len, row)) > MAX_LINE_CHARACTERS:
+            raise UserError(
+                f"{path}, line {line}: longer than {MAX_LINE_CHARACTERS:,} characters; split the unit"
+            )
+        yield line, row
+    if missing := set(languages) - seen:
+        found = ", ".join(sorted(seen)) or "no language"
+        raise UserError(f"{path} has no {missing.pop()} text, but {found}; name its languages with --pair")
+
+
+def _units(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    try:
+        with open_bytes(path) as stream:
+            for _, unit in etree.iterparse(stream, tag="{*}tu", resolve_entities="internal"):
+                yield unit.sourceline, _texts(unit)
+                unit.clear()
+                while unit.getprevious() is not None:
+                    del unit.getparent()[0]
+    except (etree.XMLSyntaxError, EOFError) as error:
+        raise UserError(f"{path} is not well-formed TMX ({error}); export it again") from None
+
+
+def _texts(unit: etree._Element) -> dict[str, str]:
+    etree.strip_elements(unit, *_FORMATTING_CODES, with_tail=False)
+    texts: dict[str, str] = {}
+    for segment in unit.iterfind("{*}tuv/{*}seg"):
+        variant = segment.getparent()
+        code = variant.get(_XML_LANG, variant.get("lang", "")).lower().replace("-", "_")
+        text = _LINE_BREAK.sub(" ", "".join(segment.itertext()).strip("\r\n"))
+        texts[code] = text
+        texts.setdefault(code.split("_")[0], text)
+    return texts

@@ -1,0 +1,44 @@
+"""What the losses share between data-parallel processes. With one process, each is the identity."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch import distributed as dist
+
+
+def is_distributed() -> bool:
+    return dist.is_available() and dist.is_initialized() and dist.get_world_size() > 1
+
+
+def sum_over_ranks(counts: Tensor) -> Tensor:
+    total = counts.clone()
+    if is_distributed():
+        dist.all_reduce(total)
+    return total
+
+
+def gather_rows(rows: Tensor) -> tuple[Tensor, int]:
+    """Every rank's rows, which may differ in number, and where this rank's begin. Gradients flow back."""
+    if not is_distributed():
+        return rows, 0
+    sizes = torch.zeros(dist.get_world_size(), dtype=torch.long, device=rows.device)
+    sizes[dist.get_rank()] = len(rows)
+    sizes = sum_over_ranks(sizes)
+    start = int(sizes[: dist.get_rank()].sum())
+    return _Gather.apply(rows, start, int(sizes.sum())), start
+
+
+class _Gather(torch.autograd.Function):
+    """A sum of buffers that are zero but for each rank's own rows, because every backend can sum."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, start: int, total: int) -> Tensor:
+        ctx.own = slice(start, start + len(rows))
+        gathered = rows.new_zeros(total, *rows.shape[1:])
+        gathered[ctx.own] = rows
+        return sum_over_ranks(gathered)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return sum_over_ranks(gradient.contiguous())[ctx.own], None, None

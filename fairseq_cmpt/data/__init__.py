@@ -1,0 +1,1 @@
+"""Batches for training: sampling, noise and memory-mapped sentences."""

@@ -1,0 +1,44 @@
+"""fairseq's `Dictionary`, as each of its commands needs it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from fairseq.data import Dictionary
+
+from fairseq_cmpt.text.vocabulary import EOS, SPECIALS, UNK, Vocabulary
+
+
+class TextDictionary(Dictionary):
+    """Reads and writes real text, so `fairseq-generate` and `fairseq-interactive` need no --bpe."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.vocabulary = vocabulary
+        for symbol in vocabulary.symbols[len(SPECIALS) :]:
+            self.add_symbol(symbol)
+
+    def string(self, tensor: torch.Tensor, *_: Any, **__: Any) -> str:
+        if tensor.dim() == 2:
+            return "\n".join(map(self.string, tensor))
+        return self.vocabulary.decode(tensor.tolist())
+
+    def encode_line(self, line: str, *_: Any, append_eos: bool = True, **__: Any) -> torch.Tensor:
+        return torch.tensor(self.vocabulary.encode(line) + [EOS] * append_eos, dtype=torch.int32)
+
+
+class PieceDictionary(Dictionary):
+    """For `fairseq-preprocess`: the stock ids, without the stock tensor assignment for every piece."""
+
+    def encode_line(
+        self, line: str, consumer: Callable[[str, int], None] | None = None, append_eos: bool = True, **_: Any
+    ) -> torch.Tensor:
+        pieces = line.split()
+        try:
+            ids = list(map(self.indices.__getitem__, pieces))
+        except KeyError:
+            ids = [self.indices.get(piece, UNK) for piece in pieces]
+            for piece, index in zip(pieces, ids, strict=True) if consumer else ():
+                consumer(piece, index)
+        return torch.from_numpy(np.array(ids + [EOS] * append_eos, dtype=np.int32))

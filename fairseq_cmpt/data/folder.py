@@ -1,0 +1,50 @@
+"""A data folder: the vocabulary, and binarised text under fairseq's usual names."""
+
+import re
+from pathlib import Path
+
+from fairseq_cmpt.data.sentences import Sentences
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import CODE, Direction
+from fairseq_cmpt.text.vocabulary import Vocabulary
+
+_INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<language>{CODE})\.idx")
+
+
+class DataFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.vocabulary = Vocabulary.load(path)
+        self._names = [name for file in sorted(path.iterdir()) if (name := _INDEX_NAME.fullmatch(file.name))]
+        for dictionary in path.glob("dict.*.txt"):
+            if not self.vocabulary.fairseq_dictionary().startswith(dictionary.read_text(encoding="utf-8")):
+                raise UserError(
+                    f"{dictionary} is a foreign vocabulary; binarise with --srcdict {path}/dict.txt"
+                )
+
+    def pairs(self, split: str) -> list[Direction]:
+        return list(dict.fromkeys((n["a"], n["b"]) for n in self._names if n["split"] == split and n["a"]))
+
+    def has(self, split: str, direction: Direction) -> bool:
+        return direction in self.pairs(split) or direction[::-1] in self.pairs(split)
+
+    def parallel(self, split: str, direction: Direction) -> tuple[Sentences, Sentences | None]:
+        """The source and, unless only that was binarised, the target. Files named bo-zh serve zh-bo too."""
+        if not self.has(split, direction):
+            available = ", ".join(map("-".join, self.pairs(split))) or "no pair"
+            raise UserError(f"{self.path} has no {split} text for {'-'.join(direction)}; it has {available}")
+        pair = direction if direction in self.pairs(split) else direction[::-1]
+        source, target = (self.path / f"{split}.{'-'.join(pair)}.{language}" for language in direction)
+        if not Path(f"{target}.idx").exists():
+            return Sentences(source), None
+        sides = Sentences(source), Sentences(target)
+        if len(sides[0]) != len(sides[1]):
+            raise UserError(
+                f"{source} has {len(sides[0])} lines but {target} has {len(sides[1])}; binarise again"
+            )
+        return sides
+
+    def all_text(self, split: str) -> list[tuple[str, Sentences]]:
+        """Monolingual text and each side of the parallel text, with its language."""
+        names = [name for name in self._names if name["split"] == split]
+        return [(name["language"], Sentences(self.path / name[0].removesuffix(".idx"))) for name in names]

@@ -1,0 +1,156 @@
+"""The dataset of every CMPT stage. Denoising is translation of a sentence into itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from fairseq.data import FairseqDataset
+
+from fairseq_cmpt.data.hashing import hash_keys
+from fairseq_cmpt.data.noise import SpanNoise
+from fairseq_cmpt.data.sampling import draw, sampling_rates
+from fairseq_cmpt.data.sentences import Sentences
+from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE, BOS, EOS, PAD
+
+
+@dataclass(frozen=True)
+class Bitext:
+    source: Sentences
+    target: Sentences
+    source_tag: int
+    target_tag: int
+
+
+class PairDataset(FairseqDataset):
+    """Texts of any number of directions, mixed in each batch.
+
+    An index is `showing * len(self) + example`, where a showing is one pass within one epoch. So noise
+    follows from the seed and the index alone, and a loader's workers hold no state.
+
+    A sample has fairseq's usual keys, with clean sources, and:
+      noisy_tokens, hidden_tokens  the sources under noise, and what each mask hides (only with `noise`)
+      sentence_keys                [pairs, 2], a hash of each side's text
+      translations                 the target sides as the encoder takes them; absent with `both_directions`,
+                                   where they are the second half of the sources
+    """
+
+    def __init__(
+        self,
+        texts: Sequence[Bitext],
+        *,
+        noise: SpanNoise | None = None,
+        both_directions: bool = False,
+        temperature: float = 1.0,
+        seed: int = 1,
+        max_length: int | None = None,
+    ) -> None:
+        self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
+        self.epoch = 1
+        self._starts = np.cumsum([0, *(len(text.source) for text in texts)])
+        self._lengths = np.concatenate([np.maximum(t.source.lengths, t.target.lengths) for t in texts])
+        self._lengths += ADDED_TO_SOURCE
+        self._fits = self._lengths <= (max_length or np.inf)
+        sizes = [int(part.sum()) for part in np.split(self._fits, self._starts[1:-1])]
+        self._rates = sampling_rates(
+            sizes, [(text.source_tag, text.target_tag) for text in texts], temperature
+        )
+        self.too_long = len(self) - sum(sizes)
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def __getitem__(self, index: int) -> int:
+        """The collater reads a whole batch at once."""
+        return index
+
+    @property
+    def can_reuse_epoch_itr_across_epochs(self) -> bool:
+        return False
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def ordered_indices(self) -> np.ndarray:
+        """This epoch's examples, by length and at random within a length."""
+        rng = np.random.default_rng([self.seed, self.epoch])
+        first_showing = self.epoch * (int(max(self._rates)) + 2)
+        showings = []
+        for start, end, rate in zip(self._starts, self._starts[1:], self._rates, strict=False):
+            passes = draw(start + np.flatnonzero(self._fits[start:end]), rate, rng)
+            showings += [rows + number * len(self) for number, rows in enumerate(passes, first_showing)]
+        indices = np.concatenate(showings)
+        rng.shuffle(indices)
+        # NumPy sorts 16-bit keys in linear time.
+        lengths = np.minimum(self._lengths[indices % len(self)], 0xFFFF).astype(np.uint16)
+        return indices[np.argsort(lengths, kind="stable")]
+
+    def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple[np.ndarray, list[int]]:
+        return indices, []  # `max_length` has seen to it, before sampling
+
+    def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
+        return self._lengths[indices % len(self)] * (2 if self.both_directions else 1)
+
+    def collater(self, samples: list[int]) -> dict[str, Any]:
+        if not len(samples):
+            return {}
+        indices = np.array(samples)
+        sides, tags = self._read(indices % len(self))
+        if self.both_directions:
+            sources, targets, target_tags = (
+                np.concatenate(sides),
+                np.concatenate(sides[::-1]),
+                tags[::-1].ravel(),
+            )
+        else:
+            sources, targets, target_tags = sides[0], sides[1], tags[1]
+        sources = frame(sources, BOS, EOS)
+        position_keys = hash_keys(sides, np.arange(sides.shape[2]))
+        arrays = {
+            "id": np.resize(indices % len(self), len(sources)),
+            "target": frame(targets, None, EOS),
+            "sentence_keys": (position_keys * (sides != PAD)).sum(2).T.astype(np.int64),
+        }
+        if not self.both_directions:
+            arrays["translations"] = frame(targets, BOS, EOS)
+        if self.noise:
+            keys = hash_keys(self.seed, indices, np.arange(2)[:, None]).ravel()[: len(sources)]
+            arrays["noisy_tokens"], arrays["hidden_tokens"] = self.noise(sources, keys)
+        net_input = {
+            "src_tokens": sources,
+            "src_lengths": (sources != PAD).sum(1),
+            "prev_output_tokens": frame(targets, target_tags, None),
+        }
+        return {
+            **{name: torch.from_numpy(array) for name, array in arrays.items()},
+            "net_input": {name: torch.from_numpy(array) for name, array in net_input.items()},
+            "nsentences": len(sources),
+            "ntokens": int((arrays["target"] != PAD).sum()),
+        }
+
+    def _read(self, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Both sides' ids, [2, pairs, length], and their languages' tags, [2, pairs]."""
+        length = self._lengths[examples].max() - ADDED_TO_SOURCE
+        sides = np.empty((2, len(examples), length), dtype=np.int64)
+        tags = np.empty((2, len(examples)), dtype=np.int64)
+        text_numbers = np.searchsorted(self._starts, examples, side="right") - 1
+        for number in np.unique(text_numbers):
+            text, chosen = self.texts[number], text_numbers == number
+            rows = examples[chosen] - self._starts[number]
+            sides[:, chosen] = text.source.padded(rows, length), text.target.padded(rows, length)
+            tags[:, chosen] = [[text.source_tag], [text.target_tag]]
+        return sides, tags
+
+
+def frame(sentences: np.ndarray, first: np.ndarray | int | None, last: int | None) -> np.ndarray:
+    """Puts a token before and after each right-padded sentence, and trims the padding that all share."""
+    before = int(first is not None)
+    ends = (sentences != PAD).sum(1) + before
+    framed = np.full((len(sentences), ends.max() + (last is not None)), PAD, dtype=np.int64)
+    framed[:, before : ends.max()] = sentences[:, : ends.max() - before]
+    if first is not None:
+        framed[:, 0] = first
+    if last is not None:
+        framed[np.arange(len(framed)), ends] = last
+    return framed

@@ -1,0 +1,55 @@
+"""Binarised sentences, read from disk a batch at a time."""
+
+from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fairseq.data.indexed_dataset import MMapIndexedDataset
+
+from fairseq_cmpt.text.vocabulary import PAD
+
+
+class Sentences:
+    """One of `fairseq-preprocess`'s files. The ids stay memory-mapped."""
+
+    def __init__(self, prefix: Path) -> None:
+        self.prefix = prefix
+        index = MMapIndexedDataset.Index(f"{prefix}.idx")
+        self.lengths = index.sizes - 1  # without the </s>
+        self._starts = np.cumsum(index.sizes, dtype=np.int64) - index.sizes
+        self._dtype = index.dtype
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, row: int) -> list[int]:
+        return self._ids[self._starts[row] :][: self.lengths[row]].tolist()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_ids"}
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def evenly_spaced(self, count: int | None) -> "Sentences":
+        """At most `count` of the sentences, from all over the file."""
+        if not count or count >= len(self):
+            return self
+        rows, part = np.arange(count) * len(self) // count, copy(self)
+        part.lengths, part._starts = self.lengths[rows], self._starts[rows]
+        return part
+
+    def padded(self, rows: np.ndarray, length: int) -> np.ndarray:
+        """[rows, length], padded on the right."""
+        offsets = np.arange(length)
+        is_token = offsets < self.lengths[rows, None]
+        ids = np.full(is_token.shape, PAD, dtype=np.int64)
+        ids[is_token] = self._ids[(self._starts[rows, None] + offsets)[is_token]]
+        return ids
+
+    @cached_property
+    def _ids(self) -> np.ndarray:
+        return np.asarray(np.memmap(f"{self.prefix}.bin", dtype=self._dtype, mode="r"))

@@ -1,0 +1,1 @@
+"""What `fairseq_cmpt.load` returns."""

@@ -1,0 +1,48 @@
+"""What a translator asks of an engine."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from fairseq_cmpt.support.errors import UserError
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    beam: int = 5
+    nbest: int = 1
+    length_penalty: float = 1.0  # a score is the log-probability over length ** length_penalty
+    no_repeat_ngram: int = 0  # no run of this many pieces occurs twice; 0 allows all
+    sampling: bool = False
+    top_k: int = 0  # sample among this many pieces; 0 is all
+    top_p: float = 1.0  # or among the fewest that hold this much probability
+    temperature: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.beam <= 100 and 1 <= self.nbest <= 100):
+            raise UserError("--beam and --nbest must be from 1 to 100")
+        if min(self.no_repeat_ngram, self.top_k) < 0 or self.temperature <= 0 or not 0 < self.top_p <= 1:
+            raise UserError("--temperature must be above 0, --top-p in (0, 1], and counts not negative")
+        if not self.sampling and (self.top_k or self.top_p < 1 or self.temperature != 1):
+            raise UserError("--top-k, --top-p and --temperature need --sampling")
+        if self.top_k and self.top_p < 1:
+            raise UserError("choose one of --top-k and --top-p")
+
+    @property
+    def hypotheses(self) -> int:
+        """How many the search keeps for each sentence."""
+        return self.nbest if self.sampling else max(self.beam, self.nbest)
+
+
+class Candidate(NamedTuple):
+    ids: list[int]
+    score: float
+
+
+class Engine(Protocol):
+    def search(
+        self, sources: list[list[int]], tag: int, max_length: int, options: SearchOptions
+    ) -> list[list[Candidate]]:
+        """For each source, its `options.nbest` best translations of at most `max_length` pieces."""
+
+    def seed(self, seed: int) -> None:
+        """Makes sampling repeatable."""

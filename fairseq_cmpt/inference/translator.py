@@ -1,0 +1,97 @@
+"""N lines in, N lines out, in order, whichever engine searches."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+from statistics import fmean
+from typing import Any, NamedTuple, overload
+
+from fairseq_cmpt.inference.search import Candidate, Engine, SearchOptions
+from fairseq_cmpt.interop.card import ModelCard
+from fairseq_cmpt.text.languages import parse_language, sentence_separator
+from fairseq_cmpt.text.splitting import encode_in_parts
+
+logger = logging.getLogger(__name__)
+
+_BLOCK_LINES = 2000
+_BATCH_HYPOTHESES = 320
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # the mean log-probability of its pieces, at length penalty 1
+
+
+class Translator:
+    """Search options are the fields of `SearchOptions`, such as `beam=5`."""
+
+    def __init__(self, card: ModelCard, engine: Engine) -> None:
+        self.card, self.engine = card, engine
+        self.vocabulary = card.vocabulary
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return self.vocabulary.languages
+
+    @overload
+    def translate(self, lines: str, to: str, **options: Any) -> str: ...  # type: ignore[overload-overlap]
+    @overload
+    def translate(self, lines: Iterable[str], to: str, **options: Any) -> list[str]: ...
+    def translate(self, lines: str | Iterable[str], to: str, **options: Any) -> str | list[str]:
+        """The translation of a line, or of each of several lines."""
+        if isinstance(lines, str):
+            return self.translate([lines], to, **options)[0]
+        return [best[0].text for best in self.translate_nbest(lines, to, **options)]
+
+    def translate_nbest(self, lines: Iterable[str], to: str, **options: Any) -> list[list[Translation]]:
+        """For each line, its `nbest` translations, best first."""
+        remaining = iter([lines] if isinstance(lines, str) else lines)
+        blocks = iter(lambda: list(islice(remaining, _BLOCK_LINES)), [])
+        return [best for block in self.stream(blocks, to, SearchOptions(**options)) for best in block]
+
+    def stream(
+        self, blocks: Iterable[list[str]], to: str, options: SearchOptions
+    ) -> Iterator[list[list[Translation]]]:
+        """Answers each block of lines before it reads the next."""
+        language = parse_language(to)
+        tag, limit = self.vocabulary.tag(language), self.card.config.encoder.max_positions
+        if language not in self.card.targets:
+            trained = ", ".join(self.card.targets) or "no language"
+            logger.warning("this model was last trained to translate into %s, not %s", trained, language)
+        lines_done = 0
+        for block in blocks:
+            parts = [encode_in_parts(line, self.vocabulary, limit) for line in block]
+            for number, of_line in enumerate(parts, start=lines_done + 1):
+                if len(of_line) > 1:
+                    message = "line %d is over the model's %d tokens, and is translated in %d parts"
+                    logger.warning(message, number, limit, len(of_line))
+            found = iter(self._search([ids for of_line in parts for ids in of_line], tag, options))
+            yield [
+                self._join(list(islice(found, len(of_line))), language, options.nbest) for of_line in parts
+            ]
+            lines_done += len(block)
+
+    def max_length(self, source_length: int) -> int:
+        """A sentence's own limit, so that a loop ends soon and no translation depends on its batch."""
+        return min(16 * ((3 * source_length + 25) // 16), self.card.config.decoder.max_positions - 1)
+
+    def _search(self, sources: list[list[int]], tag: int, options: SearchOptions) -> list[list[Candidate]]:
+        results: dict[int, list[Candidate]] = {}
+        by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
+        for max_length, group in groupby(by_length, lambda index: self.max_length(len(sources[index]))):
+            while batch := list(islice(group, _BATCH_HYPOTHESES // options.hypotheses)):
+                found = self.engine.search([sources[index] for index in batch], tag, max_length, options)
+                results.update(zip(batch, found, strict=True))
+        return [results[index] for index in range(len(sources))]
+
+    def _join(self, parts: list[list[Candidate]], language: str, nbest: int) -> list[Translation]:
+        """The nth translation of a line joins the nth of each of its parts."""
+        if not parts:
+            return [Translation("", 0.0)] * nbest
+        return [
+            Translation(
+                sentence_separator(language).join(self.vocabulary.decode(part.ids) for part in rank),
+                fmean(part.score for part in rank),
+            )
+            for rank in zip(*parts, strict=False)
+        ]

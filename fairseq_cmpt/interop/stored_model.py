@@ -1,0 +1,74 @@
+"""The one way to read a trained model, from a model folder or from a fairseq checkpoint."""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from fairseq_cmpt.interop.card import CARD_FILE, ModelCard
+from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import new_folder
+
+WEIGHTS_FILE = "model.safetensors"
+_PREFIX = "model."  # of BART's names
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    card: ModelCard
+    weights: dict[str, Tensor]  # a `Network`'s state dict
+
+    @classmethod
+    def load(cls, path: Path) -> "StoredModel":
+        if not path.exists():
+            raise UserError(f"{path} does not exist; name a model folder or a checkpoint")
+        card, state = _read_folder(path) if path.is_dir() else _read_checkpoint(path)
+        return cls(
+            card, {name.removeprefix(_PREFIX): w for name, w in state.items() if name.startswith(_PREFIX)}
+        )
+
+    def save(self, folder: Path, overwrite: bool = False) -> None:
+        with new_folder(folder, CARD_FILE, overwrite) as scratch:
+            self.card.save(scratch)
+            # Cloned, because the parts of a fused projection share their storage.
+            save_file({_PREFIX + name: w.clone() for name, w in self.weights.items()}, scratch / WEIGHTS_FILE)
+
+    def network(self) -> Network:
+        with torch.device("meta"):
+            network = Network(self.card.config)
+        network.load_state_dict(self.weights, assign=True)
+        return network.float().eval()
+
+
+def average(paths: Sequence[Path]) -> StoredModel:
+    """The mean of the weights of one run's checkpoints."""
+    first = StoredModel.load(paths[0])
+    totals = {name: weight.to(torch.float64, copy=True) for name, weight in first.weights.items()}
+    for path in paths[1:]:
+        for name, weight in StoredModel.load(path).weights.items():
+            totals[name] += weight
+    return replace(
+        first, weights={name: (totals[name] / len(paths)).to(w) for name, w in first.weights.items()}
+    )
+
+
+def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:
+    card = ModelCard.load(folder)
+    try:
+        return card, load_file(folder / WEIGHTS_FILE)
+    except (SafetensorError, FileNotFoundError) as error:
+        raise UserError(f"{folder / WEIGHTS_FILE} is missing or damaged ({error}); copy it again") from None
+
+
+def _read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError):
+        raise UserError(f"{path} is damaged, or no checkpoint of fairseq_cmpt; name another") from None
+    return ModelCard.from_task_state(checkpoint.get("task_state") or {}, path), checkpoint["model"]

@@ -1,0 +1,92 @@
+"""Multi-head attention over packed tokens (equations 11 and 12), in full and step by step."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fairseq_cmpt.nn.dropout import Dropout
+from fairseq_cmpt.nn.packing import Layout
+
+
+class Attention(nn.Module):
+    """Projections that share an input are one matrix in memory, and BART's separate ones in a state dict."""
+
+    fused_name: ClassVar[str]
+    fused_parts: ClassVar[tuple[str, ...]]
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.dropout = Dropout(dropout)
+        self.out_proj = nn.Linear(width, width)
+        self.register_state_dict_post_hook(_split_projections)
+        self.register_load_state_dict_pre_hook(_fuse_projections)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+        """All are [sentences, heads, length, head width]."""
+        if query.device.type != "cpu" or not self.training:
+            rate = self.dropout.rate if self.training else 0.0
+            return F.scaled_dot_product_attention(query, key, value, bias, dropout_p=rate)
+        # On a CPU the fused kernel's backward pass is slower than these products.
+        scores = torch.add(bias, query @ key.transpose(2, 3), alpha=query.shape[3] ** -0.5)
+        return self.dropout(scores.softmax(3)) @ value
+
+
+class SelfAttention(Attention):
+    fused_name, fused_parts = "qkv_proj", ("q_proj", "k_proj", "v_proj")
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__(width, heads, dropout)
+        self.qkv_proj = nn.Linear(width, 3 * width)
+
+    def forward(self, x: Tensor, layout: Layout, causal: bool) -> Tensor:
+        query, key, value = layout.split_heads(self.qkv_proj(x), 3, self.heads)
+        context = self.attend(query, key, value, layout.attention_bias(causal, query.dtype))
+        return self.out_proj(layout.merge_heads(context))
+
+    def step(self, x: Tensor, history: Tensor) -> Tensor:
+        """x is [hypotheses, width]; history is [steps, hypotheses, 2 * width], and its last step is filled here."""
+        query, history[-1] = self.qkv_proj(x).tensor_split([x.shape[1]], dim=1)
+        key, value = history.unflatten(2, (2, self.heads, -1)).permute(2, 1, 3, 0, 4)
+        context = F.scaled_dot_product_attention(query.view(len(x), self.heads, 1, -1), key, value)
+        return self.out_proj(context.reshape(x.shape))
+
+
+class CrossAttention(Attention):
+    fused_name, fused_parts = "kv_proj", ("k_proj", "v_proj")
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__(width, heads, dropout)
+        self.q_proj = nn.Linear(width, width)
+        self.kv_proj = nn.Linear(width, 2 * width)
+
+    def forward(self, x: Tensor, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
+        (query,) = layout.split_heads(self.q_proj(x), 1, self.heads)
+        key, value = self.keys_and_values(source, source_layout)
+        context = self.attend(query, key, value, source_layout.attention_bias(False, query.dtype))
+        return self.out_proj(layout.merge_heads(context))
+
+    def keys_and_values(self, source: Tensor, source_layout: Layout) -> tuple[Tensor, ...]:
+        return source_layout.split_heads(self.kv_proj(source), 2, self.heads)
+
+    def step(self, x: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+        """A sentence's hypotheses are its queries, so the source is never copied for each of them."""
+        query = self.q_proj(x).view(len(key), -1, self.heads, key.shape[3]).transpose(1, 2)
+        context = F.scaled_dot_product_attention(query, key, value, bias)
+        return self.out_proj(context.transpose(1, 2).reshape(x.shape))
+
+
+def _split_projections(module: Attention, state: dict[str, Tensor], prefix: str, _: Any) -> None:
+    for kind in ("weight", "bias"):
+        parts = state.pop(f"{prefix}{module.fused_name}.{kind}").chunk(len(module.fused_parts))
+        for name, part in zip(module.fused_parts, parts, strict=True):
+            state[f"{prefix}{name}.{kind}"] = part
+
+
+def _fuse_projections(module: Attention, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for kind in ("weight", "bias"):
+        names = [f"{prefix}{name}.{kind}" for name in module.fused_parts]
+        if all(name in state for name in names):
+            state[f"{prefix}{module.fused_name}.{kind}"] = torch.cat([state.pop(name) for name in names])

@@ -1,0 +1,51 @@
+"""The network's shape, and the DeepNorm constants that follow from it."""
+
+from dataclasses import dataclass
+
+from fairseq_cmpt.support.errors import UserError
+
+
+@dataclass(frozen=True)
+class StackConfig:
+    layers: int
+    feed_forward: int
+    heads: int
+    max_positions: int = 256
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    vocabulary_size: int
+    width: int
+    encoder: StackConfig
+    decoder: StackConfig
+    dropout: float = 0.1
+    attention_dropout: float = 0.0
+    activation_dropout: float = 0.0
+    deepnorm: bool = True  # without it alpha and beta are 1: a plain post-LayerNorm Transformer
+    epsilon: float = 1e-5
+    position_offset: int = 2
+
+    def __post_init__(self) -> None:
+        for name, stack in (("encoder", self.encoder), ("decoder", self.decoder)):
+            if stack.layers < 1 or stack.max_positions < 8:
+                raise UserError(f"the {name} needs at least 1 layer and 8 positions")
+            if stack.heads < 1 or self.width % stack.heads:
+                raise UserError(f"--{name}-attention-heads {stack.heads} must divide the width, {self.width}")
+        if not all(0 <= rate < 1 for rate in (self.dropout, self.attention_dropout, self.activation_dropout)):
+            raise UserError("a dropout rate must be at least 0 and under 1")
+
+
+@dataclass(frozen=True)
+class DeepNorm:
+    alpha: float = 1.0  # the weight of the residual
+    beta: float = 1.0  # the gain of the initial weights
+
+
+def deepnorm_constants(encoder_layers: int, decoder_layers: int) -> tuple[DeepNorm, DeepNorm]:
+    """Equations 2 and 3, for the encoder and the decoder."""
+    depth = (encoder_layers**4 * decoder_layers) ** (1 / 16)
+    return (
+        DeepNorm(alpha=0.81 * depth, beta=0.87 / depth),
+        DeepNorm(alpha=(3 * decoder_layers) ** (1 / 4), beta=(12 * decoder_layers) ** (-1 / 4)),
+    )

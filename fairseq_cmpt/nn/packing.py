@@ -1,0 +1,93 @@
+"""States are packed as [tokens, width], and padded only inside attention."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class Layout:
+    """Where a batch's real tokens lie. Every layer shares it, so each index is built once."""
+
+    def __init__(self, is_token: Tensor) -> None:
+        self.is_token = is_token  # [sentences, length]; the padding may be on either side
+        self.sentences, self.length = is_token.shape
+        self.slots = is_token.flatten().nonzero().squeeze(1)  # [tokens], into sentences * length
+        self.positions = self.pack(is_token.cumsum(1) - 1)
+        self._indices: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
+        self._biases: dict[tuple[bool, torch.dtype], Tensor] = {}
+
+    def pack(self, padded: Tensor) -> Tensor:
+        """[sentences, length, ...] -> [tokens, ...]"""
+        return padded.flatten(0, 1).index_select(0, self.slots)
+
+    def pad(self, packed: Tensor) -> Tensor:
+        """[tokens, width] -> [sentences, length, width], with zeros in the padding"""
+        padded = packed.new_zeros(self.sentences * self.length, packed.shape[1])
+        return padded.index_copy_(0, self.slots, packed).view(self.sentences, self.length, -1)
+
+    def first_tokens(self) -> Tensor:
+        """Each sentence's first index among the packed tokens."""
+        lengths = self.is_token.sum(1)
+        return lengths.cumsum(0) - lengths
+
+    def split_heads(self, packed: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
+        """[tokens, parts * width] -> `parts` of [sentences, heads, length, head width], in one gather.
+
+        Padding holds a copy of some real token: attention must mask it as a key and drop it as a query.
+        """
+        rows = packed.view(len(packed) * parts * heads, -1)
+        padded = _Spread.apply(rows, *self._head_indices(parts, heads))
+        return padded.view(parts, self.sentences, heads, self.length, -1).unbind()
+
+    def merge_heads(self, padded: Tensor) -> Tensor:
+        """[sentences, heads, length, head width] -> [tokens, width]"""
+        _, to_packed = self._head_indices(1, padded.shape[1])
+        return _Collect.apply(padded.flatten(0, 2), to_packed).view(len(self.slots), -1)
+
+    def attention_bias(self, causal: bool, dtype: torch.dtype) -> Tensor:
+        """[sentences, 1, 1 or length, length]: 0 where a key may be seen."""
+        if (causal, dtype) not in self._biases:
+            visible = self.is_token[:, None, None, :]
+            if causal:
+                visible = visible.expand(-1, -1, self.length, -1).tril()
+            # Finite, so that a row of padding gives no NaN.
+            hidden = torch.finfo(dtype).min / 2
+            self._biases[causal, dtype] = torch.where(visible, 0.0, hidden).to(dtype)
+        return self._biases[causal, dtype]
+
+    def _head_indices(self, parts: int, heads: int) -> tuple[Tensor, Tensor]:
+        if (parts, heads) not in self._indices:
+            size, device = parts * self.sentences * heads * self.length, self.slots.device
+            padded = torch.arange(size, device=device).view(parts, self.sentences, heads, self.length)
+            to_packed = self.pack(padded.permute(1, 3, 0, 2)).flatten()
+            to_padded = to_packed.new_zeros(size)
+            to_padded[to_packed] = torch.arange(len(to_packed), device=device)
+            self._indices[parts, heads] = to_padded, to_packed
+        return self._indices[parts, heads]
+
+
+class _Spread(torch.autograd.Function):
+    """No gradient reaches the padding, so the way back is a gather too, not autograd's slow scatter-add."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, to_padded: Tensor, to_packed: Tensor) -> Tensor:
+        ctx.to_packed = to_packed
+        return rows.index_select(0, to_padded)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.index_select(0, ctx.to_packed), None, None
+
+
+class _Collect(torch.autograd.Function):
+    """No row is taken twice, so the way back copies and need not add."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, to_packed: Tensor) -> Tensor:
+        ctx.to_packed, ctx.shape = to_packed, rows.shape
+        return rows.index_select(0, to_packed)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient.new_zeros(ctx.shape).index_copy_(0, ctx.to_packed, gradient), None

@@ -1,0 +1,80 @@
+"""The bidirectional encoder and the autoregressive decoder."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
+from fairseq_cmpt.nn.dropout import Dropout
+from fairseq_cmpt.nn.layers import DecoderLayer, EncoderLayer, Layer
+from fairseq_cmpt.nn.packing import Layout
+
+
+class Encoded(NamedTuple):
+    states: Tensor  # [tokens, width]
+    layout: Layout
+
+    def first_sentences(self, count: int) -> "Encoded":
+        layout = Layout(self.layout.is_token[:count])
+        return Encoded(self.states[: len(layout.slots)], layout)
+
+
+class Stack(nn.Module):
+    """Alpha is stored with the weights, because they compute another function under any other."""
+
+    layer_type: ClassVar[type[Layer]]
+
+    def __init__(self, config: NetworkConfig, stack: StackConfig, alpha: float) -> None:
+        super().__init__()
+        self.alpha = alpha
+        self.checkpoint_activations = False
+        self.position_offset = config.position_offset
+        self.embed_positions = nn.Embedding(stack.max_positions + config.position_offset, config.width)
+        self.layernorm_embedding = nn.LayerNorm(config.width, config.epsilon)
+        self.dropout = Dropout(config.dropout)
+        self.layers = nn.ModuleList(self.layer_type(config, stack) for _ in range(stack.layers))
+        self.register_state_dict_post_hook(_store_alpha)
+        self.register_load_state_dict_pre_hook(_restore_alpha)
+
+    def embed(self, embedded_tokens: Tensor, positions: Tensor) -> Tensor:
+        x = embedded_tokens + self.embed_positions(positions + self.position_offset)
+        return self.dropout(self.layernorm_embedding(x))
+
+    def forward(self, embedded_tokens: Tensor, layout: Layout, *source: Tensor | Layout) -> Tensor:
+        x = self.embed(embedded_tokens, layout.positions)
+        for layer in self.layers:
+            if self.checkpoint_activations and self.training:
+                x = checkpoint(layer, x, self.alpha, layout, *source, use_reentrant=False)
+            else:
+                x = layer(x, self.alpha, layout, *source)
+        return x
+
+
+class Encoder(Stack):
+    layer_type = EncoderLayer
+
+
+class Decoder(Stack):
+    layer_type = DecoderLayer
+
+
+# A buffer would be rounded by .half(), and reading it would stall a GPU.
+def _store_alpha(stack: Stack, state: dict[str, Tensor], prefix: str, _: Any) -> None:
+    state[prefix + "alpha"] = torch.tensor(stack.alpha, dtype=torch.float64)
+
+
+def _restore_alpha(
+    stack: Stack,
+    state: dict[str, Tensor],
+    prefix: str,
+    _metadata: Any,
+    _strict: bool,
+    missing: list[str],
+    *_: Any,
+) -> None:
+    if prefix + "alpha" in state:
+        stack.alpha = state.pop(prefix + "alpha").item()
+    else:
+        missing.append(prefix + "alpha")

@@ -1,0 +1,59 @@
+"""`--optimizer cmpt_adamw`: PyTorch's fused AdamW."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from fairseq.dataclass import FairseqDataclass
+from fairseq.optim import FairseqOptimizer, register_optimizer
+from omegaconf import II
+
+from fairseq_cmpt.support.errors import UserError
+
+
+@dataclass
+class AdamWConfig(FairseqDataclass):
+    adam_betas: Any = field(default="(0.9, 0.98)", metadata={"help": "betas, as in fairseq's adam"})
+    adam_eps: float = field(default=1e-8, metadata={"help": "epsilon"})
+    weight_decay: float = field(default=0.0, metadata={"help": "decoupled weight decay"})
+    lr: list[float] = II("optimization.lr")
+
+
+@register_optimizer("cmpt_adamw", dataclass=AdamWConfig)
+class FusedAdamW(FairseqOptimizer):
+    """Also scales, measures and clips gradients in a few calls, where fairseq makes several for each tensor."""
+
+    def __init__(self, cfg: AdamWConfig, params: Iterable[torch.nn.Parameter]) -> None:
+        super().__init__(cfg)
+        self._optimizer = torch.optim.AdamW(params, fused=True, **self.optimizer_config)
+
+    @property
+    def optimizer_config(self) -> dict[str, Any]:
+        betas = str(self.cfg.adam_betas).strip("()[] ").split(",")
+        if len(betas) != 2:
+            raise UserError(f"--adam-betas {self.cfg.adam_betas} must be two numbers, such as '(0.9, 0.98)'")
+        return {
+            "lr": self.cfg.lr[0],
+            "betas": tuple(map(float, betas)),
+            "eps": self.cfg.adam_eps,
+            "weight_decay": self.cfg.weight_decay,
+        }
+
+    @property
+    def supports_flat_params(self) -> bool:
+        return True
+
+    def multiply_grads(self, c: float | torch.Tensor) -> None:
+        torch._foreach_mul_(self._gradients(), float(c))
+
+    def clip_grad_norm(self, max_norm: float, aggregate_norm_fn: Callable | None = None) -> torch.Tensor:
+        norm = torch.nn.utils.get_total_norm(self._gradients(), foreach=True)
+        if aggregate_norm_fn is not None:
+            norm = aggregate_norm_fn(norm)
+        if 0 < max_norm < norm:
+            self.multiply_grads(max_norm / (norm + 1e-6))
+        return norm
+
+    def _gradients(self) -> list[torch.Tensor]:
+        return [parameter.grad for parameter in self.params if parameter.grad is not None]

@@ -1,0 +1,1 @@
+"""`cmpt train`: from corpus folders to a scored model."""

@@ -1,0 +1,91 @@
+"""Chooses the final weights on valid, and scores them on test."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from fairseq.checkpoint_utils import checkpoint_paths
+
+from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.inference.fairseq_engine import FairseqEngine
+from fairseq_cmpt.inference.translator import Translator
+from fairseq_cmpt.interop.stored_model import StoredModel, average
+from fairseq_cmpt.metrics.translation import score_in_full, score_translations
+from fairseq_cmpt.pipeline.stages import BEST_CHECKPOINT, LAST_CHECKPOINT
+from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.text.languages import Direction
+
+logger = logging.getLogger(__name__)
+
+_VALID_LINES = 150
+
+
+def final_model(checkpoints: Path, data: DataFolder, directions: Sequence[Direction]) -> StoredModel:
+    """The average of the last checkpoints or the best one, whichever has the higher chrF on valid."""
+    earlier = checkpoint_paths(checkpoints, pattern=r"checkpoint_\d+_(\d+)\.pt")
+    validated = [direction for direction in directions if data.has("valid", direction)]
+    if not validated or not (checkpoints / BEST_CHECKPOINT).exists():
+        return StoredModel.load(checkpoints / LAST_CHECKPOINT)
+    candidates = {
+        "average of the last checkpoints": average([checkpoints / LAST_CHECKPOINT, *map(Path, earlier)]),
+        "best checkpoint": StoredModel.load(checkpoints / BEST_CHECKPOINT),
+    }
+    scores = {name: _valid_chrf(model, data, validated) for name, model in candidates.items()}
+    chosen = max(scores, key=scores.__getitem__)
+    figures = ", ".join(f"{name} {score:.1f}" for name, score in scores.items())
+    logger.info("\nvalid chrF: %s; keeping the %s", figures, chosen)
+    return candidates[chosen]
+
+
+def score_test_sets(
+    translator: Translator,
+    data: DataFolder,
+    directions: Sequence[Direction],
+    report: dict[str, Any],
+    out: Path,
+) -> dict[str, Any]:
+    """Scores by direction and by corpus. Leaves each direction's sources, references and output in `out`."""
+    tested = [direction for direction in directions if data.has("test", direction)]
+    scores: dict[str, Any] = {}
+    out.mkdir(exist_ok=True)
+    with progress_bar("translating the test sets", len(tested), "directions") as bar:
+        for direction in tested:
+            name, target = "-".join(direction), direction[1]
+            sources, references = _texts(data, "test", direction)
+            hypotheses = translator.translate(sources, target)
+            for ending, lines in (("src", sources), ("ref", references), ("hyp", hypotheses)):
+                (out / f"{name}.{ending}").write_text(
+                    "".join(line + "\n" for line in lines), encoding="utf-8"
+                )
+            stored = report["texts"].get(name) or report["texts"]["-".join(direction[::-1])]
+            scores[name] = score_in_full(hypotheses, references, target) | {
+                "by_corpus": [
+                    {"corpus": corpus, **score_translations(hypotheses[lines], references[lines], target)}
+                    for corpus, lines in _slices(stored["splits"]["test"])
+                ]
+            }
+            bar.update()
+    return scores
+
+
+def _valid_chrf(model: StoredModel, data: DataFolder, directions: Sequence[Direction]) -> float:
+    translator, scores = Translator(model.card, FairseqEngine(model)), []
+    for direction in directions:
+        sources, references = _texts(data, "valid", direction, _VALID_LINES)
+        hypotheses = translator.translate(sources, direction[1], beam=1)
+        scores.append(score_translations(hypotheses, references, direction[1])["chrf"])
+    return fmean(scores)
+
+
+def _texts(data: DataFolder, split: str, direction: Direction, limit: int | None = None) -> list[list[str]]:
+    sides = filter(None, data.parallel(split, direction))
+    return [[data.vocabulary.decode(ids) for ids in side.evenly_spaced(limit)] for side in sides]
+
+
+def _slices(parts: list[tuple[str, int]]) -> Iterator[tuple[str, slice]]:
+    start = 0
+    for corpus, lines in parts:
+        yield corpus, slice(start, start + lines)
+        start += lines

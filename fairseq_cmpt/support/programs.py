@@ -1,0 +1,45 @@
+"""Runs the `fairseq-*` programs that were installed with this package."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from fairseq_cmpt.support.errors import UserError
+
+
+@contextmanager
+def running(command: Sequence[str], log: Path, cwd: Path | None = None) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs `command` with its output appended to `log`, and ends it if the caller is interrupted."""
+    # This environment's own scripts come first: it need not be activated.
+    search_path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    program = shutil.which(command[0], path=search_path)
+    if program is None:
+        raise UserError(f"{command[0]} is not installed; `cmpt doctor` shows the state of the install")
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            [program, *command[1:]], stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=cwd
+        )
+    try:
+        yield process
+        process.wait()
+    finally:
+        process.terminate()
+        process.wait()
+    if process.returncode:
+        last_line = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+        raise UserError(
+            f"{command[0]} ended with status {process.returncode} (log: {log}): {last_line[:400]}"
+        )
+
+
+def is_running(process: subprocess.Popen[bytes], patience: float = 0.3) -> bool:
+    """Waits a moment for `process`, so that a loop on this follows its progress."""
+    try:
+        process.wait(patience)
+    except subprocess.TimeoutExpired:
+        return True
+    return False

@@ -1,0 +1,21 @@
+"""Progress bars, on standard error."""
+
+import sys
+
+from tqdm import tqdm
+
+
+def progress_bar(label: str, total: int | None, unit: str, initial: int = 0) -> tqdm:
+    """Work of under a second shows no bar, and a log file gets a line twice a minute."""
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(
+        desc=label,
+        total=total,
+        initial=initial,
+        unit=f" {unit}",
+        unit_scale=(total or 0) >= 100_000,
+        delay=max(1, interval),
+        mininterval=interval,
+        maxinterval=2 * interval + 10,
+        dynamic_ncols=True,
+    )

@@ -1,0 +1,75 @@
+"""Files and folders that appear whole or not at all, and carry a format version."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from fairseq_cmpt.support.errors import UserError
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def new_folder(path: Path, marker: str | None = None, overwrite: bool = False) -> Iterator[Path]:
+    """Yields a scratch folder that becomes `path` on success.
+
+    `overwrite` replaces only a folder of the same kind, known by the file `marker` in it.
+    """
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        if marker is None or not (path / marker).exists():
+            raise UserError(f"{path} exists and holds other files; choose another --out")
+        if not overwrite:
+            raise UserError(f"{path} exists; choose another --out, or pass --overwrite")
+    path = path.resolve()
+    scratch, old = (path.with_name(f".{path.name}.{role}-{os.getpid()}") for role in ("partial", "old"))
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if path.exists():
+            path.rename(old)
+        scratch.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def new_text_file(path: Path) -> Iterator[TextIO]:
+    """Yields a scratch file that replaces `path` on success."""
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise UserError(f"cannot write {path}; name an ordinary file in a folder that exists")
+    path = path.resolve()
+    scratch = path.with_name(f".{path.name}.partial-{os.getpid()}")
+    try:
+        with scratch.open("w", encoding="utf-8", newline="\n") as file:
+            yield file
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with new_text_file(path) as file:
+        print(json.dumps({"format": FORMAT_VERSION, **content}, ensure_ascii=False, indent=2), file=file)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise UserError(f"{path} is damaged ({error}); restore it from a copy, or make it again") from None
+    check_format(content.pop("format", None), path)
+    return content
+
+
+def check_format(version: int | None, origin: object) -> None:
+    if version is None:
+        raise UserError(f"{origin} was not written by fairseq_cmpt")
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{origin} has format {version}, and this fairseq_cmpt reads up to {FORMAT_VERSION}; upgrade it"
+        )

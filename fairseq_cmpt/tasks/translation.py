@@ -1,0 +1,145 @@
+"""`--task cmpt_translation`: stage 2, fine-tuning, and generation."""
+
+from argparse import ArgumentParser
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import torch
+from fairseq import metrics
+from fairseq.sequence_generator import SequenceGenerator
+from fairseq.tasks import register_task
+
+from fairseq_cmpt.data.generation import GenerationDataset
+from fairseq_cmpt.data.pairs import Bitext
+from fairseq_cmpt.data.sentences import Sentences
+from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.search import suppressed_symbols
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.base import StageConfig, StageTask, flag
+from fairseq_cmpt.tasks.generation import Hypotheses, generate_every_sentence
+from fairseq_cmpt.tasks.validation import score_validation
+from fairseq_cmpt.text.languages import Direction, parse_direction, parse_directions, parse_language
+
+
+@dataclass
+class TranslationConfig(StageConfig):
+    lang_pairs: str | None = flag(None, "directions, such as bo-zh,ug-zh; default: the folder's, as named")
+    both_directions: bool = flag(False, "put each pair's reverse in its batch (stage 2)")
+    source_lang: str | None = flag(None, "the language to translate from", alias="-s")
+    target_lang: str | None = flag(None, "the language to translate into", alias="-t")
+    score_valid: bool = flag(False, "at each validation, log BLEU, chrF and retrieval accuracy by direction")
+
+
+@register_task("cmpt_translation", dataclass=TranslationConfig)
+class CMPTTranslationTask(StageTask):
+    decoder_loss = "translation"
+
+    def __init__(self, cfg: TranslationConfig) -> None:
+        super().__init__(cfg)
+        self.directions = self._chosen_directions()
+        self.has_criterion = False  # which tells training and validation from generation
+        self._split_to_score: str | None = None
+        named = [cfg.source_lang, cfg.target_lang, *(code for pair in self.directions for code in pair)]
+        for language in filter(None, named):
+            self.vocabulary.tag(parse_language(language))
+
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        parser.set_defaults(scoring="cmpt")
+
+    def target_languages(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(target for _, target in self._directions_in_batches()))
+
+    def build_criterion(self, cfg: Any) -> torch.nn.Module:
+        self.has_criterion = True
+        return super().build_criterion(cfg)
+
+    def load_dataset(self, split: str, **_: Any) -> None:
+        if self.has_criterion:
+            self._load_for_losses(split)
+        else:
+            self._load_for_generation(split)
+
+    def build_dataset_for_inference(
+        self, src_tokens: list[torch.Tensor], src_lengths: list[int], constraints: torch.Tensor | None = None
+    ) -> GenerationDataset:
+        sources = [tokens[:-1].tolist() for tokens in src_tokens]
+        return GenerationDataset(sources, None, self.vocabulary.tag(self._target_language()), constraints)
+
+    def build_generator(self, models: list[CMPTModel], args: Any, **options: Any) -> Any:
+        if getattr(args, "print_alignment", None):
+            raise UserError("cmpt models give no alignments; leave out --print-alignment")
+        extra = options.pop("extra_gen_cls_kwargs", None) or {}
+        extra["tokens_to_suppress"] = suppressed_symbols(self.vocabulary)
+        generator = super().build_generator(models, args, extra_gen_cls_kwargs=extra, **options)
+        generator.unk_penalty = inf
+        return generator
+
+    def inference_step(
+        self, generator: Any, models: list[CMPTModel], sample: dict[str, Any], **guidance: torch.Tensor | None
+    ) -> list[Hypotheses]:
+        if not isinstance(generator, SequenceGenerator):
+            return generator.generate(models, sample)  # --score-reference
+        return generate_every_sentence(generator, models, sample, self._target_language(), **guidance)
+
+    def get_batch_iterator(self, dataset: Any, **options: Any) -> Any:
+        """Every validation begins here, in `fairseq-validate` too, so this is where its scores fall due."""
+        split = next((split for split, loaded in self.datasets.items() if loaded is dataset), "")
+        is_scored = self.cfg.score_valid and self.has_criterion and not self.is_training(split)
+        self._split_to_score = split if is_scored else None
+        return super().get_batch_iterator(dataset, **options)
+
+    def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: torch.nn.Module) -> None:
+        super().reduce_metrics(logging_outputs, criterion)
+        if (split := self._split_to_score) and self.model:
+            self._split_to_score = None
+            pairs = [pair for pair in self._directions_in_batches() if self.folder.has(split, pair)]
+            scores = score_validation(self.model, {pair: self._sides(split, pair) for pair in pairs})
+            for name, value in scores.items():
+                metrics.log_scalar(name, value, weight=0, round=2)
+
+    def _load_for_losses(self, split: str) -> None:
+        directions = self.directions
+        if self.cfg.both_directions:
+            directions = list({frozenset(pair): pair for pair in directions}.values())
+        if not self.is_training(split):
+            directions = [pair for pair in directions if self.folder.has(split, pair)]
+        if not directions:
+            self.refuse_or_skip(split, f"{self.folder.path} has no parallel {split} text for these languages")
+            return
+        texts = [Bitext(*self._sides(split, pair), *map(self.vocabulary.tag, pair)) for pair in directions]
+        noise = self.span_noise() if self.is_training(split) else None
+        self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
+
+    def _load_for_generation(self, split: str) -> None:
+        target = self._target_language()
+        if len(self.directions) != 1:
+            raise UserError("name the language to translate from with -s")
+        sources, references = self.folder.parallel(split, self.directions[0])
+        self.datasets[split] = GenerationDataset(
+            list(sources), references and list(references), self.vocabulary.tag(target)
+        )
+
+    def _sides(self, split: str, direction: Direction) -> tuple[Sentences, Sentences]:
+        source, target = self.folder.parallel(split, direction)
+        if target is None:
+            raise UserError(f"{self.folder.path} has only one side of {split}.{'-'.join(direction)}")
+        return source.evenly_spaced(self.line_limit(split)), target.evenly_spaced(self.line_limit(split))
+
+    def _chosen_directions(self) -> list[Direction]:
+        if self.cfg.source_lang and self.cfg.target_lang:
+            return [parse_direction(f"{self.cfg.source_lang}-{self.cfg.target_lang}")]
+        return parse_directions(self.cfg.lang_pairs) if self.cfg.lang_pairs else self.folder.pairs("train")
+
+    def _directions_in_batches(self) -> list[Direction]:
+        reverses = [(target, source) for source, target in self.directions if self.cfg.both_directions]
+        return list(dict.fromkeys(self.directions + reverses))
+
+    def _target_language(self) -> str:
+        if not self.cfg.target_lang:
+            raise UserError(
+                f"name the language to translate into with -t: {', '.join(self.vocabulary.languages)}"
+            )
+        return parse_language(self.cfg.target_lang)

@@ -1,0 +1,51 @@
+"""Opt-in normalisation. Each rule knows its own script, so none needs to be told the language."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+
+from fairseq_cmpt.support.errors import UserError
+
+_PRESENTATION_FORMS = {
+    code: unicodedata.normalize("NFKC", chr(code))
+    for code in [*range(0xFB50, 0xFC00), *range(0xFE80, 0xFEFD)]
+} | {
+    # NFKC takes all four shapes of heh for U+0647, which Uyghur lacks: two are its vowel ae, two its h.
+    0xFEE9: "\u06d5",
+    0xFEEA: "\u06d5",
+    0xFEEB: "\u06be",
+    0xFEEC: "\u06be",
+}
+
+_VARIATION = "[\u180b-\u180d\u180f]*"
+_WORD_CHARACTER = "[\u180b-\u180d\u180f\u1820-\u18aa]"
+# Case, reflexive and plural suffixes, which are written apart from their stem.
+_SUFFIXES = (
+    "ᠶᠢᠨ ᠤᠨ ᠦᠨ ᠤ ᠦ ᠶᠢ ᠢ ᠳᠤ ᠳᠦ ᠲᠤ ᠲᠦ ᠳᠤᠷ ᠳᠦᠷ ᠲᠤᠷ ᠲᠦᠷ ᠠᠴᠠ ᠡᠴᠡ ᠪᠠᠷ ᠪᠡᠷ ᠢᠶᠠᠷ ᠢᠶᠡᠷ "
+    "ᠪᠠᠨ ᠪᠡᠨ ᠢᠶᠠᠨ ᠢᠶᠡᠨ ᠲᠠᠢ ᠲᠡᠢ ᠤᠳ ᠦᠳ ᠨᠤᠭᠤᠳ ᠨᠦᠭᠦᠳ"
+)
+_SUFFIX = "|".join("".join(letter + _VARIATION for letter in suffix) for suffix in _SUFFIXES.split())
+_SUFFIX_SEPARATOR = re.compile(f"(?<={_WORD_CHARACTER})[ \u180e](?=(?:{_SUFFIX})(?!{_WORD_CHARACTER}))")
+
+_SPACES = re.compile("[ \t]+")
+
+RULES: dict[str, Callable[[str], str]] = {
+    "uyghur": lambda text: text.translate(_PRESENTATION_FORMS),
+    "mongolian": lambda text: _SUFFIX_SEPARATOR.sub("\u202f", text),
+    "nfc": lambda text: unicodedata.normalize("NFC", text),
+    "spaces": lambda text: _SPACES.sub(" ", text).strip(" "),
+}
+
+
+def ordered_rules(names: Iterable[str]) -> tuple[str, ...]:
+    """The named rules, in the one order in which rules apply."""
+    wanted = set(names)
+    if unknown := wanted - RULES.keys():
+        raise UserError(f"unknown normalisation {', '.join(sorted(unknown))}; choose from {', '.join(RULES)}")
+    return tuple(name for name in RULES if name in wanted)
+
+
+def normalize(text: str, rules: Iterable[str]) -> str:
+    for name in rules:
+        text = RULES[name](text)
+    return text

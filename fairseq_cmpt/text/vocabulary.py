@@ -1,0 +1,179 @@
+"""One vocabulary for all languages: text to ids and back, unchanged."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from sentencepiece import SentencePieceProcessor
+
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.text.normalization import normalize, ordered_rules
+
+BOS, PAD, EOS, UNK = range(4)
+ADDED_TO_SOURCE = 2  # an encoder reads <s> ... </s>
+SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+MODEL_FILE, SETTINGS_FILE, DICTIONARY_FILE = "sentencepiece.model", "vocabulary.json", "dict.txt"
+
+SPACE_MARK = "▁"
+# fairseq splits at any white space and reads `</s>` as a control id, so it is shown these as <U+202F>.
+_UNSAFE_FOR_FAIRSEQ = re.compile(r"[\s\x00-\x1f\ufeff]|<(?=.)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Ids are fairseq's four specials, the pieces, `<mask>`, then one tag per language.
+
+    That is XLM-R's layout with the tags added, and a new language moves no id.
+    """
+
+    model: bytes
+    languages: tuple[str, ...] = ()
+    normalization: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, folder: Path) -> "Vocabulary":
+        if not (folder / SETTINGS_FILE).is_file():
+            raise UserError(f"{folder} has no {SETTINGS_FILE}; name a data folder or a model folder")
+        settings = read_json(folder / SETTINGS_FILE)
+        model = (folder / MODEL_FILE).read_bytes()
+        vocabulary = cls(model, tuple(settings["languages"]), ordered_rules(settings["normalization"]))
+        if vocabulary.fingerprint != settings["fingerprint"]:
+            raise UserError(f"{folder / MODEL_FILE} does not match {SETTINGS_FILE} beside it; restore both")
+        return vocabulary
+
+    def save(self, folder: Path) -> None:
+        (folder / MODEL_FILE).write_bytes(self.model)
+        (folder / DICTIONARY_FILE).write_text(self.fairseq_dictionary(), encoding="utf-8")
+        settings = {"languages": self.languages, "normalization": self.normalization}
+        write_json(folder / SETTINGS_FILE, {"fingerprint": self.fingerprint, **settings})
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({self.fingerprint}, languages={self.languages})"
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Vocabulary, (self.model, self.languages, self.normalization)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names how text becomes ids. Languages are left out, because adding one changes no id."""
+        return hashlib.sha256(self.model + ",".join(self.normalization).encode()).hexdigest()[:16]
+
+    @cached_property
+    def symbols(self) -> list[str]:
+        """Each id's name, in a spelling that fairseq cannot damage."""
+        pieces = [piece if is_byte else _escape(piece) for piece, is_byte in self.pieces]
+        return [*SPECIALS, *pieces, "<mask>", *(f"<lang:{language}>" for language in self.languages)]
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {symbol: index for index, symbol in enumerate(self.symbols)}
+
+    @cached_property
+    def pieces(self) -> list[tuple[str, bool]]:
+        """SentencePiece's own spelling of the ids from 4 on, and whether each stands for one raw byte."""
+        return [(self.processor.id_to_piece(i), self.processor.is_byte(i)) for i in self.text_piece_ids]
+
+    @cached_property
+    def byte_ids(self) -> list[int]:
+        return [index for index, (_, is_byte) in enumerate(self.pieces, len(SPECIALS)) if is_byte]
+
+    @cached_property
+    def banned_ids(self) -> list[int]:
+        """What no translation may hold: control ids, and anything that would break its line."""
+        breaks = [index for index, spelled in enumerate(self._bytes) if re.search(b"[\0\n\r]", spelled)]
+        return [BOS, PAD, UNK, *breaks, *range(self.mask, len(self))]
+
+    @cached_property
+    def is_lossless(self) -> bool:
+        """True of our own models: they have byte pieces, keep white space and fold no character."""
+        probe = " " + "".join(map(chr, [*range(1, 0xD800), *range(0xF900, 0x10000)])) + "  "
+        return self.processor.normalize(probe).endswith(probe.replace(" ", SPACE_MARK)) and bool(
+            self.byte_ids
+        )
+
+    @property
+    def mask(self) -> int:
+        return len(SPECIALS) + len(self.pieces)
+
+    def tag(self, language: str) -> int:
+        if language not in self.languages:
+            raise UserError(f"unknown language {language!r}; the vocabulary has {', '.join(self.languages)}")
+        return self.mask + 1 + self.languages.index(language)
+
+    def with_languages(self, languages: Iterable[str]) -> "Vocabulary":
+        return replace(self, languages=(*self.languages, *sorted(set(languages) - set(self.languages))))
+
+    def fairseq_dictionary(self) -> str:
+        return "".join(f"{symbol} 1\n" for symbol in self.symbols[len(SPECIALS) :])
+
+    def spell(self, ids: Iterable[int]) -> str:
+        """The line that `fairseq-preprocess` turns into these ids."""
+        return " ".join(map(self.symbols.__getitem__, ids))
+
+    def encode(self, text: str) -> list[int]:
+        return self.encode_batch([text])[0]
+
+    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        texts = [normalize(text, self.normalization) for text in texts]
+        segmented = self.processor.encode(texts, num_threads=-1 if len(texts) > 64 else 1)
+        our_id = self._our_ids.__getitem__
+        return [
+            self._encode_with_space_marks(text)
+            if SPACE_MARK in text and self.byte_ids
+            else list(map(our_id, pieces))
+            for text, pieces in zip(texts, segmented, strict=True)
+        ]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Control ids are left out; an unknown piece and a broken byte sequence become U+FFFD."""
+        spelled = b"".join(map(self._bytes.__getitem__, ids))
+        return spelled.removeprefix(self._added_prefix).decode(errors="replace")
+
+    @cached_property
+    def processor(self) -> SentencePieceProcessor:
+        return SentencePieceProcessor(model_proto=self.model)
+
+    @cached_property
+    def text_piece_ids(self) -> list[int]:
+        """SentencePiece's ids of the pieces that stand for text."""
+        model = self.processor
+        return [i for i in range(len(model)) if not (model.is_control(i) or model.is_unknown(i))]
+
+    def _encode_with_space_marks(self, text: str) -> list[int]:
+        """SentencePiece takes a literal U+2581 for a space, so a newline holds its place, then its bytes do."""
+        originals = iter(re.findall(f"[{SPACE_MARK}\n]", text))
+        ids: list[int] = []
+        for piece in self.processor.encode(text.replace(SPACE_MARK, "\n")):
+            if self._our_ids[piece] == self.byte_ids[ord("\n")]:
+                ids.extend(self.byte_ids[byte] for byte in next(originals).encode())
+            else:
+                ids.append(self._our_ids[piece])
+        return ids
+
+    @cached_property
+    def _our_ids(self) -> list[int]:
+        ours = {theirs: index for index, theirs in enumerate(self.text_piece_ids, len(SPECIALS))}
+        return [ours.get(theirs, UNK) for theirs in range(len(self.processor))]
+
+    @cached_property
+    def _bytes(self) -> list[bytes]:
+        spelled = [
+            bytes.fromhex(piece[3:5]) if is_byte else piece.replace(SPACE_MARK, " ").encode()
+            for piece, is_byte in self.pieces
+        ]
+        return [b"", b"", b"", "\ufffd".encode(), *spelled] + [b""] * (1 + len(self.languages))
+
+    @cached_property
+    def _added_prefix(self) -> bytes:
+        return b" " if self.processor.normalize("a").startswith(SPACE_MARK) else b""
+
+
+def _escape(piece: str) -> str:
+    return _UNSAFE_FOR_FAIRSEQ.sub(lambda match: f"<U+{ord(match[0]):04X}>", piece)

@@ -1,0 +1,1 @@
+"""What the build does to the official fairseq release. Not part of the installed package."""

@@ -1,0 +1,139 @@
+"""Every change to fairseq 0.12.2, with its reason. New modules are in `added/`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Replaces a regular expression, which must match exactly `count` times."""
+
+    file: str
+    pattern: str
+    replacement: str
+    count: int = 1
+
+    def apply(self, root: Path) -> None:
+        path = root / self.file
+        source = path.read_text(encoding="utf-8")
+        mended, found = re.subn(self.pattern, self.replacement, source, flags=re.DOTALL)
+        if found != self.count:
+            raise SystemExit(f"{self.file}: {self.pattern!r} matches {found} times, not {self.count}")
+        path.write_text(mended, encoding="utf-8")
+
+
+INSTANCE_DEFAULT = r"(\n    \w+: \w+ = )(\w+Config)\(\)"
+FACTORY_DEFAULT = r"\1field(default_factory=\2)"
+LOGGING_SETUP = r"logging\.basicConfig\(.*?\n\)\n"
+TRANSFORMER_CONFIG = "fairseq/models/transformer/transformer_config.py"
+ENCODER = "fairseq/models/transformer/transformer_encoder.py"
+LAYER = "fairseq/modules/transformer_layer.py"
+
+EDITS = [
+    # Python 3.11 refuses a dataclass instance as a default.
+    Edit("fairseq/dataclass/configs.py", INSTANCE_DEFAULT, FACTORY_DEFAULT, count=11),
+    Edit(TRANSFORMER_CONFIG, INSTANCE_DEFAULT, FACTORY_DEFAULT, count=2),
+    Edit(TRANSFORMER_CONFIG, r"default=QuantNoiseConfig\(\)", "default_factory=QuantNoiseConfig"),
+    Edit("fairseq/dataclass/initialize.py", r"v = [^\n]*\[k\]\.default", "v = getattr(FairseqConfig(), k)"),
+    # TorchScript fails at import on torch 2.16.
+    Edit("fairseq/models/model_utils.py", r"@torch\.jit\.script\n", "", count=5),
+    # Hydra 1.3 has no `experimental` or `strict`, and warns without a version base.
+    Edit("fairseq/dataclass/utils.py", r"hydra\.experimental", "hydra"),
+    Edit("fairseq/dataclass/utils.py", r"(initialize\(config_path=config_path)", r"\1, version_base='1.2'"),
+    Edit(
+        "fairseq/dataclass/utils.py",
+        r", strict=False\)",
+        ")\n            OmegaConf.set_struct(composed_cfg, False)",
+    ),
+    Edit("fairseq/config/config.yaml", r"# @package _group_\n", ""),
+    Edit("fairseq/config/config.yaml", r"defaults:\n", "defaults:\n    - config_schema\n"),
+    Edit("fairseq/dataclass/initialize.py", r'cs\.store\(name=f"\{cfg_name\}"', "cs.store(name=schema"),
+    Edit(
+        "fairseq/dataclass/initialize.py",
+        r"(    cs = ConfigStore)",
+        r"    schema = 'config_schema' if cfg_name == 'config' else cfg_name\n\1",
+    ),
+    Edit("fairseq_cli/hydra_train.py", r'(config_name="config")\)', r"\1, version_base='1.1')"),
+    # Checkpoints load without unrestricted pickle. Only a job's own ranks may send each other any object.
+    Edit("fairseq/checkpoint_utils.py", r"torch\.load\(", "load_restricted(", count=2),
+    Edit(
+        "fairseq/checkpoint_utils.py",
+        r"(from fairseq\.file_io )",
+        r"from fairseq.restricted_load import load_restricted\n\1",
+    ),
+    Edit("fairseq/distributed/utils.py", r"(torch\.load\(buffer)", r"\1, weights_only=False"),
+    # A kill during the copy must not truncate checkpoint_last.pt.
+    Edit(
+        "fairseq/checkpoint_utils.py",
+        r"checkpoints\[0\], cp, (overwrite=True\n[^\n]*\n)",
+        r"checkpoints[0], cp + '.tmp', \1                PathManager.rename(cp + '.tmp', cp)\n",
+    ),
+    # BLEU counts come from Python, in place of a compiled library.
+    Edit("fairseq/scoring/bleu.py", r"self\.C = ctypes[^\n]*", "self.C = libbleu"),
+    Edit("fairseq/scoring/bleu.py", r"_init\(ctypes\.byref\(self\.stat\)\)", "_init(self.stat)", count=2),
+    Edit(
+        "fairseq/scoring/bleu.py",
+        r"bleu_add\(.*?\n        \)",
+        "bleu_add(self.stat, rref.tolist(), pred.tolist(), self.pad, self.eos)",
+    ),
+    # NumPy dropped these aliases.
+    Edit("fairseq/data/data_utils.py", r"np\.int\b", "int"),
+    Edit("fairseq/modules/dynamic_crf_layer.py", r"np\.float\b", "float"),
+    Edit("fairseq/data/token_block_dataset.py", r"np\.compat\.long", "np.int64"),
+    Edit("fairseq/data/language_pair_dataset.py", r"np\.compat\.long", "np.int64"),
+    # --bf16 must not mean a TPU, nor --fp16 a GPU.
+    Edit("fairseq/options.py", r"    if args\.bf16:\n[^\n]*\n", ""),
+    Edit(
+        "fairseq/optim/fp16_optimizer.py", r"\[torch\.cuda\.current_device\(\)\]", "[params[0].device.index]"
+    ),
+    # Importing fairseq must not configure the importer's logging, or advertise a package for speech.
+    Edit("fairseq/tasks/text_to_speech.py", LOGGING_SETUP, ""),
+    Edit("fairseq/tasks/frm_text_to_speech.py", LOGGING_SETUP, ""),
+    Edit("fairseq/tasks/text_to_speech.py", r'info(\("Please install tensorboardX)', r"debug\1"),
+    # Pinning memory without a GPU warns at every epoch.
+    Edit("fairseq/data/iterators.py", r"pin_memory=True", "pin_memory=torch.cuda.is_available()", count=2),
+    # Data-parallel training on CPUs started no process and exited 0.
+    Edit(
+        "fairseq/distributed/utils.py",
+        r"(nprocs=min\(\s*torch\.cuda\.device_count\(\))",
+        r"\1 or cfg.distributed_training.distributed_world_size",
+    ),
+    Edit(
+        "fairseq/models/distributed_fairseq_model.py",
+        r"(device_ids=\[args\.device_id\]|output_device=args\.device_id)",
+        r"\1 if device.type == 'cuda' else None",
+        count=2,
+    ),
+    # --user-dir may name an installed package, from any folder and after it was imported.
+    Edit(
+        "fairseq/utils.py",
+        r"(def import_user_module\(args\):\n)",
+        r"\1    from fairseq.installed_user_dir import import_installed\n\n"
+        r"    if import_installed(getattr(args, 'user_dir', None)):\n        return\n",
+    ),
+    # On a CPU, --no-repeat-ngram-size compared the padding after the hypothesis, and so blocked nothing.
+    Edit(
+        "fairseq/ngram_repeat_block.py",
+        r"-\(self\.no_repeat_ngram_size - 1\) :",
+        "check_start_pos : step + 1",
+    ),
+    # The encoder's fast path doubles its parameters and computes another function after a reload.
+    # Checkpoints that hold the doubles still load.
+    Edit(
+        LAYER,
+        r"        self\.load_to_BT = False\n.*?(    def build_fc1)",
+        "\n    def _load_from_state_dict(self, state_dict, prefix, *args):\n"
+        "        for name in ('in_proj', 'out_proj', 'fc1', 'fc2'):\n"
+        "            state_dict.pop(f'{prefix}{name}_weight', None)\n"
+        "            state_dict.pop(f'{prefix}{name}_bias', None)\n"
+        "        super()._load_from_state_dict(state_dict, prefix, *args)\n\n\\1",
+    ),
+    Edit(LAYER, r"if self\.training:\n +self\.ever_training.*?return output\n\n +else:", "if True:"),
+    Edit(
+        ENCODER,
+        r"# nested tensor and BT enable.*?processing_mask if",
+        "encoder_padding_mask_out = encoder_padding_mask if",
+    ),
+    Edit(ENCODER, r"# change back to non-nested.*?(if self\.layer_norm is)", r"\1"),
+]
