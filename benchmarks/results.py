@@ -15,9 +15,7 @@ from typing import Any
 def write_result(path: Path, figures: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     rounded = json.loads(json.dumps(figures), parse_float=lambda number: round(float(number), 4))
-    path.write_text(
-        json.dumps({"hardware": hardware(), **rounded}, indent=1, ensure_ascii=False) + "\n", "utf-8"
-    )
+    path.write_text(json.dumps({"hardware": hardware(), **rounded}, indent=1, ensure_ascii=False) + "\n", "utf-8")
 
 
 def hardware() -> dict[str, Any]:

@@ -84,9 +84,7 @@ EDITS = [
     Edit("fairseq/data/language_pair_dataset.py", r"np\.compat\.long", "np.int64"),
     # --bf16 must not mean a TPU, nor --fp16 a GPU.
     Edit("fairseq/options.py", r"    if args\.bf16:\n[^\n]*\n", ""),
-    Edit(
-        "fairseq/optim/fp16_optimizer.py", r"\[torch\.cuda\.current_device\(\)\]", "[params[0].device.index]"
-    ),
+    Edit("fairseq/optim/fp16_optimizer.py", r"\[torch\.cuda\.current_device\(\)\]", "[params[0].device.index]"),
     # Importing fairseq must not configure the importer's logging, or advertise a package for speech.
     Edit("fairseq/tasks/text_to_speech.py", LOGGING_SETUP, ""),
     Edit("fairseq/tasks/frm_text_to_speech.py", LOGGING_SETUP, ""),

@@ -13,9 +13,7 @@ _LONGEST_SPELLING = len("<0xF0> <0x9F> <0x98> <0x80> ")  # of one character
 def run(args: Namespace) -> None:
     vocabulary = Vocabulary.load(args.folder)
     known = {str(index): index for index in range(len(vocabulary))} if args.ids else vocabulary.ids
-    lines = read_lines(
-        args.input, args.encoding, max_characters=_LONGEST_SPELLING * (MAX_LINE_CHARACTERS + 1)
-    )
+    lines = read_lines(args.input, args.encoding, max_characters=_LONGEST_SPELLING * (MAX_LINE_CHARACTERS + 1))
     for number, line in enumerate(lines, start=1):
         try:
             print(vocabulary.decode([known[piece] for piece in line.split()]))

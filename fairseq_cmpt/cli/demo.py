@@ -39,13 +39,9 @@ def run(args: Namespace) -> None:
 
     print("\nHeld-out dates, which training never saw in any language:")
     for line, direction in enumerate(_SHOWN):
-        sides = read_aligned(
-            [args.out / "test" / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")]
-        )
+        sides = read_aligned([args.out / "test" / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")])
         source, output, reference = (side[line] for side in sides)
-        print(
-            f"\n{direction}  source     {source}\n       output     {output}\n       reference  {reference}"
-        )
+        print(f"\n{direction}  source     {source}\n       output     {output}\n       reference  {reference}")
     print_scores(scores)
     model = shlex.quote(str(args.out / "model"))
     print(f"\n{_CAVEAT}\n\nTry it: echo 'March 14, 2021' | cmpt translate {model} --to zh")

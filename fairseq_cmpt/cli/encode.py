@@ -7,9 +7,7 @@ from fairseq_cmpt.text.vocabulary import Vocabulary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "folder", type=Path, metavar="DATA_OR_MODEL", help="the folder that has the vocabulary"
-    )
+    parser.add_argument("folder", type=Path, metavar="DATA_OR_MODEL", help="the folder that has the vocabulary")
     parser.add_argument("--ids", action="store_true", help="numbers, in place of pieces")
     add_input(parser)
 
@@ -18,7 +16,6 @@ def run(args: Namespace) -> None:
     vocabulary = Vocabulary.load(args.folder)
     for block in read_blocks(args.input, args.encoding):
         lines = (
-            " ".join(map(str, ids)) if args.ids else vocabulary.spell(ids)
-            for ids in vocabulary.encode_batch(block)
+            " ".join(map(str, ids)) if args.ids else vocabulary.spell(ids) for ids in vocabulary.encode_batch(block)
         )
         print(*lines, sep="\n", flush=True)

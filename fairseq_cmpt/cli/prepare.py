@@ -22,9 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     report = prepare(args.corpus, args.out, prepare_options(args, PrepareOptions.vocab_size), args.overwrite)
     print(*summarize(report), sep="\n")
-    logger.info(
-        "%s pieces; example lines are in %s", f"{report['vocabulary']['size']:,}", args.out / REPORT_FILE
-    )
+    logger.info("%s pieces; example lines are in %s", f"{report['vocabulary']['size']:,}", args.out / REPORT_FILE)
 
 
 def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str) -> None:
@@ -54,9 +52,7 @@ def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str) -> Non
         metavar="N",
         help=f"at most this many pieces ({vocab_size_default})",
     )
-    add(
-        "--vocab", type=Path, metavar="PATH", help="reuse a SentencePiece model, a data folder's or a model's"
-    )
+    add("--vocab", type=Path, metavar="PATH", help="reuse a SentencePiece model, a data folder's or a model's")
     add("--vocab-sample", type=positive(int), default=PrepareOptions.vocab_sample, metavar="N",
         help="sentences to learn it from (%(default)s)")  # fmt: skip
     add("--normalize", type=names, default=(), metavar="RULES", help=f"any of {','.join(RULES)} (none)")
@@ -72,9 +68,7 @@ def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str) -> Non
     add("--over-long", choices=["drop", "cut"], default=Limits.over_long, help="(%(default)s)")
     add("--max-ratio", type=positive(float), default=Limits.max_ratio, metavar="R",
         help="how far two sides' lengths may stray from the pair's usual ratio (%(default)s)")  # fmt: skip
-    add(
-        "--keep", type=names, default=(), metavar="REASONS", help=f"any of {','.join(OPTIONAL_CHECKS)} (none)"
-    )
+    add("--keep", type=names, default=(), metavar="REASONS", help=f"any of {','.join(OPTIONAL_CHECKS)} (none)")
 
 
 def prepare_options(args: Namespace, default_vocab_size: int) -> PrepareOptions:

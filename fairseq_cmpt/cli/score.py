@@ -20,14 +20,10 @@ _TABLE_2 = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--lang", required=True, help="the translations' language, which decides what a word is"
-    )
+    parser.add_argument("--lang", required=True, help="the translations' language, which decides what a word is")
     parser.add_argument("--ref", type=Path, required=True, metavar="FILE", help="the references")
     parser.add_argument("--hyp", type=Path, default=STANDARD_INPUT, metavar="FILE", help="(standard input)")
-    parser.add_argument(
-        "--baseline", type=Path, metavar="FILE", help="another system, for a paired bootstrap"
-    )
+    parser.add_argument("--baseline", type=Path, metavar="FILE", help="another system, for a paired bootstrap")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_encoding(parser)
 
@@ -52,9 +48,7 @@ def _check_references(references: list[str], language: str, path: Path) -> None:
     if not any(map(str.strip, references)):
         raise UserError(f"{name_of(path)} has no text to score against")
     if not scripts_of(language):
-        logger.warning(
-            "the script of %s is unknown, so words end at spaces; name it, as in bod_tibt", language
-        )
+        logger.warning("the script of %s is unknown, so words end at spaces; name it, as in bod_tibt", language)
     elif sum(is_wrong_script(line, language) for line in references) > len(references) / 2:
         logger.warning("most of %s is not in the script of %s; is --lang right?", name_of(path), language)
 

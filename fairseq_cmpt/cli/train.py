@@ -12,9 +12,7 @@ from fairseq_cmpt.pipeline.run import RunOptions, train
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder for all it makes")
     presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
-    parser.add_argument(
-        "--preset", choices=PRESETS, default=RunOptions.preset, help=f"{presets} (%(default)s)"
-    )
+    parser.add_argument("--preset", choices=PRESETS, default=RunOptions.preset, help=f"{presets} (%(default)s)")
     add_length_arguments(parser)
     add_corpus_arguments(parser, vocab_size_default="the preset's")
     parser.epilog = "Flags after -- go to fairseq-train in every stage, as in: -- --dropout 0.3"
@@ -43,6 +41,4 @@ def print_scores(scores: dict[str, Any]) -> None:
     for direction, whole in scores.items():
         parts = whole["by_corpus"] if len(whole["by_corpus"]) > 1 else []
         for label, row in [(direction, whole), *((f"  {part['corpus']}", part) for part in parts)]:
-            print(
-                f"{label:<28}{row['lines']:>7,}{row['chrf']:>7.1f}{row['bleu']:>7.1f}{row['wrong_script']:>13.1f}%"
-            )
+            print(f"{label:<28}{row['lines']:>7,}{row['chrf']:>7.1f}{row['bleu']:>7.1f}{row['wrong_script']:>13.1f}%")

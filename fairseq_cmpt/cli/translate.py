@@ -16,9 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder, a checkpoint or an export")
     parser.add_argument("--to", required=True, metavar="LANG", help="the language to write")
     add_input(parser)
-    parser.add_argument(
-        "--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)"
-    )
+    parser.add_argument("--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)")
     parser.add_argument("--device", help="cpu or cuda (cuda if there is one)")
 
     add = parser.add_argument_group("search").add_argument

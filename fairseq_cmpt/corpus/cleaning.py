@@ -88,9 +88,7 @@ class HeldOut:
 
     def splits_of(self, languages: Languages, row: Row) -> list[str | None]:
         """For each side, the split that holds its sentence, if one does."""
-        return [
-            self._splits[language].get(text.strip()) for language, text in zip(languages, row, strict=True)
-        ]
+        return [self._splits[language].get(text.strip()) for language, text in zip(languages, row, strict=True)]
 
     def fault(self, languages: Languages, row: Row) -> Fault | None:
         for side, language in enumerate(languages):

@@ -40,9 +40,7 @@ class PrepareOptions:
     seed: int = 1
 
 
-def prepare(
-    corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False
-) -> dict[str, Any]:
+def prepare(corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False) -> dict[str, Any]:
     """Writes the data folder `out`, whole or not at all, and returns its report."""
     with new_folder(out, REPORT_FILE, overwrite) as folder:
         pieces = folder / "pieces"
@@ -56,9 +54,7 @@ def prepare(
     return report
 
 
-def write_pieces(
-    corpora: Sequence[Path], folder: Path, options: PrepareOptions
-) -> tuple[Vocabulary, dict[str, Any]]:
+def write_pieces(corpora: Sequence[Path], folder: Path, options: PrepareOptions) -> tuple[Vocabulary, dict[str, Any]]:
     """Everything but binarising: leaves a file of pieces for each side of each split."""
     reused = _reused_vocabulary(options)
     rules = reused.normalization if reused else ordered_rules(options.normalize)
@@ -107,9 +103,7 @@ def _reused_vocabulary(options: PrepareOptions) -> Vocabulary | None:
     try:
         vocabulary.encode("a")
     except RuntimeError:
-        raise UserError(
-            f"{options.vocab} is no SentencePiece model; name a .model file or a folder"
-        ) from None
+        raise UserError(f"{options.vocab} is no SentencePiece model; name a .model file or a folder") from None
     return vocabulary
 
 
@@ -157,12 +151,8 @@ def _nothing_left(report: dict[str, Any], leaks: bool) -> UserError:
     reasons = {reason for text in report["texts"].values() for reason in text["dropped"]}
     reasons |= {"leak"} if leaks else set()
     if not reasons:
-        return UserError(
-            "the corpus has no training text; add train files, or reuse a vocabulary with --vocab"
-        )
-    return UserError(
-        f"no training text is left after cleaning ({', '.join(sorted(reasons))}){_remedy(reasons)}"
-    )
+        return UserError("the corpus has no training text; add train files, or reuse a vocabulary with --vocab")
+    return UserError(f"no training text is left after cleaning ({', '.join(sorted(reasons))}){_remedy(reasons)}")
 
 
 def _warn_of_heavy_losses(report: dict[str, Any]) -> None:
@@ -171,9 +161,7 @@ def _warn_of_heavy_losses(report: dict[str, Any]) -> None:
         for reason, finding in text["dropped"].items():
             if finding["count"] > offered / 2:
                 where, remedy = finding["examples"][0], _remedy({reason})
-                logger.warning(
-                    "%s: most training lines are dropped as %s, such as %s%s", name, reason, where, remedy
-                )
+                logger.warning("%s: most training lines are dropped as %s, such as %s%s", name, reason, where, remedy)
 
 
 def _remedy(reasons: set[str]) -> str:

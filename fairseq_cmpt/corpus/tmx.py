@@ -21,9 +21,7 @@ def read_tmx(path: Path, languages: tuple[str, ...]) -> Iterator[tuple[int, tupl
         seen.update(texts)
         row = tuple(texts.get(language, "") for language in languages)
         if max(map(len, row)) > MAX_LINE_CHARACTERS:
-            raise UserError(
-                f"{path}, line {line}: longer than {MAX_LINE_CHARACTERS:,} characters; split the unit"
-            )
+            raise UserError(f"{path}, line {line}: longer than {MAX_LINE_CHARACTERS:,} characters; split the unit")
         yield line, row
     if missing := set(languages) - seen:
         found = ", ".join(sorted(seen)) or "no language"

@@ -65,9 +65,7 @@ class JointCriterion(FairseqCriterion):
         }
         return [part for name, part in parts.items() if name not in self.weights]
 
-    def forward(
-        self, model: nn.Module, sample: Sample, reduce: bool = True
-    ) -> tuple[Tensor, int, dict[str, Any]]:
+    def forward(self, model: nn.Module, sample: Sample, reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
         terms: dict[str, Term] = model(compute=lambda network: self._terms(network, sample))
 
         # The trainer divides by the target tokens of all ranks, so each sum is scaled from its own count to that.
@@ -103,17 +101,13 @@ class JointCriterion(FairseqCriterion):
     def _cross_entropy(self, network: Network, source: Encoded, sample: Sample) -> Term:
         states, layout = network.decode(sample["net_input"]["prev_output_tokens"], source)
         targets = layout.pack(sample["target"])
-        loss, nll = chunked_cross_entropy(
-            states, network.shared.weight, None, targets, self.cfg.label_smoothing
-        )
+        loss, nll = chunked_cross_entropy(states, network.shared.weight, None, targets, self.cfg.label_smoothing)
         return Term(loss, len(targets), {"nll": nll})
 
     def _masked_lm(self, network: Network, encoded: Encoded, hidden: Tensor) -> Term:
         masked = (hidden != PAD).nonzero().squeeze(1)
         states = network.mask_decoder(encoded.states[masked])
-        loss, _ = chunked_cross_entropy(
-            states, network.shared.weight, network.mask_decoder.bias, hidden[masked]
-        )
+        loss, _ = chunked_cross_entropy(states, network.shared.weight, network.mask_decoder.bias, hidden[masked])
         return Term(loss, len(masked), {})
 
     def _contrastive(self, vectors: Tensor, sample: Sample) -> Term:
@@ -127,9 +121,7 @@ class JointCriterion(FairseqCriterion):
         positives = start + torch.arange(len(vectors), device=vectors.device).roll(len(vectors) // 2)
         share_a_sentence = torch.zeros(len(keys), len(candidate_keys), dtype=torch.bool, device=keys.device)
         for ours in keys.T:
-            share_a_sentence |= (ours[:, None] == candidate_keys[:, 0]) | (
-                ours[:, None] == candidate_keys[:, 1]
-            )
+            share_a_sentence |= (ours[:, None] == candidate_keys[:, 0]) | (ours[:, None] == candidate_keys[:, 1])
         cosine = str(self.cfg.contrastive_similarity) == "cosine"
         temperature = self.cfg.contrastive_temperature
         loss, retrieved = info_nce(vectors, candidates, positives, share_a_sentence, temperature, cosine)

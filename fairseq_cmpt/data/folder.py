@@ -18,9 +18,7 @@ class DataFolder:
         self._names = [name for file in sorted(path.iterdir()) if (name := _INDEX_NAME.fullmatch(file.name))]
         for dictionary in path.glob("dict.*.txt"):
             if not self.vocabulary.fairseq_dictionary().startswith(dictionary.read_text(encoding="utf-8")):
-                raise UserError(
-                    f"{dictionary} is a foreign vocabulary; binarise with --srcdict {path}/dict.txt"
-                )
+                raise UserError(f"{dictionary} is a foreign vocabulary; binarise with --srcdict {path}/dict.txt")
 
     def pairs(self, split: str) -> list[Direction]:
         return list(dict.fromkeys((n["a"], n["b"]) for n in self._names if n["split"] == split and n["a"]))
@@ -39,9 +37,7 @@ class DataFolder:
             return Sentences(source), None
         sides = Sentences(source), Sentences(target)
         if len(sides[0]) != len(sides[1]):
-            raise UserError(
-                f"{source} has {len(sides[0])} lines but {target} has {len(sides[1])}; binarise again"
-            )
+            raise UserError(f"{source} has {len(sides[0])} lines but {target} has {len(sides[1])}; binarise again")
         return sides
 
     def all_text(self, split: str) -> list[tuple[str, Sentences]]:

@@ -39,9 +39,7 @@ class GenerationDataset(FairseqDataset):
     def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple[np.ndarray, list[int]]:
         return indices, []  # the task splits what is too long for the model
 
-    def batch_by_size(
-        self, indices: np.ndarray, max_tokens: int | None = None, **limits: Any
-    ) -> list[np.ndarray]:
+    def batch_by_size(self, indices: np.ndarray, max_tokens: int | None = None, **limits: Any) -> list[np.ndarray]:
         self.max_tokens = max_tokens
         return super().batch_by_size(indices, max_tokens, **limits)
 
@@ -63,9 +61,7 @@ class GenerationDataset(FairseqDataset):
         if self.references is not None:
             references = [self.references[index] for index in samples]
             sample["target"] = _padded([[*ids, EOS] for ids in references])
-            sample["net_input"]["prev_output_tokens"] = _padded(
-                [[self.target_tag, *ids] for ids in references]
-            )
+            sample["net_input"]["prev_output_tokens"] = _padded([[self.target_tag, *ids] for ids in references])
         if self.constraints is not None:
             sample["constraints"] = self.constraints[sample["id"]]
         return sample

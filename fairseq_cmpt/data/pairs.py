@@ -53,9 +53,7 @@ class PairDataset(FairseqDataset):
         self._lengths += ADDED_TO_SOURCE
         self._fits = self._lengths <= (max_length or np.inf)
         sizes = [int(part.sum()) for part in np.split(self._fits, self._starts[1:-1])]
-        self._rates = sampling_rates(
-            sizes, [(text.source_tag, text.target_tag) for text in texts], temperature
-        )
+        self._rates = sampling_rates(sizes, [(text.source_tag, text.target_tag) for text in texts], temperature)
         self.too_long = len(self) - sum(sizes)
 
     def __len__(self) -> int:

@@ -44,10 +44,7 @@ class FairseqEngine:
         with torch.inference_mode():
             results = generator.generate([self.model], sample, bos_token=tag)
         return [
-            [
-                Candidate(found["tokens"][:-1].tolist(), float(found["score"]))
-                for found in best[: options.nbest]
-            ]
+            [Candidate(found["tokens"][:-1].tolist(), float(found["score"])) for found in best[: options.nbest]]
             for best in results
         ]
 

@@ -49,9 +49,7 @@ class Translator:
         blocks = iter(lambda: list(islice(remaining, _BLOCK_LINES)), [])
         return [best for block in self.stream(blocks, to, SearchOptions(**options)) for best in block]
 
-    def stream(
-        self, blocks: Iterable[list[str]], to: str, options: SearchOptions
-    ) -> Iterator[list[list[Translation]]]:
+    def stream(self, blocks: Iterable[list[str]], to: str, options: SearchOptions) -> Iterator[list[list[Translation]]]:
         """Answers each block of lines before it reads the next."""
         language = parse_language(to)
         tag, limit = self.vocabulary.tag(language), self.card.config.encoder.max_positions
@@ -66,9 +64,7 @@ class Translator:
                     message = "line %d is over the model's %d tokens, and is translated in %d parts"
                     logger.warning(message, number, limit, len(of_line))
             found = iter(self._search([ids for of_line in parts for ids in of_line], tag, options))
-            yield [
-                self._join(list(islice(found, len(of_line))), language, options.nbest) for of_line in parts
-            ]
+            yield [self._join(list(islice(found, len(of_line))), language, options.nbest) for of_line in parts]
             lines_done += len(block)
 
     def max_length(self, source_length: int) -> int:

@@ -23,9 +23,7 @@ class ModelCard:
     @classmethod
     def load(cls, folder: Path) -> "ModelCard":
         if not (folder / CARD_FILE).is_file():
-            hint = (
-                f"did you mean {folder / 'model'}?" if (folder / "model").is_dir() else "name a model folder"
-            )
+            hint = f"did you mean {folder / 'model'}?" if (folder / "model").is_dir() else "name a model folder"
             raise UserError(f"{folder} has no {CARD_FILE}; {hint}")
         return cls._of(read_json(folder / CARD_FILE), Vocabulary.load(folder))
 

@@ -29,9 +29,7 @@ class StoredModel:
         if not path.exists():
             raise UserError(f"{path} does not exist; name a model folder or a checkpoint")
         card, state = _read_folder(path) if path.is_dir() else _read_checkpoint(path)
-        return cls(
-            card, {name.removeprefix(_PREFIX): w for name, w in state.items() if name.startswith(_PREFIX)}
-        )
+        return cls(card, {name.removeprefix(_PREFIX): w for name, w in state.items() if name.startswith(_PREFIX)})
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
         with new_folder(folder, CARD_FILE, overwrite) as scratch:
@@ -53,9 +51,7 @@ def average(paths: Sequence[Path]) -> StoredModel:
     for path in paths[1:]:
         for name, weight in StoredModel.load(path).weights.items():
             totals[name] += weight
-    return replace(
-        first, weights={name: (totals[name] / len(paths)).to(w) for name, w in first.weights.items()}
-    )
+    return replace(first, weights={name: (totals[name] / len(paths)).to(w) for name, w in first.weights.items()})
 
 
 def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:
@@ -69,6 +65,9 @@ def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:
 def _read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError):
+    except PermissionError:
+        raise
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError):
         raise UserError(f"{path} is damaged, or no checkpoint of fairseq_cmpt; name another") from None
-    return ModelCard.from_task_state(checkpoint.get("task_state") or {}, path), checkpoint["model"]
+    task_state = checkpoint.get("task_state") if isinstance(checkpoint, dict) else None
+    return ModelCard.from_task_state(task_state or {}, path), checkpoint["model"]

@@ -35,18 +35,13 @@ def warm_start(network: Network, vocabulary: Vocabulary, path: Path) -> str:
         loaded.add(name)
     network.load_state_dict(state)
 
-    notes += [
-        f"{label}: {_parts(names - loaded)}"
-        for label, names in (("new", set(state)), ("unused", set(theirs)))
-    ]
+    notes += [f"{label}: {_parts(names - loaded)}" for label, names in (("new", set(state)), ("unused", set(theirs)))]
     return f"loaded {len(loaded)} of {len(state)} tensors from {path}; " + "; ".join(notes)
 
 
 def _check_compatible(stored: StoredModel, network: Network, vocabulary: Vocabulary, path: Path) -> None:
     theirs = stored.card.vocabulary
-    if theirs != Vocabulary(
-        vocabulary.model, vocabulary.languages[: len(theirs.languages)], vocabulary.normalization
-    ):
+    if theirs != Vocabulary(vocabulary.model, vocabulary.languages[: len(theirs.languages)], vocabulary.normalization):
         raise UserError(
             f"{path} has a foreign vocabulary, {theirs}, and the data has {vocabulary}; "
             "prepare the data with --vocab and that model's folder or data folder"

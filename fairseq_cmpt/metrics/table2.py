@@ -43,9 +43,7 @@ def cider(hypotheses: list[Words], references: list[Words]) -> float:
 
     def tf_idf(words: Words, order: int) -> dict[tuple[str, ...], float]:
         grams = _ngrams(words, order)
-        return {
-            gram: count * log(len(references) / max(lines_with[gram], 1)) for gram, count in grams.items()
-        }
+        return {gram: count * log(len(references) / max(lines_with[gram], 1)) for gram, count in grams.items()}
 
     def similarity(hypothesis: Words, reference: Words, order: int) -> float:
         produced, wanted = tf_idf(hypothesis, order), tf_idf(reference, order)

@@ -24,9 +24,7 @@ def score_translations(hypotheses: list[str], references: list[str], language: s
     )
     split = "|pre:tsheg" if segmentation.syllables else ""
     return {
-        "bleu": bleu.corpus_score(
-            segmentation.for_bleu(hypotheses), [segmentation.for_bleu(references)]
-        ).score,
+        "bleu": bleu.corpus_score(segmentation.for_bleu(hypotheses), [segmentation.for_bleu(references)]).score,
         "chrf": chrf.corpus_score(hypotheses, [references]).score,
         "wrong_script": 100 * wrong / len(references),
         "lines": len(references),
@@ -62,9 +60,7 @@ def paired_bootstrap(
     }
 
 
-def _bootstrap(
-    metric: Metric, baseline: list[str], hypotheses: list[str], references: list[str]
-) -> dict[str, float]:
+def _bootstrap(metric: Metric, baseline: list[str], hypotheses: list[str], references: list[str]) -> dict[str, float]:
     systems = [("baseline", baseline), ("system", hypotheses)]
     _, columns = PairedTest(systems, {"metric": metric}, [references], test_type="bs")()
     theirs, ours = next(results for name, results in columns.items() if name != "System")

@@ -1,7 +1,7 @@
 """`--arch cmpt_tiny`, `cmpt_small` and `cmpt_base`, with fairseq's usual flags."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Optional
 
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model
@@ -25,9 +25,9 @@ class BaseConfig(FairseqDataclass):
     encoder_embed_dim: int = 256
     encoder_ffn_embed_dim: int = 512
     encoder_attention_heads: int = 8
-    decoder_embed_dim: int | None = _flag(None, "must equal the encoder's")
-    decoder_ffn_embed_dim: int | None = _flag(None, "default: the encoder's")
-    decoder_attention_heads: int | None = _flag(None, "default: the encoder's")
+    decoder_embed_dim: Optional[int] = _flag(None, "must equal the encoder's")
+    decoder_ffn_embed_dim: Optional[int] = _flag(None, "default: the encoder's")
+    decoder_attention_heads: Optional[int] = _flag(None, "default: the encoder's")
     max_source_positions: int = _flag(256, "longer sources are skipped in training, and split in translation")
     max_target_positions: int = _flag(256, "the longest translation")
     dropout: float = _flag(0.1, "after the embeddings and each sublayer")
@@ -56,9 +56,7 @@ class TinyConfig(BaseConfig):
 
 def network_config(flags: BaseConfig, vocabulary_size: int) -> NetworkConfig:
     if flags.decoder_embed_dim not in (None, flags.encoder_embed_dim):
-        raise UserError(
-            "--decoder-embed-dim must equal --encoder-embed-dim, because the embeddings are shared"
-        )
+        raise UserError("--decoder-embed-dim must equal --encoder-embed-dim, because the embeddings are shared")
     feed_forward, heads = flags.encoder_ffn_embed_dim, flags.encoder_attention_heads
     return NetworkConfig(
         vocabulary_size,

@@ -74,9 +74,7 @@ class CMPTModel(BaseFairseqModel):
         if theirs == ours:
             return
         only_languages_differ = theirs.startswith(self.vocabulary.fingerprint)
-        remedy = (
-            "start from it with --init-from" if only_languages_differ else "prepare with --vocab its data"
-        )
+        remedy = "start from it with --init-from" if only_languages_differ else "prepare with --vocab its data"
         raise UserError(f"the checkpoint's vocabulary, {theirs}, is not the data folder's, {ours}; {remedy}")
 
 

@@ -43,19 +43,13 @@ class DecoderLayer(Layer):
         self.encoder_attn = CrossAttention(config.width, stack.heads, config.attention_dropout)
         self.encoder_attn_layer_norm = nn.LayerNorm(config.width, config.epsilon)
 
-    def forward(
-        self, x: Tensor, alpha: float, layout: Layout, source: Tensor, source_layout: Layout
-    ) -> Tensor:
+    def forward(self, x: Tensor, alpha: float, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
         x = self.deep_norm(self.self_attn_layer_norm, alpha, x, self.self_attn(x, layout, causal=True))
         context = self.encoder_attn(x, layout, source, source_layout)
         x = self.deep_norm(self.encoder_attn_layer_norm, alpha, x, context)
         return self.deep_norm(self.final_layer_norm, alpha, x, self.feed_forward(x))
 
-    def step(
-        self, x: Tensor, alpha: float, history: Tensor, key: Tensor, value: Tensor, bias: Tensor
-    ) -> Tensor:
+    def step(self, x: Tensor, alpha: float, history: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
         x = self.deep_norm(self.self_attn_layer_norm, alpha, x, self.self_attn.step(x, history))
-        x = self.deep_norm(
-            self.encoder_attn_layer_norm, alpha, x, self.encoder_attn.step(x, key, value, bias)
-        )
+        x = self.deep_norm(self.encoder_attn_layer_norm, alpha, x, self.encoder_attn.step(x, key, value, bias))
         return self.deep_norm(self.final_layer_norm, alpha, x, self.feed_forward(x))

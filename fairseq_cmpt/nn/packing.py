@@ -52,8 +52,7 @@ class Layout:
             if causal:
                 visible = visible.expand(-1, -1, self.length, -1).tril()
             # Finite, so that a row of padding gives no NaN.
-            hidden = torch.finfo(dtype).min / 2
-            self._biases[causal, dtype] = torch.where(visible, 0.0, hidden).to(dtype)
+            self._biases[causal, dtype] = (~visible).to(dtype) * (torch.finfo(dtype).min / 2)
         return self._biases[causal, dtype]
 
     def _head_indices(self, parts: int, heads: int) -> tuple[Tensor, Tensor]:

@@ -24,9 +24,7 @@ def updates_within(seconds: float, stage: Stage) -> int:
 def _seconds_per_update(stage: Stage, patience: float) -> float:
     logging.getLogger("fairseq_cmpt.tasks").setLevel(logging.ERROR)  # the stage itself will say it all
     arguments = [*stage.arguments(updates=1000, warm=False), "--distributed-world-size", "1"]
-    cfg = convert_namespace_to_omegaconf(
-        options.parse_args_and_arch(options.get_training_parser(), arguments)
-    )
+    cfg = convert_namespace_to_omegaconf(options.parse_args_and_arch(options.get_training_parser(), arguments))
     task = tasks.setup_task(cfg.task)
     trainer = Trainer(cfg, task, task.build_model(cfg.model), task.build_criterion(cfg.criterion))
     batches = chain.from_iterable(trainer.get_train_iterator(epoch).next_epoch_itr() for epoch in count(1))

@@ -56,9 +56,7 @@ def score_test_sets(
             sources, references = _texts(data, "test", direction)
             hypotheses = translator.translate(sources, target)
             for ending, lines in (("src", sources), ("ref", references), ("hyp", hypotheses)):
-                (out / f"{name}.{ending}").write_text(
-                    "".join(line + "\n" for line in lines), encoding="utf-8"
-                )
+                (out / f"{name}.{ending}").write_text("".join(line + "\n" for line in lines), encoding="utf-8")
             stored = report["texts"].get(name) or report["texts"]["-".join(direction[::-1])]
             scores[name] = score_in_full(hypotheses, references, target) | {
                 "by_corpus": [

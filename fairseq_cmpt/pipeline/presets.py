@@ -13,6 +13,8 @@ class Preset:
     updates: int  # of all stages together, unless --minutes is given
     shares: tuple[float, float, float]  # of the updates or the time, by stage
     rates: tuple[float, float, float]  # peak learning rates, by stage
+    # At the paper's 1, InfoNCE's gradient drowns the others' in a short run.
+    contrastive_weight: float = 0.1
 
 
 PRESETS = {
@@ -47,5 +49,6 @@ PRESETS = {
         updates=220_000,
         shares=(0.45, 0.45, 0.1),
         rates=(8e-5, 8e-5, 1e-5),
+        contrastive_weight=1,
     ),
 }

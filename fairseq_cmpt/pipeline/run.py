@@ -66,9 +66,7 @@ def check_run_folder(run: Path) -> None:
     """Refuses a folder in which a run could overwrite the user's own files."""
     if (run / SETTINGS_FILE).exists():
         read_json(run / SETTINGS_FILE)
-    elif run.exists() and (
-        run.is_file() or {path.name for path in run.iterdir()} - {_LOCK_FILE, CORPUS_FOLDER}
-    ):
+    elif run.exists() and (run.is_file() or {path.name for path in run.iterdir()} - {_LOCK_FILE, CORPUS_FOLDER}):
         raise UserError(f"{run} exists and is no run of cmpt train; choose another --out")
 
 
@@ -80,23 +78,17 @@ def _only_writer(run: Path) -> Iterator[None]:
         with FileLock(run / _LOCK_FILE, timeout=0):
             yield
     except Timeout:
-        raise UserError(
-            f"another cmpt train is writing to {run}; wait for it, or choose another --out"
-        ) from None
+        raise UserError(f"another cmpt train is writing to {run}; wait for it, or choose another --out") from None
 
 
 def _prepare_once(corpora: Sequence[Path], run: Path, options: RunOptions) -> dict[str, Any]:
     settings = _flattened({"corpus": [path.resolve() for path in corpora], **asdict(options)})
     earlier = read_json(run / SETTINGS_FILE) if (run / SETTINGS_FILE).exists() else {}
-    changed = {
-        name: earlier[name] for name in settings if earlier.get(name, settings[name]) != settings[name]
-    }
+    changed = {name: earlier[name] for name in settings if earlier.get(name, settings[name]) != settings[name]}
     # Until a stage has saved something, new settings lose no work.
     if changed and any(run.glob("*/checkpoint*.pt")):
         differences = "; ".join(f"{name} was {old}, not {settings[name]}" for name, old in changed.items())
-        raise UserError(
-            f"{run} was started with other settings ({differences}); repeat them, or use a new --out"
-        )
+        raise UserError(f"{run} was started with other settings ({differences}); repeat them, or use a new --out")
     if changed:
         (run / PLAN_FILE).unlink(missing_ok=True)
         shutil.rmtree(run / "data", ignore_errors=True)
@@ -110,19 +102,13 @@ def _prepare_once(corpora: Sequence[Path], run: Path, options: RunOptions) -> di
 def _flattened(settings: dict[str, Any]) -> dict[str, Any]:
     flat = {}
     for name, value in settings.items():
-        flat |= (
-            _flattened(value)
-            if isinstance(value, dict)
-            else {name: json.loads(json.dumps(value, default=str))}
-        )
+        flat |= _flattened(value) if isinstance(value, dict) else {name: json.loads(json.dumps(value, default=str))}
     return flat
 
 
 def _both_ways(pairs: list[str]) -> list[Direction]:
     if not pairs:
-        raise UserError(
-            "the corpus has no parallel training text; name it like train.bo-zh.bo, or pass --pair"
-        )
+        raise UserError("the corpus has no parallel training text; name it like train.bo-zh.bo, or pass --pair")
     return [direction for a, b in map(parse_direction, pairs) for direction in ((a, b), (b, a))]
 
 
@@ -135,21 +121,14 @@ def _plan_once(run: Path, stages: list[Stage], options: RunOptions) -> dict[str,
             from fairseq_cmpt.pipeline.calibration import updates_within
 
             logger.info("\ntiming each stage, to fill %g minutes", options.minutes)
-            plan = {
-                stage.name: updates_within(60 * options.minutes * share, stage) for stage, share in shares
-            }
+            plan = {stage.name: updates_within(60 * options.minutes * share, stage) for stage, share in shares}
         else:
-            plan = {
-                stage.name: max(round((options.updates or preset.updates) * share), 1)
-                for stage, share in shares
-            }
+            plan = {stage.name: max(round((options.updates or preset.updates) * share), 1) for stage, share in shares}
         write_json(run / PLAN_FILE, plan)
     return read_json(run / PLAN_FILE)
 
 
-def _finish_once(
-    run: Path, last: Stage, directions: list[Direction], report: dict[str, Any]
-) -> dict[str, Any]:
+def _finish_once(run: Path, last: Stage, directions: list[Direction], report: dict[str, Any]) -> dict[str, Any]:
     if not ((run / SCORES_FILE).exists() and (run / "model").exists()):
         from fairseq_cmpt.data.folder import DataFolder
         from fairseq_cmpt.inference.loading import load
@@ -158,7 +137,5 @@ def _finish_once(
         data = DataFolder(run / "data")
         if not (run / "model").exists():
             final_model(last.folder, data, directions).save(run / "model")
-        write_json(
-            run / SCORES_FILE, score_test_sets(load(run / "model"), data, directions, report, run / "test")
-        )
+        write_json(run / SCORES_FILE, score_test_sets(load(run / "model"), data, directions, report, run / "test"))
     return read_json(run / SCORES_FILE)

@@ -79,9 +79,7 @@ class Stage:
         with (self.folder / LOG_FILE).open("rb") as output:
             last = {name: value for record in read_records(output) for name, value in record.items()}
         losses = [f"train_{name}_loss" for name in ("denoising", "translation", "mlm", "contrastive")]
-        names = [
-            name for name in (*losses, "valid_nll_loss", "valid_chrf", "valid_retrieval") if name in last
-        ]
+        names = [name for name in (*losses, "valid_nll_loss", "valid_chrf", "valid_retrieval") if name in last]
         return f"{self.title}: " + ", ".join(f"{name.replace('_', ' ')} {last[name]}" for name in names)
 
 
@@ -99,7 +97,7 @@ def plan_stages(
         translation += " --score-valid --best-checkpoint-metric chrf --maximize-best-checkpoint-metric"
     own_flags = (
         "--task cmpt_denoising",
-        f"{translation} --both-directions",
+        f"{translation} --both-directions --contrastive-weight {preset.contrastive_weight}",
         f"{translation} --mlm-weight 0 --contrastive-weight 0",
     )
     shared = (

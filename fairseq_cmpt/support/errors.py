@@ -13,9 +13,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise UserError(
-            f"{error.name} is not installed; in the clone, run: pip install '.[{extra}]'"
-        ) from None
+        raise UserError(f"{error.name} is not installed; in the clone, run: pip install '.[{extra}]'") from None
 
 
 def hide_tracebacks_of_user_errors() -> None:

@@ -31,9 +31,7 @@ def running(command: Sequence[str], log: Path, cwd: Path | None = None) -> Itera
         process.wait()
     if process.returncode:
         last_line = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
-        raise UserError(
-            f"{command[0]} ended with status {process.returncode} (log: {log}): {last_line[:400]}"
-        )
+        raise UserError(f"{command[0]} ended with status {process.returncode} (log: {log}): {last_line[:400]}")
 
 
 def is_running(process: subprocess.Popen[bytes], patience: float = 0.3) -> bool:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Optional
 
 import torch
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
@@ -35,16 +35,12 @@ def flag(default: Any, description: str, alias: str | None = None) -> Any:
 @dataclass
 class StageConfig(FairseqDataclass):
     data: str = flag(MISSING, "a folder from `cmpt prepare`")
-    init_from: str | None = flag(
-        None, "start from this checkpoint or model folder; a resumed run overrides it"
-    )
+    init_from: Optional[str] = flag(None, "start from this checkpoint or model folder; a resumed run overrides it")
     sampling_temperature: float = flag(1.5, "1 follows the corpus sizes; higher evens out the languages")
     mask_rate: float = flag(0.15, "share of source tokens under noise")
     max_span: int = flag(3, "longest run of masked tokens")
-    precision: Precision = flag(
-        "auto", "of training's matrix products; auto is bf16 where the hardware has it"
-    )
-    valid_lines: int | None = flag(None, "validate on this many lines of each text, evenly spaced")
+    precision: Precision = flag("auto", "of training's matrix products; auto is bf16 where the hardware has it")
+    valid_lines: Optional[int] = flag(None, "validate on this many lines of each text, evenly spaced")
     seed: int = II("common.seed")
     train_subset: str = II("dataset.train_subset")
     disable_validation: bool = II("dataset.disable_validation")
@@ -110,9 +106,7 @@ class StageTask(FairseqTask):
         )
         logger.info("%s: %d examples from %d texts", split, len(dataset), len(texts))
         if dataset.too_long:
-            logger.warning(
-                "%s: skipping %d examples longer than the model's positions", split, dataset.too_long
-            )
+            logger.warning("%s: skipping %d examples longer than the model's positions", split, dataset.too_long)
         return dataset
 
     def refuse_or_skip(self, split: str, missing: str) -> None:

@@ -1,7 +1,7 @@
 """`--task cmpt_denoising`: stage 1, on monolingual text and on each side of the parallel text."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Optional
 
 from fairseq.dataclass import ChoiceEnum
 from fairseq.tasks import register_task
@@ -15,7 +15,7 @@ NoiseKind: Any = ChoiceEnum(["mask", "infill", "delete"])
 
 @dataclass
 class DenoisingConfig(StageConfig):
-    langs: str | None = flag(None, "languages to train on, such as bo,zh; default: all")
+    langs: Optional[str] = flag(None, "languages to train on, such as bo,zh; default: all")
     noise: NoiseKind = flag("mask", "mask spans in place; or BART's infill (one mask a span) or delete")
 
 
@@ -25,9 +25,7 @@ class CMPTDenoisingTask(StageTask):
 
     def load_dataset(self, split: str, **_: Any) -> None:
         languages = list(map(parse_language, self.cfg.langs.split(","))) if self.cfg.langs else None
-        tags = {
-            language: self.vocabulary.tag(language) for language in languages or self.vocabulary.languages
-        }
+        tags = {language: self.vocabulary.tag(language) for language in languages or self.vocabulary.languages}
         texts = []
         for language, sentences in self.folder.all_text(split):
             if language in tags:

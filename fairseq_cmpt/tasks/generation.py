@@ -54,9 +54,7 @@ def _generate_in_parts(
     language: str,
 ) -> list[Hypotheses]:
     parts = [encode_in_parts(text, vocabulary, limit) for text in texts]
-    logger.warning(
-        "%d sources of over %d tokens are translated in parts", sum(len(p) > 1 for p in parts), limit
-    )
+    logger.warning("%d sources of over %d tokens are translated in parts", sum(len(p) > 1 for p in parts), limit)
     flat = [ids for of_text in parts for ids in of_text]
     batches = (flat[start : start + _PARTS_PER_BATCH] for start in range(0, len(flat), _PARTS_PER_BATCH))
     results = (hypotheses for batch in batches for hypotheses in generate(source_batch(batch)))

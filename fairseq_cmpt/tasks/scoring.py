@@ -1,6 +1,7 @@
 """`--scoring cmpt`, the default of `fairseq-generate` under our task: BLEU and chrF on real text."""
 
 from dataclasses import dataclass
+from typing import Optional
 
 from fairseq.dataclass import FairseqDataclass
 from fairseq.scoring import BaseScorer, register_scorer
@@ -12,7 +13,7 @@ from fairseq_cmpt.text.languages import parse_language
 
 @dataclass
 class ScoringConfig(FairseqDataclass):
-    scored_lang: str | None = II("task.target_lang")
+    scored_lang: Optional[str] = II("task.target_lang")
 
 
 @register_scorer("cmpt", dataclass=ScoringConfig)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import Any, Optional
 
 import torch
 from fairseq import metrics
@@ -24,10 +24,10 @@ from fairseq_cmpt.text.languages import Direction, parse_direction, parse_direct
 
 @dataclass
 class TranslationConfig(StageConfig):
-    lang_pairs: str | None = flag(None, "directions, such as bo-zh,ug-zh; default: the folder's, as named")
+    lang_pairs: Optional[str] = flag(None, "directions, such as bo-zh,ug-zh; default: the folder's, as named")
     both_directions: bool = flag(False, "put each pair's reverse in its batch (stage 2)")
-    source_lang: str | None = flag(None, "the language to translate from", alias="-s")
-    target_lang: str | None = flag(None, "the language to translate into", alias="-t")
+    source_lang: Optional[str] = flag(None, "the language to translate from", alias="-s")
+    target_lang: Optional[str] = flag(None, "the language to translate into", alias="-t")
     score_valid: bool = flag(False, "at each validation, log BLEU, chrF and retrieval accuracy by direction")
 
 
@@ -139,7 +139,5 @@ class CMPTTranslationTask(StageTask):
 
     def _target_language(self) -> str:
         if not self.cfg.target_lang:
-            raise UserError(
-                f"name the language to translate into with -t: {', '.join(self.vocabulary.languages)}"
-            )
+            raise UserError(f"name the language to translate into with -t: {', '.join(self.vocabulary.languages)}")
         return parse_language(self.cfg.target_lang)

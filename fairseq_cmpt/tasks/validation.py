@@ -23,9 +23,7 @@ _BATCH_SENTENCES = 100
 
 
 @torch.no_grad()
-def score_validation(
-    model: CMPTModel, texts: Mapping[Direction, tuple[Sentences, Sentences]]
-) -> dict[str, float]:
+def score_validation(model: CMPTModel, texts: Mapping[Direction, tuple[Sentences, Sentences]]) -> dict[str, float]:
     """`chrf_bo-zh` and the like, and under `chrf` their mean, in which every direction counts the same."""
     by_metric: dict[str, dict[str, float]] = {"bleu": {}, "chrf": {}, "retrieval": {}}
     for direction, sides in texts.items():
@@ -33,9 +31,7 @@ def score_validation(
         references = [model.vocabulary.decode(ids) for ids in targets]
         scores = score_translations(_translate(model, sources, direction[1]), references, direction[1])
         if model.model.similarity_decoder.dense.weight.requires_grad:
-            scores["retrieval"] = retrieval_accuracy(
-                _embed(model, sources), _embed(model, targets), references
-            )
+            scores["retrieval"] = retrieval_accuracy(_embed(model, sources), _embed(model, targets), references)
         for metric in by_metric.keys() & scores.keys():
             by_metric[metric][f"{metric}_{'-'.join(direction)}"] = scores[metric]
     stats: dict[str, float] = {}
@@ -56,9 +52,7 @@ def _translate(model: CMPTModel, sources: tuple[list[int], ...], language: str) 
     return [
         model.vocabulary.decode(hypotheses[0]["tokens"].tolist())
         for batch in _batches(model, sources)
-        for hypotheses in generate_every_sentence(
-            greedy, [model], {"net_input": {"src_tokens": batch}}, language
-        )
+        for hypotheses in generate_every_sentence(greedy, [model], {"net_input": {"src_tokens": batch}}, language)
     ]
 
 

@@ -21,15 +21,11 @@ _UNDECODABLE = "\udfff"
 codecs.register_error("cmpt-mark", lambda error: (_UNDECODABLE, cast(UnicodeDecodeError, error).end))
 
 
-def read_lines(
-    path: Path, encoding: str = "utf-8", max_characters: int = MAX_LINE_CHARACTERS
-) -> Iterator[str]:
+def read_lines(path: Path, encoding: str = "utf-8", max_characters: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
     return chain.from_iterable(read_blocks(path, encoding, max_characters))
 
 
-def read_blocks(
-    path: Path, encoding: str = "utf-8", max_characters: int = MAX_LINE_CHARACTERS
-) -> Iterator[list[str]]:
+def read_blocks(path: Path, encoding: str = "utf-8", max_characters: int = MAX_LINE_CHARACTERS) -> Iterator[list[str]]:
     """Yields lines as they arrive: many at once from a file, one by one from a terminal."""
     lines_done, unfinished = 0, ""
     for piece in _decode(path, encoding):
@@ -94,6 +90,7 @@ def _measure(blocks: Iterator[list[str]]) -> tuple[int, int]:
 
 def _decode(path: Path, encoding: str) -> Iterator[str]:
     try:
+        "".encode(encoding)  # refuses codecs that are not for text
         decoder = codecs.getincrementaldecoder(encoding)("cmpt-mark")
         at_start = True
         with open_bytes(path) as stream:
@@ -110,9 +107,7 @@ def _decode(path: Path, encoding: str) -> Iterator[str]:
             "pass --encoding utf-16-le, utf-16-be or the file's real encoding"
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise UserError(
-            f"{path} is not a whole gzip file ({error}); copy it again, or drop the .gz"
-        ) from None
+        raise UserError(f"{path} is not a whole gzip file ({error}); copy it again, or drop the .gz") from None
 
 
 def _refuse_damage(text: str, path: Path, first_line: int, encoding: str) -> None:

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable
 from fairseq_cmpt.support.errors import UserError
 
 _PRESENTATION_FORMS = {
-    code: unicodedata.normalize("NFKC", chr(code))
-    for code in [*range(0xFB50, 0xFC00), *range(0xFE80, 0xFEFD)]
+    code: unicodedata.normalize("NFKC", chr(code)) for code in [*range(0xFB50, 0xFC00), *range(0xFE80, 0xFEFD)]
 } | {
     # NFKC takes all four shapes of heh for U+0647, which Uyghur lacks: two are its vowel ae, two its h.
     0xFEE9: "\u06d5",

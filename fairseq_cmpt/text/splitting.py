@@ -32,11 +32,7 @@ def encode_in_parts(text: str, vocabulary: Vocabulary, max_positions: int) -> li
         return [ids]
     parts = split_to_fit(text, lambda part: len(vocabulary.encode(part)) <= limit)
     # Only a single character that normalisation expands can still be too long.
-    return [
-        ids[start : start + limit]
-        for ids in map(vocabulary.encode, parts)
-        for start in range(0, len(ids), limit)
-    ]
+    return [ids[start : start + limit] for ids in map(vocabulary.encode, parts) for start in range(0, len(ids), limit)]
 
 
 def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:

@@ -94,9 +94,7 @@ class Vocabulary:
     def is_lossless(self) -> bool:
         """True of our own models: they have byte pieces, keep white space and fold no character."""
         probe = " " + "".join(map(chr, [*range(1, 0xD800), *range(0xF900, 0x10000)])) + "  "
-        return self.processor.normalize(probe).endswith(probe.replace(" ", SPACE_MARK)) and bool(
-            self.byte_ids
-        )
+        return self.processor.normalize(probe).endswith(probe.replace(" ", SPACE_MARK)) and bool(self.byte_ids)
 
     @property
     def mask(self) -> int:
@@ -125,9 +123,7 @@ class Vocabulary:
         segmented = self.processor.encode(texts, num_threads=-1 if len(texts) > 64 else 1)
         our_id = self._our_ids.__getitem__
         return [
-            self._encode_with_space_marks(text)
-            if SPACE_MARK in text and self.byte_ids
-            else list(map(our_id, pieces))
+            self._encode_with_space_marks(text) if SPACE_MARK in text and self.byte_ids else list(map(our_id, pieces))
             for text, pieces in zip(texts, segmented, strict=True)
         ]
 

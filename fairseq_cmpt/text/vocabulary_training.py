@@ -21,9 +21,7 @@ _CHUNK_CHARACTERS = 1000
 def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int) -> bytes:
     """A model of at most `size` pieces, from sample sentences by language. Little text gives fewer."""
     if size < MIN_VOCABULARY_SIZE:
-        raise UserError(
-            f"--vocab-size {size} leaves no room beside the 256 bytes; use {MIN_VOCABULARY_SIZE} or more"
-        )
+        raise UserError(f"--vocab-size {size} leaves no room beside the 256 bytes; use {MIN_VOCABULARY_SIZE} or more")
     model = io.BytesIO()
     SentencePieceTrainer.train(
         sentence_iterator=_balanced_text(samples, int((size - _FIXED_PIECES) * _MAX_ALPHABET_SHARE)),

@@ -3,9 +3,7 @@
 import numpy as np
 
 
-def _get_slice_indices_fast(
-    sizes: np.ndarray, break_mode: str, block_size: int, document_sep_len: int
-) -> np.ndarray:
+def _get_slice_indices_fast(sizes: np.ndarray, break_mode: str, block_size: int, document_sep_len: int) -> np.ndarray:
     """The [start, end) of each block in the concatenated sentences."""
     ends = np.cumsum(sizes)
     if break_mode == "none":

@@ -1,0 +1,99 @@
+import logging
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.vocabulary import Vocabulary
+from helpers import WORDS, lines_of
+
+
+def epoch_of(dataset, epoch):
+    dataset.set_epoch(epoch)
+    return dataset.ordered_indices()
+
+
+def test_a_batch_holds_both_directions_of_each_pair(build, corpus):
+    job = build("--lang-pairs zh-bo,bo-zh --both-directions")
+    sample, vocabulary = job.train.collater([0, 7]), job.task.vocabulary
+    bo, zh = ([lines_of(corpus / f"train.bo-zh.{side}")[row] for row in (0, 7)] for side in ("bo", "zh"))
+    assert len(job.train) == len(lines_of(corpus / "train.bo-zh.bo"))
+    assert list(map(vocabulary.decode, sample["net_input"]["src_tokens"])) == bo + zh
+    assert list(map(vocabulary.decode, sample["target"])) == zh + bo
+    tags = [vocabulary.tag("zh")] * 2 + [vocabulary.tag("bo")] * 2
+    assert sample["net_input"]["prev_output_tokens"][:, 0].tolist() == tags
+    assert "noisy_tokens" not in job.valid.collater([0])
+
+
+def test_languages_are_sampled_with_the_temperature(build):
+    """Chinese has twice the text of the others, and its own monolingual file besides."""
+    for temperature, share in ((1, 0.508), (1000, 1 / 3)):
+        job = build(f"--sampling-temperature {temperature}", task="cmpt_denoising")
+        tags = job.train.collater(epoch_of(job.train, 1))["net_input"]["prev_output_tokens"][:, 0].tolist()
+        assert len(Counter(tags)) == len(WORDS)
+        assert tags.count(job.task.vocabulary.tag("zh")) / len(tags) == pytest.approx(share, abs=0.01)
+
+
+def test_order_and_noise_follow_from_seed_and_epoch(build):
+    def noise(dataset, epoch):
+        return dataset.collater(np.sort(epoch_of(dataset, epoch))[:50])["noisy_tokens"]
+
+    first, again, reseeded = build().train, build().train, build("--seed 2").train
+    assert sorted(epoch_of(first, 3) % len(first)) == list(range(len(first)))
+    assert (epoch_of(first, 3) == epoch_of(again, 3)).all()
+    assert torch.equal(noise(first, 3), noise(again, 3))
+    assert not torch.equal(noise(first, 3), noise(first, 4))
+    assert not torch.equal(noise(first, 3), noise(reseeded, 3))
+
+
+def test_size_flags_are_obeyed(build):
+    config = build("--arch cmpt_small --decoder-ffn-embed-dim 48").model.model.config
+    assert (config.encoder.layers, config.decoder.layers, config.width) == (1, 2, 64)
+    assert (config.encoder.feed_forward, config.decoder.feed_forward, config.decoder.heads) == (1024, 48, 8)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--lang-pairs mn-zh", "unknown language 'mn'; the vocabulary has bo, ug, zh"),
+        ("--lang-pairs bo-ug", "no train text for bo-ug; it has bo-zh, ug-zh"),
+        ("--decoder-embed-dim 32", "must equal"),
+        ("--encoder-attention-heads 5", "must divide"),
+        ("--decoder-weight 0 --mlm-weight 0 --contrastive-weight 0", "nor all 0"),
+        ("--init-from nowhere.pt", "nowhere.pt does not exist"),
+    ],
+)
+def test_mistakes_are_refused_by_name(build, flags, message):
+    with pytest.raises(UserError, match=message):
+        build(flags)
+
+
+def test_a_stage_says_what_it_did_not_load(build, data, checkpoint, tmp_path, caplog):
+    grown = shutil.copytree(data, tmp_path / "data")
+    Vocabulary.load(data).with_languages(["mn"]).save(grown)
+    with caplog.at_level(logging.INFO):
+        job = build(f"--init-from {checkpoint} --encoder-layers 2 --decoder-layers 1", folder=grown)
+    for note in ("new language tags: mn", "new: encoder.layers.1;", "unused: decoder.layers.1", "its own alpha"):
+        assert note in caplog.text
+    theirs, ours = StoredModel.load(checkpoint).weights, job.model.model.state_dict()
+    assert torch.equal(ours["shared.weight"][:-1], theirs["shared.weight"])
+    name = "decoder.layers.0.encoder_attn.v_proj.weight"
+    assert torch.equal(ours[name], theirs[name])
+
+
+def test_a_foreign_vocabulary_is_refused_by_name(build, data, checkpoint, tmp_path):
+    ours, other = Vocabulary.load(data), shutil.copytree(data, tmp_path / "data")
+    foreign = Vocabulary(ours.model, ours.languages, normalization=("nfc",))
+    foreign.save(other)
+    names = f"{ours.fingerprint}.*{foreign.fingerprint}"
+    with pytest.raises(UserError, match=names):
+        build(f"--init-from {checkpoint}", folder=other)
+    with pytest.raises(UserError, match=names):
+        build(folder=other).model.load_state_dict(torch.load(checkpoint)["model"])
+    (other / "dict.bo.txt").write_text("ཀ 5\n", encoding="utf-8")
+    with pytest.raises(UserError, match=r"dict\.bo\.txt is a foreign vocabulary"):
+        build(folder=other)

@@ -1,0 +1,127 @@
+import shutil
+from itertools import pairwise
+
+import pytest
+import torch
+
+import fairseq_cmpt
+from fairseq_cmpt.inference.fairseq_engine import FairseqEngine
+from fairseq_cmpt.inference.search import SearchOptions
+from fairseq_cmpt.inference.translator import Translator
+from fairseq_cmpt.interop.card import ModelCard
+from fairseq_cmpt.interop.stored_model import StoredModel, average
+from fairseq_cmpt.support.errors import UserError
+from helpers import PREVIOUS, SOURCES, lines_of, padded, small_network
+
+
+@pytest.fixture(scope="module")
+def translator(model):
+    return fairseq_cmpt.load(model)
+
+
+@pytest.mark.parametrize(
+    ("pair", "source", "target"), [("bo-zh", "bo", "zh"), ("bo-zh", "zh", "bo"), ("ug-zh", "zh", "ug")]
+)
+def test_it_translates_unseen_sentences_in_order(translator, corpus, pair, source, target):
+    sources, references = (lines_of(corpus / f"test.{pair}.{side}") for side in (source, target))
+    output = translator.translate(iter(sources), to=target)
+    assert sum(ours == theirs for ours, theirs in zip(output, references, strict=True)) >= 12
+    assert [translator.translate(line, to=target) for line in sources[:4]] == output[:4]
+
+
+def test_blank_stays_blank_and_a_long_line_is_split_and_reported(translator, caplog):
+    output = translator.translate(lines_of("generate_empty_long.bo"), to="zh")
+    assert [bool(line) for line in output] == [True, False, True, True, True]
+    assert output[0] == "甲乙丙"
+    assert "line 3 is over the model's 32 tokens" in caplog.text
+    assert translator.translate([" \t"], to="zh") == [""]
+    assert translator.translate([], to="zh") == []
+
+
+def test_the_parts_of_a_long_line_are_joined_in_order(translator):
+    sentences = ["甲乙丙。", "丁戊己。", "庚辛甲。"] * 5
+    assert translator.translate("".join(sentences), to="bo") == " ".join(translator.translate(sentences, to="bo"))
+
+
+def test_nbest_is_ranked(translator):
+    found, blank = translator.translate_nbest(["ཀ ཁ ག", ""], to="zh", nbest=7, beam=2)
+    assert found[0].text == "甲乙丙"
+    assert len(found) == len(blank) == 7
+    assert 0 >= found[0].score > -0.2
+    assert all(better.score >= worse.score for better, worse in pairwise(found))
+
+
+def test_repetition_can_be_blocked(translator):
+    def repeats(**options):
+        source = translator.vocabulary.encode("甲乙甲乙甲")
+        ((best,),) = translator.engine.search([source], translator.vocabulary.tag("bo"), 20, SearchOptions(**options))
+        return len(best.ids) - 1 - len(set(pairwise(best.ids)))
+
+    assert repeats() > 0
+    assert repeats(no_repeat_ngram=2) == 0
+
+
+def test_sampling_varies_and_follows_its_seed(model):
+    def draws(seed, **options):
+        translator = fairseq_cmpt.load(model)
+        translator.engine.seed(seed)
+        return translator.translate(["ཀ ཁ ག"] * 20, to="zh", sampling=True, temperature=3, **options)
+
+    assert draws(1) == draws(1) != draws(2)
+    assert set(draws(1, top_k=1)) == {"甲乙丙"}
+
+
+def test_even_a_model_that_wants_to_writes_no_line_break_or_control_id(vocabulary):
+    network = small_network(vocabulary_size=len(vocabulary))
+    with torch.no_grad():
+        network.decoder.layers[-1].final_layer_norm.bias.fill_(3)
+        network.shared.weight[vocabulary.banned_ids] = 1
+    stored = StoredModel(ModelCard(network.config, vocabulary, ("zh",)), network.state_dict())
+    output = Translator(stored.card, FairseqEngine(stored)).translate("ཀ", to="zh")
+    assert output
+    assert not set(output) & set("\n\r\0")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"to": "mn"}, "unknown language 'mn'"),
+        ({"to": "zh", "beam": 0}, "--beam"),
+        ({"to": "zh", "top_k": 3}, "--sampling"),
+    ],
+)
+def test_mistakes_are_refused(translator, options, message):
+    with pytest.raises(UserError, match=message):
+        translator.translate(["ཀ"], **options)
+
+
+def test_the_output_is_the_same_after_save_and_reload(vocabulary, tmp_path):
+    network = small_network(vocabulary_size=len(vocabulary)).eval()
+    card = ModelCard(network.config, vocabulary, ("zh",))
+    StoredModel(card, network.state_dict()).save(tmp_path / "model")
+    stored = StoredModel.load(tmp_path / "model")
+    before, after = (n.decode(padded(PREVIOUS), n.encode(padded(SOURCES))).states for n in (network, stored.network()))
+    assert stored.card == card
+    assert torch.equal(before, after)
+
+
+def test_averaging(stage1, checkpoint):
+    paths = [checkpoint, stage1 / "checkpoint_last.pt"]
+    first, second, mean = (m.weights["shared.weight"] for m in (*map(StoredModel.load, paths), average(paths)))
+    torch.testing.assert_close(mean, (first + second) / 2)
+
+
+def test_what_is_no_model_is_refused(model, data, checkpoint, tmp_path):
+    damaged = shutil.copytree(model, tmp_path / "model")
+    (damaged / "model.safetensors").write_bytes(b"cut")
+    (tmp_path / "cut.pt").write_bytes(checkpoint.read_bytes()[:5000])
+    torch.save([1], tmp_path / "list.pt")
+    for path, message in {
+        data: r"no cmpt\.json",
+        tmp_path: "did you mean",
+        damaged: "damaged",
+        tmp_path / "cut.pt": "damaged",
+        tmp_path / "list.pt": "not written by",
+    }.items():
+        with pytest.raises(UserError, match=message):
+            fairseq_cmpt.load(path)

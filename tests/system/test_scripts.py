@@ -1,0 +1,53 @@
+"""The shell scripts of `preprocess/` and `recipes/`."""
+
+import gzip
+import json
+import os
+import subprocess
+
+from fairseq_cmpt.corpus.report import lines_in
+from helpers import ROOT, SCRIPTS, write
+
+
+def script(name, *arguments, **variables):
+    environment = os.environ | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}", **variables}
+    done = subprocess.run([ROOT / name, *arguments], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    return done
+
+
+def sizes(data):
+    texts = json.loads((data / "report.json").read_bytes())["texts"]
+    return {name: [lines_in(text, split) for split in ("train", "valid", "test")] for name, text in texts.items()}
+
+
+def test_multi30k_in_its_published_layout(tmp_path):
+    for name, count in {"train": 3, "val": 2, "test_2016_flickr": 1}.items():
+        for language in ("en", "de", "fr"):
+            text = "".join(f"{name} {language} {number}\n" for number in range(count))
+            (tmp_path / f"{name}.{language}.gz").write_bytes(gzip.compress(text.encode()))
+    script("preprocess/multi30k.sh", tmp_path, tmp_path / "data", "--lang-pairs", "en-de,en-fr")
+    assert sizes(tmp_path / "data") == {"en-de": [3, 2, 1], "en-fr": [3, 2, 1]}
+
+
+def test_a_ccmt_style_delivery(tmp_path):
+    files = {
+        "TI-CH/train/one/news 1.ti.txt": ["ཀ", "ཁ"], "TI-CH/train/one/news 1.ch.txt": ["甲", "乙"],
+        "TI-CH/train/two/news 1.ti": ["ག"], "TI-CH/train/two/news 1.ch": ["丙"],
+        "TI-CH/dev/2021.ti": ["ང"], "TI-CH/dev/2021.ch": ["丁"],
+        "TI-CH/train/readme.txt": ["notes"], "zh/train/web.zh": ["戊", "丁"],
+    }  # fmt: skip
+    for name, lines in files.items():
+        write(tmp_path / "ccmt" / name, lines)
+    done = script("preprocess/ccmt.sh", tmp_path / "ccmt", tmp_path / "data")
+    assert sizes(tmp_path / "data") == {"bo-zh": [3, 1, 0], "zh": [1, 0, 0]}
+    assert "readme.txt" in done.stderr
+
+
+def test_the_papers_recipe_at_a_toy_size(data, tmp_path):
+    toy = ["--encoder-layers", "1", "--decoder-layers", "1", "--encoder-embed-dim", "32", "--max-update", "2", "--batch-size", "8"]
+    script("recipes/paper/stage1.sh", data, tmp_path, *toy)
+    script("recipes/paper/stage2.sh", data, tmp_path, *toy)
+    script("recipes/paper/finetune.sh", data, tmp_path, "bo-zh", "1", *toy)
+    done = script("recipes/paper/evaluate.sh", data, tmp_path, "bo-zh", "1", "--max-len-b", "5")
+    assert json.loads(done.stdout)["lines"] == 13

@@ -1,0 +1,158 @@
+"""`cmpt prepare` up to its files of pieces."""
+
+import io
+import random
+import tempfile
+from pathlib import Path
+
+import pytest
+from sentencepiece import SentencePieceTrainer
+
+from fairseq_cmpt.corpus.cleaning import Limits
+from fairseq_cmpt.corpus.prepare import PrepareOptions, write_pieces
+from fairseq_cmpt.corpus.sources import ReadOptions
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.lines import read_lines
+from helpers import INPUTS, lines_of, sentence, write
+
+BO_ZH = ReadOptions(pair=("bo", "zh"))
+
+
+@pytest.fixture
+def prepared(tmp_path):
+    """Returns the text of each file of pieces, by name, and the report."""
+
+    def prepare(*corpora, **options):
+        out = Path(tempfile.mkdtemp(dir=tmp_path))
+        vocabulary, report = write_pieces(corpora or [tmp_path], out, PrepareOptions(**options))
+        pieces = {path.name: [line.split() for line in read_lines(path)] for path in out.iterdir()}
+        decode = lambda line: vocabulary.decode(vocabulary.ids[piece] for piece in line)  # noqa: E731
+        return {name: list(map(decode, lines)) for name, lines in pieces.items()}, report
+
+    return prepare
+
+
+def write_pairs(folder, split, pairs, name="bo-zh"):
+    for language, side in zip(name.split("-"), zip(*pairs, strict=True), strict=True):
+        write(folder / f"{split}.{name}.{language}", side)
+
+
+def toy_pairs(count, language="bo"):
+    rng = random.Random(0)
+    meanings = list(dict.fromkeys(tuple(rng.choices(range(8), k=6)) for _ in range(2 * count)))[:count]
+    return [(sentence(numbers, language), sentence(numbers, "zh")) for numbers in meanings]
+
+
+def dropped(findings):
+    return {reason: [Path(example).name for example in found["examples"]] for reason, found in findings.items()}
+
+
+@pytest.mark.parametrize("name", ["clean", "lone_cr", "specials"])
+def test_pairs_come_through_aligned_and_intact(prepared, name):
+    texts, _ = prepared(
+        INPUTS / f"{name}.bo", INPUTS / f"{name}.zh", reading=BO_ZH, limits=Limits(keep=("wrong_script",))
+    )
+    assert texts == {f"train.bo-zh.{side}": lines_of(f"{name}.{side}") for side in ("bo", "zh")}
+
+
+def test_an_empty_side_is_dropped_from_training_and_counted(prepared):
+    texts, report = prepared(INPUTS / "empty_side.bo", INPUTS / "empty_side.zh", reading=BO_ZH)
+    pairs = list(zip(lines_of("empty_side.bo"), lines_of("empty_side.zh"), strict=True))
+    whole = [pair for pair in pairs if all(side.strip() for side in pair)]
+    assert list(zip(texts["train.bo-zh.bo"], texts["train.bo-zh.zh"], strict=True)) == whole
+    assert report["texts"]["bo-zh"]["dropped"]["empty"]["count"] == len(pairs) - len(whole) > 0
+
+
+def test_each_fault_is_reported_with_its_line_and_test_sets_lose_nothing(prepared, tmp_path):
+    good = toy_pairs(20)
+    faulty = [
+        (" ", "甲"),
+        good[0],
+        ("甲乙", "甲乙"),
+        ("ཀ", "甲 乙 " * 30),
+        ("ཀ ཁ " * 40, "甲 乙 " * 40),
+        ("ཉ ཉ", "辛辛 "),
+    ]
+    test = [*faulty[:1], *faulty[2:5], ("ཇ", "辛辛"), ("ཇ", "辛辛"), ("", "")]
+    write_pairs(tmp_path / "news", "train", good + faulty)
+    write_pairs(tmp_path / "other", "test", [(f"{bo}ཇ" * bool(bo), zh + "。" * (zh != "辛辛")) for bo, zh in test])
+    texts, report = prepared(tmp_path / "news", tmp_path / "other", limits=Limits(max_length=70))
+
+    assert texts["train.bo-zh.bo"] == [bo for bo, _ in good]
+    assert texts["test.bo-zh.bo"] == lines_of(tmp_path / "other/test.bo-zh.bo")
+    assert dropped(report["texts"]["bo-zh"]["dropped"]) == {
+        "empty": ["train.bo-zh.bo:21"],
+        "duplicate": ["train.bo-zh.bo:22"],
+        "wrong_script": ["train.bo-zh.bo:23"],
+        "ratio": ["train.bo-zh.bo:24"],
+        "too_long": ["train.bo-zh.bo:25"],
+        "leak": ["train.bo-zh.zh:26"],
+    }
+    assert set(report["languages"]["zh"]["dropped"]) == {"duplicate", "ratio", "leak"}
+    assert report["languages"]["zh"]["sentences"] == 20
+
+
+def test_over_long_text_can_be_cut(prepared, tmp_path):
+    write(tmp_path / "train.zh", ["甲 乙 丙 丁 戊 己", "甲"])
+    texts, report = prepared(limits=Limits(max_length=4, over_long="cut"))
+    assert len(texts["train.zh"]) == 2
+    assert "甲 乙 丙 丁 戊".startswith(texts["train.zh"][0])
+    assert report["languages"]["zh"]["longest"] == 4
+    assert dropped(report["languages"]["zh"]["changed"]) == {"cut": ["train.zh:1"]}
+
+
+def test_ratios_follow_the_pair_and_not_its_characters(prepared, tmp_path):
+    write_pairs(tmp_path, "train", [(" ".join([bo] * 8), zh) for bo, zh in toy_pairs(30)])
+    assert prepared()[1]["texts"]["bo-zh"]["dropped"] == {}
+
+
+def test_a_missing_split_is_seeded_and_leaks_into_no_pair(prepared, tmp_path):
+    write_pairs(tmp_path, "train", toy_pairs(400))
+    write_pairs(tmp_path, "train", [(zh, ug) for ug, zh in toy_pairs(400, "ug")], "zh-ug")
+    write(tmp_path / "train.zh", [zh for _, zh in toy_pairs(400)])
+    texts, report = prepared()
+    chinese = {
+        split: {
+            line for name, lines in texts.items() if name.startswith(split) and name.endswith("zh") for line in lines
+        }
+        for split in ("train", "valid", "test")
+    }
+    assert [len(lines) for lines in chinese.values()] == [376, 12, 12]
+    assert len(set.union(*chinese.values())) == 400
+    assert set(zip(texts["test.bo-zh.bo"], texts["test.bo-zh.zh"], strict=True)) < set(toy_pairs(400))
+    assert report["texts"]["bo-zh"]["dropped"]["held_out"]["count"] == 24
+    assert prepared()[0] == texts != prepared(seed=2)[0]
+
+
+def test_files_of_either_direction_join_and_lang_pairs_chooses(prepared, tmp_path):
+    write_pairs(tmp_path, "train", [("ཀ", "甲")])
+    write_pairs(tmp_path, "train", [("乙", "ཁ"), ("甲", "ཀ")], "zh-bo")
+    write_pairs(tmp_path, "train", [("ب", "甲")], "ug-zh")
+    texts, _ = prepared(directions=[("zh", "bo")])
+    assert texts == {"train.bo-zh.bo": ["ཀ", "ཁ"], "train.bo-zh.zh": ["甲", "乙"]}
+    with pytest.raises(UserError, match="no mn-zh text; the corpus has"):
+        prepared(directions=[("mn", "zh")])
+
+
+def test_normalisation_is_opt_in_and_counted(prepared):
+    assert prepared(INPUTS / "spm_roundtrip.ug")[0]["train.ug"] == lines_of("spm_roundtrip.ug")
+    texts, report = prepared(INPUTS / "spm_roundtrip.ug", normalize=["uyghur"])
+    assert texts["train.ug"][3].startswith("مەن")
+    assert dropped(report["languages"]["ug"]["changed"]) == {"normalized_uyghur": ["spm_roundtrip.ug:4"]}
+
+
+def test_a_lossy_vocabulary_of_the_users_is_reported(prepared, tmp_path):
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        sentence_iterator=iter(["甲,乙"]), model_writer=model, vocab_size=20, hard_vocab_limit=False, minloglevel=2
+    )
+    (tmp_path / "own.model").write_bytes(model.getvalue())
+    _, report = prepared(write(tmp_path / "train.zh", ["甲乙", "甲，乙", "甲丙"]), vocab=tmp_path / "own.model")
+    assert dropped(report["languages"]["zh"]["changed"]) == {"altered_by_vocabulary": ["train.zh:2", "train.zh:3"]}
+    assert report["languages"]["zh"]["unknown_pieces"] == 1
+
+
+def test_swapped_sides_are_named_as_the_cause(prepared, tmp_path):
+    write_pairs(tmp_path, "train", [("甲", "ཀ")])
+    with pytest.raises(UserError, match=r"wrong_script.*swapped"):
+        prepared()

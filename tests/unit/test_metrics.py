@@ -1,0 +1,97 @@
+import random
+
+import numpy as np
+import pytest
+import sacrebleu
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+
+from fairseq_cmpt.metrics.retrieval import retrieval_accuracy
+from fairseq_cmpt.metrics.segmentation import Segmentation
+from fairseq_cmpt.metrics.translation import paired_bootstrap, score_in_full, score_translations
+from helpers import lines_of
+
+WORDS = {
+    "zh": [*"我们今天去学校，。", "USB"],
+    "bo": ["ང་", "ཚོས་", "བོད་", "ཡིག་", "ཡིན།", " "],
+    "ug": ["مەن ", "بۈگۈن، ", "ھاۋا ", "ياخشى؟ "],
+    "en": ["the ", "cat, ", "sat ", "on ", "mats. "],
+}
+
+
+def noisy_copies(language, seed, noise=0.25):
+    rng, words = random.Random(seed), WORDS[language]
+    references = [rng.choices(words, k=rng.randrange(1, 25)) for _ in range(60)]
+    hypotheses = [[rng.choice([*words, ""]) if rng.random() < noise else w for w in line] for line in references]
+    hypotheses[0], hypotheses[1], references[1] = [], [], []
+    return ["".join(line) for line in hypotheses], ["".join(line) for line in references]
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "reference", "language", "bleu", "chrf"),
+    [
+        ("bleu_hyp.zh", "bleu_ref.zh", "zh", 76.2, 65.9),
+        ("bleu_hyp.bo", "bleu_ref.bo", "bo", 62.5, 80.0),
+        ("bleu_unrelated.bo", "bleu_ref.bo", "bo", 2.3, 20.7),
+        ("bleu_ref.bo", "bleu_ref.bo", "bo", 100, 100),
+        # Scores cannot see a lost U+202F, which is why round trips are tested.
+        ("bleu_hyp_nnbsp_lost.mn", "bleu_ref.mn", "mn", 100, 100),
+    ],
+)
+def test_golden_scores(hypothesis, reference, language, bleu, chrf):
+    scores = score_translations(lines_of(hypothesis), lines_of(reference), language)
+    assert (scores["bleu"], scores["chrf"]) == pytest.approx((bleu, chrf), abs=0.05)
+
+
+def test_nfkc_would_spoil_a_perfect_translation():
+    scores = score_translations(lines_of("bleu_nfkc_hyp.zh"), lines_of("bleu_nfkc_ref.zh"), "zh")
+    assert scores["bleu"] == pytest.approx(43.4, abs=0.05)
+
+
+@pytest.mark.parametrize(("language", "tokenizer"), [("zh", "zh"), ("en", "13a"), ("ug", "intl")])
+def test_bleu_and_chrf_are_sacrebleus(language, tokenizer):
+    hypotheses, references = noisy_copies(language, seed=0)
+    scores = score_translations(hypotheses, references, language)
+    assert scores["bleu"] == sacrebleu.corpus_bleu(hypotheses, [references], tokenize=tokenizer).score
+    assert scores["chrf"] == sacrebleu.corpus_chrf(hypotheses, [references]).score
+    assert f"tok:{tokenizer}" in scores["signature"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("language", WORDS)
+def test_table_2_equals_pycocoevalcap(language, seed):
+    hypotheses, references = noisy_copies(language, seed)
+    segmented = (Segmentation.of(language).words(lines) for lines in (references, hypotheses))
+    coco = [{index: [" ".join(words)] for index, words in enumerate(lines)} for lines in segmented]
+    expected = [*Bleu(4).compute_score(*coco, verbose=0)[0], *(m.compute_score(*coco)[0] for m in (Rouge(), Cider()))]
+    scores = score_in_full(hypotheses, references, language)
+    names = ["bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "cider"]
+    assert [scores[name] for name in names] == pytest.approx(expected, abs=1e-8)
+
+
+def test_meteor_has_english_stems_but_no_synonyms():
+    # Two of three words match, in one chunk: 2/3, less the penalty 0.5 * (1/2)^3.
+    scores = score_in_full(["cats sat large"], ["cat sat big"], "en")
+    assert scores["meteor"] == pytest.approx(2 / 3 * (1 - 0.5 / 8))
+    assert "nltk" in scores["signature"]
+    assert score_in_full(["cats"], ["cat"], "de")["meteor"] == 0
+
+
+def test_wrong_script_spares_lines_whose_reference_has_none_of_it():
+    assert score_translations(["ཀ", "USB", "甲", ""], ["甲", "USB", "甲", "甲"], "zh")["wrong_script"] == 25
+
+
+def test_bootstrap_tells_a_real_difference_from_none():
+    good, references = noisy_copies("zh", seed=0, noise=0.1)
+    bad, _ = noisy_copies("zh", seed=0, noise=0.5)
+    result = paired_bootstrap(good, bad, references, "zh")["chrf"]
+    assert result["score"] == score_translations(good, references, "zh")["chrf"]
+    assert result["score"] - result["baseline"] > result["interval"] > 0
+    assert result["p_value"] < 0.01
+    assert paired_bootstrap(good, good, references, "zh")["bleu"]["p_value"] == 1
+
+
+def test_retrieval_counts_an_identical_sentence():
+    candidates = np.eye(4)
+    assert retrieval_accuracy(candidates[[0, 2, 2, 0]], candidates, ["a", "b", "b", "c"]) == 75
