@@ -5,8 +5,11 @@ import shlex
 import subprocess
 import sysconfig
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
+from fairseq import options, tasks
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.network import Network
@@ -60,6 +63,18 @@ def run(command, stdin=b"", cwd=None, status=0):
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == status, done.stdout[-2000:] + done.stderr[-4000:]
     return done
+
+
+def build_job(folder, flags="", task="cmpt_translation"):
+    """Sets up what `fairseq-train` would, from its flags."""
+    arguments = shlex.split(f"{folder} {TOY_MODEL} --task {task} {flags}")
+    cfg = convert_namespace_to_omegaconf(options.parse_args_and_arch(options.get_training_parser(), arguments))
+    torch.manual_seed(0)
+    task = tasks.setup_task(cfg.task)
+    model, criterion = task.build_model(cfg.model), task.build_criterion(cfg.criterion)
+    for split in ("train", "valid"):
+        task.load_dataset(split)
+    return SimpleNamespace(cfg=cfg, task=task, model=model, criterion=criterion, **task.datasets)
 
 
 def small_network(layers=(2, 3), vocabulary_size=40, width=16, **settings):

@@ -19,6 +19,7 @@ COMMANDS = {
     "train": "prepare, pre-train in two stages, fine-tune and score; run it again to resume",
     "translate": "translate lines, in order",
     "score": "score translations against references",
+    "export": "write a model for CTranslate2 or Hugging Face transformers",
     "encode": "turn text into the pieces that fairseq-preprocess takes",
     "decode": "turn pieces back into text",
     "doctor": "show versions, devices and fast paths, and what is missing",

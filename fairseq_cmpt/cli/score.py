@@ -29,12 +29,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fairseq_cmpt.metrics.translation import paired_bootstrap, score_in_full
-
     language = parse_language(args.lang)
     paths = [args.ref, args.hyp, *filter(None, [args.baseline])]
     references, hypotheses, *baseline = read_aligned(paths, args.encoding)
     _check_references(references, language, args.ref)
+
+    from fairseq_cmpt.metrics.translation import paired_bootstrap, score_in_full
+
     scores = score_in_full(hypotheses, references, language)
     if baseline:
         scores["bootstrap"] = paired_bootstrap(hypotheses, baseline[0], references, language)

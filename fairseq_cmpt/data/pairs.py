@@ -12,6 +12,7 @@ from fairseq_cmpt.data.hashing import hash_keys
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.sampling import draw, sampling_rates
 from fairseq_cmpt.data.sentences import Sentences
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE, BOS, EOS, PAD
 
 
@@ -89,6 +90,13 @@ class PairDataset(FairseqDataset):
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
         return self._lengths[indices % len(self)] * (2 if self.both_directions else 1)
+
+    def batch_by_size(self, indices: np.ndarray, max_tokens: int | None = None, **limits: Any) -> list[np.ndarray]:
+        if not len(indices):
+            raise UserError("every example is longer than the model's positions; raise --max-source-positions")
+        if max_tokens and (largest := self.num_tokens_vec(indices[-1:])[0]) > max_tokens:
+            raise UserError(f"one example alone has {largest} tokens; raise --max-tokens from {max_tokens}")
+        return super().batch_by_size(indices, max_tokens, **limits)
 
     def collater(self, samples: list[int]) -> dict[str, Any]:
         if not len(samples):

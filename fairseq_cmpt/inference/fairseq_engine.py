@@ -8,7 +8,7 @@ from fairseq.sequence_generator import SequenceGenerator
 
 from fairseq_cmpt.data.dictionaries import TextDictionary
 from fairseq_cmpt.data.generation import source_batch
-from fairseq_cmpt.inference.search import Candidate, SearchOptions
+from fairseq_cmpt.inference.search import Batch, Candidate, SearchOptions
 from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.search import suppressed_symbols
@@ -24,15 +24,19 @@ class FairseqEngine:
         self.dictionary = TextDictionary(stored.card.vocabulary)
         self.model = CMPTModel(stored.network().to(self.device), self.dictionary)
 
-    def search(
-        self, sources: list[list[int]], tag: int, max_length: int, options: SearchOptions
-    ) -> list[list[Candidate]]:
+    def search(self, batches: list[Batch], tag: int, options: SearchOptions) -> list[list[Candidate]]:
+        return [candidates for batch in batches for candidates in self._search(batch, tag, options)]
+
+    def seed(self, seed: int) -> None:
+        torch.manual_seed(seed)
+
+    def _search(self, batch: Batch, tag: int, options: SearchOptions) -> list[list[Candidate]]:
         sampling = Sampling(self.dictionary, options.top_k or -1, options.top_p if options.top_p < 1 else -1)
         generator = SequenceGenerator(
             [self.model],
             self.dictionary,
             beam_size=options.hypotheses,
-            max_len_b=max_length,
+            max_len_b=batch.max_length,
             len_penalty=options.length_penalty,
             unk_penalty=inf,
             temperature=options.temperature,
@@ -40,13 +44,10 @@ class FairseqEngine:
             search_strategy=sampling if options.sampling else None,
             tokens_to_suppress=suppressed_symbols(self.model.vocabulary),
         )
-        sample = {"net_input": {"src_tokens": source_batch(sources).to(self.device)}}
+        sample = {"net_input": {"src_tokens": source_batch(batch.sources).to(self.device)}}
         with torch.inference_mode():
             results = generator.generate([self.model], sample, bos_token=tag)
         return [
             [Candidate(found["tokens"][:-1].tolist(), float(found["score"])) for found in best[: options.nbest]]
             for best in results
         ]
-
-    def seed(self, seed: int) -> None:
-        torch.manual_seed(seed)

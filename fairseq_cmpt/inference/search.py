@@ -38,11 +38,14 @@ class Candidate(NamedTuple):
     score: float
 
 
+class Batch(NamedTuple):
+    sources: list[list[int]]
+    max_length: int  # of a translation, in pieces
+
+
 class Engine(Protocol):
-    def search(
-        self, sources: list[list[int]], tag: int, max_length: int, options: SearchOptions
-    ) -> list[list[Candidate]]:
-        """For each source, its `options.nbest` best translations of at most `max_length` pieces."""
+    def search(self, batches: list[Batch], tag: int, options: SearchOptions) -> list[list[Candidate]]:
+        """For each source of each batch, its `options.nbest` best translations."""
 
     def seed(self, seed: int) -> None:
         """Makes sampling repeatable."""

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from statistics import fmean
 from typing import Any, NamedTuple, overload
 
-from fairseq_cmpt.inference.search import Candidate, Engine, SearchOptions
+from fairseq_cmpt.inference.search import Batch, Candidate, Engine, SearchOptions
 from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.text.languages import parse_language, sentence_separator
 from fairseq_cmpt.text.splitting import encode_in_parts
@@ -72,12 +72,12 @@ class Translator:
         return min(16 * ((3 * source_length + 25) // 16), self.card.config.decoder.max_positions - 1)
 
     def _search(self, sources: list[list[int]], tag: int, options: SearchOptions) -> list[list[Candidate]]:
-        results: dict[int, list[Candidate]] = {}
         by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
-        for max_length, group in groupby(by_length, lambda index: self.max_length(len(sources[index]))):
-            while batch := list(islice(group, _BATCH_HYPOTHESES // options.hypotheses)):
-                found = self.engine.search([sources[index] for index in batch], tag, max_length, options)
-                results.update(zip(batch, found, strict=True))
+        size, batches = _BATCH_HYPOTHESES // options.hypotheses, []
+        for max_length, group in groupby((sources[i] for i in by_length), lambda ids: self.max_length(len(ids))):
+            alike = list(group)
+            batches += [Batch(alike[start : start + size], max_length) for start in range(0, len(alike), size)]
+        results = dict(zip(by_length, self.engine.search(batches, tag, options), strict=True))
         return [results[index] for index in range(len(sources))]
 
     def _join(self, parts: list[list[Candidate]], language: str, nbest: int) -> list[Translation]:

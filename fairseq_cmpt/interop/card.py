@@ -10,6 +10,7 @@ from fairseq_cmpt.support.storage import FORMAT_VERSION, check_format, read_json
 from fairseq_cmpt.text.vocabulary import Vocabulary
 
 CARD_FILE = "cmpt.json"
+CTRANSLATE2_FILE = "model.bin"  # beside the card, in an export
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from fairseq_cmpt.interop.card import CARD_FILE, ModelCard
+from fairseq_cmpt.interop.card import CARD_FILE, CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import new_folder
@@ -56,6 +56,8 @@ def average(paths: Sequence[Path]) -> StoredModel:
 
 def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:
     card = ModelCard.load(folder)
+    if (folder / CTRANSLATE2_FILE).exists():
+        raise UserError(f"{folder} is a CTranslate2 export, which only translates; name the model that it came from")
     try:
         return card, load_file(folder / WEIGHTS_FILE)
     except (SafetensorError, FileNotFoundError) as error:

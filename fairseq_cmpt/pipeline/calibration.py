@@ -3,12 +3,14 @@
 import logging
 import time
 from itertools import chain, count, islice
+from typing import NoReturn
 
 from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq.trainer import Trainer
 
 from fairseq_cmpt.pipeline.stages import Stage
+from fairseq_cmpt.support.errors import UserError
 
 _WARM_UP_UPDATES, _MIN_TIMED_UPDATES = 2, 3
 _MAX_SECONDS = 20
@@ -24,7 +26,9 @@ def updates_within(seconds: float, stage: Stage) -> int:
 def _seconds_per_update(stage: Stage, patience: float) -> float:
     logging.getLogger("fairseq_cmpt.tasks").setLevel(logging.ERROR)  # the stage itself will say it all
     arguments = [*stage.arguments(updates=1000, warm=False), "--distributed-world-size", "1"]
-    cfg = convert_namespace_to_omegaconf(options.parse_args_and_arch(options.get_training_parser(), arguments))
+    parser = options.get_training_parser()
+    parser.error = _refuse_flags  # in place of pages of usage
+    cfg = convert_namespace_to_omegaconf(options.parse_args_and_arch(parser, arguments))
     task = tasks.setup_task(cfg.task)
     trainer = Trainer(cfg, task, task.build_model(cfg.model), task.build_criterion(cfg.criterion))
     batches = chain.from_iterable(trainer.get_train_iterator(epoch).next_epoch_itr() for epoch in count(1))
@@ -39,3 +43,7 @@ def _seconds_per_update(stage: Stage, patience: float) -> float:
         update()
         timed += 1
     return (time.perf_counter() - start) / timed
+
+
+def _refuse_flags(message: str) -> NoReturn:
+    raise UserError(f"fairseq-train: {message}; see fairseq-train --help")

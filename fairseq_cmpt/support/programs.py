@@ -11,14 +11,18 @@ from pathlib import Path
 from fairseq_cmpt.support.errors import UserError
 
 
+def find_program(name: str) -> str:
+    # This environment's own scripts come first: it need not be activated.
+    program = shutil.which(name, path=os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]))
+    if program is None:
+        raise UserError(f"{name} is not installed; `cmpt doctor` shows the state of the install")
+    return program
+
+
 @contextmanager
 def running(command: Sequence[str], log: Path, cwd: Path | None = None) -> Iterator[subprocess.Popen[bytes]]:
     """Runs `command` with its output appended to `log`, and ends it if the caller is interrupted."""
-    # This environment's own scripts come first: it need not be activated.
-    search_path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
-    program = shutil.which(command[0], path=search_path)
-    if program is None:
-        raise UserError(f"{command[0]} is not installed; `cmpt doctor` shows the state of the install")
+    program = find_program(command[0])
     with log.open("ab") as output:
         process = subprocess.Popen(
             [program, *command[1:]], stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=cwd

@@ -57,7 +57,6 @@ class StageTask(FairseqTask):
         self.vocabulary = self.folder.vocabulary
         self.dictionary = TextDictionary(self.vocabulary)
         self.model: CMPTModel | None = None
-        keep_freed_memory()
 
     @classmethod
     def load_dictionary(cls, filename: str) -> PieceDictionary:
@@ -78,6 +77,7 @@ class StageTask(FairseqTask):
         return ()
 
     def build_model(self, cfg: FairseqDataclass, from_checkpoint: bool = False) -> CMPTModel:
+        keep_freed_memory()
         self.model = super().build_model(cfg, from_checkpoint)
         if not isinstance(self.model, CMPTModel):
             raise UserError("the cmpt tasks need --arch cmpt_tiny, cmpt_small or cmpt_base")

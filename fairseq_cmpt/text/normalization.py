@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from fairseq_cmpt.support.errors import UserError
 
-_PRESENTATION_FORMS = {
+PRESENTATION_FORMS = {
     code: unicodedata.normalize("NFKC", chr(code)) for code in [*range(0xFB50, 0xFC00), *range(0xFE80, 0xFEFD)]
 } | {
     # NFKC takes all four shapes of heh for U+0647, which Uyghur lacks: two are its vowel ae, two its h.
@@ -24,15 +24,15 @@ _SUFFIXES = (
     "ᠪᠠᠨ ᠪᠡᠨ ᠢᠶᠠᠨ ᠢᠶᠡᠨ ᠲᠠᠢ ᠲᠡᠢ ᠤᠳ ᠦᠳ ᠨᠤᠭᠤᠳ ᠨᠦᠭᠦᠳ"
 )
 _SUFFIX = "|".join("".join(letter + _VARIATION for letter in suffix) for suffix in _SUFFIXES.split())
-_SUFFIX_SEPARATOR = re.compile(f"(?<={_WORD_CHARACTER})[ \u180e](?=(?:{_SUFFIX})(?!{_WORD_CHARACTER}))")
+SUFFIX_SEPARATOR = re.compile(f"(?<={_WORD_CHARACTER})[ \u180e](?=(?:{_SUFFIX})(?!{_WORD_CHARACTER}))")
 
-_SPACES = re.compile("[ \t]+")
+SPACES = re.compile("[ \t]+")
 
 RULES: dict[str, Callable[[str], str]] = {
-    "uyghur": lambda text: text.translate(_PRESENTATION_FORMS),
-    "mongolian": lambda text: _SUFFIX_SEPARATOR.sub("\u202f", text),
+    "uyghur": lambda text: text.translate(PRESENTATION_FORMS),
+    "mongolian": lambda text: SUFFIX_SEPARATOR.sub("\u202f", text),
     "nfc": lambda text: unicodedata.normalize("NFC", text),
-    "spaces": lambda text: _SPACES.sub(" ", text).strip(" "),
+    "spaces": lambda text: SPACES.sub(" ", text).strip(" "),
 }
 
 

@@ -5,18 +5,26 @@ import pytest
 import torch
 
 import fairseq_cmpt
-from fairseq_cmpt.inference.fairseq_engine import FairseqEngine
-from fairseq_cmpt.inference.search import SearchOptions
-from fairseq_cmpt.inference.translator import Translator
+from fairseq_cmpt.inference.search import Batch, SearchOptions
 from fairseq_cmpt.interop.card import ModelCard
+from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.interop.stored_model import StoredModel, average
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.vocabulary import EOS
 from helpers import PREVIOUS, SOURCES, lines_of, padded, small_network
 
 
+@pytest.fixture(scope="module", params=["cmpt", "ctranslate2"])
+def served(request, model, tmp_path_factory):
+    """Both engines give the same guarantees."""
+    folder = tmp_path_factory.mktemp(request.param) / "model"
+    export(model, folder, request.param)
+    return folder
+
+
 @pytest.fixture(scope="module")
-def translator(model):
-    return fairseq_cmpt.load(model)
+def translator(served):
+    return fairseq_cmpt.load(served)
 
 
 @pytest.mark.parametrize(
@@ -54,16 +62,18 @@ def test_nbest_is_ranked(translator):
 def test_repetition_can_be_blocked(translator):
     def repeats(**options):
         source = translator.vocabulary.encode("甲乙甲乙甲")
-        ((best,),) = translator.engine.search([source], translator.vocabulary.tag("bo"), 20, SearchOptions(**options))
+        ((best,),) = translator.engine.search(
+            [Batch([source], 20)], translator.vocabulary.tag("bo"), SearchOptions(**options)
+        )
         return len(best.ids) - 1 - len(set(pairwise(best.ids)))
 
     assert repeats() > 0
     assert repeats(no_repeat_ngram=2) == 0
 
 
-def test_sampling_varies_and_follows_its_seed(model):
+def test_sampling_varies_and_follows_its_seed(served):
     def draws(seed, **options):
-        translator = fairseq_cmpt.load(model)
+        translator = fairseq_cmpt.load(served)
         translator.engine.seed(seed)
         return translator.translate(["ཀ ཁ ག"] * 20, to="zh", sampling=True, temperature=3, **options)
 
@@ -71,15 +81,20 @@ def test_sampling_varies_and_follows_its_seed(model):
     assert set(draws(1, top_k=1)) == {"甲乙丙"}
 
 
-def test_even_a_model_that_wants_to_writes_no_line_break_or_control_id(vocabulary):
+@pytest.mark.parametrize("format", ["cmpt", "ctranslate2"])
+def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(vocabulary, tmp_path, format):
     network = small_network(vocabulary_size=len(vocabulary))
     with torch.no_grad():
         network.decoder.layers[-1].final_layer_norm.bias.fill_(3)
         network.shared.weight[vocabulary.banned_ids] = 1
-    stored = StoredModel(ModelCard(network.config, vocabulary, ("zh",)), network.state_dict())
-    output = Translator(stored.card, FairseqEngine(stored)).translate("ཀ", to="zh")
-    assert output
-    assert not set(output) & set("\n\r\0")
+        network.shared.weight[EOS] = -1
+    StoredModel(ModelCard(network.config, vocabulary, ("zh",)), network.state_dict()).save(tmp_path / "model")
+    export(tmp_path / "model", tmp_path / "served", format)
+    engine = fairseq_cmpt.load(tmp_path / "served").engine
+    ((best,),) = engine.search([Batch([[9]], max_length=31)], vocabulary.tag("zh"), SearchOptions())
+    assert len(best.ids) == 31
+    assert not set(best.ids) & set(vocabulary.banned_ids)
+    assert {vocabulary.byte_ids[ord(character)] for character in "\n\r\0"} < set(vocabulary.banned_ids)
 
 
 @pytest.mark.parametrize(

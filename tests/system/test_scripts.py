@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shlex
 import subprocess
 
 from fairseq_cmpt.corpus.report import lines_in
@@ -45,7 +46,7 @@ def test_a_ccmt_style_delivery(tmp_path):
 
 
 def test_the_papers_recipe_at_a_toy_size(data, tmp_path):
-    toy = ["--encoder-layers", "1", "--decoder-layers", "1", "--encoder-embed-dim", "32", "--max-update", "2", "--batch-size", "8"]
+    toy = shlex.split("--encoder-layers 1 --decoder-layers 1 --encoder-embed-dim 32 --max-update 2 --batch-size 8")
     script("recipes/paper/stage1.sh", data, tmp_path, *toy)
     script("recipes/paper/stage2.sh", data, tmp_path, *toy)
     script("recipes/paper/finetune.sh", data, tmp_path, "bo-zh", "1", *toy)

@@ -7,7 +7,8 @@ from helpers import write
 PAIRS = [("Hello", "你好"), ('"Go," he said', "走")]
 TMX = """<?xml version="1.0" encoding="UTF-16"?>
 <tmx version="1.4"><header/><body>
-<tu><tuv xml:lang="ZH-CN"><seg>你好</seg></tuv><tuv xml:lang="en-US"><seg><bpt>&lt;b></bpt>Hel<hi>lo</hi></seg></tuv></tu>
+<tu><tuv xml:lang="ZH-CN"><seg>你好</seg></tuv>
+<tuv xml:lang="en-US"><seg><bpt>&lt;b></bpt>Hel<hi>lo</hi></seg></tuv></tu>
 <tu><tuv lang="en"><seg>"Go,"
    he said</seg></tuv><tuv lang="zh"><seg>走</seg></tuv></tu>
 <tu><tuv lang="en"><seg>Alone</seg></tuv></tu>

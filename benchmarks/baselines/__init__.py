@@ -1,0 +1,70 @@
+"""A `--user-dir` that trains other models on our very batches: fairseq's Transformer, and Hugging Face's BART."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from fairseq.criterions import register_criterion
+from fairseq.criterions.cross_entropy import CrossEntropyCriterion
+from fairseq.models import BaseFairseqModel, register_model
+from fairseq.tasks import FairseqTask, register_task
+from torch.nn import functional as F
+
+from fairseq_cmpt.criterions.joint import JointConfig
+from fairseq_cmpt.models.architectures import BaseConfig
+from fairseq_cmpt.tasks.translation import CMPTTranslationTask, TranslationConfig
+from fairseq_cmpt.text.vocabulary import PAD
+
+
+@register_task("baseline_translation", dataclass=TranslationConfig)
+class BaselineTask(CMPTTranslationTask):
+    """Our data, and stock fairseq's way with any model."""
+
+    build_model = FairseqTask.build_model
+    state_dict = FairseqTask.state_dict
+    load_state_dict = FairseqTask.load_state_dict
+    build_generator = FairseqTask.build_generator
+    inference_step = FairseqTask.inference_step
+
+
+@dataclass
+class BartConfig(BaseConfig):
+    attention: str = "sdpa"
+
+
+@register_model("baseline_bart", dataclass=BartConfig)
+class Bart(BaseFairseqModel):
+    @classmethod
+    def build_model(cls, cfg: BartConfig, task: Any) -> "Bart":
+        import transformers
+
+        sizes = {"layers": cfg.encoder_layers, "ffn_dim": cfg.encoder_ffn_embed_dim}
+        sizes["attention_heads"] = cfg.encoder_attention_heads
+        config = transformers.BartConfig(
+            vocab_size=len(task.vocabulary),
+            d_model=cfg.encoder_embed_dim,
+            dropout=cfg.dropout,
+            use_cache=False,
+            attn_implementation=cfg.attention,
+            **{f"{stack}_{name}": size for stack in ("encoder", "decoder") for name, size in sizes.items()},
+        )
+        model = cls()
+        model.bart = transformers.BartForConditionalGeneration(config)
+        return model
+
+    def forward(self, src_tokens: torch.Tensor, prev_output_tokens: torch.Tensor, **_: Any) -> torch.Tensor:
+        return self.bart(src_tokens, src_tokens != PAD, prev_output_tokens).logits
+
+
+@register_criterion("baseline_bart_loss", dataclass=JointConfig)
+class BartLoss(CrossEntropyCriterion):
+    """PyTorch's own label smoothing, which is faster than fairseq's."""
+
+    def __init__(self, task: Any, label_smoothing: float) -> None:
+        super().__init__(task, sentence_avg=False)
+        self.smoothing = label_smoothing
+
+    def compute_loss(self, model: Bart, logits: torch.Tensor, sample: dict, reduce: bool = True) -> tuple:
+        options: dict[str, Any] = {"ignore_index": PAD, "reduction": "sum", "label_smoothing": self.smoothing}
+        loss = F.cross_entropy(logits.flatten(0, 1), sample["target"].flatten(), **options)
+        return loss, loss

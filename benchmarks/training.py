@@ -1,0 +1,127 @@
+"""Training speed and memory through the real `fairseq-train`, on the same batches, in interleaved rounds."""
+
+import argparse
+import json
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks.measuring import measure
+from benchmarks.results import write_result
+from benchmarks.setting import BASELINES, OURS, SHAPES, Shape, data_folder
+from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
+from fairseq_cmpt.pipeline.stages import read_records
+
+WARM_UP_UPDATES = 1
+DEFAULTS = {  # pairs in a batch, timed updates, systems
+    "tiny": (128, 20, "stock,ours"),
+    "small": (128, 8, "stock,bart_sdpa,bart_eager,ours,ours_fp32,stage1,stage2"),
+    "base": (32, 3, "stock,ours,ours_checkpointed"),
+}
+
+
+def systems(shape: Shape) -> dict[str, str]:
+    """Each one's flags. All but `stock` and `ours_fp32` use bf16 where the hardware has it."""
+    model = f"--arch cmpt_base {shape.flags()} --criterion cmpt_joint --optimizer cmpt_adamw"
+    ours = f"{OURS} {model} --mlm-weight 0 --contrastive-weight 0"
+    bart = f"{BASELINES} --arch baseline_bart {shape.flags()} --criterion baseline_bart_loss --optimizer cmpt_adamw"
+    stock = f"{BASELINES} {shape.stock_flags()} --criterion label_smoothed_cross_entropy --optimizer adam"
+    return {
+        "stock": f"{stock} --precision fp32" + " --fp16" * torch.cuda.is_available(),
+        "bart_sdpa": f"{bart} --attention sdpa",
+        "bart_eager": f"{bart} --attention eager",
+        "ours": ours,
+        "ours_fp32": f"{ours} --precision fp32",
+        "ours_checkpointed": f"{ours} --checkpoint-activations",
+        "stage1": f"--user-dir fairseq_cmpt --task cmpt_denoising --langs en,de {model}",
+        "stage2": f"{OURS} {model} --both-directions",
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("multi30k", type=Path, help="a corpus folder with en-de")
+    parser.add_argument("--shape", choices=SHAPES, default="small")
+    parser.add_argument("--pairs", type=int, help="in a batch")
+    parser.add_argument("--updates", type=int, help="timed, in each round")
+    parser.add_argument("--systems", help=f"of {','.join(systems(SHAPES['tiny']))}")
+    parser.add_argument("--rounds", type=int, default=2, help="the best of them counts")
+    parser.add_argument("--out", type=Path, help="a result file to write")
+    args = parser.parse_args()
+    pairs, updates, names = (
+        given or usual
+        for given, usual in zip((args.pairs, args.updates, args.systems), DEFAULTS[args.shape], strict=True)
+    )
+    shape, chosen = SHAPES[args.shape], str(names).split(",")
+    if not has_fast_bf16(default_device().type) and "ours" in chosen and "ours_fp32" in chosen:
+        chosen.remove("ours_fp32")
+
+    data = data_folder(args.multi30k, shape.pieces)
+    rounds: dict[str, list[dict[str, float]]] = {name: [] for name in chosen}
+    limit = 0.0
+    for _ in range(args.rounds):
+        limit = max(limit, matrix_product_limit(shape))
+        for name in chosen:
+            # Stage 2 puts each pair in its batch twice.
+            size = int(pairs) // 2 if name == "stage2" else int(pairs)
+            rounds[name].append(train(f"{data} {systems(shape)[name]} --batch-size {size}", int(updates)))
+    figures = summarize(rounds, shape, limit, data)
+    for name, row in figures.items():
+        print(f"{name:<18}", ", ".join(f"{label} {value:.2f}" for label, value in row.items() if label != "rounds"))
+    if args.out:
+        settings = {"shape": vars(shape), "pairs": pairs, "updates": updates, "limit_gflops": limit / 1e9}
+        write_result(args.out, {**settings, "systems": figures})
+
+
+def train(flags: str, updates: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        _, peak_gb, output = measure(
+            f"fairseq-train {flags} --dropout 0.1 --label-smoothing 0.1 --clip-norm 1 --lr 1e-4 --no-save "
+            f"--disable-validation --max-update {WARM_UP_UPDATES + updates} --num-workers 0 --log-format json "
+            f"--log-interval 1 --distributed-world-size 1 --save-dir {scratch}"
+        )
+    timed = [record for record in read_records(output.splitlines()) if "wps" in record][WARM_UP_UPDATES:]
+    seconds = sum(float(record["wpb"]) / float(record["wps"]) for record in timed)
+    if torch.cuda.is_available():
+        peak_gb = (torch.cuda.mem_get_info()[1] - 2**30 * min(float(record["gb_free"]) for record in timed)) / 1e9
+    tokens = sum(float(record["wpb"]) for record in timed)
+    return {"tokens_per_second": tokens / seconds, "seconds_per_update": seconds / updates, "peak_gb": peak_gb}
+
+
+def matrix_product_limit(shape: Shape) -> float:
+    """The best FLOP/s of the feed-forward product, in the precision that our training uses."""
+    device = default_device()
+    dtype = torch.bfloat16 if has_fast_bf16(device.type) else torch.float32
+    rows = 2048 if device.type == "cpu" else 1 << 18
+    x, weight = (torch.randn(size, shape.width, device=device, dtype=dtype) for size in (rows, shape.feed_forward))
+    out, times = x @ weight.T, []
+    for _ in range(200):
+        start = time.perf_counter()
+        torch.mm(x, weight.T, out=out)[0, 0].item()
+        times.append(time.perf_counter() - start)
+    return 2 * rows * shape.width * shape.feed_forward / min(times)
+
+
+def summarize(rounds: dict[str, list[dict[str, float]]], shape: Shape, limit: float, data: Path) -> dict[str, Any]:
+    languages = json.loads((data / "report.json").read_bytes())["languages"]
+    source_per_target = (languages["en"]["pieces_per_sentence"] + 2) / (languages["de"]["pieces_per_sentence"] + 1)
+    best: dict[str, Any] = {
+        name: dict(max(runs, key=lambda run: run["tokens_per_second"])) for name, runs in rounds.items()
+    }
+    bart = max((row["tokens_per_second"] for name, row in best.items() if name.startswith("bart")), default=None)
+    for name, row in best.items():
+        if "stock" in best:
+            row["times_stock"] = row["tokens_per_second"] / best["stock"]["tokens_per_second"]
+        if bart:
+            row["times_best_bart"] = row["tokens_per_second"] / bart
+        if not name.startswith("stage"):
+            row["share_of_limit"] = row["tokens_per_second"] * shape.flops(source_per_target, 1) / limit
+        row["rounds"] = [round(run["tokens_per_second"]) for run in rounds[name]]
+    return best
+
+
+if __name__ == "__main__":
+    main()

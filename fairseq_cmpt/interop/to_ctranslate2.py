@@ -1,0 +1,66 @@
+"""Exports to CTranslate2. Its converters refuse custom models, so its specification is filled in directly."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fairseq_cmpt.interop.folding import fold_deepnorm
+from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.support.errors import import_extra
+
+Weights = dict[str, Tensor]
+
+
+def write_ctranslate2(stored: StoredModel, folder: Path, quantization: str = "float32") -> None:
+    specs = import_extra("ctranslate2.specs", "ctranslate2")
+    config, weights = stored.card.config, fold_deepnorm(stored)
+    bart = {"pre_norm": False, "layernorm_embedding": True, "activation": specs.Activation.GELU}
+    spec = specs.TransformerSpec(
+        specs.TransformerEncoderSpec(config.encoder.layers, config.encoder.heads, **bart),
+        specs.TransformerDecoderSpec(config.decoder.layers, config.decoder.heads, **bart),
+    )
+    embedding = weights["shared.weight"].numpy()
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = spec.decoder.projection.weight = embedding
+    for name in ("encoder", "decoder"):
+        stack = getattr(spec, name)
+        stack.scale_embeddings = False
+        stack.position_encodings.encodings = weights[f"{name}.embed_positions.weight"][config.position_offset :].numpy()
+        _set_norm(stack.layernorm_embedding, weights, f"{name}.layernorm_embedding")
+        for index, layer in enumerate(stack.layer):
+            _set_layer(layer, weights, f"{name}.layers.{index}")
+
+    spec.config.layer_norm_epsilon = config.epsilon
+    spec.config.add_source_bos = spec.config.add_source_eos = True
+    spec.config.decoder_start_token = None  # the language's tag is given as the target prefix
+    spec.register_source_vocabulary(stored.card.vocabulary.symbols)
+    spec.register_target_vocabulary(stored.card.vocabulary.symbols)
+    spec.validate()
+    spec.optimize(quantization)
+    spec.save(str(folder))
+    stored.card.save(folder)
+
+
+def _set_layer(layer: Any, weights: Weights, prefix: str) -> None:
+    sublayers = [
+        (layer.self_attention, layer.self_attention.linear, "self_attn", [["q", "k", "v"], ["out"]]),
+    ]
+    if hasattr(layer, "attention"):
+        sublayers.append((layer.attention, layer.attention.linear, "encoder_attn", [["q"], ["k", "v"], ["out"]]))
+    for sublayer, linears, name, fusions in sublayers:
+        _set_norm(sublayer.layer_norm, weights, f"{prefix}.{name}_layer_norm")
+        for linear, parts in zip(linears, fusions, strict=True):
+            _set_linear(linear, weights, *(f"{prefix}.{name}.{part}_proj" for part in parts))
+    _set_linear(layer.ffn.linear_0, weights, f"{prefix}.fc1")
+    _set_linear(layer.ffn.linear_1, weights, f"{prefix}.fc2")
+    _set_norm(layer.ffn.layer_norm, weights, f"{prefix}.final_layer_norm")
+
+
+def _set_linear(linear: Any, weights: Weights, *parts: str) -> None:
+    for kind in ("weight", "bias"):
+        setattr(linear, kind, torch.cat([weights[f"{part}.{kind}"] for part in parts]).numpy())
+
+
+def _set_norm(norm: Any, weights: Weights, name: str) -> None:
+    norm.gamma, norm.beta = weights[f"{name}.weight"].numpy(), weights[f"{name}.bias"].numpy()

@@ -1,0 +1,112 @@
+"""Exports to a BART folder that stock `transformers` loads, with no custom code."""
+
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import save_file
+from torch.nn import functional as F
+
+from fairseq_cmpt.interop.folding import fold_deepnorm
+from fairseq_cmpt.interop.stored_model import WEIGHTS_FILE, StoredModel
+from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.text import normalization
+from fairseq_cmpt.text.vocabulary import BOS, EOS, PAD, SPACE_MARK, SPECIALS, UNK, Vocabulary
+
+# Ends a word after the "<" of anything spelled like a control token or a byte, so that it stays text.
+_CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
+
+
+def write_huggingface(stored: StoredModel, folder: Path) -> None:
+    transformers = import_extra("transformers", "huggingface")
+    config, vocabulary, weights = stored.card.config, stored.card.vocabulary, fold_deepnorm(stored)
+    positions = max(config.encoder.max_positions, config.decoder.max_positions)
+    token_ids = {
+        "bos_token_id": BOS,
+        "pad_token_id": PAD,
+        "eos_token_id": EOS,
+        "decoder_start_token_id": vocabulary.tag((stored.card.targets or vocabulary.languages)[0]),
+    }
+    sizes = {}
+    for name, stack in (("encoder", config.encoder), ("decoder", config.decoder)):
+        sizes |= {f"{name}_layers": stack.layers, f"{name}_ffn_dim": stack.feed_forward}
+        sizes[f"{name}_attention_heads"] = stack.heads
+        # BART has one number of positions for both stacks.
+        table = f"{name}.embed_positions.weight"
+        weights[table] = F.pad(weights[table], (0, 0, 0, positions - stack.max_positions))
+
+    _tokenizer(transformers, vocabulary, config.encoder.max_positions).save_pretrained(folder)
+    transformers.BartConfig(
+        architectures=["BartForConditionalGeneration"],
+        vocab_size=config.vocabulary_size,
+        d_model=config.width,
+        max_position_embeddings=positions,
+        dropout=config.dropout,
+        **sizes,
+        **token_ids,
+    ).save_pretrained(folder)
+    transformers.GenerationConfig(
+        num_beams=5,
+        early_stopping=True,
+        max_length=config.decoder.max_positions,
+        suppress_tokens=vocabulary.banned_ids,
+        **token_ids,
+    ).save_pretrained(folder)
+    state = {f"model.{name}": weight for name, weight in weights.items()}
+    state["final_logits_bias"] = weights["shared.weight"].new_zeros(1, config.vocabulary_size)
+    save_file(state, folder / WEIGHTS_FILE, metadata={"format": "pt"})
+
+
+def _tokenizer(transformers: Any, vocabulary: Vocabulary, max_length: int) -> Any:
+    from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
+
+    model = import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface").ModelProto.FromString(vocabulary.model)
+    if model.trainer_spec.model_type != model.trainer_spec.UNIGRAM:
+        raise UserError("only a unigram vocabulary exports to Hugging Face; use --format ctranslate2")
+    pieces = [(model.pieces[index].piece, model.pieces[index].score) for index in vocabulary.text_piece_ids]
+    controls = vocabulary.symbols[vocabulary.mask :]
+    scored = [*((symbol, 0.0) for symbol in SPECIALS), *pieces, *((symbol, 0.0) for symbol in controls)]
+
+    tokenizer = Tokenizer(models.Unigram(scored, UNK, byte_fallback=bool(vocabulary.byte_ids)))
+    tokenizer.normalizer = _normalizer(vocabulary, model.normalizer_spec)
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_CONTROL_LOOKALIKE), "merged_with_previous")
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="<s> $A </s>", special_tokens=[("<s>", BOS), ("</s>", EOS)]
+    )
+    added_prefix = decoders.Strip(" ", left=int(model.normalizer_spec.add_dummy_prefix))
+    tokenizer.decoder = decoders.Sequence(
+        [decoders.Replace(SPACE_MARK, " "), decoders.ByteFallback(), decoders.Fuse(), added_prefix]
+    )
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        **dict(zip(("bos_token", "pad_token", "eos_token", "unk_token"), SPECIALS, strict=True)),
+        mask_token=controls[0],
+        extra_special_tokens=controls[1:],
+        split_special_tokens=True,
+        clean_up_tokenization_spaces=False,
+        model_max_length=max_length,
+        model_input_names=["input_ids", "attention_mask"],
+    )
+
+
+def _normalizer(vocabulary: Vocabulary, sentencepiece: Any) -> Any:
+    """Our rules, then SentencePiece's own."""
+    from tokenizers import Regex
+    from tokenizers.normalizers import NFC, Precompiled, Prepend, Replace, Sequence
+
+    def squeeze(spaces: str) -> list[Any]:
+        return [Replace(Regex(spaces), " "), Replace(Regex(r"\A | \z"), "")]
+
+    rules = {
+        "uyghur": [Replace(chr(code), letters) for code, letters in normalization.PRESENTATION_FORMS.items()],
+        "mongolian": [Replace(Regex(normalization.SUFFIX_SEPARATOR.pattern), "\u202f")],
+        "nfc": [NFC()],
+        "spaces": squeeze(normalization.SPACES.pattern),
+    }
+    steps = [step for rule in vocabulary.normalization for step in rules[rule]]
+    if sentencepiece.precompiled_charsmap:
+        steps.append(Precompiled(sentencepiece.precompiled_charsmap))
+    if sentencepiece.remove_extra_whitespaces:
+        steps += squeeze(" +")
+    if sentencepiece.add_dummy_prefix:
+        steps.append(Prepend(" "))
+    return Sequence([*steps, Replace(" ", SPACE_MARK)])
