@@ -63,7 +63,8 @@ def ours(folder: Path) -> dict[str, float]:
 def stock(folder: Path) -> dict[str, float]:
     if not shutil.which("spm_encode"):
         raise SystemExit("spm_encode is missing; install the sentencepiece program, or pass --stock-up-to 0")
-    encode = f"spm_encode --model {folder}/data/sentencepiece.model --input {folder}/train.en-de.{{0}} --output {folder}/p.{{0}}"
+    encode = f"spm_encode --model {folder}/data/sentencepiece.model --input {folder}/train.en-de.{{0}}"
+    encode += f" --output {folder}/p.{{0}}"
     start = time.perf_counter()
     with ThreadPoolExecutor() as both_sides:
         list(both_sides.map(measure, map(encode.format, SIDES)))

@@ -37,7 +37,7 @@ def record_run(run: Path, path: Path) -> None:
     settings, plan, scores = (
         json.loads((run / f"{name}.json").read_bytes()) for name in ("settings", "plan", "scores")
     )
-    settings["corpus"] = [Path(corpus).name for corpus in settings["corpus"]]
+    settings["corpus"] = [Path(corpus).name for corpus in settings.pop("corpus_paths")]
     del settings["format"], plan["format"], scores["format"]
     for direction in scores.values():
         direction["by_corpus"] = {

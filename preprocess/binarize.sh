@@ -19,9 +19,11 @@ trap 'rm -rf "$pieces"' EXIT
 # fairseq-preprocess would damage raw text, and cannot damage the pieces of `cmpt encode`.
 prefixes=()
 for split in train valid test; do
-    [[ -e $corpus/$split.$pair.$source ]] || continue
+    [[ -e $corpus/$split.$pair.$source || -e $corpus/$split.$pair.$source.gz ]] || continue
     for language in "$source" "$target"; do
-        cmpt encode "$vocabulary" --input "$corpus/$split.$pair.$language" >"$pieces/$split.$language"
+        text=$corpus/$split.$pair.$language
+        [[ -e $text || ! -e $text.gz ]] || text=$text.gz
+        cmpt encode "$vocabulary" --input "$text" >"$pieces/$split.$language"
     done
     if (($(wc -l <"$pieces/$split.$source") != $(wc -l <"$pieces/$split.$target"))); then
         echo "the two sides of $corpus/$split.$pair differ in their number of lines" >&2
@@ -32,5 +34,5 @@ done
 ((${#prefixes[@]})) || { echo "$corpus has no file like train.$pair.$source" >&2; exit 1; }
 
 fairseq-preprocess --source-lang "$source" --target-lang "$target" "${prefixes[@]}" \
-    --srcdict "$vocabulary/dict.txt" --joined-dictionary --workers "${WORKERS:-1}" --destdir "$dest"
+    --srcdict "$vocabulary/dict.txt" --tgtdict "$vocabulary/dict.txt" --workers "${WORKERS:-1}" --destdir "$dest"
 [[ -e $dest/vocabulary.json ]] || cp "$vocabulary"/{sentencepiece.model,dict.txt,vocabulary.json} "$dest"

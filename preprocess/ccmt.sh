@@ -8,7 +8,7 @@
 # Files may use the language codes ti, uy and ch, or end in .txt after the code.
 set -euo pipefail
 (($# >= 2)) || { echo "usage: $0 SOURCE DATA [flags of cmpt prepare]; the layout is at the top of this script" >&2; exit 2; }
-source=$(cd "$1" && pwd) data=$2
+source=$(cd "$1" && pwd) data=${2%/}
 shift 2
 
 ours() { sed -E 's/(^|-)ti(-|$)/\1bo\2/; s/(^|-)uy(-|$)/\1ug\2/; s/(^|-)ch(-|$)/\1zh\2/' <<<"$1" ; }
@@ -17,6 +17,7 @@ lower() { tr '[:upper:]' '[:lower:]' <<<"$1"; }
 # Links under the names of a corpus folder, kept so that the report's line numbers can be looked up.
 corpus=$data.corpus
 mkdir -p "$corpus"
+find "$corpus" -maxdepth 1 -type l -delete
 while IFS= read -r -d '' file; do
     IFS=/ read -r pair split name <<<"$(lower "${file#"$source"/}")"
     gzipped=$([[ $name == *.gz ]] && echo .gz || true)
@@ -27,7 +28,8 @@ while IFS= read -r -d '' file; do
         continue
     fi
     [[ $pair == *-* ]] && ending=$pair.$language || ending=$language
-    ln -sf "$file" "$corpus/${split}_${stem//[\/.]/_}.$ending$gzipped"
+    stem=${stem//\//+}
+    ln -s "$file" "$corpus/${split}+${stem//./_}.$ending$gzipped"
 done < <(find -L "$source" -mindepth 3 -type f -print0)
 
 # The paper cuts text at 120 tokens, which leaves 118 beside <s> and </s>.

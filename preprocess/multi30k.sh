@@ -6,7 +6,7 @@ if (($# < 2)); then
     echo "SOURCE is data/task1/raw of github.com/multi30k/dataset, or a folder of files like train.en-de.en." >&2
     exit 2
 fi
-source=$1 data=$2
+source=$1 data=${2%/}
 shift 2
 
 if [[ -e $source/val.en.gz ]]; then

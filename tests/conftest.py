@@ -40,7 +40,8 @@ def stage2(data, stage1, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stage2")
     done = run(
         f"fairseq-train {data} {TOY_MODEL} --task cmpt_translation --both-directions --max-update 700 "
-        "--lr-scheduler polynomial_decay --total-num-update 700 --warmup-updates 50 --clip-norm 1 --contrastive-weight 0.1 "
+        "--lr-scheduler polynomial_decay --total-num-update 700 --warmup-updates 50 --clip-norm 1 "
+        "--contrastive-weight 0.1 "
         "--score-valid --best-checkpoint-metric chrf --maximize-best-checkpoint-metric --validate-interval 3 "
         f"--save-interval 3 --init-from {stage1}/checkpoint_last.pt --save-dir {folder}"
     )

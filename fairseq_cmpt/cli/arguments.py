@@ -22,7 +22,9 @@ def names(text: str) -> tuple[str, ...]:
 
 
 def add_encoding(parser: _ActionsContainer) -> None:
-    parser.add_argument("--encoding", default="utf-8", help="of the input, such as gb18030 or utf-16 (utf-8)")
+    parser.add_argument(
+        "--encoding", default="utf-8", help="like gb18030 or utf-16; zh=gb18030 is for files that end in .zh (utf-8)"
+    )
 
 
 def add_input(parser: ArgumentParser) -> None:

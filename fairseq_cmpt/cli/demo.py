@@ -3,7 +3,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cmpt.cli.train import add_length_arguments, print_scores
+from fairseq_cmpt.cli.train import add_length_arguments, print_scores, quieten_translation
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.pipeline.presets import PRESETS
@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     logger.info("%s\n", _CAVEAT)
+    quieten_translation()
     minutes = None if args.updates else args.minutes or _MINUTES
     options = RunOptions(PrepareOptions(vocab_size=PRESETS["demo"].vocab_size), "demo", minutes, args.updates)
     corpus = args.out / CORPUS_FOLDER

@@ -1,3 +1,4 @@
+import logging
 import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -19,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    quieten_translation()
     preparing = prepare_options(args, PRESETS[args.preset].vocab_size)
     options = RunOptions(preparing, args.preset, args.minutes, args.updates, args.fairseq_flags)
     scores = train(args.corpus, args.out, options)
@@ -31,6 +33,11 @@ def add_length_arguments(parser: ArgumentParser) -> None:
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--minutes", type=positive(float), metavar="N", help="train for about this long")
     length.add_argument("--updates", type=positive(int), metavar="N", help="or for this many updates in all")
+
+
+def quieten_translation() -> None:
+    """Warnings about single test lines would bury the scores."""
+    logging.getLogger("fairseq_cmpt.inference").setLevel(logging.ERROR)
 
 
 def print_scores(scores: dict[str, Any]) -> None:

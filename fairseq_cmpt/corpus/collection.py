@@ -21,7 +21,7 @@ _RATIO_SAMPLE_ROWS = 5000
 
 
 class Collection:
-    """Training files are streamed twice: `screen` picks rows and a sample, then `write` segments them.
+    """Training files are streamed twice: `screen` picks rows and a sample, then they are segmented.
 
     Monolingual text is a collection with one side.
     """
@@ -34,11 +34,13 @@ class Collection:
         # By split: each corpus's name, with its rows.
         self.evaluation: dict[str, list[tuple[str, list[Row]]]] = {"valid": [], "test": []}
         self._passed: dict[Source, bytearray] = {}
+        self._given: list[Source] = []
         self._split_off: set[Row] = set()
 
     def read_evaluation_sets(self, held_out: HeldOut) -> None:
         for source in self.sources:
             if source.split != "train" and (rows := [row for _, row in self._rows(source, count=True)]):
+                self._given.append(source)
                 self.evaluation[source.split].append((source.corpus, rows))
                 self.report.texts[self.name].read += len(rows)
                 held_out.add(source.split, self.languages, rows)
@@ -82,15 +84,20 @@ class Collection:
     def training_sample(self, held_out: HeldOut) -> list[Row]:
         return [row for row in self.sample if not self._leak(row, held_out)]
 
-    def write(self, folder: Path, vocabulary: Vocabulary, held_out: HeldOut, bar: tqdm) -> None:
-        """Writes each split's pieces under the names that fairseq gives binarised files."""
+    def write_evaluation_sets(self, pieces: Path, plain: Path, vocabulary: Vocabulary) -> None:
+        """Also as plain text, which is the reference even where a reused vocabulary alters it."""
         for split, parts in self.evaluation.items():
-            with ExitStack() as stack:
-                files = self._open(stack, folder, split) if parts else []
-                for corpus, rows in parts:
-                    _write_pieces(files, _encode(rows, vocabulary), vocabulary)
-                    self.report.texts[self.name].splits[split].append((corpus, len(rows)))
+            if rows := [row for _, of_corpus in parts for row in of_corpus]:
+                with ExitStack() as stack:
+                    _write_pieces(self._open(stack, pieces, split), _encode(rows, vocabulary), vocabulary)
+                    for side, file in enumerate(self._open(stack, plain, split)):
+                        file.writelines(row[side] + "\n" for row in rows)
+                self.report.texts[self.name].splits[split] = [(corpus, len(rows)) for corpus, rows in parts]
+        for source in self._given if not vocabulary.is_lossless else ():
+            for line, row in self._rows(source):
+                self._note_alterations(source, line, row, _encode([row], vocabulary)[0], vocabulary)
 
+    def write_training_set(self, folder: Path, vocabulary: Vocabulary, held_out: HeldOut, bar: tqdm) -> None:
         lengths = LengthChecks(self.limits, _encode(self.sample[:_RATIO_SAMPLE_ROWS], vocabulary))
         with ExitStack() as stack:
             files = self._open(stack, folder, "train")
@@ -133,14 +140,21 @@ class Collection:
             if fault := self._leak(row, held_out) or lengths.fault(encoded):
                 self._drop(fault, source, line)
                 continue
+            if not vocabulary.is_lossless:
+                self._note_alterations(source, line, row, encoded, vocabulary)
             for side, ids in enumerate(encoded):
-                if not vocabulary.is_lossless and vocabulary.decode(ids) != row[side]:
-                    self._change("altered_by_vocabulary", source, line, side)
                 if len(ids) > self.limits.max_length:
                     del ids[self.limits.max_length :]
                     self._change("cut", source, line, side)
             kept.append(encoded)
         return kept
+
+    def _note_alterations(
+        self, source: Source, line: int, row: Row, encoded: Sequence[list[int]], vocabulary: Vocabulary
+    ) -> None:
+        for side, ids in enumerate(encoded):
+            if vocabulary.decode(ids) != row[side]:
+                self._change("altered_by_vocabulary", source, line, side)
 
     def _leak(self, row: Row, held_out: HeldOut) -> Fault | None:
         if row in self._split_off:
@@ -168,9 +182,10 @@ class Collection:
             counts.unknown_pieces += ids.count(UNK)
 
     def _open(self, stack: ExitStack, folder: Path, split: str) -> list[TextIO]:
+        """A file for each side, under the name that fairseq gives it when binarised."""
         prefix = f"{split}.{self.name}" if len(self.languages) == 2 else split
         paths = [folder / f"{prefix}.{language}" for language in self.languages]
-        return [stack.enter_context(path.open("w", encoding="utf-8")) for path in paths]
+        return [stack.enter_context(path.open("w", encoding="utf-8", newline="\n")) for path in paths]
 
 
 def _batches(rows: Iterator[tuple[int, Row]], bar: tqdm) -> Iterator[list[tuple[int, Row]]]:

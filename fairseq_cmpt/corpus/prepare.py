@@ -24,6 +24,7 @@ from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 
 logger = logging.getLogger(__name__)
 
+PIECES_FOLDER, TEXT_FOLDER = "pieces.tmp", "held_out"
 _MIN_SAMPLE_ROWS = 20_000
 _SAMPLE_CHARACTERS_PER_SENTENCE = 100
 
@@ -42,10 +43,9 @@ class PrepareOptions:
 
 def prepare(corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False) -> dict[str, Any]:
     """Writes the data folder `out`, whole or not at all, and returns its report."""
-    with new_folder(out, REPORT_FILE, overwrite) as folder:
-        pieces = folder / "pieces"
-        pieces.mkdir()
-        vocabulary, report = write_pieces(corpora, pieces, options)
+    with new_folder(out, REPORT_FILE, overwrite, stale=("*.bin", "*.idx", "dict.*.txt")) as folder:
+        pieces = folder / PIECES_FOLDER
+        vocabulary, report = write_pieces(corpora, folder, options)
         vocabulary.save(folder)
         tokens = sum(language["pieces"] + language["sentences"] for language in report["languages"].values())
         binarize(pieces, folder, expected_bytes=tokens * (2 if len(vocabulary) < 65_500 else 4))
@@ -81,9 +81,12 @@ def write_pieces(corpora: Sequence[Path], folder: Path, options: PrepareOptions)
         reused = Vocabulary(train_sentencepiece(samples, options.vocab_size), normalization=rules)
     vocabulary = reused.with_languages(languages)
 
+    for name in (PIECES_FOLDER, TEXT_FOLDER):
+        (folder / name).mkdir()
     with progress_bar("segmenting", training_rows, "lines") as bar:
         for collection in collections:
-            collection.write(folder, vocabulary, held_out, bar)
+            collection.write_evaluation_sets(folder / PIECES_FOLDER, folder / TEXT_FOLDER, vocabulary)
+            collection.write_training_set(folder / PIECES_FOLDER, vocabulary, held_out, bar)
     summary = {"vocabulary": {"size": len(vocabulary), "fingerprint": vocabulary.fingerprint}}
     summary |= report.to_dict()
     _warn_of_heavy_losses(summary)

@@ -1,5 +1,6 @@
 """Finds the text in corpus folders and files, by their names."""
 
+import hashlib
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -18,10 +19,15 @@ logger = logging.getLogger(__name__)
 Languages = tuple[str, ...]  # one for monolingual text, two for parallel text
 Row = tuple[str, ...]  # a sentence in each of those languages
 
-_SPLITS = {"train": "train", "valid": "valid", "dev": "valid", "test": "test"}
+_SPLITS = {
+    "train": re.compile("train(ing|set)?"),
+    "valid": re.compile("(news)?(val|valid|validation|dev)(set)?"),
+    "test": re.compile("(news|dev)?(test|tst)(ing|set)?"),
+}
 _NAME = re.compile(rf"(?P<stem>.+?)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<ending>{CODE})")
 _CONTAINERS = {"tsv": "table", "txt": "table", "tmx": "tmx"}
-_NOT_LANGUAGES = {"csv", "xls", "xlsx", "json", "jsonl", "zip", "bak", "log", "md", "bin", "idx", "xml"}
+_UNREAD_FORMATS = {"csv", "xls", "xlsx", "json", "jsonl", "xml", "zip", "bz2", "xz"}
+_NOT_CORPUS_TEXT = {".sh", ".py", ".md", ".log", ".bak", ".yaml", ".bin", ".idx"}
 _NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
 
 
@@ -82,30 +88,51 @@ def find_sources(corpora: Sequence[Path], options: ReadOptions) -> list[Source]:
     return sources
 
 
+def fingerprint(sources: Sequence[Source]) -> str:
+    """Changes with the text and with what its files are named for, but not with their folder."""
+    digest = hashlib.sha256()
+    for source in sources:
+        for path in source.paths:
+            digest.update(repr((source.split, source.languages, path.stat().st_size)).encode())
+            with path.open("rb") as file:
+                while block := file.read(1 << 20):
+                    digest.update(block)
+    return digest.hexdigest()[:16]
+
+
 def _files(corpora: Sequence[Path]) -> Iterator[Path]:
     for corpus in dict.fromkeys(corpora):
         if corpus.is_file():
+            if not _may_be_text(corpus):
+                raise UserError(f"{corpus} is no corpus file; name its folder, or {_NAMING}")
             yield corpus
             continue
         if not corpus.is_dir():
             raise UserError(f"{corpus} does not exist; name a corpus folder or file")
         files = sorted(path for path in corpus.iterdir() if path.is_file() and not path.name.startswith("."))
-        wanted = [path for path in files if _split_of(path.name.lower()) and not path.name.endswith("~")]
+        wanted = [path for path in files if _split_of(path.name.lower()) and _may_be_text(path)]
         if not wanted:
             raise UserError(f"{corpus} holds no train, valid or test file; {_NAMING}")
         if ignored := [path.name for path in files if path not in wanted]:
-            logger.warning("%s: not named train, valid or test, so not read: %s", corpus, ", ".join(ignored))
+            logger.warning(
+                "%s: no train, valid or test text by their names, so not read: %s", corpus, ", ".join(ignored)
+            )
         yield from wanted
 
 
+def _may_be_text(path: Path) -> bool:
+    return path.suffix.lower() not in _NOT_CORPUS_TEXT and not path.name.endswith("~")
+
+
 def _split_of(name: str) -> str | None:
-    """`train2`, `dev_news` and `test2016` belong to their splits."""
-    return _SPLITS.get(re.split("[^a-z]", name)[0])
+    """By the first word that names one, as in `train2`, `news.dev` and `newstest2016`."""
+    words = re.findall("[a-z]+", name)
+    return next((split for word in words for split, names in _SPLITS.items() if names.fullmatch(word)), None)
 
 
 def _parse_name(path: Path, default_pair: Direction | None) -> tuple[str, Languages, str]:
     name = _NAME.fullmatch(path.name.lower().removesuffix(".gz"))
-    if name is None or name["ending"] in _NOT_LANGUAGES:
+    if name is None or name["ending"] in _UNREAD_FORMATS or re.search(rf"\.{CODE}-{CODE}\b", name["stem"]):
         raise UserError(f"{path}: cannot tell what it holds; {_NAMING}")
     pair, ending = (name["a"], name["b"]) if name["a"] else None, name["ending"]
     if ending in _CONTAINERS:

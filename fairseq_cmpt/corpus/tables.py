@@ -12,6 +12,7 @@ from fairseq_cmpt.text.lines import read_lines
 
 _HEADER_SEARCH_ROWS = 10
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+_LOCALE = re.compile(r"[a-z]{2}(_[a-z]{2,4})+")
 _ROLES = [{"source", "src"}, {"target", "tgt", "trg", "translation"}]
 
 NumberedCells = tuple[int, list[str]]
@@ -33,6 +34,11 @@ def read_table(
             f"{path}, line {first_line}: no tab; save the pairs tab-separated, and under any title "
             f"put a header row that names {' and '.join(languages)}"
         )
+    if header_position < 0 and len(first_cells) > 2 and any(_is_numbering(top, column) for column in columns):
+        raise UserError(
+            f"{path}, line {first_line}: a column of numbers comes before the pair; "
+            f"add a header row that names {' and '.join(languages)}"
+        )
     for number, cells in chain(top[header_position + 1 :], rows):
         if len(cells) != len(first_cells):
             raise UserError(
@@ -47,12 +53,17 @@ def _find_header(top: list[NumberedCells], languages: tuple[str, ...]) -> tuple[
     english = Locale("en").languages
     by_language = [{code, english.get(code.split("_")[0], code).lower()} for code in languages]
     for position, (_, cells) in enumerate(top):
-        titles = [cell.strip().strip('"').lower() for cell in cells]
+        titles = [cell.strip().strip('"').lower().replace("-", "_") for cell in cells]
+        titles = [title[:2] if _LOCALE.fullmatch(title) and title not in languages else title for title in titles]
         for names in (by_language, _ROLES):
             columns = [next((i for i, title in enumerate(titles) if title in side), -1) for side in names]
             if -1 not in columns and columns[0] != columns[1]:
                 return position, columns
     return -1, [0, 1]
+
+
+def _is_numbering(top: list[NumberedCells], column: int) -> bool:
+    return all(re.fullmatch(r"\S*\d+", "".join(cells[column : column + 1]), re.ASCII) for _, cells in top)
 
 
 def _unquote(cell: str, quotes: str | None, path: Path, line: int) -> str:

@@ -1,6 +1,8 @@
 """Translation memories in TMX, read as a stream."""
 
+import gzip
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,7 +38,7 @@ def _units(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                 unit.clear()
                 while unit.getprevious() is not None:
                     del unit.getparent()[0]
-    except (etree.XMLSyntaxError, EOFError) as error:
+    except (etree.XMLSyntaxError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise UserError(f"{path} is not well-formed TMX ({error}); export it again") from None
 
 

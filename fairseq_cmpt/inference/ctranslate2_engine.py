@@ -27,7 +27,7 @@ class CTranslate2Engine:
             "num_hypotheses": options.nbest,
             "length_penalty": options.length_penalty,
             "no_repeat_ngram_size": options.no_repeat_ngram,
-            "sampling_topk": options.top_k if options.sampling else 1,
+            "sampling_topk": min(options.top_k, len(symbols)) if options.sampling else 1,
             "sampling_topp": options.top_p,
             "sampling_temperature": options.temperature,
             "suppress_sequences": [[symbols[index]] for index in self.vocabulary.banned_ids],

@@ -1,25 +1,23 @@
 """Searches with fairseq's generator, on our own incremental decoder."""
 
-from math import inf
-
 import torch
 from fairseq.search import Sampling
-from fairseq.sequence_generator import SequenceGenerator
 
 from fairseq_cmpt.data.dictionaries import TextDictionary
 from fairseq_cmpt.data.generation import source_batch
 from fairseq_cmpt.inference.search import Batch, Candidate, SearchOptions
 from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.models.search import suppressed_symbols
+from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.nn.hardware import default_device
 from fairseq_cmpt.support.errors import UserError
 
 
 class FairseqEngine:
     def __init__(self, stored: StoredModel, device: str | None = None) -> None:
-        if device not in (None, "cpu") and not (device.startswith("cuda") and torch.cuda.is_available()):
-            raise UserError(f"there is no device {device!r} here; use cpu")
+        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        if device not in (None, "cpu", *gpus, *["cuda"] * bool(gpus)):
+            raise UserError(f"there is no device {device!r} here; use {' or '.join(['cpu', *gpus])}")
         self.device = torch.device(device or default_device())
         self.dictionary = TextDictionary(stored.card.vocabulary)
         self.model = CMPTModel(stored.network().to(self.device), self.dictionary)
@@ -31,18 +29,17 @@ class FairseqEngine:
         torch.manual_seed(seed)
 
     def _search(self, batch: Batch, tag: int, options: SearchOptions) -> list[list[Candidate]]:
-        sampling = Sampling(self.dictionary, options.top_k or -1, options.top_p if options.top_p < 1 else -1)
-        generator = SequenceGenerator(
+        top_k = min(options.top_k, len(self.dictionary)) or -1
+        sampling = Sampling(self.dictionary, top_k, options.top_p if options.top_p < 1 else -1)
+        generator = Generator(
             [self.model],
             self.dictionary,
             beam_size=options.hypotheses,
             max_len_b=batch.max_length,
             len_penalty=options.length_penalty,
-            unk_penalty=inf,
             temperature=options.temperature,
             no_repeat_ngram_size=options.no_repeat_ngram,
             search_strategy=sampling if options.sampling else None,
-            tokens_to_suppress=suppressed_symbols(self.model.vocabulary),
         )
         sample = {"net_input": {"src_tokens": source_batch(batch.sources).to(self.device)}}
         with torch.inference_mode():

@@ -59,12 +59,13 @@ class Translator:
         lines_done = 0
         for block in blocks:
             parts = [encode_in_parts(line, self.vocabulary, limit) for line in block]
+            results = iter(self._search([ids for of_line in parts for ids in of_line], tag, options))
+            translations = []
             for number, of_line in enumerate(parts, start=lines_done + 1):
-                if len(of_line) > 1:
-                    message = "line %d is over the model's %d tokens, and is translated in %d parts"
-                    logger.warning(message, number, limit, len(of_line))
-            found = iter(self._search([ids for of_line in parts for ids in of_line], tag, options))
-            yield [self._join(list(islice(found, len(of_line))), language, options.nbest) for of_line in parts]
+                found = list(islice(results, len(of_line)))
+                self._report(number, of_line, found)
+                translations.append(self._join(found, language, options.nbest))
+            yield translations
             lines_done += len(block)
 
     def max_length(self, source_length: int) -> int:
@@ -79,6 +80,17 @@ class Translator:
             batches += [Batch(alike[start : start + size], max_length) for start in range(0, len(alike), size)]
         results = dict(zip(by_length, self.engine.search(batches, tag, options), strict=True))
         return [results[index] for index in range(len(sources))]
+
+    def _report(self, line: int, parts: list[list[int]], found: list[list[Candidate]]) -> None:
+        if len(parts) > 1:
+            limit = self.card.config.encoder.max_positions
+            logger.warning(
+                "line %d is over the model's %d tokens, and is translated in %d parts", line, limit, len(parts)
+            )
+        if any(len(best[0].ids) >= self.max_length(len(ids)) for ids, best in zip(parts, found, strict=True)):
+            logger.warning(
+                "line %d: the translation was cut off at its limit; if it loops, try --no-repeat-ngram 4", line
+            )
 
     def _join(self, parts: list[list[Candidate]], language: str, nbest: int) -> list[Translation]:
         """The nth translation of a line joins the nth of each of its parts."""

@@ -1,6 +1,7 @@
 """The one way to read a trained model, from a model folder or from a fairseq checkpoint."""
 
 import pickle
+from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,7 +67,8 @@ def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:
 
 def _read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        with torch.serialization.safe_globals([Namespace]):  # how fairseq's older optimisers store their flags
+            checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except PermissionError:
         raise
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError):

@@ -1,19 +1,16 @@
 """`--arch cmpt_tiny`, `cmpt_small` and `cmpt_base`, with fairseq's usual flags."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Optional
 
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model
 
 from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
-
-
-def _flag(default: Any, description: str) -> Any:
-    return field(default=default, metadata={"help": description})
 
 
 @dataclass
@@ -25,17 +22,17 @@ class BaseConfig(FairseqDataclass):
     encoder_embed_dim: int = 256
     encoder_ffn_embed_dim: int = 512
     encoder_attention_heads: int = 8
-    decoder_embed_dim: Optional[int] = _flag(None, "must equal the encoder's")
-    decoder_ffn_embed_dim: Optional[int] = _flag(None, "default: the encoder's")
-    decoder_attention_heads: Optional[int] = _flag(None, "default: the encoder's")
-    max_source_positions: int = _flag(256, "longer sources are skipped in training, and split in translation")
-    max_target_positions: int = _flag(256, "the longest translation")
-    dropout: float = _flag(0.1, "after the embeddings and each sublayer")
-    attention_dropout: float = _flag(0.0, "of attention weights")
-    activation_dropout: float = _flag(0.0, "inside the feed-forward sublayer")
-    no_deepnorm: bool = _flag(False, "alpha = beta = 1: a plain post-LayerNorm Transformer")
-    checkpoint_activations: bool = _flag(False, "recompute each layer in the backward pass, to save memory")
-    share_all_embeddings: bool = _flag(False, "accepted and ignored: embeddings are always shared")
+    decoder_embed_dim: Optional[int] = flag(None, "must equal the encoder's")
+    decoder_ffn_embed_dim: Optional[int] = flag(None, "default: the encoder's")
+    decoder_attention_heads: Optional[int] = flag(None, "default: the encoder's")
+    max_source_positions: int = flag(256, "longer sources are skipped in training, and split in translation")
+    max_target_positions: int = flag(256, "the longest translation")
+    dropout: float = flag(0.1, "after the embeddings and each sublayer")
+    attention_dropout: float = flag(0.0, "of attention weights")
+    activation_dropout: float = flag(0.0, "inside the feed-forward sublayer")
+    no_deepnorm: bool = flag(False, "alpha = beta = 1: a plain post-LayerNorm Transformer")
+    checkpoint_activations: bool = flag(False, "recompute each layer in the backward pass, to save memory")
+    share_all_embeddings: bool = flag(False, "accepted and ignored: embeddings are always shared")
 
 
 @dataclass

@@ -33,6 +33,11 @@ class Attention(nn.Module):
         scores = torch.add(bias, query @ key.transpose(2, 3), alpha=query.shape[3] ** -0.5)
         return self.dropout(scores.softmax(3)) @ value
 
+    def attend_in_groups(self, query: Tensor, keys_and_values: Tensor, bias: Tensor) -> Tensor:
+        """One step of a search, where a sentence's hypotheses are its queries. Gives [hypotheses, width]."""
+        context = F.scaled_dot_product_attention(query, keys_and_values[0], keys_and_values[1], bias)
+        return self.out_proj(context.transpose(1, 2).flatten(0, 1).flatten(1))
+
 
 class SelfAttention(Attention):
     fused_name, fused_parts = "qkv_proj", ("q_proj", "k_proj", "v_proj")
@@ -46,12 +51,12 @@ class SelfAttention(Attention):
         context = self.attend(query, key, value, layout.attention_bias(causal, query.dtype))
         return self.out_proj(layout.merge_heads(context))
 
-    def step(self, x: Tensor, history: Tensor) -> Tensor:
-        """x is [hypotheses, width]; history is [steps, hypotheses, 2 * width], and its last step is filled here."""
-        query, history[-1] = self.qkv_proj(x).tensor_split([x.shape[1]], dim=1)
-        key, value = history.unflatten(2, (2, self.heads, -1)).permute(2, 1, 3, 0, 4)
-        context = F.scaled_dot_product_attention(query.view(len(x), self.heads, 1, -1), key, value)
-        return self.out_proj(context.reshape(x.shape))
+    def step(self, x: Tensor, history: Tensor, bias: Tensor) -> Tensor:
+        """Also fills the last slots of `history` with the keys and values of `x`."""
+        rows, _, group, _ = bias.shape
+        projected = self.qkv_proj(x).view(rows, group, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        history[:, :, :, -group:] = projected[1:]
+        return self.attend_in_groups(projected[0], history, bias)
 
 
 class CrossAttention(Attention):
@@ -71,11 +76,9 @@ class CrossAttention(Attention):
     def keys_and_values(self, source: Tensor, source_layout: Layout) -> tuple[Tensor, ...]:
         return source_layout.split_heads(self.kv_proj(source), 2, self.heads)
 
-    def step(self, x: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
-        """A sentence's hypotheses are its queries, so the source is never copied for each of them."""
-        query = self.q_proj(x).view(len(key), -1, self.heads, key.shape[3]).transpose(1, 2)
-        context = F.scaled_dot_product_attention(query, key, value, bias)
-        return self.out_proj(context.transpose(1, 2).reshape(x.shape))
+    def step(self, x: Tensor, source: Tensor, bias: Tensor) -> Tensor:
+        query = self.q_proj(x).view(len(bias), -1, self.heads, source.shape[4]).transpose(1, 2)
+        return self.attend_in_groups(query, source, bias)
 
 
 def _split_projections(module: Attention, state: dict[str, Tensor], prefix: str, _: Any) -> None:

@@ -8,52 +8,59 @@ from torch import Tensor
 from fairseq_cmpt.nn.layers import DecoderLayer
 from fairseq_cmpt.nn.stacks import Decoder, Encoded
 
+_STEPS_OF_ROOM = 16
+
 
 class IncrementalDecoding:
-    """What the decoder remembers between the steps of one search."""
+    """What the decoder remembers between the steps of one search.
+
+    A sentence's hypotheses form a group, which shares one row of keys and values: of the source, and of every token
+    that any of them wrote. A mask shows each hypothesis only its own ancestors, so reordering a beam moves the mask
+    and nothing else.
+    """
 
     def __init__(self, decoder: Decoder, source: Encoded, sentence_of: Tensor) -> None:
         """`sentence_of` gives each hypothesis's source sentence."""
         self.decoder = decoder
         self.layers = cast(list[DecoderLayer], list(decoder.layers))
         self.steps = 0
-        self._memory = [layer.encoder_attn.keys_and_values(*source) for layer in self.layers]
-        self._bias = source.layout.attention_bias(False, self._memory[0][0].dtype)
-        # A row of the memory serves a run of hypotheses, and all runs are equally long.
         self._row_of = sentence_of
-        self._histories: list[Tensor] = []  # by layer, [steps, hypotheses, 2 * width]
-        self._order = torch.arange(len(sentence_of), device=sentence_of.device)
+        # Both are by layer, [2, rows, heads, slots, head width]: keys, then values.
+        self._sources = [torch.stack(layer.encoder_attn.keys_and_values(*source)) for layer in self.layers]
+        self._histories = [memory[:, :, :, :0] for memory in self._sources]
+        self._source_bias = source.layout.attention_bias(False, self._sources[0].dtype)
+        self._ancestors = self._source_bias.new_empty(len(sentence_of), 0)  # a bias: [hypotheses, slots in use]
 
     def reorder(self, order: Tensor) -> None:
-        """Hypothesis i now continues what was hypothesis order[i]. Nothing is copied before the next step."""
-        self._order, self._row_of = self._order[order], self._row_of[order]
+        """Hypothesis i now continues what was hypothesis order[i]."""
+        self._row_of, self._ancestors = self._row_of[order], self._ancestors[order]
 
     def step(self, embedded_tokens: Tensor) -> Tensor:
         """[hypotheses, width] -> [hypotheses, width]"""
-        self._regroup_memory()
-        self._grow_histories(embedded_tokens)
-        x = self.decoder.embed(embedded_tokens, self._order.new_full((1,), self.steps))
-        for layer, history, (key, value) in zip(self.layers, self._histories, self._memory, strict=True):
-            x = layer.step(x, self.decoder.alpha, history, key, value, self._bias)
+        rows = self._regroup()
+        group = len(embedded_tokens) // rows
+        own_slot = self._ancestors.new_full((group, group), -torch.inf).fill_diagonal_(0)
+        self._ancestors = torch.cat([self._ancestors, own_slot.repeat(rows, 1)], 1)
+        slots = self._ancestors.shape[1]
+        if slots > self._histories[0].shape[3]:
+            self._histories = [torch.nn.functional.pad(h, (0, 0, 0, _STEPS_OF_ROOM * group)) for h in self._histories]
+
+        bias = self._ancestors.view(rows, 1, group, slots)
+        x = self.decoder.embed(embedded_tokens, self._row_of.new_full((1,), self.steps))
+        for layer, history, source in zip(self.layers, self._histories, self._sources, strict=True):
+            x = layer.step(x, self.decoder.alpha, history[:, :, :, :slots], bias, source, self._source_bias)
         self.steps += 1
         return x
 
-    def _regroup_memory(self) -> None:
+    def _regroup(self) -> int:
+        """Gives each run of hypotheses its row, and returns the number of rows. Runs must be equally long."""
         rows, run_lengths = self._row_of.unique_consecutive(return_counts=True)
         if (run_lengths != run_lengths[0]).any():
             rows = self._row_of
         in_order = torch.arange(len(rows), device=rows.device)
-        if len(rows) != len(self._bias) or not torch.equal(rows, in_order):
-            self._memory = [(key[rows], value[rows]) for key, value in self._memory]
-            self._bias = self._bias[rows]
+        if len(rows) != len(self._source_bias) or not torch.equal(rows, in_order):
+            self._sources = [memory.index_select(1, rows) for memory in self._sources]
+            self._histories = [memory.index_select(1, rows) for memory in self._histories]
+            self._source_bias = self._source_bias[rows]
         self._row_of = in_order.repeat_interleave(len(self._row_of) // len(rows))
-
-    def _grow_histories(self, x: Tensor) -> None:
-        """Reorders the past and makes room for this step, in one copy."""
-        shape = (self.steps + 1, len(x), 2 * x.shape[1])
-        for index in range(len(self.layers)):
-            grown = self._bias.new_empty(shape)
-            if self.steps:
-                torch.index_select(self._histories[index], 1, self._order, out=grown[:-1])
-            self._histories[index : index + 1] = [grown]
-        self._order = torch.arange(len(x), device=x.device)
+        return len(rows)

@@ -49,7 +49,10 @@ class DecoderLayer(Layer):
         x = self.deep_norm(self.encoder_attn_layer_norm, alpha, x, context)
         return self.deep_norm(self.final_layer_norm, alpha, x, self.feed_forward(x))
 
-    def step(self, x: Tensor, alpha: float, history: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
-        x = self.deep_norm(self.self_attn_layer_norm, alpha, x, self.self_attn.step(x, history))
-        x = self.deep_norm(self.encoder_attn_layer_norm, alpha, x, self.encoder_attn.step(x, key, value, bias))
+    def step(
+        self, x: Tensor, alpha: float, history: Tensor, ancestors: Tensor, source: Tensor, source_bias: Tensor
+    ) -> Tensor:
+        """`forward` for each hypothesis's newest token. `IncrementalDecoding` explains the arguments."""
+        x = self.deep_norm(self.self_attn_layer_norm, alpha, x, self.self_attn.step(x, history, ancestors))
+        x = self.deep_norm(self.encoder_attn_layer_norm, alpha, x, self.encoder_attn.step(x, source, source_bias))
         return self.deep_norm(self.final_layer_norm, alpha, x, self.feed_forward(x))

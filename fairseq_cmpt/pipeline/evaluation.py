@@ -1,5 +1,6 @@
 """Chooses the final weights on valid, and scores them on test."""
 
+import filecmp
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from fairseq.checkpoint_utils import checkpoint_paths
 
-from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.corpus.prepare import TEXT_FOLDER
 from fairseq_cmpt.inference.fairseq_engine import FairseqEngine
 from fairseq_cmpt.inference.translator import Translator
 from fairseq_cmpt.interop.stored_model import StoredModel, average
@@ -16,20 +17,22 @@ from fairseq_cmpt.metrics.translation import score_in_full, score_translations
 from fairseq_cmpt.pipeline.stages import BEST_CHECKPOINT, LAST_CHECKPOINT
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.text.lines import read_aligned
 
 logger = logging.getLogger(__name__)
 
 _VALID_LINES = 150
 
 
-def final_model(checkpoints: Path, data: DataFolder, directions: Sequence[Direction]) -> StoredModel:
+def final_model(checkpoints: Path, data: Path, directions: Sequence[Direction]) -> StoredModel:
     """The average of the last checkpoints or the best one, whichever has the higher chrF on valid."""
-    earlier = checkpoint_paths(checkpoints, pattern=r"checkpoint_\d+_(\d+)\.pt")
-    validated = [direction for direction in directions if data.has("valid", direction)]
+    numbered = checkpoint_paths(checkpoints, pattern=r"checkpoint_\d+_(\d+)\.pt")
+    earlier = [Path(path) for path in numbered if not filecmp.cmp(path, checkpoints / LAST_CHECKPOINT, shallow=False)]
+    validated = [direction for direction in directions if _files(data, "valid", direction)]
     if not validated or not (checkpoints / BEST_CHECKPOINT).exists():
         return StoredModel.load(checkpoints / LAST_CHECKPOINT)
     candidates = {
-        "average of the last checkpoints": average([checkpoints / LAST_CHECKPOINT, *map(Path, earlier)]),
+        "average of the last checkpoints": average([checkpoints / LAST_CHECKPOINT, *earlier]),
         "best checkpoint": StoredModel.load(checkpoints / BEST_CHECKPOINT),
     }
     scores = {name: _valid_chrf(model, data, validated) for name, model in candidates.items()}
@@ -41,19 +44,19 @@ def final_model(checkpoints: Path, data: DataFolder, directions: Sequence[Direct
 
 def score_test_sets(
     translator: Translator,
-    data: DataFolder,
+    data: Path,
     directions: Sequence[Direction],
     report: dict[str, Any],
     out: Path,
 ) -> dict[str, Any]:
     """Scores by direction and by corpus. Leaves each direction's sources, references and output in `out`."""
-    tested = [direction for direction in directions if data.has("test", direction)]
+    tested = [direction for direction in directions if _files(data, "test", direction)]
     scores: dict[str, Any] = {}
     out.mkdir(exist_ok=True)
     with progress_bar("translating the test sets", len(tested), "directions") as bar:
         for direction in tested:
             name, target = "-".join(direction), direction[1]
-            sources, references = _texts(data, "test", direction)
+            sources, references = read_aligned(_files(data, "test", direction))
             hypotheses = translator.translate(sources, target)
             for ending, lines in (("src", sources), ("ref", references), ("hyp", hypotheses)):
                 (out / f"{name}.{ending}").write_text("".join(line + "\n" for line in lines), encoding="utf-8")
@@ -68,18 +71,23 @@ def score_test_sets(
     return scores
 
 
-def _valid_chrf(model: StoredModel, data: DataFolder, directions: Sequence[Direction]) -> float:
+def _valid_chrf(model: StoredModel, data: Path, directions: Sequence[Direction]) -> float:
     translator, scores = Translator(model.card, FairseqEngine(model)), []
     for direction in directions:
-        sources, references = _texts(data, "valid", direction, _VALID_LINES)
+        sides = read_aligned(_files(data, "valid", direction))
+        sources, references = (lines[:: -(-len(lines) // _VALID_LINES)] for lines in sides)
         hypotheses = translator.translate(sources, direction[1], beam=1)
         scores.append(score_translations(hypotheses, references, direction[1])["chrf"])
     return fmean(scores)
 
 
-def _texts(data: DataFolder, split: str, direction: Direction, limit: int | None = None) -> list[list[str]]:
-    sides = filter(None, data.parallel(split, direction))
-    return [[data.vocabulary.decode(ids) for ids in side.evenly_spaced(limit)] for side in sides]
+def _files(data: Path, split: str, direction: Direction) -> list[Path]:
+    """The split's source and reference text, if it has this pair under either of its names."""
+    for pair in (direction, direction[::-1]):
+        paths = [data / TEXT_FOLDER / f"{split}.{'-'.join(pair)}.{language}" for language in direction]
+        if paths[0].exists():
+            return paths
+    return []
 
 
 def _slices(parts: list[tuple[str, int]]) -> Iterator[tuple[str, slice]]:

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, lines_in, summarize
+from fairseq_cmpt.corpus.sources import find_sources, fingerprint
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.stages import Stage, plan_stages
 from fairseq_cmpt.support.errors import UserError
@@ -82,17 +83,22 @@ def _only_writer(run: Path) -> Iterator[None]:
 
 
 def _prepare_once(corpora: Sequence[Path], run: Path, options: RunOptions) -> dict[str, Any]:
-    settings = _flattened({"corpus": [path.resolve() for path in corpora], **asdict(options)})
+    sources = find_sources(corpora, options.preparing.reading)
+    # The text counts, and not its place, so a run can move to another machine.
+    settings = _flattened({"corpus": fingerprint(sources), **asdict(options)})
     earlier = read_json(run / SETTINGS_FILE) if (run / SETTINGS_FILE).exists() else {}
     changed = {name: earlier[name] for name in settings if earlier.get(name, settings[name]) != settings[name]}
     # Until a stage has saved something, new settings lose no work.
     if changed and any(run.glob("*/checkpoint*.pt")):
-        differences = "; ".join(f"{name} was {old}, not {settings[name]}" for name, old in changed.items())
+        differences = "; ".join(
+            "the corpus's text has changed" if name == "corpus" else f"{name} was {old}, not {settings[name]}"
+            for name, old in changed.items()
+        )
         raise UserError(f"{run} was started with other settings ({differences}); repeat them, or use a new --out")
     if changed:
         (run / PLAN_FILE).unlink(missing_ok=True)
         shutil.rmtree(run / "data", ignore_errors=True)
-    write_json(run / SETTINGS_FILE, settings)
+    write_json(run / SETTINGS_FILE, {**settings, "corpus_paths": list(map(str, corpora))})
     if not (run / "data").exists():
         report = prepare(corpora, run / "data", options.preparing)
         logger.info("%s", "\n".join(summarize(report)))
@@ -130,11 +136,10 @@ def _plan_once(run: Path, stages: list[Stage], options: RunOptions) -> dict[str,
 
 def _finish_once(run: Path, last: Stage, directions: list[Direction], report: dict[str, Any]) -> dict[str, Any]:
     if not ((run / SCORES_FILE).exists() and (run / "model").exists()):
-        from fairseq_cmpt.data.folder import DataFolder
         from fairseq_cmpt.inference.loading import load
         from fairseq_cmpt.pipeline.evaluation import final_model, score_test_sets
 
-        data = DataFolder(run / "data")
+        data = run / "data"
         if not (run / "model").exists():
             final_model(last.folder, data, directions).save(run / "model")
         write_json(run / SCORES_FILE, score_test_sets(load(run / "model"), data, directions, report, run / "test"))

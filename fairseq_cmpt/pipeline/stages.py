@@ -18,8 +18,9 @@ logger = logging.getLogger(__name__)
 LOG_FILE, LAST_CHECKPOINT, BEST_CHECKPOINT = "train.log", "checkpoint_last.pt", "checkpoint_best.pt"
 _FINISHED_FILE = "finished"
 _TITLES = {"stage1": "stage 1, denoising", "stage2": "stage 2, translation", "finetune": "fine-tuning"}
-_CHECKPOINTS = {"stage1": 1, "stage2": 2, "finetune": 5}
+_CHECKPOINTS = {"stage1": 1, "stage2": 2, "finetune": 4}
 _MAX_UPDATES_BETWEEN_CHECKPOINTS = 2000
+_VALID_LINES, _MIN_VALID_LINES = 400, 50  # of all directions together, and of each
 _NEVER = 1_000_000
 _SHARED_FLAGS = (
     "--user-dir fairseq_cmpt --criterion cmpt_joint --label-smoothing 0.1 --optimizer cmpt_adamw "
@@ -100,9 +101,11 @@ def plan_stages(
         f"{translation} --both-directions --contrastive-weight {preset.contrastive_weight}",
         f"{translation} --mlm-weight 0 --contrastive-weight 0",
     )
+    valid_lines = max(_VALID_LINES // len(directions), _MIN_VALID_LINES)
+    validation = f"--valid-lines {valid_lines}" if has_valid else "--disable-validation"
     shared = (
         f"{preset.flags} --max-source-positions {max_positions} --max-target-positions {max_positions} "
-        f"{_SHARED_FLAGS} --seed {seed} {'--valid-lines 150' if has_valid else '--disable-validation'}"
+        f"{_SHARED_FLAGS} --seed {seed} {validation}"
     )
     stages: list[Stage] = []
     for name, own, rate in zip(STAGES, own_flags, preset.rates, strict=True):

@@ -35,7 +35,9 @@ def running(command: Sequence[str], log: Path, cwd: Path | None = None) -> Itera
         process.wait()
     if process.returncode:
         last_line = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
-        raise UserError(f"{command[0]} ended with status {process.returncode} (log: {log}): {last_line[:400]}")
+        # A program in a folder of its own logs to scratch space, which is about to go.
+        where = "" if cwd else f" (log: {log})"
+        raise UserError(f"{command[0]} ended with status {process.returncode}{where}: {last_line[:400]}")
 
 
 def is_running(process: subprocess.Popen[bytes], patience: float = 0.3) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -14,10 +14,13 @@ FORMAT_VERSION = 1
 
 
 @contextmanager
-def new_folder(path: Path, marker: str | None = None, overwrite: bool = False) -> Iterator[Path]:
+def new_folder(
+    path: Path, marker: str | None = None, overwrite: bool = False, stale: Sequence[str] = ()
+) -> Iterator[Path]:
     """Yields a scratch folder that becomes `path` on success.
 
-    `overwrite` replaces only a folder of the same kind, known by the file `marker` in it.
+    `overwrite` replaces only a folder of the same kind, known by the file `marker` in it. Whatever else
+    the user kept there stays, unless it matches a `stale` pattern.
     """
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         if marker is None or not (path / marker).exists():
@@ -32,6 +35,9 @@ def new_folder(path: Path, marker: str | None = None, overwrite: bool = False) -
         if path.exists():
             path.rename(old)
         scratch.rename(path)
+        for kept in list(old.glob("*")):
+            if not (path / kept.name).exists() and not any(map(kept.match, stale)):
+                kept.rename(path / kept.name)
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

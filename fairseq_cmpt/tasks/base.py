@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Optional
 
@@ -20,16 +20,13 @@ from fairseq_cmpt.data.pairs import Bitext, PairDataset
 from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.warm_start import warm_start
 from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.nn.hardware import has_fast_bf16, keep_freed_memory
 from fairseq_cmpt.support.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 Precision: Any = ChoiceEnum(["auto", "bf16", "fp32"])
-
-
-def flag(default: Any, description: str, alias: str | None = None) -> Any:
-    return field(default=default, metadata={"help": description, "argparse_alias": alias})
 
 
 @dataclass
@@ -41,6 +38,7 @@ class StageConfig(FairseqDataclass):
     max_span: int = flag(3, "longest run of masked tokens")
     precision: Precision = flag("auto", "of training's matrix products; auto is bf16 where the hardware has it")
     valid_lines: Optional[int] = flag(None, "validate on this many lines of each text, evenly spaced")
+    save_dir: str = II("checkpoint.save_dir")
     seed: int = II("common.seed")
     train_subset: str = II("dataset.train_subset")
     disable_validation: bool = II("dataset.disable_validation")
@@ -81,7 +79,8 @@ class StageTask(FairseqTask):
         self.model = super().build_model(cfg, from_checkpoint)
         if not isinstance(self.model, CMPTModel):
             raise UserError("the cmpt tasks need --arch cmpt_tiny, cmpt_small or cmpt_base")
-        if self.cfg.init_from and not from_checkpoint:
+        is_resumed = Path(self.cfg.save_dir, "checkpoint_last.pt").exists()
+        if self.cfg.init_from and not from_checkpoint and not is_resumed:
             logger.info(warm_start(self.model.model, self.vocabulary, Path(self.cfg.init_from)))
         return self.model
 

@@ -7,7 +7,8 @@ from fairseq.dataclass import ChoiceEnum
 from fairseq.tasks import register_task
 
 from fairseq_cmpt.data.pairs import Bitext
-from fairseq_cmpt.tasks.base import StageConfig, StageTask, flag
+from fairseq_cmpt.models.flags import flag
+from fairseq_cmpt.tasks.base import StageConfig, StageTask
 from fairseq_cmpt.text.languages import parse_language
 
 NoiseKind: Any = ChoiceEnum(["mask", "infill", "delete"])

@@ -2,21 +2,20 @@
 
 from argparse import ArgumentParser
 from dataclasses import dataclass
-from math import inf
 from typing import Any, Optional
 
 import torch
 from fairseq import metrics
-from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import register_task
 
 from fairseq_cmpt.data.generation import GenerationDataset
 from fairseq_cmpt.data.pairs import Bitext
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.models.search import suppressed_symbols
+from fairseq_cmpt.models.flags import flag
+from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.tasks.base import StageConfig, StageTask, flag
+from fairseq_cmpt.tasks.base import StageConfig, StageTask
 from fairseq_cmpt.tasks.generation import Hypotheses, generate_every_sentence
 from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import Direction, parse_direction, parse_directions, parse_language
@@ -71,16 +70,12 @@ class CMPTTranslationTask(StageTask):
     def build_generator(self, models: list[CMPTModel], args: Any, **options: Any) -> Any:
         if getattr(args, "print_alignment", None):
             raise UserError("cmpt models give no alignments; leave out --print-alignment")
-        extra = options.pop("extra_gen_cls_kwargs", None) or {}
-        extra["tokens_to_suppress"] = suppressed_symbols(self.vocabulary)
-        generator = super().build_generator(models, args, extra_gen_cls_kwargs=extra, **options)
-        generator.unk_penalty = inf
-        return generator
+        return super().build_generator(models, args, **options | {"seq_gen_cls": Generator})
 
     def inference_step(
         self, generator: Any, models: list[CMPTModel], sample: dict[str, Any], **guidance: torch.Tensor | None
     ) -> list[Hypotheses]:
-        if not isinstance(generator, SequenceGenerator):
+        if not isinstance(generator, Generator):
             return generator.generate(models, sample)  # --score-reference
         return generate_every_sentence(generator, models, sample, self._target_language(), **guidance)
 

@@ -1,12 +1,10 @@
 """`--score-valid`: translates the valid set during training, and scores each direction."""
 
 from collections.abc import Iterator, Mapping
-from math import inf
 from statistics import fmean
 
 import numpy as np
 import torch
-from fairseq.sequence_generator import SequenceGenerator
 from torch.nn import functional as F
 
 from fairseq_cmpt.data.generation import source_batch
@@ -14,12 +12,12 @@ from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.metrics.retrieval import retrieval_accuracy
 from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.models.search import suppressed_symbols
+from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.tasks.generation import generate_every_sentence
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
 
-_BATCH_SENTENCES = 100
+_BATCH_SENTENCES = 50
 
 
 @torch.no_grad()
@@ -41,14 +39,7 @@ def score_validation(model: CMPTModel, texts: Mapping[Direction, tuple[Sentences
 
 
 def _translate(model: CMPTModel, sources: tuple[list[int], ...], language: str) -> list[str]:
-    greedy = SequenceGenerator(
-        [model],
-        model.decoder.dictionary,
-        max_len_a=3,
-        max_len_b=10,
-        unk_penalty=inf,
-        tokens_to_suppress=suppressed_symbols(model.vocabulary),
-    )
+    greedy = Generator([model], model.decoder.dictionary, max_len_a=2, max_len_b=10)
     return [
         model.vocabulary.decode(hypotheses[0]["tokens"].tolist())
         for batch in _batches(model, sources)

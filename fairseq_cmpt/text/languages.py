@@ -55,7 +55,7 @@ def scripts_of(language: str) -> tuple[str, ...]:
 
 
 def sentence_separator(language: str) -> str:
-    return "" if _UNSPACED_SCRIPTS.intersection(scripts_of(language)) else " "
+    return "" if _UNSPACED_SCRIPTS.intersection(scripts_of(language)[:1]) else " "
 
 
 def is_wrong_script(text: str, language: str) -> bool:

@@ -27,7 +27,8 @@ def read_lines(path: Path, encoding: str = "utf-8", max_characters: int = MAX_LI
 
 def read_blocks(path: Path, encoding: str = "utf-8", max_characters: int = MAX_LINE_CHARACTERS) -> Iterator[list[str]]:
     """Yields lines as they arrive: many at once from a file, one by one from a terminal."""
-    lines_done, unfinished = 0, ""
+    encoding = _encoding_of(path, encoding)
+    lines_done, first_line, unfinished = 0, "", ""
     for piece in _decode(path, encoding):
         text = unfinished + piece
         _refuse_damage(text, path, lines_done + 1, encoding)
@@ -35,12 +36,16 @@ def read_blocks(path: Path, encoding: str = "utf-8", max_characters: int = MAX_L
         if len(text) > max_characters:
             _refuse_long_lines([*lines, unfinished], path, lines_done, max_characters)
         if lines:
+            if "\r" in text:
+                lines = [line.removesuffix("\r") for line in lines]
+            if lines_done == 0:
+                first_line = lines[0]
             lines_done += len(lines)
-            yield [line.removesuffix("\r") for line in lines] if "\r" in text else lines
+            yield lines
+    last_line = unfinished.removesuffix("\r")
+    if lines_done + bool(unfinished) == 1:
+        _refuse_cr_line_ends(first_line + last_line, path)
     if unfinished:
-        last_line = unfinished.removesuffix("\r")
-        if lines_done == 0:
-            _refuse_cr_line_ends(last_line, path)
         yield [last_line]
 
 
@@ -88,6 +93,14 @@ def _measure(blocks: Iterator[list[str]]) -> tuple[int, int]:
     return total, last_with_text
 
 
+def _encoding_of(path: Path, choices: str) -> str:
+    """`choices` is an encoding, or a list like `zh=gb18030,bo=utf-16` that goes by the files' endings."""
+    items = (item.strip().rpartition("=") for item in choices.lower().split(","))
+    by_ending = {ending: encoding for ending, _, encoding in items}
+    ending = path.name.lower().removesuffix(".gz").rpartition(".")[2]
+    return by_ending.get(ending) or by_ending.get("") or "utf-8"
+
+
 def _decode(path: Path, encoding: str) -> Iterator[str]:
     try:
         "".encode(encoding)  # refuses codecs that are not for text
@@ -112,7 +125,7 @@ def _decode(path: Path, encoding: str) -> Iterator[str]:
 
 def _refuse_damage(text: str, path: Path, first_line: int, encoding: str) -> None:
     faults = {
-        _UNDECODABLE: f"not valid {encoding}; name the file's encoding, such as --encoding gb18030 or utf-16",
+        _UNDECODABLE: f"not valid {encoding}; name its encoding, like --encoding gb18030, utf-16 or zh=gb18030",
         "\0": "holds a NUL; if the file is UTF-16, pass --encoding utf-16 (or utf-16-le), else remove the NUL",
     }
     found = [(text.find(mark), fault) for mark, fault in faults.items() if mark in text]

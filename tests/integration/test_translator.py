@@ -82,7 +82,7 @@ def test_sampling_varies_and_follows_its_seed(served):
 
 
 @pytest.mark.parametrize("format", ["cmpt", "ctranslate2"])
-def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(vocabulary, tmp_path, format):
+def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(vocabulary, tmp_path, caplog, format):
     network = small_network(vocabulary_size=len(vocabulary))
     with torch.no_grad():
         network.decoder.layers[-1].final_layer_norm.bias.fill_(3)
@@ -90,8 +90,10 @@ def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(vocabu
         network.shared.weight[EOS] = -1
     StoredModel(ModelCard(network.config, vocabulary, ("zh",)), network.state_dict()).save(tmp_path / "model")
     export(tmp_path / "model", tmp_path / "served", format)
-    engine = fairseq_cmpt.load(tmp_path / "served").engine
-    ((best,),) = engine.search([Batch([[9]], max_length=31)], vocabulary.tag("zh"), SearchOptions())
+    translator = fairseq_cmpt.load(tmp_path / "served")
+    translator.translate(["", "ཀ"], to="zh")
+    assert "line 2: the translation was cut off" in caplog.text
+    ((best,),) = translator.engine.search([Batch([[9]], max_length=31)], vocabulary.tag("zh"), SearchOptions())
     assert len(best.ids) == 31
     assert not set(best.ids) & set(vocabulary.banned_ids)
     assert {vocabulary.byte_ids[ord(character)] for character in "\n\r\0"} < set(vocabulary.banned_ids)

@@ -118,7 +118,8 @@ def test_help_imports_nothing_heavy(monkeypatch):
 
 
 def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
-    command = f"cmpt train {corpus} --out run --preset demo --lang-pairs ug-zh --minutes 0.1 -- --encoder-layers 1"
+    shutil.copytree(corpus, tmp_path / "text")
+    command = "cmpt train text --out run --preset demo --lang-pairs ug-zh --minutes 0.1 -- --encoder-layers 1"
     first = run(command, cwd=tmp_path)
     assert first.stderr.count("$ fairseq-train") == 3
     scores = json.loads((tmp_path / "run/scores.json").read_bytes())
@@ -135,5 +136,6 @@ def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     assert again.stderr.count("$ fairseq-train") == 1
     assert (tmp_path / "run/model/model.safetensors").read_bytes() == weights
 
+    write(tmp_path / "text/train.zh", ["甲"])
     refused = run(command.replace("0.1", "5"), cwd=tmp_path, status=1)
-    assert "minutes was 0.1, not 5" in refused.stderr
+    assert "the corpus's text has changed; minutes was 0.1, not 5" in refused.stderr

@@ -8,6 +8,7 @@ import subprocess
 import torch
 
 from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.pipeline.stages import read_records
 from helpers import ROOT, SCRIPTS, TOY_MODEL, lines_of, run, write
 
@@ -100,3 +101,9 @@ def test_a_mistake_ends_on_one_line_even_where_fairseq_wraps_it(data, checkpoint
     flags = f"--task cmpt_translation --encoder-layers 3 --finetune-from-model {checkpoint} --save-dir {tmp_path}"
     done = run(f"fairseq-train {data} {TOY_MODEL} {flags}", status=1)
     assert re.fullmatch(r"error: the checkpoint has another shape .*--init-from\n", done.stderr)
+
+
+def test_a_checkpoint_of_one_of_fairseqs_older_optimisers_loads(data, tmp_path):
+    flags = f"--task cmpt_translation --optimizer sgd --max-update 1 --save-dir {tmp_path}"
+    run(f"fairseq-train {data} {TOY_MODEL} {flags}")
+    assert StoredModel.load(tmp_path / "checkpoint_last.pt").card.targets == ("zh",)

@@ -9,7 +9,7 @@ import pytest
 from sentencepiece import SentencePieceTrainer
 
 from fairseq_cmpt.corpus.cleaning import Limits
-from fairseq_cmpt.corpus.prepare import PrepareOptions, write_pieces
+from fairseq_cmpt.corpus.prepare import PIECES_FOLDER, PrepareOptions, write_pieces
 from fairseq_cmpt.corpus.sources import ReadOptions
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import read_lines
@@ -25,7 +25,7 @@ def prepared(tmp_path):
     def prepare(*corpora, **options):
         out = Path(tempfile.mkdtemp(dir=tmp_path))
         vocabulary, report = write_pieces(corpora or [tmp_path], out, PrepareOptions(**options))
-        pieces = {path.name: [line.split() for line in read_lines(path)] for path in out.iterdir()}
+        pieces = {path.name: [line.split() for line in read_lines(path)] for path in (out / PIECES_FOLDER).iterdir()}
         decode = lambda line: vocabulary.decode(vocabulary.ids[piece] for piece in line)  # noqa: E731
         return {name: list(map(decode, lines)) for name, lines in pieces.items()}, report
 
@@ -147,8 +147,11 @@ def test_a_lossy_vocabulary_of_the_users_is_reported(prepared, tmp_path):
         sentence_iterator=iter(["甲,乙"]), model_writer=model, vocab_size=20, hard_vocab_limit=False, minloglevel=2
     )
     (tmp_path / "own.model").write_bytes(model.getvalue())
-    _, report = prepared(write(tmp_path / "train.zh", ["甲乙", "甲，乙", "甲丙"]), vocab=tmp_path / "own.model")
-    assert dropped(report["languages"]["zh"]["changed"]) == {"altered_by_vocabulary": ["train.zh:2", "train.zh:3"]}
+    texts = write(tmp_path / "train.zh", ["甲乙", "甲，乙", "甲丙"]), write(tmp_path / "valid.zh", ["乙，"])
+    _, report = prepared(*texts, vocab=tmp_path / "own.model")
+    altered = ["valid.zh:1", "train.zh:2", "train.zh:3"]
+    assert dropped(report["languages"]["zh"]["changed"]) == {"altered_by_vocabulary": altered}
+    assert lines_of(next(tmp_path.glob("*/held_out/valid.zh"))) == ["乙，"]
     assert report["languages"]["zh"]["unknown_pieces"] == 1
 
 

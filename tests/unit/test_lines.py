@@ -21,6 +21,11 @@ def test_every_way_of_saving_reads_the_same(name, encoding, side):
     assert list(read_lines(INPUTS / f"{name}.{side}", encoding)) == expected
 
 
+def test_an_encoding_can_be_for_one_ending():
+    sides = read_aligned([INPUTS / "clean.bo", INPUTS / "gb18030.zh"], "ZH=gb18030")
+    assert sides == [lines_of("clean.bo"), lines_of("clean.zh")]
+
+
 def test_gzip_and_a_missing_last_newline(tmp_path):
     assert read(tmp_path, gzip.compress("甲\r\n\r\n乙".encode()), "text.GZ") == ["甲", "", "乙"]
     assert read(tmp_path, b"") == []
@@ -29,7 +34,7 @@ def test_gzip_and_a_missing_last_newline(tmp_path):
 def test_only_lf_ends_a_line(tmp_path):
     assert len(lines_of("lone_cr.bo")) == len(lines_of("lone_cr.zh")) == 4
     line = "a\rb\x0bc\x0cd\x1ce\x85f\u2028g\u2029h"
-    assert read(tmp_path, f"{line}\n".encode()) == [line]
+    assert read(tmp_path, f"{line}\nz".encode()) == [line, "z"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])
@@ -46,12 +51,13 @@ def test_characters_and_line_ends_that_straddle_blocks(tmp_path, encoding):
         (b"a\nb\0c\n", "line 2: holds a NUL"),
         ("a\nb\n".encode("utf-16-le"), "line 1: .*--encoding utf-16"),
         (b"a\rb\rc\r", "CR alone"),
+        (b"a\rb\rc\r\n", "CR alone"),
         (b"a\r" * MAX_LINE_CHARACTERS, "CR alone"),
         (b"a\n" + b"x" * (MAX_LINE_CHARACTERS + 1) + b"\nb\n", "line 2: longer than 100,000"),
         ((INPUTS / "gb18030.zh").read_bytes(), "line 1: .*--encoding"),
         ((INPUTS / "utf16_bom.zh").read_bytes(), "line 1: .*--encoding"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_damage_is_refused_with_its_line(tmp_path, content, message):
     with pytest.raises(UserError, match=message):

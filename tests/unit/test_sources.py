@@ -21,12 +21,22 @@ def rows(path, **options):
 
 
 def test_names_say_what_files_hold(tmp_path, caplog):
-    names = "train.bo-zh.bo TRAIN.BO-ZH.ZH.GZ dev.zh-ug.tsv test2016.en-zh.tmx train.zh README.md .DS_Store"
+    names = (
+        "train.bo-zh.bo TRAIN.BO-ZH.ZH.GZ dev.zh-ug.tsv newstest2016.en-zh.tmx train.zh train.sh README.md .DS_Store"
+    )
     for name in names.split():
         (tmp_path / name).touch()
     found = {(source.split, source.languages) for source in find_sources([tmp_path], ReadOptions())}
     assert found == {("train", ("bo", "zh")), ("valid", ("zh", "ug")), ("test", ("en", "zh")), ("train", ("zh",))}
     assert "README.md" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [("validation", "valid"), ("news.val", "valid"), ("devtest", "test"), ("testset", "test"), ("testament", "train")],
+)
+def test_a_file_named_for_evaluation_is_never_training_text(tmp_path, name, split):
+    assert find_sources([write(tmp_path / f"{name}.zh", [])], ReadOptions())[0].split == split
 
 
 def test_pair_joins_files_that_name_no_pair(tmp_path):
@@ -41,6 +51,7 @@ def test_pair_joins_files_that_name_no_pair(tmp_path):
         ("train.bo-zh.bo", "has no zh side"),
         ("train.bo-zh.en", "en is not one side of bo-zh"),
         ("train.zh train.zh.gz", "name the same text"),
+        ("train.bo-zh.tok.bo train.bo-zh.tok.zh", "cannot tell what it holds"),
         ("train.tsv", "--pair"),
         ("train.bo-zh.xlsx", "cannot tell what it holds"),
         ("notes.txt", "holds no train, valid or test file"),
@@ -59,6 +70,7 @@ def test_unclear_names_are_refused(tmp_path, names, message):
         ["Hello\t你好", '"Go," he said\t走'],
         ["", "Hello\t你好\tCC-BY", "\t\t", '"Go," he said\t走\tCC-BY', ""],
         ["My corpus", "", "id\tZH \tEnglish", "1\t你好\tHello", '2\t走\t"Go," he said'],
+        ["zh-CN\ten_US", "你好\tHello", '走\t"Go," he said'],
         ["Source\tTarget", "Hello\t你好", '"Go," he said\t走'],
     ],
 )
@@ -75,7 +87,12 @@ def test_quoted_cells_are_not_guessed_at(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("lines", "message"), [(["Hello;你好"], "line 1: no tab"), (["a\t甲", "b\tc\t乙"], "line 2: 3 columns")]
+    ("lines", "message"),
+    [
+        (["Hello;你好"], "line 1: no tab"),
+        (["a\t甲", "b\tc\t乙"], "line 2: 3 columns"),
+        (["1\ta\t甲"], "column of numbers"),
+    ],
 )
 def test_ambiguous_tables_are_refused(tmp_path, lines, message):
     with pytest.raises(UserError, match=message):

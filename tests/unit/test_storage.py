@@ -23,7 +23,9 @@ def test_only_a_folder_of_the_same_kind_is_replaced_and_only_when_asked(tmp_path
         pass
     with pytest.raises(UserError, match="holds other files"), new_folder(folder, "another", overwrite=True):
         pass
-    with new_folder(folder, "marker", overwrite=True) as scratch:
+    own, _ = write(folder / "raw" / "train.zh", ["甲"]), write(folder / "old.bin", [])
+    with new_folder(folder, "marker", overwrite=True, stale=["*.bin"]) as scratch:
         write(scratch / "marker", ["new"])
+    assert set(folder.rglob("*")) == {folder / "marker", own.parent, own}
     assert (folder / "marker").read_text() == "new\n"
     assert list(tmp_path.iterdir()) == [folder]
