@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/cmpt demo --out runs/demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

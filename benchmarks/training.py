@@ -51,11 +51,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2, help="the best of them counts")
     parser.add_argument("--out", type=Path, help="a result file to write")
     args = parser.parse_args()
-    pairs, updates, names = (
-        given or usual
-        for given, usual in zip((args.pairs, args.updates, args.systems), DEFAULTS[args.shape], strict=True)
-    )
-    shape, chosen = SHAPES[args.shape], str(names).split(",")
+    usual_pairs, usual_updates, usual_systems = DEFAULTS[args.shape]
+    pairs, updates, names = args.pairs or usual_pairs, args.updates or usual_updates, args.systems or usual_systems
+    shape, chosen = SHAPES[args.shape], names.split(",")
     if not has_fast_bf16(default_device().type) and "ours" in chosen and "ours_fp32" in chosen:
         chosen.remove("ours_fp32")
 
@@ -66,8 +64,8 @@ def main() -> None:
         limit = max(limit, matrix_product_limit(shape))
         for name in chosen:
             # Stage 2 puts each pair in its batch twice.
-            size = int(pairs) // 2 if name == "stage2" else int(pairs)
-            rounds[name].append(train(f"{data} {systems(shape)[name]} --batch-size {size}", int(updates)))
+            size = pairs // 2 if name == "stage2" else pairs
+            rounds[name].append(train(f"{data} {systems(shape)[name]} --batch-size {size}", updates))
     figures = summarize(rounds, shape, limit, data)
     for name, row in figures.items():
         print(f"{name:<18}", ", ".join(f"{label} {value:.2f}" for label, value in row.items() if label != "rounds"))

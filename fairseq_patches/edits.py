@@ -40,7 +40,7 @@ EDITS = [
     Edit("fairseq/models/model_utils.py", r"@torch\.jit\.script\n", "", count=5),
     # Hydra 1.3 has no `experimental` or `strict`, and warns without a version base.
     Edit("fairseq/dataclass/utils.py", r"hydra\.experimental", "hydra"),
-    Edit("fairseq/dataclass/utils.py", r"(initialize\(config_path=config_path)", r"\1, version_base='1.2'"),
+    Edit("fairseq/dataclass/utils.py", r"(initialize\(config_path=config_path)", r"\1, version_base='1.3'"),
     Edit(
         "fairseq/dataclass/utils.py",
         r", strict=False\)",
@@ -54,7 +54,13 @@ EDITS = [
         r"(    cs = ConfigStore)",
         r"    schema = 'config_schema' if cfg_name == 'config' else cfg_name\n\1",
     ),
-    Edit("fairseq_cli/hydra_train.py", r'(config_name="config")\)', r"\1, version_base='1.1')"),
+    Edit("fairseq_cli/hydra_train.py", r'(config_name="config")\)', r"\1, version_base='1.3')"),
+    # fairseq's configs rely on Hydra's matching of schemas by name, which 1.3 still does, with a warning.
+    Edit(
+        "fairseq_cli/hydra_train.py",
+        r"(    hydra_init\(cfg_name\))",
+        r"    import warnings\n\n    warnings.filterwarnings('ignore', '(?s).*against ConfigStore schema')\n\1",
+    ),
     # Checkpoints load without unrestricted pickle. Only a job's own ranks may send each other any object.
     Edit("fairseq/checkpoint_utils.py", r"torch\.load\(", "load_restricted(", count=2),
     Edit(
@@ -77,6 +83,8 @@ EDITS = [
         r"bleu_add\(.*?\n        \)",
         "bleu_add(self.stat, rref.tolist(), pred.tolist(), self.pad, self.eos)",
     ),
+    # Python 3.12 warns of this escape at import.
+    Edit("fairseq/models/wav2vec/wav2vec2_asr.py", r'compile\("encoder', 'compile(r"encoder'),
     # NumPy dropped these aliases.
     Edit("fairseq/data/data_utils.py", r"np\.int\b", "int"),
     Edit("fairseq/modules/dynamic_crf_layer.py", r"np\.float\b", "float"),

@@ -1,5 +1,9 @@
-import pytest
+import os
 
+import pytest
+from filelock import FileLock
+
+from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.text.vocabulary import Vocabulary
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from helpers import TOY_MODEL, WORDS, lines_of, run, write_toy_corpus
@@ -12,41 +16,60 @@ def vocabulary():
 
 
 @pytest.fixture(scope="session")
-def corpus(tmp_path_factory):
-    return write_toy_corpus(tmp_path_factory.mktemp("toy"))
+def once(tmp_path_factory):
+    """Makes a folder once for all of pytest's workers."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def once(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.done").exists():
+                make(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    return once
 
 
 @pytest.fixture(scope="session")
-def data(corpus, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prepared") / "data"
-    # A vocabulary learnt from the toy text would make a piece of every sentence, and the task a long one.
-    letters = folder.with_name("letters.model")
-    letters.write_bytes(train_sentencepiece({code: [" ".join(words * 3)] for code, words in WORDS.items()}, 400))
-    run(f"cmpt prepare {corpus} --out {folder} --vocab {letters}")
-    return folder
+def corpus(once):
+    return once("toy", write_toy_corpus)
 
 
 @pytest.fixture(scope="session")
-def stage1(data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stage1")
-    done = run(f"fairseq-train {data} {TOY_MODEL} --task cmpt_denoising --max-update 100 --save-dir {folder}")
-    (folder / "log").write_text(done.stdout)
-    return folder
+def data(once, corpus):
+    def prepare(folder):
+        # A vocabulary learnt from the toy text would make a piece of every sentence, and the task a long one.
+        letters = folder.with_name("letters.model")
+        letters.write_bytes(train_sentencepiece({code: [" ".join(words * 3)] for code, words in WORDS.items()}, 400))
+        run(f"cmpt prepare {corpus} --out {folder} --vocab {letters}")
+
+    return once("data", prepare)
+
+
+def training(flags):
+    def train(folder):
+        log = run(f"fairseq-train {flags} --log-interval 20 --save-dir {folder}").stdout
+        (folder / "log").write_text(log, encoding="utf-8")
+
+    return train
 
 
 @pytest.fixture(scope="session")
-def stage2(data, stage1, tmp_path_factory):
+def stage1(once, data):
+    return once("stage1", training(f"{data} {TOY_MODEL} --task cmpt_denoising --max-update 100"))
+
+
+@pytest.fixture(scope="session")
+def stage2(once, data, stage1):
     """Has really learnt the toy languages, through the real commands."""
-    folder = tmp_path_factory.mktemp("stage2")
-    done = run(
-        f"fairseq-train {data} {TOY_MODEL} --task cmpt_translation --both-directions --max-update 700 "
-        "--lr-scheduler polynomial_decay --total-num-update 700 --warmup-updates 50 --clip-norm 1 "
-        "--contrastive-weight 0.1 "
-        "--score-valid --best-checkpoint-metric chrf --maximize-best-checkpoint-metric --validate-interval 3 "
-        f"--save-interval 3 --init-from {stage1}/checkpoint_last.pt --save-dir {folder}"
+    flags = (
+        f"{data} {TOY_MODEL} --task cmpt_translation --both-directions --init-from {stage1}/checkpoint_last.pt "
+        "--max-update 1000 --lr-scheduler polynomial_decay --total-num-update 1000 --warmup-updates 50 --clip-norm 1 "
+        "--contrastive-weight 0.1 --mask-rate 0.02 --mlm-weight 0.2 --validate-interval 3 --save-interval 3 "
+        "--score-valid --best-checkpoint-metric chrf --maximize-best-checkpoint-metric"
     )
-    (folder / "log").write_text(done.stdout)
-    return folder
+    return once("stage2", training(flags))
 
 
 @pytest.fixture(scope="session")
@@ -55,9 +78,5 @@ def checkpoint(stage2):
 
 
 @pytest.fixture(scope="session")
-def model(checkpoint, tmp_path_factory):
-    from fairseq_cmpt.interop.stored_model import StoredModel
-
-    folder = tmp_path_factory.mktemp("stored") / "model"
-    StoredModel.load(checkpoint).save(folder)
-    return folder
+def model(once, checkpoint):
+    return once("model", lambda folder: StoredModel.load(checkpoint).save(folder))

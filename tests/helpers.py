@@ -25,7 +25,8 @@ WORDS = {"bo": "ཀཁགངཅཆཇཉ", "zh": "甲乙丙丁戊己庚辛", "ug
 TOY_MODEL = (
     "--user-dir fairseq_cmpt --arch cmpt_tiny --encoder-layers 1 --decoder-layers 2 --encoder-embed-dim 64 "
     "--max-source-positions 32 --max-target-positions 32 --dropout 0 --criterion cmpt_joint --max-tokens 512 "
-    "--optimizer cmpt_adamw --lr 3e-3 --num-workers 0 --no-epoch-checkpoints --log-format json --cpu"
+    "--optimizer cmpt_adamw --lr 3e-3 --num-workers 0 --no-epoch-checkpoints --log-format json --cpu "
+    "--precision fp32"
 )
 
 

@@ -39,6 +39,7 @@ class PieceDictionary(Dictionary):
             ids = list(map(self.indices.__getitem__, pieces))
         except KeyError:
             ids = [self.indices.get(piece, UNK) for piece in pieces]
-            for piece, index in zip(pieces, ids, strict=True) if consumer else ():
-                consumer(piece, index)
+            if consumer is not None:  # which counts the unknown pieces
+                for piece, index in zip(pieces, ids, strict=True):
+                    consumer(piece, index)
         return torch.from_numpy(np.array(ids + [EOS] * append_eos, dtype=np.int32))

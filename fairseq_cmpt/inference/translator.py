@@ -34,7 +34,7 @@ class Translator:
         return self.vocabulary.languages
 
     @overload
-    def translate(self, lines: str, to: str, **options: Any) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, lines: str, to: str, **options: Any) -> str: ...
     @overload
     def translate(self, lines: Iterable[str], to: str, **options: Any) -> list[str]: ...
     def translate(self, lines: str | Iterable[str], to: str, **options: Any) -> str | list[str]:

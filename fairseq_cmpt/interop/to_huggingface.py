@@ -26,7 +26,7 @@ def write_huggingface(stored: StoredModel, folder: Path) -> None:
         "eos_token_id": EOS,
         "decoder_start_token_id": vocabulary.tag((stored.card.targets or vocabulary.languages)[0]),
     }
-    sizes = {}
+    sizes: dict[str, int] = {}
     for name, stack in (("encoder", config.encoder), ("decoder", config.decoder)):
         sizes |= {f"{name}_layers": stack.layers, f"{name}_ffn_dim": stack.feed_forward}
         sizes[f"{name}_attention_heads"] = stack.heads
@@ -96,7 +96,7 @@ def _normalizer(vocabulary: Vocabulary, sentencepiece: Any) -> Any:
     def squeeze(spaces: str) -> list[Any]:
         return [Replace(Regex(spaces), " "), Replace(Regex(r"\A | \z"), "")]
 
-    rules = {
+    rules: dict[str, list[Any]] = {
         "uyghur": [Replace(chr(code), letters) for code, letters in normalization.PRESENTATION_FORMS.items()],
         "mongolian": [Replace(Regex(normalization.SUFFIX_SEPARATOR.pattern), "\u202f")],
         "nfc": [NFC()],

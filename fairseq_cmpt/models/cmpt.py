@@ -81,7 +81,7 @@ class CMPTModel(BaseFairseqModel):
 class EncoderAdapter(FairseqEncoder):
     def __init__(self, network: Network, dictionary: TextDictionary) -> None:
         super().__init__(dictionary)
-        vars(self)["network"] = network  # not as a submodule, which would store its weights again
+        self.__dict__["network"] = network  # not as a submodule, which would store its weights again
 
     def forward(self, src_tokens: Tensor, **_: Any) -> EncoderOutput:
         return EncoderOutput(self.network.encode(src_tokens), torch.arange(len(src_tokens)).to(src_tokens))
@@ -93,7 +93,7 @@ class EncoderAdapter(FairseqEncoder):
 class DecoderAdapter(FairseqIncrementalDecoder):
     def __init__(self, network: Network, dictionary: TextDictionary) -> None:
         super().__init__(dictionary)
-        vars(self)["network"] = network
+        self.__dict__["network"] = network
 
     def forward(
         self, prev_output_tokens: Tensor, encoder_out: EncoderOutput, incremental_state: dict | None = None

@@ -4,7 +4,7 @@ from math import inf
 from typing import Any
 
 import torch
-from fairseq.search import BeamSearch
+from fairseq.search import BeamSearch, Search
 from fairseq.sequence_generator import SequenceGenerator
 
 from fairseq_cmpt.models.cmpt import CMPTModel
@@ -15,6 +15,8 @@ _BLOCK = 64
 
 class Generator(SequenceGenerator):
     """fairseq's, but it never writes one of the vocabulary's banned ids."""
+
+    search: Search
 
     def __init__(self, models: list[CMPTModel], dictionary: Any, **options: Any) -> None:
         vocabulary: Vocabulary = dictionary.vocabulary

@@ -106,7 +106,7 @@ def _prepare_once(corpora: Sequence[Path], run: Path, options: RunOptions) -> di
 
 
 def _flattened(settings: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         flat |= _flattened(value) if isinstance(value, dict) else {name: json.loads(json.dumps(value, default=str))}
     return flat

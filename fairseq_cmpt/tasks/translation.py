@@ -114,7 +114,7 @@ class CMPTTranslationTask(StageTask):
             raise UserError("name the language to translate from with -s")
         sources, references = self.folder.parallel(split, self.directions[0])
         self.datasets[split] = GenerationDataset(
-            list(sources), references and list(references), self.vocabulary.tag(target)
+            list(sources), None if references is None else list(references), self.vocabulary.tag(target)
         )
 
     def _sides(self, split: str, direction: Direction) -> tuple[Sentences, Sentences]:

@@ -1,8 +1,4 @@
 # fairseq-hydra-train --config-dir recipes/hydra --config-name stage2 task.data=DATA
-defaults:
-  - config
-  - _self_
-
 common:
   user_dir: fairseq_cmpt
 task:

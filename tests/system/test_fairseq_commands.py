@@ -27,9 +27,9 @@ def records(folder):
 
 def test_both_stages_learn_and_log_each_loss(stage1, stage2):
     for folder, losses in ((stage1, ["denoising", "mlm"]), (stage2, ["translation", "mlm", "contrastive"])):
-        first, *_, last = (record for record in records(folder) if "train_loss" in record)
+        first, *_, last = (record for record in records(folder) if "loss" in record)
         for name in losses:
-            assert float(last[f"train_{name}_loss"]) < float(first[f"train_{name}_loss"])
+            assert float(last[f"{name}_loss"]) < float(first[f"{name}_loss"])
     valid = [record for record in records(stage2) if "valid_chrf" in record][-1]
     for direction in ("bo-zh", "zh-bo", "ug-zh", "zh-ug"):
         assert float(valid[f"valid_chrf_{direction}"]) > 90
@@ -80,13 +80,14 @@ def test_validate_repeats_the_figures_of_training(data, stage2, checkpoint):
 
 
 def test_hydra_train(data, tmp_path):
-    run(
+    done = run(
         f"fairseq-hydra-train --config-dir {ROOT}/recipes/hydra --config-name stage2 task.data={data} "
         f"optimization.max_update=2 dataset.max_tokens=256 checkpoint.save_dir={tmp_path}/out",
         cwd=tmp_path,
     )
     network = torch.load(tmp_path / "out/checkpoint_last.pt")["task_state"]["network"]
     assert (network["width"], network["encoder"]["layers"]) == (128, 4)
+    assert "Warning" not in done.stderr
 
 
 def test_a_resumed_run_equals_an_uninterrupted_one(data, tmp_path):
