@@ -1,10 +1,12 @@
 """`cmpt prepare`: clean, learn or reuse a vocabulary, binarise, report."""
 
+import gc
 import logging
 import random
 import shutil
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -54,6 +56,19 @@ def prepare(corpora: Sequence[Path], out: Path, options: PrepareOptions, overwri
     return report
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Rows form no cycles, and each full collection would walk the millions of them that were seen."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def write_pieces(corpora: Sequence[Path], folder: Path, options: PrepareOptions) -> tuple[Vocabulary, dict[str, Any]]:
     """Everything but binarising: leaves a file of pieces for each side of each split."""
     reused = _reused_vocabulary(options)

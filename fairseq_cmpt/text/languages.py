@@ -1,5 +1,6 @@
 """Language codes, and the script that each is written in."""
 
+import re
 from functools import cache
 
 import regex
@@ -65,19 +66,20 @@ def is_wrong_script(text: str, language: str) -> bool:
     """
     if not scripts_of(language):
         return False
-    own, foreign = _letter_patterns(language)
-    if foreign.search(text):
+    own, foreign, maybe_foreign = _letter_patterns(language)
+    if maybe_foreign.search(text) and foreign.search(text):
         return len(foreign.findall(text)) > len(own.findall(text))
     return not own.search(text) and bool(_LATIN_LETTER.search(text))
 
 
 @cache
-def _letter_patterns(language: str) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
+def _letter_patterns(language: str) -> tuple[regex.Pattern[str], regex.Pattern[str], re.Pattern[str]]:
     own = "".join(rf"\p{{Script={script}}}" for script in scripts_of(language))
-    return (
-        regex.compile(rf"[[{own}]&&\p{{L}}]", regex.VERSION1),
-        regex.compile(rf"[^{own}\P{{L}}\p{{Latin}}\p{{Common}}]"),
-    )
+    foreign = regex.compile(rf"[^{own}\P{{L}}\p{{Latin}}\p{{Common}}]")
+    # Looking up each character's script is slow, so a plain table of ranges clears most lines first.
+    at_home = filter(None, foreign.split("".join(map(chr, range(0x10000)))))
+    ranges = "".join(f"{re.escape(run[0])}-{re.escape(run[-1])}" for run in at_home)
+    return regex.compile(rf"[[{own}]&&\p{{L}}]", regex.VERSION1), foreign, re.compile(f"[^{ranges}]")
 
 
 def _is_unicode_script(script: str) -> bool:

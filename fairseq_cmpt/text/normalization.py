@@ -28,11 +28,12 @@ SUFFIX_SEPARATOR = re.compile(f"(?<={_WORD_CHARACTER})[ \u180e](?=(?:{_SUFFIX})(
 
 SPACES = re.compile("[ \t]+")
 
+# In this order, normalising twice is the same as once.
 RULES: dict[str, Callable[[str], str]] = {
+    "spaces": lambda text: SPACES.sub(" ", text).strip(" "),
     "uyghur": lambda text: text.translate(PRESENTATION_FORMS),
     "mongolian": lambda text: SUFFIX_SEPARATOR.sub("\u202f", text),
     "nfc": lambda text: unicodedata.normalize("NFC", text),
-    "spaces": lambda text: SPACES.sub(" ", text).strip(" "),
 }
 
 

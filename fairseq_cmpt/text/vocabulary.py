@@ -113,17 +113,20 @@ class Vocabulary:
 
     def spell(self, ids: Iterable[int]) -> str:
         """The line that `fairseq-preprocess` turns into these ids."""
-        return " ".join(map(self.symbols.__getitem__, ids))
+        symbols = self.symbols
+        return " ".join([symbols[index] for index in ids])
 
     def encode(self, text: str) -> list[int]:
         return self.encode_batch([text])[0]
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
-        texts = [normalize(text, self.normalization) for text in texts]
+        texts = [normalize(text, self.normalization) for text in texts] if self.normalization else list(texts)
         segmented = self.processor.encode(texts, num_threads=-1 if len(texts) > 64 else 1)
-        our_id = self._our_ids.__getitem__
+        our_ids = self._our_ids
         return [
-            self._encode_with_space_marks(text) if SPACE_MARK in text and self.byte_ids else list(map(our_id, pieces))
+            self._encode_with_space_marks(text)
+            if SPACE_MARK in text and self.byte_ids
+            else [our_ids[piece] for piece in pieces]
             for text, pieces in zip(texts, segmented, strict=True)
         ]
 

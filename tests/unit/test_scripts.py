@@ -6,7 +6,7 @@ import pytest
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_wrong_script, parse_directions
-from fairseq_cmpt.text.normalization import normalize
+from fairseq_cmpt.text.normalization import RULES, normalize
 from fairseq_cmpt.text.splitting import encode_in_parts, split_to_fit
 
 
@@ -55,6 +55,10 @@ def test_directions_as_users_type_them():
 def test_normalisation(rule, text, expected):
     assert normalize(text, [rule]) == expected
     assert normalize(expected, [rule]) == expected
+
+
+def test_all_rules_together_need_one_pass():
+    assert normalize("ᠨᠣᠮ  ᠤᠨ", RULES) == "ᠨᠣᠮ\u202fᠤᠨ"
 
 
 @pytest.mark.parametrize(
