@@ -1,9 +1,8 @@
 import logging
-import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cmpt.cli.train import add_length_arguments, print_scores, quieten_translation
+from fairseq_cmpt.cli.train import add_length_arguments, print_scores, quieten_translation, translate_command
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.pipeline.presets import PRESETS
@@ -44,5 +43,4 @@ def run(args: Namespace) -> None:
         source, output, reference = (side[line] for side in sides)
         print(f"\n{direction}  source     {source}\n       output     {output}\n       reference  {reference}")
     print_scores(scores)
-    model = shlex.quote(str(args.out / "model"))
-    print(f"\n{_CAVEAT}\n\nTry it: echo 'March 14, 2021' | cmpt translate {model} --to zh")
+    print(f"\n{_CAVEAT}\n\nTry it: echo 'March 14, 2021' | {translate_command(args.out, 'zh')}")

@@ -1,5 +1,7 @@
 import logging
 import shlex
+import shutil
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -26,7 +28,12 @@ def run(args: Namespace) -> None:
     scores = train(args.corpus, args.out, options)
     print_scores(scores)
     target = preparing.directions[0][1] if preparing.directions else next(iter(scores), "LANG").split("-")[-1]
-    print(f"\nTranslate with: cmpt translate {shlex.quote(str(args.out / 'model'))} --to {target} < FILE")
+    print(f"\nTranslate with: {translate_command(args.out, target)} < FILE")
+
+
+def translate_command(run: Path, language: str) -> str:
+    program = "cmpt" if shutil.which("cmpt") else sys.argv[0]  # `make demo` activates no environment
+    return shlex.join([program, "translate", str(run / "model"), "--to", language])
 
 
 def add_length_arguments(parser: ArgumentParser) -> None:
