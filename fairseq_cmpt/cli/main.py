@@ -71,7 +71,11 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     for_fairseq: list[str] = []
     if arguments[:1] == ["train"] and "--" in arguments:
         arguments, for_fairseq = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
-    return parser.parse_args(arguments or ["--help"], argparse.Namespace(fairseq_flags=for_fairseq))
+    args, unknown = parser.parse_known_args(arguments or ["--help"], argparse.Namespace(fairseq_flags=for_fairseq))
+    if unknown:
+        hint = " (flags for fairseq-train go after --)" if arguments[0] == "train" else ""
+        commands.choices.get(arguments[0], parser).error(f"unknown arguments: {' '.join(unknown)}{hint}")
+    return args
 
 
 def _log_to_standard_error() -> None:

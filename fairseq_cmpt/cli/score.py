@@ -21,7 +21,7 @@ _TABLE_2 = {
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--lang", required=True, help="the translations' language, which decides what a word is")
-    parser.add_argument("--ref", type=Path, required=True, metavar="FILE", help="the references")
+    parser.add_argument("--ref", type=Path, required=True, action="append", metavar="FILE", help="the references")
     parser.add_argument("--hyp", type=Path, default=STANDARD_INPUT, metavar="FILE", help="(standard input)")
     parser.add_argument("--baseline", type=Path, metavar="FILE", help="another system, for a paired bootstrap")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -30,9 +30,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     language = parse_language(args.lang)
-    paths = [args.ref, args.hyp, *filter(None, [args.baseline])]
+    if len(args.ref) > 1:
+        raise UserError("--ref was given twice, and these scores take one reference a line")
+    paths = [*args.ref, args.hyp, *filter(None, [args.baseline])]
     references, hypotheses, *baseline = read_aligned(paths, args.encoding)
-    _check_references(references, language, args.ref)
+    _check_references(references, language, paths[0])
 
     from fairseq_cmpt.metrics.translation import paired_bootstrap, score_in_full
 
@@ -49,7 +51,7 @@ def _check_references(references: list[str], language: str, path: Path) -> None:
     if not any(map(str.strip, references)):
         raise UserError(f"{name_of(path)} has no text to score against")
     if not scripts_of(language):
-        logger.warning("the script of %s is unknown, so words end at spaces; name it, as in bod_tibt", language)
+        logger.warning("%s names no script, so words end at spaces; use a code like zh, bo or bod_tibt", language)
     elif sum(is_wrong_script(line, language) for line in references) > len(references) / 2:
         logger.warning("most of %s is not in the script of %s; is --lang right?", name_of(path), language)
 

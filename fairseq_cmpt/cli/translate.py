@@ -7,6 +7,7 @@ from pathlib import Path
 from fairseq_cmpt.cli.arguments import add_input
 from fairseq_cmpt.inference.loading import load
 from fairseq_cmpt.inference.search import SearchOptions
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_text_file
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
@@ -39,6 +40,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     given = {field.name: getattr(args, field.name) for field in fields(SearchOptions)}
     options = SearchOptions(**{name: value for name, value in given.items() if value is not None})
+    if args.output and args.output.resolve() == args.input.resolve():
+        raise UserError(f"--output would replace the input, {args.input}; name another file")
     # Counting a file first finds its damage before anything is written. A pipe can be read only once.
     total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() else None
     translator = load(args.model, args.device)

@@ -1,5 +1,6 @@
 """All the text of one language pair, on its way from the users' files to pieces."""
 
+import logging
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -12,8 +13,11 @@ from tqdm import tqdm
 from fairseq_cmpt.corpus.cleaning import Fault, HeldOut, LengthChecks, Limits, TextChecks
 from fairseq_cmpt.corpus.report import Report
 from fairseq_cmpt.corpus.sources import Row, Source
+from fairseq_cmpt.text.languages import is_wrong_script
 from fairseq_cmpt.text.normalization import RULES
 from fairseq_cmpt.text.vocabulary import UNK, Vocabulary
+
+logger = logging.getLogger(__name__)
 
 _BATCH_ROWS = 2000
 _MAX_HELD_OUT, _HELD_OUT_SHARE = 1000, 0.03
@@ -41,6 +45,7 @@ class Collection:
         for source in self.sources:
             if source.split != "train" and (rows := [row for _, row in self._rows(source, count=True)]):
                 self._given.append(source)
+                self._warn_of_wrong_script(source, rows)
                 self.evaluation[source.split].append((source.corpus, rows))
                 self.report.texts[self.name].read += len(rows)
                 held_out.add(source.split, self.languages, rows)
@@ -110,6 +115,11 @@ class Collection:
                     written += len(kept)
                 bar.update(passed.count(0))
                 self.report.texts[self.name].splits["train"].append((source.corpus, written))
+
+    def _warn_of_wrong_script(self, source: Source, rows: list[Row]) -> None:
+        for language, texts in zip(self.languages, zip(*rows, strict=True), strict=True):
+            if sum(is_wrong_script(text, language) for text in texts) > len(texts) / 2:
+                logger.warning("%s: most of its %s side is in another script; are the sides swapped?", source, language)
 
     def _rows(self, source: Source, count: bool = False) -> Iterator[tuple[int, Row]]:
         """The source's rows, normalised and in this collection's order of languages."""

@@ -27,6 +27,7 @@ from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 logger = logging.getLogger(__name__)
 
 PIECES_FOLDER, TEXT_FOLDER = "pieces.tmp", "held_out"
+_BYTE_FALLBACK_TO_WARN_OF = 0.1
 _MIN_SAMPLE_ROWS = 20_000
 _SAMPLE_CHARACTERS_PER_SENTENCE = 100
 
@@ -75,6 +76,7 @@ def write_pieces(corpora: Sequence[Path], folder: Path, options: PrepareOptions)
     rules = reused.normalization if reused else ordered_rules(options.normalize)
     sources = _chosen(find_sources(corpora, options.reading), options.directions)
     sizes = {source: source.count() for source in sources}
+    _warn_of_unpaired_sides(sizes)
     training_rows = sum(size for source, size in sizes.items() if source.split == "train")
 
     report, held_out = Report(), HeldOut()
@@ -105,6 +107,10 @@ def write_pieces(corpora: Sequence[Path], folder: Path, options: PrepareOptions)
     summary = {"vocabulary": {"size": len(vocabulary), "fingerprint": vocabulary.fingerprint}}
     summary |= report.to_dict()
     _warn_of_heavy_losses(summary)
+    for code, language in summary["languages"].items():
+        if language["byte_fallback_rate"] > _BYTE_FALLBACK_TO_WARN_OF:
+            rate = 100 * language["byte_fallback_rate"]
+            logger.warning("%s: %.0f%% of the pieces are bare bytes; a larger or a new vocabulary suits it", code, rate)
     return vocabulary, summary
 
 
@@ -131,7 +137,11 @@ def _chosen(sources: list[Source], directions: Sequence[Direction]) -> list[Sour
     available = {frozenset(source.languages): "-".join(source.languages) for source in sources}
     for direction in directions:
         if frozenset(direction) not in available:
-            raise UserError(f"no {'-'.join(direction)} text; the corpus has {', '.join(available.values())}")
+            name = "-".join(direction)
+            hint = (
+                f"; if those are its two sides, pass --pair {name}" if set(direction) <= {*available.values()} else ""
+            )
+            raise UserError(f"no {name} text; the corpus has {', '.join(available.values())}{hint}")
     return [source for source in sources if any(set(source.languages) <= set(pair) for pair in directions)]
 
 
@@ -171,6 +181,19 @@ def _nothing_left(report: dict[str, Any], leaks: bool) -> UserError:
     if not reasons:
         return UserError("the corpus has no training text; add train files, or reuse a vocabulary with --vocab")
     return UserError(f"no training text is left after cleaning ({', '.join(sorted(reasons))}){_remedy(reasons)}")
+
+
+def _warn_of_unpaired_sides(sizes: dict[Source, int]) -> None:
+    """train.bo and train.zh are monolingual here, but a pair in fairseq's usual layout."""
+    first_alike: dict[tuple[Path, int], Source] = {}
+    for source, size in sizes.items():
+        if len(source.languages) == 1:
+            other = first_alike.setdefault((source.paths[0].parent, size), source)
+            if other.languages != source.languages:
+                pair = "-".join(other.languages + source.languages)
+                logger.warning(
+                    "%s and %s are read as monolingual; if they are a pair, pass --pair %s", other, source, pair
+                )
 
 
 def _warn_of_heavy_losses(report: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from fairseq_cmpt.corpus.tmx import read_tmx
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import CODE, Direction
 from fairseq_cmpt.text.lines import count_aligned_lines, read_lines
+from fairseq_cmpt.text.vocabulary import DICTIONARY_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -111,6 +112,8 @@ def _files(corpora: Sequence[Path]) -> Iterator[Path]:
             raise UserError(f"{corpus} does not exist; name a corpus folder or file")
         files = sorted(path for path in corpus.iterdir() if path.is_file() and not path.name.startswith("."))
         wanted = [path for path in files if _split_of(path.name.lower()) and _may_be_text(path)]
+        if not wanted and (corpus / DICTIONARY_FILE).exists():
+            raise UserError(f"{corpus} is already prepared; name the folder of its text, or give it to fairseq-train")
         if not wanted:
             raise UserError(f"{corpus} holds no train, valid or test file; {_NAMING}")
         if ignored := [path.name for path in files if path not in wanted]:

@@ -13,7 +13,8 @@ from fairseq_cmpt.text.lines import read_lines
 _HEADER_SEARCH_ROWS = 10
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 _LOCALE = re.compile(r"[a-z]{2}(_[a-z]{2,4})+")
-_ROLES = [{"source", "src"}, {"target", "tgt", "trg", "translation"}]
+_SHORT_CHINESE_NAMES = {"zh": "汉", "ug": "维", "mn": "蒙"}
+_ROLES = [{"source", "src", "原文"}, {"target", "tgt", "trg", "translation", "译文"}]
 
 NumberedCells = tuple[int, list[str]]
 
@@ -50,8 +51,7 @@ def read_table(
 
 def _find_header(top: list[NumberedCells], languages: tuple[str, ...]) -> tuple[int, list[int]]:
     """The header's position among the top rows, or -1, and each language's column."""
-    english = Locale("en").languages
-    by_language = [{code, english.get(code.split("_")[0], code).lower()} for code in languages]
+    by_language = [_titles_of(language) for language in languages]
     for position, (_, cells) in enumerate(top):
         titles = [cell.strip().strip('"').lower().replace("-", "_") for cell in cells]
         titles = [title[:2] if _LOCALE.fullmatch(title) and title not in languages else title for title in titles]
@@ -60,6 +60,14 @@ def _find_header(top: list[NumberedCells], languages: tuple[str, ...]) -> tuple[
             if -1 not in columns and columns[0] != columns[1]:
                 return position, columns
     return -1, [0, 1]
+
+
+def _titles_of(language: str) -> set[str]:
+    """Its code, and its name in English and in Chinese."""
+    base = language.split("_")[0]
+    english, chinese = (Locale(code).languages.get(base, language) for code in ("en", "zh"))
+    stems = {chinese.removesuffix("语").removesuffix("文"), *_SHORT_CHINESE_NAMES.get(base, "")}
+    return {language, english.lower(), *(stem + ending for stem in stems for ending in "语文")}
 
 
 def _is_numbering(top: list[NumberedCells], column: int) -> bool:

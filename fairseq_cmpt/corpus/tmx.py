@@ -20,14 +20,21 @@ def read_tmx(path: Path, languages: tuple[str, ...]) -> Iterator[tuple[int, tupl
     """Each unit's text in `languages`, where `zh` also takes `zh-CN`. A missing side is empty."""
     seen: set[str] = set()
     for line, texts in _units(path):
-        seen.update(texts)
-        row = tuple(texts.get(language, "") for language in languages)
+        seen.update(texts, (code.split("_")[0] for code in texts))
+        row = tuple(_text_in(language, texts, f"{path}, line {line}") for language in languages)
         if max(map(len, row)) > MAX_LINE_CHARACTERS:
             raise UserError(f"{path}, line {line}: longer than {MAX_LINE_CHARACTERS:,} characters; split the unit")
         yield line, row
     if missing := set(languages) - seen:
         found = ", ".join(sorted(seen)) or "no language"
         raise UserError(f"{path} has no {missing.pop()} text, but {found}; name its languages with --pair")
+
+
+def _text_in(language: str, texts: dict[str, str], place: str) -> str:
+    variants = [language] if language in texts else [code for code in texts if code.startswith(language + "_")]
+    if len(variants) > 1:
+        raise UserError(f"{place}: both {' and '.join(variants)}; use one of those codes in the name or in --pair")
+    return texts[variants[0]] if variants else ""
 
 
 def _units(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
@@ -48,7 +55,5 @@ def _texts(unit: etree._Element) -> dict[str, str]:
     for segment in unit.iterfind("{*}tuv/{*}seg"):
         variant = segment.getparent()
         code = variant.get(_XML_LANG, variant.get("lang", "")).lower().replace("-", "_")
-        text = _LINE_BREAK.sub(" ", "".join(segment.itertext()).strip("\r\n"))
-        texts[code] = text
-        texts.setdefault(code.split("_")[0], text)
+        texts[code] = _LINE_BREAK.sub(" ", "".join(segment.itertext()).strip("\r\n"))
     return texts

@@ -1,6 +1,7 @@
 """Searches with CTranslate2, which needs neither torch nor fairseq."""
 
 import os
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,38 +21,12 @@ class CTranslate2Engine:
         self.searcher = self._open(workers=cores if self.device == "cpu" else 1, threads=1)
 
     def search(self, batches: list[Batch], tag: int, options: SearchOptions) -> list[list[Candidate]]:
-        symbols, ids = self.vocabulary.symbols, self.vocabulary.ids
-        translator = self.sampler if options.sampling else self.searcher
-        settings = {
-            "beam_size": 1 if options.sampling else options.hypotheses,
-            "num_hypotheses": options.nbest,
-            "length_penalty": options.length_penalty,
-            "no_repeat_ngram_size": options.no_repeat_ngram,
-            "sampling_topk": min(options.top_k, len(symbols)) if options.sampling else 1,
-            "sampling_topp": options.top_p,
-            "sampling_temperature": options.temperature,
-            "suppress_sequences": [[symbols[index]] for index in self.vocabulary.banned_ids],
-        }
-        pending = [
-            result
-            for sources, max_length in batches
-            for result in translator.translate_batch(
-                [[symbols[index] for index in source] for source in sources],
-                target_prefix=[[symbols[tag]]] * len(sources),
-                max_input_length=0,
-                max_decoding_length=max_length,
-                return_scores=True,
-                asynchronous=True,
-                **settings,
-            )
-        ]
-        return [
-            [
-                Candidate([ids[piece] for piece in pieces if ids[piece] not in (tag, EOS)], score)
-                for pieces, score in zip(result.hypotheses, result.scores, strict=True)
-            ]
-            for result in (future.result() for future in pending)
-        ]
+        searches = [self._start(batches, tag, options)]
+        if not options.sampling and options.hypotheses > 1:
+            # CTranslate2 stops once `beam` hypotheses have ended, though they be stumps beside a confident one that
+            # is still open. Greedy search finishes that one.
+            searches.append(self._start(batches, tag, replace(options, beam=1, nbest=1)))
+        return [self._best(futures, tag, options) for futures in zip(*searches, strict=True)]
 
     def seed(self, seed: int) -> None:
         self.library.set_random_seed(seed % 2**31)
@@ -61,6 +36,40 @@ class CTranslate2Engine:
     def sampler(self) -> Any:
         """One worker, because draws would otherwise depend on which worker is free."""
         return self._open(workers=1, threads=0)
+
+    def _start(self, batches: list[Batch], tag: int, options: SearchOptions) -> list[Any]:
+        """A future for each source."""
+        symbols = self.vocabulary.symbols
+        return [
+            future
+            for sources, max_length in batches
+            for future in (self.sampler if options.sampling else self.searcher).translate_batch(
+                [[symbols[index] for index in source] for source in sources],
+                target_prefix=[[symbols[tag]]] * len(sources),
+                beam_size=1 if options.sampling else options.hypotheses,
+                num_hypotheses=options.nbest,
+                length_penalty=options.length_penalty,
+                no_repeat_ngram_size=options.no_repeat_ngram,
+                sampling_topk=min(options.top_k, len(symbols)) if options.sampling else 1,
+                sampling_topp=options.top_p,
+                sampling_temperature=options.temperature,
+                suppress_sequences=[[symbols[index]] for index in self.vocabulary.banned_ids],
+                max_input_length=0,
+                max_decoding_length=max_length,
+                return_scores=True,
+                asynchronous=True,
+            )
+        ]
+
+    def _best(self, futures: tuple[Any, ...], tag: int, options: SearchOptions) -> list[Candidate]:
+        ids, found = self.vocabulary.ids, list[Candidate]()
+        for result in (future.result() for future in futures):
+            known = [candidate.ids for candidate in found]
+            for pieces, score in zip(result.hypotheses, result.scores, strict=True):
+                written = [ids[piece] for piece in pieces if ids[piece] not in (tag, EOS)]
+                if written not in known:
+                    found.append(Candidate(written, score))
+        return sorted(found, key=lambda candidate: -candidate.score)[: options.nbest]
 
     def _open(self, workers: int, threads: int) -> Any:
         try:

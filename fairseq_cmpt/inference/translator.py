@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 from statistics import fmean
 from typing import Any, NamedTuple, overload
 
 from fairseq_cmpt.inference.search import Batch, Candidate, Engine, SearchOptions
 from fairseq_cmpt.interop.card import ModelCard
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import parse_language, sentence_separator
+from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS
 from fairseq_cmpt.text.splitting import encode_in_parts
 
 logger = logging.getLogger(__name__)
@@ -45,7 +47,7 @@ class Translator:
 
     def translate_nbest(self, lines: Iterable[str], to: str, **options: Any) -> list[list[Translation]]:
         """For each line, its `nbest` translations, best first."""
-        remaining = iter([lines] if isinstance(lines, str) else lines)
+        remaining = starmap(_as_line, enumerate([lines] if isinstance(lines, str) else lines, start=1))
         blocks = iter(lambda: list(islice(remaining, _BLOCK_LINES)), [])
         return [best for block in self.stream(blocks, to, SearchOptions(**options)) for best in block]
 
@@ -103,3 +105,13 @@ class Translator:
             )
             for rank in zip(*parts, strict=False)
         ]
+
+
+def _as_line(number: int, text: object) -> str:
+    """What the reader would have made of it, so that lines from `open` translate as a file's do."""
+    if not isinstance(text, str):
+        raise UserError(f"line {number} is {text!r:.40}, and no string")
+    line = text.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
+    if "\n" in line or len(line) > MAX_LINE_CHARACTERS:
+        raise UserError(f"line {number} holds a line break or over {MAX_LINE_CHARACTERS:,} characters; split it")
+    return line

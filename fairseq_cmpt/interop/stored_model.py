@@ -35,14 +35,20 @@ class StoredModel:
     def save(self, folder: Path, overwrite: bool = False) -> None:
         with new_folder(folder, CARD_FILE, overwrite) as scratch:
             self.card.save(scratch)
-            # Cloned, because the parts of a fused projection share their storage.
-            save_file({_PREFIX + name: w.clone() for name, w in self.weights.items()}, scratch / WEIGHTS_FILE)
+            write_weights({_PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
 
     def network(self) -> Network:
         with torch.device("meta"):
             network = Network(self.card.config)
         network.load_state_dict(self.weights, assign=True)
         return network.float().eval()
+
+
+def write_weights(weights: dict[str, Tensor], folder: Path) -> None:
+    path = folder / WEIGHTS_FILE
+    # Cloned, because the parts of a fused projection share their storage.
+    save_file({name: weight.clone() for name, weight in weights.items()}, path, metadata={"format": "pt"})
+    path.chmod(folder.stat().st_mode & 0o666)  # safetensors would let only its owner read it
 
 
 def average(paths: Sequence[Path]) -> StoredModel:

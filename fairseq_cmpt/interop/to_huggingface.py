@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import save_file
 from torch.nn import functional as F
 
 from fairseq_cmpt.interop.folding import fold_deepnorm
-from fairseq_cmpt.interop.stored_model import WEIGHTS_FILE, StoredModel
+from fairseq_cmpt.interop.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text import normalization
 from fairseq_cmpt.text.vocabulary import BOS, EOS, PAD, SPACE_MARK, SPECIALS, UNK, Vocabulary
@@ -46,14 +45,13 @@ def write_huggingface(stored: StoredModel, folder: Path) -> None:
     ).save_pretrained(folder)
     transformers.GenerationConfig(
         num_beams=5,
-        early_stopping=True,
         max_length=config.decoder.max_positions,
         suppress_tokens=vocabulary.banned_ids,
         **token_ids,
     ).save_pretrained(folder)
     state = {f"model.{name}": weight for name, weight in weights.items()}
     state["final_logits_bias"] = weights["shared.weight"].new_zeros(1, config.vocabulary_size)
-    save_file(state, folder / WEIGHTS_FILE, metadata={"format": "pt"})
+    write_weights(state, folder)
 
 
 def _tokenizer(transformers: Any, vocabulary: Vocabulary, max_length: int) -> Any:

@@ -78,6 +78,9 @@ def _only_writer(run: Path) -> Iterator[None]:
     try:
         with FileLock(run / _LOCK_FILE, timeout=0):
             yield
+    except KeyboardInterrupt:
+        logger.info("\nThe same command resumes this run.")
+        raise
     except Timeout:
         raise UserError(f"another cmpt train is writing to {run}; wait for it, or choose another --out") from None
 

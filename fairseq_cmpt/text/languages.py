@@ -24,9 +24,9 @@ _LATIN_LETTER = regex.compile(r"\p{Latin}")
 
 
 def parse_language(text: str) -> str:
-    code = text.strip().lower()
+    code = str(text).strip().lower()
     if not regex.fullmatch(CODE, code):
-        raise UserError(f"{text!r} is no language code; use letters, digits and _, such as bo or mn_cyrl")
+        raise UserError(f"{text!r} is no language code; use letters, digits and _, such as zh, bo or mn_cyrl")
     return code
 
 

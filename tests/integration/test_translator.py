@@ -51,6 +51,21 @@ def test_the_parts_of_a_long_line_are_joined_in_order(translator):
     assert translator.translate("".join(sentences), to="bo") == " ".join(translator.translate(sentences, to="bo"))
 
 
+def test_lines_may_come_straight_from_a_file(translator):
+    clean, raw = (translator.translate_nbest([line], to="zh") for line in ("ཀ ཁ", "\ufeffཀ ཁ\r\n"))
+    assert raw == clean
+    for mistake in ("ཀ\nཁ", None):
+        with pytest.raises(UserError, match="line 2"):
+            translator.translate(["ཀ", mistake], to="zh")
+
+
+@pytest.mark.parametrize("beam", [2, 5])
+def test_a_beam_never_returns_a_stump_in_place_of_the_confident_translation(translator, corpus, beam):
+    lines = lines_of(corpus / "train.bo-zh.bo")[:400]
+    greedy, wide = ([best.score for (best,) in translator.translate_nbest(lines, "zh", beam=n)] for n in (1, beam))
+    assert min(theirs - ours for ours, theirs in zip(greedy, wide, strict=True) if ours > -0.1) > -1e-3
+
+
 def test_nbest_is_ranked(translator):
     found, blank = translator.translate_nbest(["ཀ ཁ ག", ""], to="zh", nbest=7, beam=2)
     assert found[0].text == "甲乙丙"
@@ -119,6 +134,7 @@ def test_the_output_is_the_same_after_save_and_reload(vocabulary, tmp_path):
     stored = StoredModel.load(tmp_path / "model")
     before, after = (n.decode(padded(PREVIOUS), n.encode(padded(SOURCES))).states for n in (network, stored.network()))
     assert stored.card == card
+    assert len({path.stat().st_mode for path in (tmp_path / "model").iterdir()}) == 1
     assert torch.equal(before, after)
 
 

@@ -42,6 +42,9 @@ def test_encode_and_decode_round_trip(data, flags):
         ("score --lang zh --ref {i}/clean.zh --hyp {i}/unequal.zh", "clean.zh has 4 lines but"),
         ("score --lang zh --ref nowhere", "nowhere: No such file"),
         ("translate nowhere --to zh --input {i}/utf16_bom.bo --output out", "utf16_bom.bo, line 1"),
+        ("score --lang zh --ref {i}/clean.zh --ref {i}/bom.zh", "one reference"),
+        ("translate nowhere --to zh --input same --output ./same", "would replace the input"),
+        ("prepare {d} --out out", "already prepared"),
         ("decode {d} --input {i}/spm_edge.txt", "spm_edge.txt, line 1"),
     ],
 )

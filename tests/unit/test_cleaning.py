@@ -159,3 +159,12 @@ def test_swapped_sides_are_named_as_the_cause(prepared, tmp_path):
     write_pairs(tmp_path, "train", [("甲", "ཀ")])
     with pytest.raises(UserError, match=r"wrong_script.*swapped"):
         prepared()
+
+
+def test_likely_mix_ups_are_warned_of(prepared, tmp_path, caplog):
+    write(tmp_path / "train.bo", ["ཀ"])
+    write(tmp_path / "train.zh", ["甲"])
+    write_pairs(tmp_path, "test", [("乙", "ཁ")])
+    prepared()
+    assert "pass --pair bo-zh" in caplog.text
+    assert "test.bo-zh.bo: most of its bo side is in another script" in caplog.text

@@ -71,6 +71,7 @@ def test_unclear_names_are_refused(tmp_path, names, message):
         ["", "Hello\t你好\tCC-BY", "\t\t", '"Go," he said\t走\tCC-BY', ""],
         ["My corpus", "", "id\tZH \tEnglish", "1\t你好\tHello", '2\t走\t"Go," he said'],
         ["zh-CN\ten_US", "你好\tHello", '走\t"Go," he said'],
+        ["汉语\t英文", "你好\tHello", '走\t"Go," he said'],
         ["Source\tTarget", "Hello\t你好", '"Go," he said\t走'],
     ],
 )
@@ -105,6 +106,10 @@ def test_tmx(tmp_path):
     assert rows(path, pair=("en", "zh")) == [*PAIRS, ("Alone", "")]
     with pytest.raises(UserError, match="has no bo text, but en"):
         rows(path, pair=("bo", "zh"))
+    path.write_text(TMX.replace("en-US", "zh-TW"), encoding="utf-16")
+    with pytest.raises(UserError, match="line 3: both zh_cn and zh_tw"):
+        rows(path, pair=("en", "zh"))
+    assert rows(path, pair=("zh_cn", "zh_tw"))[0] == ("你好", "Hello")
     path.write_text(TMX[:-20], encoding="utf-16")
     with pytest.raises(UserError, match="not well-formed"):
         rows(path, pair=("en", "zh"))
