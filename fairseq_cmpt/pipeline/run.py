@@ -92,7 +92,7 @@ def _prepare_once(corpora: Sequence[Path], run: Path, options: RunOptions) -> di
     earlier = read_json(run / SETTINGS_FILE) if (run / SETTINGS_FILE).exists() else {}
     changed = {name: earlier[name] for name in settings if earlier.get(name, settings[name]) != settings[name]}
     # Until a stage has saved something, new settings lose no work.
-    if changed and any(run.glob("*/checkpoint*.pt")):
+    if changed and (any(run.glob("*/checkpoint*.pt")) or (run / "model").exists()):
         differences = "; ".join(
             "the corpus's text has changed" if name == "corpus" else f"{name} was {old}, not {settings[name]}"
             for name, old in changed.items()
