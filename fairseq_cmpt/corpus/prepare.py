@@ -104,7 +104,7 @@ def write_pieces(corpora: Sequence[Path], folder: Path, options: PrepareOptions)
         for collection in collections:
             collection.write_evaluation_sets(folder / PIECES_FOLDER, folder / TEXT_FOLDER, vocabulary)
             collection.write_training_set(folder / PIECES_FOLDER, vocabulary, held_out, bar)
-    summary = {"vocabulary": {"size": len(vocabulary), "fingerprint": vocabulary.fingerprint}}
+    summary: dict[str, Any] = {"vocabulary": {"size": len(vocabulary), "fingerprint": vocabulary.fingerprint}}
     summary |= report.to_dict()
     _warn_of_heavy_losses(summary)
     for code, language in summary["languages"].items():
