@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+LANGUAGE_DATA := .venv/language-data
 
-.PHONY: demo test lint install
+.PHONY: demo test test-hub gpu lint install
 
+# The demo needs neither spaCy's pipeline nor WordNet, so it goes on where they cannot be fetched.
 demo: $(INSTALLED)
+	-$(MAKE) --no-print-directory $(LANGUAGE_DATA)
 	$(BIN)/cmpt demo --out runs/demo
 
-test: $(INSTALLED)
+test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: $(INSTALLED)
@@ -16,9 +19,23 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: $(INSTALLED)
+# These download BERT and XLM-R.
+test-hub: install
+	$(BIN)/pytest -m hub
+
+gpu: install
+	test -d "$(MULTI30K)" || { echo "usage: make gpu MULTI30K=FOLDER" >&2; exit 2; }
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m benchmarks.training "$(MULTI30K)" --shape base --pairs 256 --updates 20 \
+		--systems stock,ours,ours_compiled,ours_checkpointed --out results/training_base_gpu.json
+
+install: $(INSTALLED) $(LANGUAGE_DATA)
+
+$(LANGUAGE_DATA): scripts/install_language_data.sh | $(INSTALLED)
+	scripts/install_language_data.sh .venv
+	touch $@
 
 $(INSTALLED): constraints.txt pyproject.toml setup.py $(wildcard fairseq_patches/*.py) $(shell find fairseq_patches/added -name '*.py')
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[ctranslate2,huggingface,dev]'
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[annotate,ctranslate2,huggingface,dev]'
 	touch $@

@@ -4,6 +4,7 @@ The models have one shape and random weights, and every output has the same leng
 """
 
 import argparse
+import logging
 import re
 import tempfile
 import time
@@ -14,7 +15,7 @@ from pathlib import Path
 from benchmarks.measuring import measure
 from benchmarks.results import write_result
 from benchmarks.setting import BASELINES, OURS, SHAPES, data_folder
-from fairseq_cmpt.inference.loading import load
+from fairseq_cmpt import load
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.text.lines import read_lines
 
@@ -75,7 +76,8 @@ def generate(flags: str) -> float:
 
 def serve(folder: Path, lines: list[str]) -> float:
     """From text to text. It makes one more piece than fairseq, whose last step is the end of the sentence."""
-    translator = load(folder)
+    logging.getLogger("fairseq_cmpt.inference").setLevel(logging.ERROR)  # every line is cut off, on purpose
+    translator = load(folder).translator
     config = translator.card.config
     translator.card = replace(
         translator.card, config=replace(config, decoder=replace(config.decoder, max_positions=LENGTH + 2))

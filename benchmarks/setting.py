@@ -8,7 +8,9 @@ from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.text.vocabulary import Vocabulary
 
 OURS = "--user-dir fairseq_cmpt --task cmpt_translation"
-BASELINES = f"--user-dir {Path(__file__).parent / 'baselines'} --task baseline_translation"
+BASELINE_FOLDER = Path(__file__).parent / "baselines"
+BASELINES = f"--user-dir {BASELINE_FOLDER} --task baseline_translation"
+WORK = Path("runs/benchmarks")
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,9 @@ SHAPES = {
 }
 
 
-def data_folder(multi30k: Path, pieces: int, work: Path = Path("runs/benchmarks")) -> Path:
+def data_folder(multi30k: Path, pieces: int) -> Path:
     """English-German in 8,000 pieces, with unused language tags that bring the vocabulary to `pieces`."""
-    real, padded = work / "multi30k", work / f"multi30k_{pieces}"
+    real, padded = WORK / "multi30k", WORK / f"multi30k_{pieces}"
     if not real.exists():
         prepare([multi30k], real, PrepareOptions(directions=[("en", "de")], vocab_size=7997))
     if not padded.exists():

@@ -15,7 +15,7 @@ from benchmarks.setting import BASELINES, OURS, SHAPES, Shape, data_folder
 from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
 from fairseq_cmpt.pipeline.stages import read_records
 
-WARM_UP_UPDATES = 1
+WARM_UP_UPDATES = 10 if torch.cuda.is_available() else 1
 DEFAULTS = {  # pairs in a batch, timed updates, systems
     "tiny": (128, 20, "stock,ours"),
     "small": (128, 8, "stock,bart_sdpa,bart_eager,ours,ours_fp32,stage1,stage2"),
@@ -36,6 +36,7 @@ def systems(shape: Shape) -> dict[str, str]:
         "ours": ours,
         "ours_fp32": f"{ours} --precision fp32",
         "ours_checkpointed": f"{ours} --checkpoint-activations",
+        "ours_compiled": f"{ours} --compile-layers",
         "stage1": f"--user-dir fairseq_cmpt --task cmpt_denoising --langs en,de {model}",
         "stage2": f"{OURS} {model} --both-directions",
     }
@@ -65,7 +66,9 @@ def main() -> None:
         for name in chosen:
             # Stage 2 puts each pair in its batch twice.
             size = pairs // 2 if name == "stage2" else pairs
-            rounds[name].append(train(f"{data} {systems(shape)[name]} --batch-size {size}", updates))
+            rounds[name].append(
+                train(f"{data} {systems(shape)[name]} --label-smoothing 0.1 --batch-size {size}", updates)
+            )
     figures = summarize(rounds, shape, limit, data)
     for name, row in figures.items():
         print(f"{name:<18}", ", ".join(f"{label} {value:.2f}" for label, value in row.items() if label != "rounds"))
@@ -77,7 +80,7 @@ def main() -> None:
 def train(flags: str, updates: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         _, peak_gb, output = measure(
-            f"fairseq-train {flags} --dropout 0.1 --label-smoothing 0.1 --clip-norm 1 --lr 1e-4 --no-save "
+            f"fairseq-train {flags} --dropout 0.1 --clip-norm 1 --lr 1e-4 --no-save "
             f"--disable-validation --max-update {WARM_UP_UPDATES + updates} --num-workers 0 --log-format json "
             f"--log-interval 1 --distributed-world-size 1 --save-dir {scratch}"
         )

@@ -1,17 +1,18 @@
 """CMPT for fairseq. `fairseq-train --user-dir fairseq_cmpt` trains; `load` opens what it trained."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from fairseq_cmpt.inference.translator import Translator
+    from fairseq_cmpt.inference.model import Model
 
 __version__ = "0.1.0"
 __all__ = ["load"]
 
 
-def load(model: str | os.PathLike[str], device: str | None = None) -> "Translator":
+def load(model: str | os.PathLike[str], device: str | None = None) -> "Model":
     """Opens a model folder, a checkpoint or a CTranslate2 export."""
-    from fairseq_cmpt.inference import loading  # on demand, so that importing the package costs nothing
+    from fairseq_cmpt.inference.model import Model  # on demand, so that importing the package costs nothing
 
-    return loading.load(model, device)
+    return Model(Path(model), device)

@@ -69,11 +69,44 @@ EDITS = [
         r"from fairseq.restricted_load import load_restricted\n\1",
     ),
     Edit("fairseq/distributed/utils.py", r"(torch\.load\(buffer)", r"\1, weights_only=False"),
-    # A kill during the copy must not truncate checkpoint_last.pt.
+    # A kill, a power cut or a full disk must leave each checkpoint whole, or as it was.
+    Edit("fairseq/checkpoint_utils.py", r"(from fairseq\.file_io )", r"from fairseq import whole_files\n\1"),
     Edit(
         "fairseq/checkpoint_utils.py",
-        r"checkpoints\[0\], cp, (overwrite=True\n[^\n]*\n)",
-        r"checkpoints[0], cp + '.tmp', \1                PathManager.rename(cp + '.tmp', cp)\n",
+        r"assert PathManager\.copy\(\s*checkpoints\[0\], cp, overwrite=True\n[^\n]*",
+        "whole_files.copy(checkpoints[0], cp)",
+    ),
+    Edit(
+        "fairseq/checkpoint_utils.py",
+        r"with PathManager\.open\(filename \+ \"\.tmp\".*?\"\.tmp\", filename\)",
+        "whole_files.save(obj, filename)",
+    ),
+    # A task may guard its run: have it saved and ended between two updates, and explain a gradient that is not finite.
+    Edit(
+        "fairseq_cli/train.py",
+        r"(    task = tasks\.setup_task\(cfg\.task\)\n)",
+        r"\1    task.guard = task.guard_training(cfg) if hasattr(task, 'guard_training') else None\n",
+    ),
+    Edit(
+        "fairseq_cli/train.py",
+        r"(\n    return valid_losses, should_stop\n\n\ndef get_training_stats)",
+        "\n    if getattr(task, 'guard', None) and not should_stop and task.guard.must_stop():\n"
+        "        if not do_save:\n"
+        "            checkpoint_utils.save_checkpoint(cfg.checkpoint, trainer, epoch_itr, None)\n"
+        "        task.guard.stop(num_updates)\n\\1",
+    ),
+    Edit(
+        "fairseq/trainer.py",
+        r"( +)(if \(\n +not self\.cfg\.optimization\.use_bmuf\n[^\n]*slowmo)",
+        r"\1if getattr(self.task, 'guard', None) and not self.cfg.common.amp:\n"
+        r"\1    self.task.guard.check_gradient(grad_norm, self.get_num_updates() + 1)\n\1\2",
+    ),
+    # Under --update-freq, a rank whose last batch was a dummy disowned the real ones before it.
+    Edit(
+        "fairseq/trainer.py",
+        r"(logging_outputs\.append\(logging_output\))\n +(sample_size \+= sample_size_i)",
+        "if is_dummy_batch and i > 0:\n                    is_dummy_batch = False\n                else:\n"
+        "                    \\1\n                    \\2",
     ),
     # BLEU counts come from Python, in place of a compiled library.
     Edit("fairseq/scoring/bleu.py", r"self\.C = ctypes[^\n]*", "self.C = libbleu"),
@@ -99,11 +132,16 @@ EDITS = [
     Edit("fairseq/tasks/text_to_speech.py", r'info(\("Please install tensorboardX)', r"debug\1"),
     # Pinning memory without a GPU warns at every epoch.
     Edit("fairseq/data/iterators.py", r"pin_memory=True", "pin_memory=torch.cuda.is_available()", count=2),
-    # Data-parallel training on CPUs started no process and exited 0.
+    # Data-parallel training on CPUs started no process and exited 0, or asked for a GPU's backend.
     Edit(
         "fairseq/distributed/utils.py",
         r"(nprocs=min\(\s*torch\.cuda\.device_count\(\))",
         r"\1 or cfg.distributed_training.distributed_world_size",
+    ),
+    Edit(
+        "fairseq/distributed/utils.py",
+        r"(backend=)(cfg\.distributed_training\.distributed_backend)",
+        r"\1'gloo' if \2 == 'nccl' and (cfg.common.cpu or not torch.cuda.is_available()) else \2",
     ),
     Edit(
         "fairseq/models/distributed_fairseq_model.py",

@@ -3,10 +3,11 @@ import os
 import pytest
 from filelock import FileLock
 
+from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
 from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.text.vocabulary import Vocabulary
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from helpers import TOY_MODEL, WORDS, lines_of, run, write_toy_corpus
+from helpers import TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
 
 
 @pytest.fixture(scope="session")
@@ -45,6 +46,16 @@ def data(once, corpus):
         run(f"cmpt prepare {corpus} --out {folder} --vocab {letters}")
 
     return once("data", prepare)
+
+
+@pytest.fixture(scope="session")
+def nli_data(once, data):
+    def prepare(folder):
+        sizes = {"train": 400, "valid": 30}
+        files = {split: write_toy_pairs(folder.with_name(split), n, WORDS["bo"], seed=n) for split, n in sizes.items()}
+        prepare_nli(files, Vocabulary.load(data), folder, NLIDataOptions())
+
+    return once("nli_data", prepare)
 
 
 def training(flags):

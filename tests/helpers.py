@@ -11,6 +11,7 @@ import torch
 from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
+from fairseq_cmpt.corpus.nli import LABELS
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.text.lines import read_lines
@@ -22,12 +23,19 @@ SCRIPTS = Path(sysconfig.get_path("scripts"))
 
 # Word i of each language translates word i of the others.
 WORDS = {"bo": "ཀཁགངཅཆཇཉ", "zh": "甲乙丙丁戊己庚辛", "ug": "بتجدرسشف"}
-TOY_MODEL = (
-    "--user-dir fairseq_cmpt --arch cmpt_tiny --encoder-layers 1 --decoder-layers 2 --encoder-embed-dim 64 "
-    "--max-source-positions 32 --max-target-positions 32 --dropout 0 --criterion cmpt_joint --max-tokens 512 "
-    "--optimizer cmpt_adamw --lr 3e-3 --num-workers 0 --no-epoch-checkpoints --log-format json --cpu "
+TOY_TRAINING = (
+    "--user-dir fairseq_cmpt --encoder-layers 1 --encoder-embed-dim 64 --max-source-positions 32 --dropout 0 "
+    "--max-tokens 512 --optimizer cmpt_adamw --lr 3e-3 --num-workers 0 --no-epoch-checkpoints --log-format json --cpu "
     "--precision fp32"
 )
+TOY_MODEL = f"{TOY_TRAINING} --arch cmpt_tiny --decoder-layers 2 --max-target-positions 32 --criterion cmpt_joint"
+TOY_ENCODER = f"{TOY_TRAINING} --arch cmpt_encoder --encoder-ffn-embed-dim 256 --encoder-attention-heads 4"
+TOY_TASKS = {
+    "cmpt_denoising": TOY_MODEL,
+    "cmpt_translation": TOY_MODEL,
+    "cmpt_tagging": f"{TOY_ENCODER} --criterion cmpt_tagging",
+    "cmpt_nli": f"{TOY_ENCODER} --criterion cmpt_classification",
+}
 
 
 def sentence(numbers, language):
@@ -43,7 +51,29 @@ def write_toy_corpus(folder):
             for language in pair.split("-"):
                 write(folder / f"{split}.{pair}.{language}", [sentence(numbers, language) for numbers in part])
     write(folder / "train.zh", [sentence(rng.choices(range(8), k=6), "zh") for _ in range(100)])
+    for split, part in {"train": meanings[:300], "valid": meanings[-43:-13]}.items():
+        for language in ("bo", "ug"):
+            write(folder / f"{split}.{language}.conllu", [row for numbers in part for row in tree(numbers, language)])
     return folder
+
+
+def tree(numbers, language):
+    """Even words are nouns, the first word is every word's parent, and only Tibetan has synsets."""
+    for place, number in enumerate(numbers):
+        misc = f"Synset=thing.n.0{number // 2}" if language == "bo" and number % 2 == 0 else "_"
+        pos = "VERB" if number % 2 else "NOUN"
+        yield f"{place + 1}\t{WORDS[language][number]}\t_\t{pos}\t_\t_\t{min(place, 1)}\tdep\t_\t{misc}"
+    yield ""
+
+
+def write_toy_pairs(path, count, words, seed=0):
+    """The hypothesis's first word gives the label, and the premise has such words too."""
+    rng, rows = random.Random(seed), []
+    for _ in range(count):
+        label, premise = rng.randrange(3), " ".join(rng.choices(words, k=rng.randint(2, 5)))
+        hypothesis = " ".join([words[label], *rng.choices(words[3:], k=rng.randint(0, 2))])
+        rows.append(f"{premise}\t{hypothesis}\t{LABELS[label]}")
+    return write(path, ["premise\thypothesis\tlabel", *rows])
 
 
 def write(path, lines):
@@ -68,7 +98,7 @@ def run(command, stdin=b"", cwd=None, status=0):
 
 def build_job(folder, flags="", task="cmpt_translation"):
     """Sets up what `fairseq-train` would, from its flags."""
-    arguments = shlex.split(f"{folder} {TOY_MODEL} --task {task} {flags}")
+    arguments = shlex.split(f"{folder} {TOY_TASKS[task]} --task {task} {flags}")
     cfg = convert_namespace_to_omegaconf(options.parse_args_and_arch(options.get_training_parser(), arguments))
     torch.manual_seed(0)
     task = tasks.setup_task(cfg.task)

@@ -1,4 +1,4 @@
-"""A `--user-dir` that trains other models on our very batches: fairseq's Transformer, and Hugging Face's BART."""
+"""A `--user-dir` that trains other models on our very batches: fairseq's Transformer, BART and BERT."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,9 @@ from torch.nn import functional as F
 
 from fairseq_cmpt.criterions.joint import JointConfig
 from fairseq_cmpt.models.architectures import BaseConfig
+from fairseq_cmpt.models.encoder import EncoderConfig
+from fairseq_cmpt.tasks.base import TaskConfig
+from fairseq_cmpt.tasks.nli import CMPTNLITask
 from fairseq_cmpt.tasks.translation import CMPTTranslationTask, TranslationConfig
 from fairseq_cmpt.text.vocabulary import PAD
 
@@ -68,3 +71,42 @@ class BartLoss(CrossEntropyCriterion):
         options: dict[str, Any] = {"ignore_index": PAD, "reduction": "sum", "label_smoothing": self.smoothing}
         loss = F.cross_entropy(logits.flatten(0, 1), sample["target"].flatten(), **options)
         return loss, loss
+
+
+@register_task("baseline_nli", dataclass=TaskConfig)
+class BaselineNLITask(CMPTNLITask):
+    state_dict = FairseqTask.state_dict
+    load_state_dict = FairseqTask.load_state_dict
+    build_criterion = FairseqTask.build_criterion
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        self.model = FairseqTask.build_model(self, cfg, from_checkpoint)
+        return self.model
+
+
+@dataclass
+class BertConfig(EncoderConfig):
+    pretrained: str = "google-bert/bert-base-cased"
+    attention: str = "sdpa"
+
+
+@register_model("baseline_bert", dataclass=BertConfig)
+class Bert(BaseFairseqModel):
+    @classmethod
+    def build_model(cls, cfg: BertConfig, task: Any) -> "Bert":
+        import transformers
+
+        model = cls()
+        model.bert = transformers.AutoModelForSequenceClassification.from_pretrained(
+            cfg.pretrained, num_labels=len(task.labels["nli"]), attn_implementation=cfg.attention
+        )
+        return model
+
+    def max_positions(self) -> int:
+        return self.bert.config.max_position_embeddings
+
+    def forward(self, compute: Any) -> Any:
+        return compute(self)
+
+    def classify(self, pairs: torch.Tensor, types: torch.Tensor) -> torch.Tensor:
+        return self.bert(pairs, pairs != self.bert.config.pad_token_id, types).logits

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from math import inf
 from pathlib import Path
 
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import STANDARD_INPUT
 
 
@@ -30,3 +31,19 @@ def add_encoding(parser: _ActionsContainer) -> None:
 def add_input(parser: ArgumentParser) -> None:
     parser.add_argument("--input", type=Path, default=STANDARD_INPUT, metavar="FILE", help="(standard input)")
     add_encoding(parser)
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder, a checkpoint or an export")
+    parser.add_argument("--device", help="cpu or cuda (cuda if there is one)")
+
+
+def refuse_replacing(source: Path, output: Path | None) -> None:
+    if output and output.resolve() == source.resolve():
+        raise UserError(f"the output would replace the input, {source}; name another file")
+
+
+def add_processes(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--processes", type=positive(int), default=1, metavar="N", help="one for each GPU, each with a whole batch (1)"
+    )

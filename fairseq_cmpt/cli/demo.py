@@ -5,8 +5,10 @@ from pathlib import Path
 from fairseq_cmpt.cli.train import add_length_arguments, print_scores, quieten_translation, translate_command
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
 from fairseq_cmpt.corpus.prepare import PrepareOptions
+from fairseq_cmpt.pipeline.planning import RunOptions
 from fairseq_cmpt.pipeline.presets import PRESETS
-from fairseq_cmpt.pipeline.run import CORPUS_FOLDER, RunOptions, check_run_folder, train
+from fairseq_cmpt.pipeline.run import train
+from fairseq_cmpt.pipeline.run_folder import CORPUS_FOLDER, check_run_folder
 from fairseq_cmpt.support.storage import new_folder
 from fairseq_cmpt.text.lines import read_aligned
 
@@ -43,4 +45,5 @@ def run(args: Namespace) -> None:
         source, output, reference = (side[line] for side in sides)
         print(f"\n{direction}  source     {source}\n       output     {output}\n       reference  {reference}")
     print_scores(scores)
+    print(f"\nThe run's report: {args.out / 'report.html'}")
     print(f"\n{_CAVEAT}\n\nTry it: echo 'March 14, 2021' | {translate_command(args.out, 'zh')}")

@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from importlib import metadata, util
 
 from fairseq_cmpt import __version__
+from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
+from fairseq_cmpt.annotation.synsets import first_synset
+from fairseq_cmpt.support.errors import UserError
 
 _LIBRARIES = ("torch", "numpy", "sentencepiece", "sacrebleu", "hydra-core", "nltk", "babel")
-_EXTRAS = {"ctranslate2": "ctranslate2", "transformers": "huggingface"}
+_EXTRAS = {"ctranslate2": "ctranslate2", "transformers": "huggingface", "spacy": "annotate"}
 _PROBLEM = "PROBLEM"
 
 
@@ -17,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    rows = [*_versions(), *_fairseq(), *_hardware()]
+    rows = [*_versions(), *_fairseq(), *_language_data(), *_hardware()]
     for label, state in rows:
         print(f"{label:<16}{state}")
     return int(any(label == _PROBLEM for label, _ in rows))
@@ -54,12 +57,24 @@ def _fairseq() -> Iterator[tuple[str, str]]:
     )
 
 
+def _language_data() -> Iterator[tuple[str, str]]:
+    has_pipeline = util.find_spec(DEFAULT_PIPELINE) is not None
+    missing = f"not installed; optional, with: python -m spacy download {DEFAULT_PIPELINE}"
+    yield DEFAULT_PIPELINE, metadata.version(DEFAULT_PIPELINE) if has_pipeline else missing
+    try:
+        first_synset("lady", "NOUN")
+        yield "wordnet", "installed"
+    except (UserError, ImportError):
+        yield "wordnet", "not installed; optional, with: python -m nltk.downloader wordnet"
+
+
 def _hardware() -> Iterator[tuple[str, str]]:
     if util.find_spec("torch") is None:
         return
     import torch
 
     from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
+    from fairseq_cmpt.nn.layer_norm import apex_layer_norm
 
     capability = torch.backends.cpu.get_cpu_capability()
     yield "cpu", f"{os.cpu_count()} cores, {torch.get_num_threads()} threads in use, {capability}"
@@ -67,3 +82,4 @@ def _hardware() -> Iterator[tuple[str, str]]:
     device = default_device().type
     yield "bf16 training", "on" if has_fast_bf16(device) else f"off: this {device} has no bf16 instructions"
     yield "attention", "fused" if device == "cuda" else "batched products in training, fused in translation"
+    yield "apex LayerNorm", "on" if device == "cuda" and apex_layer_norm() else "off; optional, and for GPUs only"

@@ -19,11 +19,18 @@ COMMANDS = {
     "train": "prepare, pre-train in two stages, fine-tune and score; run it again to resume",
     "translate": "translate lines, in order",
     "score": "score translations against references",
+    "embed": "write sentence vectors",
+    "mine": "find parallel sentences in two files, or score the alignment of a corpus",
+    "fill-mask": "fill the gaps in sentences",
+    "annotate": "label words with tags, parents and synsets, as CoNLL-U",
+    "nli": "train and use a classifier of sentence pairs, with linguistic pre-training",
+    "import": "read BERT, XLM-R, CINO or the CMPT authors' weights",
     "export": "write a model for CTranslate2 or Hugging Face transformers",
     "encode": "turn text into the pieces that fairseq-preprocess takes",
     "decode": "turn pieces back into text",
     "doctor": "show versions, devices and fast paths, and what is missing",
 }
+_MODULES = {"import": "import_", "fill-mask": "fill_mask"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,15 +72,16 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if arguments[:1] == [name]:
-            module: Any = importlib.import_module(f"fairseq_cmpt.cli.{name}")
+            module: Any = importlib.import_module(f"fairseq_cmpt.cli.{_MODULES.get(name, name)}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     for_fairseq: list[str] = []
-    if arguments[:1] == ["train"] and "--" in arguments:
+    trains = arguments[:1] == ["train"] or arguments[:2] == ["nli", "train"]
+    if trains and "--" in arguments:
         arguments, for_fairseq = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
     args, unknown = parser.parse_known_args(arguments or ["--help"], argparse.Namespace(fairseq_flags=for_fairseq))
     if unknown:
-        hint = " (flags for fairseq-train go after --)" if arguments[0] == "train" else ""
+        hint = " (flags for fairseq-train go after --)" if trains else ""
         commands.choices.get(arguments[0], parser).error(f"unknown arguments: {' '.join(unknown)}{hint}")
     return args
 

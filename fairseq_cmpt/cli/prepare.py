@@ -36,14 +36,7 @@ def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str) -> Non
     parser.add_argument("--lang-pairs", metavar="A-B,...", help="these directions, and their text only (all)")
     parser.add_argument("--seed", type=positive(int), default=1, metavar="N", help="(%(default)s)")
 
-    add = (reading := parser.add_argument_group("reading")).add_argument
-    add_encoding(reading)
-    add("--pair", metavar="A-B", help="the languages of files whose names give no pair, in column order")
-    add(
-        "--quotes",
-        choices=["text", "syntax"],
-        help="what quotation marks around a table's cell are (refused)",
-    )
+    add_reading_arguments(parser)
 
     add = parser.add_argument_group("vocabulary").add_argument
     add(
@@ -71,9 +64,24 @@ def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str) -> Non
     add("--keep", type=names, default=(), metavar="REASONS", help=f"any of {','.join(OPTIONAL_CHECKS)} (none)")
 
 
+def add_reading_arguments(parser: ArgumentParser) -> None:
+    add = (reading := parser.add_argument_group("reading")).add_argument
+    add_encoding(reading)
+    add("--pair", metavar="A-B", help="the languages of files whose names give no pair, in column order")
+    add(
+        "--quotes",
+        choices=["text", "syntax"],
+        help="what quotation marks around a table's cell are (refused)",
+    )
+
+
+def read_options(args: Namespace) -> ReadOptions:
+    return ReadOptions(args.encoding, args.pair and parse_direction(args.pair), args.quotes)
+
+
 def prepare_options(args: Namespace, default_vocab_size: int) -> PrepareOptions:
     return PrepareOptions(
-        reading=ReadOptions(args.encoding, args.pair and parse_direction(args.pair), args.quotes),
+        reading=read_options(args),
         limits=Limits(args.max_length, args.over_long, args.max_ratio, args.keep),
         directions=parse_directions(args.lang_pairs) if args.lang_pairs is not None else (),
         vocab_size=args.vocab_size or default_vocab_size,

@@ -6,10 +6,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.cli.arguments import positive
+from fairseq_cmpt.annotation.alignment import parse_objectives
+from fairseq_cmpt.cli.arguments import add_processes, positive
 from fairseq_cmpt.cli.prepare import add_corpus_arguments, prepare_options
+from fairseq_cmpt.pipeline.planning import RunOptions
 from fairseq_cmpt.pipeline.presets import PRESETS
-from fairseq_cmpt.pipeline.run import RunOptions, train
+from fairseq_cmpt.pipeline.run import train
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,18 +19,32 @@ def add_arguments(parser: ArgumentParser) -> None:
     presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
     parser.add_argument("--preset", choices=PRESETS, default=RunOptions.preset, help=f"{presets} (%(default)s)")
     add_length_arguments(parser)
+    add_processes(parser)
+    parser.add_argument("--init-from", type=Path, metavar="MODEL", help="start from a model folder and its vocabulary")
+    parser.add_argument("--objectives", metavar="LIST", help="also tag the corpus's CoNLL-U: any of pos,parent,synset")
     add_corpus_arguments(parser, vocab_size_default="the preset's")
     parser.epilog = "Flags after -- go to fairseq-train in every stage, as in: -- --dropout 0.3"
 
 
 def run(args: Namespace) -> None:
     quieten_translation()
+    args.vocab = args.vocab or args.init_from
     preparing = prepare_options(args, PRESETS[args.preset].vocab_size)
-    options = RunOptions(preparing, args.preset, args.minutes, args.updates, args.fairseq_flags)
+    options = RunOptions(
+        preparing,
+        args.preset,
+        args.minutes,
+        args.updates,
+        args.fairseq_flags,
+        args.init_from,
+        parse_objectives(args.objectives),
+        args.processes,
+    )
     scores = train(args.corpus, args.out, options)
     print_scores(scores)
     target = preparing.directions[0][1] if preparing.directions else next(iter(scores), "LANG").split("-")[-1]
-    print(f"\nTranslate with: {translate_command(args.out, target)} < FILE")
+    print(f"\nThe run's report: {args.out / 'report.html'}")
+    print(f"Translate with: {translate_command(args.out, target)} < FILE")
 
 
 def translate_command(run: Path, language: str) -> str:

@@ -4,21 +4,19 @@ from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 
-from fairseq_cmpt.cli.arguments import add_input
-from fairseq_cmpt.inference.loading import load
+from fairseq_cmpt import load
+from fairseq_cmpt.cli.arguments import add_input, add_model, refuse_replacing
 from fairseq_cmpt.inference.search import SearchOptions
-from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_text_file
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder, a checkpoint or an export")
+    add_model(parser)
     parser.add_argument("--to", required=True, metavar="LANG", help="the language to write")
     add_input(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)")
-    parser.add_argument("--device", help="cpu or cuda (cuda if there is one)")
 
     add = parser.add_argument_group("search").add_argument
     add("--beam", type=int, metavar="N", help=f"({SearchOptions.beam})")
@@ -40,11 +38,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     given = {field.name: getattr(args, field.name) for field in fields(SearchOptions)}
     options = SearchOptions(**{name: value for name, value in given.items() if value is not None})
-    if args.output and args.output.resolve() == args.input.resolve():
-        raise UserError(f"--output would replace the input, {args.input}; name another file")
+    refuse_replacing(args.input, args.output)
     # Counting a file first finds its damage before anything is written. A pipe can be read only once.
     total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() else None
-    translator = load(args.model, args.device)
+    translator = load(args.model, args.device).translator
     translator.engine.seed(args.seed)
     with (
         new_text_file(args.output) if args.output else nullcontext(sys.stdout) as output,

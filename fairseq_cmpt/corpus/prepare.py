@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairseq_cmpt.corpus.annotated import write_annotation
 from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
-from fairseq_cmpt.corpus.report import REPORT_FILE, Report, lines_in
+from fairseq_cmpt.corpus.report import DATA_FILES, REPORT_FILE, Report, lines_in
 from fairseq_cmpt.corpus.sources import ReadOptions, Source, find_sources
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
@@ -23,6 +24,7 @@ from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.normalization import ordered_rules
 from fairseq_cmpt.text.vocabulary import Vocabulary
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
+from fairseq_cmpt.text.wordpieces import AnyVocabulary, load_vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -46,13 +48,24 @@ class PrepareOptions:
 
 def prepare(corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False) -> dict[str, Any]:
     """Writes the data folder `out`, whole or not at all, and returns its report."""
-    with new_folder(out, REPORT_FILE, overwrite, stale=("*.bin", "*.idx", "dict.*.txt")) as folder:
-        pieces = folder / PIECES_FOLDER
-        vocabulary, report = write_pieces(corpora, folder, options)
-        vocabulary.save(folder)
-        tokens = sum(language["pieces"] + language["sentences"] for language in report["languages"].values())
-        binarize(pieces, folder, expected_bytes=tokens * (2 if len(vocabulary) < 65_500 else 4))
-        shutil.rmtree(pieces)
+    with new_folder(out, REPORT_FILE, overwrite, stale=DATA_FILES) as folder:
+        sources = chosen_sources(corpora, options)
+        annotated = [source for source in sources if source.is_annotated]
+        held_out = HeldOut()
+        vocabulary: AnyVocabulary
+        if plain := [source for source in sources if not source.is_annotated]:
+            vocabulary, report = write_pieces(plain, folder, options, held_out)
+            vocabulary.save(folder)
+            tokens = sum(language["pieces"] + language["sentences"] for language in report["languages"].values())
+            binarize(folder / PIECES_FOLDER, folder, expected_bytes=tokens * (2 if len(vocabulary) < 65_500 else 4))
+            shutil.rmtree(folder / PIECES_FOLDER)
+        elif options.vocab and options.vocab.is_dir():
+            vocabulary, report = load_vocabulary(options.vocab), Report().to_dict()
+            vocabulary.save(folder)
+        else:
+            raise UserError("the corpus has only CoNLL-U; add plain text, or name a model folder with --vocab")
+        report["vocabulary"] = {"size": len(vocabulary), "fingerprint": vocabulary.fingerprint}
+        report["annotation"] = write_annotation(annotated, folder, vocabulary, held_out, "leak" in options.limits.keep)
         write_json(folder / REPORT_FILE, report)
     return report
 
@@ -70,16 +83,17 @@ def _without_garbage_collection() -> Iterator[None]:
 
 
 @_without_garbage_collection()
-def write_pieces(corpora: Sequence[Path], folder: Path, options: PrepareOptions) -> tuple[Vocabulary, dict[str, Any]]:
+def write_pieces(
+    sources: list[Source], folder: Path, options: PrepareOptions, held_out: HeldOut
+) -> tuple[Vocabulary, dict[str, Any]]:
     """Everything but binarising: leaves a file of pieces for each side of each split."""
     reused = _reused_vocabulary(options)
     rules = reused.normalization if reused else ordered_rules(options.normalize)
-    sources = _chosen(find_sources(corpora, options.reading), options.directions)
     sizes = {source: source.count() for source in sources}
     _warn_of_unpaired_sides(sizes)
     training_rows = sum(size for source, size in sizes.items() if source.split == "train")
 
-    report, held_out = Report(), HeldOut()
+    report = Report()
     collections = [Collection(group, options.limits, rules, report) for group in _by_languages(sources)]
     languages = sorted({language for source in sources for language in source.languages})
     sample_size = max(options.vocab_sample // len(languages), _MIN_SAMPLE_ROWS)
@@ -104,8 +118,7 @@ def write_pieces(corpora: Sequence[Path], folder: Path, options: PrepareOptions)
         for collection in collections:
             collection.write_evaluation_sets(folder / PIECES_FOLDER, folder / TEXT_FOLDER, vocabulary)
             collection.write_training_set(folder / PIECES_FOLDER, vocabulary, held_out, bar)
-    summary: dict[str, Any] = {"vocabulary": {"size": len(vocabulary), "fingerprint": vocabulary.fingerprint}}
-    summary |= report.to_dict()
+    summary = report.to_dict()
     _warn_of_heavy_losses(summary)
     for code, language in summary["languages"].items():
         if language["byte_fallback_rate"] > _BYTE_FALLBACK_TO_WARN_OF:
@@ -123,18 +136,14 @@ def _reused_vocabulary(options: PrepareOptions) -> Vocabulary | None:
         if rules and rules != vocabulary.normalization:
             raise UserError(f"{options.vocab} fixes its own normalisation; leave out --normalize")
         return vocabulary
-    vocabulary = Vocabulary(options.vocab.read_bytes(), normalization=rules)
-    try:
-        vocabulary.encode("a")
-    except RuntimeError:
-        raise UserError(f"{options.vocab} is no SentencePiece model; name a .model file or a folder") from None
-    return vocabulary
+    return Vocabulary.of_sentencepiece(options.vocab, rules)
 
 
-def _chosen(sources: list[Source], directions: Sequence[Direction]) -> list[Source]:
+def chosen_sources(corpora: Sequence[Path], options: PrepareOptions) -> list[Source]:
+    sources, directions = find_sources(corpora, options.reading), options.directions
     if not directions:
         return sources
-    available = {frozenset(source.languages): "-".join(source.languages) for source in sources}
+    available = {frozenset(s.languages): "-".join(s.languages) for s in sources if not s.is_annotated}
     for direction in directions:
         if frozenset(direction) not in available:
             name = "-".join(direction)

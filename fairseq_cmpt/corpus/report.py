@@ -8,6 +8,8 @@ from typing import Any
 from fairseq_cmpt.corpus.sources import Source
 
 REPORT_FILE = "report.json"
+# What a new data folder does not take over from one that it replaces.
+DATA_FILES = ("*.bin", "*.idx", "*.npy", "dict*.txt", "labels.json", "sentencepiece.model", "vocab.txt")
 _EXAMPLES = 5
 
 
@@ -78,6 +80,12 @@ def lines_in(text: dict[str, Any], split: str) -> int:
 
 def summarize(report: dict[str, Any]) -> Iterator[str]:
     """The report as lines for a terminal."""
+    yield from _text_tables(report) if report["texts"] else ()
+    for name, counts in report["annotation"].items():
+        yield f"annotated {name}: " + ", ".join(f"{kind} {count:,}" for kind, count in counts.items())
+
+
+def _text_tables(report: dict[str, Any]) -> Iterator[str]:
     yield f"{'text':<8}{'read':>11}{'train':>11}{'valid':>8}{'test':>8}  not trained on"
     for name, text in report["texts"].items():
         train, valid, test = (lines_in(text, split) for split in ("train", "valid", "test"))

@@ -1,6 +1,5 @@
 """Finds the text in corpus folders and files, by their names."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from fairseq_cmpt.annotation.words import read_conllu
 from fairseq_cmpt.corpus.tables import read_table
 from fairseq_cmpt.corpus.tmx import read_tmx
 from fairseq_cmpt.support.errors import UserError
@@ -26,7 +26,8 @@ _SPLITS = {
     "test": re.compile("(news|dev)?(test|tst)(ing|set)?"),
 }
 _NAME = re.compile(rf"(?P<stem>.+?)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<ending>{CODE})")
-_CONTAINERS = {"tsv": "table", "txt": "table", "tmx": "tmx"}
+_CONTAINERS = {"tsv": "table", "txt": "table", "tmx": "tmx", "conllu": "conllu"}
+_TREEBANK_NAME = re.compile(rf"(?P<language>[a-z]+)_.+-ud-\w+|.+\.(?P<last>{CODE})")
 _UNREAD_FORMATS = {"csv", "xls", "xlsx", "json", "jsonl", "xml", "zip", "bz2", "xz"}
 _NOT_CORPUS_TEXT = {".sh", ".py", ".md", ".log", ".bak", ".yaml", ".bin", ".idx"}
 _NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
@@ -41,7 +42,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Source:
-    """Text in `languages`: a file for each, or one table or TMX file that holds both."""
+    """Text in `languages`: a file for each, or one table or TMX file that holds both, or CoNLL-U."""
 
     split: str
     languages: Languages
@@ -56,6 +57,10 @@ class Source:
     def corpus(self) -> str:
         return self.paths[0].absolute().parent.name
 
+    @property
+    def is_annotated(self) -> bool:
+        return self.container == "conllu"
+
     def count(self) -> int:
         """The number of rows. Reading it all first finds damage before any slow work starts."""
         if self.container:
@@ -64,6 +69,8 @@ class Source:
 
     def rows(self) -> Iterator[tuple[int, Row]]:
         """Each row with its line number."""
+        if self.is_annotated:
+            return ((sentence.line, (sentence.text,)) for sentence in read_conllu(self.paths[0], self.options.encoding))
         if self.container == "tmx":
             return read_tmx(self.paths[0], self.languages)
         if self.container == "table":
@@ -87,18 +94,6 @@ def find_sources(corpora: Sequence[Path], options: ReadOptions) -> list[Source]:
         paths = tuple(sides.values()) if container else tuple(sides[language] for language in languages)
         sources.append(Source(_split_of(stem) or "train", languages, paths, container, options))
     return sources
-
-
-def fingerprint(sources: Sequence[Source]) -> str:
-    """Changes with the text and with what its files are named for, but not with their folder."""
-    digest = hashlib.sha256()
-    for source in sources:
-        for path in source.paths:
-            digest.update(repr((source.split, source.languages, path.stat().st_size)).encode())
-            with path.open("rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
-    return digest.hexdigest()[:16]
 
 
 def _files(corpora: Sequence[Path]) -> Iterator[Path]:
@@ -134,7 +129,12 @@ def _split_of(name: str) -> str | None:
 
 
 def _parse_name(path: Path, default_pair: Direction | None) -> tuple[str, Languages, str]:
-    name = _NAME.fullmatch(path.name.lower().removesuffix(".gz"))
+    plain_name = path.name.lower().removesuffix(".gz")
+    if plain_name.endswith(".conllu"):
+        if (treebank := _TREEBANK_NAME.fullmatch(plain_name.removesuffix(".conllu"))) is None:
+            raise UserError(f"{path}: cannot tell its language; name it like train.ug.conllu or ug_udt-ud-train.conllu")
+        return treebank[0], (treebank["language"] or treebank["last"],), "conllu"
+    name = _NAME.fullmatch(plain_name)
     if name is None or name["ending"] in _UNREAD_FORMATS or re.search(rf"\.{CODE}-{CODE}\b", name["stem"]):
         raise UserError(f"{path}: cannot tell what it holds; {_NAMING}")
     pair, ending = (name["a"], name["b"]) if name["a"] else None, name["ending"]

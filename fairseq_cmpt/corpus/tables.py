@@ -10,7 +10,7 @@ from babel import Locale
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import read_lines
 
-_HEADER_SEARCH_ROWS = 10
+HEADER_SEARCH_ROWS = 10
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 _LOCALE = re.compile(r"[a-z]{2}(_[a-z]{2,4})+")
 _SHORT_CHINESE_NAMES = {"zh": "汉", "ug": "维", "mn": "蒙"}
@@ -25,7 +25,7 @@ def read_table(
     """The columns that a header names, or else the first two. Blank rows are no pairs, and are passed over."""
     numbered = enumerate(read_lines(path, encoding), start=1)
     rows = ((number, line.split("\t")) for number, line in numbered if line.strip())
-    top = list(islice(rows, _HEADER_SEARCH_ROWS))
+    top = list(islice(rows, HEADER_SEARCH_ROWS))
     if not top:
         return
     header_position, columns = _find_header(top, languages)
@@ -46,7 +46,7 @@ def read_table(
                 f"{path}, line {number}: {len(cells)} columns, but line {first_line} has {len(first_cells)}; "
                 "a sentence cannot hold a tab or a line break in a table"
             )
-        yield number, tuple(_unquote(cells[column], quotes, path, number) for column in columns)
+        yield number, tuple(unquote(cells[column], quotes, path, number) for column in columns)
 
 
 def _find_header(top: list[NumberedCells], languages: tuple[str, ...]) -> tuple[int, list[int]]:
@@ -74,7 +74,7 @@ def _is_numbering(top: list[NumberedCells], column: int) -> bool:
     return all(re.fullmatch(r"\S*\d+", "".join(cells[column : column + 1]), re.ASCII) for _, cells in top)
 
 
-def _unquote(cell: str, quotes: str | None, path: Path, line: int) -> str:
+def unquote(cell: str, quotes: str | None, path: Path, line: int) -> str:
     quoted = cell.startswith('"') and quotes != "text" and _QUOTED_CELL.fullmatch(cell)
     if not quoted:
         return cell

@@ -12,7 +12,7 @@ from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE, BOS, EOS, PAD
 
 
 def source_batch(sentences: Sequence[Sequence[int]]) -> torch.Tensor:
-    return _padded([[BOS, *ids, EOS] for ids in sentences])
+    return padded([[BOS, *ids, EOS] for ids in sentences])
 
 
 class GenerationDataset(FairseqDataset):
@@ -60,12 +60,12 @@ class GenerationDataset(FairseqDataset):
         }
         if self.references is not None:
             references = [self.references[index] for index in samples]
-            sample["target"] = _padded([[*ids, EOS] for ids in references])
-            sample["net_input"]["prev_output_tokens"] = _padded([[self.target_tag, *ids] for ids in references])
+            sample["target"] = padded([[*ids, EOS] for ids in references])
+            sample["net_input"]["prev_output_tokens"] = padded([[self.target_tag, *ids] for ids in references])
         if self.constraints is not None:
             sample["constraints"] = self.constraints[sample["id"]]
         return sample
 
 
-def _padded(sentences: Sequence[Sequence[int]]) -> torch.Tensor:
-    return pad_sequence([torch.tensor(ids) for ids in sentences], batch_first=True, padding_value=PAD)
+def padded(sentences: Sequence[Sequence[int]], pad: int = PAD) -> torch.Tensor:
+    return pad_sequence([torch.tensor(ids) for ids in sentences], batch_first=True, padding_value=pad)

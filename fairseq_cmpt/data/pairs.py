@@ -12,6 +12,7 @@ from fairseq_cmpt.data.hashing import hash_keys
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.sampling import draw, sampling_rates
 from fairseq_cmpt.data.sentences import Sentences
+from fairseq_cmpt.data.tagged import TaggedSupply
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE, BOS, EOS, PAD
 
@@ -35,6 +36,7 @@ class PairDataset(FairseqDataset):
       sentence_keys                [pairs, 2], a hash of each side's text
       translations                 the target sides as the encoder takes them; absent with `both_directions`,
                                    where they are the second half of the sources
+      tagged                       annotated sentences (only with `tagged`)
     """
 
     def __init__(
@@ -46,7 +48,9 @@ class PairDataset(FairseqDataset):
         temperature: float = 1.0,
         seed: int = 1,
         max_length: int | None = None,
+        tagged: TaggedSupply | None = None,
     ) -> None:
+        self.tagged = tagged
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
         self.epoch = 1
         self._starts = np.cumsum([0, *(len(text.source) for text in texts)])
@@ -131,6 +135,7 @@ class PairDataset(FairseqDataset):
         return {
             **{name: torch.from_numpy(array) for name, array in arrays.items()},
             "net_input": {name: torch.from_numpy(array) for name, array in net_input.items()},
+            **({"tagged": self.tagged.batch(indices, self._fits)} if self.tagged else {}),
             "nsentences": len(sources),
             "ntokens": int((arrays["target"] != PAD).sum()),
         }

@@ -9,17 +9,13 @@ from fairseq_cmpt.inference.search import Batch, Candidate, SearchOptions
 from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.search import Generator
-from fairseq_cmpt.nn.hardware import default_device
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.nn.hardware import chosen_device
 
 
 class FairseqEngine:
     def __init__(self, stored: StoredModel, device: str | None = None) -> None:
-        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-        if device not in (None, "cpu", *gpus, *["cuda"] * bool(gpus)):
-            raise UserError(f"there is no device {device!r} here; use {' or '.join(['cpu', *gpus])}")
-        self.device = torch.device(device or default_device())
-        self.dictionary = TextDictionary(stored.card.vocabulary)
+        self.device = chosen_device(device)
+        self.dictionary = TextDictionary(stored.card.translating_vocabulary())
         self.model = CMPTModel(stored.network().to(self.device), self.dictionary)
 
     def search(self, batches: list[Batch], tag: int, options: SearchOptions) -> list[list[Candidate]]:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice, starmap
 from statistics import fmean
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple
 
 from fairseq_cmpt.inference.search import Batch, Candidate, Engine, SearchOptions
 from fairseq_cmpt.interop.card import ModelCard
@@ -29,25 +29,13 @@ class Translator:
 
     def __init__(self, card: ModelCard, engine: Engine) -> None:
         self.card, self.engine = card, engine
-        self.vocabulary = card.vocabulary
+        self.vocabulary = card.translating_vocabulary()
 
-    @property
-    def languages(self) -> tuple[str, ...]:
-        return self.vocabulary.languages
-
-    @overload
-    def translate(self, lines: str, to: str, **options: Any) -> str: ...
-    @overload
-    def translate(self, lines: Iterable[str], to: str, **options: Any) -> list[str]: ...
-    def translate(self, lines: str | Iterable[str], to: str, **options: Any) -> str | list[str]:
-        """The translation of a line, or of each of several lines."""
-        if isinstance(lines, str):
-            return self.translate([lines], to, **options)[0]
+    def translate(self, lines: Iterable[str], to: str, **options: Any) -> list[str]:
         return [best[0].text for best in self.translate_nbest(lines, to, **options)]
 
     def translate_nbest(self, lines: Iterable[str], to: str, **options: Any) -> list[list[Translation]]:
-        """For each line, its `nbest` translations, best first."""
-        remaining = starmap(_as_line, enumerate([lines] if isinstance(lines, str) else lines, start=1))
+        remaining = starmap(as_line, enumerate(lines, start=1))
         blocks = iter(lambda: list(islice(remaining, _BLOCK_LINES)), [])
         return [best for block in self.stream(blocks, to, SearchOptions(**options)) for best in block]
 
@@ -107,7 +95,7 @@ class Translator:
         ]
 
 
-def _as_line(number: int, text: object) -> str:
+def as_line(number: int, text: object) -> str:
     """What the reader would have made of it, so that lines from `open` translate as a file's do."""
     if not isinstance(text, str):
         raise UserError(f"line {number} is {text!r:.40}, and no string")

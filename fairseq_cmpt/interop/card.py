@@ -1,13 +1,15 @@
 """A model's description, which checkpoints, model folders and exports all carry. It needs no torch."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairseq_cmpt.corpus.nli import NLI
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import FORMAT_VERSION, check_format, read_json, write_json
 from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.wordpieces import AnyVocabulary, WordPieces, load_vocabulary
 
 CARD_FILE = "cmpt.json"
 CTRANSLATE2_FILE = "model.bin"  # beside the card, in an export
@@ -18,15 +20,29 @@ class ModelCard:
     """Everything about a model but its weights."""
 
     config: NetworkConfig
-    vocabulary: Vocabulary
-    targets: tuple[str, ...]  # the languages that its last stage translated into
+    vocabulary: AnyVocabulary
+    targets: tuple[str, ...] = ()  # the languages that its last stage translated into
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each head's, in the order of its outputs
+    label_loss: str | None = None  # "binary" or "plain", which decides what the heads' outputs mean
+
+    def nli_labels(self) -> tuple[str, ...]:
+        """Refuses a model that cannot classify."""
+        if NLI not in self.labels:
+            raise UserError("this model has no classifier; name one from cmpt nli train")
+        return self.labels[NLI]
+
+    def translating_vocabulary(self) -> Vocabulary:
+        """Refuses a model that cannot translate."""
+        if not (self.config.has_decoder and isinstance(self.vocabulary, Vocabulary)):
+            raise UserError("this model is an encoder alone, and cannot translate; name one from cmpt train")
+        return self.vocabulary
 
     @classmethod
     def load(cls, folder: Path) -> "ModelCard":
         if not (folder / CARD_FILE).is_file():
             hint = f"did you mean {folder / 'model'}?" if (folder / "model").is_dir() else "name a model folder"
             raise UserError(f"{folder} has no {CARD_FILE}; {hint}")
-        return cls._of(read_json(folder / CARD_FILE), Vocabulary.load(folder))
+        return cls._of(read_json(folder / CARD_FILE), load_vocabulary(folder))
 
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder)
@@ -35,17 +51,25 @@ class ModelCard:
     @classmethod
     def from_task_state(cls, state: dict[str, Any], origin: object) -> "ModelCard":
         check_format(state.get("format"), origin)
-        return cls._of(state, Vocabulary(**state["vocabulary"]))
+        kind = WordPieces if "wordpiece" in state["vocabulary"] else Vocabulary
+        return cls._of(state, kind(**state["vocabulary"]))
 
     def task_state(self) -> dict[str, Any]:
         """What a checkpoint carries, so that it translates without its data folder."""
         return {"format": FORMAT_VERSION, "vocabulary": asdict(self.vocabulary), **self._description()}
 
     def _description(self) -> dict[str, Any]:
-        return {"network": asdict(self.config), "targets": self.targets}
+        return {
+            "network": asdict(self.config),
+            "targets": self.targets,
+            "labels": self.labels,
+            "label_loss": self.label_loss,
+        }
 
     @classmethod
-    def _of(cls, description: dict[str, Any], vocabulary: Vocabulary) -> "ModelCard":
+    def _of(cls, description: dict[str, Any], vocabulary: AnyVocabulary) -> "ModelCard":
         network = description["network"]
         stacks = {name: StackConfig(**network[name]) for name in ("encoder", "decoder")}
-        return cls(NetworkConfig(**(network | stacks)), vocabulary, tuple(description["targets"]))
+        labels = {head: tuple(names) for head, names in description["labels"].items()}
+        config = NetworkConfig(**(network | stacks))
+        return cls(config, vocabulary, tuple(description["targets"]), labels, description["label_loss"])

@@ -1,10 +1,13 @@
 """The one way to read a trained model, from a model folder or from a fairseq checkpoint."""
 
 import pickle
+import re
+import zipfile
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -65,19 +68,30 @@ def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:
     card = ModelCard.load(folder)
     if (folder / CTRANSLATE2_FILE).exists():
         raise UserError(f"{folder} is a CTranslate2 export, which only translates; name the model that it came from")
+    return card, read_weights(folder / WEIGHTS_FILE)
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
     try:
-        return card, load_file(folder / WEIGHTS_FILE)
+        return load_file(path)
     except (SafetensorError, FileNotFoundError) as error:
-        raise UserError(f"{folder / WEIGHTS_FILE} is missing or damaged ({error}); copy it again") from None
+        raise UserError(f"{path} is missing or damaged ({error}); copy it again") from None
+
+
+def load_pickled_tensors(path: Path) -> Any:
+    """`torch.load` that admits tensors and plain containers, and runs nothing."""
+    try:
+        with torch.serialization.safe_globals([Namespace]):  # how fairseq's older optimisers store their flags
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except PermissionError:
+        raise
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
+        if foreign := re.search(r"GLOBAL (\S+)", str(error)):
+            raise UserError(f"{path} holds {foreign[1]}, which loading would run; it is refused") from None
+        raise UserError(f"{path} is damaged, or no checkpoint; name another") from None
 
 
 def _read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
-    try:
-        with torch.serialization.safe_globals([Namespace]):  # how fairseq's older optimisers store their flags
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except PermissionError:
-        raise
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError):
-        raise UserError(f"{path} is damaged, or no checkpoint of fairseq_cmpt; name another") from None
+    checkpoint = load_pickled_tensors(path)
     task_state = checkpoint.get("task_state") if isinstance(checkpoint, dict) else None
     return ModelCard.from_task_state(task_state or {}, path), checkpoint["model"]

@@ -15,7 +15,7 @@ Weights = dict[str, Tensor]
 
 def write_ctranslate2(stored: StoredModel, folder: Path, quantization: str = "float32") -> None:
     specs = import_extra("ctranslate2.specs", "ctranslate2")
-    config, weights = stored.card.config, fold_deepnorm(stored)
+    config, vocabulary, weights = stored.card.config, stored.card.translating_vocabulary(), fold_deepnorm(stored)
     bart = {"pre_norm": False, "layernorm_embedding": True, "activation": specs.Activation.GELU}
     spec = specs.TransformerSpec(
         specs.TransformerEncoderSpec(config.encoder.layers, config.encoder.heads, **bart),
@@ -34,8 +34,8 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantization: str = "fl
     spec.config.layer_norm_epsilon = config.epsilon
     spec.config.add_source_bos = spec.config.add_source_eos = True
     spec.config.decoder_start_token = None  # the language's tag is given as the target prefix
-    spec.register_source_vocabulary(stored.card.vocabulary.symbols)
-    spec.register_target_vocabulary(stored.card.vocabulary.symbols)
+    spec.register_source_vocabulary(vocabulary.symbols)
+    spec.register_target_vocabulary(vocabulary.symbols)
     spec.validate()
     spec.optimize(quantization)
     spec.save(str(folder))

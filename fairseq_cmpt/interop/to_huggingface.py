@@ -17,7 +17,7 @@ _CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
 
 def write_huggingface(stored: StoredModel, folder: Path) -> None:
     transformers = import_extra("transformers", "huggingface")
-    config, vocabulary, weights = stored.card.config, stored.card.vocabulary, fold_deepnorm(stored)
+    config, vocabulary, weights = stored.card.config, stored.card.translating_vocabulary(), fold_deepnorm(stored)
     positions = max(config.encoder.max_positions, config.decoder.max_positions)
     token_ids = {
         "bos_token_id": BOS,

@@ -2,28 +2,31 @@
 
 from pathlib import Path
 
+from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import Vocabulary
 
 
-def warm_start(network: Network, vocabulary: Vocabulary, path: Path) -> str:
-    """Loads whatever fits, and returns an account of the rest."""
-    stored = StoredModel.load(path)
-    _check_compatible(stored, network, vocabulary, path)
+def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Path) -> str:
+    """Loads whatever fits from `stored`, which came from `path`, and returns an account of the rest."""
+    _check_compatible(stored.card, card, path)
     theirs, state = dict(stored.weights), network.state_dict()
     notes = []
-    for stack in ("encoder", "decoder"):
-        ours, other = getattr(network.config, stack).layers, getattr(stored.card.config, stack).layers
-        if ours != other:
+    for stack in sorted(card.config.stacks.keys() & stored.card.config.stacks.keys()):
+        ours, other = card.config.stacks[stack].layers, stored.card.config.stacks[stack].layers
+        # A stack's first layers compute what they were trained to only under its alpha.
+        if ours > other:
             theirs[f"{stack}.alpha"] = state[f"{stack}.alpha"]
             notes.append(f"the {stack} has {ours} layers, not {other}, so it keeps its own alpha")
-    if added := vocabulary.languages[len(stored.card.vocabulary.languages) :]:
+    if added := card.vocabulary.languages[len(stored.card.vocabulary.languages) :]:
         notes.append(f"new language tags: {', '.join(added)}")
+    relabelled = tuple(f"heads.{head}." for head in card.labels if card.labels[head] != stored.card.labels.get(head))
 
     loaded = set()
     for name in state.keys() & theirs.keys():
+        if name.startswith(relabelled):
+            continue
         # Tables gain or lose rows at their end, and no row moves.
         if name in ("shared.weight", "mask_decoder.bias") or "embed_positions" in name:
             rows = min(len(state[name]), len(theirs[name]))
@@ -39,16 +42,17 @@ def warm_start(network: Network, vocabulary: Vocabulary, path: Path) -> str:
     return f"loaded {len(loaded)} of {len(state)} tensors from {path}; " + "; ".join(notes)
 
 
-def _check_compatible(stored: StoredModel, network: Network, vocabulary: Vocabulary, path: Path) -> None:
-    theirs = stored.card.vocabulary
-    if theirs != Vocabulary(vocabulary.model, vocabulary.languages[: len(theirs.languages)], vocabulary.normalization):
+def _check_compatible(theirs: ModelCard, ours: ModelCard, path: Path) -> None:
+    old, new = theirs.vocabulary, ours.vocabulary
+    if old.fingerprint != new.fingerprint or old.languages != new.languages[: len(old.languages)]:
         raise UserError(
-            f"{path} has a foreign vocabulary, {theirs}, and the data has {vocabulary}; "
+            f"{path} has a foreign vocabulary, {old}, and the data has {new}; "
             "prepare the data with --vocab and that model's folder or data folder"
         )
+    in_both = [name for name in ours.config.stacks if name in theirs.config.stacks]
     shapes = [
-        (config.width, *((stack.feed_forward, stack.heads) for stack in (config.encoder, config.decoder)))
-        for config in (stored.card.config, network.config)
+        (config.width, *((config.stacks[name].feed_forward, config.stacks[name].heads) for name in in_both))
+        for config in (theirs.config, ours.config)
     ]
     if shapes[0] != shapes[1]:
         raise UserError(

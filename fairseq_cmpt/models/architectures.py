@@ -1,20 +1,19 @@
 """`--arch cmpt_tiny`, `cmpt_small` and `cmpt_base`, with fairseq's usual flags."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Optional
 
-from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model
 
+from fairseq_cmpt.models.building import BuildConfig, build_network
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
-from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
 
 
 @dataclass
-class BaseConfig(FairseqDataclass):
+class BaseConfig(BuildConfig):
     """The paper's model. Flat, because fairseq silently ignores the flags of a nested config."""
 
     encoder_layers: int = 128
@@ -30,8 +29,6 @@ class BaseConfig(FairseqDataclass):
     dropout: float = flag(0.1, "after the embeddings and each sublayer")
     attention_dropout: float = flag(0.0, "of attention weights")
     activation_dropout: float = flag(0.0, "inside the feed-forward sublayer")
-    no_deepnorm: bool = flag(False, "alpha = beta = 1: a plain post-LayerNorm Transformer")
-    checkpoint_activations: bool = flag(False, "recompute each layer in the backward pass, to save memory")
     share_all_embeddings: bool = flag(False, "accepted and ignored: embeddings are always shared")
 
 
@@ -77,12 +74,13 @@ def network_config(flags: BaseConfig, vocabulary_size: int) -> NetworkConfig:
 class CMPTBase(CMPTModel):
     @classmethod
     def build_model(cls, cfg: BaseConfig, task: Any) -> CMPTModel:
-        if not hasattr(task, "vocabulary"):
-            raise UserError("the cmpt architectures need --task cmpt_translation or cmpt_denoising")
-        network = Network(network_config(cfg, len(task.vocabulary)))
-        network.encoder.checkpoint_activations = cfg.checkpoint_activations
-        network.decoder.checkpoint_activations = cfg.checkpoint_activations
-        return cls(network, task.target_dictionary)
+        if not hasattr(task, "decoder_loss"):
+            raise UserError("this --arch needs --task cmpt_translation or cmpt_denoising; the others take cmpt_encoder")
+        config = network_config(cfg, len(task.vocabulary))
+        if task.start:  # what an imported model has of its own, and no flag names
+            theirs = task.start.config
+            config = replace(config, epsilon=theirs.epsilon, mask_decoder=theirs.mask_decoder or config.mask_decoder)
+        return cls(build_network(config, cfg, task), task.target_dictionary)
 
 
 @register_model("cmpt_small", dataclass=SmallConfig)

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from fairseq.models import BaseFairseqModel, FairseqEncoder, FairseqIncrementalDecoder
+from fairseq.models import FairseqEncoder, FairseqIncrementalDecoder
 from torch import Tensor
 
 from fairseq_cmpt.data.dictionaries import TextDictionary
+from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.incremental import IncrementalDecoding
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.stacks import Encoded
-from fairseq_cmpt.support.errors import UserError
-
-_VOCABULARY_KEY = "vocabulary/"
+from fairseq_cmpt.text.vocabulary import Vocabulary
 
 
 class EncoderOutput(NamedTuple):
@@ -21,21 +20,18 @@ class EncoderOutput(NamedTuple):
     sentence_of: Tensor  # for each hypothesis
 
 
-class CMPTModel(BaseFairseqModel):
+class CMPTModel(NetworkModel):
+    vocabulary: Vocabulary
+
     def __init__(self, network: Network, dictionary: TextDictionary) -> None:
-        super().__init__()
-        self.model = network  # so that the weights get BART's names: model.encoder.layers.0...
-        self.vocabulary = dictionary.vocabulary
+        super().__init__(network, dictionary.vocabulary)
         self.encoder = EncoderAdapter(network, dictionary)
         self.decoder = DecoderAdapter(network, dictionary)
 
     def forward(self, compute: Callable[[Network], Any] | None = None, **net_input: Tensor) -> Any:
-        """Logits for a batch, as stock criterions expect.
-
-        Or `compute(network)`, which lets a criterion work on packed states inside data-parallel's wrapper.
-        """
+        """Without `compute`, the logits for a batch, as stock criterions expect."""
         if compute is not None:
-            return compute(self.model)
+            return super().forward(compute)
         return self.decoder(net_input["prev_output_tokens"], self.encoder(net_input["src_tokens"]))
 
     def max_positions(self) -> tuple[int, int]:
@@ -43,39 +39,6 @@ class CMPTModel(BaseFairseqModel):
 
     def max_decoder_positions(self) -> int:
         return self.model.config.decoder.max_positions
-
-    def set_num_updates(self, num_updates: int) -> None:
-        """Nothing here depends on it, and fairseq would visit every module at every update."""
-
-    def state_dict(self, *args: Any, prefix: str = "", **kwargs: Any) -> dict[str, Tensor]:
-        # The trainer restores only weights, so they name their vocabulary: in a key, which averaging leaves alone.
-        state = super().state_dict(*args, prefix=prefix, **kwargs)
-        state[prefix + _VOCABULARY_KEY + self._vocabulary_name()] = torch.zeros(0)
-        return state
-
-    def load_state_dict(self, state_dict: dict[str, Tensor], strict: bool = True, **_: Any) -> Any:
-        weights = {name: value for name, value in state_dict.items() if not name.startswith(_VOCABULARY_KEY)}
-        for key in state_dict.keys() - weights.keys():
-            self._check_vocabulary(key.removeprefix(_VOCABULARY_KEY))
-        try:
-            return torch.nn.Module.load_state_dict(self, weights, strict)
-        except RuntimeError as error:
-            cause = str(error).split("\n")[1].strip()[:160]
-            raise UserError(
-                f"the checkpoint has another shape ({cause}); repeat its --arch and size flags, "
-                "or take what fits with --init-from"
-            ) from None
-
-    def _vocabulary_name(self) -> str:
-        return f"{self.vocabulary.fingerprint}/{','.join(self.vocabulary.languages)}"
-
-    def _check_vocabulary(self, theirs: str) -> None:
-        ours = self._vocabulary_name()
-        if theirs == ours:
-            return
-        only_languages_differ = theirs.startswith(self.vocabulary.fingerprint)
-        remedy = "start from it with --init-from" if only_languages_differ else "prepare with --vocab its data"
-        raise UserError(f"the checkpoint's vocabulary, {theirs}, is not the data folder's, {ours}; {remedy}")
 
 
 class EncoderAdapter(FairseqEncoder):

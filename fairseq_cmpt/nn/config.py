@@ -1,8 +1,9 @@
 """The network's shape, and the DeepNorm constants that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.vocabulary import PAD
 
 
 @dataclass(frozen=True)
@@ -13,8 +14,13 @@ class StackConfig:
     max_positions: int = 256
 
 
+NO_DECODER = StackConfig(layers=0, feed_forward=0, heads=0, max_positions=0)
+
+
 @dataclass(frozen=True)
 class NetworkConfig:
+    """CMPT, BERT and XLM-R are all settings of this."""
+
     vocabulary_size: int
     width: int
     encoder: StackConfig
@@ -25,15 +31,27 @@ class NetworkConfig:
     deepnorm: bool = True  # without it alpha and beta are 1: a plain post-LayerNorm Transformer
     epsilon: float = 1e-5
     position_offset: int = 2
+    pad: int = PAD
+    token_types: int = 0  # BERT marks a pair's second sentence
+    mask_decoder: str | None = "linear"  # or "bert", with a GELU and a LayerNorm
+    classes: dict[str, int] = field(default_factory=dict)  # of each tagging or classifying head
 
     def __post_init__(self) -> None:
-        for name, stack in (("encoder", self.encoder), ("decoder", self.decoder)):
+        for name, stack in self.stacks.items():
             if stack.layers < 1 or stack.max_positions < 8:
                 raise UserError(f"the {name} needs at least 1 layer and 8 positions")
             if stack.heads < 1 or self.width % stack.heads:
                 raise UserError(f"--{name}-attention-heads {stack.heads} must divide the width, {self.width}")
         if not all(0 <= rate < 1 for rate in (self.dropout, self.attention_dropout, self.activation_dropout)):
             raise UserError("a dropout rate must be at least 0 and under 1")
+
+    @property
+    def has_decoder(self) -> bool:
+        return self.decoder != NO_DECODER
+
+    @property
+    def stacks(self) -> dict[str, StackConfig]:
+        return {"encoder": self.encoder} | ({"decoder": self.decoder} if self.has_decoder else {})
 
 
 @dataclass(frozen=True)
@@ -43,7 +61,9 @@ class DeepNorm:
 
 
 def deepnorm_constants(encoder_layers: int, decoder_layers: int) -> tuple[DeepNorm, DeepNorm]:
-    """Equations 2 and 3, for the encoder and the decoder."""
+    """Equations 2 and 3, for the encoder and the decoder. An encoder alone has DeepNet's own constants."""
+    if decoder_layers == 0:
+        return DeepNorm(alpha=(2 * encoder_layers) ** (1 / 4), beta=(8 * encoder_layers) ** (-1 / 4)), DeepNorm()
     depth = (encoder_layers**4 * decoder_layers) ** (1 / 16)
     return (
         DeepNorm(alpha=0.81 * depth, beta=0.87 / depth),

@@ -6,11 +6,20 @@ from functools import cache
 
 import torch
 
+from fairseq_cmpt.support.errors import UserError
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def chosen_device(name: str | None) -> torch.device:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if name not in (None, "cpu", *gpus, *["cuda"] * bool(gpus)):
+        raise UserError(f"there is no device {name!r} here; use {' or '.join(['cpu', *gpus])}")
+    return torch.device(name or default_device())
 
 
 @cache

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from fairseq_cmpt.nn.attention import CrossAttention, SelfAttention
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.dropout import Dropout
+from fairseq_cmpt.nn.layer_norm import LayerNorm
 from fairseq_cmpt.nn.packing import Layout
 
 
@@ -14,10 +15,10 @@ class Layer(nn.Module):
     def __init__(self, config: NetworkConfig, stack: StackConfig) -> None:
         super().__init__()
         self.self_attn = SelfAttention(config.width, stack.heads, config.attention_dropout)
-        self.self_attn_layer_norm = nn.LayerNorm(config.width, config.epsilon)
+        self.self_attn_layer_norm = LayerNorm(config.width, config.epsilon)
         self.fc1 = nn.Linear(config.width, stack.feed_forward)
         self.fc2 = nn.Linear(stack.feed_forward, config.width)
-        self.final_layer_norm = nn.LayerNorm(config.width, config.epsilon)
+        self.final_layer_norm = LayerNorm(config.width, config.epsilon)
         self.dropout = Dropout(config.dropout)
         self.activation_dropout = Dropout(config.activation_dropout)
 
@@ -41,7 +42,7 @@ class DecoderLayer(Layer):
     def __init__(self, config: NetworkConfig, stack: StackConfig) -> None:
         super().__init__(config, stack)
         self.encoder_attn = CrossAttention(config.width, stack.heads, config.attention_dropout)
-        self.encoder_attn_layer_norm = nn.LayerNorm(config.width, config.epsilon)
+        self.encoder_attn_layer_norm = LayerNorm(config.width, config.epsilon)
 
     def forward(self, x: Tensor, alpha: float, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
         x = self.deep_norm(self.self_attn_layer_norm, alpha, x, self.self_attn(x, layout, causal=True))

@@ -73,6 +73,14 @@ class _CrossEntropy(torch.autograd.Function):
         return *gradients, None, None, None, None
 
 
+def label_loss(logits: Tensor, labels: Tensor, binary: bool) -> Tensor:
+    """Of tagging and NLI: binary cross-entropy on one-hot labels, summed over the classes, or the plain one."""
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    if binary:
+        return F.softplus(logits).sum() - logits.gather(1, labels[:, None]).sum()
+    return F.cross_entropy(logits, labels, reduction="sum")
+
+
 def info_nce(
     anchors: Tensor,
     candidates: Tensor,

@@ -1,13 +1,15 @@
-"""CMPT: one encoder, and its mask, autoregressive and similarity decoders."""
+"""CMPT: one encoder, its mask, autoregressive and similarity decoders, and heads that label its states."""
+
+from math import log
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fairseq_cmpt.corpus.nli import NLI
 from fairseq_cmpt.nn.config import DeepNorm, NetworkConfig, deepnorm_constants
 from fairseq_cmpt.nn.packing import Layout
 from fairseq_cmpt.nn.stacks import Decoder, Encoded, Encoder, Stack
-from fairseq_cmpt.text.vocabulary import PAD
 
 
 class MaskDecoder(nn.Module):
@@ -16,10 +18,12 @@ class MaskDecoder(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.dense = nn.Linear(config.width, config.width)
+        self.layer_norm = nn.LayerNorm(config.width, config.epsilon) if config.mask_decoder == "bert" else None
         self.bias = nn.Parameter(torch.zeros(config.vocabulary_size))
 
     def forward(self, masked_states: Tensor) -> Tensor:
-        return self.dense(masked_states)
+        states = self.dense(masked_states)
+        return states if self.layer_norm is None else self.layer_norm(F.gelu(states))
 
 
 class SimilarityDecoder(nn.Module):
@@ -30,10 +34,12 @@ class SimilarityDecoder(nn.Module):
         self.dense = nn.Linear(config.width, config.width)
 
     def forward(self, encoded: Encoded) -> Tensor:
-        return self.dense(encoded.states[encoded.layout.first_tokens()])
+        return self.dense(encoded.first_states())
 
 
 class Network(nn.Module):
+    """Has the parts that its config asks for. The similarity decoder comes with the autoregressive one."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
@@ -41,35 +47,60 @@ class Network(nn.Module):
         if config.deepnorm:
             of_encoder, of_decoder = deepnorm_constants(config.encoder.layers, config.decoder.layers)
         self.shared = nn.Embedding(config.vocabulary_size, config.width)
+        if config.token_types:
+            self.token_types = nn.Embedding(config.token_types, config.width)
         self.encoder = Encoder(config, config.encoder, of_encoder.alpha)
-        self.decoder = Decoder(config, config.decoder, of_decoder.alpha)
-        self.mask_decoder = MaskDecoder(config)
-        self.similarity_decoder = SimilarityDecoder(config)
+        if config.has_decoder:
+            self.decoder = Decoder(config, config.decoder, of_decoder.alpha)
+        if config.mask_decoder:
+            self.mask_decoder = MaskDecoder(config)
+        if config.has_decoder:
+            self.similarity_decoder = SimilarityDecoder(config)
+        self.heads = nn.ModuleDict({name: nn.Linear(config.width, size) for name, size in config.classes.items()})
         self._initialize(of_encoder.beta, of_decoder.beta)
 
-    def encode(self, tokens: Tensor) -> Encoded:
-        """`tokens` is [sentences, length], each `<s> ... </s>`."""
-        layout = Layout(tokens != PAD)
-        return Encoded(self.encoder(self.shared(layout.pack(tokens)), layout), layout)
+    @property
+    def stacks(self) -> list[Stack]:
+        return [part for part in self.children() if isinstance(part, Stack)]
+
+    def encode(self, tokens: Tensor, types: Tensor | None = None) -> Encoded:
+        """`tokens` is [sentences, length], each `<s> ... </s>`. `types` is 1 in a pair's second sentence."""
+        layout = Layout(tokens != self.config.pad)
+        embedded = self.shared(layout.pack(tokens))
+        if self.config.token_types:
+            embedded = embedded + (
+                self.token_types.weight[0] if types is None else self.token_types(layout.pack(types))
+            )
+        return Encoded(self.encoder(embedded, layout), layout)
 
     def decode(self, previous_tokens: Tensor, source: Encoded) -> Encoded:
         """`previous_tokens` is [sentences, length], each starting with its language's tag."""
-        layout = Layout(previous_tokens != PAD)
+        layout = Layout(previous_tokens != self.config.pad)
         return Encoded(self.decoder(self.shared(layout.pack(previous_tokens)), layout, *source), layout)
 
     def logits(self, decoder_states: Tensor) -> Tensor:
         return F.linear(decoder_states, self.shared.weight)
 
-    def _initialize(self, encoder_beta: float, decoder_beta: float) -> None:
+    def classify(self, pairs: Tensor, types: Tensor) -> Tensor:
+        """Each pair's logits, from its first position."""
+        return self.heads[NLI](self.encode(pairs, types).first_states())
+
+    def _initialize(self, *betas: float) -> None:
         for module in self.modules():
             if isinstance(module, nn.Linear):
                 nn.init.zeros_(module.bias)
             elif isinstance(module, nn.Embedding):
                 nn.init.normal_(module.weight, std=self.config.width**-0.5)
-        for head in (self.mask_decoder, self.similarity_decoder):
-            nn.init.xavier_normal_(head.dense.weight)
-        _initialize_layers(self.encoder, encoder_beta)
-        _initialize_layers(self.decoder, decoder_beta)
+        for part in self.children():
+            if isinstance(part, MaskDecoder | SimilarityDecoder):
+                nn.init.xavier_normal_(part.dense.weight)
+        for stack, beta in zip(self.stacks, betas, strict=False):
+            _initialize_layers(stack, beta)
+        for head in self.heads.values():
+            nn.init.normal_(head.get_parameter("weight"), std=0.02)
+            # Each class starts at its share. At 1/2, thousands of binary losses would wreck a pre-trained encoder.
+            bias = head.get_parameter("bias")
+            nn.init.constant_(bias, -log(max(len(bias) - 1, 1)))
 
 
 def _initialize_layers(stack: Stack, beta: float) -> None:

@@ -16,6 +16,10 @@ class Encoded(NamedTuple):
     states: Tensor  # [tokens, width]
     layout: Layout
 
+    def first_states(self) -> Tensor:
+        """[sentences, width]: of each `<s>`."""
+        return self.states[self.layout.first_tokens()]
+
     def first_sentences(self, count: int) -> "Encoded":
         layout = Layout(self.layout.is_token[:count])
         return Encoded(self.states[: len(layout.slots)], layout)
@@ -41,6 +45,11 @@ class Stack(nn.Module):
     def embed(self, embedded_tokens: Tensor, positions: Tensor) -> Tensor:
         x = embedded_tokens + self.embed_positions(positions + self.position_offset)
         return self.dropout(self.layernorm_embedding(x))
+
+    def compile_layers(self, **options: Any) -> None:
+        """Layers are alike, so they share one compiled graph. The first stays eager, and fills the layout's caches."""
+        for layer in list(self.layers)[1:]:
+            layer.compile(dynamic=True, **options)
 
     def forward(self, embedded_tokens: Tensor, layout: Layout, *source: Tensor | Layout) -> Tensor:
         x = self.embed(embedded_tokens, layout.positions)

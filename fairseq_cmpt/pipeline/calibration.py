@@ -5,11 +5,12 @@ import time
 from itertools import chain, count, islice
 from typing import NoReturn
 
+import torch
 from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq.trainer import Trainer
 
-from fairseq_cmpt.pipeline.stages import Stage
+from fairseq_cmpt.pipeline.stages import Stage, threads_each
 from fairseq_cmpt.support.errors import UserError
 
 _WARM_UP_UPDATES, _MIN_TIMED_UPDATES = 2, 3
@@ -29,6 +30,8 @@ def _seconds_per_update(stage: Stage, patience: float) -> float:
     parser = options.get_training_parser()
     parser.error = _refuse_flags  # in place of pages of usage
     cfg = convert_namespace_to_omegaconf(options.parse_args_and_arch(parser, arguments))
+    # Processes on a CPU share its cores, and each takes a batch of its own.
+    torch.set_num_threads(threads_each(stage.processes) if stage.processes > 1 else torch.get_num_threads())
     task = tasks.setup_task(cfg.task)
     trainer = Trainer(cfg, task, task.build_model(cfg.model), task.build_criterion(cfg.criterion))
     batches = chain.from_iterable(trainer.get_train_iterator(epoch).next_epoch_itr() for epoch in count(1))

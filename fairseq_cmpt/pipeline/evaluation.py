@@ -12,9 +12,9 @@ from fairseq.checkpoint_utils import checkpoint_paths
 from fairseq_cmpt.corpus.prepare import TEXT_FOLDER
 from fairseq_cmpt.inference.fairseq_engine import FairseqEngine
 from fairseq_cmpt.inference.translator import Translator
+from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT
 from fairseq_cmpt.interop.stored_model import StoredModel, average
 from fairseq_cmpt.metrics.translation import score_in_full, score_translations
-from fairseq_cmpt.pipeline.stages import BEST_CHECKPOINT, LAST_CHECKPOINT
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.lines import read_aligned

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-STAGES = ("stage1", "stage2", "finetune")
-
 
 @dataclass(frozen=True)
 class Preset:

@@ -1,54 +1,56 @@
-"""The `fairseq-train` command of each stage, and running it behind a progress bar."""
+"""A stage's `fairseq-train` command, and running it behind a progress bar."""
 
 import json
 import logging
+import os
+import re
 import shlex
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.pipeline.presets import STAGES, Preset
-from fairseq_cmpt.support.programs import is_running, running
+from fairseq_cmpt.support.programs import find_program, is_running, running
 from fairseq_cmpt.support.progress import progress_bar
-from fairseq_cmpt.text.languages import Direction
 
 logger = logging.getLogger(__name__)
 
-LOG_FILE, LAST_CHECKPOINT, BEST_CHECKPOINT = "train.log", "checkpoint_last.pt", "checkpoint_best.pt"
+LOG_FILE = "train.log"
 _FINISHED_FILE = "finished"
-_TITLES = {"stage1": "stage 1, denoising", "stage2": "stage 2, translation", "finetune": "fine-tuning"}
-_CHECKPOINTS = {"stage1": 1, "stage2": 2, "finetune": 4}
 _MAX_UPDATES_BETWEEN_CHECKPOINTS = 2000
-_VALID_LINES, _MIN_VALID_LINES = 400, 50  # of all directions together, and of each
 _NEVER = 1_000_000
-_SHARED_FLAGS = (
-    "--user-dir fairseq_cmpt --criterion cmpt_joint --label-smoothing 0.1 --optimizer cmpt_adamw "
+SHARED_FLAGS = (
+    "--user-dir fairseq_cmpt --optimizer cmpt_adamw "
     "--weight-decay 0.01 --clip-norm 1 --lr-scheduler polynomial_decay --required-batch-size-multiple 1 "
     # Epochs of a small corpus end every few seconds, so saving and validating go by updates alone.
     f"--save-interval {_NEVER} --validate-interval {_NEVER} --keep-interval-updates 2 --no-epoch-checkpoints "
     "--num-workers 0 --log-format json --log-interval 10"
 )
+_WARNING = re.compile(rb"\| WARNING \| fairseq_cmpt\.interop\S* \| (.*)")
+_OUTCOME = re.compile(r"train_(?!nll)\w+_loss|valid_(nll_loss|chrf|retrieval|(?!best)\w*accuracy\w*)")
 
 
 @dataclass(frozen=True)
 class Stage:
-    name: str
+    title: str
     folder: Path
     flags: list[str]
     user_flags: Sequence[str]
     start: Path | None
+    checkpoints: int  # at least this many are saved and validated
+    processes: int = 1
 
     @property
-    def title(self) -> str:
-        return _TITLES[self.name]
+    def name(self) -> str:
+        return self.folder.name
 
     @property
     def is_finished(self) -> bool:
         return (self.folder / _FINISHED_FILE).exists()
 
     def arguments(self, updates: int, warm: bool = True) -> list[str]:
-        interval = min(-(-updates // _CHECKPOINTS[self.name]), _MAX_UPDATES_BETWEEN_CHECKPOINTS)
+        interval = min(-(-updates // self.checkpoints), _MAX_UPDATES_BETWEEN_CHECKPOINTS)
         schedule = (
             f"--max-update {updates} --total-num-update {updates} --warmup-updates {min(updates // 8, 4000)} "
             f"--save-interval-updates {interval}"
@@ -56,19 +58,31 @@ class Stage:
         start = ["--init-from", str(self.start)] if self.start and warm else []
         return [*self.flags, *schedule.split(), *start, "--save-dir", str(self.folder), *self.user_flags]
 
+    def command(self, updates: int) -> list[str]:
+        if self.processes == 1:
+            return ["fairseq-train", *self.arguments(updates), "--distributed-world-size", "1"]
+        torchrun = f"torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node {self.processes} --no-python"
+        return [*torchrun.split(), find_program("fairseq-train"), *self.arguments(updates)]
+
     def run(self, updates: int) -> None:
-        command, log = ["fairseq-train", *self.arguments(updates)], self.folder / LOG_FILE
+        if self.is_finished:
+            logger.info("%s is finished", self.title)
+            return
+        command, log = self.command(updates), self.folder / LOG_FILE
         logger.info("\n%s: %s updates\n$ %s", self.title, f"{updates:,}", shlex.join(command))
         self.folder.mkdir(exist_ok=True)
         log.touch()
         with (
             log.open("rb") as output,
             progress_bar(self.title, updates, "updates") as bar,
-            running(command, log) as process,
+            running(command, log, environment=self._environment()) as process,
         ):
             output.seek(0, 2)
             while is_running(process):
-                for record in read_records(output):
+                lines = output.readlines()
+                for warning in (found for line in lines if (found := _WARNING.search(line))):
+                    bar.write(f"warning: {warning[1].decode(errors='replace')}", file=sys.stderr)
+                for record in read_records(lines):
                     if "loss" in record:
                         bar.set_postfix({"loss": record["loss"]}, refresh=False)
                         bar.update(int(record["num_updates"]) - bar.n)
@@ -76,43 +90,20 @@ class Stage:
         (self.folder / _FINISHED_FILE).touch()
         logger.info("%s", self._outcome())
 
+    def _environment(self) -> dict[str, str]:
+        """torchrun would give each process one thread, and 30 seconds to save after a signal."""
+        ours = {"OMP_NUM_THREADS": str(threads_each(self.processes)), "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "900"}
+        return (ours if self.processes > 1 else {}) | dict(os.environ)
+
     def _outcome(self) -> str:
         with (self.folder / LOG_FILE).open("rb") as output:
             last = {name: value for record in read_records(output) for name, value in record.items()}
-        losses = [f"train_{name}_loss" for name in ("denoising", "translation", "mlm", "contrastive")]
-        names = [name for name in (*losses, "valid_nll_loss", "valid_chrf", "valid_retrieval") if name in last]
+        names = filter(_OUTCOME.fullmatch, sorted(last))
         return f"{self.title}: " + ", ".join(f"{name.replace('_', ' ')} {last[name]}" for name in names)
 
 
-def plan_stages(
-    run: Path,
-    preset: Preset,
-    directions: Sequence[Direction],
-    max_positions: int,
-    has_valid: bool,
-    user_flags: Sequence[str],
-    seed: int,
-) -> list[Stage]:
-    translation = f"--task cmpt_translation --lang-pairs {','.join(map('-'.join, directions))}"
-    if has_valid:
-        translation += " --score-valid --best-checkpoint-metric chrf --maximize-best-checkpoint-metric"
-    own_flags = (
-        "--task cmpt_denoising",
-        f"{translation} --both-directions --contrastive-weight {preset.contrastive_weight}",
-        f"{translation} --mlm-weight 0 --contrastive-weight 0",
-    )
-    valid_lines = max(_VALID_LINES // len(directions), _MIN_VALID_LINES)
-    validation = f"--valid-lines {valid_lines}" if has_valid else "--disable-validation"
-    shared = (
-        f"{preset.flags} --max-source-positions {max_positions} --max-target-positions {max_positions} "
-        f"{_SHARED_FLAGS} --seed {seed} {validation}"
-    )
-    stages: list[Stage] = []
-    for name, own, rate in zip(STAGES, own_flags, preset.rates, strict=True):
-        flags = [str(run / "data"), *f"{own} {shared} --lr {rate}".split()]
-        start = stages[-1].folder / LAST_CHECKPOINT if stages else None
-        stages.append(Stage(name, run / name, flags, user_flags, start))
-    return stages
+def threads_each(processes: int) -> int:
+    return max((os.cpu_count() or 1) // processes, 1)
 
 
 def read_records(log_lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:

@@ -1,8 +1,12 @@
 """Mistakes that the user can mend."""
 
+import errno
 import importlib
 import sys
+from collections.abc import Iterator
 from types import ModuleType, TracebackType
+
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class UserError(ValueError):
@@ -17,14 +21,25 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def hide_tracebacks_of_user_errors() -> None:
-    """Makes fairseq's commands end on our one line too, even where fairseq wraps the error in its own."""
+    """Makes fairseq's commands end on our one line too, even where fairseq or torch wraps the error in its own."""
     usual_hook = sys.excepthook
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        ours = [candidate for candidate in (error, error.__context__) if isinstance(candidate, UserError)]
-        if ours:
-            print(f"error: {ours[0]}", file=sys.stderr)
+        if line := next(filter(None, map(_one_line, _chain(error))), None):
+            print(f"error: {line}", file=sys.stderr)
         else:
             usual_hook(kind, error, trace)
 
     sys.excepthook = hook
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__context__
+
+
+def _one_line(error: BaseException) -> str | None:
+    if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
+        return f"cannot write: {error.strerror}. Earlier checkpoints are whole; free some space, and run it again"
+    return str(error) if isinstance(error, UserError) else None

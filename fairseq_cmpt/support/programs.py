@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,12 +20,15 @@ def find_program(name: str) -> str:
 
 
 @contextmanager
-def running(command: Sequence[str], log: Path, cwd: Path | None = None) -> Iterator[subprocess.Popen[bytes]]:
+def running(
+    command: Sequence[str], log: Path, cwd: Path | None = None, environment: Mapping[str, str] | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
     """Runs `command` with its output appended to `log`, and ends it if the caller is interrupted."""
     program = find_program(command[0])
     with log.open("ab") as output:
+        earlier_bytes = output.tell()
         process = subprocess.Popen(
-            [program, *command[1:]], stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=cwd
+            [program, *command[1:]], stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=cwd, env=environment
         )
     try:
         yield process
@@ -34,7 +37,9 @@ def running(command: Sequence[str], log: Path, cwd: Path | None = None) -> Itera
         process.terminate()
         process.wait()
     if process.returncode:
-        last_line = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+        lines = log.read_bytes()[earlier_bytes:].decode(errors="replace").strip().split("\n")
+        # torchrun prints pages of its own after a process's last words.
+        last_line = next((line for line in lines if line.startswith("error: ")), lines[-1])
         # A program in a folder of its own logs to scratch space, which is about to go.
         where = "" if cwd else f" (log: {log})"
         raise UserError(f"{command[0]} ended with status {process.returncode}{where}: {last_line[:400]}")

@@ -32,6 +32,8 @@ def new_folder(
     scratch.mkdir(parents=True)
     try:
         yield scratch
+        for file in filter(Path.is_file, scratch.rglob("*")):
+            _flush_to_disk(file)
         if path.exists():
             path.rename(old)
         scratch.rename(path)
@@ -44,18 +46,30 @@ def new_folder(
 
 
 @contextmanager
-def new_text_file(path: Path) -> Iterator[TextIO]:
-    """Yields a scratch file that replaces `path` on success."""
+def new_file(path: Path) -> Iterator[Path]:
+    """Yields the name of a scratch file that replaces `path` on success."""
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise UserError(f"cannot write {path}; name an ordinary file in a folder that exists")
     path = path.resolve()
     scratch = path.with_name(f".{path.name}.partial-{os.getpid()}")
     try:
-        with scratch.open("w", encoding="utf-8", newline="\n") as file:
-            yield file
+        yield scratch
+        _flush_to_disk(scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_text_file(path: Path) -> Iterator[TextIO]:
+    with new_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+        yield file
+
+
+def _flush_to_disk(path: Path) -> None:
+    """Before a rename, or a power cut could keep the name and lose the bytes."""
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

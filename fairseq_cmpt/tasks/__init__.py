@@ -1,6 +1,7 @@
 """fairseq tasks. `--user-dir` imports only this package and `models`, so the other registrations happen here."""
 
 import fairseq_cmpt.criterions.joint
+import fairseq_cmpt.criterions.labelling
 import fairseq_cmpt.optim.adamw
 import fairseq_cmpt.tasks.scoring  # noqa: F401
 from fairseq_cmpt.support.errors import hide_tracebacks_of_user_errors

@@ -8,7 +8,7 @@ from fairseq.tasks import register_task
 
 from fairseq_cmpt.data.pairs import Bitext
 from fairseq_cmpt.models.flags import flag
-from fairseq_cmpt.tasks.base import StageConfig, StageTask
+from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.text.languages import parse_language
 
 NoiseKind: Any = ChoiceEnum(["mask", "infill", "delete"])

@@ -15,8 +15,8 @@ from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.tasks.base import StageConfig, StageTask
 from fairseq_cmpt.tasks.generation import Hypotheses, generate_every_sentence
+from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import Direction, parse_direction, parse_directions, parse_language
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from sentencepiece import SentencePieceProcessor
 
@@ -21,6 +22,14 @@ MODEL_FILE, SETTINGS_FILE, DICTIONARY_FILE = "sentencepiece.model", "vocabulary.
 SPACE_MARK = "▁"
 # fairseq splits at any white space and reads `</s>` as a control id, so it is shown these as <U+202F>.
 _UNSAFE_FOR_FAIRSEQ = re.compile(r"[\s\x00-\x1f\ufeff]|<(?=.)", re.DOTALL)
+
+Framed = tuple[list[int], list[int]]  # the ids of token type 0, then those of type 1
+
+
+class Piece(NamedTuple):
+    id: int
+    start: int  # in characters of the text
+    end: int
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,21 @@ class Vocabulary:
         if not (folder / SETTINGS_FILE).is_file():
             raise UserError(f"{folder} has no {SETTINGS_FILE}; name a data folder or a model folder")
         settings = read_json(folder / SETTINGS_FILE)
+        if "wordpiece" in settings:
+            raise UserError(f"{folder} has BERT's vocabulary, which serves tagging and NLI only; start from XLM-R")
         model = (folder / MODEL_FILE).read_bytes()
         vocabulary = cls(model, tuple(settings["languages"]), ordered_rules(settings["normalization"]))
         if vocabulary.fingerprint != settings["fingerprint"]:
             raise UserError(f"{folder / MODEL_FILE} does not match {SETTINGS_FILE} beside it; restore both")
+        return vocabulary
+
+    @classmethod
+    def of_sentencepiece(cls, path: Path, normalization: tuple[str, ...] = ()) -> "Vocabulary":
+        vocabulary = cls(path.read_bytes(), normalization=normalization)
+        try:
+            vocabulary.encode("a")
+        except RuntimeError:
+            raise UserError(f"{path} is no SentencePiece model; name a .model file or a folder") from None
         return vocabulary
 
     def save(self, folder: Path) -> None:
@@ -97,6 +117,10 @@ class Vocabulary:
         return self.processor.normalize(probe).endswith(probe.replace(" ", SPACE_MARK)) and bool(self.byte_ids)
 
     @property
+    def pad(self) -> int:
+        return PAD
+
+    @property
     def mask(self) -> int:
         return len(SPECIALS) + len(self.pieces)
 
@@ -129,6 +153,15 @@ class Vocabulary:
             else [our_ids[piece] for piece in pieces]
             for text, pieces in zip(texts, segmented, strict=True)
         ]
+
+    def encode_with_offsets(self, text: str) -> list[Piece]:
+        """For text that is already normalised. A literal U+2581 is read as a space."""
+        found = self.processor.encode(text, return_type="offset_mapping")
+        return [Piece(self._our_ids[index], *span) for index, span in zip(found["ids"], found["offsets"], strict=True)]
+
+    def frame(self, first: Sequence[int], second: Sequence[int] | None = None) -> Framed:
+        """A sentence or a pair as the encoder reads it."""
+        return [BOS, *first, EOS], [] if second is None else [EOS, *second, EOS]
 
     def decode(self, ids: Iterable[int]) -> str:
         """Control ids are left out; an unknown piece and a broken byte sequence become U+FFFD."""

@@ -11,11 +11,14 @@ from torch.testing import assert_close
 
 from helpers import ROOT, build_job
 
-# Flags, and each rank's examples: uneven shares, a rank that has run out, and a head switched off.
+# Flags, and each rank's examples: uneven shares, a rank that has run out, a head switched off, and tagging
+# heads with many annotated sentences and with none.
 CASES = [
     ("--both-directions", ([0, 1, 2, 3, 4], [5, 6])),
     ("--both-directions", ([0, 1, 2], [])),
     ("--mlm-weight 0", ([0], [1, 2, 3])),
+    ("--both-directions --objectives pos,parent,synset --tagged-share 0.5", (list(range(12)), [20])),
+    ("--both-directions --objectives pos --tagged-share 0.01", ([0, 1], [2])),
 ]
 
 

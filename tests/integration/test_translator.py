@@ -76,9 +76,9 @@ def test_nbest_is_ranked(translator):
 
 def test_repetition_can_be_blocked(translator):
     def repeats(**options):
-        source = translator.vocabulary.encode("甲乙甲乙甲")
-        ((best,),) = translator.engine.search(
-            [Batch([source], 20)], translator.vocabulary.tag("bo"), SearchOptions(**options)
+        source = translator.card.vocabulary.encode("甲乙甲乙甲")
+        ((best,),) = translator.translator.engine.search(
+            [Batch([source], 20)], translator.card.vocabulary.tag("bo"), SearchOptions(**options)
         )
         return len(best.ids) - 1 - len(set(pairwise(best.ids)))
 
@@ -89,7 +89,7 @@ def test_repetition_can_be_blocked(translator):
 def test_sampling_varies_and_follows_its_seed(served):
     def draws(seed, **options):
         translator = fairseq_cmpt.load(served)
-        translator.engine.seed(seed)
+        translator.translator.engine.seed(seed)
         return translator.translate(["ཀ ཁ ག"] * 20, to="zh", sampling=True, temperature=3, **options)
 
     assert draws(1) == draws(1) != draws(2)
@@ -108,7 +108,9 @@ def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(vocabu
     translator = fairseq_cmpt.load(tmp_path / "served")
     translator.translate(["", "ཀ"], to="zh")
     assert "line 2: the translation was cut off" in caplog.text
-    ((best,),) = translator.engine.search([Batch([[9]], max_length=31)], vocabulary.tag("zh"), SearchOptions())
+    ((best,),) = translator.translator.engine.search(
+        [Batch([[9]], max_length=31)], vocabulary.tag("zh"), SearchOptions()
+    )
     assert len(best.ids) == 31
     assert not set(best.ids) & set(vocabulary.banned_ids)
     assert {vocabulary.byte_ids[ord(character)] for character in "\n\r\0"} < set(vocabulary.banned_ids)

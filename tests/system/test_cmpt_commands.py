@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import lxml.html
 import pytest
 
 from fairseq_cmpt.data.folder import DataFolder
@@ -113,7 +114,7 @@ def test_doctor_names_another_distribution_that_claims_fairseq(tmp_path, monkeyp
 
 def test_help_imports_nothing_heavy(monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    for command in ("", "train", "translate", "score"):
+    for command in ("", "train", "translate", "score", "nli train", "import", "annotate", "mine"):
         done = run(f"cmpt {command} --help")
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
         assert "argparse" in imported
@@ -122,15 +123,21 @@ def test_help_imports_nothing_heavy(monkeypatch):
 
 def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     shutil.copytree(corpus, tmp_path / "text")
-    command = "cmpt train text --out run --preset demo --lang-pairs ug-zh --minutes 0.1 -- --encoder-layers 1"
+    command = "cmpt train text --out run --preset demo --lang-pairs ug-zh --minutes 0.1 --objectives pos"
+    command += " -- --encoder-layers 1"
     first = run(command, cwd=tmp_path)
     assert first.stderr.count("$ fairseq-train") == 3
+    assert first.stderr.count("valid pos accuracy") == 2
     scores = json.loads((tmp_path / "run/scores.json").read_bytes())
     assert scores.keys() == {"format", "ug-zh"}
     assert f"{scores['ug-zh']['chrf']:.1f}" in first.stdout
     assert len(lines_of(tmp_path / "run/test/ug-zh.hyp")) == 13
     card = json.loads((tmp_path / "run/model/cmpt.json").read_bytes())
     assert (card["targets"], card["network"]["encoder"]["layers"]) == (["zh"], 1)
+
+    page = lxml.html.parse(tmp_path / "run/report.html")
+    assert page.xpath('//div[@lang="ug"][@dir="rtl"]')[0].text == lines_of(corpus / "test.ug-zh.ug")[0]
+    assert f"{scores['ug-zh']['chrf']:.1f}" in page.xpath("string(//table)")
 
     weights = (tmp_path / "run/model/model.safetensors").read_bytes()
     for lost in ("model", "finetune"):

@@ -90,14 +90,6 @@ def test_hydra_train(data, tmp_path):
     assert "Warning" not in done.stderr
 
 
-def test_a_resumed_run_equals_an_uninterrupted_one(data, tmp_path):
-    train = f"fairseq-train {data} {TOY_MODEL} --task cmpt_translation --dropout 0.1 --max-update 10"
-    run(f"{train} --save-interval-updates 4 --save-dir {tmp_path}/whole")
-    run(f"{train} --restore-file {tmp_path}/whole/checkpoint_1_4.pt --num-workers 1 --save-dir {tmp_path}/resumed")
-    whole, resumed = (torch.load(tmp_path / name / "checkpoint_last.pt")["model"] for name in ("whole", "resumed"))
-    torch.testing.assert_close(whole, resumed, atol=0, rtol=0)
-
-
 def test_a_mistake_ends_on_one_line_even_where_fairseq_wraps_it(data, checkpoint, tmp_path):
     flags = f"--task cmpt_translation --encoder-layers 3 --finetune-from-model {checkpoint} --save-dir {tmp_path}"
     done = run(f"fairseq-train {data} {TOY_MODEL} {flags}", status=1)

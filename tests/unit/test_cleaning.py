@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from sentencepiece import SentencePieceTrainer
 
-from fairseq_cmpt.corpus.cleaning import Limits
-from fairseq_cmpt.corpus.prepare import PIECES_FOLDER, PrepareOptions, write_pieces
+from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
+from fairseq_cmpt.corpus.prepare import PIECES_FOLDER, PrepareOptions, chosen_sources, write_pieces
 from fairseq_cmpt.corpus.sources import ReadOptions
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import read_lines
@@ -24,7 +24,8 @@ def prepared(tmp_path):
 
     def prepare(*corpora, **options):
         out = Path(tempfile.mkdtemp(dir=tmp_path))
-        vocabulary, report = write_pieces(corpora or [tmp_path], out, PrepareOptions(**options))
+        settings = PrepareOptions(**options)
+        vocabulary, report = write_pieces(chosen_sources(corpora or [tmp_path], settings), out, settings, HeldOut())
         pieces = {path.name: [line.split() for line in read_lines(path)] for path in (out / PIECES_FOLDER).iterdir()}
         decode = lambda line: vocabulary.decode(vocabulary.ids[piece] for piece in line)  # noqa: E731
         return {name: list(map(decode, lines)) for name, lines in pieces.items()}, report

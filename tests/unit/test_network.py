@@ -24,6 +24,7 @@ def log_probs(network, sources=SOURCES, previous=PREVIOUS, left=False):
     [
         ((128, 128), (3.6897, 0.1910, 4.4267, 0.1597)),
         ((6, 6), (1.4179, 0.4970, 2.0598, 0.3433)),
+        ((12, 0), (2.2134, 0.3195, 1, 1)),
         ((12, 3), (1.6147, 0.4364, 1.7321, 0.4082)),
     ],
 )
@@ -122,6 +123,18 @@ def test_activation_checkpointing_gives_the_same_gradients_under_dropout():
         log_probs(network)[:, 7].sum().backward()
         gradients.append(gradients_by_name(network))
     assert_close(*gradients)
+
+
+def test_compiled_layers_share_one_graph_and_change_nothing():
+    graphs = []
+    plain, compiled = small_network(layers=(4, 4)), small_network(layers=(4, 4))
+    for stack in compiled.stacks:
+        stack.compile_layers(backend=lambda graph, _: graphs.append(graph) or graph, fullgraph=True)
+    for sources, previous in ((SOURCES, PREVIOUS), (SOURCES[:2] * 3, PREVIOUS[1:] * 3)):
+        for network in (plain, compiled):
+            log_probs(network, sources, previous)[:, 7].sum().backward()
+        assert_close(gradients_by_name(plain), gradients_by_name(compiled))
+    assert len(graphs) <= 4  # one for each stack, and again if sizes that were equal at first then differ
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3])

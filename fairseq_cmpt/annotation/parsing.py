@@ -1,0 +1,35 @@
+"""Tags and parents, from spaCy."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from fairseq_cmpt.annotation.words import Sentence, Word
+from fairseq_cmpt.support.errors import UserError, import_extra
+
+DEFAULT_PIPELINE = "en_core_web_sm"
+_BATCH_SENTENCES = 256
+
+
+class Parser:
+    def __init__(self, pipeline: str = DEFAULT_PIPELINE) -> None:
+        spacy = import_extra("spacy", "annotate")
+        try:
+            self.nlp = spacy.load(pipeline, exclude=["ner"])
+        except OSError:
+            raise UserError(f"spaCy has no pipeline {pipeline}; run: python -m spacy download {pipeline}") from None
+
+    @property
+    def is_english(self) -> bool:
+        return self.nlp.lang == "en"
+
+    def parse(self, texts: Iterable[str]) -> Iterator[Sentence]:
+        """One `Sentence` for each text that is not blank. It has several roots if spaCy finds several sentences."""
+        # spaCy would make a word of any white space beyond one blank.
+        squeezed = ((" ".join(text.split()), text.strip()) for text in texts if text.strip())
+        for doc, text in self.nlp.pipe(squeezed, as_tuples=True, batch_size=_BATCH_SENTENCES):
+            yield Sentence(text, list(map(_word, doc)))
+
+
+def _word(token: Any) -> Word:
+    parent = token.head.i if token.dep_ else None
+    return Word(token.text, token.lemma_ or None, token.pos_ or None, parent, token.dep_ or None)

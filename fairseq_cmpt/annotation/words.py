@@ -1,0 +1,145 @@
+"""An annotated sentence, and its form in CoNLL-U."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import conllu
+from conllu.exceptions import ParseException
+
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.lines import name_of, read_lines
+
+_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+# Columns that we do not use are not parsed, so a fault in one refuses nothing.
+_PARSERS = dict.fromkeys(("xpos", "feats", "deps"), lambda cells, column: None)
+
+
+class Word(NamedTuple):
+    form: str
+    lemma: str | None = None
+    pos: str | None = None
+    parent: int | None = None  # an index into the sentence's words; a root is its own parent
+    relation: str | None = None
+    synset: str | None = None
+    # In a multiword token such as "du" (de + le): that token, and whether this word begins it.
+    token: str | None = None
+    begins_token: bool = True
+
+
+class Sentence(NamedTuple):
+    text: str
+    words: Sequence[Word]
+    line: int = 0  # where it begins in its file
+
+
+def read_conllu(path: Path, encoding: str = "utf-8") -> Iterator[Sentence]:
+    """Empty nodes are left out, because they have no text."""
+    numbered = enumerate(read_lines(path, encoding), start=1)
+    for is_sentence, group in groupby(numbered, lambda row: bool(row[1].strip())):
+        if not is_sentence:
+            continue
+        rows = list(group)
+        where = f"{name_of(path)}, line {rows[0][0]}"
+        for number, row in rows:
+            if not row.startswith("#") and len(row.split("\t")) != len(_COLUMNS):
+                raise UserError(f"{name_of(path)}, line {number}: CoNLL-U needs 10 tab-separated columns in each row")
+        try:
+            (tokens,) = conllu.parse("\n".join(row for _, row in rows), _COLUMNS, _PARSERS)
+        except ParseException as error:
+            raise UserError(f"{where}: this sentence is no CoNLL-U ({error})") from None
+        if words := _words(tokens, where):
+            sentence = Sentence(tokens.metadata.get("text") or _spelled(tokens), words, rows[0][0])
+            if locate(sentence.text, words) is None:
+                raise UserError(f"{where}: the words do not follow '# text'; mend it, or remove that comment")
+            yield sentence
+
+
+def as_conllu(sentence: Sentence, number: int) -> str:
+    spans, tokens = locate(sentence.text, sentence.words), []
+    assert spans is not None
+
+    def spacing(index: int) -> dict[str, str]:
+        return {"SpaceAfter": "No"} if sentence.text[spans[index][1] :][:1].strip() else {}
+
+    for index, word in enumerate(sentence.words):
+        if word.token and word.begins_token:
+            last = index + len(_rest_of_token(sentence.words, index))
+            cells = {"id": (index + 1, "-", last + 1), "form": word.token, "misc": spacing(last) or None}
+            tokens.append(dict.fromkeys(_COLUMNS) | cells)
+        head = None if word.parent is None else 0 if word.parent == index else word.parent + 1
+        misc = ({} if word.token else spacing(index)) | ({"Synset": word.synset} if word.synset else {})
+        values = (index + 1, word.form, word.lemma, word.pos, None, None, head, word.relation, None, misc or None)
+        tokens.append(dict(zip(_COLUMNS, values, strict=True)))
+    metadata = conllu.Metadata(sent_id=str(number), text=sentence.text)
+    return conllu.TokenList([conllu.Token(token) for token in tokens], metadata).serialize()
+
+
+def locate(text: str, words: Sequence[Word]) -> list[tuple[int, int]] | None:
+    """Each word's characters, or None if the words do not spell the text.
+
+    The words of a multiword token share its characters, unless they spell it, as "do" and "n't" do.
+    """
+    spans: list[tuple[int, int]] = []
+    position = 0
+    for index, word in enumerate(words):
+        if not word.begins_token:
+            continue
+        surface = word.token or word.form
+        start = text.find(surface, position)
+        if start < 0 or text[position:start].strip():
+            return None
+        position = start + len(surface)
+        forms = [part.form for part in (word, *_rest_of_token(words, index))]
+        if "".join(forms) != surface:
+            spans += [(start, position)] * len(forms)
+            continue
+        for form in forms:
+            spans.append((start, start := start + len(form)))
+    return spans
+
+
+def _rest_of_token(words: Sequence[Word], first: int) -> Sequence[Word]:
+    end = next((index for index in range(first + 1, len(words)) if words[index].begins_token), len(words))
+    return words[first + 1 : end]
+
+
+def _words(tokens: conllu.TokenList, where: str) -> list[Word]:
+    ranges = {
+        number: (token["form"], number == token["id"][0])
+        for token in tokens
+        if isinstance(token["id"], tuple) and token["id"][1] == "-"
+        for number in range(token["id"][0], min(token["id"][2], len(tokens)) + 1)
+    }
+    rows = [token for token in tokens if isinstance(token["id"], int)]
+    if [row["id"] for row in rows] != list(range(1, len(rows) + 1)):
+        raise UserError(f"{where}: words must be numbered from 1; is a blank line between two sentences missing?")
+    if any(not 0 <= (row["head"] or 0) <= len(rows) for row in rows):
+        raise UserError(f"{where}: a word's head is no word of this sentence")
+    return [
+        Word(
+            row["form"],
+            _given(row["lemma"]),
+            (_given(row["upos"]) or "").upper() or None,
+            None if row["head"] is None else (row["head"] or row["id"]) - 1,
+            _given(row["deprel"]),
+            (row["misc"] or {}).get("Synset"),
+            *ranges.get(row["id"], ()),
+        )
+        for row in rows
+    ]
+
+
+def _spelled(tokens: conllu.TokenList) -> str:
+    text, covered = "", 0
+    for token in tokens:
+        first, kind, last = token["id"] if isinstance(token["id"], tuple) else (token["id"], "-", token["id"])
+        if kind == "-" and first > covered:
+            text += token["form"] + ("" if (token["misc"] or {}).get("SpaceAfter") == "No" else " ")
+            covered = last
+    return text.rstrip()
+
+
+def _given(cell: str | None) -> str | None:
+    return None if cell in ("", "_") else cell

@@ -1,0 +1,40 @@
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
+from fairseq_cmpt.annotation.synsets import with_synsets
+from fairseq_cmpt.annotation.words import as_conllu, read_conllu
+from fairseq_cmpt.cli.arguments import add_encoding, refuse_replacing
+from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.storage import new_text_file
+from fairseq_cmpt.text.lines import count_aligned_lines, read_lines
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a sentence a line; or English CoNLL-U, to add synsets")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.conllu")
+    parser.add_argument("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="any of spaCy's (%(default)s)")
+    parser.add_argument("--no-synsets", action="store_true", help="do without WordNet, as other languages always do")
+    add_encoding(parser)
+
+
+def run(args: Namespace) -> None:
+    refuse_replacing(args.file, args.out)
+    total, is_english = None, True
+    if args.file.name.lower().removesuffix(".gz").endswith(".conllu"):
+        sentences = read_conllu(args.file, args.encoding)
+    else:
+        total = count_aligned_lines([args.file], args.encoding) if args.file.is_file() else None
+        parser = Parser(args.pipeline)
+        sentences, is_english = parser.parse(read_lines(args.file, args.encoding)), parser.is_english
+    if is_english and not args.no_synsets:
+        sentences = with_synsets(sentences)
+    number = 0
+    with new_text_file(args.out) as output, progress_bar("annotating", total, "sentences") as bar:
+        for number, sentence in enumerate(sentences, start=1):
+            output.write(as_conllu(sentence, number))
+            bar.update()
+    logger.info("wrote %s sentences to %s", f"{number:,}", args.out)

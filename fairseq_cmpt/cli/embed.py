@@ -1,0 +1,33 @@
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from fairseq_cmpt import load
+from fairseq_cmpt.cli.arguments import add_input, add_model, refuse_replacing
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import new_file
+from fairseq_cmpt.text.lines import read_blocks
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    add_input(parser)
+    parser.add_argument("--output", type=Path, metavar="FILE.npy", help="for NumPy, in place of rows of numbers")
+
+
+def run(args: Namespace) -> None:
+    refuse_replacing(args.input, args.output)
+    if args.output and not args.input.is_file():
+        raise UserError("--output needs --input and a file, whose lines can be counted first")
+    model = load(args.model, args.device)
+    if args.output:
+        from fairseq_cmpt.inference.mining import embed_file
+
+        with new_file(args.output) as scratch:
+            embed_file(model, args.input, args.encoding, scratch).flush()
+        logger.info("wrote %s", args.output)
+        return
+    for block in read_blocks(args.input, args.encoding):
+        print(*(" ".join(f"{x:.6f}" for x in vector) for vector in model.embed(block)), sep="\n", flush=True)

@@ -1,0 +1,43 @@
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fairseq_cmpt import load
+from fairseq_cmpt.cli.arguments import add_encoding, add_model, positive
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.lines import count_aligned_lines, read_lines
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument("files", type=Path, nargs=2, metavar="FILE", help="a sentence a line, in two languages")
+    parser.add_argument("--aligned", action="store_true", help="they are a corpus: print each line's own score")
+    parser.add_argument("--threshold", type=float, default=1.05, metavar="X", help="the least margin (%(default)s)")
+    parser.add_argument("--neighbours", type=positive(int), default=4, metavar="K", help="(%(default)s)")
+    add_encoding(parser)
+    parser.epilog = "Prints the margin, both line numbers and both sentences, tab-separated, best first."
+
+
+def run(args: Namespace) -> None:
+    if unreadable := [path for path in args.files if not path.is_file()]:
+        raise UserError(f"{unreadable[0]} is no file")
+    lines = count_aligned_lines(args.files, args.encoding) if args.aligned else None
+    model = load(args.model, args.device)
+
+    from fairseq_cmpt.inference.mining import Margins, embed_file
+
+    with TemporaryDirectory() as scratch:
+        stores = (Path(scratch, name) for name in "ab")
+        first, second = (embed_file(model, path, args.encoding, next(stores))[:lines] for path in args.files)
+        margins = Margins(first, second, args.neighbours)
+        if args.aligned:
+            print(*(f"{margin:.4f}\n" for margin in margins.of_aligned()), sep="", end="")
+            return
+        found = margins.mutual_best(args.threshold)
+    wanted = [{pair[side] for pair in found} for side in (1, 2)]
+    texts = [
+        {index: line.replace("\t", " ") for index, line in enumerate(read_lines(path, args.encoding)) if index in kept}
+        for path, kept in zip(args.files, wanted, strict=True)
+    ]
+    for margin, ours, theirs in found:
+        print(f"{margin:.4f}", ours + 1, theirs + 1, texts[0][ours], texts[1][theirs], sep="\t")

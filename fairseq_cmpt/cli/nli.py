@@ -1,0 +1,169 @@
+import json
+import logging
+from argparse import ArgumentParser, Namespace
+from dataclasses import fields
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from fairseq_cmpt import load
+from fairseq_cmpt.annotation.alignment import parse_objectives
+from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
+from fairseq_cmpt.cli.arguments import add_encoding, add_model, add_processes, positive
+from fairseq_cmpt.corpus.nli import LABELS, PairFormat, read_labelled_pairs, read_pairs
+from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
+from fairseq_cmpt.interop.card import ModelCard
+from fairseq_cmpt.metrics.classification import paired_difference, score_labels
+from fairseq_cmpt.pipeline.nli_run import NLIOptions, encoder_folder, predict_labels, train_nli
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.lines import STANDARD_INPUT
+
+logger = logging.getLogger(__name__)
+
+_BLOCK_PAIRS = 256
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def action(name: str, summary: str, run: Any) -> ArgumentParser:
+        command = actions.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        command.set_defaults(action=run)
+        return command
+
+    train = action("train", "annotate, pre-train, fine-tune and score; run it again to resume", _train)
+    _add_data_arguments(train, "RUN")
+    _add_training_arguments(train)
+
+    prepare = action("prepare", "only annotate and binarise, for fairseq-train", _prepare)
+    _add_data_arguments(prepare, "DATA")
+    prepare.add_argument("--overwrite", action="store_true", help="replace an earlier data folder")
+
+    predict = action("predict", "print each pair's label, and every label's probability", _predict)
+    add_model(predict)
+    predict.add_argument("--input", type=Path, default=STANDARD_INPUT, metavar="FILE", help="(standard input)")
+    predict.add_argument("--json", action="store_true", help="print a JSON object for each pair")
+    _add_format_arguments(predict)
+
+    evaluate = action("evaluate", "give accuracy and each class's F1", _evaluate)
+    add_model(evaluate)
+    evaluate.add_argument("file", type=Path, metavar="FILE", help="labelled pairs")
+    evaluate.add_argument("--baseline", type=Path, metavar="MODEL", help="another model, for a paired interval")
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+    _add_format_arguments(evaluate)
+
+
+def run(args: Namespace) -> None:
+    args.action(args)
+
+
+def _add_data_arguments(parser: ArgumentParser, out: str) -> None:
+    add = parser.add_argument
+    add("--train", type=Path, required=True, metavar="FILE", help="JSON lines, or a table under a header")
+    add("--valid", type=Path, required=True, metavar="FILE")
+    add("--test", type=Path, metavar="FILE")
+    add("--encoder", required=True, metavar="NAME_OR_MODEL", help="a model of ours, or one for cmpt import")
+    add("--out", type=Path, required=True, metavar=out)
+    add("--objectives", default="pos,synset", metavar="LIST", help="any of pos,parent,synset, or none (%(default)s)")
+    add("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="spaCy's, for the annotation (%(default)s)")
+    add("--annotation", type=Path, nargs="+", default=[], metavar="FILE", help="CoNLL-U to pre-train on instead")
+    add("--labels", type=_names, default=LABELS, metavar="LIST", help=f"({','.join(LABELS)})")
+    _add_format_arguments(parser)
+
+
+def _add_format_arguments(parser: ArgumentParser) -> None:
+    add = (reading := parser.add_argument_group("reading")).add_argument
+    add("--columns", type=_names, default=(), metavar="P,H,L", help="the premise's, hypothesis's and label's names")
+    add("--quotes", choices=["text", "syntax"], help="what quotation marks around a tab-separated cell are")
+    add_encoding(reading)
+
+
+def _add_training_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("training").add_argument
+    for name, kind, summary in (
+        ("epochs", float, "of fine-tuning"),
+        ("lr", float, "its peak rate"),
+        ("tagging_epochs", float, "of linguistic pre-training"),
+        ("tagging_lr", float, "its peak rate"),
+        ("batch_size", int, "pairs or sentences"),
+        ("seed", int, "of the order, the dropout and the new heads"),
+    ):
+        flag, default = "--" + name.replace("_", "-"), getattr(NLIOptions, name)
+        add(flag, type=positive(kind), default=default, metavar="N", help=f"{summary} (%(default)s)")
+    add("--label-loss", choices=["binary", "plain"], default=NLIOptions.label_loss, help="cross-entropy (%(default)s)")
+    add_processes(parser)
+    parser.epilog = "Flags after -- go to fairseq-train in both stages, as in: -- --encoder-layers 4"
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(","))
+
+
+def _files(args: Namespace) -> dict[str, Path]:
+    files = {split: path for split in ("train", "valid", "test") if (path := getattr(args, split))}
+    if unreadable := [path for path in files.values() if not path.is_file()]:
+        raise UserError(f"{unreadable[0]} is no file")
+    return files
+
+
+def _data_options(args: Namespace) -> NLIDataOptions:
+    objectives = parse_objectives(args.objectives)
+    if args.annotation and not objectives:
+        raise UserError("--annotation is for pre-training, and --objectives none leaves that out; drop one of them")
+    format = PairFormat(args.columns, args.labels, args.encoding, args.quotes)
+    return NLIDataOptions(format, objectives, args.pipeline, args.annotation)
+
+
+def _train(args: Namespace) -> None:
+    settings = {field.name: getattr(args, field.name) for field in fields(NLIOptions) if field.name != "data"}
+    scores = train_nli(_files(args), args.encoder, args.out, NLIOptions(_data_options(args), **settings))
+    for split, of_split in scores.items():
+        print(f"\n{split}")
+        _print_scores(of_split)
+    logger.info("\nThe model is in %s", args.out / "model")
+
+
+def _prepare(args: Namespace) -> None:
+    files, options = _files(args), _data_options(args)
+    with TemporaryDirectory() as scratch:
+        vocabulary = ModelCard.load(encoder_folder(args.encoder, Path(scratch, "encoder"))).vocabulary
+    prepare_nli(files, vocabulary, args.out, options, args.overwrite)
+    logger.info("wrote %s", args.out)
+
+
+def _predict(args: Namespace) -> None:
+    model = load(args.model, args.device)
+    format = PairFormat(args.columns, model.card.nli_labels(), args.encoding, args.quotes)
+    pairs = (pair[:2] for pair in read_pairs(args.input, format))
+    while block := list(islice(pairs, _BLOCK_PAIRS)):
+        for label, probabilities in model.classify(block):
+            if args.json:
+                print(json.dumps({"label": label, "probabilities": probabilities}, ensure_ascii=False))
+            else:
+                print(label, *(f"{name}={chance:.4f}" for name, chance in probabilities.items()), sep="\t")
+
+
+def _evaluate(args: Namespace) -> None:
+    models = [load(path, args.device) for path in (args.model, args.baseline) if path]
+    labels, *others = (model.card.nli_labels() for model in models)
+    if others and set(others[0]) != set(labels):
+        raise UserError(f"{args.baseline} has the labels {', '.join(others[0])}, not {', '.join(labels)}")
+    pairs, skipped = read_labelled_pairs(args.file, PairFormat(args.columns, labels, args.encoding, args.quotes))
+    gold, predictions = [pair.label or "" for pair in pairs], [predict_labels(model, pairs) for model in models]
+    scores = score_labels(predictions[0], gold, labels) | {"unlabelled": skipped}
+    if args.baseline:
+        scores["baseline"] = paired_difference(*(list(map(str.__eq__, ours, gold)) for ours in predictions))
+    if args.json:
+        print(json.dumps(scores, indent=2, ensure_ascii=False))
+    else:
+        _print_scores(scores)
+
+
+def _print_scores(scores: dict[str, Any]) -> None:
+    skipped = f"; {scores['unlabelled']:,} without a label were skipped" if scores.get("unlabelled") else ""
+    print(f"{'accuracy':<20}{scores['accuracy']:>7.2f}% of {scores['pairs']:,} pairs{skipped}")
+    for label, f1 in scores["f1"].items():
+        print(f"{'F1 ' + label:<20}{f1:>7.2f}")
+    if "baseline" in scores:
+        print("{:<20}{gain:>+7.2f} ± {interval:.2f} (paired, 95%)".format("over the baseline", **scores["baseline"]))

@@ -1,0 +1,90 @@
+"""Binarises annotated sentences and NLI pairs, and numbers their labels."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from fairseq_cmpt.annotation.alignment import NO_SYNSET, OBJECTIVES, label_pieces
+from fairseq_cmpt.annotation.words import Sentence
+from fairseq_cmpt.corpus.nli import NLI, Pair
+from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.ragged import RaggedBuilder
+from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.text.wordpieces import AnyVocabulary
+
+LABELS_FILE = "labels.json"
+NO_LABEL, UNSEEN = -1, -2  # no loss reaches either, but an unseen label counts as a miss
+MAX_ANNOTATED_WORDS = 1000
+
+LabelSets = dict[str, tuple[str, ...]]
+
+
+def read_label_sets(folder: Path) -> LabelSets:
+    path = folder / LABELS_FILE
+    return {name: tuple(labels) for name, labels in read_json(path).items()} if path.exists() else {}
+
+
+class LabelWriter:
+    """Training text gives the label sets, so it must be written first."""
+
+    def __init__(self, folder: Path, vocabulary: AnyVocabulary) -> None:
+        self.folder, self.vocabulary = folder, vocabulary
+        self.numbers: dict[str, dict[str, int]] = {objective: {} for objective in OBJECTIVES}
+
+    def write_sentences(self, split: str, language: str, files: Iterable[Iterable[Sentence]]) -> dict[str, Any]:
+        """Leaves `{split}.{language}.tags`: for each piece its id, then its label for each objective."""
+        rows, counts = RaggedBuilder(1 + len(OBJECTIVES)), Counter[str]()
+        with progress_bar(f"labelling {split}.{language}", None, "sentences") as bar:
+            for sentence, has_synsets in _with_synset_flags(files):
+                bar.update()
+                if len(sentence.words) > MAX_ANNOTATED_WORDS:
+                    counts["too_long"] += 1
+                    continue
+                pieces = label_pieces(sentence, self.vocabulary)
+                if not has_synsets:
+                    pieces = [piece._replace(synset=None) for piece in pieces]
+                rows.append([[index, *self._number(split, labels, counts)] for index, *labels in pieces])
+                counts["pieces"] += len(pieces)
+        if rows:
+            rows.save(self.folder / f"{split}.{language}.tags")
+        return {"sentences": len(rows), **counts}
+
+    def write_pairs(self, split: str, pairs: Sequence[Pair], labels: Sequence[str]) -> None:
+        """Leaves `{split}.nli`: the label's number and the premise's length, then the ids of both sentences."""
+        self.numbers[NLI] = {label: number for number, label in enumerate(labels)}
+        rows = RaggedBuilder(1)
+        premises = self.vocabulary.encode_batch([pair.premise for pair in pairs])
+        hypotheses = self.vocabulary.encode_batch([pair.hypothesis for pair in pairs])
+        for pair, premise, hypothesis in zip(pairs, premises, hypotheses, strict=True):
+            rows.append([[self.numbers[NLI][pair.label or ""], len(premise), *premise, *hypothesis]])
+        rows.save(self.folder / f"{split}.{NLI}")
+
+    def finish(self) -> None:
+        if label_sets := {name: list(numbers) for name, numbers in self.numbers.items() if numbers}:
+            write_json(self.folder / LABELS_FILE, label_sets)
+
+    def _number(self, split: str, labels: Sequence[Any], counts: Counter[str]) -> Iterator[int]:
+        for objective, label in zip(OBJECTIVES, labels, strict=True):
+            known = self.numbers[objective]
+            if label is None:
+                yield NO_LABEL
+            elif split == "train" or label in known:
+                yield known.setdefault(label, len(known))
+            else:
+                counts[f"unseen_{objective}"] += 1
+                yield UNSEEN
+
+
+def _with_synset_flags(files: Iterable[Iterable[Sentence]]) -> Iterator[tuple[Sentence, bool]]:
+    """A word without a synset is `no_syn` only in a file that has synsets, so sentences wait for its first one."""
+    for file in files:
+        waiting: list[Sentence] = []
+        has_synsets = False
+        for sentence in file:
+            waiting.append(sentence)
+            has_synsets = has_synsets or any(word.synset not in (None, NO_SYNSET) for word in sentence.words)
+            if has_synsets:
+                yield from ((ready, True) for ready in waiting)
+                waiting.clear()
+        yield from ((sentence, False) for sentence in waiting)

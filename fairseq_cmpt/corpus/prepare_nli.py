@@ -1,0 +1,71 @@
+"""`cmpt nli prepare`: the pairs for `cmpt_nli`, and their annotated sentences for `cmpt_tagging`."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
+from fairseq_cmpt.annotation.synsets import with_synsets
+from fairseq_cmpt.annotation.words import Sentence, read_conllu
+from fairseq_cmpt.corpus.labels import LabelWriter
+from fairseq_cmpt.corpus.nli import Pair, PairFormat, read_labelled_pairs
+from fairseq_cmpt.corpus.report import DATA_FILES, REPORT_FILE
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import new_folder, write_json
+from fairseq_cmpt.text.wordpieces import AnyVocabulary
+
+logger = logging.getLogger(__name__)
+
+_VALID_SENTENCES = 1000
+_LANGUAGE = "text"  # these sentences need no language
+
+
+@dataclass(frozen=True)
+class NLIDataOptions:
+    format: PairFormat = field(default_factory=PairFormat)
+    objectives: Sequence[str] = ()
+    pipeline: str = DEFAULT_PIPELINE
+    annotation: Sequence[Path] = ()  # CoNLL-U files, in place of spaCy's reading of the training pairs
+
+
+def prepare_nli(
+    files: Mapping[str, Path], vocabulary: AnyVocabulary, out: Path, options: NLIDataOptions, overwrite: bool = False
+) -> dict[str, Any]:
+    """`files` is by split. Writes the data folder `out`, whole or not at all, and returns its report."""
+    read = {split: read_labelled_pairs(path, options.format) for split, path in files.items()}
+    report: dict[str, Any] = {"pairs": {}, "annotation": {}}
+    with new_folder(out, REPORT_FILE, overwrite, stale=DATA_FILES) as folder:
+        vocabulary.save(folder)
+        writer = LabelWriter(folder, vocabulary)
+        for split, (pairs, skipped) in read.items():
+            logger.info("%s: %s pairs, and %s without a label skipped", split, f"{len(pairs):,}", f"{skipped:,}")
+            report["pairs"][split] = {"kept": len(pairs), "unlabelled": skipped}
+            writer.write_pairs(split, pairs, options.format.labels)
+        for split, annotated in _annotation({split: pairs for split, (pairs, _) in read.items()}, options):
+            report["annotation"][f"{split}.{_LANGUAGE}"] = writer.write_sentences(split, _LANGUAGE, annotated)
+        if missing := [objective for objective in options.objectives if not writer.numbers[objective]]:
+            raise UserError(f"the annotation has no {missing[0]} labels; leave that out of --objectives")
+        writer.finish()
+        write_json(folder / REPORT_FILE, report)
+    return report
+
+
+def _annotation(
+    pairs: Mapping[str, list[Pair]], options: NLIDataOptions
+) -> Iterator[tuple[str, list[Iterator[Sentence]]]]:
+    """By split, each file's sentences."""
+    if options.annotation:
+        yield "train", [read_conllu(path, options.format.encoding) for path in options.annotation]
+    elif options.objectives:
+        parser = Parser(options.pipeline)
+        for split, limit in (("train", None), ("valid", _VALID_SENTENCES)):
+            # A premise comes with several hypotheses, and is annotated once.
+            texts = list(dict.fromkeys(chain.from_iterable(pair[:2] for pair in pairs[split])))[:limit]
+            sentences = parser.parse(texts)
+            yield (
+                split,
+                [with_synsets(sentences) if "synset" in options.objectives and parser.is_english else sentences],
+            )

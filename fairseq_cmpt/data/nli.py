@@ -1,0 +1,51 @@
+"""Batches of sentence pairs, for training and for prediction alike."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from fairseq_cmpt.data.generation import padded
+from fairseq_cmpt.data.shuffled import ShuffledDataset
+from fairseq_cmpt.support.ragged import Ragged
+from fairseq_cmpt.text.wordpieces import AnyVocabulary
+
+_LEADING_NUMBERS = 2  # of a stored pair: its label, and its premise's length
+
+
+def room_for_text(vocabulary: AnyVocabulary, max_length: int) -> int:
+    return max_length - sum(map(len, vocabulary.frame([], [])))
+
+
+def pair_batch(
+    pairs: Sequence[tuple[list[int], list[int]]], vocabulary: AnyVocabulary, max_length: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Tokens and their types, [pairs, length]. A pair that is too long loses the end of its longer sentence."""
+    room, framed = room_for_text(vocabulary, max_length), []
+    for premise, hypothesis in pairs:
+        premise = premise[: max(room - len(hypothesis), (room + 1) // 2)]
+        framed.append(vocabulary.frame(premise, hypothesis[: room - len(premise)]))
+    types = padded([[0] * len(first) + [1] * len(second) for first, second in framed], pad=0)
+    return padded([first + second for first, second in framed], vocabulary.pad), types
+
+
+class NLIDataset(ShuffledDataset):
+    def __init__(self, pairs: Ragged, vocabulary: AnyVocabulary, max_length: int, seed: int) -> None:
+        self.pairs, self.vocabulary, self.max_length = pairs, vocabulary, max_length
+        excess = pairs.lengths - _LEADING_NUMBERS - room_for_text(vocabulary, max_length)
+        self.too_long = int((excess > 0).sum())
+        super().__init__(max_length + np.minimum(excess, 0), seed)
+
+    def collater(self, samples: list[int]) -> dict[str, Any]:
+        if not len(samples):
+            return {}
+        rows = [self.pairs[index].ravel().tolist() for index in samples]
+        sides = [(ids[:length], ids[length:]) for _, length, *ids in rows]
+        tokens, types = pair_batch(sides, self.vocabulary, self.max_length)
+        return {
+            "net_input": {"src_tokens": tokens, "token_types": types},
+            "target": torch.tensor([row[0] for row in rows]),
+            "nsentences": len(samples),
+            "ntokens": int(self.lengths[samples].sum()),
+        }

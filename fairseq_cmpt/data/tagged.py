@@ -1,0 +1,76 @@
+"""Annotated sentences: by themselves for `cmpt_tagging`, and beside a CMPT stage's batches."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from fairseq_cmpt.annotation.alignment import OBJECTIVES
+from fairseq_cmpt.corpus.labels import NO_LABEL
+from fairseq_cmpt.data.generation import padded
+from fairseq_cmpt.data.hashing import uniform
+from fairseq_cmpt.data.sampling import sampling_rates
+from fairseq_cmpt.data.shuffled import ShuffledDataset
+from fairseq_cmpt.support.ragged import Ragged
+from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
+from fairseq_cmpt.text.wordpieces import AnyVocabulary
+
+
+class TaggedDataset(ShuffledDataset):
+    """Sentences are cut to the model's positions. A sample's "tagged" holds:
+
+    tokens       [sentences, length]
+    labels       [tokens, objectives], for the tokens that are no padding, in order
+    language_of  [tokens], an index into `languages`
+    """
+
+    def __init__(self, texts: Mapping[str, Ragged], vocabulary: AnyVocabulary, max_length: int, seed: int) -> None:
+        self.texts, self.languages, self.vocabulary = list(texts.values()), list(texts), vocabulary
+        self.starts = np.cumsum([0, *map(len, self.texts)])
+        lengths = np.concatenate([text.lengths for text in self.texts]) + ADDED_TO_SOURCE
+        super().__init__(np.minimum(lengths, max_length), seed)
+
+    def collater(self, samples: list[int]) -> dict[str, Any]:
+        if not len(samples):
+            return {}
+        tagged = self.batch(samples)
+        return {"tagged": tagged, "nsentences": len(samples), "ntokens": len(tagged["labels"])}
+
+    def batch(self, indices: Sequence[int]) -> dict[str, Any]:
+        unlabelled = np.full((1, len(OBJECTIVES)), NO_LABEL)
+        sentences, labels, language_of = [], [unlabelled[:0]], []
+        for index in indices:
+            language = int(np.searchsorted(self.starts, index, side="right")) - 1
+            pieces = self.texts[language][index - self.starts[language]][: self.lengths[index] - ADDED_TO_SOURCE]
+            sentences.append(self.vocabulary.frame(pieces[:, 0].tolist())[0])
+            labels += [unlabelled, pieces[:, 1:], unlabelled]
+            language_of += [language] * len(sentences[-1])
+        return {
+            "tokens": padded(sentences, self.vocabulary.pad) if sentences else torch.empty(0, 0, dtype=torch.long),
+            "labels": torch.from_numpy(np.concatenate(labels).astype(np.int64)),
+            "language_of": torch.tensor(language_of, dtype=torch.long),
+            "languages": self.languages,
+        }
+
+
+class TaggedSupply:
+    """Hands annotated sentences to the examples of a CMPT stage.
+
+    In training an example brings one with probability `share`, drawn from its index and the seed alone.
+    Without a `share`, one pass over the examples carries each annotated sentence once.
+    """
+
+    def __init__(self, tagged: TaggedDataset, share: float | None, temperature: float) -> None:
+        self.tagged, self.share = tagged, share
+        sizes = np.diff(tagged.starts)
+        weights = sizes * sampling_rates(sizes.tolist(), tagged.languages, temperature)
+        self._quantiles = np.cumsum([0, *weights]) / weights.sum()
+
+    def batch(self, indices: np.ndarray, is_usable: np.ndarray) -> dict[str, Any]:
+        """`is_usable` marks the examples that a pass shows."""
+        if self.share is None:
+            ranks, carriers = is_usable.cumsum()[indices % len(is_usable)] - 1, is_usable.sum()
+            return self.tagged.batch([row for rank in ranks for row in range(rank, len(self.tagged), carriers)])
+        draws = uniform(self.tagged.seed, indices, len(self.tagged)) / self.share
+        return self.tagged.batch(np.interp(draws[draws < 1], self._quantiles, self.tagged.starts).astype(int).tolist())

@@ -1,0 +1,79 @@
+"""Finds translations among sentence vectors, by the ratio margin (Artetxe and Schwenk, 2019)."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairseq_cmpt.inference.model import Model
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
+
+_BLOCK = 4096
+
+
+def embed_file(model: Model, path: Path, encoding: str, store: Path) -> np.memmap:
+    """Each line's vector, in the .npy file `store`."""
+    lines = count_aligned_lines([path], encoding)
+    if not lines:
+        raise UserError(f"{path} is empty")
+    vectors = np.lib.format.open_memmap(store, "w+", np.float32, (lines, model.card.config.width))
+    with progress_bar(f"embedding {path.name}", lines, "lines") as bar:
+        done = 0
+        for block in read_blocks(path, encoding):
+            vectors[done : (done := done + len(block))] = model.embed(block)
+            bar.update(len(block))
+    return vectors
+
+
+class Margins:
+    """A pair's cosine, over the mean cosine of both sentences with their nearest neighbours on the other side.
+
+    The vectors may be on disk. Only a block of cosines and each sentence's neighbours are held.
+    """
+
+    def __init__(self, first: np.ndarray, second: np.ndarray, neighbours: int, block: int = _BLOCK) -> None:
+        self._vectors, self._block = (first, second), block
+        counts = [min(neighbours, len(other)) for other in (second, first)]
+        shapes = list(zip((len(first), len(second)), counts, strict=True))
+        self._cosines = [torch.full(shape, -torch.inf) for shape in shapes]
+        self._nearest = [torch.zeros(shape, dtype=torch.long) for shape in shapes]
+        starts = [range(0, len(side), block) for side in self._vectors]
+        with progress_bar("comparing", len(starts[0]) * len(starts[1]), "blocks") as bar:
+            for ours, theirs in product(*starts):
+                cosines = self._rows(0, ours) @ self._rows(1, theirs).T
+                self._keep_nearest(0, cosines, ours, theirs)
+                self._keep_nearest(1, cosines.T, theirs, ours)
+                bar.update()
+        # A floor, so that a sentence far from everything gets no huge or flipped margin.
+        self._usual = [cosines.mean(1).clamp(min=0.05) for cosines in self._cosines]
+
+    def mutual_best(self, threshold: float) -> list[tuple[float, int, int]]:
+        """The margin and both indices of the sentences that are each other's best, best first."""
+        (margins, theirs), (_, back) = self._best(0), self._best(1)
+        ours = ((back[theirs] == torch.arange(len(theirs))) & (margins >= threshold) & (margins > 0)).nonzero()[:, 0]
+        found = zip(margins[ours].tolist(), ours.tolist(), theirs[ours].tolist(), strict=True)
+        return sorted(found, key=lambda pair: -pair[0])
+
+    def of_aligned(self) -> list[float]:
+        starts = range(0, len(self._vectors[0]), self._block)
+        cosines = torch.cat([(self._rows(0, start) * self._rows(1, start)).sum(1) for start in starts])
+        return (2 * cosines / (self._usual[0] + self._usual[1])).tolist()
+
+    def _rows(self, side: int, start: int) -> Tensor:
+        return torch.tensor(self._vectors[side][start : start + self._block])
+
+    def _keep_nearest(self, side: int, cosines: Tensor, start: int, other_start: int) -> None:
+        rows, count = slice(start, start + len(cosines)), self._cosines[side].shape[1]
+        new = cosines.topk(min(count, cosines.shape[1]))
+        best = torch.cat([self._cosines[side][rows], new.values], 1).topk(count)
+        candidates = torch.cat([self._nearest[side][rows], new.indices + other_start], 1)
+        self._cosines[side][rows], self._nearest[side][rows] = best.values, candidates.gather(1, best.indices)
+
+    def _best(self, side: int) -> tuple[Tensor, Tensor]:
+        nearest = self._nearest[side]
+        best = (2 * self._cosines[side] / (self._usual[side][:, None] + self._usual[1 - side][nearest])).max(1)
+        return best.values, nearest.gather(1, best.indices[:, None])[:, 0]

@@ -1,0 +1,58 @@
+"""The network as a model that fairseq trains, saves and restores."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from fairseq.models import BaseFairseqModel
+from torch import Tensor
+
+from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.wordpieces import AnyVocabulary
+
+_VOCABULARY_KEY = "vocabulary/"
+
+
+class NetworkModel(BaseFairseqModel):
+    def __init__(self, network: Network, vocabulary: AnyVocabulary) -> None:
+        super().__init__()
+        self.model = network  # so that the weights get BART's names: model.encoder.layers.0...
+        self.vocabulary = vocabulary
+
+    def forward(self, compute: Callable[[Network], Any]) -> Any:
+        """Lets a criterion work on packed states inside data-parallel's wrapper."""
+        return compute(self.model)
+
+    def set_num_updates(self, num_updates: int) -> None:
+        """Nothing here depends on it, and fairseq would visit every module at every update."""
+
+    def state_dict(self, *args: Any, prefix: str = "", **kwargs: Any) -> dict[str, Tensor]:
+        # The trainer restores only weights, so they name their vocabulary: in a key, which averaging leaves alone.
+        state = super().state_dict(*args, prefix=prefix, **kwargs)
+        state[prefix + _VOCABULARY_KEY + self._vocabulary_name()] = torch.zeros(0)
+        return state
+
+    def load_state_dict(self, state_dict: dict[str, Tensor], strict: bool = True, **_: Any) -> Any:
+        weights = {name: value for name, value in state_dict.items() if not name.startswith(_VOCABULARY_KEY)}
+        for key in state_dict.keys() - weights.keys():
+            self._check_vocabulary(key.removeprefix(_VOCABULARY_KEY))
+        try:
+            return torch.nn.Module.load_state_dict(self, weights, strict)
+        except RuntimeError as error:
+            cause = str(error).split("\n")[1].strip()[:160]
+            raise UserError(
+                f"the checkpoint has another shape ({cause}); repeat its --arch and size flags, "
+                "or take what fits with --init-from"
+            ) from None
+
+    def _vocabulary_name(self) -> str:
+        return f"{self.vocabulary.fingerprint}/{','.join(self.vocabulary.languages)}"
+
+    def _check_vocabulary(self, theirs: str) -> None:
+        ours = self._vocabulary_name()
+        if theirs == ours:
+            return
+        only_languages_differ = theirs.startswith(self.vocabulary.fingerprint)
+        remedy = "start from it with --init-from" if only_languages_differ else "prepare with --vocab its data"
+        raise UserError(f"the checkpoint's vocabulary, {theirs}, is not the data folder's, {ours}; {remedy}")

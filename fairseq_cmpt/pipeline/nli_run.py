@@ -1,0 +1,116 @@
+"""`cmpt nli train`: import, annotate, pre-train, fine-tune, score. Run again, it resumes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from fairseq_cmpt import load
+from fairseq_cmpt.corpus.nli import Pair, read_labelled_pairs
+from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
+from fairseq_cmpt.corpus.report import REPORT_FILE
+from fairseq_cmpt.inference.model import Model
+from fairseq_cmpt.interop.card import CARD_FILE, ModelCard
+from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT
+from fairseq_cmpt.metrics.classification import score_labels
+from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, SCORES_FILE, fingerprint, only_writer, remember_settings
+from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
+from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.storage import read_json, write_json
+
+_VALID_PAIRS = 1000  # in each validation during training
+_BLOCK_PAIRS = 512
+
+
+@dataclass(frozen=True)
+class NLIOptions:
+    data: NLIDataOptions = field(default_factory=NLIDataOptions)
+    epochs: float = 3
+    lr: float = 3e-5
+    tagging_epochs: float = 1
+    tagging_lr: float = 6e-5
+    batch_size: int = 32
+    label_loss: str = "binary"
+    seed: int = 1
+    processes: int = 1
+    fairseq_flags: Sequence[str] = ()
+
+
+def train_nli(files: Mapping[str, Path], encoder: str, run: Path, options: NLIOptions) -> dict[str, Any]:
+    """`files` is by split. Leaves `run/model`, and returns its scores on every split but train."""
+    # Reading first finds a mistake before anything is downloaded or written.
+    pairs = {split: read_labelled_pairs(path, options.data.format)[0] for split, path in files.items()}
+    with only_writer(run):
+        texts = [*files.items(), *(("annotation", path) for path in options.data.annotation)]
+        corpus = fingerprint((path, purpose) for purpose, path in texts)
+        remember_settings(run, {"corpus": corpus, "encoder": encoder, **asdict(options)}, {})
+        start = encoder_folder(encoder, run / ENCODER_FOLDER)
+        if not (run / "data").exists():
+            prepare_nli(files, ModelCard.load(start).vocabulary, run / "data", options.data)
+        for stage, updates in _plan(run, start, options):
+            stage.run(updates)
+        if not (run / "model").exists():
+            from fairseq_cmpt.interop.stored_model import StoredModel
+
+            StoredModel.load(run / "finetune" / BEST_CHECKPOINT).save(run / "model")
+        if not (run / SCORES_FILE).exists():
+            model = load(run / "model")
+            held_out = {split: of_split for split, of_split in pairs.items() if split != "train"}
+            write_json(run / SCORES_FILE, {split: _scored(model, held_out[split], run, split) for split in held_out})
+        return read_json(run / SCORES_FILE)
+
+
+def encoder_folder(encoder: str, place: Path) -> Path:
+    """`encoder` if it is one of our model folders. A checkpoint or a Hugging Face model becomes one, at `place`."""
+    if Path(encoder, CARD_FILE).exists():
+        return Path(encoder)
+    if not place.exists():
+        from fairseq_cmpt.interop.importing import import_model
+        from fairseq_cmpt.interop.stored_model import StoredModel
+
+        (StoredModel.load(Path(encoder)) if Path(encoder).is_file() else import_model(encoder)).save(place)
+    return place
+
+
+def predict_labels(model: Model, pairs: Sequence[Pair]) -> list[str]:
+    labels: list[str] = []
+    with progress_bar("classifying", len(pairs), "pairs") as bar:
+        for start in range(0, len(pairs), _BLOCK_PAIRS):
+            block = [(pair.premise, pair.hypothesis) for pair in pairs[start : start + _BLOCK_PAIRS]]
+            labels += [prediction.label for prediction in model.classify(block)]
+            bar.update(len(block))
+    return labels
+
+
+def _plan(run: Path, start: Path, options: NLIOptions) -> list[tuple[Stage, int]]:
+    """Each stage, with its updates."""
+    report, plan = read_json(run / "data" / REPORT_FILE), []
+    shared = (
+        f"--arch cmpt_encoder --label-loss {options.label_loss} --batch-size {options.batch_size} "
+        f"--adam-betas (0.9,0.999) {SHARED_FLAGS} --seed {options.seed}"
+    )
+
+    def add(title: str, name: str, own: str, epochs: float, examples: int, checkpoints: int) -> None:
+        flags = [str(run / "data"), *f"{own} {shared}".split()]
+        stage = Stage(title, run / name, flags, options.fairseq_flags, start, checkpoints, options.processes)
+        plan.append((stage, ceil(epochs * ceil(examples / options.batch_size / options.processes))))
+
+    if options.data.objectives:
+        sentences = {name.split(".")[0]: counts["sentences"] for name, counts in report["annotation"].items()}
+        own = f"--task cmpt_tagging --criterion cmpt_tagging --objectives {','.join(options.data.objectives)}"
+        own += f" --lr {options.tagging_lr}" + " --disable-validation" * ("valid" not in sentences)
+        add("linguistic pre-training", "tagging", own, options.tagging_epochs, sentences["train"], checkpoints=2)
+        start = run / "tagging" / LAST_CHECKPOINT
+    own = (
+        f"--task cmpt_nli --criterion cmpt_classification --lr {options.lr} --valid-lines {_VALID_PAIRS} "
+        "--best-checkpoint-metric accuracy --maximize-best-checkpoint-metric"
+    )
+    add("fine-tuning", "finetune", own, options.epochs, report["pairs"]["train"]["kept"], checkpoints=4)
+    return plan
+
+
+def _scored(model: Model, pairs: Sequence[Pair], run: Path, split: str) -> dict[str, Any]:
+    predicted = predict_labels(model, pairs)
+    (run / f"{split}.labels").write_text("".join(f"{label}\n" for label in predicted), encoding="utf-8")
+    return score_labels(predicted, [pair.label or "" for pair in pairs], model.card.nli_labels())

@@ -1,0 +1,78 @@
+"""The three stages of `cmpt train`, from its options and what the data holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fairseq_cmpt.corpus.prepare import PrepareOptions
+from fairseq_cmpt.corpus.report import lines_in
+from fairseq_cmpt.interop.card import ModelCard
+from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT
+from fairseq_cmpt.nn.config import NetworkConfig
+from fairseq_cmpt.pipeline.presets import PRESETS
+from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
+from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
+
+# Each one's folder, title and number of checkpoints.
+STAGES = (("stage1", "stage 1, denoising", 1), ("stage2", "stage 2, translation", 2), ("finetune", "fine-tuning", 4))
+_VALID_LINES, _MIN_VALID_LINES = 400, 50  # of all directions together, and of each
+_MIN_POSITIONS = 32
+_MAX_RATE_OF_WIDE_MODELS, _WIDE = 1e-4, 512  # the presets' rates would wreck an encoder like XLM-R
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    preparing: PrepareOptions = field(default_factory=PrepareOptions)
+    preset: str = "tiny"
+    minutes: float | None = None
+    updates: int | None = None
+    fairseq_flags: Sequence[str] = ()
+    init_from: Path | None = None  # a model folder
+    objectives: Sequence[str] = ()  # of tagging, in both pre-training stages
+    processes: int = 1
+
+
+def plan_stages(run: Path, options: RunOptions, directions: Sequence[Direction], report: dict[str, Any]) -> list[Stage]:
+    preset = PRESETS[options.preset]
+    has_valid = any(lines_in(text, "valid") for name, text in report["texts"].items() if "-" in name)
+    translation = f"--task cmpt_translation --lang-pairs {','.join(map('-'.join, directions))}"
+    if has_valid:
+        translation += " --score-valid --best-checkpoint-metric chrf --maximize-best-checkpoint-metric"
+    tagging = f"--objectives {','.join(options.objectives)}" if options.objectives else ""
+    own_flags = (
+        f"--task cmpt_denoising {tagging}",
+        f"{translation} --both-directions --contrastive-weight {preset.contrastive_weight} {tagging}",
+        f"{translation} --mlm-weight 0 --contrastive-weight 0",
+    )
+
+    model, rates = preset.flags, list(preset.rates)
+    if options.init_from:
+        config = ModelCard.load(options.init_from).config
+        model += f" {_size_flags(config)}"
+        rates = [min(rate, _MAX_RATE_OF_WIDE_MODELS) for rate in rates] if config.width >= _WIDE else rates
+    # Positions that training never reaches stay random, so longer input is better split.
+    positions = max(_MIN_POSITIONS, *(texts["longest"] + ADDED_TO_SOURCE for texts in report["languages"].values()))
+    valid_lines = max(_VALID_LINES // len(directions), _MIN_VALID_LINES)
+    shared = (
+        f"{model} --max-source-positions {positions} --max-target-positions {positions} "
+        f"--criterion cmpt_joint --label-smoothing 0.1 {SHARED_FLAGS} --seed {options.preparing.seed} "
+        + (f"--valid-lines {valid_lines}" if has_valid else "--disable-validation")
+    )
+
+    stages, start = [], options.init_from
+    for (name, title, checkpoints), own, rate in zip(STAGES, own_flags, rates, strict=True):
+        flags = [str(run / "data"), *f"{own} {shared} --lr {rate}".split()]
+        stages.append(Stage(title, run / name, flags, options.fairseq_flags, start, checkpoints, options.processes))
+        start = run / name / LAST_CHECKPOINT
+    return stages
+
+
+def _size_flags(config: NetworkConfig) -> str:
+    stacks = (
+        f"--{name}-layers {stack.layers} --{name}-ffn-embed-dim {stack.feed_forward} "
+        f"--{name}-attention-heads {stack.heads}"
+        for name, stack in config.stacks.items()
+    )
+    return " ".join([f"--encoder-embed-dim {config.width}", *stacks])

@@ -1,0 +1,80 @@
+"""A run's folder has one writer, and remembers its settings, so that running the same command again resumes."""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import read_json, write_json
+
+logger = logging.getLogger(__name__)
+
+SETTINGS_FILE, PLAN_FILE, SCORES_FILE, _LOCK_FILE = "settings.json", "plan.json", "scores.json", ".lock"
+CORPUS_FOLDER = "corpus"  # a run may hold its own text there
+ENCODER_FOLDER = "encoder"
+
+
+def check_run_folder(run: Path) -> None:
+    """Refuses a folder in which a run could overwrite the user's own files."""
+    if (run / SETTINGS_FILE).exists():
+        read_json(run / SETTINGS_FILE)
+    elif run.exists() and (run.is_file() or {path.name for path in run.iterdir()} - {_LOCK_FILE, CORPUS_FOLDER}):
+        raise UserError(f"{run} exists and is no run of cmpt; choose another --out")
+
+
+@contextmanager
+def only_writer(run: Path) -> Iterator[None]:
+    check_run_folder(run)
+    run.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(run / _LOCK_FILE, timeout=0):
+            yield
+    except KeyboardInterrupt:
+        logger.info("\nThe same command resumes this run.")
+        raise
+    except Timeout:
+        raise UserError(f"another run is writing to {run}; wait for it, or choose another --out") from None
+
+
+def remember_settings(run: Path, settings: dict[str, Any], notes: dict[str, Any]) -> None:
+    """Refuses settings that differ from those of the work already saved. `notes` are stored, and may differ."""
+    settings = _flattened(settings)
+    earlier = read_json(run / SETTINGS_FILE) if (run / SETTINGS_FILE).exists() else {}
+    changed = {name: earlier[name] for name in settings if earlier.get(name, settings[name]) != settings[name]}
+    # Until a stage has saved something, new settings lose no work.
+    if changed and (any(run.glob("*/checkpoint*.pt")) or (run / "model").exists()):
+        differences = "; ".join(
+            "the corpus's text has changed" if name == "corpus" else f"{name} was {old}, not {settings[name]}"
+            for name, old in changed.items()
+        )
+        raise UserError(f"{run} was started with other settings ({differences}); repeat them, or use a new --out")
+    if changed:
+        (run / PLAN_FILE).unlink(missing_ok=True)
+        for name in ("data", ENCODER_FOLDER):
+            shutil.rmtree(run / name, ignore_errors=True)
+    write_json(run / SETTINGS_FILE, settings | notes)
+
+
+def fingerprint(files: Iterable[tuple[Path, object]]) -> str:
+    """Changes with the files' bytes and with what each is for, but not with their place."""
+    digest = hashlib.sha256()
+    for path, purpose in files:
+        digest.update(repr((purpose, path.stat().st_size)).encode())
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()[:16]
+
+
+def _flattened(settings: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        flat |= _flattened(value) if isinstance(value, dict) else {name: json.loads(json.dumps(value, default=str))}
+    return flat

@@ -1,0 +1,84 @@
+"""What both CMPT stages share: the data folder, noise, sampling, and annotated sentences."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Optional
+
+from fairseq_cmpt.annotation.alignment import parse_objectives
+from fairseq_cmpt.data.dictionaries import PieceDictionary, TextDictionary
+from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.data.labelled_folder import label_sets, tagged_texts
+from fairseq_cmpt.data.noise import SpanNoise
+from fairseq_cmpt.data.pairs import Bitext, PairDataset
+from fairseq_cmpt.data.tagged import TaggedDataset, TaggedSupply
+from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.flags import flag
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
+from fairseq_cmpt.text.vocabulary import Vocabulary
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class StageConfig(TaskConfig):
+    sampling_temperature: float = flag(1.5, "1 follows the corpus sizes; higher evens out the languages")
+    mask_rate: float = flag(0.15, "share of source tokens under noise")
+    max_span: int = flag(3, "longest run of masked tokens")
+    objectives: Optional[str] = flag(None, "also tag the folder's annotated sentences: any of pos,parent,synset")
+    tagged_share: float = flag(0.25, "annotated sentences for each example of a batch")
+
+
+class StageTask(CMPTTask):
+    decoder_loss: ClassVar[str]
+    vocabulary: Vocabulary
+    model: CMPTModel | None
+
+    def __init__(self, cfg: StageConfig) -> None:
+        if cfg.sampling_temperature <= 0 or not 0 < cfg.tagged_share <= 1:
+            raise UserError("--sampling-temperature must be above 0, and --tagged-share in (0, 1]")
+        self.folder = DataFolder(Path(cfg.data))
+        super().__init__(cfg, self.folder.vocabulary, label_sets(self.folder.path, parse_objectives(cfg.objectives)))
+        self.dictionary = TextDictionary(self.vocabulary)
+
+    @classmethod
+    def load_dictionary(cls, filename: str) -> PieceDictionary:
+        return PieceDictionary.load(filename)
+
+    @property
+    def source_dictionary(self) -> TextDictionary:
+        return self.dictionary
+
+    @property
+    def target_dictionary(self) -> TextDictionary:
+        return self.dictionary
+
+    def pair_dataset(
+        self, split: str, texts: Sequence[Bitext], noise: SpanNoise | None, both_directions: bool = False
+    ) -> PairDataset:
+        dataset = PairDataset(
+            texts,
+            noise=noise,
+            both_directions=both_directions,
+            temperature=self.cfg.sampling_temperature if self.is_training(split) else 1.0,
+            seed=self.cfg.seed,
+            max_length=self.model and min(self.model.max_positions()),
+            tagged=self._tagged_supply(split),
+        )
+        logger.info("%s: %d examples from %d texts", split, len(dataset), len(texts))
+        if dataset.too_long:
+            logger.warning("%s: skipping %d examples longer than the model's positions", split, dataset.too_long)
+        return dataset
+
+    def span_noise(self, kind: str = "mask") -> SpanNoise:
+        return SpanNoise(self.vocabulary.mask, self.cfg.mask_rate, self.cfg.max_span, kind)
+
+    def _tagged_supply(self, split: str) -> TaggedSupply | None:
+        if not (self.labels and self.model and (texts := tagged_texts(self.folder.path, split))):
+            return None
+        tagged = TaggedDataset(texts, self.vocabulary, self.model.max_positions()[0], self.cfg.seed)
+        logger.info("%s: %d annotated sentences in %s", split, len(tagged), ", ".join(texts))
+        share = self.cfg.tagged_share if self.is_training(split) else None
+        return TaggedSupply(tagged, share, self.cfg.sampling_temperature)

@@ -1,0 +1,24 @@
+"""Text with gaps, for the mask decoder. Only here does a marker in a text become a control id."""
+
+from fairseq_cmpt.text.normalization import normalize
+from fairseq_cmpt.text.wordpieces import AnyVocabulary, WordPieces
+
+MASK = "<mask>"
+_STAND_IN = "\ufffc"  # no vocabulary joins it to a neighbour
+
+
+def encode_with_masks(text: str, vocabulary: AnyVocabulary, mask: str = MASK) -> list[int]:
+    """Each mask stands for one piece, and a piece holds the space before it."""
+    *before, last = normalize(text, vocabulary.normalization).split(mask)
+    first, *rest = [*(part.removesuffix(" ") for part in before), last]
+    ids = vocabulary.encode(first)
+    for part in rest:
+        ids += [vocabulary.mask, *_continuation(part, vocabulary)]
+    return ids
+
+
+def _continuation(text: str, vocabulary: AnyVocabulary) -> list[int]:
+    if isinstance(vocabulary, WordPieces):
+        return vocabulary.encode(text)
+    # SentencePiece would put a space before a text of its own.
+    return [piece.id for piece in vocabulary.encode_with_offsets(_STAND_IN + text) if piece.start > 0]

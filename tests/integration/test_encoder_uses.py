@@ -1,0 +1,83 @@
+"""Sentence vectors, mining and filling masks."""
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+import fairseq_cmpt
+from fairseq_cmpt.cli.main import main
+from fairseq_cmpt.inference.mining import Margins
+from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.text.masks import encode_with_masks
+from helpers import lines_of, write
+from reference import Reference
+
+
+@pytest.fixture
+def cmpt(capsys, monkeypatch):
+    monkeypatch.setattr("fairseq_cmpt.cli.main._log_to_standard_error", lambda: None)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def cmpt(command):
+        assert main(command.split()) == 0
+        return [row.split("\t") for row in capsys.readouterr().out.splitlines()]
+
+    return cmpt
+
+
+def test_vectors_and_guesses_equal_the_reference(model):
+    loaded, reference = fairseq_cmpt.load(model), Reference(StoredModel.load(model).weights, heads=4)
+    vocabulary, lines = loaded.card.vocabulary, ["甲乙丙丁", "", "ཀ ཁ"]
+    vectors = loaded.embed(lines)
+    for line, vector in zip(lines, vectors, strict=True):
+        expected = reference.sentence_vector(reference.encode(vocabulary.frame(vocabulary.encode(line))[0]))
+        assert_close(torch.tensor(vector), (expected / expected.norm() * bool(line)).float())
+
+    ids = vocabulary.frame(encode_with_masks("ཀ <mask> ག", vocabulary))[0]
+    probabilities = reference.mask_log_probs(reference.encode(ids))[ids.index(vocabulary.mask)].exp()
+    ((best, _),) = loaded.fill_mask("ཀ <mask> ག", top=2)
+    assert best.text == vocabulary.decode([probabilities.argmax()])
+    assert best.probability == pytest.approx(probabilities.max().item(), abs=1e-5)
+
+
+@pytest.mark.parametrize("text", ["{} one 年", "a {}, b", "年{}年{}", "{}"])
+def test_a_mask_changes_nothing_around_it(vocabulary, text):
+    ids = encode_with_masks(text.replace("{}", "<mask>"), vocabulary)
+    assert ids.count(vocabulary.mask) == text.count("{}")
+    assert vocabulary.decode(ids).strip() == text.replace(" {}", "").replace("{}", "").strip()
+
+
+def test_margins_in_blocks_equal_the_formula():
+    rng = np.random.default_rng(0)
+    first = rng.normal(1, 1, (23, 8)).astype(np.float32)
+    first, second = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (first, first[::-1] + np.float32(0.2)))
+    cosines = first @ second.T
+    usual = [np.sort(side, axis=1)[:, -4:].mean(1) for side in (cosines, cosines.T)]
+    expected = 2 * cosines / (usual[0][:, None] + usual[1])
+    margins = Margins(first, second, neighbours=4, block=5)
+    assert margins.of_aligned() == pytest.approx(expected.diagonal(), abs=1e-5)
+    found = margins.mutual_best(threshold=0)
+    assert sorted(pair[1:] for pair in found) == [(index, 22 - index) for index in range(23)]
+    assert [margin for margin, *_ in found] == pytest.approx(sorted(np.fliplr(expected).diagonal())[::-1], abs=1e-5)
+
+
+def test_mine_finds_shuffled_translations_and_a_misaligned_line(cmpt, model, corpus, tmp_path):
+    bo, zh = (lines_of(corpus / f"test.bo-zh.{side}") for side in ("bo", "zh"))
+    first, second = write(tmp_path / "bo", ["", *bo]), write(tmp_path / "zh", ["", *zh[::-1]])
+    rows = cmpt(f"mine {model} {first} {second}")
+    assert len(rows) >= 11
+    assert all(bo.index(ours) == zh.index(theirs) == int(line) - 2 for _, line, _, ours, theirs in rows)
+
+    write(second, ["", zh[1], zh[0], *zh[2:]])
+    margins = [float(margin) for (margin,) in cmpt(f"mine {model} {first} {second} --aligned")]
+    assert set(np.argsort(margins)[:3]) == {0, 1, 2}
+
+
+def test_embed_and_fill_mask_answer_every_line(cmpt, model, tmp_path):
+    text = write(tmp_path / "text", ["甲<mask>丙", "", "甲乙"])
+    cmpt(f"embed {model} --input {text} --output {tmp_path}/vectors.npy")
+    printed = [row.split() for (row,) in cmpt(f"embed {model} --input {text}")]
+    assert np.load(tmp_path / "vectors.npy") == pytest.approx(np.array(printed, dtype=float), abs=1e-6)
+    ((best,),) = fairseq_cmpt.load(model).fill_mask("甲<mask>丙", top=1)
+    assert cmpt(f"fill-mask {model} --input {text}") == [[f"甲{best.text}丙"], [""], ["甲乙"]]

@@ -1,0 +1,64 @@
+"""`cmpt annotate`, `cmpt import` and `cmpt nli`."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+import fairseq_cmpt
+from foreign import ENGLISH, write_bert, write_xlm_roberta
+from helpers import ROOT, SCRIPTS, lines_of, run, write, write_toy_pairs
+
+
+def test_annotate_writes_conllu(tmp_path):
+    write(tmp_path / "text", ["\ufeffThe lady is weeding her garden.\r", ""])
+    run("cmpt annotate text --out text.conllu", cwd=tmp_path)
+    rows = lines_of(tmp_path / "text.conllu")
+    assert rows[:2] == ["# sent_id = 1", "# text = The lady is weeding her garden."]
+    assert rows[3] == "2\tlady\tlady\tNOUN\t_\t_\t4\tnsubj\t_\tSynset=lady.n.01"
+
+
+def test_nli_is_learnt_from_bert_in_one_command(tmp_path):
+    write_bert(tmp_path / "bert")
+    for name, count in (("train", 400), ("valid", 30)):
+        write_toy_pairs(tmp_path / name, count, ENGLISH, seed=count)
+    command = "cmpt nli train --train train --valid valid --encoder bert --out run --lr 5e-3 --epochs 12 -- --dropout 0"
+    done = run(command, cwd=tmp_path)
+    assert "valid pos accuracy" in done.stderr
+    assert "valid synset accuracy" in done.stderr
+    assert "unused: heads.pos" in (tmp_path / "run/finetune/train.log").read_text()
+    assert run(command, cwd=tmp_path).stdout == done.stdout
+    assert "epochs was 12.0, not 2.0" in run(command.replace("12", "2"), cwd=tmp_path, status=1).stderr
+
+    scores = json.loads(run("cmpt nli evaluate run/model valid --baseline run/model --json", cwd=tmp_path).stdout)
+    assert scores["accuracy"] == min(scores["f1"].values()) == 100
+    assert scores["baseline"] == {"gain": 0, "interval": 0}
+    rows = run("cmpt nli predict run/model", "man dog\tcat the\nred\tdog\n", cwd=tmp_path).stdout.splitlines()
+    assert [row.split("\t")[0] for row in rows] == ["neutral", "entailment"]
+    ((label, probabilities),) = fairseq_cmpt.load(tmp_path / "run/model").classify([("dog", "man red")])
+    assert label == "contradiction"
+    assert probabilities[label] > 0.8
+    assert sum(probabilities.values()) == pytest.approx(1)
+
+
+def test_the_papers_nli_recipe_runs_on_snlis_layout(tmp_path):
+    write_bert(tmp_path / "bert")
+    row = {"gold_label": "neutral", "sentence1": "the dog runs", "sentence2": "the cat sleeps"}
+    for split in ("train", "dev", "test"):
+        write(tmp_path / f"snli/snli_1.0_{split}.jsonl", [json.dumps(row)] * 3)
+    environment = os.environ | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"}
+    for command in ("preprocess/snli.sh snli bert work", "recipes/paper/nli.sh work parent run --max-epoch 1"):
+        script, *arguments = command.split()
+        subprocess.run([ROOT / script, *arguments], check=True, env=environment, cwd=tmp_path, capture_output=True)
+    assert len(fairseq_cmpt.load(tmp_path / "run/nli/checkpoint_best.pt").classify([("dog", "cat")])) == 1
+
+
+def test_a_trimmed_xlm_roberta_starts_a_translator(corpus, tmp_path):
+    write_xlm_roberta(tmp_path / "xlmr")
+    run(f"cmpt import xlmr --out start --trim-to {corpus}", cwd=tmp_path)
+    run(f"cmpt train {corpus} --out run --init-from start --preset demo --lang-pairs bo-zh --updates 3", cwd=tmp_path)
+    assert "new language tags: bo, zh; new: decoder.alpha" in (tmp_path / "run/stage1/train.log").read_text()
+    model = fairseq_cmpt.load(tmp_path / "run/model")
+    assert (model.card.config.width, model.translator.engine.model.model.encoder.alpha) == (32, 1)
+    assert len(lines_of(tmp_path / "run/test/bo-zh.hyp")) == 13

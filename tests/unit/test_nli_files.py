@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+from fairseq_cmpt.corpus.nli import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
+from fairseq_cmpt.metrics.classification import paired_difference, score_labels
+from fairseq_cmpt.support.errors import UserError
+from helpers import INPUTS, write
+
+PAIRS = [Pair('A "big" dog, running.', "It moves.", "entailment"), Pair("N/A", "null", "neutral")]
+SNLI_JSON = [json.dumps({"gold_label": c, "sentence1": a, "sentence2": b}) for a, b, c in PAIRS]
+
+
+def test_unbalanced_quotes_a_dash_and_the_text_na():
+    pairs, skipped = read_labelled_pairs(INPUTS / "nli_dash_quote.tsv", PairFormat())
+    assert (len(pairs), skipped) == (5, 1)
+    assert pairs[0].premise == 'A sign says "open.'
+    assert pairs[1] == Pair('A boy yells stop".', "N/A", "neutral")
+    assert len(list(read_pairs(INPUTS / "nli_dash_quote.tsv", PairFormat()))) == 6
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns"),
+    [
+        (["\ufeff" + SNLI_JSON[0] + "\r", "", SNLI_JSON[1]], ()),
+        (
+            [
+                "gold_label\tsentence1_parse\tsentence1\tsentence2\tlabel5",
+                *(f"{c}\t(S)\t{a}\t{b}" for a, b, c in PAIRS),
+            ],
+            (),
+        ),
+        (
+            [
+                "pair_ID\tsentence_A\tsentence_B\tentailment_judgment",
+                *(f"1\t{a}\t{b}\t{c.upper()}" for a, b, c in PAIRS),
+            ],
+            (),
+        ),
+        (
+            [
+                "My set",
+                ",,",
+                "Premise,Hypothesis,Label",
+                '"A ""big"" dog, running.",It moves.,Entailment',
+                "N/A,null,neutral",
+            ],
+            (),
+        ),
+        (["b;a;y", 'It moves.;"A ""big"" dog, running."; entailment', "null;N/A;neutral"], ("A", "B", "Y")),
+        (
+            [
+                '"premise"\t"hypothesis"\t"label"',
+                '"A ""big"" dog, running."\t"It moves."\t"entailment"',
+                "N/A\tnull\tneutral",
+            ],
+            (),
+        ),
+    ],
+)
+def test_layouts_give_the_same_pairs(tmp_path, rows, columns):
+    assert read_labelled_pairs(write(tmp_path / "pairs", rows), PairFormat(columns)) == (PAIRS, 0)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (["premise\thypothesis\tlabel", "a\tb\tneutral", "a\tb\tmaybe"], "line 3: unknown label 'maybe'"),
+        (["a\tb\tneutral"], "line 1: .*--columns"),
+        (["premise\thypothesis\tlabel", "a\tb"], "line 2: 2 columns"),
+        (["premise,hypothesis,label", "a, and b,c,neutral"], "line 2: 4 columns"),
+        (["premise,hypothesis,label", '"a', 'b",c,neutral'], "line 2: broken quotation marks"),
+        (["premise\thypothesis\tlabel", '"a ""b"""\tc\tneutral'], "line 2: .*--quotes"),
+        ([SNLI_JSON[0], "{"], "line 2: no JSON object"),
+        (['{"premise": 1, "hypothesis": "b", "label": "neutral"}'], "must be strings"),
+        (["premise\thypothesis\tlabel", "a\tb\t-"], "no labelled pair"),
+    ],
+)
+def test_a_fault_is_refused_with_its_line(tmp_path, rows, message):
+    with pytest.raises(UserError, match=message):
+        read_labelled_pairs(write(tmp_path / "pairs", rows), PairFormat())
+
+
+def test_scores_of_a_worked_example():
+    entailment, neutral, _ = LABELS
+    scores = score_labels([entailment, entailment, neutral, neutral], [entailment, neutral, neutral, neutral], LABELS)
+    assert scores["accuracy"] == 75
+    assert list(scores["f1"].values()) == pytest.approx([200 / 3, 80, 0])
+    # Gains of 1, 0, 0, 0 have a standard error of 1/4.
+    assert paired_difference([1, 1, 0, 1], [0, 1, 0, 1]) == pytest.approx({"gain": 25, "interval": 49}, abs=0.01)
