@@ -29,7 +29,7 @@ _NAME = re.compile(rf"(?P<stem>.+?)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<ending>
 _CONTAINERS = {"tsv": "table", "txt": "table", "tmx": "tmx", "conllu": "conllu"}
 _TREEBANK_NAME = re.compile(rf"(?P<language>[a-z]+)_.+-ud-\w+|.+\.(?P<last>{CODE})")
 _UNREAD_FORMATS = {"csv", "xls", "xlsx", "json", "jsonl", "xml", "zip", "bz2", "xz"}
-_NOT_CORPUS_TEXT = {".sh", ".py", ".md", ".log", ".bak", ".yaml", ".bin", ".idx"}
+_NOT_CORPUS_TEXT = {".sh", ".py", ".md", ".log", ".bak", ".yaml", ".bin", ".idx", ".npy"}
 _NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
 
 

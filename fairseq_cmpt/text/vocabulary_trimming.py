@@ -22,7 +22,6 @@ def trim(vocabulary: Vocabulary, lines: Iterable[str]) -> tuple[Vocabulary, list
         raise UserError("only a unigram vocabulary can be trimmed; leave out --trim-to")
     model.normalizer_spec.name, model.normalizer_spec.precompiled_charsmap = "identity", b""
     model.normalizer_spec.remove_extra_whitespaces = False
-    model.ClearField("self_test_data")
     used, characters = _usage(Vocabulary(model.SerializeToString(), normalization=vocabulary.normalization), lines)
 
     piece = schema.ModelProto.SentencePiece
