@@ -85,8 +85,7 @@ def test_trimming_keeps_the_embeddings_and_makes_the_vocabulary_lossless(tmp_pat
     assert not old.is_lossless
     assert [new.decode(new.encode(line)) for line in [*lines, " ﬁ😀"]] == [*lines, " ﬁ😀"]
     assert set(new.byte_ids).isdisjoint(new.encode("，བོད"))
-    assert "▁garden" in old.ids
-    assert "▁garden" not in new.ids
+    assert "Z" in old.ids.keys() - new.ids.keys()
     encodings = [m.network().encode(padded([v.frame(v.encode(english))[0]])) for m, v in ((whole, old), (small, new))]
     assert_close(encodings[0].states, encodings[1].states)
     assert torch.equal(small.weights["shared.weight"][new.ids["，"]], whole.weights["shared.weight"][old.ids[","]])
