@@ -1,12 +1,8 @@
-"""Result files: a run's figures, with its settings and hardware.
-
-As a program, it records a run of `cmpt train`: python -m benchmarks.results RUN RESULT.json
-"""
+"""Result files: a run's figures, with its settings and hardware."""
 
 import json
 import os
 import platform
-import sys
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -31,21 +27,3 @@ def hardware() -> dict[str, Any]:
         "python": platform.python_version(),
         "torch": metadata.version("torch"),
     }
-
-
-def record_run(run: Path, path: Path) -> None:
-    settings, plan, scores = (
-        json.loads((run / f"{name}.json").read_bytes()) for name in ("settings", "plan", "scores")
-    )
-    settings["corpus"] = [Path(corpus).name for corpus in settings.pop("corpus_paths")]
-    del settings["format"], plan["format"], scores["format"]
-    for direction in scores.values():
-        direction["by_corpus"] = {
-            part["corpus"]: "chrF {chrf:.1f}, BLEU {bleu:.1f}, {lines} lines".format(**part)
-            for part in direction["by_corpus"]
-        }
-    write_result(path, {"settings": settings, "updates": plan, "test": scores})
-
-
-if __name__ == "__main__":
-    record_run(*map(Path, sys.argv[1:]))

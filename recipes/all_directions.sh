@@ -7,4 +7,4 @@ result=results/all_directions.json
 
 [[ -e $result ]] && { echo "$result exists; remove it to run again"; exit; }
 cmpt train "$@" --minutes 20 --out "$run"
-python -m benchmarks.results "$run" "$result"
+python -m benchmarks.quality "$run" "$result"

@@ -18,6 +18,10 @@ def positive(kind: type) -> Callable[[str], float]:
     return number
 
 
+def numbers(text: str) -> tuple[float, ...]:
+    return tuple(map(float, text.replace(",", " ").split()))
+
+
 def names(text: str) -> tuple[str, ...]:
     return tuple(text.lower().replace("-", "_").replace(",", " ").split())
 

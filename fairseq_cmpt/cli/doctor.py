@@ -11,7 +11,12 @@ from fairseq_cmpt.annotation.synsets import first_synset
 from fairseq_cmpt.support.errors import UserError
 
 _LIBRARIES = ("torch", "numpy", "sentencepiece", "sacrebleu", "hydra-core", "nltk", "babel")
-_EXTRAS = {"ctranslate2": "ctranslate2", "transformers": "huggingface", "spacy": "annotate"}
+_EXTRAS = {
+    "ctranslate2": "ctranslate2",
+    "transformers": "huggingface",
+    "spacy": "annotate",
+    "tensorboard": "tensorboard",
+}
 _PROBLEM = "PROBLEM"
 
 

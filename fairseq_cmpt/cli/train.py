@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
-from fairseq_cmpt.cli.arguments import add_processes, positive
+from fairseq_cmpt.cli.arguments import add_processes, numbers, positive
 from fairseq_cmpt.cli.prepare import add_corpus_arguments, prepare_options
 from fairseq_cmpt.pipeline.planning import RunOptions
 from fairseq_cmpt.pipeline.presets import PRESETS
@@ -19,6 +19,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
     parser.add_argument("--preset", choices=PRESETS, default=RunOptions.preset, help=f"{presets} (%(default)s)")
     add_length_arguments(parser)
+    parser.add_argument(
+        "--shares", type=numbers, metavar="A,B,C", help="of stage 1, stage 2 and fine-tuning; 0 skips (the preset's)"
+    )
+    parser.add_argument(
+        "--score-on", choices=("test", "valid"), default="test", help="use valid while you try settings (%(default)s)"
+    )
+    parser.add_argument("--tensorboard", action="store_true", help="also log to RUN/tensorboard")
     add_processes(parser)
     parser.add_argument("--init-from", type=Path, metavar="MODEL", help="start from a model folder and its vocabulary")
     parser.add_argument("--objectives", metavar="LIST", help="also tag the corpus's CoNLL-U: any of pos,parent,synset")
@@ -39,9 +46,12 @@ def run(args: Namespace) -> None:
         args.init_from,
         parse_objectives(args.objectives),
         args.processes,
+        args.shares,
+        args.score_on,
+        args.tensorboard,
     )
     scores = train(args.corpus, args.out, options)
-    print_scores(scores)
+    print_scores(scores, args.score_on)
     target = preparing.directions[0][1] if preparing.directions else next(iter(scores), "LANG").split("-")[-1]
     print(f"\nThe run's report: {args.out / 'report.html'}")
     print(f"Translate with: {translate_command(args.out, target)} < FILE")
@@ -63,11 +73,11 @@ def quieten_translation() -> None:
     logging.getLogger("fairseq_cmpt.inference").setLevel(logging.ERROR)
 
 
-def print_scores(scores: dict[str, Any]) -> None:
+def print_scores(scores: dict[str, Any], split: str = "test") -> None:
     if not scores:
-        print("\nThere is no test set to score.")
+        print(f"\nThere is no {split} set to score.")
         return
-    print(f"\n{'test set':<28}{'lines':>7}{'chrF':>7}{'BLEU':>7}{'wrong script':>14}")
+    print(f"\n{split + ' set':<28}{'lines':>7}{'chrF':>7}{'BLEU':>7}{'wrong script':>14}")
     for direction, whole in scores.items():
         parts = whole["by_corpus"] if len(whole["by_corpus"]) > 1 else []
         for label, row in [(direction, whole), *((f"  {part['corpus']}", part) for part in parts)]:

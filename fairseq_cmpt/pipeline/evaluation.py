@@ -1,4 +1,4 @@
-"""Chooses the final weights on valid, and scores them on test."""
+"""Chooses the final weights on valid, and scores them."""
 
 import filecmp
 import logging
@@ -42,21 +42,22 @@ def final_model(checkpoints: Path, data: Path, directions: Sequence[Direction]) 
     return candidates[chosen]
 
 
-def score_test_sets(
+def score_split(
     translator: Translator,
     data: Path,
     directions: Sequence[Direction],
     report: dict[str, Any],
     out: Path,
 ) -> dict[str, Any]:
-    """Scores by direction and by corpus. Leaves each direction's sources, references and output in `out`."""
-    tested = [direction for direction in directions if _files(data, "test", direction)]
+    """Scores by direction and by corpus. `out` bears the split's name, and gets the sources, references and output."""
+    split = out.name
+    tested = [direction for direction in directions if _files(data, split, direction)]
     scores: dict[str, Any] = {}
     out.mkdir(exist_ok=True)
-    with progress_bar("translating the test sets", len(tested), "directions") as bar:
+    with progress_bar(f"translating the {split} sets", len(tested), "directions") as bar:
         for direction in tested:
             name, target = "-".join(direction), direction[1]
-            sources, references = read_aligned(_files(data, "test", direction))
+            sources, references = read_aligned(_files(data, split, direction))
             hypotheses = translator.translate(sources, target)
             for ending, lines in (("src", sources), ("ref", references), ("hyp", hypotheses)):
                 (out / f"{name}.{ending}").write_text("".join(line + "\n" for line in lines), encoding="utf-8")
@@ -64,7 +65,7 @@ def score_test_sets(
             scores[name] = score_in_full(hypotheses, references, target) | {
                 "by_corpus": [
                     {"corpus": corpus, **score_translations(hypotheses[lines], references[lines], target)}
-                    for corpus, lines in _slices(stored["splits"]["test"])
+                    for corpus, lines in _slices(stored["splits"][split])
                 ]
             }
             bar.update()

@@ -21,7 +21,7 @@ _BY_DIRECTION = re.compile(r"valid_retrieval_(.+)")
 _RIGHT_TO_LEFT = {"Arab", "Hebr"}
 
 
-def write_report(run: Path, stages: Sequence[Stage], data: dict[str, Any], scores: dict[str, Any]) -> None:
+def write_report(run: Path, stages: Sequence[Stage], data: dict[str, Any], scores: dict[str, Any], split: str) -> None:
     logs = {stage.title: _records(stage) for stage in stages}
     figures = (item for records in logs.values() for record in records for item in record.items())
     retrieval = {found[1]: float(value) for name, value in figures if (found := _BY_DIRECTION.fullmatch(name))}
@@ -31,9 +31,10 @@ def write_report(run: Path, stages: Sequence[Stage], data: dict[str, Any], score
         name=run.resolve().name,
         data=data,
         scores=scores,
+        scored_split=split,
         retrieval=retrieval,
         losses=_plot(logs),
-        samples={direction: _samples(run, direction) for direction in scores},
+        samples={direction: _samples(run / split, direction) for direction in scores},
         lines_in=lines_in,
         setting=_setting,
     )
@@ -51,7 +52,8 @@ def _plot(logs: dict[str, list[dict[str, Any]]]) -> str:
     from matplotlib.figure import Figure
 
     figure, colours = Figure(figsize=(10, 2.8), layout="constrained"), dict[str, str]()
-    for axes, (title, records) in zip(figure.subplots(1, len(logs), sharey=True), logs.items(), strict=True):
+    (panels,) = figure.subplots(1, len(logs), sharey=True, squeeze=False)
+    for axes, (title, records) in zip(panels, logs.items(), strict=True):
         # By update, so that what a resumed run repeated stands once.
         curves: dict[str, dict[int, float]] = defaultdict(dict)
         for record in (record for record in records if "loss" in record):
@@ -69,9 +71,9 @@ def _plot(logs: dict[str, list[dict[str, Any]]]) -> str:
     return b64encode(svg.getvalue()).decode()
 
 
-def _samples(run: Path, direction: str) -> list[tuple[str, ...]]:
+def _samples(folder: Path, direction: str) -> list[tuple[str, ...]]:
     """Evenly spaced, so that none is picked for being good."""
-    paths = [run / "test" / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")]
+    paths = [folder / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")]
     rows = list(zip(*read_aligned(paths), strict=True)) if all(path.exists() for path in paths) else []
     return rows[:: max(len(rows) // _SAMPLES, 1)][:_SAMPLES]
 

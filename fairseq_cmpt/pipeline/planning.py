@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
 
@@ -32,6 +34,20 @@ class RunOptions:
     init_from: Path | None = None  # a model folder
     objectives: Sequence[str] = ()  # of tagging, in both pre-training stages
     processes: int = 1
+    shares: Sequence[float] | None = None  # in place of the preset's
+    scored_split: str = "test"
+    tensorboard: bool = False
+
+    def __post_init__(self) -> None:
+        if self.shares and (len(self.shares) != len(STAGES) or not all(0 <= share < inf for share in self.shares)):
+            raise UserError("--shares takes three numbers, for stage 1, stage 2 and fine-tuning, like 5,45,50")
+        if self.shares and not any(self.shares[1:]):
+            raise UserError("--shares leaves nothing to translation; give some to stage 2 or to fine-tuning")
+
+    def share_by_stage(self) -> dict[str, float]:
+        """Of the updates or the time. A stage without any is left out."""
+        shares = self.shares or PRESETS[self.preset].shares
+        return {name: share / sum(shares) for (name, *_), share in zip(STAGES, shares, strict=True) if share}
 
 
 def plan_stages(run: Path, options: RunOptions, directions: Sequence[Direction], report: dict[str, Any]) -> list[Stage]:
@@ -63,7 +79,10 @@ def plan_stages(run: Path, options: RunOptions, directions: Sequence[Direction],
 
     stages, start = [], options.init_from
     for (name, title, checkpoints), own, rate in zip(STAGES, own_flags, rates, strict=True):
+        if name not in options.share_by_stage():
+            continue
         flags = [str(run / "data"), *f"{own} {shared} --lr {rate}".split()]
+        flags += ["--tensorboard-logdir", str(run / "tensorboard" / name)] if options.tensorboard else []
         stages.append(Stage(title, run / name, flags, options.fairseq_flags, start, checkpoints, options.processes))
         start = run / name / LAST_CHECKPOINT
     return stages

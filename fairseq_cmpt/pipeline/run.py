@@ -14,15 +14,19 @@ from fairseq_cmpt.pipeline.planning import RunOptions, plan_stages
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.run_folder import PLAN_FILE, SCORES_FILE, fingerprint, only_writer, remember_settings
 from fairseq_cmpt.pipeline.stages import Stage
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.languages import Direction, parse_direction
 
 logger = logging.getLogger(__name__)
 
+_FREE_TO_CHANGE = ("scored_split", "tensorboard")  # when a run resumes
+
 
 def train(corpora: Sequence[Path], run: Path, options: RunOptions) -> dict[str, Any]:
-    """Leaves `run/model` and `run/report.html`, and returns the test scores by direction."""
+    """Leaves `run/model` and `run/report.html`, and returns the scores by direction."""
+    if options.tensorboard:
+        import_extra("tensorboard", "tensorboard")
     with only_writer(run):
         report = _prepare_once(corpora, run, options)
         pairs = [name for name, text in report["texts"].items() if "-" in name and lines_in(text, "train")]
@@ -31,18 +35,20 @@ def train(corpora: Sequence[Path], run: Path, options: RunOptions) -> dict[str, 
         updates = _plan_once(run, stages, options)
         for stage in stages:
             stage.run(updates[stage.name])
-        scores = _finish_once(run, stages[-1], directions, report)
+        scores = _finish_once(run, stages[-1], directions, report, options.scored_split)
 
         from fairseq_cmpt.pipeline.html_report import write_report
 
-        write_report(run, stages, report, scores)
+        write_report(run, stages, report, scores, options.scored_split)
         return scores
 
 
 def _prepare_once(corpora: Sequence[Path], run: Path, options: RunOptions) -> dict[str, Any]:
     sources = find_sources(corpora, options.preparing.reading)
     corpus = fingerprint((path, (source.split, source.languages)) for source in sources for path in source.paths)
-    remember_settings(run, {"corpus": corpus, **asdict(options)}, {"corpus_paths": list(map(str, corpora))})
+    settings = {"corpus": corpus, **asdict(options)}
+    notes = {"corpus_paths": list(map(str, corpora))} | {name: settings.pop(name) for name in _FREE_TO_CHANGE}
+    remember_settings(run, settings, notes)
     if not (run / "data").exists():
         report = prepare(corpora, run / "data", options.preparing)
         logger.info("%s", "\n".join(summarize(report)))
@@ -58,26 +64,30 @@ def _both_ways(pairs: list[str]) -> list[Direction]:
 def _plan_once(run: Path, stages: list[Stage], options: RunOptions) -> dict[str, int]:
     """Each stage's updates. They are stored, so that a resumed run is the same run on any machine."""
     if not (run / PLAN_FILE).exists():
-        preset = PRESETS[options.preset]
-        shares = zip(stages, preset.shares, strict=True)
+        shares = zip(stages, options.share_by_stage().values(), strict=True)
         if options.minutes:
             from fairseq_cmpt.pipeline.calibration import updates_within
 
             logger.info("\ntiming each stage, to fill %g minutes", options.minutes)
             plan = {stage.name: updates_within(60 * options.minutes * share, stage) for stage, share in shares}
         else:
-            plan = {stage.name: max(round((options.updates or preset.updates) * share), 1) for stage, share in shares}
+            updates = options.updates or PRESETS[options.preset].updates
+            plan = {stage.name: max(round(updates * share), 1) for stage, share in shares}
         write_json(run / PLAN_FILE, plan)
     return read_json(run / PLAN_FILE)
 
 
-def _finish_once(run: Path, last: Stage, directions: list[Direction], report: dict[str, Any]) -> dict[str, Any]:
-    if not ((run / SCORES_FILE).exists() and (run / "model").exists()):
-        from fairseq_cmpt.pipeline.evaluation import final_model, score_test_sets
+def _finish_once(
+    run: Path, last: Stage, directions: list[Direction], report: dict[str, Any], split: str
+) -> dict[str, Any]:
+    scores = run / split / SCORES_FILE
+    if not (scores.exists() and (run / "model").exists()):
+        from fairseq_cmpt.pipeline.evaluation import final_model, score_split
 
         data = run / "data"
         if not (run / "model").exists():
+            for stale in run.glob(f"*/{SCORES_FILE}"):
+                stale.unlink()
             final_model(last.folder, data, directions).save(run / "model")
-        translator = load(run / "model").translator
-        write_json(run / SCORES_FILE, score_test_sets(translator, data, directions, report, run / "test"))
-    return read_json(run / SCORES_FILE)
+        write_json(scores, score_split(load(run / "model").translator, data, directions, report, scores.parent))
+    return read_json(scores)

@@ -128,7 +128,7 @@ def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     first = run(command, cwd=tmp_path)
     assert first.stderr.count("$ fairseq-train") == 3
     assert first.stderr.count("valid pos accuracy") == 2
-    scores = json.loads((tmp_path / "run/scores.json").read_bytes())
+    scores = json.loads((tmp_path / "run/test/scores.json").read_bytes())
     assert scores.keys() == {"format", "ug-zh"}
     assert f"{scores['ug-zh']['chrf']:.1f}" in first.stdout
     assert len(lines_of(tmp_path / "run/test/ug-zh.hyp")) == 13

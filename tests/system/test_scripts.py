@@ -6,8 +6,11 @@ import os
 import shlex
 import subprocess
 
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import fairseq_cmpt
 from fairseq_cmpt.corpus.report import lines_in
-from helpers import ROOT, SCRIPTS, write
+from helpers import ROOT, SCRIPTS, WORDS, lines_of, write
 
 
 def script(name, *arguments, **variables):
@@ -52,3 +55,25 @@ def test_the_papers_recipe_at_a_toy_size(data, tmp_path):
     script("recipes/paper/finetune.sh", data, tmp_path, "bo-zh", "1", *toy)
     done = script("recipes/paper/evaluate.sh", data, tmp_path, "bo-zh", "1", "--max-len-b", "5")
     assert json.loads(done.stdout)["lines"] == 13
+
+
+def test_back_translated_pairs_join_the_real_ones(model, corpus, tmp_path):
+    flags = shlex.split("--updates 20 --score-on valid --tensorboard -- --warmup-updates 1 --lr 1e-5")
+    done = script("recipes/back_translate.sh", model, corpus / "train.zh", "bo-zh", tmp_path, corpus, *flags)
+    sampled = "".join(lines_of(tmp_path / "synthetic/train.bo-zh.bo")).replace(" ", "")
+    assert sum(letter in WORDS["bo"] for letter in sampled) > 0.95 * len(sampled)  # Sampling strays now and then.
+    assert sizes(tmp_path / "run/data")["bo-zh"][0] > len(lines_of(corpus / "train.bo-zh.bo"))
+    assert done.stderr.count("$ fairseq-train") == 1
+    assert json.loads((tmp_path / "run/valid/scores.json").read_bytes())["bo-zh"]["chrf"] > 90
+    assert not (tmp_path / "run/test").exists()
+    events = EventAccumulator(str(tmp_path / "run/tensorboard/finetune/train_inner")).Reload()
+    assert [event.step for event in events.Scalars("translation_loss")] == [10, 20]
+
+
+def test_a_new_language_moves_no_id(model, corpus, tmp_path):
+    for language, words in {"kk": "аәбвгғде", "zh": WORDS["zh"]}.items():
+        write(tmp_path / f"new/train.kk-zh.{language}", [first + second for first in words for second in words])
+    script("recipes/add_language.sh", model, tmp_path / "run", corpus, tmp_path / "new", "--updates", "2")
+    old, new = (fairseq_cmpt.load(folder).card for folder in (model, tmp_path / "run/model"))
+    assert list(new.vocabulary.symbols) == [*old.vocabulary.symbols, "<lang:kk>"]
+    assert set(new.targets) == {*old.targets, "kk"}
