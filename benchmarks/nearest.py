@@ -1,5 +1,6 @@
 """A baseline without a model: the translation of the training source that is most alike."""
 
+from array import array
 from collections import Counter, defaultdict
 from math import hypot, log
 
@@ -12,19 +13,21 @@ class NearestSentence:
     """By the cosine of TF-IDF vectors of character 2- to 5-grams."""
 
     def __init__(self, sources: list[str], targets: list[str]) -> None:
-        self.targets, counted = targets, list(map(_ngrams, sources))
-        spread = Counter(ngram for counts in counted for ngram in counts)
+        self.targets = targets
+        spread = Counter(ngram for source in sources for ngram in _ngrams(source))
         self.rarity = {ngram: 1 + log((1 + len(sources)) / (1 + lines)) for ngram, lines in spread.items()}
-        self.postings: dict[str, dict[int, float]] = defaultdict(dict)
-        for line, counts in enumerate(counted):
-            for ngram, weight in self._vector(counts).items():
-                self.postings[ngram][line] = weight
+        self.postings: dict[str, tuple[array, array]] = defaultdict(lambda: (array("q"), array("d")))
+        for line, source in enumerate(sources):
+            for ngram, weight in self._vector(_ngrams(source)).items():
+                lines, weights = self.postings[ngram]
+                lines.append(line)
+                weights.append(weight)
 
     def translate(self, source: str) -> str:
         cosines = np.zeros(len(self.targets))
         for ngram, weight in self._vector(_ngrams(source)).items():
-            lines = self.postings[ngram]
-            cosines[list(lines)] += weight * np.fromiter(lines.values(), float)
+            lines, weights = map(np.asarray, self.postings[ngram])
+            cosines[lines] += weight * weights
         return self.targets[cosines.argmax()]
 
     def _vector(self, counts: Counter[str]) -> dict[str, float]:
