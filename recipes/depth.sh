@@ -2,6 +2,7 @@
 # Does DeepNorm earn its place? Narrow models of 256 and 1,000 layers, beside plain post-LayerNorm. Run it from the clone.
 set -euo pipefail
 (($# == 1)) || { echo "usage: $0 MULTI30K" >&2; exit 2; }
+export OMP_NUM_THREADS=1  # at this width, a second thread only waits
 work=runs/depth
 [[ -e $work/data ]] || cmpt prepare "$1" --lang-pairs en-de --vocab-size 1000 --out $work/data
 
