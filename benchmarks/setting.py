@@ -1,6 +1,10 @@
-"""The shapes and the data that the training and serving benchmarks share."""
+"""The shapes and the data that the training and serving benchmarks share.
+
+python -m benchmarks.setting MULTI30K SHAPE prepares that shape's data folder, and prints its path.
+"""
 
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,3 +61,7 @@ def data_folder(multi30k: Path, pieces: int) -> Path:
         vocabulary = Vocabulary.load(shutil.copytree(real, padded))
         vocabulary.with_languages(f"x{number}" for number in range(pieces - len(vocabulary))).save(padded)
     return padded
+
+
+if __name__ == "__main__":
+    print(data_folder(Path(sys.argv[1]), SHAPES[sys.argv[2]].pieces))
