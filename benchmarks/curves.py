@@ -17,8 +17,10 @@ from fairseq_cmpt.pipeline.stages import read_records
 def record(log: str, result: str, label: str, flags: str) -> None:
     records = list(read_records(Path(log).read_bytes().splitlines()))
     curve = {row["num_updates"]: float(row["nll_loss"]) for row in records if "nll_loss" in row}
-    valid = [float(row["valid_nll_loss"]) for row in records if "valid_nll_loss" in row]
-    write_result(Path(result), {"label": label, "flags": flags, "valid_nll": valid[-1], "train_nll": curve})
+    valid = [row for row in records if "valid_nll_loss" in row][-1]
+    figures = {"valid_nll": float(valid["valid_nll_loss"])}
+    figures |= {name: float(value) for name, value in valid.items() if "accuracy" in name}
+    write_result(Path(result), {"label": label, "flags": flags, **figures, "train_nll": curve})
 
 
 def plot(picture: str, *results: str) -> None:
