@@ -101,6 +101,12 @@ EDITS = [
         r"\1if getattr(self.task, 'guard', None) and not self.cfg.common.amp:\n"
         r"\1    self.task.guard.check_gradient(grad_norm, self.get_num_updates() + 1)\n\1\2",
     ),
+    # Run again, a run that had reached --max-update took one more.
+    Edit(
+        "fairseq_cli/train.py",
+        r"(while epoch_itr\.next_epoch_idx <= max_epoch):",
+        r"\1 and trainer.get_num_updates() < (cfg.optimization.max_update or math.inf):",
+    ),
     # Under --update-freq, a rank whose last batch was a dummy disowned the real ones before it.
     Edit(
         "fairseq/trainer.py",

@@ -86,6 +86,12 @@ def lines_of(path):
     return list(read_lines(INPUTS / path))
 
 
+def damage(path):
+    """Leaves the file readable, but for its checksums."""
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) // 2] + b"flipped" + data[len(data) // 2 + 7 :])
+
+
 def run(command, stdin=b"", cwd=None, status=0):
     """Runs an installed program. Its output is decoded without touching line ends."""
     program, *arguments = shlex.split(command)

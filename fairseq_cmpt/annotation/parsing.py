@@ -1,10 +1,14 @@
 """Tags and parents, from spaCy."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fairseq_cmpt.annotation.words import Sentence, Word
 from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.text.languages import is_wrong_script
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_PIPELINE = "en_core_web_sm"
 _BATCH_SENTENCES = 256
@@ -26,8 +30,12 @@ class Parser:
         """One `Sentence` for each text that is not blank. It has several roots if spaCy finds several sentences."""
         # spaCy would make a word of any white space beyond one blank.
         squeezed = ((" ".join(text.split()), text.strip()) for text in texts if text.strip())
+        foreign = 0
         for doc, text in self.nlp.pipe(squeezed, as_tuples=True, batch_size=_BATCH_SENTENCES):
+            foreign += is_wrong_script(text, self.nlp.lang)
             yield Sentence(text, list(map(_word, doc)))
+        if foreign:
+            logger.warning("%d sentences are not in the script of %s; --pipeline names another", foreign, self.nlp.lang)
 
 
 def _word(token: Any) -> Word:

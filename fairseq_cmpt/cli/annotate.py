@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     refuse_replacing(args.file, args.out)
     total, is_english = None, True
-    if args.file.name.lower().removesuffix(".gz").endswith(".conllu"):
+    if args.file.name.lower().removesuffix(".gz").endswith((".conllu", ".conll")):
         sentences = read_conllu(args.file, args.encoding)
     else:
         total = count_aligned_lines([args.file], args.encoding) if args.file.is_file() else None

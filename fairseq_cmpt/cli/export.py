@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=["float32", "int8", "float16", "bfloat16"],
         help="of a CTranslate2 model's weights (%(default)s)",
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier export of the same format")
+    parser.add_argument("--overwrite", action="store_true", help="replace a folder of the same format")
 
 
 def run(args: Namespace) -> None:

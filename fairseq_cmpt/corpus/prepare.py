@@ -48,7 +48,7 @@ class PrepareOptions:
 
 def prepare(corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False) -> dict[str, Any]:
     """Writes the data folder `out`, whole or not at all, and returns its report."""
-    with new_folder(out, REPORT_FILE, overwrite, stale=DATA_FILES) as folder:
+    with new_folder(out, [REPORT_FILE], overwrite, stale=DATA_FILES) as folder:
         sources = chosen_sources(corpora, options)
         annotated = [source for source in sources if source.is_annotated]
         held_out = HeldOut()

@@ -37,7 +37,7 @@ def prepare_nli(
     """`files` is by split. Writes the data folder `out`, whole or not at all, and returns its report."""
     read = {split: read_labelled_pairs(path, options.format) for split, path in files.items()}
     report: dict[str, Any] = {"pairs": {}, "annotation": {}}
-    with new_folder(out, REPORT_FILE, overwrite, stale=DATA_FILES) as folder:
+    with new_folder(out, [REPORT_FILE], overwrite, stale=DATA_FILES) as folder:
         vocabulary.save(folder)
         writer = LabelWriter(folder, vocabulary)
         for split, (pairs, skipped) in read.items():

@@ -4,6 +4,7 @@ import logging
 import shutil
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fairseq_cmpt.support.errors import UserError
@@ -14,19 +15,32 @@ LAST_CHECKPOINT, BEST_CHECKPOINT = "checkpoint_last.pt", "checkpoint_best.pt"
 
 
 def recover_last_checkpoint(folder: Path) -> None:
-    """Sets a damaged last checkpoint aside, and puts the newest whole one in its place."""
+    """Puts the newest whole checkpoint in the place of a last one that is missing or damaged."""
     for scratch in folder.glob("checkpoint*.pt.tmp"):  # of a save that was killed
         scratch.unlink()
     last = folder / LAST_CHECKPOINT
-    if not last.exists() or is_whole(last):
+    if is_whole(last):
         return
     others = sorted(set(folder.glob("checkpoint*.pt")) - {last}, key=lambda path: -path.stat().st_mtime_ns)
-    if (good := next(filter(is_whole, others), None)) is None:
-        raise UserError(f"{last} is damaged, and no other checkpoint is whole; restore it, or delete it to start anew")
-    # Both are copies, so that a kill at any point leaves a last checkpoint, and never a fresh start.
-    shutil.copyfile(last, last.with_suffix(".damaged"))
-    shutil.copyfile(good, last.with_suffix(".pt.tmp")).replace(last)
-    logger.warning("%s is damaged, and is kept as %s; resuming from %s", last, last.with_suffix(".damaged").name, good)
+    good, fault = next(filter(is_whole, others), None), "is missing"
+    if last.exists():
+        if good is None:
+            raise UserError(
+                f"{last} is damaged, and no other checkpoint is whole; restore it, or delete it to start anew"
+            )
+        # A copy, so that a kill at any point leaves a last checkpoint.
+        fault = f"is damaged, and is kept as {shutil.copyfile(last, last.with_suffix('.damaged')).name}"
+    if good:
+        shutil.copyfile(good, last.with_suffix(".pt.tmp")).replace(last)
+        logger.warning("%s %s; resuming from %s", last, fault, good)
+
+
+def whole_ones(checkpoints: Iterable[Path]) -> Iterator[Path]:
+    for path in filter(Path.exists, checkpoints):
+        if is_whole(path):
+            yield path
+        else:
+            logger.warning("%s is damaged, and is left out", path)
 
 
 def is_whole(checkpoint: Path) -> bool:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fairseq_cmpt.interop.card import CTRANSLATE2_FILE
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.interop.card import CARD_FILE, CTRANSLATE2_FILE
+from fairseq_cmpt.interop.stored_model import WEIGHTS_FILE, StoredModel
 from fairseq_cmpt.interop.to_ctranslate2 import write_ctranslate2
 from fairseq_cmpt.interop.to_huggingface import write_huggingface
 from fairseq_cmpt.support.errors import UserError
@@ -19,8 +19,8 @@ def export(model: Path, out: Path, format: str, quantization: str = "float32", o
     if format == "cmpt":
         stored.save(out, overwrite)
     elif format == "ctranslate2":
-        with new_folder(out, CTRANSLATE2_FILE, overwrite) as folder:
+        with new_folder(out, [CARD_FILE, CTRANSLATE2_FILE], overwrite) as folder:
             write_ctranslate2(stored, folder, quantization)
     else:
-        with new_folder(out, "generation_config.json", overwrite) as folder:
+        with new_folder(out, ["generation_config.json", WEIGHTS_FILE], overwrite) as folder:
             write_huggingface(stored, folder)

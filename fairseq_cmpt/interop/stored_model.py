@@ -11,10 +11,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from fairseq_cmpt.interop.card import CARD_FILE, CTRANSLATE2_FILE, ModelCard
+from fairseq_cmpt.interop.checkpoints import is_whole
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import new_folder
@@ -36,7 +37,7 @@ class StoredModel:
         return cls(card, {name.removeprefix(_PREFIX): w for name, w in state.items() if name.startswith(_PREFIX)})
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
-        with new_folder(folder, CARD_FILE, overwrite) as scratch:
+        with new_folder(folder, [CARD_FILE, WEIGHTS_FILE], overwrite) as scratch:
             self.card.save(scratch)
             write_weights({_PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
 
@@ -48,10 +49,9 @@ class StoredModel:
 
 
 def write_weights(weights: dict[str, Tensor], folder: Path) -> None:
-    path = folder / WEIGHTS_FILE
     # Cloned, because the parts of a fused projection share their storage.
-    save_file({name: weight.clone() for name, weight in weights.items()}, path, metadata={"format": "pt"})
-    path.chmod(folder.stat().st_mode & 0o666)  # safetensors would let only its owner read it
+    content = save({name: weight.clone() for name, weight in weights.items()}, metadata={"format": "pt"})
+    (folder / WEIGHTS_FILE).write_bytes(content)  # `save_file` hides a full disk in an error of its own
 
 
 def average(paths: Sequence[Path]) -> StoredModel:
@@ -88,10 +88,12 @@ def load_pickled_tensors(path: Path) -> Any:
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
         if foreign := re.search(r"GLOBAL (\S+)", str(error)):
             raise UserError(f"{path} holds {foreign[1]}, which loading would run; it is refused") from None
-        raise UserError(f"{path} is damaged, or no checkpoint; name another") from None
+        raise UserError(f"{path} is damaged, or no checkpoint; restore it from a copy, or use another") from None
 
 
 def _read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
     checkpoint = load_pickled_tensors(path)
+    if zipfile.is_zipfile(path) and not is_whole(path):
+        raise UserError(f"{path} is damaged: a checksum fails; restore it from a copy, or use another")
     task_state = checkpoint.get("task_state") if isinstance(checkpoint, dict) else None
     return ModelCard.from_task_state(task_state or {}, path), checkpoint["model"]

@@ -45,6 +45,16 @@ class NetworkConfig:
         if not all(0 <= rate < 1 for rate in (self.dropout, self.attention_dropout, self.activation_dropout)):
             raise UserError("a dropout rate must be at least 0 and under 1")
 
+    def differences(self, new: "NetworkConfig") -> list[str]:
+        """Whatever would change the meaning of the weights. Dropout does not."""
+        ours, theirs = self._by_name(), new._by_name()
+        changed = (name for name in ours if ours[name] != theirs.get(name) and not name.endswith("dropout"))
+        return [f"{name} was {ours[name]}, not {theirs.get(name)}" for name in changed]
+
+    def _by_name(self) -> dict[str, object]:
+        sizes = {f"{name} {size}": value for name, stack in self.stacks.items() for size, value in vars(stack).items()}
+        return sizes | {name: value for name, value in vars(self).items() if not isinstance(value, StackConfig)}
+
     @property
     def has_decoder(self) -> bool:
         return self.decoder != NO_DECODER

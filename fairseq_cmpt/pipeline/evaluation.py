@@ -12,7 +12,7 @@ from fairseq.checkpoint_utils import checkpoint_paths
 from fairseq_cmpt.corpus.prepare import TEXT_FOLDER
 from fairseq_cmpt.inference.fairseq_engine import FairseqEngine
 from fairseq_cmpt.inference.translator import Translator
-from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT
+from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT, whole_ones
 from fairseq_cmpt.interop.stored_model import StoredModel, average
 from fairseq_cmpt.metrics.translation import score_in_full, score_translations
 from fairseq_cmpt.support.progress import progress_bar
@@ -26,15 +26,14 @@ _VALID_LINES = 150
 
 def final_model(checkpoints: Path, data: Path, directions: Sequence[Direction]) -> StoredModel:
     """The average of the last checkpoints or the best one, whichever has the higher chrF on valid."""
-    numbered = checkpoint_paths(checkpoints, pattern=r"checkpoint_\d+_(\d+)\.pt")
-    earlier = [Path(path) for path in numbered if not filecmp.cmp(path, checkpoints / LAST_CHECKPOINT, shallow=False)]
+    last, numbered = checkpoints / LAST_CHECKPOINT, checkpoint_paths(checkpoints, pattern=r"checkpoint_\d+_(\d+)\.pt")
     validated = [direction for direction in directions if _files(data, "valid", direction)]
     if not validated or not (checkpoints / BEST_CHECKPOINT).exists():
-        return StoredModel.load(checkpoints / LAST_CHECKPOINT)
-    candidates = {
-        "average of the last checkpoints": average([checkpoints / LAST_CHECKPOINT, *earlier]),
-        "best checkpoint": StoredModel.load(checkpoints / BEST_CHECKPOINT),
-    }
+        return StoredModel.load(last)
+    earlier = [path for path in whole_ones(map(Path, numbered)) if not filecmp.cmp(path, last, shallow=False)]
+    candidates = {"average of the last checkpoints": average([last, *earlier])}
+    for best in whole_ones([checkpoints / BEST_CHECKPOINT]):
+        candidates["best checkpoint"] = StoredModel.load(best)
     scores = {name: _valid_chrf(model, data, validated) for name, model in candidates.items()}
     chosen = max(scores, key=scores.__getitem__)
     figures = ", ".join(f"{name} {score:.1f}" for name, score in scores.items())

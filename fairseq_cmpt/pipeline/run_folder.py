@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import shutil
+from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,6 +49,9 @@ def remember_settings(run: Path, settings: dict[str, Any], notes: dict[str, Any]
     settings = _flattened(settings)
     earlier = read_json(run / SETTINGS_FILE) if (run / SETTINGS_FILE).exists() else {}
     changed = {name: earlier[name] for name in settings if earlier.get(name, settings[name]) != settings[name]}
+    for name in [name for name, old in changed.items() if _is_remedy(name, old, settings[name])]:
+        if not (run / "model").exists():
+            logger.warning("%s was %s; the remaining updates take %s", name, changed.pop(name), settings[name])
     # Until a stage has saved something, new settings lose no work.
     if changed and (any(run.glob("*/checkpoint*.pt")) or (run / "model").exists()):
         differences = "; ".join(
@@ -71,6 +75,16 @@ def fingerprint(files: Iterable[tuple[Path, object]]) -> str:
             while block := file.read(1 << 20):
                 digest.update(block)
     return digest.hexdigest()[:16]
+
+
+def _is_remedy(name: str, old: Any, new: Any) -> bool:
+    """Whether this is a change that a diverged run is told to make."""
+    if name != "fairseq_flags":
+        return name in ("lr", "tagging_lr")
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag in ("--lr", "--warmup-updates", "--clip-norm", "--precision"):
+        parser.add_argument(flag, nargs="?")
+    return parser.parse_known_args(old)[1] == parser.parse_known_args(new)[1]
 
 
 def _flattened(settings: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT, is_whole
 from fairseq_cmpt.support.programs import find_program, is_running, running
 from fairseq_cmpt.support.progress import progress_bar
 
@@ -47,7 +48,9 @@ class Stage:
 
     @property
     def is_finished(self) -> bool:
-        return (self.folder / _FINISHED_FILE).exists()
+        """With a damaged last checkpoint it is not: it resumes from an earlier one, for whatever starts from it."""
+        last = self.folder / LAST_CHECKPOINT
+        return (self.folder / _FINISHED_FILE).exists() and (not last.exists() or is_whole(last))
 
     def arguments(self, updates: int, warm: bool = True) -> list[str]:
         interval = min(-(-updates // self.checkpoints), _MAX_UPDATES_BETWEEN_CHECKPOINTS)
@@ -71,6 +74,7 @@ class Stage:
         command, log = self.command(updates), self.folder / LOG_FILE
         logger.info("\n%s: %s updates\n$ %s", self.title, f"{updates:,}", shlex.join(command))
         self.folder.mkdir(exist_ok=True)
+        (self.folder / _FINISHED_FILE).unlink(missing_ok=True)
         log.touch()
         with (
             log.open("rb") as output,

@@ -37,9 +37,12 @@ def running(
         process.terminate()
         process.wait()
     if process.returncode:
-        lines = log.read_bytes()[earlier_bytes:].decode(errors="replace").strip().split("\n")
+        printed = log.read_bytes()[earlier_bytes:].decode(errors="replace").strip()
+        lines = printed.split("\n")
         # torchrun prints pages of its own after a process's last words.
         last_line = next((line for line in lines if line.startswith("error: ")), lines[-1])
+        if not last_line.startswith("error: ") and (process.returncode == -9 or "Signal 9 (SIGKILL)" in printed):
+            last_line = "it was killed, perhaps for lack of memory"
         # A program in a folder of its own logs to scratch space, which is about to go.
         where = "" if cwd else f" (log: {log})"
         raise UserError(f"{command[0]} ended with status {process.returncode}{where}: {last_line[:400]}")

@@ -1,7 +1,9 @@
 """Files and folders that appear whole or not at all, and carry a format version."""
 
+import gzip
 import json
 import os
+import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,20 +17,20 @@ FORMAT_VERSION = 1
 
 @contextmanager
 def new_folder(
-    path: Path, marker: str | None = None, overwrite: bool = False, stale: Sequence[str] = ()
+    path: Path, markers: Sequence[str] = (), overwrite: bool = False, stale: Sequence[str] = ()
 ) -> Iterator[Path]:
     """Yields a scratch folder that becomes `path` on success.
 
-    `overwrite` replaces only a folder of the same kind, known by the file `marker` in it. Whatever else
+    `overwrite` replaces only a folder of the same kind, known by the files `markers` in it. Whatever else
     the user kept there stays, unless it matches a `stale` pattern.
     """
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
-        if marker is None or not (path / marker).exists():
+        if not markers or not all((path / name).exists() for name in markers):
             raise UserError(f"{path} exists and holds other files; choose another --out")
         if not overwrite:
             raise UserError(f"{path} exists; choose another --out, or pass --overwrite")
     path = path.resolve()
-    scratch, old = (path.with_name(f".{path.name}.{role}-{os.getpid()}") for role in ("partial", "old"))
+    scratch, old = _beside(path, "partial"), _beside(path, "old")
     scratch.mkdir(parents=True)
     try:
         yield scratch
@@ -51,7 +53,7 @@ def new_file(path: Path) -> Iterator[Path]:
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise UserError(f"cannot write {path}; name an ordinary file in a folder that exists")
     path = path.resolve()
-    scratch = path.with_name(f".{path.name}.partial-{os.getpid()}")
+    scratch = _beside(path, "partial")
     try:
         yield scratch
         _flush_to_disk(scratch)
@@ -62,8 +64,13 @@ def new_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_text_file(path: Path) -> Iterator[TextIO]:
-    with new_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with new_file(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="\n") as file:
         yield file
+
+
+def _beside(path: Path, role: str) -> Path:
+    return path.with_name(f".{path.name}.{role}-{secrets.token_hex(4)}")
 
 
 def _flush_to_disk(path: Path) -> None:

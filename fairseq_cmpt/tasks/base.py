@@ -48,6 +48,7 @@ class CMPTTask(FairseqTask):
         self.start: ModelCard | None = None  # of the weights that the model will be given
         self.model: NetworkModel | None = None
         self.label_loss: str | None = None
+        self._last_batch: dict[str, Any] | None = None
 
     def guard_training(self, cfg: Any) -> TrainingGuard:
         """The mended `fairseq-train` calls this first, and asks the guard after each update whether to stop."""
@@ -62,7 +63,8 @@ class CMPTTask(FairseqTask):
     def build_model(self, cfg: FairseqDataclass, from_checkpoint: bool = False) -> NetworkModel:
         keep_freed_memory()
         last, stored = Path(self.cfg.save_dir, LAST_CHECKPOINT), None
-        if not from_checkpoint and last.exists():
+        resumes = not from_checkpoint and last.exists()
+        if resumes:
             self.start = StoredModel.load(last).card
             if self.start.labels != self.labels:
                 raise UserError(f"{last} has other objectives or labels; use a new --save-dir, and --init-from it")
@@ -72,6 +74,10 @@ class CMPTTask(FairseqTask):
         self.model = super().build_model(cfg, from_checkpoint)
         if not isinstance(self.model, NetworkModel):
             raise UserError("the cmpt tasks need --arch cmpt_tiny, cmpt_small, cmpt_base or cmpt_encoder")
+        if resumes and self.start and (changes := self.start.config.differences(self.model.model.config)):
+            raise UserError(
+                f"{last} is another network ({'; '.join(changes)}); repeat its flags, or use a new --save-dir"
+            )
         if stored:
             logger.info(warm_start(self.model.model, self._card(), stored, Path(self.cfg.init_from)))
         return self.model
@@ -112,6 +118,8 @@ class CMPTTask(FairseqTask):
         update_num: int,
         ignore_grad: bool = False,
     ) -> tuple[torch.Tensor, int, dict[str, Any]]:
+        # For a rank that has run out, fairseq may pass a valid batch. That lacks losses which other ranks wait for.
+        sample = self._last_batch = (self._last_batch or sample) if ignore_grad else sample
         with self._autocast(next(model.parameters()), isinstance(optimizer, AMPOptimizer)):
             loss, sample_size, logs = criterion(model, {**sample, "is_dummy": ignore_grad})
         optimizer.backward(loss * 0 if ignore_grad else loss)

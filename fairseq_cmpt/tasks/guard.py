@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from fairseq_cmpt.criterions.ranks import sum_over_ranks
-from fairseq_cmpt.interop.checkpoints import recover_last_checkpoint
+from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT, recover_last_checkpoint
 from fairseq_cmpt.support.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,9 @@ class TrainingGuard:
                 self._lock.acquire(_LOCK_PATIENCE)
             except Timeout:
                 raise UserError(f"another run is writing to {folder}; wait for it, or use another --save-dir") from None
-            recover_last_checkpoint(folder)
+            saving = cfg.checkpoint
+            if saving.restore_file == LAST_CHECKPOINT and not (saving.no_last_checkpoints or saving.checkpoint_suffix):
+                recover_last_checkpoint(folder)
         self.must_stop()  # no rank reads a checkpoint before this
         for number in _STOP_SIGNALS:
             signal.signal(number, self._note)

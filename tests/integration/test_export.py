@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import ctranslate2
@@ -13,7 +14,7 @@ from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.normalization import RULES
 from fairseq_cmpt.text.vocabulary import BOS, EOS
-from helpers import lines_of, run, small_network
+from helpers import damage, lines_of, run, small_network
 
 SOURCE, TARGET = [300, 301, 302, 20, 303], [304, 305, 306, 21, 307, 308]
 
@@ -85,3 +86,12 @@ def test_an_export_never_replaces_its_model(model, tmp_path):
     export(model, tmp_path / "copy", "cmpt")
     with pytest.raises(UserError, match="holds other files"):
         export(model, tmp_path / "copy", "ctranslate2", overwrite=True)
+    export(model, tmp_path / "served", "ctranslate2")
+    with pytest.raises(UserError, match="holds other files"):
+        export(model, tmp_path / "served", "cmpt", overwrite=True)
+
+
+def test_a_checkpoint_that_fails_a_checksum_is_refused(checkpoint, tmp_path):
+    damage(damaged := shutil.copyfile(checkpoint, tmp_path / "damaged.pt"))
+    with pytest.raises(UserError, match="a checksum fails"):
+        export(damaged, tmp_path / "model", "cmpt")

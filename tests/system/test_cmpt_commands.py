@@ -8,7 +8,7 @@ import lxml.html
 import pytest
 
 from fairseq_cmpt.data.folder import DataFolder
-from helpers import INPUTS, SCRIPTS, lines_of, run, write
+from helpers import INPUTS, SCRIPTS, damage, lines_of, run, write
 
 
 def test_text_comes_back_from_the_binarised_ids(tmp_path):
@@ -142,8 +142,10 @@ def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     weights = (tmp_path / "run/model/model.safetensors").read_bytes()
     for lost in ("model", "finetune"):
         shutil.rmtree(tmp_path / "run" / lost)
+    damage(tmp_path / "run/stage2/checkpoint_last.pt")
     again = run(command, cwd=tmp_path)
-    assert again.stderr.count("$ fairseq-train") == 1
+    assert again.stderr.count("$ fairseq-train") == 2
+    assert "stage2/checkpoint_last.pt is damaged" in again.stderr
     assert (tmp_path / "run/model/model.safetensors").read_bytes() == weights
 
     write(tmp_path / "text/train.zh", ["甲"])

@@ -106,6 +106,23 @@ def test_a_damaged_checkpoint_is_named_and_an_earlier_one_resumes(flags, uninter
     assert_same_weights(half_done, uninterrupted())
 
 
+def test_without_its_last_checkpoint_a_run_takes_the_newest(flags, uninterrupted, half_done):
+    (half_done / "checkpoint_last.pt").unlink()
+    assert re.search("checkpoint_last.pt is missing; resuming from", train(flags(), half_done))
+    assert_same_weights(half_done, uninterrupted())
+
+
+def test_a_finished_run_takes_no_more_updates(flags, half_done):
+    before = contents(half_done)
+    train(f"{flags()} --max-update 20", half_done)
+    assert contents(half_done) == before
+
+
+def test_another_network_does_not_resume(flags, half_done):
+    log = train(f"{flags()} --encoder-attention-heads 2 --no-deepnorm --dropout 0.3", half_done, status=1)
+    assert "another network (encoder heads was 4, not 2; deepnorm was True, not False)" in log
+
+
 def test_with_no_whole_checkpoint_it_does_not_start_anew(flags, half_done):
     for name in contents(half_done):
         (half_done / name).write_bytes(b"")

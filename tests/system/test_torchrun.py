@@ -13,7 +13,7 @@ import torch
 
 from fairseq_cmpt.pipeline.stages import read_records
 from forked import train
-from helpers import SCRIPTS, TOY_MODEL, TOY_TASKS, run
+from helpers import SCRIPTS, TOY_MODEL, TOY_TASKS, build_job, run
 
 TORCHRUN = f"torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python {SCRIPTS}/fairseq-train"
 
@@ -50,6 +50,17 @@ def test_an_uneven_last_update_skews_nothing(nli_data, tmp_path):
     first, second = (next(read_records(log.encode().splitlines())) for log in (one, two))
     assert (first["nli_loss"], first["wpb"], first["bsz"]) == (second["nli_loss"], second["wpb"], "400")
     assert float(first["gnorm"]) == pytest.approx(float(second["gnorm"]), rel=0.03)
+
+
+def test_an_uneven_last_update_after_a_validation_does_not_hang(data, tmp_path):
+    job = build_job(data, "--lang-pairs bo-zh --both-directions")
+    flags = (
+        f"{data} {TOY_MODEL} --task cmpt_translation --lang-pairs bo-zh --both-directions --max-tokens 99999 "
+        f"--batch-size {len(job.train) * 2 // 5} --max-epoch 1 --validate-interval-updates 1 --log-interval 1"
+    )
+    log = run(f"{TORCHRUN} {flags} --save-dir {tmp_path}").stdout
+    first, second = (row for row in read_records(log.encode().splitlines()) if "mlm_loss" in row)
+    assert float(second["bsz"]) < float(first["bsz"]) / 2
 
 
 def test_a_ranks_death_ends_the_job(data, tmp_path):
