@@ -53,14 +53,14 @@ def test_an_uneven_last_update_skews_nothing(nli_data, tmp_path):
 
 
 def test_an_uneven_last_update_after_a_validation_does_not_hang(data, tmp_path):
-    job = build_job(data, "--lang-pairs bo-zh --both-directions")
+    size = len(build_job(data, "--lang-pairs bo-zh").train) * 2 // 5
     flags = (
-        f"{data} {TOY_MODEL} --task cmpt_translation --lang-pairs bo-zh --both-directions --max-tokens 99999 "
-        f"--batch-size {len(job.train) * 2 // 5} --max-epoch 1 --validate-interval-updates 1 --log-interval 1"
+        f"{data} {TOY_MODEL} --task cmpt_translation --lang-pairs bo-zh --max-tokens 99999 --batch-size {size} "
+        "--required-batch-size-multiple 1 --max-epoch 1 --validate-interval-updates 1 --log-interval 1"
     )
     log = run(f"{TORCHRUN} {flags} --save-dir {tmp_path}").stdout
-    first, second = (row for row in read_records(log.encode().splitlines()) if "mlm_loss" in row)
-    assert float(second["bsz"]) < float(first["bsz"]) / 2
+    first, second = (int(row["bsz"]) for row in read_records(log.encode().splitlines()) if "mlm_loss" in row)
+    assert first > size >= second
 
 
 def test_a_ranks_death_ends_the_job(data, tmp_path):
