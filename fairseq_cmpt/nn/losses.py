@@ -43,19 +43,26 @@ class _CrossEntropy(torch.autograd.Function):
             d_x, d_w, d_b = torch.empty_like(x), torch.zeros_like(w, dtype=exact), nll.new_zeros(len(w))
 
         rows = max(_CHUNK_LOGITS.get(x.device.type, _CHUNK_LOGITS["other"]) // len(w), _MIN_CHUNK_ROWS)
+        # Every chunk uses the same memory: a fresh tensor of this size can cost more than its arithmetic.
+        products = x.new_empty(min(rows, len(x)), len(w))
+        exact_products = products.to(exact)
         for start in range(0, len(x), rows):
             chunk, wanted = x[start : start + rows], targets[start : start + rows, None]
-            log_p = F.linear(chunk, w, b).log_softmax(1, dtype=exact)
-            nll -= log_p.gather(1, wanted).sum()
-            if smoothing:
-                uniform -= log_p.sum() / len(w)
+            product = products[: len(chunk)]
+            torch.mm(chunk, w.T, out=product) if b is None else torch.addmm(b, chunk, w.T, out=product)
+            logits = exact_products[: len(chunk)].copy_(product)
+            of_targets, means, highest = logits.gather(1, wanted)[:, 0], logits.mean(1), logits.amax(1)
+            probabilities = torch.softmax(logits, 1, out=logits)
+            log_sums = highest - probabilities.amax(1).log()  # the highest probability cannot underflow
+            nll += (log_sums - of_targets).sum()
+            uniform += (log_sums - means).sum()
             if not needs_gradient:
                 continue
-            d_logits = log_p.exp_().sub_(smoothing / len(w))
+            d_logits = probabilities.sub_(smoothing / len(w))
             d_logits.scatter_add_(1, wanted, d_logits.new_full(wanted.shape, smoothing - 1))
             if bias is not None:
                 d_b += d_logits.sum(0)
-            d_logits = d_logits.to(product_dtype)
+            d_logits = product.copy_(d_logits)
             torch.mm(d_logits, w, out=d_x[start : start + rows])
             if product_dtype == exact:
                 d_w.addmm_(d_logits.T, chunk)
