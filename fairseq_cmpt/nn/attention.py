@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fairseq_cmpt.nn.dropout import Dropout
+from fairseq_cmpt.nn.linear import Linear
 from fairseq_cmpt.nn.packing import Layout
 
 
@@ -20,7 +21,7 @@ class Attention(nn.Module):
         super().__init__()
         self.heads = heads
         self.dropout = Dropout(dropout)
-        self.out_proj = nn.Linear(width, width)
+        self.out_proj = Linear(width, width)
         self.register_state_dict_post_hook(_split_projections)
         self.register_load_state_dict_pre_hook(_fuse_projections)
 
@@ -44,7 +45,7 @@ class SelfAttention(Attention):
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__(width, heads, dropout)
-        self.qkv_proj = nn.Linear(width, 3 * width)
+        self.qkv_proj = Linear(width, 3 * width)
 
     def forward(self, x: Tensor, layout: Layout, causal: bool) -> Tensor:
         query, key, value = layout.split_heads(self.qkv_proj(x), 3, self.heads)
@@ -64,8 +65,8 @@ class CrossAttention(Attention):
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__(width, heads, dropout)
-        self.q_proj = nn.Linear(width, width)
-        self.kv_proj = nn.Linear(width, 2 * width)
+        self.q_proj = Linear(width, width)
+        self.kv_proj = Linear(width, 2 * width)
 
     def forward(self, x: Tensor, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
         (query,) = layout.split_heads(self.q_proj(x), 1, self.heads)

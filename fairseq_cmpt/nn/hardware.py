@@ -3,6 +3,7 @@
 import ctypes
 import platform
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -28,6 +29,14 @@ def has_fast_bf16(device_type: str) -> bool:
     if device_type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device_type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+@cache
+def prefers_onednn() -> bool:
+    """torch multiplies float32 with Intel's MKL, which keeps its widest instructions for Intel's processors."""
+    capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older torch cannot name the processor
+    is_amd = "AMD" in capabilities.get("cpu_name", "")
+    return is_amd and torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def keep_freed_memory() -> None:

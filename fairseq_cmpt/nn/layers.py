@@ -8,6 +8,7 @@ from fairseq_cmpt.nn.attention import CrossAttention, SelfAttention
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.layer_norm import LayerNorm
+from fairseq_cmpt.nn.linear import Linear
 from fairseq_cmpt.nn.packing import Layout
 
 
@@ -16,8 +17,8 @@ class Layer(nn.Module):
         super().__init__()
         self.self_attn = SelfAttention(config.width, stack.heads, config.attention_dropout)
         self.self_attn_layer_norm = LayerNorm(config.width, config.epsilon)
-        self.fc1 = nn.Linear(config.width, stack.feed_forward)
-        self.fc2 = nn.Linear(stack.feed_forward, config.width)
+        self.fc1 = Linear(config.width, stack.feed_forward)
+        self.fc2 = Linear(stack.feed_forward, config.width)
         self.final_layer_norm = LayerNorm(config.width, config.epsilon)
         self.dropout = Dropout(config.dropout)
         self.activation_dropout = Dropout(config.activation_dropout)

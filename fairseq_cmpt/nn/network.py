@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from fairseq_cmpt.corpus.nli import NLI
 from fairseq_cmpt.nn.config import DeepNorm, NetworkConfig, deepnorm_constants
+from fairseq_cmpt.nn.linear import linear
 from fairseq_cmpt.nn.packing import Layout
 from fairseq_cmpt.nn.stacks import Decoder, Encoded, Encoder, Stack
 
@@ -79,7 +80,7 @@ class Network(nn.Module):
         return Encoded(self.decoder(self.shared(layout.pack(previous_tokens)), layout, *source), layout)
 
     def logits(self, decoder_states: Tensor) -> Tensor:
-        return F.linear(decoder_states, self.shared.weight)
+        return linear(decoder_states, self.shared.weight)
 
     def classify(self, pairs: Tensor, types: Tensor) -> Tensor:
         """Each pair's logits, from its first position."""

@@ -20,6 +20,11 @@ def test_cross_entropy_over_several_chunks_equals_torchs(smoothing):
     assert_close(torch.autograd.grad(3 * loss, inputs), torch.autograd.grad(3 * expected, inputs))
 
 
+def test_a_target_whose_probability_underflows_has_its_finite_loss():
+    loss, _ = chunked_cross_entropy(torch.ones(1, 1), torch.tensor([[300.0], [-200.0]]), None, torch.tensor([1]))
+    assert loss == 500
+
+
 def test_no_targets_give_zero_gradients():
     weight = torch.randn(9, 4, requires_grad=True)
     loss, _ = chunked_cross_entropy(torch.empty(0, 4), weight, None, torch.empty(0, dtype=torch.long))
