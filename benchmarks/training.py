@@ -15,11 +15,11 @@ from benchmarks.setting import BASELINES, OURS, SHAPES, Shape, data_folder
 from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
 from fairseq_cmpt.pipeline.stages import read_records
 
-WARM_UP_UPDATES = 10 if torch.cuda.is_available() else 1
+WARM_UP_UPDATES = 10 if torch.cuda.is_available() else 2  # on a CPU, memory still grows in the second
 DEFAULTS = {  # pairs in a batch, timed updates, systems
     "tiny": (128, 20, "stock,ours"),
     "small": (128, 8, "stock,bart_sdpa,bart_eager,ours,ours_fp32,stage1,stage2"),
-    "base": (32, 3, "stock,ours,ours_checkpointed"),
+    "base": (32, 5, "stock,ours,ours_checkpointed"),
 }
 
 

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "other": 1 << 27}
 _MIN_CHUNK_ROWS = 256  # fewer would spend the time on reading and writing the embedding's gradient
+_BLOCK_PIECES = 1 << 14  # adding 16 bits to 32 makes a copy, so it goes by blocks
 
 
 def chunked_cross_entropy(
@@ -67,7 +68,8 @@ class _CrossEntropy(torch.autograd.Function):
             if product_dtype == exact:
                 d_w.addmm_(d_logits.T, chunk)
             else:
-                d_w += d_logits.T @ chunk
+                for total, part in zip(d_w.split(_BLOCK_PIECES), d_logits.split(_BLOCK_PIECES, 1), strict=True):
+                    total += part.T @ chunk
 
         if needs_gradient:
             ctx.save_for_backward(d_x.to(states.dtype), d_w, None if bias is None else d_b)
@@ -76,7 +78,7 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = [None if gradient is None else gradient * scale for gradient in ctx.saved_tensors]
+        gradients = [None if gradient is None else gradient.mul_(scale) for gradient in ctx.saved_tensors]
         return *gradients, None, None, None, None
 
 

@@ -22,11 +22,12 @@ class AdamWConfig(FairseqDataclass):
 
 @register_optimizer("cmpt_adamw", dataclass=AdamWConfig)
 class FusedAdamW(FairseqOptimizer):
-    """Also scales, measures and clips gradients in a few calls, where fairseq makes several for each tensor."""
+    """Scales and clips gradients within the step, where fairseq makes a pass over them for each."""
 
     def __init__(self, cfg: AdamWConfig, params: Iterable[torch.nn.Parameter]) -> None:
         super().__init__(cfg)
         self._optimizer = torch.optim.AdamW(params, fused=True, **self.optimizer_config)
+        self._factor = 1.0  # that the gradients still await
 
     @property
     def optimizer_config(self) -> dict[str, Any]:
@@ -45,15 +46,25 @@ class FusedAdamW(FairseqOptimizer):
         return True
 
     def multiply_grads(self, c: float | torch.Tensor) -> None:
-        torch._foreach_mul_(self._gradients(), float(c))
+        self._factor *= float(c)
 
     def clip_grad_norm(self, max_norm: float, aggregate_norm_fn: Callable | None = None) -> torch.Tensor:
-        norm = torch.nn.utils.get_total_norm(self._gradients(), foreach=True)
+        norm = torch.nn.utils.get_total_norm(self._gradients(), foreach=True) * self._factor
         if aggregate_norm_fn is not None:
             norm = aggregate_norm_fn(norm)
         if 0 < max_norm < norm:
             self.multiply_grads(max_norm / (norm + 1e-6))
         return norm
+
+    def step(self, closure: Callable | None = None, scale: float = 1.0, groups: Any = None) -> None:
+        # The fused kernel divides by this as it reads each gradient; it is how torch's own loss scaler talks to it.
+        self._optimizer.grad_scale = scale / torch.tensor(self._factor)  # type: ignore[attr-defined]
+        self._optimizer.step(closure)
+        self._factor = 1.0
+
+    def zero_grad(self) -> None:
+        self._optimizer.zero_grad()
+        self._factor = 1.0
 
     def _gradients(self) -> list[torch.Tensor]:
         return [parameter.grad for parameter in self.params if parameter.grad is not None]

@@ -148,4 +148,5 @@ class CMPTTask(FairseqTask):
         if fairseq_amp and device == "cuda":
             return torch.autocast(device, torch.float16)
         wanted = precision == "bf16" or (precision == "auto" and has_fast_bf16(device))
-        return torch.autocast(device, torch.bfloat16, enabled=wanted and weight.dtype == torch.float32)
+        # The cache would hold a copy of every weight, which activation checkpointing exists to avoid.
+        return torch.autocast(device, torch.bfloat16, wanted and weight.dtype == torch.float32, cache_enabled=False)
