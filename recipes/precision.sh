@@ -3,7 +3,7 @@
 set -euo pipefail
 (($# == 1)) || { echo "usage: $0 MULTI30K" >&2; exit 2; }
 work=runs/precision
-[[ -e $work/data ]] || cmpt prepare "$1" --lang-pairs en-de --out $work/data
+[[ -e $work/data ]] || cmpt prepare "$1" --lang-pairs en-de --vocab-size 4000 --out $work/data
 
 for seed in 1 2 3; do
     for precision in bf16 fp32; do
@@ -12,7 +12,7 @@ for seed in 1 2 3; do
         flags="--user-dir fairseq_cmpt --task cmpt_translation --criterion cmpt_joint --mlm-weight 0 \
 --contrastive-weight 0 --label-smoothing 0.1 --arch cmpt_tiny --optimizer cmpt_adamw --lr 2e-3 \
 --lr-scheduler inverse_sqrt --warmup-updates 200 --clip-norm 1 --max-tokens 1024 --max-update 1000 \
---validate-interval 1000 --log-format json --log-interval 100 --no-save --precision $precision --seed $seed"
+--validate-interval 1000 --num-workers 0 --log-format json --log-interval 100 --no-save --precision $precision --seed $seed"
         fairseq-train $work/data $flags --save-dir $work/$name | tee $work/$name.log
         python -m benchmarks.curves record $work/$name.log results/precision_$name.json "$precision" "$flags"
     done
