@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.nearest import NearestSentence
-from benchmarks.results import write_result
+from benchmarks.results import run_settings, write_result
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.metrics.translation import paired_bootstrap, score_translations
 from fairseq_cmpt.support.storage import read_json
@@ -27,8 +27,7 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("result", type=Path, help="a result file to write")
     args = parser.parse_args()
-    settings, plan = (read_json(args.run / f"{name}.json") for name in ("settings", "plan"))
-    settings["corpus"] = [Path(corpus).name for corpus in settings.pop("corpus_paths")]
+    settings, plan = run_settings(args.run), read_json(args.run / "plan.json")
     split, figures = settings["scored_split"], {}
     for name, scores in read_json(args.run / split / "scores.json").items():
         for kind, row in by_kind(args.run, split, name, scores["by_corpus"]).items():

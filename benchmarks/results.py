@@ -7,11 +7,20 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from fairseq_cmpt.support.storage import read_json
+
 
 def write_result(path: Path, figures: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     rounded = json.loads(json.dumps(figures), parse_float=lambda number: round(float(number), 4))
     path.write_text(json.dumps({"hardware": hardware(), **rounded}, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+
+def run_settings(run: Path) -> dict[str, Any]:
+    """Those of a run of `cmpt train`, with its corpora's names in place of their paths."""
+    settings = read_json(run / "settings.json")
+    settings["corpus"] = [Path(corpus).name for corpus in settings.pop("corpus_paths")]
+    return settings
 
 
 def hardware() -> dict[str, Any]:
