@@ -52,7 +52,7 @@ class FusedAdamW(FairseqOptimizer):
         norm = torch.nn.utils.get_total_norm(self._gradients(), foreach=True) * self._factor
         if aggregate_norm_fn is not None:
             norm = aggregate_norm_fn(norm)
-        if 0 < max_norm < norm:
+        if 0 < max_norm < norm < torch.inf:  # --amp skips such a step, and a factor of 0 would outlive it
             self.multiply_grads(max_norm / (norm + 1e-6))
         return norm
 
