@@ -131,7 +131,7 @@ def _split_at_tabs(rows: Numbered, path: Path, format: PairFormat, header: str) 
 def _csv(rows: Numbered, path: Path, separator: str) -> Records:
     for number, line in rows:
         try:
-            yield number, next(csv.reader([line], delimiter=separator, strict=True))
+            yield number, next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
         except csv.Error as error:
             raise UserError(
                 f"{name_of(path)}, line {number}: broken quotation marks or a line break in a cell ({error}); "

@@ -47,6 +47,7 @@ def test_unbalanced_quotes_a_dash_and_the_text_na():
             ],
             (),
         ),
+        (["label, premise, hypothesis", 'entailment, "A ""big"" dog, running.", It moves.', "neutral, N/A, null"], ()),
         (["b;a;y", 'It moves.;"A ""big"" dog, running."; entailment', "null;N/A;neutral"], ("A", "B", "Y")),
         (
             [
