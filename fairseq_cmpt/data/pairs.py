@@ -10,7 +10,7 @@ from fairseq.data import FairseqDataset
 
 from fairseq_cmpt.data.hashing import hash_keys
 from fairseq_cmpt.data.noise import SpanNoise
-from fairseq_cmpt.data.sampling import draw, sampling_rates
+from fairseq_cmpt.data.sampling import draw, mostly_short, sampling_rates
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.data.tagged import TaggedSupply
 from fairseq_cmpt.support.errors import UserError
@@ -46,11 +46,12 @@ class PairDataset(FairseqDataset):
         noise: SpanNoise | None = None,
         both_directions: bool = False,
         temperature: float = 1.0,
+        short_first: int = 0,
         seed: int = 1,
         max_length: int | None = None,
         tagged: TaggedSupply | None = None,
     ) -> None:
-        self.tagged = tagged
+        self.tagged, self.short_first = tagged, short_first
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
         self.epoch = 1
         self._starts = np.cumsum([0, *(len(text.source) for text in texts)])
@@ -84,6 +85,9 @@ class PairDataset(FairseqDataset):
             passes = draw(start + np.flatnonzero(self._fits[start:end]), rate, rng)
             showings += [rows + number * len(self) for number, rows in enumerate(passes, first_showing)]
         indices = np.concatenate(showings)
+        if self.epoch <= self.short_first:
+            progress = (self.epoch - 1) / self.short_first
+            indices = indices[mostly_short(self._lengths[indices % len(self)], progress, rng)]
         rng.shuffle(indices)
         # NumPy sorts 16-bit keys in linear time.
         lengths = np.minimum(self._lengths[indices % len(self)], 0xFFFF).astype(np.uint16)

@@ -11,6 +11,8 @@ from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.layers import DecoderLayer, EncoderLayer, Layer
 from fairseq_cmpt.nn.packing import Layout
 
+LAYER_MATRICES = "layer_matrices"  # their `param_group`, which is fairseq's way to tell an optimiser of a weight's kind
+
 
 class Encoded(NamedTuple):
     states: Tensor  # [tokens, width]
@@ -39,6 +41,9 @@ class Stack(nn.Module):
         self.layernorm_embedding = nn.LayerNorm(config.width, config.epsilon)
         self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(self.layer_type(config, stack) for _ in range(stack.layers))
+        for weight in self.layers.parameters():
+            if weight.dim() == 2:
+                weight.param_group = LAYER_MATRICES  # type: ignore[attr-defined]
         self.register_state_dict_post_hook(_store_alpha)
         self.register_load_state_dict_pre_hook(_restore_alpha)
 

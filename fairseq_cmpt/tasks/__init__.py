@@ -3,6 +3,7 @@
 import fairseq_cmpt.criterions.joint
 import fairseq_cmpt.criterions.labelling
 import fairseq_cmpt.optim.adamw
+import fairseq_cmpt.optim.muon
 import fairseq_cmpt.tasks.scoring  # noqa: F401
 from fairseq_cmpt.support.errors import hide_tracebacks_of_user_errors
 

@@ -4,19 +4,25 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Optional
+from typing import Any, ClassVar, Optional
+
+import torch
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.data.dictionaries import PieceDictionary, TextDictionary
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.labelled_folder import label_sets, tagged_texts
+from fairseq_cmpt.data.lexicon import learn_lexicon
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.pairs import Bitext, PairDataset
 from fairseq_cmpt.data.tagged import TaggedDataset, TaggedSupply
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.flags import flag
+from fairseq_cmpt.models.wrapper import NetworkModel
+from fairseq_cmpt.nn.quick_start import start_quickly
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
+from fairseq_cmpt.text.languages import Direction, one_way
 from fairseq_cmpt.text.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -25,6 +31,8 @@ logger = logging.getLogger(__name__)
 @dataclass
 class StageConfig(TaskConfig):
     sampling_temperature: float = flag(1.5, "1 follows the corpus sizes; higher evens out the languages")
+    short_first: int = flag(0, "over this many epochs, bring the longest sentences in by degrees")
+    quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
     mask_rate: float = flag(0.15, "share of source tokens under noise")
     max_span: int = flag(3, "longest run of masked tokens")
     objectives: Optional[str] = flag(None, "also tag the folder's annotated sentences: any of pos,parent,synset")
@@ -55,6 +63,17 @@ class StageTask(CMPTTask):
     def target_dictionary(self) -> TextDictionary:
         return self.dictionary
 
+    def trained_pairs(self) -> list[Direction]:
+        return self.folder.pairs(self.cfg.train_subset)
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> NetworkModel:
+        model = super().build_model(cfg, from_checkpoint)
+        if self.cfg.quick_start and not (from_checkpoint or self.start):
+            sides = (self.folder.parallel(self.cfg.train_subset, pair) for pair in one_way(self.trained_pairs()))
+            lexicon = learn_lexicon([(source, target) for source, target in sides if target], len(self.vocabulary))
+            start_quickly(model.model, *map(torch.from_numpy, lexicon))
+        return model
+
     def pair_dataset(
         self, split: str, texts: Sequence[Bitext], noise: SpanNoise | None, both_directions: bool = False
     ) -> PairDataset:
@@ -63,6 +82,7 @@ class StageTask(CMPTTask):
             noise=noise,
             both_directions=both_directions,
             temperature=self.cfg.sampling_temperature if self.is_training(split) else 1.0,
+            short_first=self.cfg.short_first if self.is_training(split) else 0,
             seed=self.cfg.seed,
             max_length=self.model and min(self.model.max_positions()),
             tagged=self._tagged_supply(split),

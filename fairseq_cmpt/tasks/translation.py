@@ -18,7 +18,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.generation import Hypotheses, generate_every_sentence
 from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.tasks.validation import score_validation
-from fairseq_cmpt.text.languages import Direction, parse_direction, parse_directions, parse_language
+from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
 
 
 @dataclass
@@ -50,6 +50,9 @@ class CMPTTranslationTask(StageTask):
 
     def target_languages(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(target for _, target in self._directions_in_batches()))
+
+    def trained_pairs(self) -> list[Direction]:
+        return self.directions
 
     def build_criterion(self, cfg: Any) -> torch.nn.Module:
         self.has_criterion = True
@@ -96,9 +99,7 @@ class CMPTTranslationTask(StageTask):
                 metrics.log_scalar(name, value, weight=0, round=2)
 
     def _load_for_losses(self, split: str) -> None:
-        directions = self.directions
-        if self.cfg.both_directions:
-            directions = list({frozenset(pair): pair for pair in directions}.values())
+        directions = one_way(self.directions) if self.cfg.both_directions else self.directions
         if not self.is_training(split):
             directions = [pair for pair in directions if self.folder.has(split, pair)]
         if not directions:

@@ -55,6 +55,11 @@ def scripts_of(language: str) -> tuple[str, ...]:
     return ()
 
 
+def one_way(directions: list[Direction]) -> list[Direction]:
+    """One direction of each pair."""
+    return list({frozenset(direction): direction for direction in directions}.values())
+
+
 def sentence_separator(language: str) -> str:
     return "" if _UNSPACED_SCRIPTS.intersection(scripts_of(language)[:1]) else " "
 

@@ -97,3 +97,19 @@ def test_a_foreign_vocabulary_is_refused_by_name(build, data, checkpoint, tmp_pa
     (other / "dict.bo.txt").write_text("ཀ 5\n", encoding="utf-8")
     with pytest.raises(UserError, match=r"dict\.bo\.txt is a foreign vocabulary"):
         build(folder=other)
+
+
+def test_a_quick_start_is_for_new_models_only(build, checkpoint):
+    def embedding(flags, **task):
+        return build(flags, **task).model.model.shared.weight
+
+    for task in ("cmpt_translation", "cmpt_denoising"):
+        assert not torch.equal(embedding("--quick-start", task=task), embedding("", task=task))
+    trained = StoredModel.load(checkpoint).weights["shared.weight"]
+    assert torch.equal(embedding(f"--quick-start --init-from {checkpoint}"), trained)
+
+
+def test_short_first_thins_only_the_first_epochs_of_training(build):
+    job = build("--short-first 2", task="cmpt_denoising")
+    assert len(epoch_of(job.train, 1)) < len(epoch_of(job.train, 3)) == len(job.train)
+    assert len(epoch_of(job.valid, 1)) == len(job.valid)

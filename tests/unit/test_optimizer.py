@@ -1,3 +1,4 @@
+from copy import deepcopy
 from types import SimpleNamespace
 
 import pytest
@@ -6,6 +7,8 @@ from fairseq.optim import AMPOptimizer
 from torch.testing import assert_close
 
 from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
+from fairseq_cmpt.optim.muon import Muon, MuonConfig
+from helpers import small_network
 
 
 @pytest.mark.parametrize("max_norm", [0, 0.3])
@@ -39,3 +42,41 @@ def test_an_overflow_under_amp_does_not_spoil_the_next_update():
         amp.step()
     assert norm == pytest.approx(10)
     assert_close(weight, torch.full((4,), 0.9))
+
+
+def set_gradients(network, seed, factor=1):
+    torch.manual_seed(seed)
+    for weight in network.parameters():
+        weight.grad = factor * torch.randn_like(weight)
+
+
+def test_muon_equals_torchs_on_the_layers_matrices_and_adamw_elsewhere():
+    start, ours, theirs = small_network(), small_network(), small_network()
+    named = dict(theirs.named_parameters())
+    matrices = [named.pop(name) for name, weight in list(named.items()) if ".layers." in name and weight.dim() == 2]
+    muon = Muon(MuonConfig(lr=[0.1], weight_decay=0.1), ours.parameters())
+    references = [
+        torch.optim.Muon(matrices, lr=0.1, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(named.values(), lr=0.1, betas=(0.9, 0.98), weight_decay=0.1),
+    ]
+    for seed, factor in enumerate((0.1, 3, 1)):
+        set_gradients(ours, seed)
+        muon.multiply_grads(factor)
+        set_gradients(theirs, seed, factor)
+        for optimizer in (muon, *references):
+            optimizer.step()
+    for before, got, wanted in zip(start.parameters(), ours.parameters(), theirs.parameters(), strict=True):
+        assert (got - wanted).norm() < 0.05 * (wanted - before).norm()  # torch's iterates in bf16
+
+
+def test_muon_resumes_exactly():
+    networks = [small_network(), small_network()]
+    first, resumed = (Muon(MuonConfig(lr=[0.1]), network.parameters()) for network in networks)
+    set_gradients(networks[0], 0)
+    first.step()
+    networks[1].load_state_dict(networks[0].state_dict())
+    resumed.load_state_dict(deepcopy(first.state_dict()))
+    for network, optimizer in zip(networks, (first, resumed), strict=True):
+        set_gradients(network, 1)
+        optimizer.step()
+    assert_close(networks[0].state_dict(), networks[1].state_dict(), rtol=0, atol=0)

@@ -1,0 +1,44 @@
+"""First weights that already translate piece by piece, which saves a short run from having to discover how."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fairseq_cmpt.nn.layers import DecoderLayer
+from fairseq_cmpt.nn.network import Network
+
+_OUTPUT_GAIN = 2.0
+_LEXICON_WEIGHT = 2.0  # of a piece's translations, beside 1 for what is its own
+_LONGEST_WAVE = 1000
+
+
+@torch.no_grad()
+def start_quickly(network: Network, sources: Tensor, targets: Tensor, probabilities: Tensor) -> None:
+    """For a fresh network. The tensors are a lexicon: each entry's two pieces, and P(target | source)."""
+    width = network.config.width
+    layers = [layer for layer in network.decoder.layers if isinstance(layer, DecoderLayer)]
+    # With tied embeddings the decoder would begin by predicting its own input. Mixed signs cancel that,
+    signs = torch.ones(width)
+    signs[::2] = -1
+    layers[-1].final_layer_norm.weight.copy_(_OUTPUT_GAIN * signs)
+    # and cross-attention undoes them, so it begins by predicting whatever resembles the source's pieces.
+    for layer in layers:
+        rotation = nn.init.orthogonal_(torch.empty(width, width))
+        layer.encoder_attn.kv_proj.weight[width:] = rotation
+        layer.encoder_attn.out_proj.weight.copy_(signs[:, None] * rotation.T)
+    _resemble_translations(network.shared.weight, sources, targets, probabilities)
+    for stack in network.stacks:
+        stack.embed_positions.weight.copy_(_sinusoids(stack.embed_positions.num_embeddings, width))
+
+
+def _resemble_translations(embedding: Tensor, sources: Tensor, targets: Tensor, probabilities: Tensor) -> None:
+    """`sources` is sorted."""
+    starts = torch.searchsorted(sources, torch.arange(len(embedding)))
+    expected = F.embedding_bag(targets, embedding, starts, mode="sum", per_sample_weights=probabilities.to(embedding))
+    embedding.copy_(F.normalize(embedding + _LEXICON_WEIGHT * F.normalize(expected)))
+
+
+def _sinusoids(positions: int, width: int) -> Tensor:
+    """Neighbours start alike, where random rows would have to learn their order."""
+    angles = torch.arange(positions)[:, None] * _LONGEST_WAVE ** (-torch.arange(0, width, 2) / width)
+    return torch.cat([angles.sin(), angles.cos()], 1)[:, :width] * width**-0.5

@@ -1,0 +1,68 @@
+"""`--optimizer cmpt_muon`: Muon (Jordan et al., 2024) for the layers' matrices, and AdamW for all else."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from fairseq.optim import register_optimizer
+from torch import Tensor
+
+from fairseq_cmpt.nn.hardware import has_fast_bf16
+from fairseq_cmpt.nn.stacks import LAYER_MATRICES
+from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
+
+_QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
+_ADAMW_UPDATE_SIZE = 0.2  # its usual root mean square; matching it lets both share one rate (Liu et al., 2025)
+
+
+@dataclass
+class MuonConfig(AdamWConfig):
+    muon_momentum: float = field(default=0.95, metadata={"help": "of the layers' matrices"})
+
+
+@register_optimizer("cmpt_muon", dataclass=MuonConfig)
+class Muon(FusedAdamW):
+    """The matrices stay in AdamW's lists, so they share its rate and its place in a checkpoint."""
+
+    @property
+    def supports_flat_params(self) -> bool:
+        return False
+
+    @torch.no_grad()
+    def step(self, closure: Callable | None = None, scale: float = 1.0, groups: Any = None) -> None:
+        by_shape = defaultdict(list)
+        for weight in self.params:
+            if getattr(weight, "param_group", None) == LAYER_MATRICES and weight.grad is not None:
+                by_shape[weight.shape].append(weight)
+        rate = self.get_lr()
+        for shape, weights in by_shape.items():
+            directions = torch.stack([self._take_direction(weight, self._factor / scale) for weight in weights])
+            step_size = rate * _ADAMW_UPDATE_SIZE * max(shape) ** 0.5
+            for weight, update in zip(weights, orthogonalized(directions), strict=True):
+                weight.mul_(1 - rate * self.cfg.weight_decay).sub_(update, alpha=step_size)
+        super().step(closure, scale, groups)
+
+    def _take_direction(self, weight: Tensor, factor: float) -> Tensor:
+        """Nesterov's momentum. It takes the gradient away, so that AdamW passes over this weight."""
+        assert weight.grad is not None
+        gradient, weight.grad = weight.grad * factor, None
+        state = self._optimizer.state[weight]
+        if not state:
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))  # AdamW loads none without a step
+        state["momentum"].lerp_(gradient, 1 - self.cfg.muon_momentum)
+        return gradient.lerp_(state["momentum"], self.cfg.muon_momentum)
+
+
+def orthogonalized(matrices: Tensor) -> Tensor:
+    """[matrices, rows, columns], with their singular values brought near 1 by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalized(matrices.mT).mT
+    x = torch.nn.functional.normalize(matrices.float(), dim=(1, 2))  # type: ignore[arg-type]
+    x = x.bfloat16() if has_fast_bf16(x.device.type) else x
+    linear, cubic, quintic = _QUINTIC
+    for _ in range(_ITERATIONS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+    return x
