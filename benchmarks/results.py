@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,11 @@ def run_settings(run: Path) -> dict[str, Any]:
     settings = read_json(run / "settings.json")
     settings["corpus"] = [Path(corpus).name for corpus in settings.pop("corpus_paths")]
     return settings
+
+
+def training_minutes(log: Path) -> float:
+    """By `fairseq-train`'s own clock, which counts validating and saving, and not starting."""
+    return sum(map(float, re.findall(rb"done training in ([\d.]+) seconds", log.read_bytes()))) / 60
 
 
 def hardware() -> dict[str, Any]:

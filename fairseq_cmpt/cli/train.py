@@ -9,6 +9,8 @@ from typing import Any
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.cli.arguments import add_processes, numbers, positive
 from fairseq_cmpt.cli.prepare import add_corpus_arguments, prepare_options
+from fairseq_cmpt.corpus.prepare import PrepareOptions, chosen_sources
+from fairseq_cmpt.pipeline.fitting import fitting_preset, fitting_vocab_size
 from fairseq_cmpt.pipeline.planning import RunOptions
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.run import train
@@ -17,7 +19,7 @@ from fairseq_cmpt.pipeline.run import train
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder for all it makes")
     presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
-    parser.add_argument("--preset", choices=PRESETS, default=RunOptions.preset, help=f"{presets} (%(default)s)")
+    parser.add_argument("--preset", choices=PRESETS, help=f"{presets} (whichever fits the text and the time)")
     add_length_arguments(parser)
     parser.add_argument(
         "--shares", type=numbers, metavar="A,B,C", help="of stage 1, stage 2 and fine-tuning; 0 skips (the preset's)"
@@ -36,10 +38,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     quieten_translation()
     args.vocab = args.vocab or args.init_from
-    preparing = prepare_options(args, PRESETS[args.preset].vocab_size)
+    sources = chosen_sources(args.corpus, prepare_options(args, PrepareOptions.vocab_size))
+    corpus_bytes = sum(path.stat().st_size for source in sources for path in source.paths)
+    preset = args.preset or fitting_preset(corpus_bytes, args.minutes, args.updates)
+    preparing = prepare_options(args, fitting_vocab_size(PRESETS[preset], corpus_bytes))
     options = RunOptions(
         preparing,
-        args.preset,
+        preset,
         args.minutes,
         args.updates,
         args.fairseq_flags,

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -112,10 +113,14 @@ def _files(corpora: Sequence[Path]) -> Iterator[Path]:
         if not wanted:
             raise UserError(f"{corpus} holds no train, valid or test file; {_NAMING}")
         if ignored := [path.name for path in files if path not in wanted]:
-            logger.warning(
-                "%s: no train, valid or test text by their names, so not read: %s", corpus, ", ".join(ignored)
-            )
+            _warn_once(f"{corpus}: no train, valid or test text by their names, so not read: {', '.join(ignored)}")
         yield from wanted
+
+
+@cache
+def _warn_once(message: str) -> None:
+    """`cmpt train` looks at its corpus more than once."""
+    logger.warning("%s", message)
 
 
 def _may_be_text(path: Path) -> bool:

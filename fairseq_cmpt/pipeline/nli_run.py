@@ -14,6 +14,7 @@ from fairseq_cmpt.inference.model import Model
 from fairseq_cmpt.interop.card import CARD_FILE, ModelCard
 from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT
 from fairseq_cmpt.metrics.classification import score_labels
+from fairseq_cmpt.pipeline.presets import ADAMW
 from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, SCORES_FILE, fingerprint, only_writer, remember_settings
 from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
 from fairseq_cmpt.support.progress import progress_bar
@@ -88,7 +89,7 @@ def _plan(run: Path, start: Path, options: NLIOptions) -> list[tuple[Stage, int]
     report, plan = read_json(run / "data" / REPORT_FILE), []
     shared = (
         f"--arch cmpt_encoder --label-loss {options.label_loss} --batch-size {options.batch_size} "
-        f"--adam-betas (0.9,0.999) {SHARED_FLAGS} --seed {options.seed}"
+        f"{ADAMW} --adam-betas (0.9,0.999) {SHARED_FLAGS} --seed {options.seed}"
     )
 
     def add(title: str, name: str, own: str, epochs: float, examples: int, checkpoints: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import inf
+from math import ceil, inf
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.nn.config import NetworkConfig
-from fairseq_cmpt.pipeline.presets import PRESETS
+from fairseq_cmpt.pipeline.fitting import fitting_dropout, fitting_shares
+from fairseq_cmpt.pipeline.presets import ADAMW, PRESETS
 from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import Direction
@@ -21,6 +22,7 @@ from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
 STAGES = (("stage1", "stage 1, denoising", 1), ("stage2", "stage 2, translation", 2), ("finetune", "fine-tuning", 4))
 _VALID_LINES, _MIN_VALID_LINES = 400, 50  # of all directions together, and of each
 _MIN_POSITIONS = 32
+_MIN_UPDATES_BETWEEN_VALIDATIONS = 400  # one takes as long as 15 updates
 _MAX_RATE_OF_WIDE_MODELS, _WIDE = 1e-4, 512  # the presets' rates would wreck an encoder like XLM-R
 
 
@@ -44,13 +46,16 @@ class RunOptions:
         if self.shares and not any(self.shares[1:]):
             raise UserError("--shares leaves nothing to translation; give some to stage 2 or to fine-tuning")
 
-    def share_by_stage(self) -> dict[str, float]:
+    def share_by_stage(self, report: dict[str, Any]) -> dict[str, float]:
         """Of the updates or the time. A stage without any is left out."""
-        shares = self.shares or PRESETS[self.preset].shares
+        shares = self.shares or fitting_shares(PRESETS[self.preset], report)
         return {name: share / sum(shares) for (name, *_), share in zip(STAGES, shares, strict=True) if share}
 
 
-def plan_stages(run: Path, options: RunOptions, directions: Sequence[Direction], report: dict[str, Any]) -> list[Stage]:
+def plan_stages(
+    run: Path, options: RunOptions, directions: Sequence[Direction], report: dict[str, Any], updates: int
+) -> list[Stage]:
+    """`updates` is of all stages together."""
     preset = PRESETS[options.preset]
     has_valid = any(lines_in(text, "valid") for name, text in report["texts"].items() if "-" in name)
     translation = f"--task cmpt_translation --lang-pairs {','.join(map('-'.join, directions))}"
@@ -63,24 +68,31 @@ def plan_stages(run: Path, options: RunOptions, directions: Sequence[Direction],
         f"{translation} --mlm-weight 0 --contrastive-weight 0",
     )
 
-    model, rates = preset.flags, list(preset.rates)
+    model, optimizer, rates = preset.flags, preset.optimizer, list(preset.rates)
+    if preset.max_tokens:
+        model += f" --max-tokens {preset.max_tokens}"
+    if preset.fitted:
+        model += f" --dropout {fitting_dropout(preset, report, updates * options.processes)}"
     if options.init_from:
         config = ModelCard.load(options.init_from).config
         model += f" {_size_flags(config)}"
-        rates = [min(rate, _MAX_RATE_OF_WIDE_MODELS) for rate in rates] if config.width >= _WIDE else rates
+        if config.width >= _WIDE:
+            optimizer, rates = ADAMW, [min(rate, _MAX_RATE_OF_WIDE_MODELS) for rate in rates]
     # Positions that training never reaches stay random, so longer input is better split.
     positions = max(_MIN_POSITIONS, *(texts["longest"] + ADDED_TO_SOURCE for texts in report["languages"].values()))
     valid_lines = max(_VALID_LINES // len(directions), _MIN_VALID_LINES)
     shared = (
         f"{model} --max-source-positions {positions} --max-target-positions {positions} "
-        f"--criterion cmpt_joint --label-smoothing 0.1 {SHARED_FLAGS} --seed {options.preparing.seed} "
+        f"--criterion cmpt_joint --label-smoothing 0.1 {optimizer} {SHARED_FLAGS} --seed {options.preparing.seed} "
         + (f"--valid-lines {valid_lines}" if has_valid else "--disable-validation")
     )
 
-    stages, start = [], options.init_from
+    stages, start, shares = [], options.init_from, options.share_by_stage(report)
     for (name, title, checkpoints), own, rate in zip(STAGES, own_flags, rates, strict=True):
-        if name not in options.share_by_stage():
+        if name not in shares:
             continue
+        if preset.fitted:
+            checkpoints = min(checkpoints, ceil(updates * shares[name] / _MIN_UPDATES_BETWEEN_VALIDATIONS))
         flags = [str(run / "data"), *f"{own} {shared} --lr {rate}".split()]
         flags += ["--tensorboard-logdir", str(run / "tensorboard" / name)] if options.tensorboard else []
         stages.append(Stage(title, run / name, flags, options.fairseq_flags, start, checkpoints, options.processes))

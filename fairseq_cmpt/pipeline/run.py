@@ -10,6 +10,7 @@ from fairseq_cmpt import load
 from fairseq_cmpt.corpus.prepare import prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, lines_in, summarize
 from fairseq_cmpt.corpus.sources import find_sources
+from fairseq_cmpt.pipeline.fitting import fitting_updates
 from fairseq_cmpt.pipeline.planning import RunOptions, plan_stages
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.run_folder import PLAN_FILE, SCORES_FILE, fingerprint, only_writer, remember_settings
@@ -31,8 +32,9 @@ def train(corpora: Sequence[Path], run: Path, options: RunOptions) -> dict[str, 
         report = _prepare_once(corpora, run, options)
         pairs = [name for name, text in report["texts"].items() if "-" in name and lines_in(text, "train")]
         directions = list(options.preparing.directions) or _both_ways(pairs)
-        stages = plan_stages(run, options, directions, report)
-        updates = _plan_once(run, stages, options)
+        updates = _plan_once(run, options, directions, report)
+        stages = plan_stages(run, options, directions, report, sum(updates.values()))
+        logger.info("\npreset %s: %s", options.preset, PRESETS[options.preset].summary)
         for stage in stages:
             stage.run(updates[stage.name])
         scores = _finish_once(run, stages[-1], directions, report, options.scored_split)
@@ -61,17 +63,18 @@ def _both_ways(pairs: list[str]) -> list[Direction]:
     return [direction for a, b in map(parse_direction, pairs) for direction in ((a, b), (b, a))]
 
 
-def _plan_once(run: Path, stages: list[Stage], options: RunOptions) -> dict[str, int]:
+def _plan_once(run: Path, options: RunOptions, directions: list[Direction], report: dict[str, Any]) -> dict[str, int]:
     """Each stage's updates. They are stored, so that a resumed run is the same run on any machine."""
     if not (run / PLAN_FILE).exists():
-        shares = zip(stages, options.share_by_stage().values(), strict=True)
+        updates = options.updates or fitting_updates(PRESETS[options.preset], report)
+        stages = plan_stages(run, options, directions, report, updates)
+        shares = zip(stages, options.share_by_stage(report).values(), strict=True)
         if options.minutes:
             from fairseq_cmpt.pipeline.calibration import updates_within
 
             logger.info("\ntiming each stage, to fill %g minutes", options.minutes)
             plan = {stage.name: updates_within(60 * options.minutes * share, stage) for stage, share in shares}
         else:
-            updates = options.updates or PRESETS[options.preset].updates
             plan = {stage.name: max(round(updates * share), 1) for stage, share in shares}
         write_json(run / PLAN_FILE, plan)
     return read_json(run / PLAN_FILE)

@@ -22,8 +22,7 @@ _FINISHED_FILE = "finished"
 _MAX_UPDATES_BETWEEN_CHECKPOINTS = 2000
 _NEVER = 1_000_000
 SHARED_FLAGS = (
-    "--user-dir fairseq_cmpt --optimizer cmpt_adamw "
-    "--weight-decay 0.01 --clip-norm 1 --lr-scheduler polynomial_decay --required-batch-size-multiple 1 "
+    "--user-dir fairseq_cmpt --clip-norm 1 --lr-scheduler polynomial_decay --required-batch-size-multiple 1 "
     # Epochs of a small corpus end every few seconds, so saving and validating go by updates alone.
     f"--save-interval {_NEVER} --validate-interval {_NEVER} --keep-interval-updates 2 --no-epoch-checkpoints "
     "--num-workers 0 --log-format json --log-interval 10"
