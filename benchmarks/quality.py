@@ -6,16 +6,19 @@ Corpora whose folders share a name up to the first underscore, like l10n_deepin 
 import argparse
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from benchmarks.nearest import NearestSentence
-from benchmarks.results import run_settings, training_minutes, write_result
+from benchmarks.results import run_summary, write_result
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.metrics.translation import paired_bootstrap, score_translations
 from fairseq_cmpt.support.storage import read_json
-from fairseq_cmpt.text.languages import parse_direction
+from fairseq_cmpt.text.languages import Direction, parse_direction
 from fairseq_cmpt.text.lines import read_aligned
 
 _LITERAL = re.compile(r"[%$][0-9A-Za-z]+|[0-9]+|[A-Z][A-Za-z]+")  # placeholders, numbers and Latin names
@@ -32,33 +35,38 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("result", type=Path, help="a result file to write")
     args = parser.parse_args()
-    settings, plan = run_settings(args.run), read_json(args.run / "plan.json")
-    split = settings["scored_split"]
-    figures = score_by_kind(args.run / "data", args.run / split)
-    minutes = sum(training_minutes(args.run / stage / "train.log") for stage in plan)
-    write_result(args.result, {"settings": settings, "updates": plan, "minutes": minutes, split: figures})
+    summary = run_summary(args.run)
+    split = summary["settings"]["scored_split"]
+    write_result(args.result, summary | {split: score_by_kind(args.run / "data", args.run / split)})
 
 
-def score_by_kind(data: Path, translated: Path) -> dict[str, str]:
-    """`translated` bears a split's name, and holds files like bo-zh.src, .hyp and .ref. Each row is printed too."""
-    folder, texts, figures = DataFolder(data), read_json(data / REPORT_FILE)["texts"], {}
+def rows_by_kind(data: Path, translated: Path) -> Iterator[tuple[Direction, str, list[list[str]]]]:
+    """Sources, hypotheses and references. `translated` bears a split's name, and holds files like bo-zh.hyp."""
+    texts = read_json(data / REPORT_FILE)["texts"]
     for path in sorted(translated.glob("*.hyp")):
         direction, rows = parse_direction(path.stem), defaultdict(list)
-        pairs = (list(map(folder.vocabulary.decode, side or ())) for side in folder.parallel("train", direction))
-        nearest = NearestSentence(*pairs)
         parts = (texts.get(path.stem) or texts["-".join(direction[::-1])])["splits"][translated.name]
         kinds = [corpus.split("_")[0] for corpus, lines in parts for _ in range(lines)]
         sides = read_aligned([path.with_suffix(ending) for ending in (".src", ".hyp", ".ref")])
-        for kind, source, hypothesis, reference in zip(kinds, *sides, strict=True):
-            rows[kind].append((source, hypothesis, nearest.translate(source), reference))
-        for kind, of_kind in rows.items():
-            sources, hypotheses, copied, references = map(list, zip(*of_kind, strict=True))
-            row = figures[f"{path.stem} {kind}"] = _ROW.format(
+        for kind, *row in zip(kinds, *sides, strict=True):
+            rows[kind].append(row)
+        yield from ((direction, kind, list(map(list, zip(*of_kind, strict=True)))) for kind, of_kind in rows.items())
+
+
+def score_by_kind(data: Path, translated: Path) -> dict[str, str]:
+    """Each row is printed too."""
+    folder, figures = DataFolder(data), {}
+    for direction, kinds in groupby(rows_by_kind(data, translated), itemgetter(0)):
+        pairs = (list(map(folder.vocabulary.decode, side or ())) for side in folder.parallel("train", direction))
+        nearest = NearestSentence(*pairs)
+        for _, kind, (sources, hypotheses, references) in kinds:
+            name, copied = f"{'-'.join(direction)} {kind}", list(map(nearest.translate, sources))
+            figures[name] = _ROW.format(
                 **paired_bootstrap(hypotheses, copied, references, direction[1])["chrf"],
                 **score_translations(hypotheses, references, direction[1]),
                 **faults(sources, hypotheses, references),
             )
-            print(f"{path.stem} {kind:<10}{row}")
+            print(f"{name:<16}{figures[name]}")
     return figures
 
 

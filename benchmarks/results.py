@@ -24,6 +24,12 @@ def run_settings(run: Path) -> dict[str, Any]:
     return settings
 
 
+def run_summary(run: Path) -> dict[str, Any]:
+    plan = read_json(run / "plan.json")
+    minutes = sum(training_minutes(run / stage / "train.log") for stage in plan)
+    return {"settings": run_settings(run), "updates": plan, "minutes": minutes}
+
+
 def training_minutes(log: Path) -> float:
     """By `fairseq-train`'s own clock, which counts validating and saving, and not starting."""
     return sum(map(float, re.findall(rb"done training in ([\d.]+) seconds", log.read_bytes()))) / 60

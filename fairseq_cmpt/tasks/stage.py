@@ -1,6 +1,7 @@
 """What both CMPT stages share: the data folder, noise, sampling, and annotated sentences."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.data.dictionaries import PieceDictionary, TextDictionary
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.labelled_folder import label_sets, tagged_texts
-from fairseq_cmpt.data.lexicon import learn_lexicon
+from fairseq_cmpt.data.lexicon import Lexicon, learn_lexicon
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.pairs import Bitext, PairDataset
 from fairseq_cmpt.data.tagged import TaggedDataset, TaggedSupply
@@ -69,9 +70,7 @@ class StageTask(CMPTTask):
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> NetworkModel:
         model = super().build_model(cfg, from_checkpoint)
         if self.cfg.quick_start and not (from_checkpoint or self.start):
-            sides = (self.folder.parallel(self.cfg.train_subset, pair) for pair in one_way(self.trained_pairs()))
-            lexicon = learn_lexicon([(source, target) for source, target in sides if target], len(self.vocabulary))
-            start_quickly(model.model, *map(torch.from_numpy, lexicon))
+            start_quickly(model.model, *map(torch.from_numpy, self._lexicon()))
         return model
 
     def pair_dataset(
@@ -94,6 +93,14 @@ class StageTask(CMPTTask):
 
     def span_noise(self, kind: str = "mask") -> SpanNoise:
         return SpanNoise(self.vocabulary.mask, self.cfg.mask_rate, self.cfg.max_span, kind)
+
+    def _lexicon(self) -> Lexicon:
+        """Each pair leads to its language with more partners, so that those partners resemble one another too."""
+        pairs = one_way(self.trained_pairs())
+        partners = Counter(language for pair in pairs for language in pair)
+        pairs = [(a, b) if partners[a] <= partners[b] else (b, a) for a, b in pairs]
+        sides = (self.folder.parallel(self.cfg.train_subset, pair) for pair in pairs)
+        return learn_lexicon([(source, target) for source, target in sides if target], len(self.vocabulary))
 
     def _tagged_supply(self, split: str) -> TaggedSupply | None:
         if not (self.labels and self.model and (texts := tagged_texts(self.folder.path, split))):
