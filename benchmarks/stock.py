@@ -1,6 +1,7 @@
 """Stock fairseq's task, Transformer, criterion, Adam and search, on the pairs and pieces of a run of `cmpt train`.
 
-Each candidate trains for a tenth of the time. The one with the lowest valid loss then gets all of it.
+Each candidate trains for a tenth of the time that the run really took. The one with the lowest valid loss
+then gets all of it.
 """
 
 import argparse
@@ -11,7 +12,7 @@ from typing import Any
 
 from benchmarks.measuring import measure
 from benchmarks.quality import score_by_kind
-from benchmarks.results import training_minutes, write_result
+from benchmarks.results import run_summary, training_minutes, write_result
 from benchmarks.setting import Shape
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.pipeline.stages import read_records
@@ -35,16 +36,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="of cmpt train, with one target language, scored on test")
     parser.add_argument("result", type=Path, help="a result file to write")
-    parser.add_argument("--minutes", type=float, default=20)
     args = parser.parse_args()
+    minutes = run_summary(args.run)["minutes"]
     data, work = DataFolder(args.run / "data"), args.run.with_name(f"{args.run.name}_stock")
     shutil.rmtree(work, ignore_errors=True)
     link_as_one_pair(data, work / "data")
 
-    limit = f"--lr-scheduler inverse_sqrt --warmup-updates 100 --stop-time-hours {args.minutes * _SEARCH_SHARE / 60}"
+    limit = f"--lr-scheduler inverse_sqrt --warmup-updates 100 --stop-time-hours {minutes * _SEARCH_SHARE / 60}"
     search = {flags: train(work, f"try{number}", f"{flags} {limit}") for number, flags in enumerate(_CANDIDATES)}
     best = min(search, key=lambda flags: search[flags]["valid_nll_loss"])
-    updates = round(search[best]["updates"] * args.minutes / search[best]["minutes"])
+    updates = round(search[best]["updates"] * minutes / search[best]["minutes"])
     decay = f"--lr-scheduler polynomial_decay --warmup-updates {updates // 8} --total-num-update {updates}"
     final = train(work, "final", flags := f"{best} {decay} --max-update {updates}")
 
