@@ -22,7 +22,7 @@ _SHARED = (
     "--encoder-normalize-before --decoder-normalize-before --dropout 0.1 --criterion label_smoothed_cross_entropy "
     "--label-smoothing 0.1 --optimizer adam --adam-betas (0.9,0.98) --weight-decay 0.01 --clip-norm 1 "
     "--required-batch-size-multiple 1 --validate-interval 1000 --save-interval 1000 --no-epoch-checkpoints "
-    "--num-workers 0 --log-format json"
+    "--upsample-primary 1 --num-workers 0 --log-format json"
 )
 _CANDIDATES = [
     f"{Shape(layers, 128, 256, 4, pieces=0).flags()} --lr {rate} --max-tokens {tokens}"
