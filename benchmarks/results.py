@@ -32,7 +32,10 @@ def run_summary(run: Path) -> dict[str, Any]:
 
 def training_minutes(log: Path) -> float:
     """By `fairseq-train`'s own clock, which counts validating and saving, and not starting."""
-    return sum(map(float, re.findall(rb"done training in ([\d.]+) seconds", log.read_bytes()))) / 60
+    seconds = re.findall(rb"done training in ([\d.]+) seconds", printed := log.read_bytes())
+    if len(seconds) != len(re.findall(rb"training on \d+ devices", printed)):
+        raise SystemExit(f"{log} was interrupted, so its time is unknown; remove the run, and start it again")
+    return sum(map(float, seconds)) / 60
 
 
 def hardware() -> dict[str, Any]:

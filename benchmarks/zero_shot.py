@@ -14,9 +14,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from zlib import crc32
 
+import torch
+
 from benchmarks.measuring import measure
 from benchmarks.results import run_settings, write_result
 from fairseq_cmpt import load
+from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.metrics.retrieval import retrieval_accuracy
 from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.text.lines import read_aligned, read_lines
@@ -40,14 +43,29 @@ def record(multi30k: Path, run: Path, result: Path) -> None:
     german, french = sides(multi30k, "test")
     translations = model.translate(german, to="fr")
     languages = Counter(LanguageGuesser(multi30k).guess(translations))
+    means = mean_states(run / "model", [german, french])
     figures = {
         "retrieval": retrieval_accuracy(model.embed(german), model.embed(french), french),
+        # Without the contrastive loss the similarity decoder stays random, so this is the fairer control.
+        "retrieval_by_mean_state": retrieval_accuracy(means[0], means[1], french),
         **score_translations(translations, french, "fr"),
         "wrong_language": 100 * (1 - languages["fr"] / len(german)),
         "mining": {split: mine(multi30k, run / "model", split) for split in ("valid", "test")},
     }
     print(*figures.items(), sep="\n")
     write_result(result, {"settings": run_settings(run), **figures})
+
+
+@torch.inference_mode()
+def mean_states(model: Path, texts: list[list[str]]) -> Any:
+    """[texts, lines, width]: unit vectors from the encoder alone."""
+    stored = StoredModel.load(model)
+    network, vocabulary = stored.network(), stored.card.vocabulary
+    framed = (vocabulary.frame(ids)[0] for lines in texts for ids in vocabulary.encode_batch(lines))
+    means = [
+        network.encode(torch.tensor([ids[: network.config.encoder.max_positions]])).states.mean(0) for ids in framed
+    ]
+    return torch.nn.functional.normalize(torch.stack(means)).unflatten(0, (len(texts), -1)).numpy()
 
 
 def mine(multi30k: Path, model: Path, split: str) -> dict[float, str]:

@@ -8,21 +8,22 @@ corpora=("${@:3}") directions=(zh-en en-zh mn-zh bo-zh ug-zh)
 mkdir -p $work/annotation
 cp -f "$treebanks"/ug_udt-ud-{train,dev}.conllu* $work/annotation
 
-train() { cmpt train "${corpora[@]}" --preset quick --out "$work/$1" "${@:2}"; }
+train() { cmpt train --preset quick --out "$work/$1" "${corpora[@]}" "${@:2}"; }
 measure() {
     [[ -e results/method_$1.json ]] && return
     train "$@"
     python -m benchmarks.method record "$work/$1" "results/method_$1.json"
 }
 
-ablation=(--lang-pairs bo-zh,ug-zh,mn-zh --minutes "$minutes")
+# The fitted dropout would differ between variants, which make unequal numbers of updates.
+ablation=(--lang-pairs bo-zh,ug-zh,mn-zh --minutes "$minutes" -- --dropout 0.1)
 for seed in 1 2 3; do
-    measure "1_translation_$seed" "${ablation[@]}" --seed $seed --shares 0,0,100
-    measure "5_tagging_$seed" $work/annotation "${ablation[@]}" --seed $seed --shares 10,25,65 --objectives pos,parent
+    measure "1_translation_$seed" --seed $seed --shares 0,0,100 "${ablation[@]}"
+    measure "5_tagging_$seed" $work/annotation --seed $seed --shares 10,25,65 --objectives pos,parent "${ablation[@]}"
 done
-measure 2_stage1_1 "${ablation[@]}" --shares 10,0,90
-measure 3_mlm_1 "${ablation[@]}" --shares 10,25,65 -- --contrastive-weight 0
-measure 4_contrastive_1 "${ablation[@]}" --shares 10,25,65
+measure 2_stage1_1 --shares 10,0,90 "${ablation[@]}"
+measure 3_mlm_1 --shares 10,25,65 "${ablation[@]}" --contrastive-weight 0
+measure 4_contrastive_1 --shares 10,25,65 "${ablation[@]}"
 python -m benchmarks.method ablation results/method_[1-5]_*.json
 
 pretraining=(--lang-pairs "$(IFS=,; echo "${directions[*]}")" --minutes "$minutes" --score-on valid)
@@ -35,7 +36,7 @@ for direction in "${directions[@]}"; do
         else
             train plain "${pretraining[@]}" --shares 0,100,0 -- --no-deepnorm --mlm-weight 0 --contrastive-weight 0
         fi
-        measure "${model}_$direction" --lang-pairs "$direction" --init-from $work/$model/model "${fine_tuning[@]}" -- --lr 2e-3
+        measure "${model}_$direction" --lang-pairs "$direction" --init-from $work/$model/model "${fine_tuning[@]}"
     done
 done
 python -m benchmarks.method table2 results/method_{cmpt,plain}_*.json

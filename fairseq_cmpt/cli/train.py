@@ -10,6 +10,7 @@ from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.cli.arguments import add_processes, numbers, positive
 from fairseq_cmpt.cli.prepare import add_corpus_arguments, prepare_options
 from fairseq_cmpt.corpus.prepare import PrepareOptions, chosen_sources
+from fairseq_cmpt.corpus.sources import Source
 from fairseq_cmpt.pipeline.fitting import fitting_preset, fitting_vocab_size
 from fairseq_cmpt.pipeline.planning import RunOptions
 from fairseq_cmpt.pipeline.presets import PRESETS
@@ -39,9 +40,10 @@ def run(args: Namespace) -> None:
     quieten_translation()
     args.vocab = args.vocab or args.init_from
     sources = chosen_sources(args.corpus, prepare_options(args, PrepareOptions.vocab_size))
-    corpus_bytes = sum(path.stat().st_size for source in sources for path in source.paths)
-    preset = args.preset or fitting_preset(corpus_bytes, args.minutes, args.updates)
-    preparing = prepare_options(args, fitting_vocab_size(PRESETS[preset], corpus_bytes))
+    training = [source for source in sources if source.split == "train" and not source.is_annotated]
+    parallel = [source for source in training if len(source.languages) == 2]
+    preset = args.preset or fitting_preset(_size(parallel), args.minutes, args.updates)
+    preparing = prepare_options(args, fitting_vocab_size(PRESETS[preset], _size(training)))
     options = RunOptions(
         preparing,
         preset,
@@ -60,6 +62,10 @@ def run(args: Namespace) -> None:
     target = preparing.directions[0][1] if preparing.directions else next(iter(scores), "LANG").split("-")[-1]
     print(f"\nThe run's report: {args.out / 'report.html'}")
     print(f"Translate with: {translate_command(args.out, target)} < FILE")
+
+
+def _size(sources: list[Source]) -> int:
+    return sum(path.stat().st_size for source in sources for path in source.paths)
 
 
 def translate_command(run: Path, language: str) -> str:

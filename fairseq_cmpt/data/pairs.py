@@ -102,7 +102,9 @@ class PairDataset(FairseqDataset):
     def batch_by_size(self, indices: np.ndarray, max_tokens: int | None = None, **limits: Any) -> list[np.ndarray]:
         if not len(indices):
             raise UserError("every example is longer than the model's positions; raise --max-source-positions")
-        if max_tokens and (largest := self.num_tokens_vec(indices[-1:])[0]) > max_tokens:
+        # Of all examples, because this epoch may not show the longest.
+        longest = np.argmax(self._lengths * self._fits, keepdims=True)
+        if max_tokens and (largest := self.num_tokens_vec(longest)[0]) > max_tokens:
             raise UserError(f"one example alone has {largest} tokens; raise --max-tokens from {max_tokens}")
         return super().batch_by_size(indices, max_tokens, **limits)
 

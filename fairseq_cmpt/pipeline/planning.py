@@ -11,8 +11,8 @@ from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.nn.config import NetworkConfig
-from fairseq_cmpt.pipeline.fitting import fitting_dropout, fitting_shares
-from fairseq_cmpt.pipeline.presets import ADAMW, PRESETS
+from fairseq_cmpt.pipeline.fitting import fitting_dropout, fitting_shares, fitting_warm_start
+from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import Direction
@@ -23,7 +23,6 @@ STAGES = (("stage1", "stage 1, denoising", 1), ("stage2", "stage 2, translation"
 _VALID_LINES, _MIN_VALID_LINES = 400, 50  # of all directions together, and of each
 _MIN_POSITIONS = 32
 _MIN_UPDATES_BETWEEN_VALIDATIONS = 400  # one takes as long as 15 updates
-_MAX_RATE_OF_WIDE_MODELS, _WIDE = 1e-4, 512  # the presets' rates would wreck an encoder like XLM-R
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,8 @@ def plan_stages(
     if options.init_from:
         config = ModelCard.load(options.init_from).config
         model += f" {_size_flags(config)}"
-        if config.width >= _WIDE:
-            optimizer, rates = ADAMW, [min(rate, _MAX_RATE_OF_WIDE_MODELS) for rate in rates]
+        optimizer, max_rate = fitting_warm_start(preset, config)
+        rates = [min(rate, max_rate) for rate in rates]
     # Positions that training never reaches stay random, so longer input is better split.
     positions = max(_MIN_POSITIONS, *(texts["longest"] + ADDED_TO_SOURCE for texts in report["languages"].values()))
     valid_lines = max(_VALID_LINES // len(directions), _MIN_VALID_LINES)

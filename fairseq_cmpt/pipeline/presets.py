@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 ADAMW = "--optimizer cmpt_adamw --weight-decay 0.01"
-_MUON = "--optimizer cmpt_muon --weight-decay 0.1"
+_MUON = "--optimizer cmpt_muon --weight-decay 0.1 --fp16-no-flatten-grads"  # so that -- --fp16 works
 
 
 @dataclass(frozen=True)

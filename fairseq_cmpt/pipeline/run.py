@@ -30,11 +30,10 @@ def train(corpora: Sequence[Path], run: Path, options: RunOptions) -> dict[str, 
         import_extra("tensorboard", "tensorboard")
     with only_writer(run):
         report = _prepare_once(corpora, run, options)
-        pairs = [name for name, text in report["texts"].items() if "-" in name and lines_in(text, "train")]
-        directions = list(options.preparing.directions) or _both_ways(pairs)
+        directions = _directions(options, report)
         updates = _plan_once(run, options, directions, report)
         stages = plan_stages(run, options, directions, report, sum(updates.values()))
-        logger.info("\npreset %s: %s", options.preset, PRESETS[options.preset].summary)
+        logger.info("\npreset %s: %s", options.preset, ", then ".join(stage.title.split(",")[0] for stage in stages))
         for stage in stages:
             stage.run(updates[stage.name])
         scores = _finish_once(run, stages[-1], directions, report, options.scored_split)
@@ -57,16 +56,18 @@ def _prepare_once(corpora: Sequence[Path], run: Path, options: RunOptions) -> di
     return read_json(run / "data" / REPORT_FILE)
 
 
-def _both_ways(pairs: list[str]) -> list[Direction]:
+def _directions(options: RunOptions, report: dict[str, Any]) -> list[Direction]:
+    pairs = [name for name, text in report["texts"].items() if "-" in name and lines_in(text, "train")]
     if not pairs:
         raise UserError("the corpus has no parallel training text; name it like train.bo-zh.bo, or pass --pair")
-    return [direction for a, b in map(parse_direction, pairs) for direction in ((a, b), (b, a))]
+    both_ways = [direction for a, b in map(parse_direction, pairs) for direction in ((a, b), (b, a))]
+    return list(options.preparing.directions) or both_ways
 
 
 def _plan_once(run: Path, options: RunOptions, directions: list[Direction], report: dict[str, Any]) -> dict[str, int]:
     """Each stage's updates. They are stored, so that a resumed run is the same run on any machine."""
     if not (run / PLAN_FILE).exists():
-        updates = options.updates or fitting_updates(PRESETS[options.preset], report)
+        updates = options.updates or fitting_updates(PRESETS[options.preset], report, options.processes)
         stages = plan_stages(run, options, directions, report, updates)
         shares = zip(stages, options.share_by_stage(report).values(), strict=True)
         if options.minutes:

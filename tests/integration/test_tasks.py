@@ -113,3 +113,10 @@ def test_short_first_thins_only_the_first_epochs_of_training(build):
     job = build("--short-first 2", task="cmpt_denoising")
     assert len(epoch_of(job.train, 1)) < len(epoch_of(job.train, 3)) == len(job.train)
     assert len(epoch_of(job.valid, 1)) == len(job.valid)
+
+
+def test_a_batch_too_small_for_a_later_epoch_is_refused_at_once(build):
+    dataset = build().train
+    shortest = epoch_of(dataset, 1)[:1]
+    with pytest.raises(UserError, match="raise --max-tokens"):
+        dataset.batch_by_size(shortest, max_tokens=int(dataset.num_tokens_vec(shortest)[0]))

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from fairseq_cmpt.pipeline.fitting import fitting_preset, fitting_updates, fitting_vocab_size
+from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
+from fairseq_cmpt.pipeline.fitting import fitting_preset, fitting_updates, fitting_vocab_size, fitting_warm_start
 from fairseq_cmpt.pipeline.planning import RunOptions, plan_stages
 from fairseq_cmpt.pipeline.presets import PRESETS
 
@@ -41,6 +42,7 @@ def test_pieces_and_length_follow_the_corpus_within_bounds():
     quick, base = PRESETS["quick"], PRESETS["base"]
     assert [fitting_vocab_size(quick, size) for size in (1, 2_000_000, 10**9)] == [4000, 5000, 8000]
     assert [fitting_updates(quick, report(bo_zh=lines)) for lines in (10, 1280, 10**6)] == [300, 600, 5000]
+    assert fitting_updates(quick, report(bo_zh=2560), processes=2) == 600
     assert (fitting_vocab_size(base, 1), fitting_updates(base, report(bo_zh=10))) == (64_000, 220_000)
 
 
@@ -54,3 +56,14 @@ def test_stage_1_needs_monolingual_text_or_a_share_from_the_user():
     assert list(stages(report(bo_zh=100))) == ["stage2", "finetune"]
     assert "stage1" in stages(report(bo_zh=100, zh=5))
     assert "stage1" in stages(report(bo_zh=100), shares=(1, 1, 1))
+
+
+@pytest.mark.parametrize(
+    ("width", "layers", "optimizer", "rate"),
+    [(128, 4, "muon", 3e-3), (128, 100, "adamw", 1e-3), (256, 6, "adamw", 1e-3), (768, 12, "adamw", 1e-4)],
+)
+def test_a_trained_model_is_spared_the_rates_of_a_new_one(width, layers, optimizer, rate):
+    stack = StackConfig(layers, width, heads=4)
+    flags, highest = fitting_warm_start(PRESETS["quick"], NetworkConfig(100, width, stack, stack))
+    assert optimizer in flags
+    assert highest == rate
