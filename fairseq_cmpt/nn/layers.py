@@ -32,8 +32,12 @@ class Layer(nn.Module):
 
 
 class EncoderLayer(Layer):
-    def forward(self, x: Tensor, alpha: float, layout: Layout) -> Tensor:
-        x = self.deep_norm(self.self_attn_layer_norm, alpha, x, self.self_attn(x, layout, causal=False))
+    def forward(self, x: Tensor, alpha: float, layout: Layout, wanted: Tensor | None = None) -> Tensor:
+        """With `wanted`, only those tokens go on past attention."""
+        context = self.self_attn(x, layout, causal=False)
+        if wanted is not None:
+            x, context = x[wanted], context[wanted]
+        x = self.deep_norm(self.self_attn_layer_norm, alpha, x, context)
         return self.deep_norm(self.final_layer_norm, alpha, x, self.feed_forward(x))
 
 

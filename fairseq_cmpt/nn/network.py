@@ -67,12 +67,7 @@ class Network(nn.Module):
     def encode(self, tokens: Tensor, types: Tensor | None = None) -> Encoded:
         """`tokens` is [sentences, length], each `<s> ... </s>`. `types` is 1 in a pair's second sentence."""
         layout = Layout(tokens != self.config.pad)
-        embedded = self.shared(layout.pack(tokens))
-        if self.config.token_types:
-            embedded = embedded + (
-                self.token_types.weight[0] if types is None else self.token_types(layout.pack(types))
-            )
-        return Encoded(self.encoder(embedded, layout), layout)
+        return Encoded(self.encoder(self._embed(tokens, types, layout), layout), layout)
 
     def decode(self, previous_tokens: Tensor, source: Encoded) -> Encoded:
         """`previous_tokens` is [sentences, length], each starting with its language's tag."""
@@ -84,7 +79,14 @@ class Network(nn.Module):
 
     def classify(self, pairs: Tensor, types: Tensor) -> Tensor:
         """Each pair's logits, from its first position."""
-        return self.heads[NLI](self.encode(pairs, types).first_states())
+        layout = Layout(pairs != self.config.pad)
+        return self.heads[NLI](self.encoder(self._embed(pairs, types, layout), layout, wanted=layout.first_tokens()))
+
+    def _embed(self, tokens: Tensor, types: Tensor | None, layout: Layout) -> Tensor:
+        embedded = self.shared(layout.pack(tokens))
+        if not self.config.token_types:
+            return embedded
+        return embedded + (self.token_types.weight[0] if types is None else self.token_types(layout.pack(types)))
 
     def _initialize(self, *betas: float) -> None:
         for module in self.modules():

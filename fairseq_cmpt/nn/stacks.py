@@ -56,13 +56,14 @@ class Stack(nn.Module):
         for layer in list(self.layers)[1:]:
             layer.compile(dynamic=True, **options)
 
-    def forward(self, embedded_tokens: Tensor, layout: Layout, *source: Tensor | Layout) -> Tensor:
+    def forward(self, embedded_tokens: Tensor, layout: Layout, *source: Tensor | Layout, **of_last: Any) -> Tensor:
         x = self.embed(embedded_tokens, layout.positions)
-        for layer in self.layers:
+        for number, layer in enumerate(self.layers, 1):
+            options = of_last if number == len(self.layers) else {}
             if self.checkpoint_activations and self.training:
-                x = checkpoint(layer, x, self.alpha, layout, *source, use_reentrant=False)
+                x = checkpoint(layer, x, self.alpha, layout, *source, use_reentrant=False, **options)
             else:
-                x = layer(x, self.alpha, layout, *source)
+                x = layer(x, self.alpha, layout, *source, **options)
         return x
 
 

@@ -92,6 +92,17 @@ def test_padding_changes_nothing():
     assert_close(log_probs(network, left=True), alone)
 
 
+@pytest.mark.parametrize("recompute", [False, True])
+def test_classifying_skips_only_work_that_the_first_position_does_not_need(recompute):
+    network, pairs = small_network(classes={"nli": 3}).double(), padded(SOURCES)
+    network.encoder.checkpoint_activations = recompute
+    short = network.classify(pairs, torch.zeros_like(pairs))
+    full = network.heads["nli"](network.encode(pairs).first_states())
+    assert_close(short, full)
+    weights = [network.shared.weight, *network.encoder.parameters()]
+    assert_close(*(torch.autograd.grad(logits.square().sum(), weights) for logits in (short, full)))
+
+
 @torch.no_grad()
 def test_incremental_decoding_equals_a_full_pass_however_it_is_reordered():
     network = small_network().double().eval()
