@@ -1,5 +1,6 @@
 """Results of `cmpt nli train` on SNLI.
 
+python -m benchmarks.snli sentences TRAIN_FILE
 python -m benchmarks.snli record RUN TEST_FILE RESULT.json
 python -m benchmarks.snli table RESULT.json...
 """
@@ -8,6 +9,7 @@ import json
 import sys
 from base64 import b64decode, b64encode
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,6 +21,12 @@ from fairseq_cmpt.corpus.nli import LABELS, PairFormat, read_labelled_pairs
 from fairseq_cmpt.metrics.classification import paired_difference
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.lines import read_lines
+
+
+def sentences(train: str) -> None:
+    """Each once, for `cmpt annotate`."""
+    pairs, _ = read_labelled_pairs(Path(train), PairFormat())
+    print(*dict.fromkeys(text for pair in pairs for text in (pair.premise, pair.hypothesis)), sep="\n")
 
 
 def record(run: str, test: str, result: str) -> None:
@@ -51,4 +59,5 @@ def _rightness(runs: list[dict[str, Any]]) -> list[float]:
 
 
 if __name__ == "__main__":
-    (record if sys.argv[1] == "record" else table)(*sys.argv[2:])
+    commands: dict[str, Callable[..., None]] = {"sentences": sentences, "record": record, "table": table}
+    commands[sys.argv[1]](*sys.argv[2:])

@@ -4,12 +4,22 @@
 # JOBS=2 OMP_NUM_THREADS=1 makes two runs at once.
 set -euo pipefail
 (($# >= 2)) || { echo "usage: $0 SNLI LAYERS [flags of cmpt nli train]" >&2; exit 2; }
-train=("$1"/snli_1.0_train*.jsonl*) valid=("$1"/snli_1.0_dev.jsonl*) test=("$1"/snli_1.0_test.jsonl*)
-layers=$2 flags=("${@:3}")
+train=("$1"/snli_1.0_train*.jsonl*) dev=("$1"/snli_1.0_dev.jsonl*) test=("$1"/snli_1.0_test.jsonl*)
+layers=$2 flags=("${@:3}") valid=runs/snli_$2_layers_valid.jsonl annotation=runs/snli_train.conllu
+
+# Checkpoints are chosen on 1,000 pairs, so scoring the rest of the dev set would only cost time.
+mkdir -p runs
+gzip -cdf "${dev[0]}" | sed -n 1,1000p > "$valid"
+if [[ ! -e $annotation ]]; then
+    python -m benchmarks.snli sentences "${train[0]}" > runs/snli_train.en
+    cmpt annotate runs/snli_train.en --out "$annotation"
+fi
 
 measure() {
-    cmpt nli train --train "${train[0]}" --valid "${valid[0]}" --test "${test[0]}" --out "runs/$1" \
-        --encoder google-bert/bert-base-cased --objectives "$2" --seed "$3" --epochs 1 --lr 5e-5 "${flags[@]}" \
+    local pretraining=(--objectives "$2" --tagging-epochs 0.5)
+    [[ $2 == none ]] || pretraining+=(--annotation "$annotation")
+    cmpt nli train --train "${train[0]}" --valid "$valid" --test "${test[0]}" --out "runs/$1" \
+        --encoder google-bert/bert-base-cased "${pretraining[@]}" --seed "$3" --epochs 1 --lr 5e-5 "${flags[@]}" \
         -- --encoder-layers "$layers"
     python -m benchmarks.snli record "runs/$1" "${test[0]}" "results/$1.json"
 }
