@@ -11,7 +11,7 @@ if [[ ! -e $work/data ]]; then
     mkdir -p $work/annotation
     cp -f "$treebanks"/{ug_udt-ud-train,ug_udt-ud-dev,en_ewt-ud-dev}.conllu* $work/annotation
     find "$@" -name train.en-zh.en | sort | xargs cat > $work/english
-    cmpt annotate $work/english --out $work/annotation/train.en.conllu
+    cmpt annotate $work/english --out $work/annotation/train.en.conllu --overwrite
     cmpt prepare "$@" $work/annotation --lang-pairs en-zh,ug-zh --vocab-size 8000 --out $work/data
 fi
 flags="--user-dir fairseq_cmpt --task cmpt_translation --both-directions --objectives pos,parent,synset \

@@ -21,9 +21,9 @@ class LabelledPiece(NamedTuple):
 
 
 def parse_objectives(text: str | None) -> tuple[str, ...]:
-    named = set((text or "").lower().replace(",", " ").replace("+", " ").split()) - {"none"}
-    if unknown := named - set(OBJECTIVES):
-        raise UserError(f"unknown objective {min(unknown)!r}; use any of {','.join(OBJECTIVES)}, or none")
+    named = set((text or "").lower().replace(",", " ").replace("+", " ").split())
+    if named != {"none"} and (unknown := named - set(OBJECTIVES)):
+        raise UserError(f"unknown objective {min(unknown)!r}; use any of {','.join(OBJECTIVES)}, or none alone")
     return tuple(objective for objective in OBJECTIVES if objective in named)
 
 

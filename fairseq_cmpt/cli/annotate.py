@@ -1,14 +1,16 @@
 import logging
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
 from fairseq_cmpt.annotation.synsets import with_synsets
 from fairseq_cmpt.annotation.words import as_conllu, read_conllu
 from fairseq_cmpt.cli.arguments import add_encoding, refuse_replacing
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_text_file
-from fairseq_cmpt.text.lines import count_aligned_lines, read_lines
+from fairseq_cmpt.text.lines import count_aligned_lines, name_of, read_lines
 
 logger = logging.getLogger(__name__)
 
@@ -18,23 +20,36 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.conllu")
     parser.add_argument("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="any of spaCy's (%(default)s)")
     parser.add_argument("--no-synsets", action="store_true", help="do without WordNet, as other languages always do")
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
     add_encoding(parser)
 
 
 def run(args: Namespace) -> None:
     refuse_replacing(args.file, args.out)
+    if args.out.is_file() and not args.overwrite:
+        raise UserError(f"{args.out} exists; choose another --out, or pass --overwrite")
     total, is_english = None, True
     if args.file.name.lower().removesuffix(".gz").endswith((".conllu", ".conll")):
         sentences = read_conllu(args.file, args.encoding)
     else:
         total = count_aligned_lines([args.file], args.encoding) if args.file.is_file() else None
         parser = Parser(args.pipeline)
-        sentences, is_english = parser.parse(read_lines(args.file, args.encoding)), parser.is_english
+        sentences, is_english = parser.parse(_plain_lines(args.file, args.encoding)), parser.is_english
     if is_english and not args.no_synsets:
         sentences = with_synsets(sentences)
-    number = 0
+    number = synsets = 0
     with new_text_file(args.out) as output, progress_bar("annotating", total, "sentences") as bar:
         for number, sentence in enumerate(sentences, start=1):
             output.write(as_conllu(sentence, number))
+            synsets += sum(bool(word.synset) for word in sentence.words)
             bar.update()
-    logger.info("wrote %s sentences to %s", f"{number:,}", args.out)
+    logger.info("wrote %s sentences to %s; %s words have a synset", f"{number:,}", args.out, f"{synsets:,}")
+
+
+def _plain_lines(path: Path, encoding: str) -> Iterator[str]:
+    for number, line in enumerate(read_lines(path, encoding), start=1):
+        if line.startswith("1\t") and line.count("\t") == 9:
+            raise UserError(f"{name_of(path)}, line {number}: this is CoNLL-U; give it a name that ends in .conllu")
+        if number == 1 and line.startswith('{"'):
+            raise UserError(f"{name_of(path)} is JSON; give a sentence a line, or let cmpt nli annotate your pairs")
+        yield line

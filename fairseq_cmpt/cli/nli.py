@@ -97,7 +97,7 @@ def _add_training_arguments(parser: ArgumentParser) -> None:
 
 
 def _names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(","))
+    return tuple(name.strip() for name in text.rstrip(", ").split(","))
 
 
 def _files(args: Namespace) -> dict[str, Path]:

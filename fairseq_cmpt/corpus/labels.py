@@ -1,7 +1,9 @@
 """Binarises annotated sentences and NLI pairs, and numbers their labels."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,12 @@ from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.wordpieces import AnyVocabulary
 
+logger = logging.getLogger(__name__)
+
 LABELS_FILE = "labels.json"
 NO_LABEL, UNSEEN = -1, -2  # no loss reaches either, but an unseen label counts as a miss
 MAX_ANNOTATED_WORDS = 1000
+_MANY_UNKNOWN = 0.05  # of the pieces
 
 LabelSets = dict[str, tuple[str, ...]]
 
@@ -59,6 +64,10 @@ class LabelWriter:
         for pair, premise, hypothesis in zip(pairs, premises, hypotheses, strict=True):
             rows.append([[self.numbers[NLI][pair.label or ""], len(premise), *premise, *hypothesis]])
         rows.save(self.folder / f"{split}.{NLI}")
+        uses = Counter(chain(*premises, *hypotheses))
+        unknown = sum(uses[index] for index in self.vocabulary.banned_ids) / max(uses.total(), 1)
+        if unknown > _MANY_UNKNOWN:
+            logger.warning("%s: %.0f%% of the pieces are unknown to this encoder; choose another", split, 100 * unknown)
 
     def finish(self) -> None:
         if label_sets := {name: list(numbers) for name, numbers in self.numbers.items() if numbers}:

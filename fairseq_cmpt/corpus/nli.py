@@ -2,8 +2,11 @@
 
 import csv
 import json
+import logging
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,13 +15,15 @@ from fairseq_cmpt.corpus.tables import HEADER_SEARCH_ROWS, unquote
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of, read_lines
 
+logger = logging.getLogger(__name__)
+
 NLI = "nli"  # the name of its head, its label set and its files
 LABELS = ("entailment", "neutral", "contradiction")
 _UNLABELLED = ("", "-", "-1")
 # Of the premise, the hypothesis and the label: in SNLI and MultiNLI, in SICK, and in most others.
 _USUAL_COLUMNS = (
-    ("sentence1", "sentence_a", "premise"),
-    ("sentence2", "sentence_b", "hypothesis"),
+    ("sentence1", "sentence_a", "premise", "text_a"),
+    ("sentence2", "sentence_b", "hypothesis", "text_b"),
     ("gold_label", "entailment_label", "entailment_judgment", "label"),
 )
 _REMEDY = "name the columns, like --columns premise,hypothesis,label"
@@ -43,12 +48,12 @@ class PairFormat:
     def __post_init__(self) -> None:
         if len(self.columns) not in (0, 2, 3):
             raise UserError("--columns takes the names of the premise, the hypothesis and the label")
-        if not 2 <= len(self.labels) == len({label.casefold() for label in self.labels}):
+        if not 2 <= len(self.labels) == len({label.casefold() for label in self.labels if label}):
             raise UserError("--labels takes two or more different labels, like yes,no")
 
     def names(self, count: int) -> list[Sequence[str]]:
         """For each of the first `count` columns, the names that it may have."""
-        given: list[Sequence[str]] = [[name.casefold()] for name in self.columns]
+        given: list[Sequence[str]] = [[name] for name in self.columns]
         return [*given, *_USUAL_COLUMNS[len(given) :]][:count]
 
 
@@ -59,7 +64,7 @@ def read_labelled_pairs(path: Path, format: PairFormat) -> tuple[list[Pair], int
     for line, (premise, hypothesis, written) in _records(path, format, columns=3):
         label = written.strip().casefold()
         if label in known:
-            pairs.append(Pair(premise, hypothesis, known[label]))
+            pairs.append(_whole(Pair(premise, hypothesis, known[label]), path, line))
         elif label in _UNLABELLED:
             skipped += 1
         else:
@@ -74,10 +79,22 @@ def read_labelled_pairs(path: Path, format: PairFormat) -> tuple[list[Pair], int
 
 def read_pairs(path: Path, format: PairFormat) -> Iterator[Pair]:
     """Every pair, labelled or not. Here a table of just two columns needs no header."""
-    return (Pair(*cells) for _, cells in _records(path, format, columns=2))
+    return (_whole(Pair(*cells), path, line) for line, cells in _records(path, format, columns=2))
+
+
+def _whole(pair: Pair, path: Path, line: int) -> Pair:
+    for side in ("premise", "hypothesis"):
+        if not getattr(pair, side).strip():
+            raise UserError(f"{name_of(path)}, line {line}: the {side} is empty; fill it in, in merged cells too")
+    return pair
 
 
 def _records(path: Path, format: PairFormat, columns: int) -> Records:
+    """Each row that has a sentence. A spreadsheet's empty rows may still be numbered."""
+    return ((line, cells) for line, cells in _rows(path, format, columns) if any(map(str.strip, cells[:2])))
+
+
+def _rows(path: Path, format: PairFormat, columns: int) -> Records:
     lines = enumerate(read_lines(path, format.encoding), start=1)
     rows = ((number, line) for number, line in lines if line.strip(" \t,;"))
     top = list(islice(rows, HEADER_SEARCH_ROWS))
@@ -85,39 +102,53 @@ def _records(path: Path, format: PairFormat, columns: int) -> Records:
         return iter(())
     if top[0][1].lstrip().startswith("{"):
         return _json_records(chain(top, rows), name_of(path), format.names(columns))
+    fewest_missing = [names[0] for names in format.names(columns)]
     for position, (_, line) in enumerate(top):
         for separator in "\t,;":
-            titles = [cell.strip().strip('"').casefold() for cell in line.split(separator)]
-            if places := _places(titles, format.names(columns)):
+            titles = line.split(separator)
+            places, missing = _places(titles, format.names(columns))
+            fewest_missing = min(fewest_missing, missing, key=len)
+            if not missing:
                 body = chain(top[position + 1 :], rows)
                 cells = _split_at_tabs(body, path, format, line) if separator == "\t" else _csv(body, path, separator)
                 return _chosen_cells(cells, name_of(path), len(titles), places)
     if columns == 2 and not format.columns and top[0][1].count("\t") == 1:
+        logger.info("%s has no header that names its columns, so line %d is a pair too", name_of(path), top[0][0])
         return _chosen_cells(_split_at_tabs(chain(top, rows), path, format, ""), name_of(path), 2, [0, 1])
-    wanted = ", ".join(names[0] for names in format.names(columns))
+    if len(fewest_missing) < columns:
+        raise UserError(f"{name_of(path)}: the header has no column for {', '.join(fewest_missing)}; {_REMEDY}")
+    wanted = ", ".join(fewest_missing)
     raise UserError(f"{name_of(path)}, line {top[0][0]}: neither JSON lines nor a header with {wanted}; {_REMEDY}")
 
 
-def _places(titles: list[str], names: list[Sequence[str]]) -> list[int] | None:
-    places = [next((titles.index(name) for name in choices if name in titles), -1) for choices in names]
-    return None if -1 in places else places
+def _places(titles: list[str], names: list[Sequence[str]]) -> tuple[list[int], list[str]]:
+    """Where the columns are, and the names of those that are missing."""
+    bare = list(map(_bare, titles))
+    found = [[bare.index(name) for name in map(_bare, choices) if name in bare] for choices in names]
+    missing = [choices[0] for choices, places in zip(names, found, strict=True) if not places]
+    return [places[0] for places in found if places], missing
+
+
+@lru_cache(maxsize=256)  # JSON lines repeat their titles in every row
+def _bare(title: str) -> str:
+    return re.sub(r'[\s_"]', "", title).casefold()
 
 
 def _json_records(rows: Numbered, origin: str, names: list[Sequence[str]]) -> Records:
     for number, line in rows:
         try:
             record = json.loads(line)
-            titles, values = [key.casefold() for key in record], list(record.values())
+            titles, values = list(record), list(record.values())
             json.dumps(record, ensure_ascii=False).encode()  # refuses an escaped lone surrogate
         except (ValueError, AttributeError, TypeError, RecursionError):
             raise UserError(f"{origin}, line {number}: no JSON object; put one whole object on each line") from None
-        if (places := _places(titles, names)) is None:
-            wanted = ", ".join(choices[0] for choices in names)
-            raise UserError(f"{origin}, line {number}: needs the keys {wanted}; {_REMEDY}")
+        places, missing = _places(titles, names)
+        if missing:
+            raise UserError(f"{origin}, line {number}: no key for {', '.join(missing)}; {_REMEDY}")
         cells = [values[place] for place in places]
         if not all(isinstance(sentence, str) for sentence in cells[:2]):
             raise UserError(f"{origin}, line {number}: the premise and the hypothesis must be strings")
-        yield number, ["" if cell is None else str(cell) for cell in cells]
+        yield number, ["" if cell is None else re.sub(r"\r?\n", " ", str(cell)) for cell in cells]
 
 
 def _split_at_tabs(rows: Numbered, path: Path, format: PairFormat, header: str) -> Records:
@@ -143,5 +174,6 @@ def _chosen_cells(records: Records, origin: str, width: int, places: list[int]) 
     for number, cells in records:
         # Editors strip the tabs of empty cells from a row's end.
         if len(cells) <= max(places) or any(map(str.strip, cells[width:])):
-            raise UserError(f"{origin}, line {number}: {len(cells)} columns, but the table has {width}")
+            remedy = "; write - for a missing label" * (len(places) == 3 and len(cells) == places[-1])
+            raise UserError(f"{origin}, line {number}: {len(cells)} columns, but the table has {width}{remedy}")
         yield number, [cells[place] for place in places]

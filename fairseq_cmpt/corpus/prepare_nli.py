@@ -47,7 +47,8 @@ def prepare_nli(
         for split, annotated in _annotation({split: pairs for split, (pairs, _) in read.items()}, options):
             report["annotation"][f"{split}.{_LANGUAGE}"] = writer.write_sentences(split, _LANGUAGE, annotated)
         if missing := [objective for objective in options.objectives if not writer.numbers[objective]]:
-            raise UserError(f"the annotation has no {missing[0]} labels; leave that out of --objectives")
+            remedy = ", or add them to English with cmpt annotate" * (missing[0] == "synset")
+            raise UserError(f"the annotation has no {missing[0]} labels; leave that out of --objectives{remedy}")
         writer.finish()
         write_json(folder / REPORT_FILE, report)
     return report

@@ -61,7 +61,7 @@ class Model:
     def classify(self, pairs: Iterable[tuple[str, str]]) -> "list[Prediction]":
         """For each premise and hypothesis, the likeliest label and every label's probability."""
         pairs = list(pairs)
-        if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
+        if any(isinstance(pair, str | dict) or len(pair) != 2 for pair in pairs):
             raise UserError("classify takes a list of (premise, hypothesis) pairs")
         return self._encoder.classify(*(_lines(pair[side] for pair in pairs) for side in (0, 1)))
 

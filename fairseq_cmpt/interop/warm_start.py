@@ -1,11 +1,14 @@
 """Starts a network from another stage's weights."""
 
+import logging
 from pathlib import Path
 
 from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 
 def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Path) -> str:
@@ -17,6 +20,7 @@ def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Pat
         ours, other = card.config.stacks[stack].layers, stored.card.config.stacks[stack].layers
         # A stack's first layers compute what they were trained to only under its alpha.
         if ours > other:
+            logger.warning("%s has %d %s layers, so %d more start at random", path, other, stack, ours - other)
             theirs[f"{stack}.alpha"] = state[f"{stack}.alpha"]
             notes.append(f"the {stack} has {ours} layers, not {other}, so it keeps its own alpha")
     if added := card.vocabulary.languages[len(stored.card.vocabulary.languages) :]:

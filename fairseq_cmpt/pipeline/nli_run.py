@@ -1,5 +1,6 @@
 """`cmpt nli train`: import, annotate, pre-train, fine-tune, score. Run again, it resumes."""
 
+from argparse import ArgumentError, ArgumentParser
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from math import ceil
@@ -17,6 +18,7 @@ from fairseq_cmpt.metrics.classification import score_labels
 from fairseq_cmpt.pipeline.presets import ADAMW
 from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, SCORES_FILE, fingerprint, only_writer, remember_settings
 from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
 
@@ -37,19 +39,35 @@ class NLIOptions:
     processes: int = 1
     fairseq_flags: Sequence[str] = ()
 
+    def examples_per_update(self) -> int:
+        """Epochs are planned as updates, so the flags for fairseq count too."""
+        parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+        parser.add_argument("--batch-size", "--max-sentences", type=int, default=self.batch_size)
+        parser.add_argument("--update-freq", type=int, default=1)
+        parser.add_argument("--max-tokens")
+        try:
+            flags = parser.parse_known_args(self.fairseq_flags)[0]
+        except ArgumentError as error:
+            raise UserError(str(error)) from None
+        if flags.max_tokens or min(flags.batch_size, flags.update_freq) < 1:
+            raise UserError("size the batches with a --batch-size and an --update-freq above 0, and no --max-tokens")
+        return flags.batch_size * flags.update_freq * self.processes
+
 
 def train_nli(files: Mapping[str, Path], encoder: str, run: Path, options: NLIOptions) -> dict[str, Any]:
     """`files` is by split. Leaves `run/model`, and returns its scores on every split but train."""
     # Reading first finds a mistake before anything is downloaded or written.
+    per_update = options.examples_per_update()
     pairs = {split: read_labelled_pairs(path, options.data.format)[0] for split, path in files.items()}
     with only_writer(run):
         texts = [*files.items(), *(("annotation", path) for path in options.data.annotation)]
         corpus = fingerprint((path, purpose) for purpose, path in texts)
-        remember_settings(run, {"corpus": corpus, "encoder": encoder, **asdict(options)}, {})
+        settings = {"corpus": corpus, "encoder": encoder, **asdict(options)}
+        remember_settings(run, settings, {"annotation": list(map(str, settings["data"].pop("annotation")))})
         start = encoder_folder(encoder, run / ENCODER_FOLDER)
         if not (run / "data").exists():
             prepare_nli(files, ModelCard.load(start).vocabulary, run / "data", options.data)
-        for stage, updates in _plan(run, start, options):
+        for stage, updates in _plan(run, start, options, per_update):
             stage.run(updates)
         if not (run / "model").exists():
             from fairseq_cmpt.interop.stored_model import StoredModel
@@ -66,6 +84,8 @@ def encoder_folder(encoder: str, place: Path) -> Path:
     """`encoder` if it is one of our model folders. A checkpoint or a Hugging Face model becomes one, at `place`."""
     if Path(encoder, CARD_FILE).exists():
         return Path(encoder)
+    if Path(encoder, "model", CARD_FILE).exists():
+        raise UserError(f"{encoder} is a run, and no model; did you mean {Path(encoder, 'model')}?")
     if not place.exists():
         from fairseq_cmpt.interop.importing import import_model
         from fairseq_cmpt.interop.stored_model import StoredModel
@@ -84,7 +104,7 @@ def predict_labels(model: Model, pairs: Sequence[Pair]) -> list[str]:
     return labels
 
 
-def _plan(run: Path, start: Path, options: NLIOptions) -> list[tuple[Stage, int]]:
+def _plan(run: Path, start: Path, options: NLIOptions, per_update: int) -> list[tuple[Stage, int]]:
     """Each stage, with its updates."""
     report, plan = read_json(run / "data" / REPORT_FILE), []
     shared = (
@@ -95,7 +115,7 @@ def _plan(run: Path, start: Path, options: NLIOptions) -> list[tuple[Stage, int]
     def add(title: str, name: str, own: str, epochs: float, examples: int, checkpoints: int) -> None:
         flags = [str(run / "data"), *f"{own} {shared}".split()]
         stage = Stage(title, run / name, flags, options.fairseq_flags, start, checkpoints, options.processes)
-        plan.append((stage, ceil(epochs * ceil(examples / options.batch_size / options.processes))))
+        plan.append((stage, ceil(epochs * ceil(examples / per_update))))
 
     if options.data.objectives:
         sentences = {name.split(".")[0]: counts["sentences"] for name, counts in report["annotation"].items()}

@@ -55,7 +55,7 @@ def remember_settings(run: Path, settings: dict[str, Any], notes: dict[str, Any]
     # Until a stage has saved something, new settings lose no work.
     if changed and (any(run.glob("*/checkpoint*.pt")) or (run / "model").exists()):
         differences = "; ".join(
-            "the corpus's text has changed" if name == "corpus" else f"{name} was {old}, not {settings[name]}"
+            "the files or their text changed" if name == "corpus" else f"{name} was {old}, not {settings[name]}"
             for name, old in changed.items()
         )
         raise UserError(f"{run} was started with other settings ({differences}); repeat them, or use a new --out")

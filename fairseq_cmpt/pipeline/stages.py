@@ -27,7 +27,7 @@ SHARED_FLAGS = (
     f"--save-interval {_NEVER} --validate-interval {_NEVER} --keep-interval-updates 2 --no-epoch-checkpoints "
     "--num-workers 0 --log-format json --log-interval 10"
 )
-_WARNING = re.compile(rb"\| WARNING \| fairseq_cmpt\.interop\S* \| (.*)")
+_WARNING = re.compile(rb"\| WARNING \| fairseq_cmpt\.\S* \| (.*)")
 _OUTCOME = re.compile(r"train_(?!nll)\w+_loss|valid_(nll_loss|chrf|retrieval|(?!best)\w*accuracy\w*)")
 
 

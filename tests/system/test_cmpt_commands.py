@@ -152,4 +152,4 @@ def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     for checkpoint in tmp_path.glob("run/*/*.pt"):  # as a user short of space would
         checkpoint.unlink()
     refused = run(command.replace("0.1", "5"), cwd=tmp_path, status=1)
-    assert "the corpus's text has changed; minutes was 0.1, not 5" in refused.stderr
+    assert "the files or their text changed; minutes was 0.1, not 5" in refused.stderr

@@ -18,6 +18,23 @@ def test_annotate_writes_conllu(tmp_path):
     assert rows[:2] == ["# sent_id = 1", "# text = The lady is weeding her garden."]
     assert rows[3] == "2\tlady\tlady\tNOUN\t_\t_\t4\tnsubj\t_\tSynset=lady.n.01"
 
+    assert "--overwrite" in run("cmpt annotate text --out text.conllu", cwd=tmp_path, status=1).stderr
+    (tmp_path / "text.conllu").rename(tmp_path / "misnamed")
+    assert "line 3: this is CoNLL-U" in run("cmpt annotate misnamed --out new", cwd=tmp_path, status=1).stderr
+    assert not (tmp_path / "new").exists()
+
+
+def test_nli_follows_fairseqs_batch_size_and_shows_what_it_could_not_use(tmp_path):
+    write_bert(tmp_path / "bert")
+    write(tmp_path / "pairs", ["premise\thypothesis\tlabel", *[f"{'dog ' * 70}\t{'ཀ ' * 9}\tneutral"] * 12])
+    command = "cmpt nli train --train pairs --valid pairs --encoder bert --out run --objectives none --epochs 1 --"
+    assert "no --max-tokens" in run(f"{command} --max-tokens 99", cwd=tmp_path, status=1).stderr
+    printed = run(f"{command} --batch-size 2 --update-freq 2 --encoder-layers 9", cwd=tmp_path).stderr
+    assert "fine-tuning: 3 updates" in printed
+    assert "warning: train: 11% of the pieces are unknown" in printed
+    assert "warning: train: cutting 12 pairs" in printed
+    assert "more start at random" in printed
+
 
 def test_nli_is_learnt_from_bert_in_one_command(tmp_path):
     write_bert(tmp_path / "bert")

@@ -148,3 +148,5 @@ def test_what_is_missing_is_named_with_its_command():
         Parser("xx_none")
     with pytest.raises(UserError, match="unknown objective 'lemma'"):
         parse_objectives("POS+lemma")
+    with pytest.raises(UserError, match="none alone"):
+        parse_objectives("none,pos")

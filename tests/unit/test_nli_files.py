@@ -47,6 +47,9 @@ def test_unbalanced_quotes_a_dash_and_the_text_na():
             ],
             (),
         ),
+        ([SNLI_JSON[0].replace("It moves", "It\\r\\nmoves"), SNLI_JSON[1]], ()),
+        (["Sentence 1\tSentence 2\tGold label", *map("\t".join, PAIRS)], ()),
+        (["n;text_a;text_b;label", "1;;;", '2;"";"";neutral', *(f"3;{a};{b};{c}" for a, b, c in PAIRS)], ()),
         (["label, premise, hypothesis", 'entailment, "A ""big"" dog, running.", It moves.', "neutral, N/A, null"], ()),
         (["b;a;y", 'It moves.;"A ""big"" dog, running."; entailment', "null;N/A;neutral"], ("A", "B", "Y")),
         (
@@ -68,7 +71,10 @@ def test_layouts_give_the_same_pairs(tmp_path, rows, columns):
     [
         (["premise\thypothesis\tlabel", "a\tb\tneutral", "a\tb\tmaybe"], "line 3: unknown label 'maybe'"),
         (["a\tb\tneutral"], "line 1: .*--columns"),
-        (["premise\thypothesis\tlabel", "a\tb"], "line 2: 2 columns"),
+        (["premise\thypothesis\tlabel", "a\tb"], "line 2: 2 columns.*write -"),
+        (["premise,hypothesis", "a,b"], "no column for gold_label;"),
+        (['{"premise": "a", "label": "neutral"}'], "line 1: no key for sentence2;"),
+        (["premise,hypothesis,label", "a,b,neutral", ",c,neutral"], "line 3: the premise is empty"),
         (["premise,hypothesis,label", "a, and b,c,neutral"], "line 2: 4 columns"),
         (["premise,hypothesis,label", '"a', 'b",c,neutral'], "line 2: broken quotation marks"),
         (["premise\thypothesis\tlabel", '"a ""b"""\tc\tneutral'], "line 2: .*--quotes"),
@@ -80,6 +86,16 @@ def test_layouts_give_the_same_pairs(tmp_path, rows, columns):
 def test_a_fault_is_refused_with_its_line(tmp_path, rows, message):
     with pytest.raises(UserError, match=message):
         read_labelled_pairs(write(tmp_path / "pairs", rows), PairFormat())
+
+
+def test_no_label_is_empty():
+    with pytest.raises(UserError, match="different labels"):
+        PairFormat(labels=["yes", "no", ""])
+
+
+def test_a_row_without_sentences_is_no_pair_to_classify(tmp_path):
+    rows = ["n,premise,hypothesis", "1,,", "2,a,b"]
+    assert list(read_pairs(write(tmp_path / "pairs", rows), PairFormat())) == [Pair("a", "b")]
 
 
 def test_scores_of_a_worked_example():
