@@ -13,8 +13,13 @@ from fairseq_cmpt.support.storage import read_json
 
 def write_result(path: Path, figures: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    rounded = json.loads(json.dumps(figures), parse_float=lambda number: round(float(number), 4))
+    rounded = json.loads(json.dumps(figures), parse_float=_rounded)
     path.write_text(json.dumps({"hardware": hardware(), **rounded}, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+
+def _rounded(number: str) -> float:
+    """To significant digits, so that a learning rate survives."""
+    return float(f"{float(number):.6g}")
 
 
 def run_settings(run: Path) -> dict[str, Any]:

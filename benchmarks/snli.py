@@ -43,7 +43,8 @@ def table(*results: str) -> None:
     """Means over seeds, in Markdown."""
     by_objectives = defaultdict(list)
     for result in (json.loads(Path(path).read_bytes()) for path in results):
-        by_objectives["+".join(result["settings"]["objectives"]) or "none"].append(result)
+        name, system = "+".join(result["settings"]["objectives"]) or "none", result["settings"].get("system")
+        by_objectives[f"{name}, in {system}" if system else name].append(result)
     print("| Pre-training | Accuracy by seed |", *(f"F1 {label} |" for label in LABELS), "Over none |")
     print("|---" * (3 + len(LABELS)) + "|")
     for name, runs in by_objectives.items():

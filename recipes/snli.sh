@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The second paper's table, from BERT's first LAYERS layers. Run it from the clone.
-# With 12 layers it runs only none and pos,synset. With fewer it runs all eight, and three seeds of those two.
+# With 12 layers it runs none and pos,synset, then none again in transformers.
+# With fewer it runs all eight, and three seeds of those two.
 # JOBS=2 OMP_NUM_THREADS=1 makes two runs at once.
 set -euo pipefail
 (($# >= 2)) || { echo "usage: $0 SNLI LAYERS [flags of cmpt nli train]" >&2; exit 2; }
@@ -34,4 +35,9 @@ for run in "${runs[@]}"; do
     ((++running < ${JOBS:-1})) || { wait -n; running=$((running - 1)); }
 done
 while ((running--)); do wait -n; done
+baseline=snli_12_layers_transformers_1
+if ((layers == 12)) && [[ ! -e results/$baseline.json ]]; then
+    python -m benchmarks.snli_baseline results/snli_12_layers_none_1.json "${train[0]}" "$valid" "${test[0]}" runs/$baseline
+    python -m benchmarks.snli record runs/$baseline "${test[0]}" results/$baseline.json
+fi
 python -m benchmarks.snli table results/snli_"$layers"_layers_*.json

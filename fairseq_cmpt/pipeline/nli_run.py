@@ -67,7 +67,7 @@ def train_nli(files: Mapping[str, Path], encoder: str, run: Path, options: NLIOp
         start = encoder_folder(encoder, run / ENCODER_FOLDER)
         if not (run / "data").exists():
             prepare_nli(files, ModelCard.load(start).vocabulary, run / "data", options.data)
-        for stage, updates in _plan(run, start, options, per_update):
+        for stage, updates in plan_nli(run, start, options, per_update):
             stage.run(updates)
         if not (run / "model").exists():
             from fairseq_cmpt.interop.stored_model import StoredModel
@@ -104,7 +104,7 @@ def predict_labels(model: Model, pairs: Sequence[Pair]) -> list[str]:
     return labels
 
 
-def _plan(run: Path, start: Path, options: NLIOptions, per_update: int) -> list[tuple[Stage, int]]:
+def plan_nli(run: Path, start: Path, options: NLIOptions, per_update: int) -> list[tuple[Stage, int]]:
     """Each stage, with its updates."""
     report, plan = read_json(run / "data" / REPORT_FILE), []
     shared = (

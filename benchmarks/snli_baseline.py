@@ -1,0 +1,77 @@
+"""Repeats a run of `cmpt nli train --objectives none` with `transformers`' classifier, on the very same batches.
+
+python -m benchmarks.snli_baseline RESULT.json TRAIN VALID TEST OUT takes the run's settings from its result, and leaves
+in OUT what `benchmarks.snli record` reads.
+"""
+
+import sys
+from dataclasses import fields, replace
+from pathlib import Path
+
+import torch
+import transformers
+
+from benchmarks.setting import BASELINE_FOLDER
+from fairseq_cmpt.corpus.nli import LABELS
+from fairseq_cmpt.corpus.prepare_nli import prepare_nli
+from fairseq_cmpt.data.labelled_folder import nli_pairs
+from fairseq_cmpt.data.nli import NLIDataset
+from fairseq_cmpt.interop.card import ModelCard
+from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT
+from fairseq_cmpt.interop.stored_model import load_pickled_tensors
+from fairseq_cmpt.metrics.classification import score_labels
+from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
+from fairseq_cmpt.pipeline.nli_run import NLIOptions, encoder_folder, plan_nli
+from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, fingerprint
+from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.text.wordpieces import load_vocabulary
+
+_BATCH_PAIRS = 64
+
+
+def main(result: Path, train: Path, valid: Path, test: Path, out: Path) -> None:
+    settings, files = read_json(result)["settings"], {"train": train, "valid": valid, "test": test}
+    if settings["corpus"] != fingerprint((path, split) for split, path in files.items()):
+        sys.exit(f"{result} was measured on other files")
+    options = NLIOptions(**{field.name: settings[field.name] for field in fields(NLIOptions) if field.name != "data"})
+    out.mkdir(exist_ok=True)
+    encoder = encoder_folder(settings["encoder"], out / ENCODER_FOLDER)
+    if not (out / "data").exists():
+        prepare_nli(files, ModelCard.load(encoder).vocabulary, out / "data", options.data)
+    ((ours, updates),) = plan_nli(out, encoder, options, options.examples_per_update())
+    flags = f"--task baseline_nli --arch baseline_bert --attention eager --pretrained {settings['encoder']}".split()
+    theirs = replace(ours, start=None, user_flags=["--user-dir", str(BASELINE_FOLDER), *flags])
+    theirs.run(updates)
+
+    config = transformers.AutoConfig.from_pretrained(settings["encoder"], num_labels=len(LABELS))
+    model = transformers.AutoModelForSequenceClassification.from_config(config)
+    weights = load_pickled_tensors(theirs.folder / BEST_CHECKPOINT)["model"]
+    model.load_state_dict({name.removeprefix("bert."): weight for name, weight in weights.items()})
+    scores = {}
+    for split in ("valid", "test"):
+        predicted, gold = classify(model.eval().to(default_device()), out / "data", split)
+        (out / f"{split}.labels").write_text("".join(f"{label}\n" for label in predicted), encoding="utf-8")
+        scores[split] = score_labels(predicted, gold, LABELS)
+    write_json(out / "settings.json", settings | {"system": "transformers"})
+    write_json(out / "scores.json", scores)
+
+
+@torch.inference_mode()
+def classify(model: transformers.PreTrainedModel, data: Path, split: str) -> tuple[list[str], list[str]]:
+    """The predicted labels and the right ones."""
+    pairs, device = nli_pairs(data, split), model.device
+    assert pairs is not None
+    dataset = NLIDataset(pairs, load_vocabulary(data), model.config.max_position_embeddings, seed=1)
+    labels = torch.empty(2, len(dataset), dtype=torch.long)
+    for chosen in torch.tensor(dataset.lengths).argsort().split(_BATCH_PAIRS):
+        batch = dataset.collater(chosen.tolist())
+        tokens, types = (batch["net_input"][name].to(device) for name in ("src_tokens", "token_types"))
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device.type)):
+            logits = model(tokens, tokens != dataset.vocabulary.pad, types).logits
+        labels[:, chosen] = torch.stack([logits.argmax(1).cpu(), batch["target"]])
+    predicted, gold = ([LABELS[number] for number in row] for row in labels.tolist())
+    return predicted, gold
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
