@@ -4,6 +4,7 @@ python -m benchmarks.snli_baseline RESULT.json TRAIN VALID TEST OUT takes the ru
 in OUT what `benchmarks.snli record` reads.
 """
 
+import json
 import sys
 from dataclasses import fields, replace
 from pathlib import Path
@@ -23,14 +24,14 @@ from fairseq_cmpt.metrics.classification import score_labels
 from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
 from fairseq_cmpt.pipeline.nli_run import NLIOptions, encoder_folder, plan_nli
 from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, fingerprint
-from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.support.storage import write_json
 from fairseq_cmpt.text.wordpieces import load_vocabulary
 
 _BATCH_PAIRS = 64
 
 
 def main(result: Path, train: Path, valid: Path, test: Path, out: Path) -> None:
-    settings, files = read_json(result)["settings"], {"train": train, "valid": valid, "test": test}
+    settings, files = json.loads(result.read_bytes())["settings"], {"train": train, "valid": valid, "test": test}
     if settings["corpus"] != fingerprint((path, split) for split, path in files.items()):
         sys.exit(f"{result} was measured on other files")
     options = NLIOptions(**{field.name: settings[field.name] for field in fields(NLIOptions) if field.name != "data"})
