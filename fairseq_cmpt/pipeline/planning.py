@@ -51,6 +51,13 @@ class RunOptions:
         return {name: share / sum(shares) for (name, *_), share in zip(STAGES, shares, strict=True) if share}
 
 
+def divide_updates(updates: int, shares: dict[str, float]) -> dict[str, int]:
+    """Each stage gets at least one, and the longest makes up the sum."""
+    plan = {name: max(round(updates * share), 1) for name, share in shares.items()}
+    longest = max(plan, key=plan.__getitem__)
+    return plan | {longest: max(plan[longest] + updates - sum(plan.values()), 1)}
+
+
 def plan_stages(
     run: Path, options: RunOptions, directions: Sequence[Direction], report: dict[str, Any], updates: int
 ) -> list[Stage]:

@@ -11,7 +11,7 @@ from fairseq_cmpt.corpus.prepare import prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, lines_in, summarize
 from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.pipeline.fitting import fitting_updates
-from fairseq_cmpt.pipeline.planning import RunOptions, plan_stages
+from fairseq_cmpt.pipeline.planning import RunOptions, divide_updates, plan_stages
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.run_folder import PLAN_FILE, SCORES_FILE, fingerprint, only_writer, remember_settings
 from fairseq_cmpt.pipeline.stages import Stage
@@ -68,15 +68,14 @@ def _plan_once(run: Path, options: RunOptions, directions: list[Direction], repo
     """Each stage's updates. They are stored, so that a resumed run is the same run on any machine."""
     if not (run / PLAN_FILE).exists():
         updates = options.updates or fitting_updates(PRESETS[options.preset], report, options.processes)
-        stages = plan_stages(run, options, directions, report, updates)
-        shares = zip(stages, options.share_by_stage(report).values(), strict=True)
+        stages, shares = plan_stages(run, options, directions, report, updates), options.share_by_stage(report)
         if options.minutes:
             from fairseq_cmpt.pipeline.calibration import updates_within
 
             logger.info("\ntiming each stage, to fill %g minutes", options.minutes)
-            plan = {stage.name: updates_within(60 * options.minutes * share, stage) for stage, share in shares}
+            plan = {stage.name: updates_within(60 * options.minutes * shares[stage.name], stage) for stage in stages}
         else:
-            plan = {stage.name: max(round(updates * share), 1) for stage, share in shares}
+            plan = divide_updates(updates, shares)
         write_json(run / PLAN_FILE, plan)
     return read_json(run / PLAN_FILE)
 

@@ -4,7 +4,7 @@ import pytest
 
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.pipeline.fitting import fitting_preset, fitting_updates, fitting_vocab_size, fitting_warm_start
-from fairseq_cmpt.pipeline.planning import RunOptions, plan_stages
+from fairseq_cmpt.pipeline.planning import RunOptions, divide_updates, plan_stages
 from fairseq_cmpt.pipeline.presets import PRESETS
 
 
@@ -67,3 +67,12 @@ def test_a_trained_model_is_spared_the_rates_of_a_new_one(width, layers, optimiz
     flags, highest = fitting_warm_start(PRESETS["quick"], NetworkConfig(100, width, stack, stack))
     assert optimizer in flags
     assert highest == rate
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_stages_make_as_many_updates_as_were_asked_for(preset):
+    shares = RunOptions(preset=preset).share_by_stage(report(bo_zh=100, bo=100))
+    for updates in range(3, 200):
+        plan = divide_updates(updates, shares)
+        assert sum(plan.values()) == updates
+        assert all(count >= 1 and abs(count - updates * shares[name]) < 2 for name, count in plan.items())
