@@ -39,21 +39,25 @@ def split(multi30k: Path, halves: Path) -> None:
 
 
 def record(multi30k: Path, run: Path, result: Path) -> None:
-    model = load(run / "model")
-    german, french = sides(multi30k, "test")
+    figures = {split: score(multi30k, run / "model", split) for split in ("valid", "test")}
+    print(*figures.items(), sep="\n")
+    write_result(result, {"settings": run_settings(run), **figures})
+
+
+def score(multi30k: Path, folder: Path, split: str) -> dict[str, Any]:
+    model = load(folder)
+    german, french = sides(multi30k, split)
     translations = model.translate(german, to="fr")
     languages = Counter(LanguageGuesser(multi30k).guess(translations))
-    means = mean_states(run / "model", [german, french])
-    figures = {
+    means = mean_states(folder, [german, french])
+    return {
         "retrieval": retrieval_accuracy(model.embed(german), model.embed(french), french),
         # Without the contrastive loss the similarity decoder stays random, so this is the fairer control.
         "retrieval_by_mean_state": retrieval_accuracy(means[0], means[1], french),
         **score_translations(translations, french, "fr"),
         "wrong_language": 100 * (1 - languages["fr"] / len(german)),
-        "mining": {split: mine(multi30k, run / "model", split) for split in ("valid", "test")},
+        "mining": mine(multi30k, folder, split),
     }
-    print(*figures.items(), sep="\n")
-    write_result(result, {"settings": run_settings(run), **figures})
 
 
 @torch.inference_mode()

@@ -9,7 +9,7 @@ work=runs/zero_shot
 for weight in ${WEIGHTS:-0.1 0}; do
     result=results/zero_shot_contrastive_$weight.json
     [[ -e $result ]] && continue
-    cmpt train $work/halves --preset quick --shares 0,1,0 --updates 1000 --score-on valid --out "$work/$weight" \
-        -- --contrastive-weight "$weight"
+    cmpt train $work/halves --preset quick --shares 0,1,0 --updates 2000 --score-on valid --out "$work/$weight" \
+        -- --contrastive-weight "$weight" --short-first 0
     python -m benchmarks.zero_shot record "$1" "$work/$weight" "$result"
 done
