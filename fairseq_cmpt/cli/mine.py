@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("files", type=Path, nargs=2, metavar="FILE", help="a sentence a line, in two languages")
     parser.add_argument("--aligned", action="store_true", help="they are a corpus: print each line's own score")
-    parser.add_argument("--threshold", type=float, default=1.05, metavar="X", help="the least margin (%(default)s)")
+    parser.add_argument("--threshold", type=float, default=1.1, metavar="X", help="the least margin (%(default)s)")
     parser.add_argument("--neighbours", type=positive(int), default=4, metavar="K", help="(%(default)s)")
     add_encoding(parser)
     parser.epilog = "Prints the margin, both line numbers and both sentences, tab-separated, best first."
