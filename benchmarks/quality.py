@@ -40,13 +40,17 @@ def main() -> None:
     write_result(args.result, summary | {split: score_by_kind(args.run / "data", args.run / split)})
 
 
+def kind_of_each_line(data: Path, direction: Direction, split: str) -> list[str]:
+    texts = read_json(data / REPORT_FILE)["texts"]
+    parts = (texts.get("-".join(direction)) or texts["-".join(direction[::-1])])["splits"][split]
+    return [corpus.split("_")[0] for corpus, lines in parts for _ in range(lines)]
+
+
 def rows_by_kind(data: Path, translated: Path) -> Iterator[tuple[Direction, str, list[list[str]]]]:
     """Sources, hypotheses and references. `translated` bears a split's name, and holds files like bo-zh.hyp."""
-    texts = read_json(data / REPORT_FILE)["texts"]
     for path in sorted(translated.glob("*.hyp")):
         direction, rows = parse_direction(path.stem), defaultdict(list)
-        parts = (texts.get(path.stem) or texts["-".join(direction[::-1])])["splits"][translated.name]
-        kinds = [corpus.split("_")[0] for corpus, lines in parts for _ in range(lines)]
+        kinds = kind_of_each_line(data, direction, translated.name)
         sides = read_aligned([path.with_suffix(ending) for ending in (".src", ".hyp", ".ref")])
         for kind, *row in zip(kinds, *sides, strict=True):
             rows[kind].append(row)

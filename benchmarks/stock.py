@@ -1,7 +1,7 @@
 """Stock fairseq's task, Transformer, criterion, Adam and search, on the pairs and pieces of a run of `cmpt train`.
 
-Each candidate trains for a tenth of the time that the run really took. The one with the lowest valid loss
-then gets all of it.
+Each candidate trains for a tenth of the time that the run really took. The one with the lowest loss on valid
+software messages, on which our preset was chosen too, then gets all of it.
 """
 
 import argparse
@@ -10,15 +10,17 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from fairseq.data.indexed_dataset import MMapIndexedDataset, MMapIndexedDatasetBuilder
+
 from benchmarks.measuring import measure
-from benchmarks.quality import score_by_kind
+from benchmarks.quality import kind_of_each_line, score_by_kind
 from benchmarks.results import run_summary, training_minutes, write_result
 from benchmarks.setting import Shape
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.pipeline.stages import read_records
 
 _SHARED = (
-    "--task translation -s src -t tgt --combine-valid-subsets --arch transformer --share-all-embeddings "
+    "--task translation -s src -t tgt --arch transformer --share-all-embeddings "
     "--encoder-normalize-before --decoder-normalize-before --dropout 0.1 --criterion label_smoothed_cross_entropy "
     "--label-smoothing 0.1 --optimizer adam --adam-betas (0.9,0.98) --weight-decay 0.01 --clip-norm 1 "
     "--required-batch-size-multiple 1 --validate-interval 1000 --save-interval 1000 --no-epoch-checkpoints "
@@ -29,6 +31,7 @@ _CANDIDATES = [
     for layers, rate, tokens in ((4, 3e-3, 2048), (2, 3e-3, 1024), (2, 6e-3, 2048))
 ]
 _SEARCH_SHARE = 0.1
+_SOFTWARE = "l10n"
 _HYPOTHESIS = re.compile(r"^H-(\d+)\t\S+\t(.*)$", re.MULTILINE)
 
 
@@ -59,11 +62,22 @@ def link_as_one_pair(data: DataFolder, out: Path) -> None:
     out.mkdir(parents=True)
     for side, name in enumerate(("src", "tgt")):
         shutil.copy(data.path / "dict.txt", out / f"dict.{name}.txt")
-        for split in ("train", "valid", "test"):
+        write_valid_software(data, side, out / f"valid.src-tgt.{name}")
+        for split in ("train", "test"):
             for number, pair in enumerate(data.pairs(split)):
                 for ending in ("bin", "idx"):
                     ours = data.path.absolute() / f"{split}.{'-'.join(pair)}.{pair[side]}.{ending}"
                     (out / f"{split}{number or ''}.src-tgt.{name}.{ending}").symlink_to(ours)
+
+
+def write_valid_software(data: DataFolder, side: int, out: Path) -> None:
+    builder = MMapIndexedDatasetBuilder(f"{out}.bin")
+    for pair in data.pairs("valid"):
+        lines = MMapIndexedDataset(f"{data.path}/valid.{'-'.join(pair)}.{pair[side]}")
+        for number, kind in enumerate(kind_of_each_line(data.path, pair, "valid")):
+            if kind == _SOFTWARE:
+                builder.add_item(lines[number])
+    builder.finalize(f"{out}.idx")
 
 
 def train(work: Path, name: str, flags: str) -> dict[str, Any]:
