@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fairseq_cmpt.data.generation import padded
@@ -39,10 +39,12 @@ class EncoderUses:
         self.device = chosen_device(device)
         self.network = stored.network().to(self.device)
         self.max_length = self.card.config.encoder.max_positions
+        self._warned_of: set[str] = set()
 
     def embed(self, lines: Sequence[str]) -> np.ndarray:
         if not self.card.config.has_decoder:
             raise UserError("this model has no similarity decoder; name one from cmpt train")
+        self._warn_if_untrained("similarity decoder", self.network.similarity_decoder.dense)
         encoded, room = self.vocabulary.encode_batch(lines), self.max_length - ADDED_TO_SOURCE
         self._warn_of_cuts(sum(len(ids) > room for ids in encoded))
 
@@ -65,6 +67,7 @@ class EncoderUses:
         if tokens.shape[1] > self.max_length:
             raise UserError(f"{line!r:.40} has {tokens.shape[1]} tokens, over the model's {self.max_length}; split it")
         head = self.network.mask_decoder
+        self._warn_if_untrained("mask decoder", head.dense)
         logits = self.network.logits(head(self.network.encode(tokens).states[tokens[0] == self.vocabulary.mask]))
         probabilities = (logits + head.bias).softmax(1)
         probabilities[:, self.vocabulary.banned_ids] = 0
@@ -106,6 +109,12 @@ class EncoderUses:
             chosen = by_length[start : start + _BATCH_SENTENCES]
             rows[chosen] = compute([examples[index] for index in chosen]).cpu()
         return rows
+
+    def _warn_if_untrained(self, name: str, dense: nn.Linear) -> None:
+        """Its bias starts at zero, and only its own loss moves it."""
+        if name not in self._warned_of and not dense.bias.any():
+            self._warned_of.add(name)
+            logger.warning("this model's %s was never trained, so its output means little; train with stage 2", name)
 
     def _warn_of_cuts(self, count: int) -> None:
         if count:

@@ -41,6 +41,17 @@ def test_vectors_and_guesses_equal_the_reference(model):
     assert best.probability == pytest.approx(probabilities.max().item(), abs=1e-5)
 
 
+def test_a_head_that_no_loss_reached_is_named_once(stage1, model, caplog):
+    for path in (model, stage1 / "checkpoint_last.pt"):
+        loaded = fairseq_cmpt.load(path)
+        for _ in range(2):
+            loaded.embed(["ཀ"])
+            loaded.fill_mask("ཀ <mask>")
+    assert [message.split(",")[0] for message in caplog.messages] == [
+        "this model's similarity decoder was never trained"
+    ]
+
+
 @pytest.mark.parametrize("text", ["{} one 年", "a {}, b", "年{}年{}", "{}"])
 def test_a_mask_changes_nothing_around_it(vocabulary, text):
     ids = encode_with_masks(text.replace("{}", "<mask>"), vocabulary)
