@@ -53,6 +53,12 @@ def _prepare_once(corpora: Sequence[Path], run: Path, options: RunOptions) -> di
     if not (run / "data").exists():
         report = prepare(corpora, run / "data", options.preparing)
         logger.info("%s", "\n".join(summarize(report)))
+        if options.init_from and any("held_out" in text["dropped"] for text in report["texts"].values()):
+            logger.warning(
+                "valid or test lines were split off the training text, so scores are too high if %s has seen or "
+                "written them; name its run's data/held_out folder among the corpora",
+                options.init_from,
+            )
     return read_json(run / "data" / REPORT_FILE)
 
 
@@ -68,11 +74,12 @@ def _plan_once(run: Path, options: RunOptions, directions: list[Direction], repo
     """Each stage's updates. They are stored, so that a resumed run is the same run on any machine."""
     if not (run / PLAN_FILE).exists():
         updates = options.updates or fitting_updates(PRESETS[options.preset], report, options.processes)
-        stages, shares = plan_stages(run, options, directions, report, updates), options.share_by_stage(report)
+        shares = options.share_by_stage(report)
         if options.minutes:
             from fairseq_cmpt.pipeline.calibration import updates_within
 
             logger.info("\ntiming each stage, to fill %g minutes", options.minutes)
+            stages = plan_stages(run, options, directions, report, updates)
             plan = {stage.name: updates_within(60 * options.minutes * shares[stage.name], stage) for stage in stages}
         else:
             plan = divide_updates(updates, shares)

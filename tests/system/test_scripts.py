@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import fairseq_cmpt
 from fairseq_cmpt.corpus.report import lines_in
-from helpers import ROOT, SCRIPTS, WORDS, lines_of, write
+from helpers import ROOT, SCRIPTS, WORDS, lines_of, run, write
 
 
 def script(name, *arguments, **variables):
@@ -68,6 +68,15 @@ def test_back_translated_pairs_join_the_real_ones(model, corpus, tmp_path):
     assert not (tmp_path / "run/test").exists()
     events = EventAccumulator(str(tmp_path / "run/tensorboard/finetune/train_inner")).Reload()
     assert [event.step for event in events.Scalars("translation_loss")] == [10, 20]
+
+
+def test_a_warm_start_warns_of_sets_split_off_its_text(model, corpus, tmp_path):
+    for side in ("bo", "zh"):
+        write(tmp_path / f"bare/train.bo-zh.{side}", lines_of(corpus / f"train.bo-zh.{side}"))
+    train = f"cmpt train --init-from {model} --lang-pairs bo-zh --shares 0,0,1 --updates 1 bare"
+    assert "were split off" in run(f"{train} --out first", cwd=tmp_path).stderr
+    assert "were split off" not in run(f"{train} first/data/held_out --out second", cwd=tmp_path).stderr
+    assert lines_of(tmp_path / "second/test/bo-zh.ref") == lines_of(tmp_path / "first/test/bo-zh.ref")
 
 
 def test_a_new_language_moves_no_id(model, corpus, tmp_path):
