@@ -25,13 +25,13 @@ _VALID_LINES = 150
 
 
 def final_model(checkpoints: Path, data: Path, directions: Sequence[Direction]) -> StoredModel:
-    """The average of the last checkpoints or the best one, whichever has the higher chrF on valid."""
+    """The average of the last two checkpoints or the best one, whichever has the higher chrF on valid."""
     last, numbered = checkpoints / LAST_CHECKPOINT, checkpoint_paths(checkpoints, pattern=r"checkpoint_\d+_(\d+)\.pt")
     validated = [direction for direction in directions if _files(data, "valid", direction)]
     if not validated or not (checkpoints / BEST_CHECKPOINT).exists():
         return StoredModel.load(last)
     earlier = [path for path in whole_ones(map(Path, numbered)) if not filecmp.cmp(path, last, shallow=False)]
-    candidates = {"average of the last checkpoints": average([last, *earlier])}
+    candidates = {"average of the last two checkpoints": average([last, *earlier[:1]])}
     for best in whole_ones([checkpoints / BEST_CHECKPOINT]):
         candidates["best checkpoint"] = StoredModel.load(best)
     scores = {name: _valid_chrf(model, data, validated) for name, model in candidates.items()}

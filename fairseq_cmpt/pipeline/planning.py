@@ -22,7 +22,7 @@ from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
 STAGES = (("stage1", "stage 1, denoising", 1), ("stage2", "stage 2, translation", 2), ("finetune", "fine-tuning", 4))
 _VALID_LINES, _MIN_VALID_LINES = 400, 50  # of all directions together, and of each
 _MIN_POSITIONS = 32
-_MIN_UPDATES_BETWEEN_VALIDATIONS = 400  # one takes as long as 15 updates
+_MIN_UPDATES_BETWEEN_VALIDATIONS = 400  # one takes as long as 15 to 45 updates
 
 
 @dataclass(frozen=True)
