@@ -10,6 +10,8 @@ from typing import Any
 
 from fairseq_cmpt.support.storage import read_json
 
+_STARTED, _ENDED = re.compile(rb"training on \d+ devices"), re.compile(rb"done training in ([\d.]+) seconds")
+
 
 def write_result(path: Path, figures: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,17 +32,23 @@ def run_settings(run: Path) -> dict[str, Any]:
 
 
 def run_summary(run: Path) -> dict[str, Any]:
-    plan = read_json(run / "plan.json")
-    minutes = sum(training_minutes(run / stage / "train.log") for stage in plan)
-    return {"settings": run_settings(run), "updates": plan, "minutes": minutes}
+    """A run of a set number of updates may have been resumed, and then has no time. A timed one may not."""
+    settings, plan = run_settings(run), read_json(run / "plan.json")
+    logs = [run / stage / "train.log" for stage in plan]
+    untimed = not settings["minutes"] and any(map(_was_interrupted, logs))
+    return {"settings": settings, "updates": plan, "minutes": None if untimed else sum(map(training_minutes, logs))}
 
 
 def training_minutes(log: Path) -> float:
     """By `fairseq-train`'s own clock, which counts validating and saving, and not starting."""
-    seconds = re.findall(rb"done training in ([\d.]+) seconds", printed := log.read_bytes())
-    if len(seconds) != len(re.findall(rb"training on \d+ devices", printed)):
+    if _was_interrupted(log):
         raise SystemExit(f"{log} was interrupted, so its time is unknown; remove the run, and start it again")
-    return sum(map(float, seconds)) / 60
+    return sum(map(float, _ENDED.findall(log.read_bytes()))) / 60
+
+
+def _was_interrupted(log: Path) -> bool:
+    printed = log.read_bytes()
+    return len(_ENDED.findall(printed)) != len(_STARTED.findall(printed))
 
 
 def hardware() -> dict[str, Any]:
