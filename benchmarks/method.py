@@ -15,7 +15,11 @@ from benchmarks.quality import rows_by_kind
 from benchmarks.results import run_summary, write_result
 from fairseq_cmpt.metrics.translation import score_in_full
 
-_TABLE_2 = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider")
+_TABLE_2 = {f"bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {
+    "meteor": "NLTK's METEOR",
+    "rouge_l": "ROUGE-L",
+    "cider": "CIDEr",
+}
 _STUDENTS_T = {2: 12.706, 3: 4.303}  # of a 95% interval, by the number of seeds
 
 
@@ -24,7 +28,10 @@ def record(run: Path, result: Path) -> None:
     for direction, kind, (_, hypotheses, references) in rows_by_kind(run / "data", run / "test"):
         scores = score_in_full(hypotheses, references, direction[1])
         figures[f"{'-'.join(direction)} {kind}"] = {name: scores[name] for name in ("chrf", *_TABLE_2)}
-    write_result(result, run_summary(run) | {"test": figures})
+    summary = run_summary(run)
+    if start := summary["settings"]["init_from"]:
+        summary["pre_training"] = run_summary(Path(start).parent)
+    write_result(result, summary | {"test": figures})
 
 
 def ablation(*results: Path) -> None:
@@ -46,7 +53,7 @@ def table2(*results: Path) -> None:
     for path in sorted(results):
         for text, scores in json.loads(path.read_bytes())["test"].items():
             by_text[text].append(scores)
-    _print_header("Text", *_TABLE_2)
+    _print_header("Text", *_TABLE_2.values())
     for text, models in by_text.items():
         _print_row(text, *(" / ".join(f"{scores[name]:.3f}" for scores in models) for name in _TABLE_2))
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What the paper's method gives on this text: an ablation at equal time, then the paper's Table 2. Run it from the
-# clone, on one machine that does nothing else. Each of its 11 runs takes MINUTES, and each of 10 fine-tunings a tenth.
+# clone, on one machine that does nothing else. It trains for about 16 times MINUTES, a whole number.
 set -euo pipefail
 (($# >= 3)) || { echo "usage: $0 MINUTES TREEBANKS CORPUS..." >&2; exit 2; }
 minutes=$1 treebanks=$2 work=runs/method
@@ -15,28 +15,33 @@ measure() {
     python -m benchmarks.method record "$work/$1" "results/method_$1.json"
 }
 
-# The fitted dropout would differ between variants, which make unequal numbers of updates.
-ablation=(--lang-pairs bo-zh,ug-zh,mn-zh --minutes "$minutes" -- --dropout 0.1)
+# Each variant adds one thing to the one before. Dropout is fixed, as the fitted one follows the number of updates.
+pairs=bo-zh,ug-zh,mn-zh
+[[ -e $work/pieces ]] || cmpt prepare "${corpora[@]}" --lang-pairs $pairs --out $work/pieces
+ablation=(--lang-pairs $pairs --vocab $work/pieces --minutes "$minutes" -- --dropout 0)
 for seed in 1 2 3; do
     measure "1_translation_$seed" --seed $seed --shares 0,0,100 "${ablation[@]}"
-    measure "5_tagging_$seed" $work/annotation --seed $seed --shares 10,25,65 --objectives pos,parent "${ablation[@]}"
+    measure "6_tagging_$seed" $work/annotation --seed $seed --shares 10,25,65 --objectives pos,parent "${ablation[@]}"
 done
-measure 2_stage1_1 --shares 10,0,90 "${ablation[@]}"
-measure 3_mlm_1 --shares 10,25,65 "${ablation[@]}" --contrastive-weight 0
-measure 4_contrastive_1 --shares 10,25,65 "${ablation[@]}"
-python -m benchmarks.method ablation results/method_[1-5]_*.json
+measure 2_reverse_1 --shares 0,25,75 "${ablation[@]}" --mlm-weight 0 --contrastive-weight 0
+measure 3_stage1_1 --shares 10,25,65 "${ablation[@]}" --mlm-weight 0 --contrastive-weight 0
+measure 4_mlm_1 --shares 10,25,65 "${ablation[@]}" --contrastive-weight 0
+measure 5_contrastive_1 --shares 10,25,65 "${ablation[@]}"
+python -m benchmarks.method ablation results/method_[1-6]_*.json
 
-pretraining=(--lang-pairs "$(IFS=,; echo "${directions[*]}")" --minutes "$minutes" --score-on valid)
-fine_tuning=(--shares 0,0,1 --minutes "$(python -c "print($minutes / 10)")")
+pairs=$(IFS=,; echo "${directions[*]}")
+[[ -e $work/all_pieces ]] || cmpt prepare "${corpora[@]}" --lang-pairs "$pairs" --out $work/all_pieces
+pretraining=(--lang-pairs "$pairs" --vocab $work/all_pieces --minutes $((2 * minutes)) --score-on valid)
 for direction in "${directions[@]}"; do
     for model in cmpt plain; do
         [[ -e results/method_${model}_$direction.json ]] && continue
-        if [[ $model == cmpt ]]; then
-            train cmpt "${pretraining[@]}" --shares 10,90,0
-        else
-            train plain "${pretraining[@]}" --shares 0,100,0 -- --no-deepnorm --mlm-weight 0 --contrastive-weight 0
-        fi
-        measure "${model}_$direction" --lang-pairs "$direction" --init-from $work/$model/model "${fine_tuning[@]}"
+        case $model in
+            cmpt) shares=10,90,0 flags=(--dropout 0) ;;
+            plain) shares=0,100,0 flags=(--dropout 0 --no-deepnorm --mlm-weight 0 --contrastive-weight 0) ;;
+        esac
+        train $model "${pretraining[@]}" --shares $shares -- "${flags[@]}"
+        measure "${model}_$direction" --lang-pairs "$direction" --init-from $work/$model/model --shares 0,0,1 \
+            --updates $((50 * minutes)) -- "${flags[@]}"
     done
 done
 python -m benchmarks.method table2 results/method_{cmpt,plain}_*.json
