@@ -1,14 +1,34 @@
 #!/usr/bin/env bash
 # Makes sources for monolingual text in the target language, and trains on with them. Leaves OUT/run/model.
 set -euo pipefail
-(($# >= 5)) || { echo "usage: $0 MODEL TARGET_TEXT SOURCE-TARGET OUT CORPUS... [flags of cmpt train]" >&2; exit 2; }
+fail() { echo "$*" >&2; exit 2; }
+(($# >= 5)) || fail "usage: $0 MODEL TARGET_TEXT SOURCE-TARGET OUT CORPUS... [flags of cmpt train]"
 model=$1 text=$2 pair=$3 out=$4
 prefix=$out/synthetic/train.$pair source=${pair%-*} target=${pair#*-}
 
-if [[ ! -e $prefix.$source ]]; then
+# Translating takes long, so mistakes are named first.
+[[ $pair == ?*-?* ]] || fail "$3 is no language pair; write it like bo-zh"
+[[ -f $text && -s $text ]] || fail "$text is empty, or no file"
+[[ -f $model/cmpt.json ]] || fail "$model is no model folder"
+[[ " ${*:5}" != *" --encoding"* ]] || fail "this recipe reads UTF-8 alone; convert the files with iconv"
+for corpus in "${@:5}"; do
+    [[ $corpus != -* ]] || break
+    [[ -e $corpus ]] || fail "$corpus does not exist"
+done
+python - "$model/cmpt.json" "$source" <<'END' || fail "$model does not translate into $source; train one with $target-$source too"
+import json, sys
+from fairseq_cmpt.text.languages import parse_language
+sys.exit(parse_language(sys.argv[2]) not in json.load(open(sys.argv[1], "rb"))["targets"])
+END
+
+inputs="$pair $(cat "$text" "$model/model.safetensors" | cksum)"
+if [[ -e $out/inputs ]]; then
+    [[ $(<"$out/inputs") == "$inputs" ]] || fail "$out was started with another model, text or pair; use a new OUT"
+else
     mkdir -p "$out/synthetic"
-    gzip -dcf "$text" > "$prefix.$target"
     # Samples teach more than the beam's best, which are all alike.
-    cmpt translate "$model" --to "$source" --sampling --top-k 10 --input "$prefix.$target" --output "$prefix.$source"
+    cmpt translate "$model" --to "$source" --sampling --top-k 10 --input "$text" --output "$prefix.$source"
+    gzip -dcf "$text" > "$prefix.$target"
+    echo "$inputs" > "$out/inputs"
 fi
 cmpt train --init-from "$model" --lang-pairs "$pair" --shares 0,0,1 --out "$out/run" "$out/synthetic" "${@:5}"

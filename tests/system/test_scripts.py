@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 
+import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fairseq_cmpt
@@ -13,10 +14,10 @@ from fairseq_cmpt.corpus.report import lines_in
 from helpers import ROOT, SCRIPTS, WORDS, lines_of, run, write
 
 
-def script(name, *arguments, **variables):
+def script(name, *arguments, status=0, **variables):
     environment = os.environ | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}", **variables}
     done = subprocess.run([ROOT / name, *arguments], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    assert done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
     return done
 
 
@@ -68,6 +69,24 @@ def test_back_translated_pairs_join_the_real_ones(model, corpus, tmp_path):
     assert not (tmp_path / "run/test").exists()
     events = EventAccumulator(str(tmp_path / "run/tensorboard/finetune/train_inner")).Reload()
     assert [event.step for event in events.Scalars("translation_loss")] == [10, 20]
+    other = script("recipes/back_translate.sh", model, corpus / "test.bo-zh.zh", "bo-zh", tmp_path, corpus, status=2)
+    assert "started with another" in other.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "pair", "more", "cause"),
+    [
+        ("train.zh", "kk-zh", [], "does not translate into kk"),
+        ("train.zh", "bo_zh", [], "no language pair"),
+        ("missing.zh", "bo-zh", [], "or no file"),
+        ("train.zh", "bo-zh", ["missing"], "missing does not exist"),
+        ("train.zh", "bo-zh", ["--encoding", "zh=gb18030"], "iconv"),
+    ],
+)
+def test_back_translation_names_a_mistake_before_it_translates(model, corpus, tmp_path, text, pair, more, cause):
+    done = script("recipes/back_translate.sh", model, corpus / text, pair, tmp_path / "out", corpus, *more, status=2)
+    assert cause in done.stderr
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_warm_start_warns_of_sets_split_off_its_text(model, corpus, tmp_path):
