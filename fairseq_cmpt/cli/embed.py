@@ -6,7 +6,7 @@ from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_input, add_model, refuse_replacing
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import new_file
-from fairseq_cmpt.text.lines import read_blocks
+from fairseq_cmpt.text.lines import name_of, read_blocks
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     refuse_replacing(args.input, args.output)
     if args.output and not args.input.is_file():
-        raise UserError("--output needs --input and a file, whose lines can be counted first")
+        raise UserError(f"--output needs --input to be a file, and {name_of(args.input)} is none")
     model = load(args.model, args.device)
     if args.output:
         from fairseq_cmpt.inference.mining import embed_file

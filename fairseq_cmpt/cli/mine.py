@@ -1,4 +1,6 @@
+import logging
 from argparse import ArgumentParser, Namespace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -7,13 +9,18 @@ from fairseq_cmpt.cli.arguments import add_encoding, add_model, positive
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import count_aligned_lines, read_lines
 
+logger = logging.getLogger(__name__)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("files", type=Path, nargs=2, metavar="FILE", help="a sentence a line, in two languages")
-    parser.add_argument("--aligned", action="store_true", help="they are a corpus: print each line's own score")
-    parser.add_argument("--threshold", type=float, default=1.1, metavar="X", help="the least margin (%(default)s)")
-    parser.add_argument("--neighbours", type=positive(int), default=4, metavar="K", help="(%(default)s)")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--aligned", action="store_true", help="they are a corpus: print each line's own margin, and no more")
+    either("--threshold", type=float, default=1.1, metavar="X", help="the least margin (%(default)s)")
+    parser.add_argument(
+        "--neighbours", type=positive(int), default=4, metavar="K", help="rivals that a pair is set against (4)"
+    )
     add_encoding(parser)
     parser.epilog = "Prints the margin, both line numbers and both sentences, tab-separated, best first."
 
@@ -24,17 +31,19 @@ def run(args: Namespace) -> None:
     lines = count_aligned_lines(args.files, args.encoding) if args.aligned else None
     model = load(args.model, args.device)
 
-    from fairseq_cmpt.inference.mining import Margins, embed_file
+    from fairseq_cmpt.inference.mining import Margins, embed_file, repeats_in
 
     with TemporaryDirectory() as scratch:
         stores = (Path(scratch, name) for name in "ab")
         first, second = (embed_file(model, path, args.encoding, next(stores))[:lines] for path in args.files)
-        margins = Margins(first, second, args.neighbours)
+        repeats = [repeats_in(islice(read_lines(path, args.encoding), lines)) for path in args.files]
+        margins = Margins(first, second, repeats, args.neighbours)
         if args.aligned:
             print(*(f"{margin:.4f}\n" for margin in margins.of_aligned()), sep="", end="")
             return
         found = margins.mutual_best(args.threshold)
-    wanted = [{pair[side] for pair in found} for side in (1, 2)]
+    logger.info("pairs with a margin of at least %g: %s", args.threshold, f"{len(found):,}")
+    wanted = {match.first for match in found}, {match.second for match in found}
     texts = [
         {index: line.replace("\t", " ") for index, line in enumerate(read_lines(path, args.encoding)) if index in kept}
         for path, kept in zip(args.files, wanted, strict=True)

@@ -65,15 +65,15 @@ class EncoderUses:
             return []
         tokens = self._framed([encode_with_masks(line, self.vocabulary, mask)])
         if tokens.shape[1] > self.max_length:
-            raise UserError(f"{line!r:.40} has {tokens.shape[1]} tokens, over the model's {self.max_length}; split it")
+            raise UserError(f"the text has {tokens.shape[1]} tokens, over the model's {self.max_length}; split it")
         head = self.network.mask_decoder
         self._warn_if_untrained("mask decoder", head.dense)
         logits = self.network.logits(head(self.network.encode(tokens).states[tokens[0] == self.vocabulary.mask]))
         probabilities = (logits + head.bias).softmax(1)
         probabilities[:, self.vocabulary.banned_ids] = 0
-        best = probabilities.topk(min(top, len(self.vocabulary)))
+        best = probabilities.topk(min(top, len(self.vocabulary) - len(self.vocabulary.banned_ids)))
         return [
-            [Guess(self.vocabulary.decode([index]), chance) for index, chance in zip(ids, chances, strict=True)]
+            [Guess(self.vocabulary.piece_text(index), chance) for index, chance in zip(ids, chances, strict=True)]
             for ids, chances in zip(best.indices.tolist(), best.values.tolist(), strict=True)
         ]
 

@@ -1,7 +1,9 @@
 """Finds translations among sentence vectors, by the ratio margin (Artetxe and Schwenk, 2019)."""
 
+from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +15,12 @@ from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
 
 _BLOCK = 4096
+
+
+class Match(NamedTuple):
+    margin: float
+    first: int
+    second: int
 
 
 def embed_file(model: Model, path: Path, encoding: str, store: Path) -> np.memmap:
@@ -29,15 +37,26 @@ def embed_file(model: Model, path: Path, encoding: str, store: Path) -> np.memma
     return vectors
 
 
+def repeats_in(lines: Iterable[str]) -> Tensor:
+    """Whether each line repeats an earlier one. Only their hashes are held."""
+    hashes = np.fromiter((hash(line.strip()) for line in lines), np.int64)
+    repeats = torch.ones(len(hashes), dtype=torch.bool)
+    repeats[np.unique(hashes, return_index=True)[1]] = False
+    return repeats
+
+
 class Margins:
     """A pair's cosine, over the mean cosine of both sentences with their nearest neighbours on the other side.
 
     The vectors may be on disk. Only a block of cosines and each sentence's neighbours are held.
+    Repeated lines are no one's neighbours: a few copies of its translation would bring any margin down to 1.
     """
 
-    def __init__(self, first: np.ndarray, second: np.ndarray, neighbours: int, block: int = _BLOCK) -> None:
-        self._vectors, self._block = (first, second), block
-        counts = [min(neighbours, len(other)) for other in (second, first)]
+    def __init__(
+        self, first: np.ndarray, second: np.ndarray, repeats: Sequence[Tensor], neighbours: int, block: int = _BLOCK
+    ) -> None:
+        self._vectors, self._repeats, self._block = (first, second), repeats, block
+        counts = [min(neighbours, int((~other).sum())) for other in reversed(repeats)]
         shapes = list(zip((len(first), len(second)), counts, strict=True))
         self._cosines = [torch.full(shape, -torch.inf) for shape in shapes]
         self._nearest = [torch.zeros(shape, dtype=torch.long) for shape in shapes]
@@ -51,12 +70,12 @@ class Margins:
         # A floor, so that a sentence far from everything gets no huge or flipped margin.
         self._usual = [cosines.mean(1).clamp(min=0.05) for cosines in self._cosines]
 
-    def mutual_best(self, threshold: float) -> list[tuple[float, int, int]]:
-        """The margin and both indices of the sentences that are each other's best, best first."""
+    def mutual_best(self, threshold: float) -> list[Match]:
+        """The sentences that are each other's best, best first."""
         (margins, theirs), (_, back) = self._best(0), self._best(1)
         ours = ((back[theirs] == torch.arange(len(theirs))) & (margins >= threshold) & (margins > 0)).nonzero()[:, 0]
-        found = zip(margins[ours].tolist(), ours.tolist(), theirs[ours].tolist(), strict=True)
-        return sorted(found, key=lambda pair: -pair[0])
+        found = map(Match, margins[ours].tolist(), ours.tolist(), theirs[ours].tolist())
+        return sorted(found, key=lambda match: -match.margin)
 
     def of_aligned(self) -> list[float]:
         starts = range(0, len(self._vectors[0]), self._block)
@@ -68,7 +87,8 @@ class Margins:
 
     def _keep_nearest(self, side: int, cosines: Tensor, start: int, other_start: int) -> None:
         rows, count = slice(start, start + len(cosines)), self._cosines[side].shape[1]
-        new = cosines.topk(min(count, cosines.shape[1]))
+        repeats = self._repeats[1 - side][other_start : other_start + cosines.shape[1]]
+        new = cosines.masked_fill(repeats, -torch.inf).topk(min(count, cosines.shape[1]))
         best = torch.cat([self._cosines[side][rows], new.values], 1).topk(count)
         candidates = torch.cat([self._nearest[side][rows], new.indices + other_start], 1)
         self._cosines[side][rows], self._nearest[side][rows] = best.values, candidates.gather(1, best.indices)

@@ -1,5 +1,7 @@
 """Text with gaps, for the mask decoder. Only here does a marker in a text become a control id."""
 
+from collections.abc import Sequence
+
 from fairseq_cmpt.text.normalization import normalize
 from fairseq_cmpt.text.wordpieces import AnyVocabulary, WordPieces
 
@@ -15,6 +17,13 @@ def encode_with_masks(text: str, vocabulary: AnyVocabulary, mask: str = MASK) ->
     for part in rest:
         ids += [vocabulary.mask, *_continuation(part, vocabulary)]
     return ids
+
+
+def filled(text: str, pieces: Sequence[str], mask: str = MASK) -> str:
+    """Each piece brings its own space, or none, in place of the one typed before its mask."""
+    *before, last = text.split(mask)
+    whole = "".join(part.removesuffix(" ") + piece for part, piece in zip(before, pieces, strict=True)) + last
+    return whole.removeprefix(" ") if text.startswith(mask) else whole
 
 
 def _continuation(text: str, vocabulary: AnyVocabulary) -> list[int]:

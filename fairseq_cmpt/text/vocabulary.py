@@ -168,6 +168,10 @@ class Vocabulary:
         spelled = b"".join(map(self._bytes.__getitem__, ids))
         return spelled.removeprefix(self._added_prefix).decode(errors="replace")
 
+    def piece_text(self, index: int) -> str:
+        """One piece, with the space before it if it starts a word."""
+        return self._bytes[index].decode(errors="replace")
+
     @cached_property
     def processor(self) -> SentencePieceProcessor:
         return SentencePieceProcessor(model_proto=self.model)

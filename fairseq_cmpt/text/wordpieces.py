@@ -79,6 +79,10 @@ class WordPieces:
     def decode(self, ids: Iterable[int]) -> str:
         return " ".join(self.symbols[index] for index in ids).replace(" ##", "").removeprefix("##")
 
+    def piece_text(self, index: int) -> str:
+        """One piece, with the space before it if it starts a word."""
+        return f" {self.symbols[index]}".removeprefix(" ##")
+
     @cached_property
     def _tokenizer(self) -> Any:
         """It is told of no special tokens, so `[SEP]` in a text stays text."""

@@ -7,9 +7,9 @@ from torch.testing import assert_close
 
 import fairseq_cmpt
 from fairseq_cmpt.cli.main import main
-from fairseq_cmpt.inference.mining import Margins
+from fairseq_cmpt.inference.mining import Margins, repeats_in
 from fairseq_cmpt.interop.stored_model import StoredModel
-from fairseq_cmpt.text.masks import encode_with_masks
+from fairseq_cmpt.text.masks import encode_with_masks, filled
 from helpers import lines_of, write
 from reference import Reference
 
@@ -37,7 +37,7 @@ def test_vectors_and_guesses_equal_the_reference(model):
     ids = vocabulary.frame(encode_with_masks("ཀ <mask> ག", vocabulary))[0]
     probabilities = reference.mask_log_probs(reference.encode(ids))[ids.index(vocabulary.mask)].exp()
     ((best, _),) = loaded.fill_mask("ཀ <mask> ག", top=2)
-    assert best.text == vocabulary.decode([probabilities.argmax()])
+    assert "ཀ" + best.text == vocabulary.decode([*vocabulary.encode("ཀ"), probabilities.argmax()])
     assert best.probability == pytest.approx(probabilities.max().item(), abs=1e-5)
 
 
@@ -59,6 +59,19 @@ def test_a_mask_changes_nothing_around_it(vocabulary, text):
     assert vocabulary.decode(ids).strip() == text.replace(" {}", "").replace("{}", "").strip()
 
 
+@pytest.mark.parametrize(
+    ("text", "pieces", "expected"),
+    [
+        ("ھۆججەت <mask>", ["نى"], "ھۆججەتنى"),
+        ("a<mask> c", [" b"], "a b c"),
+        ("<mask> <mask>.", [" a", " b"], "a b."),
+        (" no gap ", [], " no gap "),
+    ],
+)
+def test_a_piece_decides_the_space_before_it(text, pieces, expected):
+    assert filled(text, pieces) == expected
+
+
 def test_margins_in_blocks_equal_the_formula():
     rng = np.random.default_rng(0)
     first = rng.normal(1, 1, (23, 8)).astype(np.float32)
@@ -66,7 +79,7 @@ def test_margins_in_blocks_equal_the_formula():
     cosines = first @ second.T
     usual = [np.sort(side, axis=1)[:, -4:].mean(1) for side in (cosines, cosines.T)]
     expected = 2 * cosines / (usual[0][:, None] + usual[1])
-    margins = Margins(first, second, neighbours=4, block=5)
+    margins = Margins(first, second, [repeats_in(map(str, range(23)))] * 2, neighbours=4, block=5)
     assert margins.of_aligned() == pytest.approx(expected.diagonal(), abs=1e-5)
     found = margins.mutual_best(threshold=0)
     assert sorted(pair[1:] for pair in found) == [(index, 22 - index) for index in range(23)]
@@ -83,6 +96,18 @@ def test_mine_finds_shuffled_translations_and_a_misaligned_line(cmpt, model, cor
     write(second, ["", zh[1], zh[0], *zh[2:]])
     margins = [float(margin) for (margin,) in cmpt(f"mine {model} {first} {second} --aligned")]
     assert set(np.argsort(margins)[:3]) == {0, 1, 2}
+
+
+def test_repeated_lines_change_no_margin(cmpt, model, corpus, tmp_path):
+    sides = {tmp_path / side: lines_of(corpus / f"test.bo-zh.{side}") for side in ("bo", "zh")}
+
+    def mined(copies, flags=""):
+        files = " ".join(str(write(path, lines + lines[:3] * copies)) for path, lines in sides.items())
+        return [float(row[0]) for row in cmpt(f"mine {model} {files} {flags}")]
+
+    assert mined(4) == pytest.approx(mined(0), abs=2e-4)
+    aligned = mined(0, "--aligned")
+    assert mined(4, "--aligned") == pytest.approx(aligned + aligned[:3] * 4, abs=2e-4)
 
 
 def test_embed_and_fill_mask_answer_every_line(cmpt, model, tmp_path):
