@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT, is_whole
 from fairseq_cmpt.support.programs import find_program, is_running, running
 from fairseq_cmpt.support.progress import progress_bar
@@ -28,6 +30,7 @@ SHARED_FLAGS = (
     "--num-workers 0 --log-format json --log-interval 10"
 )
 _WARNING = re.compile(rb"\| WARNING \| fairseq_cmpt\.\S* \| (.*)")
+_RESUMED = re.compile(rb"Loaded checkpoint .* @ (\d+) updates")
 _OUTCOME = re.compile(r"train_(?!nll)\w+_loss|valid_(nll_loss|chrf|retrieval|(?!best)\w*accuracy\w*)")
 
 
@@ -82,13 +85,7 @@ class Stage:
         ):
             output.seek(0, 2)
             while is_running(process):
-                lines = output.readlines()
-                for warning in (found for line in lines if (found := _WARNING.search(line))):
-                    bar.write(f"warning: {warning[1].decode(errors='replace')}", file=sys.stderr)
-                for record in read_records(lines):
-                    if "loss" in record:
-                        bar.set_postfix({"loss": record["loss"]}, refresh=False)
-                        bar.update(int(record["num_updates"]) - bar.n)
+                show_progress(output.readlines(), bar)
             bar.update(updates - bar.n if process.returncode == 0 else 0)
         (self.folder / _FINISHED_FILE).touch()
         logger.info("%s", self._outcome())
@@ -107,6 +104,18 @@ class Stage:
 
 def threads_each(processes: int) -> int:
     return max((os.cpu_count() or 1) // processes, 1)
+
+
+def show_progress(log_lines: Sequence[bytes], bar: tqdm) -> None:
+    for line in log_lines:
+        if warning := _WARNING.search(line):
+            bar.write(f"warning: {warning[1].decode(errors='replace')}", file=sys.stderr)
+        if resumed := _RESUMED.search(line):  # earlier updates must not count towards the speed
+            bar.initial = bar.last_print_n = bar.n = int(resumed[1])
+    for record in read_records(log_lines):
+        if "loss" in record:
+            bar.set_postfix({"loss": record["loss"]}, refresh=False)
+            bar.update(int(record["num_updates"]) - bar.n)
 
 
 def read_records(log_lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
