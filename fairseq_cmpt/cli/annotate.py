@@ -6,10 +6,11 @@ from pathlib import Path
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
 from fairseq_cmpt.annotation.synsets import with_synsets
 from fairseq_cmpt.annotation.words import as_conllu, read_conllu
-from fairseq_cmpt.cli.arguments import add_encoding, refuse_replacing
+from fairseq_cmpt.cli.arguments import add_encoding
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.outputs import text_output
+from fairseq_cmpt.support.ownership import check_output_file
 from fairseq_cmpt.support.progress import progress_bar
-from fairseq_cmpt.support.storage import new_text_file
 from fairseq_cmpt.text.lines import count_aligned_lines, name_of, read_lines
 
 logger = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    refuse_replacing(args.file, args.out)
+    check_output_file(args.out)
     if args.out.is_file() and not args.overwrite:
         raise UserError(f"{args.out} exists; choose another --out, or pass --overwrite")
     total, is_english = None, True
@@ -38,7 +39,7 @@ def run(args: Namespace) -> None:
     if is_english and not args.no_synsets:
         sentences = with_synsets(sentences)
     number = synsets = 0
-    with new_text_file(args.out) as output, progress_bar("annotating", total, "sentences") as bar:
+    with text_output(args.out) as output, progress_bar("annotating", total, "sentences") as bar:
         for number, sentence in enumerate(sentences, start=1):
             output.write(as_conllu(sentence, number))
             synsets += sum(bool(word.synset) for word in sentence.words)

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from math import inf
 from pathlib import Path
 
-from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import STANDARD_INPUT
+
+
+class NameOrFolder(str):
+    """A model's name on the Hugging Face hub, or its path."""
 
 
 def positive(kind: type) -> Callable[[str], float]:
@@ -40,11 +43,6 @@ def add_input(parser: ArgumentParser) -> None:
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder, a checkpoint or an export")
     parser.add_argument("--device", help="cpu or cuda (cuda if there is one)")
-
-
-def refuse_replacing(source: Path, output: Path | None) -> None:
-    if output and output.resolve() == source.resolve():
-        raise UserError(f"the output would replace the input, {source}; name another file")
 
 
 def add_processes(parser: ArgumentParser) -> None:

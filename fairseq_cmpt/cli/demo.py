@@ -35,7 +35,7 @@ def run(args: Namespace) -> None:
     corpus = args.out / CORPUS_FOLDER
     if not corpus.exists():
         check_run_folder(args.out)
-        with new_folder(corpus) as scratch:
+        with new_folder(corpus, "corpus folder") as scratch:
             write_builtin_corpus(scratch)
     scores = train([corpus], args.out, options)
 

@@ -3,9 +3,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_cmpt import load
-from fairseq_cmpt.cli.arguments import add_input, add_model, refuse_replacing
+from fairseq_cmpt.cli.arguments import add_input, add_model
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.storage import new_file
+from fairseq_cmpt.support.outputs import array_output
 from fairseq_cmpt.text.lines import name_of, read_blocks
 
 logger = logging.getLogger(__name__)
@@ -18,16 +18,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    refuse_replacing(args.input, args.output)
-    if args.output and not args.input.is_file():
-        raise UserError(f"--output needs --input to be a file, and {name_of(args.input)} is none")
-    model = load(args.model, args.device)
     if args.output:
-        from fairseq_cmpt.inference.mining import embed_file
+        if not args.input.is_file():
+            raise UserError(f"--output needs --input to be a file, and {name_of(args.input)} is none")
+        with array_output(args.output) as scratch:
+            from fairseq_cmpt.inference.mining import embed_file
 
-        with new_file(args.output) as scratch:
-            embed_file(model, args.input, args.encoding, scratch).flush()
+            embed_file(load(args.model, args.device), args.input, args.encoding, scratch).flush()
         logger.info("wrote %s", args.output)
         return
+    model = load(args.model, args.device)
     for block in read_blocks(args.input, args.encoding):
         print(*(" ".join(f"{x:.6f}" for x in vector) for vector in model.embed(block)), sep="\n", flush=True)

@@ -2,6 +2,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from fairseq_cmpt.cli.arguments import NameOrFolder
 from fairseq_cmpt.cli.prepare import add_reading_arguments, read_options
 from fairseq_cmpt.corpus.sources import find_sources
 
@@ -9,7 +10,9 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a Hugging Face folder, or a name on the hub")
+    parser.add_argument(
+        "source", type=NameOrFolder, metavar="SOURCE", help="a Hugging Face folder, or a name on the hub"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="MODEL")
     parser.add_argument(
         "--trim-to",

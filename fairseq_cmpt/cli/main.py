@@ -7,11 +7,14 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from fairseq_cmpt import __version__
+from fairseq_cmpt.cli.arguments import NameOrFolder
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import protecting
 
 COMMANDS = {
     "demo": "run the whole method on a built-in corpus, in a few minutes",
@@ -51,7 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         args = _parse(list(sys.argv[1:] if arguments is None else arguments))
-        status = args.run(args) or 0
+        with protecting(_inputs(args)):
+            status = args.run(args) or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # as under `| head`
@@ -84,6 +88,14 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         hint = " (flags for fairseq-train go after --)" if trains else ""
         commands.choices.get(arguments[0], parser).error(f"unknown arguments: {' '.join(unknown)}{hint}")
     return args
+
+
+def _inputs(args: argparse.Namespace) -> Iterator[Path]:
+    """Every path on the command line but --out and --output."""
+    for name, value in vars(args).items():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, Path | NameOrFolder) and name not in ("out", "output"):
+                yield Path(item)
 
 
 def _log_to_standard_error() -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from fairseq_cmpt import load
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
-from fairseq_cmpt.cli.arguments import add_encoding, add_model, add_processes, positive
+from fairseq_cmpt.cli.arguments import NameOrFolder, add_encoding, add_model, add_processes, positive
 from fairseq_cmpt.corpus.nli import LABELS, PairFormat, read_labelled_pairs, read_pairs
 from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
 from fairseq_cmpt.interop.card import ModelCard
@@ -63,7 +63,13 @@ def _add_data_arguments(parser: ArgumentParser, out: str) -> None:
     add("--train", type=Path, required=True, metavar="FILE", help="JSON lines, or a table under a header")
     add("--valid", type=Path, required=True, metavar="FILE")
     add("--test", type=Path, metavar="FILE")
-    add("--encoder", required=True, metavar="NAME_OR_MODEL", help="a model of ours, or one for cmpt import")
+    add(
+        "--encoder",
+        type=NameOrFolder,
+        required=True,
+        metavar="NAME_OR_MODEL",
+        help="a model of ours, or one for cmpt import",
+    )
     add("--out", type=Path, required=True, metavar=out)
     add("--objectives", default="pos,synset", metavar="LIST", help="any of pos,parent,synset, or none (%(default)s)")
     add("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="spaCy's, for the annotation (%(default)s)")

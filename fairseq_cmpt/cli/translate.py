@@ -1,14 +1,12 @@
-import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 
 from fairseq_cmpt import load
-from fairseq_cmpt.cli.arguments import add_input, add_model, refuse_replacing
+from fairseq_cmpt.cli.arguments import add_input, add_model
 from fairseq_cmpt.inference.search import SearchOptions
+from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
-from fairseq_cmpt.support.storage import new_text_file
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
 
 
@@ -38,15 +36,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     given = {field.name: getattr(args, field.name) for field in fields(SearchOptions)}
     options = SearchOptions(**{name: value for name, value in given.items() if value is not None})
-    refuse_replacing(args.input, args.output)
     # Counting a file first finds its damage before anything is written. A pipe can be read only once.
     total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() else None
-    translator = load(args.model, args.device).translator
-    translator.engine.seed(args.seed)
-    with (
-        new_text_file(args.output) if args.output else nullcontext(sys.stdout) as output,
-        progress_bar("translating", total, "lines") as bar,
-    ):
+    with text_output(args.output) as output, progress_bar("translating", total, "lines") as bar:
+        translator = load(args.model, args.device).translator
+        translator.engine.seed(args.seed)
         bar.disable = output.isatty()
         line = 0
         for block in translator.stream(read_blocks(args.input, args.encoding), args.to, options):

@@ -15,9 +15,10 @@ from fairseq_cmpt.corpus.annotated import write_annotation
 from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
-from fairseq_cmpt.corpus.report import DATA_FILES, REPORT_FILE, Report, lines_in
+from fairseq_cmpt.corpus.report import REPORT_FILE, Report, lines_in
 from fairseq_cmpt.corpus.sources import ReadOptions, Source, find_sources
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.languages import Direction
@@ -48,7 +49,7 @@ class PrepareOptions:
 
 def prepare(corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False) -> dict[str, Any]:
     """Writes the data folder `out`, whole or not at all, and returns its report."""
-    with new_folder(out, [REPORT_FILE], overwrite, stale=DATA_FILES) as folder:
+    with new_folder(out, DATA, overwrite) as folder:
         sources = chosen_sources(corpora, options)
         annotated = [source for source in sources if source.is_annotated]
         held_out = HeldOut()

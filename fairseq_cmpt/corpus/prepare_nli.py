@@ -12,8 +12,9 @@ from fairseq_cmpt.annotation.synsets import with_synsets
 from fairseq_cmpt.annotation.words import Sentence, read_conllu
 from fairseq_cmpt.corpus.labels import LabelWriter
 from fairseq_cmpt.corpus.nli import Pair, PairFormat, read_labelled_pairs
-from fairseq_cmpt.corpus.report import DATA_FILES, REPORT_FILE
+from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.wordpieces import AnyVocabulary
 
@@ -37,7 +38,7 @@ def prepare_nli(
     """`files` is by split. Writes the data folder `out`, whole or not at all, and returns its report."""
     read = {split: read_labelled_pairs(path, options.format) for split, path in files.items()}
     report: dict[str, Any] = {"pairs": {}, "annotation": {}}
-    with new_folder(out, [REPORT_FILE], overwrite, stale=DATA_FILES) as folder:
+    with new_folder(out, DATA, overwrite) as folder:
         vocabulary.save(folder)
         writer = LabelWriter(folder, vocabulary)
         for split, (pairs, skipped) in read.items():

@@ -8,8 +8,6 @@ from typing import Any
 from fairseq_cmpt.corpus.sources import Source
 
 REPORT_FILE = "report.json"
-# What a new data folder does not take over from one that it replaces.
-DATA_FILES = ("*.bin", "*.idx", "*.npy", "dict*.txt", "labels.json", "sentencepiece.model", "vocab.txt")
 _EXAMPLES = 5
 
 

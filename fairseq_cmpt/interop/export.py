@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from fairseq_cmpt.interop.card import CARD_FILE, CTRANSLATE2_FILE
-from fairseq_cmpt.interop.stored_model import WEIGHTS_FILE, StoredModel
+from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.interop.to_ctranslate2 import write_ctranslate2
 from fairseq_cmpt.interop.to_huggingface import write_huggingface
 from fairseq_cmpt.support.errors import UserError
@@ -13,14 +12,12 @@ from fairseq_cmpt.support.storage import new_folder
 def export(model: Path, out: Path, format: str, quantization: str = "float32", overwrite: bool = False) -> None:
     if quantization != "float32" and format != "ctranslate2":
         raise UserError("--quantization needs --format ctranslate2")
-    if model.resolve().is_relative_to(out.resolve()):
-        raise UserError(f"{out} holds the model that is being exported; choose another --out")
     stored = StoredModel.load(model)
     if format == "cmpt":
         stored.save(out, overwrite)
     elif format == "ctranslate2":
-        with new_folder(out, [CARD_FILE, CTRANSLATE2_FILE], overwrite) as folder:
+        with new_folder(out, "CTranslate2 export", overwrite) as folder:
             write_ctranslate2(stored, folder, quantization)
     else:
-        with new_folder(out, ["generation_config.json", WEIGHTS_FILE], overwrite) as folder:
+        with new_folder(out, "Hugging Face export", overwrite) as folder:
             write_huggingface(stored, folder)

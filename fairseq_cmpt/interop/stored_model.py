@@ -14,10 +14,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from fairseq_cmpt.interop.card import CARD_FILE, CTRANSLATE2_FILE, ModelCard
+from fairseq_cmpt.interop.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.interop.checkpoints import is_whole
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import MODEL
 from fairseq_cmpt.support.storage import new_folder
 
 WEIGHTS_FILE = "model.safetensors"
@@ -37,7 +38,7 @@ class StoredModel:
         return cls(card, {name.removeprefix(_PREFIX): w for name, w in state.items() if name.startswith(_PREFIX)})
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
-        with new_folder(folder, [CARD_FILE, WEIGHTS_FILE], overwrite) as scratch:
+        with new_folder(folder, MODEL, overwrite) as scratch:
             self.card.save(scratch)
             write_weights({_PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
 

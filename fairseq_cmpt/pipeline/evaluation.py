@@ -46,10 +46,10 @@ def score_split(
     data: Path,
     directions: Sequence[Direction],
     report: dict[str, Any],
+    split: str,
     out: Path,
 ) -> dict[str, Any]:
-    """Scores by direction and by corpus. `out` bears the split's name, and gets the sources, references and output."""
-    split = out.name
+    """Scores by direction and by corpus. `out` gets the sources, references and output."""
     tested = [direction for direction in directions if _files(data, split, direction)]
     scores: dict[str, Any] = {}
     out.mkdir(exist_ok=True)

@@ -11,8 +11,9 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from fairseq_cmpt.corpus.report import lines_in
+from fairseq_cmpt.pipeline.run_folder import claim
 from fairseq_cmpt.pipeline.stages import LOG_FILE, Stage, read_records
-from fairseq_cmpt.support.storage import new_text_file
+from fairseq_cmpt.support.storage import new_file
 from fairseq_cmpt.text.languages import scripts_of
 from fairseq_cmpt.text.lines import read_aligned
 
@@ -38,8 +39,9 @@ def write_report(run: Path, stages: Sequence[Stage], data: dict[str, Any], score
         lines_in=lines_in,
         setting=_setting,
     )
-    with new_text_file(run / "report.html") as file:
-        file.write(page)
+    claim(run, "report.html")
+    with new_file(run / "report.html") as scratch:
+        scratch.write_text(page, encoding="utf-8")
 
 
 def _records(stage: Stage) -> list[dict[str, Any]]:

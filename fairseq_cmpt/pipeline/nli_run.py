@@ -16,9 +16,17 @@ from fairseq_cmpt.interop.card import CARD_FILE, ModelCard
 from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT
 from fairseq_cmpt.metrics.classification import score_labels
 from fairseq_cmpt.pipeline.presets import ADAMW
-from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, SCORES_FILE, fingerprint, only_writer, remember_settings
+from fairseq_cmpt.pipeline.run_folder import (
+    ENCODER_FOLDER,
+    SCORES_FILE,
+    claim,
+    fingerprint,
+    only_writer,
+    remember_settings,
+)
 from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import DATA, MODEL, is_complete
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
 
@@ -64,15 +72,17 @@ def train_nli(files: Mapping[str, Path], encoder: str, run: Path, options: NLIOp
         corpus = fingerprint((path, purpose) for purpose, path in texts)
         settings = {"corpus": corpus, "encoder": encoder, **asdict(options)}
         remember_settings(run, settings, {"annotation": list(map(str, settings["data"].pop("annotation")))})
+        claim(run, "data", "model", *[ENCODER_FOLDER] * (not Path(encoder, CARD_FILE).exists()))
         start = encoder_folder(encoder, run / ENCODER_FOLDER)
-        if not (run / "data").exists():
-            prepare_nli(files, ModelCard.load(start).vocabulary, run / "data", options.data)
+        if not is_complete(run / "data", DATA):
+            prepare_nli(files, ModelCard.load(start).vocabulary, run / "data", options.data, overwrite=True)
         for stage, updates in plan_nli(run, start, options, per_update):
             stage.run(updates)
-        if not (run / "model").exists():
+        if not is_complete(run / "model", MODEL):
             from fairseq_cmpt.interop.stored_model import StoredModel
 
-            StoredModel.load(run / "finetune" / BEST_CHECKPOINT).save(run / "model")
+            StoredModel.load(run / "finetune" / BEST_CHECKPOINT).save(run / "model", overwrite=True)
+        claim(run, SCORES_FILE, *(f"{split}.labels" for split in files if split != "train"))
         if not (run / SCORES_FILE).exists():
             model = load(run / "model")
             held_out = {split: of_split for split, of_split in pairs.items() if split != "train"}
@@ -86,11 +96,13 @@ def encoder_folder(encoder: str, place: Path) -> Path:
         return Path(encoder)
     if Path(encoder, "model", CARD_FILE).exists():
         raise UserError(f"{encoder} is a run, and no model; did you mean {Path(encoder, 'model')}?")
-    if not place.exists():
+    if not is_complete(place, MODEL):
         from fairseq_cmpt.interop.importing import import_model
         from fairseq_cmpt.interop.stored_model import StoredModel
 
-        (StoredModel.load(Path(encoder)) if Path(encoder).is_file() else import_model(encoder)).save(place)
+        (StoredModel.load(Path(encoder)) if Path(encoder).is_file() else import_model(encoder)).save(
+            place, overwrite=True
+        )
     return place
 
 

@@ -13,10 +13,11 @@ from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.pipeline.fitting import fitting_updates
 from fairseq_cmpt.pipeline.planning import RunOptions, divide_updates, plan_stages
 from fairseq_cmpt.pipeline.presets import PRESETS
-from fairseq_cmpt.pipeline.run_folder import PLAN_FILE, SCORES_FILE, fingerprint, only_writer, remember_settings
+from fairseq_cmpt.pipeline.run_folder import PLAN_FILE, SCORES_FILE, claim, fingerprint, only_writer, remember_settings
 from fairseq_cmpt.pipeline.stages import Stage
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.support.ownership import DATA, MODEL, SCORES, is_complete, record_of, remove_own_files
+from fairseq_cmpt.support.storage import new_folder, read_json, write_json
 from fairseq_cmpt.text.languages import Direction, parse_direction
 
 logger = logging.getLogger(__name__)
@@ -50,8 +51,9 @@ def _prepare_once(corpora: Sequence[Path], run: Path, options: RunOptions) -> di
     settings = {"corpus": corpus, **asdict(options)}
     notes = {"corpus_paths": list(map(str, corpora))} | {name: settings.pop(name) for name in _FREE_TO_CHANGE}
     remember_settings(run, settings, notes)
-    if not (run / "data").exists():
-        report = prepare(corpora, run / "data", options.preparing)
+    claim(run, "data")
+    if not is_complete(run / "data", DATA):
+        report = prepare(corpora, run / "data", options.preparing, overwrite=True)
         logger.info("%s", "\n".join(summarize(report)))
         if options.init_from and any("held_out" in text["dropped"] for text in report["texts"].values()):
             logger.warning(
@@ -90,14 +92,16 @@ def _plan_once(run: Path, options: RunOptions, directions: list[Direction], repo
 def _finish_once(
     run: Path, last: Stage, directions: list[Direction], report: dict[str, Any], split: str
 ) -> dict[str, Any]:
-    scores = run / split / SCORES_FILE
-    if not (scores.exists() and (run / "model").exists()):
-        from fairseq_cmpt.pipeline.evaluation import final_model, score_split
+    from fairseq_cmpt.pipeline.evaluation import final_model, score_split
 
-        data = run / "data"
-        if not (run / "model").exists():
-            for stale in run.glob(f"*/{SCORES_FILE}"):
-                stale.unlink()
-            final_model(last.folder, data, directions).save(run / "model")
-        write_json(scores, score_split(load(run / "model").translator, data, directions, report, scores.parent))
-    return read_json(scores)
+    data = run / "data"
+    claim(run, "model", split)
+    if not is_complete(run / "model", MODEL):
+        for stale in filter(record_of, (run / "valid", run / "test")):
+            remove_own_files(stale, SCORES)
+        final_model(last.folder, data, directions).save(run / "model", overwrite=True)
+    if not is_complete(run / split, SCORES):
+        with new_folder(run / split, SCORES, overwrite=True) as out:
+            scores = score_split(load(run / "model").translator, data, directions, report, split, out)
+            write_json(out / SCORES_FILE, scores)
+    return read_json(run / split / SCORES_FILE)

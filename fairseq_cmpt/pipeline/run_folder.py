@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-import shutil
+import os
 from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,21 +13,40 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.support.format1 import release_1_json
+from fairseq_cmpt.support.ownership import DATA, MODEL, RECORD_FILE, Record, record_of, remove_own_files
+from fairseq_cmpt.support.storage import new_file, read_json, write_json
 
 logger = logging.getLogger(__name__)
 
 SETTINGS_FILE, PLAN_FILE, SCORES_FILE, _LOCK_FILE = "settings.json", "plan.json", "scores.json", ".lock"
 CORPUS_FOLDER = "corpus"  # a run may hold its own text there
 ENCODER_FOLDER = "encoder"
+RUN = "run folder"
+_RELEASE_1_FILES = (
+    *(SETTINGS_FILE, PLAN_FILE, SCORES_FILE, "report.html", "valid.labels", "test.labels"),
+    *("stage1", "stage2", "tagging", "finetune", "tensorboard", "data", ENCODER_FOLDER, "model", "valid", "test"),
+)
 
 
 def check_run_folder(run: Path) -> None:
     """Refuses a folder in which a run could overwrite the user's own files."""
-    if (run / SETTINGS_FILE).exists():
-        read_json(run / SETTINGS_FILE)
-    elif run.exists() and (run.is_file() or {path.name for path in run.iterdir()} - {_LOCK_FILE, CORPUS_FOLDER}):
+    if not _is_run(run) and (run.is_file() or {path.name for path in run.glob("*")} - {_LOCK_FILE, CORPUS_FOLDER}):
         raise UserError(f"{run} exists and is no run of cmpt; choose another --out")
+
+
+def _is_run(run: Path) -> bool:
+    record = record_of(run)
+    return record.kind == RUN if record else bool(release_1_json(run / SETTINGS_FILE, "fairseq_flags"))
+
+
+def claim(run: Path, *names: str) -> None:
+    """Records files and folders of the run as its own, before it writes them. One that the user made is refused."""
+    record = record_of(run) or Record(RUN, frozenset(_RELEASE_1_FILES if _is_run(run) else ()))
+    if taken := [name for name in names if name not in record.files and os.path.lexists(run / name)]:
+        raise UserError(f"{run / taken[0]} exists, and this run did not write it; move it away")
+    with new_file(run / RECORD_FILE) as scratch:
+        Record(RUN, record.files | set(names)).save(scratch)
 
 
 @contextmanager
@@ -36,6 +55,7 @@ def only_writer(run: Path) -> Iterator[None]:
     run.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(run / _LOCK_FILE, timeout=0):
+            claim(run, SETTINGS_FILE)
             yield
     except KeyboardInterrupt:
         logger.info("\nThe same command resumes this run.")
@@ -61,8 +81,10 @@ def remember_settings(run: Path, settings: dict[str, Any], notes: dict[str, Any]
         raise UserError(f"{run} was started with other settings ({differences}); repeat them, or use a new --out")
     if changed:
         (run / PLAN_FILE).unlink(missing_ok=True)
-        for name in ("data", ENCODER_FOLDER):
-            shutil.rmtree(run / name, ignore_errors=True)
+        claimed = (record_of(run) or Record(RUN, frozenset())).files
+        for name, kind in (("data", DATA), (ENCODER_FOLDER, MODEL)):
+            if name in claimed and record_of(run / name):
+                remove_own_files(run / name, kind)
     write_json(run / SETTINGS_FILE, settings | notes)
 
 

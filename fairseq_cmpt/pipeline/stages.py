@@ -14,6 +14,7 @@ from typing import Any
 from tqdm import tqdm
 
 from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT, is_whole
+from fairseq_cmpt.pipeline.run_folder import claim
 from fairseq_cmpt.support.programs import find_program, is_running, running
 from fairseq_cmpt.support.progress import progress_bar
 
@@ -75,6 +76,7 @@ class Stage:
             return
         command, log = self.command(updates), self.folder / LOG_FILE
         logger.info("\n%s: %s updates\n$ %s", self.title, f"{updates:,}", shlex.join(command))
+        claim(self.folder.parent, self.name)
         self.folder.mkdir(exist_ok=True)
         (self.folder / _FINISHED_FILE).unlink(missing_ok=True)
         log.touch()

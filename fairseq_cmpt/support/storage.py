@@ -1,60 +1,63 @@
 """Files and folders that appear whole or not at all, and carry a format version."""
 
-import gzip
 import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import RECORD_FILE, Record, replaceable_files
 
 FORMAT_VERSION = 1
 
 
 @contextmanager
-def new_folder(
-    path: Path, markers: Sequence[str] = (), overwrite: bool = False, stale: Sequence[str] = ()
-) -> Iterator[Path]:
-    """Yields a scratch folder that becomes `path` on success.
+def new_folder(path: Path, kind: str, overwrite: bool = False) -> Iterator[Path]:
+    """Yields a scratch folder whose files become those of `path` on success, and are recorded there as ours.
 
-    `overwrite` replaces only a folder of the same kind, known by the files `markers` in it. Whatever else
-    the user kept there stays, unless it matches a `stale` pattern.
+    `overwrite` replaces the recorded files of an earlier folder of the same kind. All other files stay.
     """
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
-        if not markers or not all((path / name).exists() for name in markers):
-            raise UserError(f"{path} exists and holds other files; choose another --out")
-        if not overwrite:
-            raise UserError(f"{path} exists; choose another --out, or pass --overwrite")
-    path = path.resolve()
-    scratch, old = _beside(path, "partial"), _beside(path, "old")
+    old = replaceable_files(path, kind, overwrite)
+    scratch = _beside(path.resolve())
     scratch.mkdir(parents=True)
     try:
         yield scratch
-        for file in filter(Path.is_file, scratch.rglob("*")):
-            _flush_to_disk(file)
+        new = frozenset(file.relative_to(scratch).as_posix() for file in scratch.rglob("*") if file.is_file())
+        Record(kind, new).save(scratch / RECORD_FILE)
+        for name in (RECORD_FILE, *new):
+            _flush_to_disk(scratch / name)
         if path.exists():
-            path.rename(old)
-        scratch.rename(path)
-        for kept in list(old.glob("*")):
-            if not (path / kept.name).exists() and not any(map(kept.match, stale)):
-                kept.rename(path / kept.name)
-        shutil.rmtree(old, ignore_errors=True)
+            _move_in(scratch, path, old, new)
+        else:
+            scratch.rename(path.resolve())
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _move_in(scratch: Path, folder: Path, old: frozenset[str], new: frozenset[str]) -> None:
+    """The user's files never move. After a kill in here the folder lacks recorded files, and mixes none."""
+    if taken := sorted(name for name in new - old if os.path.lexists(folder / name)):
+        raise UserError(f"{folder / taken[0]} exists and is not ours to replace; move it away, and run this again")
+    for name in old:
+        (folder / name).unlink(missing_ok=True)
+    for name in (RECORD_FILE, *new):
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.move(scratch / name, folder / name)
+
+
 @contextmanager
 def new_file(path: Path) -> Iterator[Path]:
-    """Yields the name of a scratch file that replaces `path` on success."""
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise UserError(f"cannot write {path}; name an ordinary file in a folder that exists")
+    """Yields the name of a scratch file that replaces `path` on success, and takes over its permissions."""
     path = path.resolve()
-    scratch = _beside(path, "partial")
+    scratch = _beside(path)
     try:
+        if path.exists():
+            scratch.touch(mode=0o600)
+            shutil.copymode(path, scratch)
         yield scratch
         _flush_to_disk(scratch)
         scratch.replace(path)
@@ -62,15 +65,8 @@ def new_file(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-@contextmanager
-def new_text_file(path: Path) -> Iterator[TextIO]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with new_file(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="\n") as file:
-        yield file
-
-
-def _beside(path: Path, role: str) -> Path:
-    return path.with_name(f".{path.name}.{role}-{secrets.token_hex(4)}")
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial-{secrets.token_hex(4)}")
 
 
 def _flush_to_disk(path: Path) -> None:
@@ -80,8 +76,9 @@ def _flush_to_disk(path: Path) -> None:
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    with new_text_file(path) as file:
-        print(json.dumps({"format": FORMAT_VERSION, **content}, ensure_ascii=False, indent=2), file=file)
+    text = json.dumps({"format": FORMAT_VERSION, **content}, ensure_ascii=False, indent=2)
+    with new_file(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8", newline="\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -89,12 +86,12 @@ def read_json(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
         raise UserError(f"{path} is damaged ({error}); restore it from a copy, or make it again") from None
-    check_format(content.pop("format", None), path)
+    check_format(content.pop("format", None) if isinstance(content, dict) else None, path)
     return content
 
 
-def check_format(version: int | None, origin: object) -> None:
-    if version is None:
+def check_format(version: object, origin: object) -> None:
+    if not isinstance(version, int):
         raise UserError(f"{origin} was not written by fairseq_cmpt")
     if version > FORMAT_VERSION:
         raise UserError(

@@ -12,6 +12,7 @@ from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import protecting
 from fairseq_cmpt.text.normalization import RULES
 from fairseq_cmpt.text.vocabulary import BOS, EOS
 from helpers import damage, lines_of, run, small_network
@@ -75,13 +76,13 @@ def test_a_quantised_export_is_smaller_and_is_served_without_fairseq(model, tmp_
     assert ours.text == theirs.text
     assert ours.score == pytest.approx(theirs.score, abs=0.01)
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    done = run(f"cmpt translate {tmp_path}/int8 --to zh", "ཀ ཁ ག\n\n")
+    done = run(f"cmpt translate {tmp_path}/int8 --to zh", "ཀ ཁ ག\n\n", installed=True)
     assert done.stdout == "甲乙丙\n\n"
     assert " fairseq.data" not in done.stderr
 
 
 def test_an_export_never_replaces_its_model(model, tmp_path):
-    with pytest.raises(UserError, match="holds the model"):
+    with pytest.raises(UserError, match="would replace the input"), protecting([model]):
         export(model, model, "cmpt", overwrite=True)
     export(model, tmp_path / "copy", "cmpt")
     with pytest.raises(UserError, match="holds other files"):

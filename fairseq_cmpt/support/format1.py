@@ -1,0 +1,46 @@
+"""Which files release 1 wrote into a folder. It kept no record, so they follow from the folder's description."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+
+def release_1_contents(folder: Path) -> tuple[str, list[str]] | None:
+    """The folder's kind and files, or None if release 1 did not write it."""
+    if vocabulary := release_1_json(folder / "vocabulary.json", "fingerprint"):
+        pieces = ["vocab.txt"] if "wordpiece" in vocabulary else ["sentencepiece.model", "dict.txt"]
+        files = ["vocabulary.json", *pieces]
+        if report := release_1_json(folder / "report.json", "annotation"):
+            return "data folder", [*files, "report.json", *_data_files(report)]
+        if release_1_json(folder / "cmpt.json", "network"):
+            if (folder / "shared_vocabulary.json").exists():
+                return "CTranslate2 export", [*files, "cmpt.json", "model.bin", "config.json", "shared_vocabulary.json"]
+            return "model folder", [*files, "cmpt.json", "model.safetensors"]
+    scores = release_1_json(folder / "scores.json", "format")
+    if scores and folder.name in ("valid", "test") and release_1_json(folder.parent / "settings.json", "preset"):
+        texts = [f"{name}.{ending}" for name in scores if name != "format" for ending in ("src", "ref", "hyp")]
+        return "scores folder", ["scores.json", *texts]
+    return None
+
+
+def release_1_json(path: Path, key: str) -> dict[str, Any]:
+    """The file's content if it is of format 1 and has this key, or else nothing."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) and content.get("format") == 1 and key in content else {}
+
+
+def _data_files(report: dict[str, Any]) -> Iterator[str]:
+    for name, text in report.get("texts", {}).items():
+        for split in (split for split, parts in text["splits"].items() if any(lines for _, lines in parts)):
+            for language in name.split("-"):
+                prefix = f"{split}.{name}.{language}" if "-" in name else f"{split}.{language}"
+                yield from (f"{prefix}.bin", f"{prefix}.idx")
+                yield from [f"held_out/{prefix}"] * (split != "train")
+    labelled = [f"{name}.tags" for name, counts in report["annotation"].items() if counts["sentences"]]
+    labelled += [f"{split}.nli" for split in report.get("pairs", ())]
+    yield from (f"{name}.{part}.npy" for name in labelled for part in ("values", "ends"))
+    yield from ["labels.json"] * bool(labelled)

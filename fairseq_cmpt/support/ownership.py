@@ -1,0 +1,112 @@
+"""What a command may remove or replace: only files that it recorded as its own, and never one that it reads."""
+
+import json
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.format1 import release_1_contents
+
+RECORD_FILE = ".cmpt-files.json"
+DATA, MODEL, SCORES = "data folder", "model folder", "scores folder"
+_STANDARD_INPUT = 0
+
+_inputs: set[tuple[int, int]] = set()  # devices and inodes, so that no link or other spelling hides one
+
+
+class Record(NamedTuple):
+    """What we wrote into a folder."""
+
+    kind: str  # such as "data folder"
+    files: frozenset[str]  # relative to the folder
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps({"kind": self.kind, "files": sorted(self.files)}, indent=1), encoding="utf-8")
+
+
+def record_of(folder: Path) -> Record | None:
+    """None for a folder that no command of ours wrote."""
+    try:
+        stored = json.loads((folder / RECORD_FILE).read_bytes())
+        kind, files = stored["kind"], stored["files"]
+    except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
+        kind, files = release_1_contents(folder) or (None, ())
+    inside = (name for name in files if (folder / name).parent.resolve().is_relative_to(folder.resolve()))
+    return Record(kind, frozenset(inside)) if kind else None
+
+
+def is_complete(folder: Path, kind: str) -> bool:
+    """Whether we wrote `folder`, and every file of it is there."""
+    record = record_of(folder)
+    files = record.files if record and record.kind == kind else ()
+    return bool(files) and all((folder / name).exists() for name in files)
+
+
+@contextmanager
+def protecting(inputs: Iterable[Path]) -> Iterator[None]:
+    """Meanwhile, nothing replaces these files, the files in these folders, or the file behind standard input."""
+    added = set(filter(None, map(_identity, [*inputs, _STANDARD_INPUT]))) - _inputs
+    _inputs.update(added)
+    try:
+        yield
+    finally:
+        _inputs.difference_update(added)
+
+
+def replaceable_files(folder: Path, kind: str, overwrite: bool) -> frozenset[str]:
+    """Our own files in `folder`. Refuses a folder that is neither empty nor an earlier one of this kind."""
+    if not folder.is_file() and not any(folder.glob("*")):
+        return frozenset()
+    record = record_of(folder)
+    if record is None or record.kind != kind:
+        raise UserError(f"{folder} exists and holds other files; move it away, or choose another --out")
+    for path in map(folder.joinpath, sorted(record.files)):
+        if {_identity(path), _identity(path.parent)} & _inputs:
+            raise UserError(f"the output would replace the input, {path}; choose another --out")
+    if not overwrite:
+        raise UserError(f"{folder} exists; choose another --out, or pass --overwrite")
+    return record.files
+
+
+def remove_own_files(folder: Path, kind: str) -> None:
+    """Removes what we wrote there, and the folder too if that empties it."""
+    names = replaceable_files(folder, kind, overwrite=True)
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
+    for subfolder in {(folder / name).parent for name in names} - {folder}:
+        with suppress(OSError):
+            subfolder.rmdir()
+    if any(path.name != RECORD_FILE for path in folder.iterdir()):
+        Record(kind, frozenset()).save(folder / RECORD_FILE)
+    else:
+        (folder / RECORD_FILE).unlink(missing_ok=True)
+        folder.rmdir()
+
+
+def check_output_file(path: Path) -> None:
+    """Refuses to replace an input, a read-only file, or a file of a model or a data folder."""
+    if not path.parent.is_dir() or path.is_dir():
+        raise UserError(f"cannot write {path}; name an ordinary file in a folder that exists")
+    if not path.is_file():
+        return
+    if _identity(path) in _inputs:
+        raise UserError(f"the output would replace the input, {path}; name another file")
+    if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise UserError(f"{path} is read-only; name another file")
+    for real in (path, path.resolve()):
+        for folder in real.parents[:2]:
+            record = record_of(folder)
+            if record and real.relative_to(folder).as_posix() in {*record.files, RECORD_FILE}:
+                raise UserError(f"{path} is part of a {record.kind}; name another file")
+
+
+def _identity(file: Path | int) -> tuple[int, int] | None:
+    try:
+        found = os.stat(file)  # noqa: PTH116, as it may be a descriptor
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
