@@ -15,6 +15,8 @@ if [[ -e $dest/vocabulary.json ]] && ! cmp -s "$vocabulary/vocabulary.json" "$de
 fi
 pieces=$(mktemp -d)
 trap 'rm -rf "$pieces"' EXIT
+made=$pieces/made
+mkdir -p "$made/held_out"
 
 # fairseq-preprocess would damage raw text, and cannot damage the pieces of `cmpt encode`.
 prefixes=()
@@ -24,6 +26,7 @@ for split in train valid test; do
         text=$corpus/$split.$pair.$language
         [[ -e $text || ! -e $text.gz ]] || text=$text.gz
         cmpt encode "$vocabulary" --input "$text" >"$pieces/$split.$language"
+        [[ $split == train ]] || gzip -dcf "$text" >"$made/held_out/$split.$pair.$language"
     done
     if (($(wc -l <"$pieces/$split.$source") != $(wc -l <"$pieces/$split.$target"))); then
         echo "the two sides of $corpus/$split.$pair differ in their number of lines" >&2
@@ -34,5 +37,19 @@ done
 ((${#prefixes[@]})) || { echo "$corpus has no file like train.$pair.$source" >&2; exit 1; }
 
 fairseq-preprocess --source-lang "$source" --target-lang "$target" "${prefixes[@]}" \
-    --srcdict "$vocabulary/dict.txt" --tgtdict "$vocabulary/dict.txt" --workers "${WORKERS:-1}" --destdir "$dest"
-[[ -e $dest/vocabulary.json ]] || cp "$vocabulary"/{sentencepiece.model,dict.txt,vocabulary.json} "$dest"
+    --srcdict "$vocabulary/dict.txt" --tgtdict "$vocabulary/dict.txt" --workers "${WORKERS:-1}" --destdir "$made"
+rm -f "$made/preprocess.log"
+cp "$vocabulary"/{sentencepiece.model,dict.txt,vocabulary.json} "$made"
+
+# DEST gains files, and loses none.
+names=$(cd "$made" && find . -type f | cut -c3-)
+for name in $names; do
+    if [[ -e $dest/$name || -L $dest/$name ]] && ! cmp -s "$made/$name" "$dest/$name"; then
+        echo "$dest/$name exists, with other content; choose a new DEST" >&2
+        exit 1
+    fi
+done
+mkdir -p "$dest/held_out"
+for name in $names; do
+    [[ -e $dest/$name ]] || mv "$made/$name" "$dest/$name"
+done

@@ -16,8 +16,8 @@ lower() { tr '[:upper:]' '[:lower:]' <<<"$1"; }
 
 # Links under the names of a corpus folder, kept so that the report's line numbers can be looked up.
 corpus=$data.corpus
-mkdir -p "$corpus"
-find "$corpus" -maxdepth 1 -type l -delete
+source "$(dirname "$0")/links.sh"
+start_links "$corpus"
 while IFS= read -r -d '' file; do
     IFS=/ read -r pair split name <<<"$(lower "${file#"$source"/}")"
     gzipped=$([[ $name == *.gz ]] && echo .gz || true)
@@ -29,7 +29,7 @@ while IFS= read -r -d '' file; do
     fi
     [[ $pair == *-* ]] && ending=$pair.$language || ending=$language
     stem=${stem//\//+}
-    ln -s "$file" "$corpus/${split}+${stem//./_}.$ending$gzipped"
+    add_link "$file" "${split}+${stem//./_}.$ending$gzipped"
 done < <(find -L "$source" -mindepth 3 -type f -print0)
 
 # The paper cuts text at 120 tokens, which leaves 118 beside <s> and </s>.

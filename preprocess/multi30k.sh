@@ -12,11 +12,12 @@ shift 2
 if [[ -e $source/val.en.gz ]]; then
     # The published layout has one file a language, and the English serves every pair.
     raw=$(cd "$source" && pwd) source=$data.corpus
-    mkdir -p "$source"
+    source "$(dirname "$0")/links.sh"
+    start_links "$source"
     for names in train:train val:valid test_2016_flickr:test; do
         for other in de fr; do
             for language in en $other; do
-                ln -sf "$raw/${names%:*}.$language.gz" "$source/${names#*:}.en-$other.$language.gz"
+                add_link "$raw/${names%:*}.$language.gz" "${names#*:}.en-$other.$language.gz"
             done
         done
     done

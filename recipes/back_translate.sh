@@ -4,7 +4,7 @@ set -euo pipefail
 fail() { echo "$*" >&2; exit 2; }
 (($# >= 5)) || fail "usage: $0 MODEL TARGET_TEXT SOURCE-TARGET OUT CORPUS... [flags of cmpt train]"
 model=$1 text=$2 pair=$3 out=$4
-prefix=$out/synthetic/train.$pair source=${pair%-*} target=${pair#*-}
+source=${pair%-*} target=${pair#*-}
 
 # Translating takes long, so mistakes are named first.
 [[ $pair == ?*-?* ]] || fail "$3 is no language pair; write it like bo-zh"
@@ -25,10 +25,16 @@ inputs="$pair $(cat "$text" "$model/model.safetensors" | cksum)"
 if [[ -e $out/inputs ]]; then
     [[ $(<"$out/inputs") == "$inputs" ]] || fail "$out was started with another model, text or pair; use a new OUT"
 else
-    mkdir -p "$out/synthetic"
+    [[ ! -e $out/synthetic ]] || fail "$out/synthetic exists, and this recipe did not finish it; move it away, or use a new OUT"
+    mkdir -p "$out"
+    scratch=$(mktemp -d "$out/.synthetic.XXXXXX")
+    trap 'rm -rf "$scratch"' EXIT
+    mkdir "$scratch/synthetic"
+    prefix=$scratch/synthetic/train.$pair
     # Samples teach more than the beam's best, which are all alike.
     cmpt translate "$model" --to "$source" --sampling --top-k 10 --input "$text" --output "$prefix.$source"
     gzip -dcf "$text" > "$prefix.$target"
+    mv "$scratch/synthetic" "$out"
     echo "$inputs" > "$out/inputs"
 fi
 cmpt train --init-from "$model" --lang-pairs "$pair" --shares 0,0,1 --out "$out/run" "$out/synthetic" "${@:5}"
