@@ -1,13 +1,31 @@
 import os
+import subprocess
+import sys
+import tempfile
 
 import pytest
 from filelock import FileLock
 
+import forking
 from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
 from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.text.vocabulary import Vocabulary
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from helpers import TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
+from helpers import SCRIPTS, TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
+
+
+def pytest_configure(config):
+    """Starts the server of forking.py. pytest's workers inherit the environment, and so share it."""
+    if hasattr(config, "workerinput"):
+        return
+    folder = tempfile.TemporaryDirectory()
+    command, environment = [sys.executable, forking.__file__, folder.name], os.environ | {"OMP_NUM_THREADS": "1"}
+    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+    server.stdout.readline()
+    os.environ[forking.SOCKET_VARIABLE] = f"{folder.name}/socket"
+    os.environ["PATH"] = os.pathsep.join([folder.name, str(SCRIPTS), os.environ["PATH"]])
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(server.communicate)
 
 
 @pytest.fixture(scope="session")

@@ -92,14 +92,23 @@ def damage(path):
     path.write_bytes(data[: len(data) // 2] + b"flipped" + data[len(data) // 2 + 7 :])
 
 
-def run(command, stdin=b"", cwd=None, status=0):
-    """Runs an installed program. Its output is decoded without touching line ends."""
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def run(command, stdin=b"", cwd=None, status=0, installed=False):
+    """Runs a command in a fork (see forking.py), or as `installed`. Its output keeps its line ends."""
     program, *arguments = shlex.split(command)
     stdin = stdin.encode() if isinstance(stdin, str) else stdin
-    done = subprocess.run([SCRIPTS / program, *arguments], input=stdin, capture_output=True, cwd=cwd, timeout=300)
+    program = SCRIPTS / program if installed else program
+    done = subprocess.run([program, *arguments], input=stdin, capture_output=True, cwd=cwd, timeout=300)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == status, done.stdout[-2000:] + done.stderr[-4000:]
     return done
+
+
+def shell(line, **options):
+    return run(f"bash -ec {shlex.quote(line)}", **options)
 
 
 def build_job(folder, flags="", task="cmpt_translation"):

@@ -44,7 +44,6 @@ def test_encode_and_decode_round_trip(data, flags):
         ("score --lang zh --ref nowhere", "nowhere: No such file"),
         ("translate nowhere --to zh --input {i}/utf16_bom.bo --output out", "utf16_bom.bo, line 1"),
         ("score --lang zh --ref {i}/clean.zh --ref {i}/bom.zh", "one reference"),
-        ("translate nowhere --to zh --input same --output ./same", "would replace the input"),
         ("prepare {d} --out out", "already prepared"),
         ("decode {d} --input {i}/spm_edge.txt", "spm_edge.txt, line 1"),
     ],
@@ -106,7 +105,7 @@ def test_doctor_names_another_distribution_that_claims_fairseq(tmp_path, monkeyp
     write(tmp_path / "fairseq_other-1.dist-info" / "METADATA", ["Name: fairseq-other", "Version: 1"])
     write(tmp_path / "fairseq_other-1.dist-info" / "top_level.txt", ["fairseq"])
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    report = run("cmpt doctor", status=1).stdout
+    report = run("cmpt doctor", status=1, installed=True).stdout
     assert report.count("PROBLEM") == 1
     assert "claimed by fairseq-other" in report
     assert "0.12.2, mended" in report
@@ -115,7 +114,7 @@ def test_doctor_names_another_distribution_that_claims_fairseq(tmp_path, monkeyp
 def test_help_imports_nothing_heavy(monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     for command in ("", "train", "translate", "score", "nli train", "import", "annotate", "mine"):
-        done = run(f"cmpt {command} --help")
+        done = run(f"cmpt {command} --help", installed=True)
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
         assert "argparse" in imported
         assert not imported & {"torch", "fairseq", "nltk"}

@@ -9,9 +9,9 @@ import torch
 import fairseq_cmpt
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import FORMAT_VERSION
-from forked import train
 from helpers import build_job
 from storing import STORED, TRAINING, UPDATES, outputs
+from training import train
 
 FOLDERS = [STORED / f"format{version}" for version in range(1, FORMAT_VERSION + 1)]
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from forked import Training, train
 from helpers import TOY_TASKS, run
+from training import Training, train
 
 UPDATES = 36
 # Each epoch has 10 to 30 updates, so that runs end in the middle of one and cross into the next.

@@ -12,8 +12,8 @@ import pytest
 import torch
 
 from fairseq_cmpt.pipeline.stages import read_records
-from forked import train
 from helpers import SCRIPTS, TOY_MODEL, TOY_TASKS, build_job, run
+from training import train
 
 TORCHRUN = f"torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python {SCRIPTS}/fairseq-train"
 
