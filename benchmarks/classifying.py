@@ -9,9 +9,9 @@ from pathlib import Path
 from benchmarks.results import write_result
 from benchmarks.setting import BASELINE_FOLDER, WORK
 from benchmarks.training import train
-from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
-from fairseq_cmpt.interop.card import ModelCard
-from fairseq_cmpt.pipeline.nli_run import encoder_folder
+from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.nli.run import encoder_folder
+from fairseq_cmpt.saved.card import ModelCard
 
 ENCODER = "google-bert/bert-base-cased"
 
@@ -26,7 +26,7 @@ def main() -> None:
     args = parser.parse_args()
     encoder, data = encoder_folder(ENCODER, WORK / "bert"), WORK / "snli"
     if not data.exists():
-        prepare_nli({"train": args.pairs}, ModelCard.load(encoder).vocabulary, data, NLIDataOptions())
+        prepare_nli({"train": args.pairs}, ModelCard.load(encoder).tokenizer, data, NLIDataOptions())
 
     shared = f"{data} --criterion cmpt_classification --optimizer cmpt_adamw --batch-size {args.batch_size}"
     theirs = f"--user-dir {BASELINE_FOLDER} --task baseline_nli --arch baseline_bert --pretrained {ENCODER}"

@@ -61,7 +61,7 @@ def score_by_kind(data: Path, translated: Path) -> dict[str, str]:
     """Each row is printed too."""
     folder, figures = DataFolder(data), {}
     for direction, kinds in groupby(rows_by_kind(data, translated), itemgetter(0)):
-        pairs = (list(map(folder.vocabulary.decode, side or ())) for side in folder.parallel("train", direction))
+        pairs = (list(map(folder.tokenizer.decode, side or ())) for side in folder.parallel("train", direction))
         nearest = NearestSentence(*pairs)
         for _, kind, (sources, hypotheses, references) in kinds:
             name, copied = f"{'-'.join(direction)} {kind}", list(map(nearest.translate, sources))

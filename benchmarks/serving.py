@@ -76,7 +76,7 @@ def generate(flags: str) -> float:
 
 def serve(folder: Path, lines: list[str]) -> float:
     """From text to text. It makes one more piece than fairseq, whose last step is the end of the sentence."""
-    logging.getLogger("fairseq_cmpt.inference").setLevel(logging.ERROR)  # every line is cut off, on purpose
+    logging.getLogger("fairseq_cmpt.translation").setLevel(logging.ERROR)  # every line is cut off, on purpose
     translator = load(folder).translator
     config = translator.card.config
     translator.card = replace(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 OURS = "--user-dir fairseq_cmpt --task cmpt_translation"
 BASELINE_FOLDER = Path(__file__).parent / "baselines"
@@ -58,8 +58,8 @@ def data_folder(multi30k: Path, pieces: int) -> Path:
     if not real.exists():
         prepare([multi30k], real, PrepareOptions(directions=[("en", "de")], vocab_size=7997))
     if not padded.exists():
-        vocabulary = Vocabulary.load(shutil.copytree(real, padded))
-        vocabulary.with_languages(f"x{number}" for number in range(pieces - len(vocabulary))).save(padded)
+        tokenizer = Tokenizer.load(shutil.copytree(real, padded))
+        tokenizer.with_languages(f"x{number}" for number in range(pieces - len(tokenizer))).save(padded)
     return padded
 
 

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.results import write_result
-from fairseq_cmpt.corpus.nli import LABELS, PairFormat, read_labelled_pairs
-from fairseq_cmpt.metrics.classification import paired_difference
+from fairseq_cmpt.nli.metrics import paired_difference
+from fairseq_cmpt.nli.pairs import LABELS, PairFormat, read_labelled_pairs
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.lines import read_lines
 

@@ -13,19 +13,19 @@ import torch
 import transformers
 
 from benchmarks.setting import BASELINE_FOLDER
-from fairseq_cmpt.corpus.nli import LABELS
-from fairseq_cmpt.corpus.prepare_nli import prepare_nli
 from fairseq_cmpt.data.labelled_folder import nli_pairs
-from fairseq_cmpt.data.nli import NLIDataset
-from fairseq_cmpt.interop.card import ModelCard
-from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT
-from fairseq_cmpt.interop.stored_model import load_pickled_tensors
-from fairseq_cmpt.metrics.classification import score_labels
+from fairseq_cmpt.nli.dataset import NLIDataset
+from fairseq_cmpt.nli.metrics import score_labels
+from fairseq_cmpt.nli.pairs import LABELS
+from fairseq_cmpt.nli.prepare import prepare_nli
+from fairseq_cmpt.nli.run import NLIOptions, encoder_folder, plan_nli
 from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
-from fairseq_cmpt.pipeline.nli_run import NLIOptions, encoder_folder, plan_nli
 from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, fingerprint
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT
+from fairseq_cmpt.saved.stored_model import load_pickled_tensors
 from fairseq_cmpt.support.storage import write_json
-from fairseq_cmpt.text.wordpieces import load_vocabulary
+from fairseq_cmpt.text.wordpieces import load_tokenizer
 
 _BATCH_PAIRS = 64
 
@@ -38,7 +38,7 @@ def main(result: Path, train: Path, valid: Path, test: Path, out: Path) -> None:
     out.mkdir(exist_ok=True)
     encoder = encoder_folder(settings["encoder"], out / ENCODER_FOLDER)
     if not (out / "data").exists():
-        prepare_nli(files, ModelCard.load(encoder).vocabulary, out / "data", options.data)
+        prepare_nli(files, ModelCard.load(encoder).tokenizer, out / "data", options.data)
     ((ours, updates),) = plan_nli(out, encoder, options, options.examples_per_update())
     flags = f"--task baseline_nli --arch baseline_bert --attention eager --pretrained {settings['encoder']}".split()
     theirs = replace(ours, start=None, user_flags=["--user-dir", str(BASELINE_FOLDER), *flags])
@@ -62,13 +62,13 @@ def classify(model: transformers.PreTrainedModel, data: Path, split: str) -> tup
     """The predicted labels and the right ones."""
     pairs, device = nli_pairs(data, split), model.device
     assert pairs is not None
-    dataset = NLIDataset(pairs, load_vocabulary(data), model.config.max_position_embeddings, seed=1)
+    dataset = NLIDataset(pairs, load_tokenizer(data), model.config.max_position_embeddings, seed=1)
     labels = torch.empty(2, len(dataset), dtype=torch.long)
     for chosen in torch.tensor(dataset.lengths).argsort().split(_BATCH_PAIRS):
         batch = dataset.collater(chosen.tolist())
         tokens, types = (batch["net_input"][name].to(device) for name in ("src_tokens", "token_types"))
         with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device.type)):
-            logits = model(tokens, tokens != dataset.vocabulary.pad, types).logits
+            logits = model(tokens, tokens != dataset.tokenizer.pad, types).logits
         labels[:, chosen] = torch.stack([logits.argmax(1).cpu(), batch["target"]])
     predicted, gold = ([LABELS[number] for number in row] for row in labels.tolist())
     return predicted, gold

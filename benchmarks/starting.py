@@ -10,7 +10,7 @@ from fairseq.data.indexed_dataset import MMapIndexedDataset
 from benchmarks.measuring import measure
 from benchmarks.results import write_result
 from benchmarks.setting import OURS, SHAPES, data_folder
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 
 def main() -> None:
@@ -35,7 +35,7 @@ def main() -> None:
 
 
 def repeat(data: Path, folder: Path, pairs: int) -> None:
-    Vocabulary.load(data).save(folder)
+    Tokenizer.load(data).save(folder)
     for name in ("train.en-de.en", "train.en-de.de"):
         index, ids = MMapIndexedDataset.Index(f"{data / name}.idx"), (data / f"{name}.bin").read_bytes()
         with MMapIndexedDataset.Index.writer(f"{folder / name}.idx", index.dtype) as writer:

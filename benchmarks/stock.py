@@ -100,7 +100,7 @@ def translate_test(data: DataFolder, work: Path, out: Path) -> None:
             f"--max-len-b 10 --batch-size 64 --required-batch-size-multiple 1 --path {work}/final/checkpoint_last.pt"
         ).output.decode()
         found = sorted((int(line), pieces.split(" ")) for line, pieces in _HYPOTHESIS.findall(output))
-        lines = (data.vocabulary.decode(data.vocabulary.ids[piece] for piece in row if piece) for _, row in found)
+        lines = (data.tokenizer.decode(data.tokenizer.ids[piece] for piece in row if piece) for _, row in found)
         (out / f"{'-'.join(pair)}.hyp").write_text("".join(line + "\n" for line in lines), encoding="utf-8")
 
 

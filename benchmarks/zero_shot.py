@@ -19,9 +19,9 @@ import torch
 from benchmarks.measuring import measure
 from benchmarks.results import run_settings, write_result
 from fairseq_cmpt import load
-from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.metrics.retrieval import retrieval_accuracy
 from fairseq_cmpt.metrics.translation import score_translations
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.lines import read_aligned, read_lines
 
 _LANGUAGES = ("de", "fr")
@@ -64,8 +64,8 @@ def score(multi30k: Path, folder: Path, split: str) -> dict[str, Any]:
 def mean_states(model: Path, texts: list[list[str]]) -> Any:
     """[texts, lines, width]: unit vectors from the encoder alone."""
     stored = StoredModel.load(model)
-    network, vocabulary = stored.network(), stored.card.vocabulary
-    framed = (vocabulary.frame(ids)[0] for lines in texts for ids in vocabulary.encode_batch(lines))
+    network, tokenizer = stored.network(), stored.card.tokenizer
+    framed = (tokenizer.frame(ids)[0] for lines in texts for ids in tokenizer.encode_batch(lines))
     means = [
         network.encode(torch.tensor([ids[: network.config.encoder.max_positions]])).states.mean(0) for ids in framed
     ]

@@ -7,9 +7,9 @@ import pytest
 from filelock import FileLock
 
 import forking
-from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
-from fairseq_cmpt.interop.stored_model import StoredModel
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from helpers import SCRIPTS, TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
 
@@ -29,9 +29,9 @@ def pytest_configure(config):
 
 
 @pytest.fixture(scope="session")
-def vocabulary():
+def tokenizer():
     samples = {language: lines_of(f"spm_roundtrip.{language}") * 3 for language in ("bo", "mn", "ug", "zh")}
-    return Vocabulary(train_sentencepiece(samples, 600), tuple(samples))
+    return Tokenizer(train_sentencepiece(samples, 600), tuple(samples))
 
 
 @pytest.fixture(scope="session")
@@ -71,7 +71,7 @@ def nli_data(once, data):
     def prepare(folder):
         sizes = {"train": 400, "valid": 30}
         files = {split: write_toy_pairs(folder.with_name(split), n, WORDS["bo"], seed=n) for split, n in sizes.items()}
-        prepare_nli(files, Vocabulary.load(data), folder, NLIDataOptions())
+        prepare_nli(files, Tokenizer.load(data), folder, NLIDataOptions())
 
     return once("nli_data", prepare)
 

@@ -11,11 +11,11 @@ import torch
 from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
-from fairseq_cmpt.corpus.nli import LABELS
+from fairseq_cmpt.nli.pairs import LABELS
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.text.lines import read_lines
-from fairseq_cmpt.text.vocabulary import BOS, EOS, PAD
+from fairseq_cmpt.text.tokenizer import BOS, EOS, PAD
 
 ROOT = Path(__file__).parent.parent
 INPUTS = ROOT / "tests" / "inputs"

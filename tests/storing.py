@@ -7,10 +7,10 @@ import tempfile
 from pathlib import Path
 
 import fairseq_cmpt
-from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.storage import FORMAT_VERSION
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from helpers import ROOT, TOY_TASKS, WORDS, build_job, run, sentence, write_toy_corpus, write_toy_pairs
 
@@ -62,7 +62,7 @@ def store(folder):
         run("cmpt export kept/model --format ctranslate2 --out kept/ctranslate2")
 
         pairs = {split: write_toy_pairs(Path(split), n, WORDS["bo"], n) for split, n in (("train", 200), ("valid", 9))}
-        prepare_nli(pairs, Vocabulary.load(Path("kept/model")), Path("kept/nli_data"), NLIDataOptions())
+        prepare_nli(pairs, Tokenizer.load(Path("kept/model")), Path("kept/nli_data"), NLIDataOptions())
         flags = f"--task cmpt_nli {TOY_TASKS['cmpt_nli']} {SIZES} --init-from kept/model --max-update 100"
         run(f"fairseq-train kept/nli_data {flags} --save-dir nli")
         StoredModel.load(Path("nli/checkpoint_last.pt")).save(Path("kept/nli_model"))

@@ -13,10 +13,10 @@ from torch.nn import functional as F
 from fairseq_cmpt.criterions.joint import JointConfig
 from fairseq_cmpt.models.architectures import BaseConfig
 from fairseq_cmpt.models.encoder import EncoderConfig
+from fairseq_cmpt.nli.task import CMPTNLITask
 from fairseq_cmpt.tasks.base import TaskConfig
-from fairseq_cmpt.tasks.nli import CMPTNLITask
 from fairseq_cmpt.tasks.translation import CMPTTranslationTask, TranslationConfig
-from fairseq_cmpt.text.vocabulary import PAD
+from fairseq_cmpt.text.tokenizer import PAD
 
 
 @register_task("baseline_translation", dataclass=TranslationConfig)
@@ -44,7 +44,7 @@ class Bart(BaseFairseqModel):
         sizes = {"layers": cfg.encoder_layers, "ffn_dim": cfg.encoder_ffn_embed_dim}
         sizes["attention_heads"] = cfg.encoder_attention_heads
         config = transformers.BartConfig(
-            vocab_size=len(task.vocabulary),
+            vocab_size=len(task.tokenizer),
             d_model=cfg.encoder_embed_dim,
             dropout=cfg.dropout,
             use_cache=False,

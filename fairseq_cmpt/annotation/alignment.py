@@ -6,8 +6,8 @@ from typing import NamedTuple
 from fairseq_cmpt.annotation.words import Sentence, locate
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.normalization import normalize
-from fairseq_cmpt.text.vocabulary import Piece
-from fairseq_cmpt.text.wordpieces import AnyVocabulary
+from fairseq_cmpt.text.tokenizer import Piece
+from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 OBJECTIVES = ("pos", "parent", "synset")
 NO_SYNSET = "no_syn"
@@ -27,15 +27,15 @@ def parse_objectives(text: str | None) -> tuple[str, ...]:
     return tuple(objective for objective in OBJECTIVES if objective in named)
 
 
-def label_pieces(sentence: Sentence, vocabulary: AnyVocabulary) -> list[LabelledPiece]:
+def label_pieces(sentence: Sentence, tokenizer: AnyTokenizer) -> list[LabelledPiece]:
     """A piece belongs to the word that it shares most characters with, the first of equals.
 
     One that shares none, such as a bare space, belongs to the next word.
     """
-    rules, words = vocabulary.normalization, sentence.words
+    rules, words = tokenizer.normalization, sentence.words
     text = normalize(sentence.text, rules)
     forms = [w._replace(form=normalize(w.form, rules), token=w.token and normalize(w.token, rules)) for w in words]
-    pieces = vocabulary.encode_with_offsets(text)
+    pieces = tokenizer.encode_with_offsets(text)
     # Normalising can join two words' characters into one.
     if (spans := locate(text, forms)) is None:
         return [LabelledPiece(piece.id) for piece in pieces]
@@ -43,7 +43,7 @@ def label_pieces(sentence: Sentence, vocabulary: AnyVocabulary) -> list[Labelled
     owners = [_owner(piece, spans) for piece in pieces]
     middles = [_middle_piece(index, pieces, owners, spans) for index in range(len(words))]
     parents = [None if word.parent is None else middles[word.parent] for word in words]
-    symbols = [None if parent is None else vocabulary.symbols[parent] for parent in parents]
+    symbols = [None if parent is None else tokenizer.symbols[parent] for parent in parents]
     return [
         LabelledPiece(piece.id)
         if owner is None

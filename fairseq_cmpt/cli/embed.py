@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
         if not args.input.is_file():
             raise UserError(f"--output needs --input to be a file, and {name_of(args.input)} is none")
         with array_output(args.output) as scratch:
-            from fairseq_cmpt.inference.mining import embed_file
+            from fairseq_cmpt.encoder_uses.mining import embed_file
 
             embed_file(load(args.model, args.device), args.input, args.encoding, scratch).flush()
         logger.info("wrote %s", args.output)

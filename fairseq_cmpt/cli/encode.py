@@ -3,7 +3,7 @@ from pathlib import Path
 
 from fairseq_cmpt.cli.arguments import add_input
 from fairseq_cmpt.text.lines import read_blocks
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,9 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    vocabulary = Vocabulary.load(args.folder)
+    tokenizer = Tokenizer.load(args.folder)
     for block in read_blocks(args.input, args.encoding):
-        lines = (
-            " ".join(map(str, ids)) if args.ids else vocabulary.spell(ids) for ids in vocabulary.encode_batch(block)
-        )
+        lines = (" ".join(map(str, ids)) if args.ids else tokenizer.spell(ids) for ids in tokenizer.encode_batch(block))
         print(*lines, sep="\n", flush=True)

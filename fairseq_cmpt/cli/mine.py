@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     lines = count_aligned_lines(args.files, args.encoding) if args.aligned else None
     model = load(args.model, args.device)
 
-    from fairseq_cmpt.inference.mining import Margins, embed_file, repeats_in
+    from fairseq_cmpt.encoder_uses.mining import Margins, embed_file, repeats_in
 
     with TemporaryDirectory() as scratch:
         stores = (Path(scratch, name) for name in "ab")

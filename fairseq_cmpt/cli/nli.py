@@ -11,11 +11,11 @@ from fairseq_cmpt import load
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
 from fairseq_cmpt.cli.arguments import NameOrFolder, add_encoding, add_model, add_processes, positive
-from fairseq_cmpt.corpus.nli import LABELS, PairFormat, read_labelled_pairs, read_pairs
-from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
-from fairseq_cmpt.interop.card import ModelCard
-from fairseq_cmpt.metrics.classification import paired_difference, score_labels
-from fairseq_cmpt.pipeline.nli_run import NLIOptions, encoder_folder, predict_labels, train_nli
+from fairseq_cmpt.nli.metrics import paired_difference, score_labels
+from fairseq_cmpt.nli.pairs import LABELS, PairFormat, read_labelled_pairs, read_pairs
+from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.nli.run import NLIOptions, encoder_folder, predict_labels, train_nli
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import STANDARD_INPUT
 
@@ -133,8 +133,8 @@ def _train(args: Namespace) -> None:
 def _prepare(args: Namespace) -> None:
     files, options = _files(args), _data_options(args)
     with TemporaryDirectory() as scratch:
-        vocabulary = ModelCard.load(encoder_folder(args.encoder, Path(scratch, "encoder"))).vocabulary
-    prepare_nli(files, vocabulary, args.out, options, args.overwrite)
+        tokenizer = ModelCard.load(encoder_folder(args.encoder, Path(scratch, "encoder"))).tokenizer
+    prepare_nli(files, tokenizer, args.out, options, args.overwrite)
     logger.info("wrote %s", args.out)
 
 

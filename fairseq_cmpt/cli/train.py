@@ -81,7 +81,7 @@ def add_length_arguments(parser: ArgumentParser) -> None:
 
 def quieten_translation() -> None:
     """Warnings about single test lines would bury the scores."""
-    logging.getLogger("fairseq_cmpt.inference").setLevel(logging.ERROR)
+    logging.getLogger("fairseq_cmpt.translation").setLevel(logging.ERROR)
 
 
 def print_scores(scores: dict[str, Any], split: str = "test") -> None:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_input, add_model
-from fairseq_cmpt.inference.search import SearchOptions
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
+from fairseq_cmpt.translation.search import SearchOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:

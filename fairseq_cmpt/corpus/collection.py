@@ -15,7 +15,7 @@ from fairseq_cmpt.corpus.report import Report
 from fairseq_cmpt.corpus.sources import Row, Source
 from fairseq_cmpt.text.languages import is_wrong_script
 from fairseq_cmpt.text.normalization import RULES
-from fairseq_cmpt.text.vocabulary import UNK, Vocabulary
+from fairseq_cmpt.text.tokenizer import UNK, Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -89,29 +89,29 @@ class Collection:
     def training_sample(self, held_out: HeldOut) -> list[Row]:
         return [row for row in self.sample if not self._leak(row, held_out)]
 
-    def write_evaluation_sets(self, pieces: Path, plain: Path, vocabulary: Vocabulary) -> None:
+    def write_evaluation_sets(self, pieces: Path, plain: Path, tokenizer: Tokenizer) -> None:
         """Also as plain text, which is the reference even where a reused vocabulary alters it."""
         for split, parts in self.evaluation.items():
             if rows := [row for _, of_corpus in parts for row in of_corpus]:
                 with ExitStack() as stack:
-                    _write_pieces(self._open(stack, pieces, split), _encode(rows, vocabulary), vocabulary)
+                    _write_pieces(self._open(stack, pieces, split), _encode(rows, tokenizer), tokenizer)
                     for side, file in enumerate(self._open(stack, plain, split)):
                         file.writelines(row[side] + "\n" for row in rows)
                 self.report.texts[self.name].splits[split] = [(corpus, len(rows)) for corpus, rows in parts]
-        for source in self._given if not vocabulary.is_lossless else ():
+        for source in self._given if not tokenizer.is_lossless else ():
             for line, row in self._rows(source):
-                self._note_alterations(source, line, row, _encode([row], vocabulary)[0], vocabulary)
+                self._note_alterations(source, line, row, _encode([row], tokenizer)[0], tokenizer)
 
-    def write_training_set(self, folder: Path, vocabulary: Vocabulary, held_out: HeldOut, bar: tqdm) -> None:
-        lengths = LengthChecks(self.limits, _encode(self.sample[:_RATIO_SAMPLE_ROWS], vocabulary))
+    def write_training_set(self, folder: Path, tokenizer: Tokenizer, held_out: HeldOut, bar: tqdm) -> None:
+        lengths = LengthChecks(self.limits, _encode(self.sample[:_RATIO_SAMPLE_ROWS], tokenizer))
         with ExitStack() as stack:
             files = self._open(stack, folder, "train")
             for source, passed in self._passed.items():
                 written = 0
                 for batch in _batches(compress(self._rows(source), passed), bar):
-                    kept = self._segment(source, batch, vocabulary, held_out, lengths)
-                    self._count_pieces(kept, vocabulary)
-                    _write_pieces(files, kept, vocabulary)
+                    kept = self._segment(source, batch, tokenizer, held_out, lengths)
+                    self._count_pieces(kept, tokenizer)
+                    _write_pieces(files, kept, tokenizer)
                     written += len(kept)
                 bar.update(passed.count(0))
                 self.report.texts[self.name].splits["train"].append((source.corpus, written))
@@ -141,17 +141,17 @@ class Collection:
         self,
         source: Source,
         batch: list[tuple[int, Row]],
-        vocabulary: Vocabulary,
+        tokenizer: Tokenizer,
         held_out: HeldOut,
         lengths: LengthChecks,
     ) -> list[Sequence[list[int]]]:
         kept = []
-        for (line, row), encoded in zip(batch, _encode([row for _, row in batch], vocabulary), strict=True):
+        for (line, row), encoded in zip(batch, _encode([row for _, row in batch], tokenizer), strict=True):
             if fault := self._leak(row, held_out) or lengths.fault(encoded):
                 self._drop(fault, source, line)
                 continue
-            if not vocabulary.is_lossless:
-                self._note_alterations(source, line, row, encoded, vocabulary)
+            if not tokenizer.is_lossless:
+                self._note_alterations(source, line, row, encoded, tokenizer)
             for side, ids in enumerate(encoded):
                 if len(ids) > self.limits.max_length:
                     del ids[self.limits.max_length :]
@@ -160,10 +160,10 @@ class Collection:
         return kept
 
     def _note_alterations(
-        self, source: Source, line: int, row: Row, encoded: Sequence[list[int]], vocabulary: Vocabulary
+        self, source: Source, line: int, row: Row, encoded: Sequence[list[int]], tokenizer: Tokenizer
     ) -> None:
         for side, ids in enumerate(encoded):
-            if vocabulary.decode(ids) != row[side]:
+            if tokenizer.decode(ids) != row[side]:
                 self._change("altered_by_vocabulary", source, line, side)
 
     def _leak(self, row: Row, held_out: HeldOut) -> Fault | None:
@@ -180,8 +180,8 @@ class Collection:
         language = self.languages[side]
         self.report.languages[language].changed[kind].add(source, line, source.languages.index(language))
 
-    def _count_pieces(self, rows: list[Sequence[list[int]]], vocabulary: Vocabulary) -> None:
-        is_byte = set(vocabulary.byte_ids).__contains__
+    def _count_pieces(self, rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:
+        is_byte = set(tokenizer.byte_ids).__contains__
         for language, sentences in zip(self.languages, zip(*rows, strict=True), strict=False):
             ids = list(chain.from_iterable(sentences))
             counts = self.report.languages[language]
@@ -204,10 +204,10 @@ def _batches(rows: Iterator[tuple[int, Row]], bar: tqdm) -> Iterator[list[tuple[
         bar.update(len(batch))
 
 
-def _encode(rows: Sequence[Row], vocabulary: Vocabulary) -> list[Sequence[list[int]]]:
-    return list(zip(*(vocabulary.encode_batch(side) for side in zip(*rows, strict=True)), strict=True))
+def _encode(rows: Sequence[Row], tokenizer: Tokenizer) -> list[Sequence[list[int]]]:
+    return list(zip(*(tokenizer.encode_batch(side) for side in zip(*rows, strict=True)), strict=True))
 
 
-def _write_pieces(files: list[TextIO], rows: list[Sequence[list[int]]], vocabulary: Vocabulary) -> None:
+def _write_pieces(files: list[TextIO], rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:
     for side, file in enumerate(files):
-        file.write("".join([vocabulary.spell(row[side]) + "\n" for row in rows]))
+        file.write("".join([tokenizer.spell(row[side]) + "\n" for row in rows]))

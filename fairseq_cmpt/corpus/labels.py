@@ -9,11 +9,11 @@ from typing import Any
 
 from fairseq_cmpt.annotation.alignment import NO_SYNSET, OBJECTIVES, label_pieces
 from fairseq_cmpt.annotation.words import Sentence
-from fairseq_cmpt.corpus.nli import NLI, Pair
+from fairseq_cmpt.nli.pairs import NLI, Pair
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import read_json, write_json
-from fairseq_cmpt.text.wordpieces import AnyVocabulary
+from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +33,8 @@ def read_label_sets(folder: Path) -> LabelSets:
 class LabelWriter:
     """Training text gives the label sets, so it must be written first."""
 
-    def __init__(self, folder: Path, vocabulary: AnyVocabulary) -> None:
-        self.folder, self.vocabulary = folder, vocabulary
+    def __init__(self, folder: Path, tokenizer: AnyTokenizer) -> None:
+        self.folder, self.tokenizer = folder, tokenizer
         self.numbers: dict[str, dict[str, int]] = {objective: {} for objective in OBJECTIVES}
 
     def write_sentences(self, split: str, language: str, files: Iterable[Iterable[Sentence]]) -> dict[str, Any]:
@@ -46,7 +46,7 @@ class LabelWriter:
                 if len(sentence.words) > MAX_ANNOTATED_WORDS:
                     counts["too_long"] += 1
                     continue
-                pieces = label_pieces(sentence, self.vocabulary)
+                pieces = label_pieces(sentence, self.tokenizer)
                 if not has_synsets:
                     pieces = [piece._replace(synset=None) for piece in pieces]
                 rows.append([[index, *self._number(split, labels, counts)] for index, *labels in pieces])
@@ -59,13 +59,13 @@ class LabelWriter:
         """Leaves `{split}.nli`: the label's number and the premise's length, then the ids of both sentences."""
         self.numbers[NLI] = {label: number for number, label in enumerate(labels)}
         rows = RaggedBuilder(1)
-        premises = self.vocabulary.encode_batch([pair.premise for pair in pairs])
-        hypotheses = self.vocabulary.encode_batch([pair.hypothesis for pair in pairs])
+        premises = self.tokenizer.encode_batch([pair.premise for pair in pairs])
+        hypotheses = self.tokenizer.encode_batch([pair.hypothesis for pair in pairs])
         for pair, premise, hypothesis in zip(pairs, premises, hypotheses, strict=True):
             rows.append([[self.numbers[NLI][pair.label or ""], len(premise), *premise, *hypothesis]])
         rows.save(self.folder / f"{split}.{NLI}")
         uses = Counter(chain(*premises, *hypotheses))
-        unknown = sum(uses[index] for index in self.vocabulary.banned_ids) / max(uses.total(), 1)
+        unknown = sum(uses[index] for index in self.tokenizer.banned_ids) / max(uses.total(), 1)
         if unknown > _MANY_UNKNOWN:
             logger.warning("%s: %.0f%% of the pieces are unknown to this encoder; choose another", split, 100 * unknown)
 

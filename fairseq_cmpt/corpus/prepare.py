@@ -23,9 +23,9 @@ from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.normalization import ordered_rules
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from fairseq_cmpt.text.wordpieces import AnyVocabulary, load_vocabulary
+from fairseq_cmpt.text.wordpieces import AnyTokenizer, load_tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -53,20 +53,20 @@ def prepare(corpora: Sequence[Path], out: Path, options: PrepareOptions, overwri
         sources = chosen_sources(corpora, options)
         annotated = [source for source in sources if source.is_annotated]
         held_out = HeldOut()
-        vocabulary: AnyVocabulary
+        tokenizer: AnyTokenizer
         if plain := [source for source in sources if not source.is_annotated]:
-            vocabulary, report = write_pieces(plain, folder, options, held_out)
-            vocabulary.save(folder)
+            tokenizer, report = write_pieces(plain, folder, options, held_out)
+            tokenizer.save(folder)
             tokens = sum(language["pieces"] + language["sentences"] for language in report["languages"].values())
-            binarize(folder / PIECES_FOLDER, folder, expected_bytes=tokens * (2 if len(vocabulary) < 65_500 else 4))
+            binarize(folder / PIECES_FOLDER, folder, expected_bytes=tokens * (2 if len(tokenizer) < 65_500 else 4))
             shutil.rmtree(folder / PIECES_FOLDER)
         elif options.vocab and options.vocab.is_dir():
-            vocabulary, report = load_vocabulary(options.vocab), Report().to_dict()
-            vocabulary.save(folder)
+            tokenizer, report = load_tokenizer(options.vocab), Report().to_dict()
+            tokenizer.save(folder)
         else:
             raise UserError("the corpus has only CoNLL-U; add plain text, or name a model folder with --vocab")
-        report["vocabulary"] = {"size": len(vocabulary), "fingerprint": vocabulary.fingerprint}
-        report["annotation"] = write_annotation(annotated, folder, vocabulary, held_out, "leak" in options.limits.keep)
+        report["vocabulary"] = {"size": len(tokenizer), "fingerprint": tokenizer.fingerprint}
+        report["annotation"] = write_annotation(annotated, folder, tokenizer, held_out, "leak" in options.limits.keep)
         write_json(folder / REPORT_FILE, report)
     return report
 
@@ -86,9 +86,9 @@ def _without_garbage_collection() -> Iterator[None]:
 @_without_garbage_collection()
 def write_pieces(
     sources: list[Source], folder: Path, options: PrepareOptions, held_out: HeldOut
-) -> tuple[Vocabulary, dict[str, Any]]:
+) -> tuple[Tokenizer, dict[str, Any]]:
     """Everything but binarising: leaves a file of pieces for each side of each split."""
-    reused = _reused_vocabulary(options)
+    reused = _reused_tokenizer(options)
     rules = reused.normalization if reused else ordered_rules(options.normalize)
     sizes = {source: source.count() for source in sources}
     _warn_of_unpaired_sides(sizes)
@@ -110,34 +110,34 @@ def write_pieces(
         if not any(samples.values()):
             raise _nothing_left(report.to_dict(), leaks=any(collection.sample for collection in collections))
         logger.info("learning a vocabulary from %s sentences", f"{sum(map(len, samples.values())):,}")
-        reused = Vocabulary(train_sentencepiece(samples, options.vocab_size), normalization=rules)
-    vocabulary = reused.with_languages(languages)
+        reused = Tokenizer(train_sentencepiece(samples, options.vocab_size), normalization=rules)
+    tokenizer = reused.with_languages(languages)
 
     for name in (PIECES_FOLDER, TEXT_FOLDER):
         (folder / name).mkdir()
     with progress_bar("segmenting", training_rows, "lines") as bar:
         for collection in collections:
-            collection.write_evaluation_sets(folder / PIECES_FOLDER, folder / TEXT_FOLDER, vocabulary)
-            collection.write_training_set(folder / PIECES_FOLDER, vocabulary, held_out, bar)
+            collection.write_evaluation_sets(folder / PIECES_FOLDER, folder / TEXT_FOLDER, tokenizer)
+            collection.write_training_set(folder / PIECES_FOLDER, tokenizer, held_out, bar)
     summary = report.to_dict()
     _warn_of_heavy_losses(summary)
     for code, language in summary["languages"].items():
         if language["byte_fallback_rate"] > _BYTE_FALLBACK_TO_WARN_OF:
             rate = 100 * language["byte_fallback_rate"]
             logger.warning("%s: %.0f%% of the pieces are bare bytes; a larger or a new vocabulary suits it", code, rate)
-    return vocabulary, summary
+    return tokenizer, summary
 
 
-def _reused_vocabulary(options: PrepareOptions) -> Vocabulary | None:
+def _reused_tokenizer(options: PrepareOptions) -> Tokenizer | None:
     if options.vocab is None:
         return None
     rules = ordered_rules(options.normalize)
     if options.vocab.is_dir():
-        vocabulary = Vocabulary.load(options.vocab)
-        if rules and rules != vocabulary.normalization:
+        tokenizer = Tokenizer.load(options.vocab)
+        if rules and rules != tokenizer.normalization:
             raise UserError(f"{options.vocab} fixes its own normalisation; leave out --normalize")
-        return vocabulary
-    return Vocabulary.of_sentencepiece(options.vocab, rules)
+        return tokenizer
+    return Tokenizer.of_sentencepiece(options.vocab, rules)
 
 
 def chosen_sources(corpora: Sequence[Path], options: PrepareOptions) -> list[Source]:

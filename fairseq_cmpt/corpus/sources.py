@@ -14,7 +14,7 @@ from fairseq_cmpt.corpus.tmx import read_tmx
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import CODE, Direction
 from fairseq_cmpt.text.lines import count_aligned_lines, read_lines
-from fairseq_cmpt.text.vocabulary import DICTIONARY_FILE
+from fairseq_cmpt.text.tokenizer import DICTIONARY_FILE
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from fairseq_cmpt.nn.losses import chunked_cross_entropy, info_nce
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.stacks import Encoded
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import PAD
+from fairseq_cmpt.text.tokenizer import PAD
 
 Similarity: Any = ChoiceEnum(["cosine", "dot"])
 

@@ -8,8 +8,8 @@ from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 
 from fairseq_cmpt.annotation.alignment import OBJECTIVES
 from fairseq_cmpt.corpus.labels import NO_LABEL
-from fairseq_cmpt.corpus.nli import NLI
 from fairseq_cmpt.criterions.weighted import Sample, Term, WeightedCriterion
+from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.nn.losses import label_loss
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError

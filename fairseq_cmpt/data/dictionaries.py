@@ -7,25 +7,25 @@ import numpy as np
 import torch
 from fairseq.data import Dictionary
 
-from fairseq_cmpt.text.vocabulary import EOS, SPECIALS, UNK, Vocabulary
+from fairseq_cmpt.text.tokenizer import EOS, SPECIALS, UNK, Tokenizer
 
 
 class TextDictionary(Dictionary):
     """Reads and writes real text, so `fairseq-generate` and `fairseq-interactive` need no --bpe."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, tokenizer: Tokenizer) -> None:
         super().__init__()
-        self.vocabulary = vocabulary
-        for symbol in vocabulary.symbols[len(SPECIALS) :]:
+        self.tokenizer = tokenizer
+        for symbol in tokenizer.symbols[len(SPECIALS) :]:
             self.add_symbol(symbol)
 
     def string(self, tensor: torch.Tensor, *_: Any, **__: Any) -> str:
         if tensor.dim() == 2:
             return "\n".join(map(self.string, tensor))
-        return self.vocabulary.decode(tensor.tolist())
+        return self.tokenizer.decode(tensor.tolist())
 
     def encode_line(self, line: str, *_: Any, append_eos: bool = True, **__: Any) -> torch.Tensor:
-        return torch.tensor(self.vocabulary.encode(line) + [EOS] * append_eos, dtype=torch.int32)
+        return torch.tensor(self.tokenizer.encode(line) + [EOS] * append_eos, dtype=torch.int32)
 
 
 class PieceDictionary(Dictionary):

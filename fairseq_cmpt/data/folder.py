@@ -6,7 +6,7 @@ from pathlib import Path
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import CODE, Direction
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<language>{CODE})\.idx")
 
@@ -14,10 +14,10 @@ _INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?
 class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.vocabulary = Vocabulary.load(path)
+        self.tokenizer = Tokenizer.load(path)
         self._names = [name for file in sorted(path.iterdir()) if (name := _INDEX_NAME.fullmatch(file.name))]
         for dictionary in path.glob("dict.*.txt"):
-            if not self.vocabulary.fairseq_dictionary().startswith(dictionary.read_text(encoding="utf-8")):
+            if not self.tokenizer.fairseq_dictionary().startswith(dictionary.read_text(encoding="utf-8")):
                 raise UserError(f"{dictionary} is a foreign vocabulary; binarise with --srcdict {path}/dict.txt")
 
     def pairs(self, split: str) -> list[Direction]:

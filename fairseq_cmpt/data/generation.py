@@ -8,7 +8,7 @@ import torch
 from fairseq.data import FairseqDataset
 from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE, BOS, EOS, PAD
+from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE, BOS, EOS, PAD
 
 
 def source_batch(sentences: Sequence[Sequence[int]]) -> torch.Tensor:

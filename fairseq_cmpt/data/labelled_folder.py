@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_cmpt.corpus.labels import LabelSets, read_label_sets
-from fairseq_cmpt.corpus.nli import NLI
+from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ragged import VALUES_ENDING, Ragged
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairseq_cmpt.data.sentences import Sentences
-from fairseq_cmpt.text.vocabulary import BOS, PAD
+from fairseq_cmpt.text.tokenizer import BOS, PAD
 
 _ITERATIONS = 5
 _MAX_LINKS = 12_000_000  # between a source piece and a target piece; it bounds time and memory on any corpus

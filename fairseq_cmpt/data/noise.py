@@ -6,7 +6,7 @@ import numpy as np
 
 from fairseq_cmpt.data.hashing import uniform
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import PAD, SPECIALS
+from fairseq_cmpt.text.tokenizer import PAD, SPECIALS
 
 # Spans begin this far before a sentence, so that its first tokens are masked as often as the others.
 _RUN_UP = 12

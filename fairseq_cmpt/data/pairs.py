@@ -14,7 +14,7 @@ from fairseq_cmpt.data.sampling import draw, mostly_short, sampling_rates
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.data.tagged import TaggedSupply
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE, BOS, EOS, PAD
+from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE, BOS, EOS, PAD
 
 
 @dataclass(frozen=True)

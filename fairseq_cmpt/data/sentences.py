@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from fairseq.data.indexed_dataset import MMapIndexedDataset
 
-from fairseq_cmpt.text.vocabulary import PAD
+from fairseq_cmpt.text.tokenizer import PAD
 
 
 class Sentences:

@@ -13,8 +13,8 @@ from fairseq_cmpt.data.hashing import uniform
 from fairseq_cmpt.data.sampling import sampling_rates
 from fairseq_cmpt.data.shuffled import ShuffledDataset
 from fairseq_cmpt.support.ragged import Ragged
-from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
-from fairseq_cmpt.text.wordpieces import AnyVocabulary
+from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE
+from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 
 class TaggedDataset(ShuffledDataset):
@@ -25,8 +25,8 @@ class TaggedDataset(ShuffledDataset):
     language_of  [tokens], an index into `languages`
     """
 
-    def __init__(self, texts: Mapping[str, Ragged], vocabulary: AnyVocabulary, max_length: int, seed: int) -> None:
-        self.texts, self.languages, self.vocabulary = list(texts.values()), list(texts), vocabulary
+    def __init__(self, texts: Mapping[str, Ragged], tokenizer: AnyTokenizer, max_length: int, seed: int) -> None:
+        self.texts, self.languages, self.tokenizer = list(texts.values()), list(texts), tokenizer
         self.starts = np.cumsum([0, *map(len, self.texts)])
         lengths = np.concatenate([text.lengths for text in self.texts]) + ADDED_TO_SOURCE
         super().__init__(np.minimum(lengths, max_length), seed)
@@ -43,11 +43,11 @@ class TaggedDataset(ShuffledDataset):
         for index in indices:
             language = int(np.searchsorted(self.starts, index, side="right")) - 1
             pieces = self.texts[language][index - self.starts[language]][: self.lengths[index] - ADDED_TO_SOURCE]
-            sentences.append(self.vocabulary.frame(pieces[:, 0].tolist())[0])
+            sentences.append(self.tokenizer.frame(pieces[:, 0].tolist())[0])
             labels += [unlabelled, pieces[:, 1:], unlabelled]
             language_of += [language] * len(sentences[-1])
         return {
-            "tokens": padded(sentences, self.vocabulary.pad) if sentences else torch.empty(0, 0, dtype=torch.long),
+            "tokens": padded(sentences, self.tokenizer.pad) if sentences else torch.empty(0, 0, dtype=torch.long),
             "labels": torch.from_numpy(np.concatenate(labels).astype(np.int64)),
             "language_of": torch.tensor(language_of, dtype=torch.long),
             "languages": self.languages,

@@ -1,1 +1,1 @@
-"""Weights on disk: model folders, checkpoints and exports."""
+"""Other tools' formats: imports and exports."""

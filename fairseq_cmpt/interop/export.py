@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.interop.to_ctranslate2 import write_ctranslate2
 from fairseq_cmpt.interop.to_huggingface import write_huggingface
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import new_folder
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.saved.stored_model import StoredModel
 
 _READERS_OF_THE_RESIDUAL = (
     "self_attn.q_proj.weight",

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.pretrained import Pretrained
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import EOS
+from fairseq_cmpt.text.tokenizer import EOS
 
 _LANGUAGES = ("bo", "en", "mn", "ug", "zh")
 _POSITION_OFFSET = 2
@@ -24,7 +24,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
     """`weights` are under our names, and gain the paper's languages. Sizes come from them, not from the settings."""
     if settings.get("activation_function", "gelu") != "gelu" or settings.get("scale_embedding"):
         raise UserError(f"{source.source} scales its embeddings or has no GELU, so it is not in the authors' layout")
-    vocabulary = source.sentencepiece().with_languages(_LANGUAGES)
+    tokenizer = source.sentencepiece().with_languages(_LANGUAGES)
     # Their decoder starts from one token for every language, so each tag starts as a copy of it.
     embedding = weights["shared.weight"]
     start = embedding[settings.get("decoder_start_token_id") or EOS]
@@ -38,5 +38,5 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
         )
         for stack in ("encoder", "decoder")
     )
-    config = NetworkConfig(len(vocabulary), embedding.shape[1], encoder, decoder, settings.get("dropout", 0.1))
-    return ModelCard(config, vocabulary)
+    config = NetworkConfig(len(tokenizer), embedding.shape[1], encoder, decoder, settings.get("dropout", 0.1))
+    return ModelCard(config, tokenizer)

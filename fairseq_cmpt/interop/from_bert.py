@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.pretrained import Pretrained
 from fairseq_cmpt.nn.config import NO_DECODER, NetworkConfig, StackConfig
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 
 _LAYER = r"encoder\.layer\.(\d+)\."
@@ -45,7 +45,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
         if settings.get(name, supported) != supported:
             raise UserError(f"{source.source} has {name} {settings[name]}, and our encoder only {supported}")
     is_bert = settings["model_type"] == "bert"
-    vocabulary = source.wordpieces() if is_bert else source.sentencepiece()
+    tokenizer = source.wordpieces() if is_bert else source.sentencepiece()
     if not is_bert:
         types = weights.pop("token_types.weight")
         weights["encoder.embed_positions.weight"] = torch.add(weights["encoder.embed_positions.weight"], types[0])
@@ -57,7 +57,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
         max_positions=len(weights["encoder.embed_positions.weight"]) - offset,
     )
     config = NetworkConfig(
-        len(vocabulary),
+        len(tokenizer),
         settings["hidden_size"],
         encoder,
         NO_DECODER,
@@ -66,8 +66,8 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
         deepnorm=False,
         epsilon=settings.get("layer_norm_eps", 1e-12),
         position_offset=offset,
-        pad=vocabulary.pad,
+        pad=tokenizer.pad,
         token_types=len(weights["token_types.weight"]) if is_bert else 0,
         mask_decoder="bert" if "mask_decoder.dense.weight" in weights else None,
     )
-    return ModelCard(config, vocabulary)
+    return ModelCard(config, tokenizer)

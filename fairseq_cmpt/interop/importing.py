@@ -9,10 +9,10 @@ from torch import Tensor
 
 from fairseq_cmpt.interop import from_authors, from_bert
 from fairseq_cmpt.interop.pretrained import Pretrained
-from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_trimming import trim
 
 logger = logging.getLogger(__name__)
@@ -52,17 +52,17 @@ def import_model(name: str) -> StoredModel:
 
 def trimmed(stored: StoredModel, lines: Iterable[str]) -> StoredModel:
     """The model with its vocabulary fitted to `lines`. A new piece's embedding is the mean of its old pieces'."""
-    if not isinstance(stored.card.vocabulary, Vocabulary):
+    if not isinstance(stored.card.tokenizer, Tokenizer):
         raise UserError("only a SentencePiece vocabulary, such as XLM-R's, can be trimmed; leave out --trim-to")
-    vocabulary, origins = trim(stored.card.vocabulary, lines)
-    logger.info("the vocabulary has %s pieces, from %s", f"{len(vocabulary):,}", f"{len(stored.card.vocabulary):,}")
+    tokenizer, origins = trim(stored.card.tokenizer, lines)
+    logger.info("the vocabulary has %s pieces, from %s", f"{len(tokenizer):,}", f"{len(stored.card.tokenizer):,}")
     tables = {
         name: torch.stack([weight[rows].mean(0) for rows in origins])
         for name, weight in stored.weights.items()
         if name in ("shared.weight", "mask_decoder.bias")
     }
-    config = replace(stored.card.config, vocabulary_size=len(vocabulary))
-    return StoredModel(replace(stored.card, config=config, vocabulary=vocabulary), stored.weights | tables)
+    config = replace(stored.card.config, vocabulary_size=len(tokenizer))
+    return StoredModel(replace(stored.card, config=config, tokenizer=tokenizer), stored.weights | tables)
 
 
 def _renamed(

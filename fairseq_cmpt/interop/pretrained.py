@@ -7,10 +7,10 @@ from typing import Any
 
 from torch import Tensor
 
-from fairseq_cmpt.interop.stored_model import WEIGHTS_FILE, load_pickled_tensors, read_weights
+from fairseq_cmpt.saved.stored_model import WEIGHTS_FILE, load_pickled_tensors, read_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.text.vocabulary import Vocabulary
-from fairseq_cmpt.text.wordpieces import WORDPIECE_FILE, WordPieces
+from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.wordpieces import WORDPIECE_FILE, WordPieceTokenizer
 
 _PICKLED_FILE, _SENTENCEPIECE_FILE = "pytorch_model.bin", "sentencepiece.bpe.model"
 
@@ -34,12 +34,12 @@ class Pretrained:
             return dict(load_pickled_tensors(path))
         raise UserError(f"{self.source} has neither {WEIGHTS_FILE} nor {_PICKLED_FILE}; weights in shards are not read")
 
-    def sentencepiece(self) -> Vocabulary:
+    def sentencepiece(self) -> Tokenizer:
         if (path := self._file(_SENTENCEPIECE_FILE)) is None:
             raise UserError(f"{self.source} has no {_SENTENCEPIECE_FILE}; copy in that of the model that it came from")
-        return Vocabulary.of_sentencepiece(path)
+        return Tokenizer.of_sentencepiece(path)
 
-    def wordpieces(self) -> WordPieces:
+    def wordpieces(self) -> WordPieceTokenizer:
         if path := self._file(WORDPIECE_FILE):
             listing = path.read_text(encoding="utf-8")
         elif ids := self.json("tokenizer.json").get("model", {}).get("vocab"):  # all that transformers 5 saves
@@ -52,7 +52,7 @@ class Pretrained:
             "strip_accents": settings.get("strip_accents"),
             "handle_chinese_chars": settings.get("tokenize_chinese_chars", True),
         }
-        return WordPieces(listing, options)
+        return WordPieceTokenizer(listing, options)
 
     def _file(self, name: str) -> Path | None:
         if Path(self.source).exists():

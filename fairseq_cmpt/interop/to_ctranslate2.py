@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from fairseq_cmpt.interop.folding import fold_deepnorm
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import import_extra
 
 Weights = dict[str, Tensor]
@@ -15,7 +15,7 @@ Weights = dict[str, Tensor]
 
 def write_ctranslate2(stored: StoredModel, folder: Path, quantization: str = "float32") -> None:
     specs = import_extra("ctranslate2.specs", "ctranslate2")
-    config, vocabulary, weights = stored.card.config, stored.card.translating_vocabulary(), fold_deepnorm(stored)
+    config, tokenizer, weights = stored.card.config, stored.card.translating_tokenizer(), fold_deepnorm(stored)
     bart = {"pre_norm": False, "layernorm_embedding": True, "activation": specs.Activation.GELU}
     spec = specs.TransformerSpec(
         specs.TransformerEncoderSpec(config.encoder.layers, config.encoder.heads, **bart),
@@ -34,8 +34,8 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantization: str = "fl
     spec.config.layer_norm_epsilon = config.epsilon
     spec.config.add_source_bos = spec.config.add_source_eos = True
     spec.config.decoder_start_token = None  # the language's tag is given as the target prefix
-    spec.register_source_vocabulary(vocabulary.symbols)
-    spec.register_target_vocabulary(vocabulary.symbols)
+    spec.register_source_vocabulary(tokenizer.symbols)
+    spec.register_target_vocabulary(tokenizer.symbols)
     spec.validate()
     spec.optimize(quantization)
     spec.save(str(folder))

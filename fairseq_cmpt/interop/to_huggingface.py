@@ -6,10 +6,10 @@ from typing import Any
 from torch.nn import functional as F
 
 from fairseq_cmpt.interop.folding import fold_deepnorm
-from fairseq_cmpt.interop.stored_model import StoredModel, write_weights
+from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text import normalization
-from fairseq_cmpt.text.vocabulary import BOS, EOS, PAD, SPACE_MARK, SPECIALS, UNK, Vocabulary
+from fairseq_cmpt.text.tokenizer import BOS, EOS, PAD, SPACE_MARK, SPECIALS, UNK, Tokenizer
 
 # Ends a word after the "<" of anything spelled like a control token or a byte, so that it stays text.
 _CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
@@ -17,13 +17,13 @@ _CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
 
 def write_huggingface(stored: StoredModel, folder: Path) -> None:
     transformers = import_extra("transformers", "huggingface")
-    config, vocabulary, weights = stored.card.config, stored.card.translating_vocabulary(), fold_deepnorm(stored)
+    config, tokenizer, weights = stored.card.config, stored.card.translating_tokenizer(), fold_deepnorm(stored)
     positions = max(config.encoder.max_positions, config.decoder.max_positions)
     token_ids = {
         "bos_token_id": BOS,
         "pad_token_id": PAD,
         "eos_token_id": EOS,
-        "decoder_start_token_id": vocabulary.tag((stored.card.targets or vocabulary.languages)[0]),
+        "decoder_start_token_id": tokenizer.tag((stored.card.targets or tokenizer.languages)[0]),
     }
     sizes: dict[str, int] = {}
     for name, stack in (("encoder", config.encoder), ("decoder", config.decoder)):
@@ -33,7 +33,7 @@ def write_huggingface(stored: StoredModel, folder: Path) -> None:
         table = f"{name}.embed_positions.weight"
         weights[table] = F.pad(weights[table], (0, 0, 0, positions - stack.max_positions))
 
-    _tokenizer(transformers, vocabulary, config.encoder.max_positions).save_pretrained(folder)
+    _tokenizer(transformers, tokenizer, config.encoder.max_positions).save_pretrained(folder)
     transformers.BartConfig(
         architectures=["BartForConditionalGeneration"],
         vocab_size=config.vocabulary_size,
@@ -46,7 +46,7 @@ def write_huggingface(stored: StoredModel, folder: Path) -> None:
     transformers.GenerationConfig(
         num_beams=5,
         max_length=config.decoder.max_positions,
-        suppress_tokens=vocabulary.banned_ids,
+        suppress_tokens=tokenizer.banned_ids,
         **token_ids,
     ).save_pretrained(folder)
     state = {f"model.{name}": weight for name, weight in weights.items()}
@@ -54,28 +54,29 @@ def write_huggingface(stored: StoredModel, folder: Path) -> None:
     write_weights(state, folder)
 
 
-def _tokenizer(transformers: Any, vocabulary: Vocabulary, max_length: int) -> Any:
-    from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
+def _tokenizer(transformers: Any, tokenizer: Tokenizer, max_length: int) -> Any:
+    from tokenizers import Regex, decoders, models, pre_tokenizers, processors
+    from tokenizers import Tokenizer as TheirTokenizer
 
-    model = import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface").ModelProto.FromString(vocabulary.model)
+    model = import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface").ModelProto.FromString(tokenizer.model)
     if model.trainer_spec.model_type != model.trainer_spec.UNIGRAM:
         raise UserError("only a unigram vocabulary exports to Hugging Face; use --format ctranslate2")
-    pieces = [(model.pieces[index].piece, model.pieces[index].score) for index in vocabulary.text_piece_ids]
-    controls = vocabulary.symbols[vocabulary.mask :]
+    pieces = [(model.pieces[index].piece, model.pieces[index].score) for index in tokenizer.text_piece_ids]
+    controls = tokenizer.symbols[tokenizer.mask :]
     scored = [*((symbol, 0.0) for symbol in SPECIALS), *pieces, *((symbol, 0.0) for symbol in controls)]
 
-    tokenizer = Tokenizer(models.Unigram(scored, UNK, byte_fallback=bool(vocabulary.byte_ids)))
-    tokenizer.normalizer = _normalizer(vocabulary, model.normalizer_spec)
-    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_CONTROL_LOOKALIKE), "merged_with_previous")
-    tokenizer.post_processor = processors.TemplateProcessing(
+    theirs = TheirTokenizer(models.Unigram(scored, UNK, byte_fallback=bool(tokenizer.byte_ids)))
+    theirs.normalizer = _normalizer(tokenizer, model.normalizer_spec)
+    theirs.pre_tokenizer = pre_tokenizers.Split(Regex(_CONTROL_LOOKALIKE), "merged_with_previous")
+    theirs.post_processor = processors.TemplateProcessing(
         single="<s> $A </s>", special_tokens=[("<s>", BOS), ("</s>", EOS)]
     )
     added_prefix = decoders.Strip(" ", left=int(model.normalizer_spec.add_dummy_prefix))
-    tokenizer.decoder = decoders.Sequence(
+    theirs.decoder = decoders.Sequence(
         [decoders.Replace(SPACE_MARK, " "), decoders.ByteFallback(), decoders.Fuse(), added_prefix]
     )
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer,
+        tokenizer_object=theirs,
         **dict(zip(("bos_token", "pad_token", "eos_token", "unk_token"), SPECIALS, strict=True)),
         mask_token=controls[0],
         extra_special_tokens=controls[1:],
@@ -86,7 +87,7 @@ def _tokenizer(transformers: Any, vocabulary: Vocabulary, max_length: int) -> An
     )
 
 
-def _normalizer(vocabulary: Vocabulary, sentencepiece: Any) -> Any:
+def _normalizer(tokenizer: Tokenizer, sentencepiece: Any) -> Any:
     """Our rules, then SentencePiece's own."""
     from tokenizers import Regex
     from tokenizers.normalizers import NFC, Precompiled, Prepend, Replace, Sequence
@@ -100,7 +101,7 @@ def _normalizer(vocabulary: Vocabulary, sentencepiece: Any) -> Any:
         "nfc": [NFC()],
         "spaces": squeeze(normalization.SPACES.pattern),
     }
-    steps = [step for rule in vocabulary.normalization for step in rules[rule]]
+    steps = [step for rule in tokenizer.normalization for step in rules[rule]]
     if sentencepiece.precompiled_charsmap:
         steps.append(Precompiled(sentencepiece.precompiled_charsmap))
     if sentencepiece.remove_extra_whitespaces:

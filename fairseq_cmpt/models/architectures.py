@@ -76,7 +76,7 @@ class CMPTBase(CMPTModel):
     def build_model(cls, cfg: BaseConfig, task: Any) -> CMPTModel:
         if not hasattr(task, "decoder_loss"):
             raise UserError("this --arch needs --task cmpt_translation or cmpt_denoising; the others take cmpt_encoder")
-        config = network_config(cfg, len(task.vocabulary))
+        config = network_config(cfg, len(task.tokenizer))
         if task.start:  # what an imported model has of its own, and no flag names
             theirs = task.start.config
             config = replace(config, epsilon=theirs.epsilon, mask_decoder=theirs.mask_decoder or config.mask_decoder)

@@ -12,7 +12,7 @@ from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.incremental import IncrementalDecoding
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.stacks import Encoded
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 
 class EncoderOutput(NamedTuple):
@@ -21,10 +21,10 @@ class EncoderOutput(NamedTuple):
 
 
 class CMPTModel(NetworkModel):
-    vocabulary: Vocabulary
+    tokenizer: Tokenizer
 
     def __init__(self, network: Network, dictionary: TextDictionary) -> None:
-        super().__init__(network, dictionary.vocabulary)
+        super().__init__(network, dictionary.tokenizer)
         self.encoder = EncoderAdapter(network, dictionary)
         self.decoder = DecoderAdapter(network, dictionary)
 

@@ -49,15 +49,15 @@ class EncoderModel(NetworkModel):
         )
         config = replace(
             start,
-            vocabulary_size=len(task.vocabulary),
-            pad=task.vocabulary.pad,
+            vocabulary_size=len(task.tokenizer),
+            pad=task.tokenizer.pad,
             encoder=replace(start.encoder, **sizes),
             decoder=NO_DECODER,
             mask_decoder=None,
             deepnorm=start.deepnorm and not cfg.no_deepnorm,
             **settings,
         )
-        return cls(build_network(config, cfg, task), task.vocabulary)
+        return cls(build_network(config, cfg, task), task.tokenizer)
 
     def max_positions(self) -> int:
         return self.model.config.encoder.max_positions

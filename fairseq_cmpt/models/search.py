@@ -9,7 +9,7 @@ from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor
 
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.text.vocabulary import UNK, Vocabulary
+from fairseq_cmpt.text.tokenizer import UNK, Tokenizer
 
 _BLOCK = 64
 
@@ -20,9 +20,9 @@ class Generator(SequenceGenerator):
     search: Search
 
     def __init__(self, models: list[CMPTModel], dictionary: Any, **options: Any) -> None:
-        vocabulary: Vocabulary = dictionary.vocabulary
+        tokenizer: Tokenizer = dictionary.tokenizer
         # `tokens_to_suppress` cannot name <unk>.
-        banned = [vocabulary.symbols[index] for index in vocabulary.banned_ids if index != UNK]
+        banned = [tokenizer.symbols[index] for index in tokenizer.banned_ids if index != UNK]
         super().__init__(models, dictionary, **options | {"unk_penalty": inf, "tokens_to_suppress": banned})
         if type(self.search) is BeamSearch:
             self.search = BlockwiseBeamSearch(dictionary)

@@ -9,16 +9,16 @@ from torch import Tensor
 
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.wordpieces import AnyVocabulary
+from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 _VOCABULARY_KEY = "vocabulary/"
 
 
 class NetworkModel(BaseFairseqModel):
-    def __init__(self, network: Network, vocabulary: AnyVocabulary) -> None:
+    def __init__(self, network: Network, tokenizer: AnyTokenizer) -> None:
         super().__init__()
         self.model = network  # so that the weights get BART's names: model.encoder.layers.0...
-        self.vocabulary = vocabulary
+        self.tokenizer = tokenizer
 
     def forward(self, compute: Callable[[Network], Any]) -> Any:
         """Lets a criterion work on packed states inside data-parallel's wrapper."""
@@ -47,12 +47,12 @@ class NetworkModel(BaseFairseqModel):
             ) from None
 
     def _vocabulary_name(self) -> str:
-        return f"{self.vocabulary.fingerprint}/{','.join(self.vocabulary.languages)}"
+        return f"{self.tokenizer.fingerprint}/{','.join(self.tokenizer.languages)}"
 
     def _check_vocabulary(self, theirs: str) -> None:
         ours = self._vocabulary_name()
         if theirs == ours:
             return
-        only_languages_differ = theirs.startswith(self.vocabulary.fingerprint)
+        only_languages_differ = theirs.startswith(self.tokenizer.fingerprint)
         remedy = "start from it with --init-from" if only_languages_differ else "prepare with --vocab its data"
         raise UserError(f"the checkpoint's vocabulary, {theirs}, is not the data folder's, {ours}; {remedy}")

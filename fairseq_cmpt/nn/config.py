@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import PAD
+from fairseq_cmpt.text.tokenizer import PAD
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_cmpt.corpus.nli import NLI
+from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.nn.config import DeepNorm, NetworkConfig, deepnorm_constants
 from fairseq_cmpt.nn.linear import linear
 from fairseq_cmpt.nn.packing import Layout

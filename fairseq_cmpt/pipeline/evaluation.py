@@ -10,14 +10,14 @@ from typing import Any
 from fairseq.checkpoint_utils import checkpoint_paths
 
 from fairseq_cmpt.corpus.prepare import TEXT_FOLDER
-from fairseq_cmpt.inference.fairseq_engine import FairseqEngine
-from fairseq_cmpt.inference.translator import Translator
-from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT, whole_ones
-from fairseq_cmpt.interop.stored_model import StoredModel, average
 from fairseq_cmpt.metrics.translation import score_in_full, score_translations
+from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT, whole_ones
+from fairseq_cmpt.saved.stored_model import StoredModel, average
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.lines import read_aligned
+from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
+from fairseq_cmpt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Any
 from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.pipeline.presets import ADAMW, Preset
-from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
+from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE
 
 _LADDER = ("quick", "tiny", "small")
 # From each of these on, there is enough for the ladder's next model.

@@ -8,15 +8,15 @@ from typing import Any
 
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.corpus.report import lines_in
-from fairseq_cmpt.interop.card import ModelCard
-from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.pipeline.fitting import fitting_dropout, fitting_shares, fitting_warm_start
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import Direction
-from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
+from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE
 
 # Each one's folder, title and number of checkpoints.
 STAGES = (("stage1", "stage 1, denoising", 1), ("stage2", "stage 2, translation", 2), ("finetune", "fine-tuning", 4))

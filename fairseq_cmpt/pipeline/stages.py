@@ -13,8 +13,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT, is_whole
 from fairseq_cmpt.pipeline.run_folder import claim
+from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, is_whole
 from fairseq_cmpt.support.programs import find_program, is_running, running
 from fairseq_cmpt.support.progress import progress_bar
 

@@ -13,16 +13,16 @@ from omegaconf import II, MISSING
 
 from fairseq_cmpt.corpus.labels import LabelSets
 from fairseq_cmpt.criterions.weighted import WeightedCriterion
-from fairseq_cmpt.interop.card import ModelCard
-from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT
-from fairseq_cmpt.interop.stored_model import StoredModel
-from fairseq_cmpt.interop.warm_start import warm_start
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.hardware import has_fast_bf16, keep_freed_memory
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
+from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.saved.warm_start import warm_start
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.guard import TrainingGuard, refuse_non_finite
-from fairseq_cmpt.text.wordpieces import AnyVocabulary
+from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -42,9 +42,9 @@ class TaskConfig(FairseqDataclass):
 
 
 class CMPTTask(FairseqTask):
-    def __init__(self, cfg: TaskConfig, vocabulary: AnyVocabulary, labels: LabelSets) -> None:
+    def __init__(self, cfg: TaskConfig, tokenizer: AnyTokenizer, labels: LabelSets) -> None:
         super().__init__(cfg)
-        self.vocabulary, self.labels = vocabulary, labels
+        self.tokenizer, self.labels = tokenizer, labels
         self.start: ModelCard | None = None  # of the weights that the model will be given
         self.model: NetworkModel | None = None
         self.label_loss: str | None = None
@@ -138,9 +138,7 @@ class CMPTTask(FairseqTask):
 
     def _card(self) -> ModelCard:
         assert self.model is not None
-        return ModelCard(
-            self.model.model.config, self.vocabulary, self.target_languages(), self.labels, self.label_loss
-        )
+        return ModelCard(self.model.model.config, self.tokenizer, self.target_languages(), self.labels, self.label_loss)
 
     def _autocast(self, weight: torch.Tensor, fairseq_amp: bool) -> torch.autocast:
         """fairseq's own --fp16 and --bf16 convert the weights, and need no autocast."""

@@ -26,7 +26,7 @@ class CMPTDenoisingTask(StageTask):
 
     def load_dataset(self, split: str, **_: Any) -> None:
         languages = list(map(parse_language, self.cfg.langs.split(","))) if self.cfg.langs else None
-        tags = {language: self.vocabulary.tag(language) for language in languages or self.vocabulary.languages}
+        tags = {language: self.tokenizer.tag(language) for language in languages or self.tokenizer.languages}
         texts = []
         for language, sentences in self.folder.all_text(split):
             if language in tags:

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from fairseq_cmpt.criterions.ranks import sum_over_ranks
-from fairseq_cmpt.interop.checkpoints import LAST_CHECKPOINT, recover_last_checkpoint
+from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, recover_last_checkpoint
 from fairseq_cmpt.support.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -24,7 +24,7 @@ from fairseq_cmpt.nn.quick_start import start_quickly
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
 from fairseq_cmpt.text.languages import Direction, one_way
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -42,15 +42,15 @@ class StageConfig(TaskConfig):
 
 class StageTask(CMPTTask):
     decoder_loss: ClassVar[str]
-    vocabulary: Vocabulary
+    tokenizer: Tokenizer
     model: CMPTModel | None
 
     def __init__(self, cfg: StageConfig) -> None:
         if cfg.sampling_temperature <= 0 or not 0 < cfg.tagged_share <= 1:
             raise UserError("--sampling-temperature must be above 0, and --tagged-share in (0, 1]")
         self.folder = DataFolder(Path(cfg.data))
-        super().__init__(cfg, self.folder.vocabulary, label_sets(self.folder.path, parse_objectives(cfg.objectives)))
-        self.dictionary = TextDictionary(self.vocabulary)
+        super().__init__(cfg, self.folder.tokenizer, label_sets(self.folder.path, parse_objectives(cfg.objectives)))
+        self.dictionary = TextDictionary(self.tokenizer)
 
     @classmethod
     def load_dictionary(cls, filename: str) -> PieceDictionary:
@@ -92,7 +92,7 @@ class StageTask(CMPTTask):
         return dataset
 
     def span_noise(self, kind: str = "mask") -> SpanNoise:
-        return SpanNoise(self.vocabulary.mask, self.cfg.mask_rate, self.cfg.max_span, kind)
+        return SpanNoise(self.tokenizer.mask, self.cfg.mask_rate, self.cfg.max_span, kind)
 
     def _lexicon(self) -> Lexicon:
         """Each pair leads to its language with more partners, so that those partners resemble one another too."""
@@ -100,12 +100,12 @@ class StageTask(CMPTTask):
         partners = Counter(language for pair in pairs for language in pair)
         pairs = [(a, b) if partners[a] <= partners[b] else (b, a) for a, b in pairs]
         sides = (self.folder.parallel(self.cfg.train_subset, pair) for pair in pairs)
-        return learn_lexicon([(source, target) for source, target in sides if target], len(self.vocabulary))
+        return learn_lexicon([(source, target) for source, target in sides if target], len(self.tokenizer))
 
     def _tagged_supply(self, split: str) -> TaggedSupply | None:
         if not (self.labels and self.model and (texts := tagged_texts(self.folder.path, split))):
             return None
-        tagged = TaggedDataset(texts, self.vocabulary, self.model.max_positions()[0], self.cfg.seed)
+        tagged = TaggedDataset(texts, self.tokenizer, self.model.max_positions()[0], self.cfg.seed)
         logger.info("%s: %d annotated sentences in %s", split, len(tagged), ", ".join(texts))
         share = self.cfg.tagged_share if self.is_training(split) else None
         return TaggedSupply(tagged, share, self.cfg.sampling_temperature)

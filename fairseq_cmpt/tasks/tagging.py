@@ -14,7 +14,7 @@ from fairseq_cmpt.data.tagged import TaggedDataset
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
-from fairseq_cmpt.text.wordpieces import load_vocabulary
+from fairseq_cmpt.text.wordpieces import load_tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -28,17 +28,17 @@ class TaggingConfig(TaskConfig):
 class CMPTTaggingTask(CMPTTask):
     def __init__(self, cfg: TaggingConfig) -> None:
         data = Path(cfg.data)
-        vocabulary = load_vocabulary(data)
+        tokenizer = load_tokenizer(data)
         objectives = parse_objectives(cfg.objectives) or [name for name in OBJECTIVES if name in read_label_sets(data)]
         if not objectives:
             raise UserError(f"{data} has no annotated text; prepare it with files like train.en.conllu")
-        super().__init__(cfg, vocabulary, label_sets(data, objectives))
+        super().__init__(cfg, tokenizer, label_sets(data, objectives))
 
     def load_dataset(self, split: str, **_: Any) -> None:
         if not (texts := tagged_texts(Path(self.cfg.data), split)):
             self.refuse_or_skip(split, f"{self.cfg.data} has no annotated {split} text")
             return
         assert self.model is not None
-        self.datasets[split] = TaggedDataset(texts, self.vocabulary, self.model.max_positions(), self.cfg.seed)
+        self.datasets[split] = TaggedDataset(texts, self.tokenizer, self.model.max_positions(), self.cfg.seed)
         self.datasets[split].limit = self.line_limit(split)
         logger.info("%s: %d annotated sentences", split, len(self.datasets[split]))

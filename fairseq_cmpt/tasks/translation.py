@@ -41,7 +41,7 @@ class CMPTTranslationTask(StageTask):
         self._split_to_score: str | None = None
         named = [cfg.source_lang, cfg.target_lang, *(code for pair in self.directions for code in pair)]
         for language in filter(None, named):
-            self.vocabulary.tag(parse_language(language))
+            self.tokenizer.tag(parse_language(language))
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -68,7 +68,7 @@ class CMPTTranslationTask(StageTask):
         self, src_tokens: list[torch.Tensor], src_lengths: list[int], constraints: torch.Tensor | None = None
     ) -> GenerationDataset:
         sources = [tokens[:-1].tolist() for tokens in src_tokens]
-        return GenerationDataset(sources, None, self.vocabulary.tag(self._target_language()), constraints)
+        return GenerationDataset(sources, None, self.tokenizer.tag(self._target_language()), constraints)
 
     def build_generator(self, models: list[CMPTModel], args: Any, **options: Any) -> Any:
         if getattr(args, "print_alignment", None):
@@ -105,7 +105,7 @@ class CMPTTranslationTask(StageTask):
         if not directions:
             self.refuse_or_skip(split, f"{self.folder.path} has no parallel {split} text for these languages")
             return
-        texts = [Bitext(*self._sides(split, pair), *map(self.vocabulary.tag, pair)) for pair in directions]
+        texts = [Bitext(*self._sides(split, pair), *map(self.tokenizer.tag, pair)) for pair in directions]
         noise = self.span_noise() if self.is_training(split) else None
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
 
@@ -115,7 +115,7 @@ class CMPTTranslationTask(StageTask):
             raise UserError("name the language to translate from with -s")
         sources, references = self.folder.parallel(split, self.directions[0])
         self.datasets[split] = GenerationDataset(
-            list(sources), None if references is None else list(references), self.vocabulary.tag(target)
+            list(sources), None if references is None else list(references), self.tokenizer.tag(target)
         )
 
     def _sides(self, split: str, direction: Direction) -> tuple[Sentences, Sentences]:
@@ -135,5 +135,5 @@ class CMPTTranslationTask(StageTask):
 
     def _target_language(self) -> str:
         if not self.cfg.target_lang:
-            raise UserError(f"name the language to translate into with -t: {', '.join(self.vocabulary.languages)}")
+            raise UserError(f"name the language to translate into with -t: {', '.join(self.tokenizer.languages)}")
         return parse_language(self.cfg.target_lang)

@@ -15,7 +15,7 @@ from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.tasks.generation import generate_every_sentence
 from fairseq_cmpt.text.languages import Direction
-from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
+from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE
 
 _BATCH_SENTENCES = 50
 
@@ -26,7 +26,7 @@ def score_validation(model: CMPTModel, texts: Mapping[Direction, tuple[Sentences
     by_metric: dict[str, dict[str, float]] = {"bleu": {}, "chrf": {}, "retrieval": {}}
     for direction, sides in texts.items():
         sources, targets = zip(*sorted(zip(*sides, strict=True), key=lambda pair: len(pair[0])), strict=True)
-        references = [model.vocabulary.decode(ids) for ids in targets]
+        references = [model.tokenizer.decode(ids) for ids in targets]
         scores = score_translations(_translate(model, sources, direction[1]), references, direction[1])
         if model.model.similarity_decoder.dense.weight.requires_grad:
             scores["retrieval"] = retrieval_accuracy(_embed(model, sources), _embed(model, targets), references)
@@ -41,7 +41,7 @@ def score_validation(model: CMPTModel, texts: Mapping[Direction, tuple[Sentences
 def _translate(model: CMPTModel, sources: tuple[list[int], ...], language: str) -> list[str]:
     greedy = Generator([model], model.decoder.dictionary, max_len_a=2, max_len_b=10)
     return [
-        model.vocabulary.decode(hypotheses[0]["tokens"].tolist())
+        model.tokenizer.decode(hypotheses[0]["tokens"].tolist())
         for batch in _batches(model, sources)
         for hypotheses in generate_every_sentence(greedy, [model], {"net_input": {"src_tokens": batch}}, language)
     ]

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 from fairseq_cmpt.text.normalization import normalize
-from fairseq_cmpt.text.wordpieces import AnyVocabulary, WordPieces
+from fairseq_cmpt.text.wordpieces import AnyTokenizer, WordPieceTokenizer
 
 MASK = "<mask>"
 _STAND_IN = "\ufffc"  # no vocabulary joins it to a neighbour
 
 
-def encode_with_masks(text: str, vocabulary: AnyVocabulary, mask: str = MASK) -> list[int]:
+def encode_with_masks(text: str, tokenizer: AnyTokenizer, mask: str = MASK) -> list[int]:
     """Each mask stands for one piece, and a piece holds the space before it."""
-    *before, last = normalize(text, vocabulary.normalization).split(mask)
+    *before, last = normalize(text, tokenizer.normalization).split(mask)
     first, *rest = [*(part.removesuffix(" ") for part in before), last]
-    ids = vocabulary.encode(first)
+    ids = tokenizer.encode(first)
     for part in rest:
-        ids += [vocabulary.mask, *_continuation(part, vocabulary)]
+        ids += [tokenizer.mask, *_continuation(part, tokenizer)]
     return ids
 
 
@@ -26,8 +26,8 @@ def filled(text: str, pieces: Sequence[str], mask: str = MASK) -> str:
     return whole.removeprefix(" ") if text.startswith(mask) else whole
 
 
-def _continuation(text: str, vocabulary: AnyVocabulary) -> list[int]:
-    if isinstance(vocabulary, WordPieces):
-        return vocabulary.encode(text)
+def _continuation(text: str, tokenizer: AnyTokenizer) -> list[int]:
+    if isinstance(tokenizer, WordPieceTokenizer):
+        return tokenizer.encode(text)
     # SentencePiece would put a space before a text of its own.
-    return [piece.id for piece in vocabulary.encode_with_offsets(_STAND_IN + text) if piece.start > 0]
+    return [piece.id for piece in tokenizer.encode_with_offsets(_STAND_IN + text) if piece.start > 0]

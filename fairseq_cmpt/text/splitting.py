@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import regex
 
-from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE, Vocabulary
+from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE, Tokenizer
 
 _CLOSERS = r"""["'”’»）)」』】]*"""
 _SENTENCE_ENDS = regex.compile(
@@ -23,16 +23,16 @@ _SMALLER_BREAKS = [
 ]
 
 
-def encode_in_parts(text: str, vocabulary: Vocabulary, max_positions: int) -> list[list[int]]:
+def encode_in_parts(text: str, tokenizer: Tokenizer, max_positions: int) -> list[list[int]]:
     """The ids of `text`, in as many parts as an encoder of `max_positions` needs. A blank text has none."""
     limit = max_positions - ADDED_TO_SOURCE
     if not text.strip():
         return []
-    if len(ids := vocabulary.encode(text)) <= limit:
+    if len(ids := tokenizer.encode(text)) <= limit:
         return [ids]
-    parts = split_to_fit(text, lambda part: len(vocabulary.encode(part)) <= limit)
+    parts = split_to_fit(text, lambda part: len(tokenizer.encode(part)) <= limit)
     # Only a single character that normalisation expands can still be too long.
-    return [ids[start : start + limit] for ids in map(vocabulary.encode, parts) for start in range(0, len(ids), limit)]
+    return [ids[start : start + limit] for ids in map(tokenizer.encode, parts) for start in range(0, len(ids), limit)]
 
 
 def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:

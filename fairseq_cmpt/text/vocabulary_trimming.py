@@ -5,24 +5,24 @@ from collections.abc import Iterable
 from itertools import chain, islice
 
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.text.vocabulary import SPACE_MARK, SPECIALS, UNK, Vocabulary
+from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS, UNK, Tokenizer
 
 _BATCH_LINES = 2000
 _MIN_OCCURRENCES = 2  # of a character that gets a new piece; a rarer one is spelled in bytes
 
 
-def trim(vocabulary: Vocabulary, lines: Iterable[str]) -> tuple[Vocabulary, list[list[int]]]:
+def trim(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
     """A lossless vocabulary of the pieces that `lines` use, their other characters, and the bytes.
 
     Also gives, for each new id, the old ids that stood for its text.
     """
     schema = import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface")
-    model = schema.ModelProto.FromString(vocabulary.model)
+    model = schema.ModelProto.FromString(tokenizer.model)
     if model.trainer_spec.model_type != model.trainer_spec.UNIGRAM:
         raise UserError("only a unigram vocabulary can be trimmed; leave out --trim-to")
     model.normalizer_spec.name, model.normalizer_spec.precompiled_charsmap = "identity", b""
     model.normalizer_spec.remove_extra_whitespaces = False
-    used, characters = _usage(Vocabulary(model.SerializeToString(), normalization=vocabulary.normalization), lines)
+    used, characters = _usage(Tokenizer(model.SerializeToString(), normalization=tokenizer.normalization), lines)
 
     piece = schema.ModelProto.SentencePiece
     normal = [entry for entry in model.pieces if entry.type == piece.NORMAL]
@@ -38,19 +38,19 @@ def trim(vocabulary: Vocabulary, lines: Iterable[str]) -> tuple[Vocabulary, list
     trimmed_model = schema.ModelProto(trainer_spec=model.trainer_spec, normalizer_spec=model.normalizer_spec)
     trimmed_model.pieces.extend(pieces)
     trimmed_model.trainer_spec.byte_fallback = True
-    trimmed = Vocabulary(trimmed_model.SerializeToString(), vocabulary.languages, vocabulary.normalization)
-    return trimmed, _origins(trimmed, vocabulary)
+    trimmed = Tokenizer(trimmed_model.SerializeToString(), tokenizer.languages, tokenizer.normalization)
+    return trimmed, _origins(trimmed, tokenizer)
 
 
-def _usage(vocabulary: Vocabulary, lines: Iterable[str]) -> tuple[set[str], Counter[str]]:
+def _usage(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[set[str], Counter[str]]:
     remaining, ids, characters = iter(lines), set[int](), Counter({SPACE_MARK: _MIN_OCCURRENCES})
     while batch := list(islice(remaining, _BATCH_LINES)):
-        ids.update(chain.from_iterable(vocabulary.encode_batch(batch)))
+        ids.update(chain.from_iterable(tokenizer.encode_batch(batch)))
         characters.update("".join(batch).replace(" ", SPACE_MARK))
-    return {piece for index, (piece, _) in enumerate(vocabulary.pieces, len(SPECIALS)) if index in ids}, characters
+    return {piece for index, (piece, _) in enumerate(tokenizer.pieces, len(SPECIALS)) if index in ids}, characters
 
 
-def _origins(trimmed: Vocabulary, whole: Vocabulary) -> list[list[int]]:
+def _origins(trimmed: Tokenizer, whole: Tokenizer) -> list[list[int]]:
     """A new piece, such as a full-width comma, stands for what the old vocabulary folded it to."""
     space = whole.ids.get(SPACE_MARK)
     origins = []

@@ -10,14 +10,14 @@ from typing import Any, ClassVar
 
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.support.storage import read_json, write_json
-from fairseq_cmpt.text.vocabulary import SETTINGS_FILE, Framed, Piece, Vocabulary
+from fairseq_cmpt.text.tokenizer import SETTINGS_FILE, Framed, Piece, Tokenizer
 
 WORDPIECE_FILE = "vocab.txt"
 _CONTROLS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 
 
 @dataclass(frozen=True)
-class WordPieces:
+class WordPieceTokenizer:
     listing: str = field(repr=False)  # the text of vocab.txt
     wordpiece: dict[str, bool | None]  # the options of `tokenizers`' BertNormalizer
 
@@ -36,7 +36,7 @@ class WordPieces:
         return len(self.symbols)
 
     def __repr__(self) -> str:
-        return f"WordPieces({self.fingerprint})"
+        return f"WordPieceTokenizer({self.fingerprint})"
 
     @cached_property
     def fingerprint(self) -> str:
@@ -93,14 +93,14 @@ class WordPieces:
         return tokenizer
 
 
-AnyVocabulary = Vocabulary | WordPieces
+AnyTokenizer = Tokenizer | WordPieceTokenizer
 
 
-def load_vocabulary(folder: Path) -> AnyVocabulary:
+def load_tokenizer(folder: Path) -> AnyTokenizer:
     settings = read_json(folder / SETTINGS_FILE) if (folder / SETTINGS_FILE).is_file() else {}
     if "wordpiece" not in settings:
-        return Vocabulary.load(folder)
-    vocabulary = WordPieces((folder / WORDPIECE_FILE).read_bytes().decode(), settings["wordpiece"])
-    if vocabulary.fingerprint != settings["fingerprint"]:
+        return Tokenizer.load(folder)
+    tokenizer = WordPieceTokenizer((folder / WORDPIECE_FILE).read_bytes().decode(), settings["wordpiece"])
+    if tokenizer.fingerprint != settings["fingerprint"]:
         raise UserError(f"{folder / WORDPIECE_FILE} does not match {SETTINGS_FILE} beside it; restore both")
-    return vocabulary
+    return tokenizer

@@ -7,8 +7,8 @@ from torch.testing import assert_close
 
 import fairseq_cmpt
 from fairseq_cmpt.cli.main import main
-from fairseq_cmpt.inference.mining import Margins, repeats_in
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.encoder_uses.mining import Margins, repeats_in
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.masks import encode_with_masks, filled
 from helpers import lines_of, write
 from reference import Reference
@@ -28,16 +28,16 @@ def cmpt(capsys, monkeypatch):
 
 def test_vectors_and_guesses_equal_the_reference(model):
     loaded, reference = fairseq_cmpt.load(model), Reference(StoredModel.load(model).weights, heads=4)
-    vocabulary, lines = loaded.card.vocabulary, ["甲乙丙丁", "", "ཀ ཁ"]
+    tokenizer, lines = loaded.card.tokenizer, ["甲乙丙丁", "", "ཀ ཁ"]
     vectors = loaded.embed(lines)
     for line, vector in zip(lines, vectors, strict=True):
-        expected = reference.sentence_vector(reference.encode(vocabulary.frame(vocabulary.encode(line))[0]))
+        expected = reference.sentence_vector(reference.encode(tokenizer.frame(tokenizer.encode(line))[0]))
         assert_close(torch.tensor(vector), (expected / expected.norm() * bool(line)).float())
 
-    ids = vocabulary.frame(encode_with_masks("ཀ <mask> ག", vocabulary))[0]
-    probabilities = reference.mask_log_probs(reference.encode(ids))[ids.index(vocabulary.mask)].exp()
+    ids = tokenizer.frame(encode_with_masks("ཀ <mask> ག", tokenizer))[0]
+    probabilities = reference.mask_log_probs(reference.encode(ids))[ids.index(tokenizer.mask)].exp()
     ((best, _),) = loaded.fill_mask("ཀ <mask> ག", top=2)
-    assert "ཀ" + best.text == vocabulary.decode([*vocabulary.encode("ཀ"), probabilities.argmax()])
+    assert "ཀ" + best.text == tokenizer.decode([*tokenizer.encode("ཀ"), probabilities.argmax()])
     assert best.probability == pytest.approx(probabilities.max().item(), abs=1e-5)
 
 
@@ -53,10 +53,10 @@ def test_a_head_that_no_loss_reached_is_named_once(stage1, model, caplog):
 
 
 @pytest.mark.parametrize("text", ["{} one 年", "a {}, b", "年{}年{}", "{}"])
-def test_a_mask_changes_nothing_around_it(vocabulary, text):
-    ids = encode_with_masks(text.replace("{}", "<mask>"), vocabulary)
-    assert ids.count(vocabulary.mask) == text.count("{}")
-    assert vocabulary.decode(ids).strip() == text.replace(" {}", "").replace("{}", "").strip()
+def test_a_mask_changes_nothing_around_it(tokenizer, text):
+    ids = encode_with_masks(text.replace("{}", "<mask>"), tokenizer)
+    assert ids.count(tokenizer.mask) == text.count("{}")
+    assert tokenizer.decode(ids).strip() == text.replace(" {}", "").replace("{}", "").strip()
 
 
 @pytest.mark.parametrize(

@@ -8,29 +8,29 @@ from torch.testing import assert_close
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import fairseq_cmpt
-from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.export import export
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import protecting
 from fairseq_cmpt.text.normalization import RULES
-from fairseq_cmpt.text.vocabulary import BOS, EOS
+from fairseq_cmpt.text.tokenizer import BOS, EOS
 from helpers import damage, lines_of, run, small_network
 
 SOURCE, TARGET = [300, 301, 302, 20, 303], [304, 305, 306, 21, 307, 308]
 
 
-def save(network, vocabulary, folder):
-    StoredModel(ModelCard(network.config, vocabulary, ("zh",)), network.state_dict()).save(folder)
+def save(network, tokenizer, folder):
+    StoredModel(ModelCard(network.config, tokenizer, ("zh",)), network.state_dict()).save(folder)
     return folder
 
 
 @pytest.mark.parametrize("layers", [4, 128])
 @torch.no_grad()
-def test_exports_give_the_models_log_probabilities(vocabulary, tmp_path, layers):
-    network = small_network((layers, layers), len(vocabulary), width=32).eval()
-    model = save(network, vocabulary, tmp_path / "model")
-    source, previous = torch.tensor([[BOS, *SOURCE, EOS]]), torch.tensor([[vocabulary.tag("zh"), *TARGET]])
+def test_exports_give_the_models_log_probabilities(tokenizer, tmp_path, layers):
+    network = small_network((layers, layers), len(tokenizer), width=32).eval()
+    model = save(network, tokenizer, tmp_path / "model")
+    source, previous = torch.tensor([[BOS, *SOURCE, EOS]]), torch.tensor([[tokenizer.tag("zh"), *TARGET]])
     expected = network.logits(network.decode(previous, network.encode(source)).states).log_softmax(1)
 
     export(model, tmp_path / "bart", "huggingface")
@@ -39,31 +39,31 @@ def test_exports_give_the_models_log_probabilities(vocabulary, tmp_path, layers)
     assert_close(bart(source, decoder_input_ids=previous).logits[0].log_softmax(1), expected, atol=1e-4, rtol=0)
 
     export(model, tmp_path / "served", "ctranslate2")
-    pieces = [[vocabulary.spell(ids).split()] for ids in (SOURCE, previous[0].tolist())]
+    pieces = [[tokenizer.spell(ids).split()] for ids in (SOURCE, previous[0].tolist())]
     (scored,) = ctranslate2.Translator(str(tmp_path / "served")).score_batch(*pieces)
     assert_close(torch.tensor(scored.log_probs), expected[range(7), [*TARGET, EOS]], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("rules", [(), tuple(RULES)])
-def test_the_hugging_face_tokenizer_gives_our_ids(vocabulary, tmp_path, rules):
-    vocabulary = replace(vocabulary, normalization=rules)
-    model = save(small_network(vocabulary_size=len(vocabulary)), vocabulary, tmp_path / "model")
+def test_the_hugging_face_tokenizer_gives_our_ids(tokenizer, tmp_path, rules):
+    tokenizer = replace(tokenizer, normalization=rules)
+    model = save(small_network(vocabulary_size=len(tokenizer)), tokenizer, tmp_path / "model")
     export(model, tmp_path / "bart", "huggingface")
-    tokenizer = AutoTokenizer.from_pretrained(tmp_path / "bart")
-    texts = [line for language in vocabulary.languages for line in lines_of(f"spm_roundtrip.{language}")]
+    theirs = AutoTokenizer.from_pretrained(tmp_path / "bart")
+    texts = [line for language in tokenizer.languages for line in lines_of(f"spm_roundtrip.{language}")]
     for text in [*texts, *lines_of("spm_edge.txt")[1:], "<0x41><lang:zh><s>😀", "ᠨᠣᠮ ᠤᠨ e\u0301"]:
-        ids = tokenizer(text).input_ids
-        assert ids == [BOS, *vocabulary.encode(text), EOS], text
-        assert tokenizer.decode(ids, skip_special_tokens=True) == vocabulary.decode(ids)
+        ids = theirs(text).input_ids
+        assert ids == [BOS, *tokenizer.encode(text), EOS], text
+        assert theirs.decode(ids, skip_special_tokens=True) == tokenizer.decode(ids)
 
 
 def test_stock_transformers_translates_into_each_language(checkpoint, tmp_path):
     run(f"cmpt export {checkpoint} --format huggingface --out {tmp_path}/bart")
-    tokenizer, bart = (kind.from_pretrained(tmp_path / "bart") for kind in (AutoTokenizer, AutoModelForSeq2SeqLM))
-    inputs = tokenizer(["甲乙丙", "丁甲"], padding=True, return_tensors="pt")
+    theirs, bart = (kind.from_pretrained(tmp_path / "bart") for kind in (AutoTokenizer, AutoModelForSeq2SeqLM))
+    inputs = theirs(["甲乙丙", "丁甲"], padding=True, return_tensors="pt")
     for language, expected in {"bo": ["ཀ ཁ ག", "ང ཀ"], "ug": ["ب ت ج", "د ب"]}.items():
-        output = bart.generate(**inputs, decoder_start_token_id=tokenizer.convert_tokens_to_ids(f"<lang:{language}>"))
-        assert tokenizer.batch_decode(output, skip_special_tokens=True) == expected
+        output = bart.generate(**inputs, decoder_start_token_id=theirs.convert_tokens_to_ids(f"<lang:{language}>"))
+        assert theirs.batch_decode(output, skip_special_tokens=True) == expected
 
 
 def test_a_quantised_export_is_smaller_and_is_served_without_fairseq(model, tmp_path, monkeypatch):

@@ -6,12 +6,12 @@ import transformers
 from torch.testing import assert_close
 
 import fairseq_cmpt
-from fairseq_cmpt.data.nli import pair_batch
 from fairseq_cmpt.interop.importing import import_model, trimmed
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.nli.dataset import pair_batch
 from fairseq_cmpt.nn.config import deepnorm_constants
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import EOS
+from fairseq_cmpt.text.tokenizer import EOS
 from foreign import write_authors_model, write_bert, write_xlm_roberta
 from helpers import SOURCES, lines_of, padded, write
 from reference import Reference
@@ -31,11 +31,11 @@ def test_ids_and_states_equal_those_of_transformers_on_padded_pairs(source, tmp_
         premises, hypotheses = premises + lines_of("spm_roundtrip.ug"), hypotheses + lines_of("spm_roundtrip.zh")
     import_model(source).save(tmp_path / "model")
     stored = StoredModel.load(tmp_path / "model")
-    vocabulary, network = stored.card.vocabulary, stored.network()
+    tokenizer, network = stored.card.tokenizer, stored.network()
 
     batch = transformers.AutoTokenizer.from_pretrained(source)(premises, hypotheses, padding=True, return_tensors="pt")
-    pairs = list(zip(*map(vocabulary.encode_batch, (premises, hypotheses)), strict=True))
-    tokens, types = pair_batch(pairs, vocabulary, 512)
+    pairs = list(zip(*map(tokenizer.encode_batch, (premises, hypotheses)), strict=True))
+    tokens, types = pair_batch(pairs, tokenizer, 512)
     assert torch.equal(tokens, batch.input_ids)
 
     theirs = transformers.AutoModelForMaskedLM.from_pretrained(source)(**batch, output_hidden_states=True)
@@ -52,7 +52,7 @@ def test_bert_says_what_it_left_and_keeps_text_as_text(tmp_path, caplog):
         import_model(str(tmp_path / "source")).save(tmp_path / "model")
     assert "not used: bert.pooler.dense.bias, bert.pooler.dense.weight, cls.seq_relationship.bias" in caplog.text
     model = fairseq_cmpt.load(tmp_path / "model")
-    assert not set(model.card.vocabulary.encode("[SEP] [MASK] [PAD]")) & set(model.card.vocabulary.banned_ids)
+    assert not set(model.card.tokenizer.encode("[SEP] [MASK] [PAD]")) & set(model.card.tokenizer.banned_ids)
     assert [len(guesses) for guesses in model.fill_mask("the <mask> runs <mask>", top=3)] == [3, 3]
     for use, message in ((model.translate, "cannot translate"), (lambda *_: model.classify([]), "no classifier")):
         with pytest.raises(UserError, match=message):
@@ -70,7 +70,7 @@ def test_the_authors_layout_gets_its_alpha_and_language_tags(tmp_path, caplog):
     alphas = {f"{s}.alpha": c.alpha for s, c in zip(("encoder", "decoder"), deepnorm_constants(3, 3), strict=True)}
     reference = Reference(bart.model.state_dict() | {name: torch.tensor(a) for name, a in alphas.items()}, heads=4)
     expected = reference.log_probs([EOS, 9, 10], reference.encode(SOURCES[0]))
-    network, tag = stored.network(), stored.card.vocabulary.tag("bo")
+    network, tag = stored.network(), stored.card.tokenizer.tag("bo")
     states, _ = network.decode(padded([[tag, 9, 10]]), network.encode(padded(SOURCES[:1])))
     assert_close(network.logits(states)[:, :-5].log_softmax(1), expected.float(), atol=1e-5, rtol=0)
 
@@ -80,7 +80,7 @@ def test_trimming_keeps_the_embeddings_and_makes_the_vocabulary_lossless(tmp_pat
     whole, english = import_model(str(tmp_path)), "the dog runs, the cat sleeps"
     lines = [english, *lines_of("spm_roundtrip.bo"), "，，"]
     small = trimmed(whole, lines)
-    old, new = whole.card.vocabulary, small.card.vocabulary
+    old, new = whole.card.tokenizer, small.card.tokenizer
     assert new.is_lossless
     assert not old.is_lossless
     assert [new.decode(new.encode(line)) for line in [*lines, " ﬁ😀"]] == [*lines, " ﬁ😀"]

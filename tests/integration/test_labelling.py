@@ -10,10 +10,10 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from fairseq_cmpt.corpus.labels import UNSEEN
-from fairseq_cmpt.data.nli import pair_batch
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.nli.dataset import pair_batch
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import BOS, EOS, PAD
+from fairseq_cmpt.text.tokenizer import BOS, EOS, PAD
 from helpers import WORDS
 from reference import Reference
 
@@ -54,7 +54,7 @@ def test_labels_lie_on_their_pieces(build):
     job = build("--objectives pos", task="cmpt_tagging")
     tagged = job.train.collater(list(range(5)))["tagged"]
     for token, (label, *_) in zip(tagged["tokens"][tagged["tokens"] != PAD], tagged["labels"], strict=True):
-        if word := job.task.vocabulary.decode([token]).strip():
+        if word := job.task.tokenizer.decode([token]).strip():
             assert job.task.labels["pos"][label] == ("VERB" if WORDS["bo"].index(word) % 2 else "NOUN")
         assert (label < 0) == (token in (BOS, EOS))
 
@@ -69,8 +69,8 @@ def test_the_nli_loss_equals_the_reference(build, nli_data, kind):
     assert size == (sample["net_input"]["src_tokens"] != PAD).sum()
 
 
-def test_a_long_pair_loses_the_end_of_its_longer_sentence(vocabulary):
-    tokens, _ = pair_batch([([5] * 20, [6] * 2), ([5], [6] * 20), ([5] * 20, [6] * 20)], vocabulary, max_length=12)
+def test_a_long_pair_loses_the_end_of_its_longer_sentence(tokenizer):
+    tokens, _ = pair_batch([([5] * 20, [6] * 2), ([5], [6] * 20), ([5] * 20, [6] * 20)], tokenizer, max_length=12)
     assert [(row.count(5), row.count(6)) for row in tokens.tolist()] == [(6, 2), (1, 7), (4, 4)]
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from helpers import WORDS, lines_of
 
 
@@ -19,12 +19,12 @@ def epoch_of(dataset, epoch):
 
 def test_a_batch_holds_both_directions_of_each_pair(build, corpus):
     job = build("--lang-pairs zh-bo,bo-zh --both-directions")
-    sample, vocabulary = job.train.collater([0, 7]), job.task.vocabulary
+    sample, tokenizer = job.train.collater([0, 7]), job.task.tokenizer
     bo, zh = ([lines_of(corpus / f"train.bo-zh.{side}")[row] for row in (0, 7)] for side in ("bo", "zh"))
     assert len(job.train) == len(lines_of(corpus / "train.bo-zh.bo"))
-    assert list(map(vocabulary.decode, sample["net_input"]["src_tokens"])) == bo + zh
-    assert list(map(vocabulary.decode, sample["target"])) == zh + bo
-    tags = [vocabulary.tag("zh")] * 2 + [vocabulary.tag("bo")] * 2
+    assert list(map(tokenizer.decode, sample["net_input"]["src_tokens"])) == bo + zh
+    assert list(map(tokenizer.decode, sample["target"])) == zh + bo
+    tags = [tokenizer.tag("zh")] * 2 + [tokenizer.tag("bo")] * 2
     assert sample["net_input"]["prev_output_tokens"][:, 0].tolist() == tags
     assert "noisy_tokens" not in job.valid.collater([0])
 
@@ -35,7 +35,7 @@ def test_languages_are_sampled_with_the_temperature(build):
         job = build(f"--sampling-temperature {temperature}", task="cmpt_denoising")
         tags = job.train.collater(epoch_of(job.train, 1))["net_input"]["prev_output_tokens"][:, 0].tolist()
         assert len(Counter(tags)) == len(WORDS)
-        assert tags.count(job.task.vocabulary.tag("zh")) / len(tags) == pytest.approx(share, abs=0.01)
+        assert tags.count(job.task.tokenizer.tag("zh")) / len(tags) == pytest.approx(share, abs=0.01)
 
 
 def test_order_and_noise_follow_from_seed_and_epoch(build):
@@ -74,7 +74,7 @@ def test_mistakes_are_refused_by_name(build, flags, message):
 
 def test_a_stage_says_what_it_did_not_load(build, data, checkpoint, tmp_path, caplog):
     grown = shutil.copytree(data, tmp_path / "data")
-    Vocabulary.load(data).with_languages(["mn"]).save(grown)
+    Tokenizer.load(data).with_languages(["mn"]).save(grown)
     with caplog.at_level(logging.INFO):
         job = build(f"--init-from {checkpoint} --encoder-layers 2 --decoder-layers 1", folder=grown)
     for note in ("new language tags: mn", "new: encoder.layers.1;", "unused: decoder.layers.1", "its own alpha"):
@@ -86,8 +86,8 @@ def test_a_stage_says_what_it_did_not_load(build, data, checkpoint, tmp_path, ca
 
 
 def test_a_foreign_vocabulary_is_refused_by_name(build, data, checkpoint, tmp_path):
-    ours, other = Vocabulary.load(data), shutil.copytree(data, tmp_path / "data")
-    foreign = Vocabulary(ours.model, ours.languages, normalization=("nfc",))
+    ours, other = Tokenizer.load(data), shutil.copytree(data, tmp_path / "data")
+    foreign = Tokenizer(ours.model, ours.languages, normalization=("nfc",))
     foreign.save(other)
     names = f"{ours.fingerprint}.*{foreign.fingerprint}"
     with pytest.raises(UserError, match=names):

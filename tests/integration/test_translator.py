@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import fairseq_cmpt
-from fairseq_cmpt.inference.search import Batch, SearchOptions
-from fairseq_cmpt.interop.card import ModelCard
 from fairseq_cmpt.interop.export import export
-from fairseq_cmpt.interop.stored_model import StoredModel, average
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.stored_model import StoredModel, average
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import EOS
+from fairseq_cmpt.text.tokenizer import EOS
+from fairseq_cmpt.translation.search import Batch, SearchOptions
 from helpers import PREVIOUS, SOURCES, lines_of, padded, small_network
 
 
@@ -76,9 +76,9 @@ def test_nbest_is_ranked(translator):
 
 def test_repetition_can_be_blocked(translator):
     def repeats(**options):
-        source = translator.card.vocabulary.encode("甲乙甲乙甲")
+        source = translator.card.tokenizer.encode("甲乙甲乙甲")
         ((best,),) = translator.translator.engine.search(
-            [Batch([source], 20)], translator.card.vocabulary.tag("bo"), SearchOptions(**options)
+            [Batch([source], 20)], translator.card.tokenizer.tag("bo"), SearchOptions(**options)
         )
         return len(best.ids) - 1 - len(set(pairwise(best.ids)))
 
@@ -97,23 +97,23 @@ def test_sampling_varies_and_follows_its_seed(served):
 
 
 @pytest.mark.parametrize("format", ["cmpt", "ctranslate2"])
-def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(vocabulary, tmp_path, caplog, format):
-    network = small_network(vocabulary_size=len(vocabulary))
+def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(tokenizer, tmp_path, caplog, format):
+    network = small_network(vocabulary_size=len(tokenizer))
     with torch.no_grad():
         network.decoder.layers[-1].final_layer_norm.bias.fill_(3)
-        network.shared.weight[vocabulary.banned_ids] = 1
+        network.shared.weight[tokenizer.banned_ids] = 1
         network.shared.weight[EOS] = -1
-    StoredModel(ModelCard(network.config, vocabulary, ("zh",)), network.state_dict()).save(tmp_path / "model")
+    StoredModel(ModelCard(network.config, tokenizer, ("zh",)), network.state_dict()).save(tmp_path / "model")
     export(tmp_path / "model", tmp_path / "served", format)
     translator = fairseq_cmpt.load(tmp_path / "served")
     translator.translate(["", "ཀ"], to="zh")
     assert "line 2: the translation was cut off" in caplog.text
     ((best,),) = translator.translator.engine.search(
-        [Batch([[9]], max_length=31)], vocabulary.tag("zh"), SearchOptions()
+        [Batch([[9]], max_length=31)], tokenizer.tag("zh"), SearchOptions()
     )
     assert len(best.ids) == 31
-    assert not set(best.ids) & set(vocabulary.banned_ids)
-    assert {vocabulary.byte_ids[ord(character)] for character in "\n\r\0"} < set(vocabulary.banned_ids)
+    assert not set(best.ids) & set(tokenizer.banned_ids)
+    assert {tokenizer.byte_ids[ord(character)] for character in "\n\r\0"} < set(tokenizer.banned_ids)
 
 
 @pytest.mark.parametrize(
@@ -129,9 +129,9 @@ def test_mistakes_are_refused(translator, options, message):
         translator.translate(["ཀ"], **options)
 
 
-def test_the_output_is_the_same_after_save_and_reload(vocabulary, tmp_path):
-    network = small_network(vocabulary_size=len(vocabulary)).eval()
-    card = ModelCard(network.config, vocabulary, ("zh",))
+def test_the_output_is_the_same_after_save_and_reload(tokenizer, tmp_path):
+    network = small_network(vocabulary_size=len(tokenizer)).eval()
+    card = ModelCard(network.config, tokenizer, ("zh",))
     StoredModel(card, network.state_dict()).save(tmp_path / "model")
     stored = StoredModel.load(tmp_path / "model")
     before, after = (n.decode(padded(PREVIOUS), n.encode(padded(SOURCES))).states for n in (network, stored.network()))

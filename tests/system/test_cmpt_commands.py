@@ -19,7 +19,7 @@ def test_text_comes_back_from_the_binarised_ids(tmp_path):
         write(tmp_path / "corpus" / f"train.{language}", lines)
     run("cmpt prepare corpus --out 'my data' --keep duplicate", cwd=tmp_path)
     folder = DataFolder(tmp_path / "my data")
-    assert {code: list(map(folder.vocabulary.decode, ids)) for code, ids in folder.all_text("train")} == texts
+    assert {code: list(map(folder.tokenizer.decode, ids)) for code, ids in folder.all_text("train")} == texts
 
 
 @pytest.mark.parametrize("flags", ["", "--ids"])

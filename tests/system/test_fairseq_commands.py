@@ -8,8 +8,8 @@ import subprocess
 import torch
 
 from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.pipeline.stages import read_records
+from fairseq_cmpt.saved.stored_model import StoredModel
 from helpers import ROOT, SCRIPTS, TOY_MODEL, lines_of, run, write
 
 TASK = "--user-dir fairseq_cmpt --task cmpt_translation"
@@ -59,7 +59,7 @@ def test_plain_binarising_and_generating_answer_every_line(data, checkpoint, tmp
     subprocess.run(command, check=True, env=environment, capture_output=True)
     folder = DataFolder(tmp_path / "bin")
     sources, _ = folder.parallel("test", ("bo", "zh"))
-    assert list(map(folder.vocabulary.decode, sources)) == lines_of("generate_empty_long.bo")
+    assert list(map(folder.tokenizer.decode, sources)) == lines_of("generate_empty_long.bo")
 
     done = run(f"fairseq-generate {folder.path} {TASK} -s bo -t zh --path {checkpoint} --max-tokens 64")
     assert [bool(text) for text in rows(done.stdout, "D")] == [True, False, True, True, True]

@@ -103,5 +103,5 @@ def test_a_new_language_moves_no_id(model, corpus, tmp_path):
         write(tmp_path / f"new/train.kk-zh.{language}", [first + second for first in words for second in words])
     script("recipes/add_language.sh", model, tmp_path / "run", corpus, tmp_path / "new", "--updates", "2")
     old, new = (fairseq_cmpt.load(folder).card for folder in (model, tmp_path / "run/model"))
-    assert list(new.vocabulary.symbols) == [*old.vocabulary.symbols, "<lang:kk>"]
+    assert list(new.tokenizer.symbols) == [*old.tokenizer.symbols, "<lang:kk>"]
     assert set(new.targets) == {*old.targets, "kk"}

@@ -12,13 +12,13 @@ from fairseq_cmpt.corpus.labels import NO_LABEL, UNSEEN
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ragged import Ragged
-from fairseq_cmpt.text.vocabulary import Vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from fairseq_cmpt.text.wordpieces import WordPieces
+from fairseq_cmpt.text.wordpieces import WordPieceTokenizer
 from foreign import WORDPIECES
 from helpers import lines_of, write
 
-BERT = WordPieces("\n".join(WORDPIECES), {"lowercase": False})
+BERT = WordPieceTokenizer("\n".join(WORDPIECES), {"lowercase": False})
 
 
 def table(text):
@@ -73,17 +73,17 @@ def test_synsets_go_by_lemma_and_part_of_speech(annotate):
 
 
 @pytest.mark.parametrize("kind", ["wordpiece", "lossless", "bytes"])
-def test_each_piece_gets_its_words_label(annotate, vocabulary, kind):
+def test_each_piece_gets_its_words_label(annotate, tokenizer, kind):
     lines = lines_of("nli_align.txt")
-    lossless = Vocabulary(train_sentencepiece({"en": lines * 3}, 400))
-    vocabulary = {"wordpiece": BERT, "lossless": lossless, "bytes": vocabulary}[kind]
+    lossless = Tokenizer(train_sentencepiece({"en": lines * 3}, 400))
+    tokenizer = {"wordpiece": BERT, "lossless": lossless, "bytes": tokenizer}[kind]
     for line, sentence in zip(lines, annotate(*lines), strict=True):
         numbered = [word._replace(pos=str(index)) for index, word in enumerate(sentence.words)]
-        pieces = label_pieces(sentence._replace(words=numbered), vocabulary)
-        assert [piece.id for piece in pieces] == vocabulary.encode(line)
+        pieces = label_pieces(sentence._replace(words=numbered), tokenizer)
+        assert [piece.id for piece in pieces] == tokenizer.encode(line)
         assert [int(piece.pos) for piece in pieces] == sorted(int(piece.pos) for piece in pieces)
         for index, word in enumerate(sentence.words):
-            spelled = vocabulary.decode(piece.id for piece in pieces if piece.pos == str(index)).replace(" ", "")
+            spelled = tokenizer.decode(piece.id for piece in pieces if piece.pos == str(index)).replace(" ", "")
             # Only "can't" and "cannot" have a piece that may span two words.
             if word.form not in ("ca", "n't", "can", "not"):
                 assert spelled == (word.form if word.form.isascii() or kind != "wordpiece" else "[UNK]")

@@ -25,9 +25,9 @@ def prepared(tmp_path):
     def prepare(*corpora, **options):
         out = Path(tempfile.mkdtemp(dir=tmp_path))
         settings = PrepareOptions(**options)
-        vocabulary, report = write_pieces(chosen_sources(corpora or [tmp_path], settings), out, settings, HeldOut())
+        tokenizer, report = write_pieces(chosen_sources(corpora or [tmp_path], settings), out, settings, HeldOut())
         pieces = {path.name: [line.split() for line in read_lines(path)] for path in (out / PIECES_FOLDER).iterdir()}
-        decode = lambda line: vocabulary.decode(vocabulary.ids[piece] for piece in line)  # noqa: E731
+        decode = lambda line: tokenizer.decode(tokenizer.ids[piece] for piece in line)  # noqa: E731
         return {name: list(map(decode, lines)) for name, lines in pieces.items()}, report
 
     return prepare

@@ -9,7 +9,7 @@ from fairseq_cmpt.nn.config import NetworkConfig, StackConfig, deepnorm_constant
 from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.incremental import IncrementalDecoding
 from fairseq_cmpt.nn.network import Network
-from fairseq_cmpt.text.vocabulary import PAD
+from fairseq_cmpt.text.tokenizer import PAD
 from helpers import PREVIOUS, SOURCES, padded, small_network
 from reference import Reference, gradients_by_name
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from fairseq_cmpt.corpus.nli import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
-from fairseq_cmpt.metrics.classification import paired_difference, score_labels
+from fairseq_cmpt.nli.metrics import paired_difference, score_labels
+from fairseq_cmpt.nli.pairs import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
 from fairseq_cmpt.support.errors import UserError
 from helpers import INPUTS, write
 

@@ -7,7 +7,7 @@ from fairseq_cmpt.data.hashing import hash_keys
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.sampling import sampling_rates
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import BOS, EOS, PAD
+from fairseq_cmpt.text.tokenizer import BOS, EOS, PAD
 
 MASK = 99
 TOKENS = np.tile([BOS, *range(10, 40), EOS, PAD, PAD], (5000, 1))

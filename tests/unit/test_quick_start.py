@@ -6,7 +6,7 @@ from fairseq_cmpt.data import lexicon
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sampling import mostly_short
 from fairseq_cmpt.nn.quick_start import start_quickly
-from fairseq_cmpt.text.vocabulary import BOS, EOS
+from fairseq_cmpt.text.tokenizer import BOS, EOS
 from helpers import WORDS, small_network
 
 
@@ -14,8 +14,8 @@ from helpers import WORDS, small_network
 def test_the_lexicon_finds_each_words_translation(data, monkeypatch, max_links):
     monkeypatch.setattr(lexicon, "_MAX_LINKS", max_links)
     folder = DataFolder(data)
-    found = lexicon.learn_lexicon([folder.parallel("train", ("zh", "bo"))], len(folder.vocabulary))
-    spell = folder.vocabulary.decode
+    found = lexicon.learn_lexicon([folder.parallel("train", ("zh", "bo"))], len(folder.tokenizer))
+    spell = folder.tokenizer.decode
     for chinese, tibetan in zip(WORDS["zh"], WORDS["bo"], strict=True):
         entries = {spell([t]): p for s, t, p in zip(*found, strict=True) if spell([s]).strip() == chinese}
         assert max(entries.keys() - {"", " "}, key=entries.get).strip() == tibetan

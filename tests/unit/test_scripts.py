@@ -80,10 +80,10 @@ def test_without_sentence_ends_it_is_split_at_tsheg():
     assert split_to_fit("བོད་ཡིག་སློབ་སྦྱོང", lambda text: len(text) <= 10) == ["བོད་ཡིག་", "སློབ་སྦྱོང"]
 
 
-def test_parts_fit_and_lose_only_white_space(vocabulary):
+def test_parts_fit_and_lose_only_white_space(tokenizer):
     rng = random.Random(0)
     for _ in range(100):
         text = "".join(rng.choices("ཀཁ་། 我们。，😀\u0301", k=rng.randrange(200)))
-        parts = encode_in_parts(text, vocabulary, max_positions=12)
+        parts = encode_in_parts(text, tokenizer, max_positions=12)
         assert all(0 < len(ids) <= 10 for ids in parts)
-        assert "".join(map(vocabulary.decode, parts)).replace(" ", "") == text.replace(" ", "")
+        assert "".join(map(tokenizer.decode, parts)).replace(" ", "") == text.replace(" ", "")

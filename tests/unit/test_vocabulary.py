@@ -7,7 +7,7 @@ import pytest
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.vocabulary import MODEL_FILE, SETTINGS_FILE, SPECIALS, UNK, Vocabulary
+from fairseq_cmpt.text.tokenizer import MODEL_FILE, SETTINGS_FILE, SPECIALS, UNK, Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from helpers import lines_of
 
@@ -30,16 +30,16 @@ def arbitrary_text(rng):
 
 
 @pytest.mark.parametrize("trained_on_awkward_text", [False, True])
-def test_any_text_survives_ids_and_fairseqs_split(vocabulary, trained_on_awkward_text):
+def test_any_text_survives_ids_and_fairseqs_split(tokenizer, trained_on_awkward_text):
     rng = random.Random(1)
     if trained_on_awkward_text:
-        vocabulary = Vocabulary(train_sentencepiece({"x": [arbitrary_text(rng) for _ in range(3000)]}, 900), ("zh",))
+        tokenizer = Tokenizer(train_sentencepiece({"x": [arbitrary_text(rng) for _ in range(3000)]}, 900), ("zh",))
     texts = [arbitrary_text(rng) for _ in range(5000)] + lines_of("spm_edge.txt") + lines_of("specials.bo")
-    assert vocabulary.is_lossless
-    assert len(vocabulary.ids) == len(vocabulary)
-    for text, ids in zip(texts, vocabulary.encode_batch(texts), strict=True):
-        assert all(len(SPECIALS) <= index < vocabulary.mask for index in ids), ascii(text)
-        assert vocabulary.decode(vocabulary.ids[piece] for piece in vocabulary.spell(ids).split()) == text
+    assert tokenizer.is_lossless
+    assert len(tokenizer.ids) == len(tokenizer)
+    for text, ids in zip(texts, tokenizer.encode_batch(texts), strict=True):
+        assert all(len(SPECIALS) <= index < tokenizer.mask for index in ids), ascii(text)
+        assert tokenizer.decode(tokenizer.ids[piece] for piece in tokenizer.spell(ids).split()) == text
 
 
 def test_a_rare_script_keeps_its_letters_and_long_lines_count():
@@ -50,40 +50,40 @@ def test_a_rare_script_keeps_its_letters_and_long_lines_count():
         "mn": ["".join(letters)],
         "bo": ["".join(rng.choices(["བོད་", "ཡིག་"], k=1000))],
     }
-    vocabulary = Vocabulary(train_sentencepiece(samples, 500))
-    assert len(vocabulary) <= 501
-    assert not set(vocabulary.encode("".join(letters) + "བོད་ཡིག་")) & set(vocabulary.byte_ids)
+    tokenizer = Tokenizer(train_sentencepiece(samples, 500))
+    assert len(tokenizer) <= 501
+    assert not set(tokenizer.encode("".join(letters) + "བོད་ཡིག་")) & set(tokenizer.byte_ids)
 
 
 def test_an_alphabet_larger_than_the_vocabulary_falls_back_to_bytes():
     text = "".join(map(chr, range(0x4E00, 0x5200)))
-    vocabulary = Vocabulary(train_sentencepiece({"zh": [text]}, 320))
-    assert vocabulary.decode(vocabulary.encode(text)) == text
+    tokenizer = Tokenizer(train_sentencepiece({"zh": [text]}, 320))
+    assert tokenizer.decode(tokenizer.encode(text)) == text
 
 
-def test_a_new_language_moves_no_id(vocabulary):
-    grown = vocabulary.with_languages(["aa", "zh"])
-    assert grown.symbols == [*vocabulary.symbols, "<lang:aa>"]
-    assert grown.fingerprint == vocabulary.fingerprint
+def test_a_new_language_moves_no_id(tokenizer):
+    grown = tokenizer.with_languages(["aa", "zh"])
+    assert grown.symbols == [*tokenizer.symbols, "<lang:aa>"]
+    assert grown.fingerprint == tokenizer.fingerprint
     with pytest.raises(UserError, match="unknown language 'aa'; the vocabulary has bo, mn, ug, zh"):
-        vocabulary.tag("aa")
+        tokenizer.tag("aa")
 
 
-def test_normalisation_is_stored_and_applied(vocabulary, tmp_path):
-    replace(vocabulary, normalization=("uyghur",)).save(tmp_path)
-    loaded = pickle.loads(pickle.dumps(Vocabulary.load(tmp_path)))
-    assert loaded.fingerprint != vocabulary.fingerprint
+def test_normalisation_is_stored_and_applied(tokenizer, tmp_path):
+    replace(tokenizer, normalization=("uyghur",)).save(tmp_path)
+    loaded = pickle.loads(pickle.dumps(Tokenizer.load(tmp_path)))
+    assert loaded.fingerprint != tokenizer.fingerprint
     assert loaded.decode(loaded.encode("ﻣﻪﻥ")) == "مەن"
 
 
-def test_a_swapped_model_and_a_newer_format_are_refused(vocabulary, tmp_path):
-    vocabulary.save(tmp_path)
+def test_a_swapped_model_and_a_newer_format_are_refused(tokenizer, tmp_path):
+    tokenizer.save(tmp_path)
     (tmp_path / MODEL_FILE).write_bytes(b"other")
     with pytest.raises(UserError, match="does not match"):
-        Vocabulary.load(tmp_path)
+        Tokenizer.load(tmp_path)
     (tmp_path / SETTINGS_FILE).write_text('{"format": 99}')
     with pytest.raises(UserError, match=r"format 99.*upgrade"):
-        Vocabulary.load(tmp_path)
+        Tokenizer.load(tmp_path)
 
 
 def test_a_stock_model_gets_xlm_rs_ids_and_its_special_strings_stay_text():
@@ -92,7 +92,7 @@ def test_a_stock_model_gets_xlm_rs_ids_and_its_special_strings_stay_text():
         sentence_iterator=iter(lines_of("spm_roundtrip.ug")), model_writer=model, vocab_size=60,
         hard_vocab_limit=False, user_defined_symbols=["<mask>", "<pad>"], minloglevel=2,
     )  # fmt: skip
-    stock, ours = SentencePieceProcessor(model_proto=model.getvalue()), Vocabulary(model.getvalue())
+    stock, ours = SentencePieceProcessor(model_proto=model.getvalue()), Tokenizer(model.getvalue())
     text = "مەن 我 <mask> <pad>"
     assert ours.encode(text) == [index + 1 if index else UNK for index in stock.encode(text)]
     assert ours.mask == len(stock) + 1

@@ -5,17 +5,17 @@ from fairseq.search import Sampling
 
 from fairseq_cmpt.data.dictionaries import TextDictionary
 from fairseq_cmpt.data.generation import source_batch
-from fairseq_cmpt.inference.search import Batch, Candidate, SearchOptions
-from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.nn.hardware import chosen_device
+from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions
 
 
 class FairseqEngine:
     def __init__(self, stored: StoredModel, device: str | None = None) -> None:
         self.device = chosen_device(device)
-        self.dictionary = TextDictionary(stored.card.translating_vocabulary())
+        self.dictionary = TextDictionary(stored.card.translating_tokenizer())
         self.model = CMPTModel(stored.network().to(self.device), self.dictionary)
 
     def search(self, batches: list[Batch], tag: int, options: SearchOptions) -> list[list[Candidate]]:

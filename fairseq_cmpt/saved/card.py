@@ -4,12 +4,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.corpus.nli import NLI
+from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import FORMAT_VERSION, check_format, read_json, write_json
-from fairseq_cmpt.text.vocabulary import Vocabulary
-from fairseq_cmpt.text.wordpieces import AnyVocabulary, WordPieces, load_vocabulary
+from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.wordpieces import AnyTokenizer, WordPieceTokenizer, load_tokenizer
 
 CARD_FILE = "cmpt.json"
 CTRANSLATE2_FILE = "model.bin"  # beside the card, in an export
@@ -20,7 +20,7 @@ class ModelCard:
     """Everything about a model but its weights."""
 
     config: NetworkConfig
-    vocabulary: AnyVocabulary
+    tokenizer: AnyTokenizer
     targets: tuple[str, ...] = ()  # the languages that its last stage translated into
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each head's, in the order of its outputs
     label_loss: str | None = None  # "binary" or "plain", which decides what the heads' outputs mean
@@ -31,32 +31,32 @@ class ModelCard:
             raise UserError("this model has no classifier; name one from cmpt nli train")
         return self.labels[NLI]
 
-    def translating_vocabulary(self) -> Vocabulary:
+    def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
-        if not (self.config.has_decoder and isinstance(self.vocabulary, Vocabulary)):
+        if not (self.config.has_decoder and isinstance(self.tokenizer, Tokenizer)):
             raise UserError("this model is an encoder alone, and cannot translate; name one from cmpt train")
-        return self.vocabulary
+        return self.tokenizer
 
     @classmethod
     def load(cls, folder: Path) -> "ModelCard":
         if not (folder / CARD_FILE).is_file():
             hint = f"did you mean {folder / 'model'}?" if (folder / "model").is_dir() else "name a model folder"
             raise UserError(f"{folder} has no {CARD_FILE}; {hint}")
-        return cls._of(read_json(folder / CARD_FILE), load_vocabulary(folder))
+        return cls._of(read_json(folder / CARD_FILE), load_tokenizer(folder))
 
     def save(self, folder: Path) -> None:
-        self.vocabulary.save(folder)
+        self.tokenizer.save(folder)
         write_json(folder / CARD_FILE, self._description())
 
     @classmethod
     def from_task_state(cls, state: dict[str, Any], origin: object) -> "ModelCard":
         check_format(state.get("format"), origin)
-        kind = WordPieces if "wordpiece" in state["vocabulary"] else Vocabulary
+        kind = WordPieceTokenizer if "wordpiece" in state["vocabulary"] else Tokenizer
         return cls._of(state, kind(**state["vocabulary"]))
 
     def task_state(self) -> dict[str, Any]:
         """What a checkpoint carries, so that it translates without its data folder."""
-        return {"format": FORMAT_VERSION, "vocabulary": asdict(self.vocabulary), **self._description()}
+        return {"format": FORMAT_VERSION, "vocabulary": asdict(self.tokenizer), **self._description()}
 
     def _description(self) -> dict[str, Any]:
         return {
@@ -67,9 +67,9 @@ class ModelCard:
         }
 
     @classmethod
-    def _of(cls, description: dict[str, Any], vocabulary: AnyVocabulary) -> "ModelCard":
+    def _of(cls, description: dict[str, Any], tokenizer: AnyTokenizer) -> "ModelCard":
         network = description["network"]
         stacks = {name: StackConfig(**network[name]) for name in ("encoder", "decoder")}
         labels = {head: tuple(names) for head, names in description["labels"].items()}
         config = NetworkConfig(**(network | stacks))
-        return cls(config, vocabulary, tuple(description["targets"]), labels, description["label_loss"])
+        return cls(config, tokenizer, tuple(description["targets"]), labels, description["label_loss"])

@@ -6,11 +6,11 @@ from typing import Any
 
 from fairseq.tasks import register_task
 
-from fairseq_cmpt.corpus.nli import NLI
 from fairseq_cmpt.data.labelled_folder import label_sets, nli_pairs
-from fairseq_cmpt.data.nli import NLIDataset
+from fairseq_cmpt.nli.dataset import NLIDataset
+from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
-from fairseq_cmpt.text.wordpieces import load_vocabulary
+from fairseq_cmpt.text.wordpieces import load_tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -18,14 +18,14 @@ logger = logging.getLogger(__name__)
 @register_task("cmpt_nli", dataclass=TaskConfig)
 class CMPTNLITask(CMPTTask):
     def __init__(self, cfg: TaskConfig) -> None:
-        super().__init__(cfg, load_vocabulary(Path(cfg.data)), label_sets(Path(cfg.data), [NLI]))
+        super().__init__(cfg, load_tokenizer(Path(cfg.data)), label_sets(Path(cfg.data), [NLI]))
 
     def load_dataset(self, split: str, **_: Any) -> None:
         if (pairs := nli_pairs(Path(self.cfg.data), split)) is None:
             self.refuse_or_skip(split, f"{self.cfg.data} has no {split} pairs")
             return
         assert self.model is not None
-        dataset = self.datasets[split] = NLIDataset(pairs, self.vocabulary, self.model.max_positions(), self.cfg.seed)
+        dataset = self.datasets[split] = NLIDataset(pairs, self.tokenizer, self.model.max_positions(), self.cfg.seed)
         dataset.limit = self.line_limit(split)
         logger.info("%s: %d pairs", split, len(dataset))
         if dataset.too_long:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.inference.model import Model
+from fairseq_cmpt.model import Model
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks

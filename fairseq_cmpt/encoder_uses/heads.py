@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fairseq_cmpt.data.generation import padded
-from fairseq_cmpt.data.nli import pair_batch, room_for_text
-from fairseq_cmpt.interop.stored_model import StoredModel
+from fairseq_cmpt.nli.dataset import pair_batch, room_for_text
 from fairseq_cmpt.nn.hardware import chosen_device
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.masks import MASK, encode_with_masks
-from fairseq_cmpt.text.vocabulary import ADDED_TO_SOURCE
+from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Prediction(NamedTuple):
 
 class EncoderUses:
     def __init__(self, stored: StoredModel, device: str | None = None) -> None:
-        self.card, self.vocabulary = stored.card, stored.card.vocabulary
+        self.card, self.tokenizer = stored.card, stored.card.tokenizer
         self.device = chosen_device(device)
         self.network = stored.network().to(self.device)
         self.max_length = self.card.config.encoder.max_positions
@@ -45,7 +45,7 @@ class EncoderUses:
         if not self.card.config.has_decoder:
             raise UserError("this model has no similarity decoder; name one from cmpt train")
         self._warn_if_untrained("similarity decoder", self.network.similarity_decoder.dense)
-        encoded, room = self.vocabulary.encode_batch(lines), self.max_length - ADDED_TO_SOURCE
+        encoded, room = self.tokenizer.encode_batch(lines), self.max_length - ADDED_TO_SOURCE
         self._warn_of_cuts(sum(len(ids) > room for ids in encoded))
 
         def vectors(batch: list[list[int]]) -> Tensor:
@@ -63,27 +63,27 @@ class EncoderUses:
             raise UserError("--top must be at least 1, and --mask not empty")
         if mask not in line:
             return []
-        tokens = self._framed([encode_with_masks(line, self.vocabulary, mask)])
+        tokens = self._framed([encode_with_masks(line, self.tokenizer, mask)])
         if tokens.shape[1] > self.max_length:
             raise UserError(f"the text has {tokens.shape[1]} tokens, over the model's {self.max_length}; split it")
         head = self.network.mask_decoder
         self._warn_if_untrained("mask decoder", head.dense)
-        logits = self.network.logits(head(self.network.encode(tokens).states[tokens[0] == self.vocabulary.mask]))
+        logits = self.network.logits(head(self.network.encode(tokens).states[tokens[0] == self.tokenizer.mask]))
         probabilities = (logits + head.bias).softmax(1)
-        probabilities[:, self.vocabulary.banned_ids] = 0
-        best = probabilities.topk(min(top, len(self.vocabulary) - len(self.vocabulary.banned_ids)))
+        probabilities[:, self.tokenizer.banned_ids] = 0
+        best = probabilities.topk(min(top, len(self.tokenizer) - len(self.tokenizer.banned_ids)))
         return [
-            [Guess(self.vocabulary.piece_text(index), chance) for index, chance in zip(ids, chances, strict=True)]
+            [Guess(self.tokenizer.piece_text(index), chance) for index, chance in zip(ids, chances, strict=True)]
             for ids, chances in zip(best.indices.tolist(), best.values.tolist(), strict=True)
         ]
 
     def classify(self, premises: Sequence[str], hypotheses: Sequence[str]) -> list[Prediction]:
-        labels, room = self.card.nli_labels(), room_for_text(self.vocabulary, self.max_length)
-        pairs = list(zip(*map(self.vocabulary.encode_batch, (premises, hypotheses)), strict=True))
+        labels, room = self.card.nli_labels(), room_for_text(self.tokenizer, self.max_length)
+        pairs = list(zip(*map(self.tokenizer.encode_batch, (premises, hypotheses)), strict=True))
         self._warn_of_cuts(sum(_pair_length(pair) > room for pair in pairs))
 
         def probabilities(batch: list[tuple[list[int], ...]]) -> Tensor:
-            tokens, types = pair_batch([(first, second) for first, second in batch], self.vocabulary, self.max_length)
+            tokens, types = pair_batch([(first, second) for first, second in batch], self.tokenizer, self.max_length)
             logits = self.network.classify(tokens.to(self.device), types.to(self.device))
             # The binary loss trains each class's own sigmoid.
             return (F.logsigmoid(logits) if self.card.label_loss == "binary" else logits).softmax(1)
@@ -92,7 +92,7 @@ class EncoderUses:
         return [Prediction(labels[int(row.argmax())], dict(zip(labels, row.tolist(), strict=True))) for row in rows]
 
     def _framed(self, sentences: list[list[int]]) -> Tensor:
-        return padded([self.vocabulary.frame(ids)[0] for ids in sentences], self.vocabulary.pad).to(self.device)
+        return padded([self.tokenizer.frame(ids)[0] for ids in sentences], self.tokenizer.pad).to(self.device)
 
     @torch.inference_mode()
     def _in_batches(

@@ -11,12 +11,12 @@ from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
 from fairseq_cmpt.annotation.synsets import with_synsets
 from fairseq_cmpt.annotation.words import Sentence, read_conllu
 from fairseq_cmpt.corpus.labels import LabelWriter
-from fairseq_cmpt.corpus.nli import Pair, PairFormat, read_labelled_pairs
 from fairseq_cmpt.corpus.report import REPORT_FILE
+from fairseq_cmpt.nli.pairs import Pair, PairFormat, read_labelled_pairs
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.storage import new_folder, write_json
-from fairseq_cmpt.text.wordpieces import AnyVocabulary
+from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -33,14 +33,14 @@ class NLIDataOptions:
 
 
 def prepare_nli(
-    files: Mapping[str, Path], vocabulary: AnyVocabulary, out: Path, options: NLIDataOptions, overwrite: bool = False
+    files: Mapping[str, Path], tokenizer: AnyTokenizer, out: Path, options: NLIDataOptions, overwrite: bool = False
 ) -> dict[str, Any]:
     """`files` is by split. Writes the data folder `out`, whole or not at all, and returns its report."""
     read = {split: read_labelled_pairs(path, options.format) for split, path in files.items()}
     report: dict[str, Any] = {"pairs": {}, "annotation": {}}
     with new_folder(out, DATA, overwrite) as folder:
-        vocabulary.save(folder)
-        writer = LabelWriter(folder, vocabulary)
+        tokenizer.save(folder)
+        writer = LabelWriter(folder, tokenizer)
         for split, (pairs, skipped) in read.items():
             logger.info("%s: %s pairs, and %s without a label skipped", split, f"{len(pairs):,}", f"{skipped:,}")
             report["pairs"][split] = {"kept": len(pairs), "unlabelled": skipped}

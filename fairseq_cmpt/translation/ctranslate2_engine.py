@@ -6,15 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.inference.search import Batch, Candidate, SearchOptions
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.text.vocabulary import EOS, Vocabulary
+from fairseq_cmpt.text.tokenizer import EOS, Tokenizer
+from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions
 
 
 class CTranslate2Engine:
-    def __init__(self, folder: Path, vocabulary: Vocabulary, device: str | None = None) -> None:
+    def __init__(self, folder: Path, tokenizer: Tokenizer, device: str | None = None) -> None:
         self.library = import_extra("ctranslate2", "ctranslate2")
-        self.folder, self.vocabulary = folder, vocabulary
+        self.folder, self.tokenizer = folder, tokenizer
         self.device = device or ("cuda" if self.library.get_cuda_device_count() else "cpu")
         # A batch on each core is faster than all cores on each batch.
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -39,7 +39,7 @@ class CTranslate2Engine:
 
     def _start(self, batches: list[Batch], tag: int, options: SearchOptions) -> list[Any]:
         """A future for each source."""
-        symbols = self.vocabulary.symbols
+        symbols = self.tokenizer.symbols
         return [
             future
             for sources, max_length in batches
@@ -53,7 +53,7 @@ class CTranslate2Engine:
                 sampling_topk=min(options.top_k, len(symbols)) if options.sampling else 1,
                 sampling_topp=options.top_p,
                 sampling_temperature=options.temperature,
-                suppress_sequences=[[symbols[index]] for index in self.vocabulary.banned_ids],
+                suppress_sequences=[[symbols[index]] for index in self.tokenizer.banned_ids],
                 max_input_length=0,
                 max_decoding_length=max_length,
                 return_scores=True,
@@ -62,7 +62,7 @@ class CTranslate2Engine:
         ]
 
     def _best(self, futures: tuple[Any, ...], tag: int, options: SearchOptions) -> list[Candidate]:
-        ids, found = self.vocabulary.ids, list[Candidate]()
+        ids, found = self.tokenizer.ids, list[Candidate]()
         for result in (future.result() for future in futures):
             known = [candidate.ids for candidate in found]
             for pieces, score in zip(result.hypotheses, result.scores, strict=True):

@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
-from fairseq_cmpt.interop.card import ModelCard
-from fairseq_cmpt.interop.stored_model import StoredModel
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Pat
             logger.warning("%s has %d %s layers, so %d more start at random", path, other, stack, ours - other)
             theirs[f"{stack}.alpha"] = state[f"{stack}.alpha"]
             notes.append(f"the {stack} has {ours} layers, not {other}, so it keeps its own alpha")
-    if added := card.vocabulary.languages[len(stored.card.vocabulary.languages) :]:
+    if added := card.tokenizer.languages[len(stored.card.tokenizer.languages) :]:
         notes.append(f"new language tags: {', '.join(added)}")
     relabelled = tuple(f"heads.{head}." for head in card.labels if card.labels[head] != stored.card.labels.get(head))
 
@@ -47,7 +47,7 @@ def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Pat
 
 
 def _check_compatible(theirs: ModelCard, ours: ModelCard, path: Path) -> None:
-    old, new = theirs.vocabulary, ours.vocabulary
+    old, new = theirs.tokenizer, ours.tokenizer
     if old.fingerprint != new.fingerprint or old.languages != new.languages[: len(old.languages)]:
         raise UserError(
             f"{path} has a foreign vocabulary, {old}, and the data has {new}; "

@@ -6,16 +6,16 @@ from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from fairseq_cmpt.inference.ctranslate2_engine import CTranslate2Engine
-from fairseq_cmpt.inference.translator import Translation, Translator, as_line
-from fairseq_cmpt.interop.card import CTRANSLATE2_FILE, ModelCard
+from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.masks import MASK
+from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
+from fairseq_cmpt.translation.translator import Translation, Translator, as_line
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from fairseq_cmpt.inference.encoder_uses import EncoderUses, Guess, Prediction
+    from fairseq_cmpt.encoder_uses.heads import EncoderUses, Guess, Prediction
 
 
 class Model:
@@ -26,8 +26,8 @@ class Model:
         if (path / CTRANSLATE2_FILE).exists():
             self.card = ModelCard.load(path)
         else:
-            from fairseq_cmpt.interop.stored_model import StoredModel
             from fairseq_cmpt.nn.hardware import chosen_device
+            from fairseq_cmpt.saved.stored_model import StoredModel
 
             chosen_device(device)
             self._stored = StoredModel.load(path)
@@ -35,7 +35,7 @@ class Model:
 
     @property
     def languages(self) -> tuple[str, ...]:
-        return self.card.vocabulary.languages
+        return self.card.tokenizer.languages
 
     @overload
     def translate(self, lines: str, to: str, **options: Any) -> str: ...
@@ -67,10 +67,10 @@ class Model:
 
     @cached_property
     def translator(self) -> Translator:
-        vocabulary = self.card.translating_vocabulary()
+        tokenizer = self.card.translating_tokenizer()
         if self._stored is None:
-            return Translator(self.card, CTranslate2Engine(self._path, vocabulary, self._device))
-        from fairseq_cmpt.inference.fairseq_engine import FairseqEngine
+            return Translator(self.card, CTranslate2Engine(self._path, tokenizer, self._device))
+        from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 
         return Translator(self.card, FairseqEngine(self._stored, self._device))
 
@@ -78,7 +78,7 @@ class Model:
     def _encoder(self) -> "EncoderUses":
         if self._stored is None:
             raise UserError(f"{self._path} is a CTranslate2 export, which only translates; name the model it came from")
-        from fairseq_cmpt.inference.encoder_uses import EncoderUses
+        from fairseq_cmpt.encoder_uses.heads import EncoderUses
 
         return EncoderUses(self._stored, self._device)
 

@@ -33,7 +33,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class Tokenizer:
     """Ids are fairseq's four specials, the pieces, `<mask>`, then one tag per language.
 
     That is XLM-R's layout with the tags added, and a new language moves no id.
@@ -44,26 +44,26 @@ class Vocabulary:
     normalization: tuple[str, ...] = ()
 
     @classmethod
-    def load(cls, folder: Path) -> "Vocabulary":
+    def load(cls, folder: Path) -> "Tokenizer":
         if not (folder / SETTINGS_FILE).is_file():
             raise UserError(f"{folder} has no {SETTINGS_FILE}; name a data folder or a model folder")
         settings = read_json(folder / SETTINGS_FILE)
         if "wordpiece" in settings:
             raise UserError(f"{folder} has BERT's vocabulary, which serves tagging and NLI only; start from XLM-R")
         model = (folder / MODEL_FILE).read_bytes()
-        vocabulary = cls(model, tuple(settings["languages"]), ordered_rules(settings["normalization"]))
-        if vocabulary.fingerprint != settings["fingerprint"]:
+        tokenizer = cls(model, tuple(settings["languages"]), ordered_rules(settings["normalization"]))
+        if tokenizer.fingerprint != settings["fingerprint"]:
             raise UserError(f"{folder / MODEL_FILE} does not match {SETTINGS_FILE} beside it; restore both")
-        return vocabulary
+        return tokenizer
 
     @classmethod
-    def of_sentencepiece(cls, path: Path, normalization: tuple[str, ...] = ()) -> "Vocabulary":
-        vocabulary = cls(path.read_bytes(), normalization=normalization)
+    def of_sentencepiece(cls, path: Path, normalization: tuple[str, ...] = ()) -> "Tokenizer":
+        tokenizer = cls(path.read_bytes(), normalization=normalization)
         try:
-            vocabulary.encode("a")
+            tokenizer.encode("a")
         except RuntimeError:
             raise UserError(f"{path} is no SentencePiece model; name a .model file or a folder") from None
-        return vocabulary
+        return tokenizer
 
     def save(self, folder: Path) -> None:
         (folder / MODEL_FILE).write_bytes(self.model)
@@ -75,10 +75,10 @@ class Vocabulary:
         return len(self.symbols)
 
     def __repr__(self) -> str:
-        return f"Vocabulary({self.fingerprint}, languages={self.languages})"
+        return f"Tokenizer({self.fingerprint}, languages={self.languages})"
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return Vocabulary, (self.model, self.languages, self.normalization)
+        return Tokenizer, (self.model, self.languages, self.normalization)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -129,7 +129,7 @@ class Vocabulary:
             raise UserError(f"unknown language {language!r}; the vocabulary has {', '.join(self.languages)}")
         return self.mask + 1 + self.languages.index(language)
 
-    def with_languages(self, languages: Iterable[str]) -> "Vocabulary":
+    def with_languages(self, languages: Iterable[str]) -> "Tokenizer":
         return replace(self, languages=(*self.languages, *sorted(set(languages) - set(self.languages))))
 
     def fairseq_dictionary(self) -> str:

@@ -9,31 +9,31 @@ import torch
 from fairseq_cmpt.data.generation import padded
 from fairseq_cmpt.data.shuffled import ShuffledDataset
 from fairseq_cmpt.support.ragged import Ragged
-from fairseq_cmpt.text.wordpieces import AnyVocabulary
+from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 _LEADING_NUMBERS = 2  # of a stored pair: its label, and its premise's length
 
 
-def room_for_text(vocabulary: AnyVocabulary, max_length: int) -> int:
-    return max_length - sum(map(len, vocabulary.frame([], [])))
+def room_for_text(tokenizer: AnyTokenizer, max_length: int) -> int:
+    return max_length - sum(map(len, tokenizer.frame([], [])))
 
 
 def pair_batch(
-    pairs: Sequence[tuple[list[int], list[int]]], vocabulary: AnyVocabulary, max_length: int
+    pairs: Sequence[tuple[list[int], list[int]]], tokenizer: AnyTokenizer, max_length: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Tokens and their types, [pairs, length]. A pair that is too long loses the end of its longer sentence."""
-    room, framed = room_for_text(vocabulary, max_length), []
+    room, framed = room_for_text(tokenizer, max_length), []
     for premise, hypothesis in pairs:
         premise = premise[: max(room - len(hypothesis), (room + 1) // 2)]
-        framed.append(vocabulary.frame(premise, hypothesis[: room - len(premise)]))
+        framed.append(tokenizer.frame(premise, hypothesis[: room - len(premise)]))
     types = padded([[0] * len(first) + [1] * len(second) for first, second in framed], pad=0)
-    return padded([first + second for first, second in framed], vocabulary.pad), types
+    return padded([first + second for first, second in framed], tokenizer.pad), types
 
 
 class NLIDataset(ShuffledDataset):
-    def __init__(self, pairs: Ragged, vocabulary: AnyVocabulary, max_length: int, seed: int) -> None:
-        self.pairs, self.vocabulary, self.max_length = pairs, vocabulary, max_length
-        excess = pairs.lengths - _LEADING_NUMBERS - room_for_text(vocabulary, max_length)
+    def __init__(self, pairs: Ragged, tokenizer: AnyTokenizer, max_length: int, seed: int) -> None:
+        self.pairs, self.tokenizer, self.max_length = pairs, tokenizer, max_length
+        excess = pairs.lengths - _LEADING_NUMBERS - room_for_text(tokenizer, max_length)
         self.too_long = int((excess > 0).sum())
         super().__init__(max_length + np.minimum(excess, 0), seed)
 
@@ -42,7 +42,7 @@ class NLIDataset(ShuffledDataset):
             return {}
         rows = [self.pairs[index].ravel().tolist() for index in samples]
         sides = [(ids[:length], ids[length:]) for _, length, *ids in rows]
-        tokens, types = pair_batch(sides, self.vocabulary, self.max_length)
+        tokens, types = pair_batch(sides, self.tokenizer, self.max_length)
         return {
             "net_input": {"src_tokens": tokens, "token_types": types},
             "target": torch.tensor([row[0] for row in rows]),

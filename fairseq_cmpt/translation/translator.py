@@ -6,12 +6,12 @@ from itertools import groupby, islice, starmap
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from fairseq_cmpt.inference.search import Batch, Candidate, Engine, SearchOptions
-from fairseq_cmpt.interop.card import ModelCard
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import parse_language, sentence_separator
 from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS
 from fairseq_cmpt.text.splitting import encode_in_parts
+from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Translator:
 
     def __init__(self, card: ModelCard, engine: Engine) -> None:
         self.card, self.engine = card, engine
-        self.vocabulary = card.translating_vocabulary()
+        self.tokenizer = card.translating_tokenizer()
 
     def translate(self, lines: Iterable[str], to: str, **options: Any) -> list[str]:
         return [best[0].text for best in self.translate_nbest(lines, to, **options)]
@@ -42,13 +42,13 @@ class Translator:
     def stream(self, blocks: Iterable[list[str]], to: str, options: SearchOptions) -> Iterator[list[list[Translation]]]:
         """Answers each block of lines before it reads the next."""
         language = parse_language(to)
-        tag, limit = self.vocabulary.tag(language), self.card.config.encoder.max_positions
+        tag, limit = self.tokenizer.tag(language), self.card.config.encoder.max_positions
         if language not in self.card.targets:
             trained = ", ".join(self.card.targets) or "no language"
             logger.warning("this model was last trained to translate into %s, not %s", trained, language)
         lines_done = 0
         for block in blocks:
-            parts = [encode_in_parts(line, self.vocabulary, limit) for line in block]
+            parts = [encode_in_parts(line, self.tokenizer, limit) for line in block]
             results = iter(self._search([ids for of_line in parts for ids in of_line], tag, options))
             translations = []
             for number, of_line in enumerate(parts, start=lines_done + 1):
@@ -88,7 +88,7 @@ class Translator:
             return [Translation("", 0.0)] * nbest
         return [
             Translation(
-                sentence_separator(language).join(self.vocabulary.decode(part.ids) for part in rank),
+                sentence_separator(language).join(self.tokenizer.decode(part.ids) for part in rank),
                 fmean(part.score for part in rank),
             )
             for rank in zip(*parts, strict=False)

@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt import load
-from fairseq_cmpt.corpus.nli import Pair, read_labelled_pairs
-from fairseq_cmpt.corpus.prepare_nli import NLIDataOptions, prepare_nli
 from fairseq_cmpt.corpus.report import REPORT_FILE
-from fairseq_cmpt.inference.model import Model
-from fairseq_cmpt.interop.card import CARD_FILE, ModelCard
-from fairseq_cmpt.interop.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT
-from fairseq_cmpt.metrics.classification import score_labels
+from fairseq_cmpt.model import Model
+from fairseq_cmpt.nli.metrics import score_labels
+from fairseq_cmpt.nli.pairs import Pair, read_labelled_pairs
+from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.pipeline.presets import ADAMW
 from fairseq_cmpt.pipeline.run_folder import (
     ENCODER_FOLDER,
@@ -25,6 +23,8 @@ from fairseq_cmpt.pipeline.run_folder import (
     remember_settings,
 )
 from fairseq_cmpt.pipeline.stages import SHARED_FLAGS, Stage
+from fairseq_cmpt.saved.card import CARD_FILE, ModelCard
+from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA, MODEL, is_complete
 from fairseq_cmpt.support.progress import progress_bar
@@ -75,11 +75,11 @@ def train_nli(files: Mapping[str, Path], encoder: str, run: Path, options: NLIOp
         claim(run, "data", "model", *[ENCODER_FOLDER] * (not Path(encoder, CARD_FILE).exists()))
         start = encoder_folder(encoder, run / ENCODER_FOLDER)
         if not is_complete(run / "data", DATA):
-            prepare_nli(files, ModelCard.load(start).vocabulary, run / "data", options.data, overwrite=True)
+            prepare_nli(files, ModelCard.load(start).tokenizer, run / "data", options.data, overwrite=True)
         for stage, updates in plan_nli(run, start, options, per_update):
             stage.run(updates)
         if not is_complete(run / "model", MODEL):
-            from fairseq_cmpt.interop.stored_model import StoredModel
+            from fairseq_cmpt.saved.stored_model import StoredModel
 
             StoredModel.load(run / "finetune" / BEST_CHECKPOINT).save(run / "model", overwrite=True)
         claim(run, SCORES_FILE, *(f"{split}.labels" for split in files if split != "train"))
@@ -98,7 +98,7 @@ def encoder_folder(encoder: str, place: Path) -> Path:
         raise UserError(f"{encoder} is a run, and no model; did you mean {Path(encoder, 'model')}?")
     if not is_complete(place, MODEL):
         from fairseq_cmpt.interop.importing import import_model
-        from fairseq_cmpt.interop.stored_model import StoredModel
+        from fairseq_cmpt.saved.stored_model import StoredModel
 
         (StoredModel.load(Path(encoder)) if Path(encoder).is_file() else import_model(encoder)).save(
             place, overwrite=True

@@ -14,9 +14,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from fairseq_cmpt.interop.card import CTRANSLATE2_FILE, ModelCard
-from fairseq_cmpt.interop.checkpoints import is_whole
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
+from fairseq_cmpt.saved.checkpoints import is_whole
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL
 from fairseq_cmpt.support.storage import new_folder

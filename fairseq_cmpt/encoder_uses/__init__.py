@@ -1,0 +1,1 @@
+"""What the encoder does without the decoder: sentence vectors, mining and filling masks."""

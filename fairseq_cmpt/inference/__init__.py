@@ -1,1 +1,0 @@
-"""What `fairseq_cmpt.load` returns."""
