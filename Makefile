@@ -27,7 +27,7 @@ gpu: install
 	test -d "$(MULTI30K)" || { echo "usage: make gpu MULTI30K=FOLDER" >&2; exit 2; }
 	$(BIN)/pytest -m gpu
 	$(BIN)/python -m benchmarks.training "$(MULTI30K)" --shape base --pairs 256 --updates 20 \
-		--systems stock,ours,ours_compiled,ours_checkpointed --out results/training_base_gpu.json
+		--systems stock,ours,ours_compiled,ours_checkpointed --out benchmarks/results/training_base_gpu.json
 
 install: $(INSTALLED) $(LANGUAGE_DATA)
 

@@ -6,7 +6,7 @@ Both use fused AdamW, and bf16 where the hardware has it. `transformers` pads ea
 import argparse
 from pathlib import Path
 
-from benchmarks.results import write_result
+from benchmarks.recording import write_result
 from benchmarks.setting import BASELINE_FOLDER, WORK
 from benchmarks.training import train
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.results import write_result
-from fairseq_cmpt.pipeline.stages import read_records
+from benchmarks.recording import write_result
+from fairseq_cmpt.support.fairseq_log import read_records
 
 
 def record(log: str, result: str, label: str, flags: str) -> None:

@@ -1,4 +1,4 @@
-"""Results of `recipes/method.sh`, and their tables in Markdown.
+"""Results of `experiments/method.sh`, and their tables in Markdown.
 
 python -m benchmarks.method record RUN RESULT.json
 python -m benchmarks.method ablation|table2 RESULT.json...
@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from benchmarks.quality import rows_by_kind
-from benchmarks.results import run_summary, write_result
+from benchmarks.recording import run_summary, write_result
 from fairseq_cmpt.metrics.translation import score_in_full
 
 _TABLE_2 = {f"bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {
@@ -29,7 +29,7 @@ def record(run: Path, result: Path) -> None:
         scores = score_in_full(hypotheses, references, direction[1])
         figures[f"{'-'.join(direction)} {kind}"] = {name: scores[name] for name in ("chrf", *_TABLE_2)}
     summary = run_summary(run)
-    if start := summary["settings"]["init_from"]:
+    if start := summary["settings"]["init_from_path"]:
         summary["pre_training"] = run_summary(Path(start).parent)
     write_result(result, summary | {"test": figures})
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from sacrebleu.metrics import BLEU
 from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
-from benchmarks.results import run_summary, write_result
+from benchmarks.recording import run_summary, write_result
 from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.lines import read_aligned

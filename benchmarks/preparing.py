@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.measuring import measure
-from benchmarks.results import write_result
+from benchmarks.recording import write_result
 from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.text.lines import read_aligned
 
@@ -26,7 +26,9 @@ def main() -> None:
     parser.add_argument("multi30k", type=Path, help="a folder with train.en-de.en and train.en-de.de")
     parser.add_argument("--pairs", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--stock-up-to", type=int, default=1_000_000, help="the most pairs for the stock tools")
-    parser.add_argument("--results", type=Path, default=Path("results"), help="sizes that have a result are skipped")
+    parser.add_argument(
+        "--results", type=Path, default=Path("benchmarks/results"), help="sizes that have a result are skipped"
+    )
     args = parser.parse_args()
 
     for pairs in args.pairs:

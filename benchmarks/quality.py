@@ -12,11 +12,11 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from benchmarks.nearest import NearestSentence
-from benchmarks.results import run_summary, write_result
+from benchmarks.recording import run_summary, write_result
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.metrics.translation import paired_bootstrap, score_translations
+from fairseq_cmpt.pipeline.evaluation import nearest_translations
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import Direction, parse_direction
 from fairseq_cmpt.text.lines import read_aligned
@@ -61,10 +61,8 @@ def score_by_kind(data: Path, translated: Path) -> dict[str, str]:
     """Each row is printed too."""
     folder, figures = DataFolder(data), {}
     for direction, kinds in groupby(rows_by_kind(data, translated), itemgetter(0)):
-        pairs = (list(map(folder.tokenizer.decode, side or ())) for side in folder.parallel("train", direction))
-        nearest = NearestSentence(*pairs)
         for _, kind, (sources, hypotheses, references) in kinds:
-            name, copied = f"{'-'.join(direction)} {kind}", list(map(nearest.translate, sources))
+            name, copied = f"{'-'.join(direction)} {kind}", nearest_translations(folder, direction, sources)
             figures[name] = _ROW.format(
                 **paired_bootstrap(hypotheses, copied, references, direction[1])["chrf"],
                 **score_translations(hypotheses, references, direction[1]),

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.results import run_settings, write_result
+from benchmarks.recording import run_settings, write_result
 from fairseq_cmpt import load
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.metrics.translation import paired_bootstrap

@@ -13,11 +13,12 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measuring import measure
-from benchmarks.results import write_result
+from benchmarks.recording import write_result
 from benchmarks.setting import BASELINES, OURS, SHAPES, data_folder
 from fairseq_cmpt import load
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.text.lines import read_lines
+from fairseq_cmpt.translation.search import SearchOptions
 
 LENGTH = 15  # in pieces: the mean of the German references
 
@@ -83,7 +84,7 @@ def serve(folder: Path, lines: list[str]) -> float:
         translator.card, config=replace(config, decoder=replace(config.decoder, max_positions=LENGTH + 2))
     )
     start = time.perf_counter()
-    translator.translate(lines, to="de")
+    translator.best(lines, "de", SearchOptions())
     return len(lines) / (time.perf_counter() - start)
 
 

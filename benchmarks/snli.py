@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.results import write_result
+from benchmarks.recording import write_result
 from fairseq_cmpt.nli.metrics import paired_difference
 from fairseq_cmpt.nli.pairs import LABELS, PairFormat, read_labelled_pairs
 from fairseq_cmpt.support.storage import read_json

@@ -13,17 +13,18 @@ import torch
 import transformers
 
 from benchmarks.setting import BASELINE_FOLDER
-from fairseq_cmpt.data.labelled_folder import nli_pairs
-from fairseq_cmpt.nli.dataset import NLIDataset
+from fairseq_cmpt.nli.dataset import NLIDataset, nli_pairs
 from fairseq_cmpt.nli.metrics import score_labels
 from fairseq_cmpt.nli.pairs import LABELS
 from fairseq_cmpt.nli.prepare import prepare_nli
 from fairseq_cmpt.nli.run import NLIOptions, encoder_folder, plan_nli
 from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
 from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, fingerprint
+from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT
 from fairseq_cmpt.saved.stored_model import load_pickled_tensors
+from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.storage import write_json
 from fairseq_cmpt.text.wordpieces import load_tokenizer
 
@@ -34,17 +35,20 @@ def main(result: Path, train: Path, valid: Path, test: Path, out: Path) -> None:
     settings, files = json.loads(result.read_bytes())["settings"], {"train": train, "valid": valid, "test": test}
     if settings["corpus"] != fingerprint((path, split) for split, path in files.items()):
         sys.exit(f"{result} was measured on other files")
-    options = NLIOptions(**{field.name: settings[field.name] for field in fields(NLIOptions) if field.name != "data"})
+    names = {field.name for field in fields(NLIOptions)} - {"data", "flags"}
+    options = NLIOptions(**{name: settings[name] for name in names})
     out.mkdir(exist_ok=True)
-    encoder = encoder_folder(settings["encoder"], out / ENCODER_FOLDER)
+    encoder = encoder_folder(name := settings.get("encoder_name", settings["encoder"]), out / ENCODER_FOLDER)
     if not (out / "data").exists():
         prepare_nli(files, ModelCard.load(encoder).tokenizer, out / "data", options.data)
     ((ours, updates),) = plan_nli(out, encoder, options, options.examples_per_update())
-    flags = f"--task baseline_nli --arch baseline_bert --attention eager --pretrained {settings['encoder']}".split()
-    theirs = replace(ours, start=None, user_flags=["--user-dir", str(BASELINE_FOLDER), *flags])
-    theirs.run(updates)
+    own = ("--user-dir", str(BASELINE_FOLDER), "--attention", "eager", "--pretrained", name)
+    theirs = replace(
+        ours, start=None, settings=ours.settings | Settings(task="baseline_nli", arch="baseline_bert", others=own)
+    )
+    theirs.run(Budget(updates))
 
-    config = transformers.AutoConfig.from_pretrained(settings["encoder"], num_labels=len(LABELS))
+    config = transformers.AutoConfig.from_pretrained(name, num_labels=len(LABELS))
     model = transformers.AutoModelForSequenceClassification.from_config(config)
     weights = load_pickled_tensors(theirs.folder / BEST_CHECKPOINT)["model"]
     model.load_state_dict({name.removeprefix("bert."): weight for name, weight in weights.items()})

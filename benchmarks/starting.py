@@ -8,7 +8,7 @@ import numpy as np
 from fairseq.data.indexed_dataset import MMapIndexedDataset
 
 from benchmarks.measuring import measure
-from benchmarks.results import write_result
+from benchmarks.recording import write_result
 from benchmarks.setting import OURS, SHAPES, data_folder
 from fairseq_cmpt.text.tokenizer import Tokenizer
 

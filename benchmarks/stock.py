@@ -14,10 +14,10 @@ from fairseq.data.indexed_dataset import MMapIndexedDataset, MMapIndexedDatasetB
 
 from benchmarks.measuring import measure
 from benchmarks.quality import kind_of_each_line, score_by_kind
-from benchmarks.results import run_summary, training_minutes, write_result
+from benchmarks.recording import run_summary, write_result
 from benchmarks.setting import Shape
 from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.pipeline.stages import read_records
+from fairseq_cmpt.support.fairseq_log import read_records
 
 _SHARED = (
     "--task translation -s src -t tgt --arch transformer --share-all-embeddings "
@@ -32,6 +32,7 @@ _CANDIDATES = [
 ]
 _SEARCH_SHARE = 0.1
 _SOFTWARE = "l10n"
+_ENDED = re.compile(rb"done training in ([\d.]+) seconds")
 _HYPOTHESIS = re.compile(r"^H-(\d+)\t\S+\t(.*)$", re.MULTILINE)
 
 
@@ -86,7 +87,7 @@ def train(work: Path, name: str, flags: str) -> dict[str, Any]:
     valid = [record for record in read_records(output.splitlines()) if "valid_nll_loss" in record][-1]
     outcome = {
         "updates": int(valid["valid_num_updates"]),
-        "minutes": training_minutes(log),
+        "minutes": float(_ENDED.findall(output)[-1]) / 60,
         "valid_nll_loss": float(valid["valid_nll_loss"]),
     }
     print(flags, outcome, flush=True)

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 
 from benchmarks.measuring import measure
-from benchmarks.results import write_result
+from benchmarks.recording import write_result
 from benchmarks.setting import BASELINES, OURS, SHAPES, Shape, data_folder
 from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
-from fairseq_cmpt.pipeline.stages import read_records
+from fairseq_cmpt.support.fairseq_log import read_records
 
 WARM_UP_UPDATES = 10 if torch.cuda.is_available() else 2  # on a CPU, memory still grows in the second
 DEFAULTS = {  # pairs in a batch, timed updates, systems

@@ -17,7 +17,7 @@ from zlib import crc32
 import torch
 
 from benchmarks.measuring import measure
-from benchmarks.results import run_settings, write_result
+from benchmarks.recording import run_settings, write_result
 from fairseq_cmpt import load
 from fairseq_cmpt.metrics.retrieval import retrieval_accuracy
 from fairseq_cmpt.metrics.translation import score_translations
@@ -65,7 +65,7 @@ def mean_states(model: Path, texts: list[list[str]]) -> Any:
     """[texts, lines, width]: unit vectors from the encoder alone."""
     stored = StoredModel.load(model)
     network, tokenizer = stored.network(), stored.card.tokenizer
-    framed = (tokenizer.frame(ids)[0] for lines in texts for ids in tokenizer.encode_batch(lines))
+    framed = (tokenizer.source_frame().around(ids) for lines in texts for ids in tokenizer.encode_batch(lines))
     means = [
         network.encode(torch.tensor([ids[: network.config.encoder.max_positions]])).states.mean(0) for ids in framed
     ]

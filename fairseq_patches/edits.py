@@ -81,7 +81,8 @@ EDITS = [
         r"with PathManager\.open\(filename \+ \"\.tmp\".*?\"\.tmp\", filename\)",
         "whole_files.save(obj, filename)",
     ),
-    # A task may guard its run: have it saved and ended between two updates, and explain a gradient that is not finite.
+    # A task may guard its run: have it validated, saved and ended between two updates, and explain a gradient
+    # that is not finite.
     Edit(
         "fairseq_cli/train.py",
         r"(    task = tasks\.setup_task\(cfg\.task\)\n)",
@@ -89,11 +90,21 @@ EDITS = [
     ),
     Edit(
         "fairseq_cli/train.py",
+        r"(    # Validate\n)",
+        "    if getattr(task, 'guard', None):\n"
+        "        do_validate, do_save, should_stop = task.guard.after_update(\n"
+        "            num_updates, epoch_itr.epoch, do_validate, do_save, should_stop\n        )\n\n\\1",
+    ),
+    Edit(
+        "fairseq_cli/train.py",
         r"(\n    return valid_losses, should_stop\n\n\ndef get_training_stats)",
-        "\n    if getattr(task, 'guard', None) and not should_stop and task.guard.must_stop():\n"
-        "        if not do_save:\n"
-        "            checkpoint_utils.save_checkpoint(cfg.checkpoint, trainer, epoch_itr, None)\n"
-        "        task.guard.stop(num_updates)\n\\1",
+        "\n    if getattr(task, 'guard', None):\n"
+        "        task.guard.after_saving(num_updates, do_validate, do_save, should_stop)\n\\1",
+    ),
+    Edit(
+        "fairseq_cli/train.py",
+        r"while (epoch_itr\.next)",
+        r"while not (task.guard and task.guard.is_over(trainer)) and \1",
     ),
     Edit(
         "fairseq/trainer.py",
@@ -104,9 +115,23 @@ EDITS = [
     # Run again, a run that had reached --max-update took one more.
     Edit(
         "fairseq_cli/train.py",
-        r"(while epoch_itr\.next_epoch_idx <= max_epoch):",
+        r"(epoch_itr\.next_epoch_idx <= max_epoch):",
         r"\1 and trainer.get_num_updates() < (cfg.optimization.max_update or math.inf):",
     ),
+    # --patience started counting again after a resume.
+    Edit(
+        "fairseq_cli/train.py", r"getattr\(should_stop_early, \"best\", None\)", "checkpoint_utils.patience.get('best')"
+    ),
+    Edit("fairseq_cli/train.py", r"should_stop_early\.(\w+)", r"checkpoint_utils.patience['\1']", count=4),
+    Edit("fairseq/checkpoint_utils.py", r"(\nlogger = [^\n]*\n)", r"\1patience = {}\n"),
+    Edit("fairseq/checkpoint_utils.py", r'("val_loss": val_loss)\}', r'\1, "patience": dict(patience)}'),
+    Edit(
+        "fairseq/checkpoint_utils.py",
+        r'( +)(save_checkpoint\.best = extra_state\["best"\]\n)',
+        r"\1\2\1patience.update(extra_state.get('patience', {}))\n",
+    ),
+    # A task may read the lines of fairseq-interactive itself.
+    Edit("fairseq_cli/interactive.py", r"in buffered_read\(", "in getattr(task, 'buffered_read', buffered_read)("),
     # Under --update-freq, a rank whose last batch was a dummy disowned the real ones before it.
     Edit(
         "fairseq/trainer.py",

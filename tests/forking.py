@@ -109,6 +109,7 @@ def _kill_when_abandoned(client, pid):
 
 def _run(command, arguments, folder):
     """Returns the status with which Python would have ended."""
+    import runpy
     import sysconfig
 
     usual_path = sysconfig.get_path
@@ -117,8 +118,8 @@ def _run(command, arguments, folder):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     atexit._clear()
     try:
-        if plugin := os.environ.get("CMPT_TEST_PLUGIN"):
-            __import__(plugin)
+        for plugin in filter(None, os.environ.get("CMPT_TEST_PLUGINS", "").split(",")):
+            runpy.run_path(f"{sys.path[0]}/toys/{plugin}.py")
         status = command.load()()
     except SystemExit as stop:
         status = stop.code

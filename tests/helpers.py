@@ -1,12 +1,16 @@
 """A toy corpus, small networks, and the real commands."""
 
 import random
+import re
 import shlex
 import subprocess
 import sysconfig
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import torch
 from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
@@ -15,8 +19,8 @@ from fairseq_cmpt.nli.pairs import LABELS
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.text.lines import read_lines
-from fairseq_cmpt.text.tokenizer import BOS, EOS, PAD
 
+BOS, PAD, EOS, UNK = range(4)
 ROOT = Path(__file__).parent.parent
 INPUTS = ROOT / "tests" / "inputs"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
@@ -111,6 +115,34 @@ def shell(line, **options):
     return run(f"bash -ec {shlex.quote(line)}", **options)
 
 
+@contextmanager
+def started(command, log, ready):
+    """Starts an installed command, and yields it with its descendants once it is `ready`."""
+    program, *arguments = shlex.split(command)
+    with log.open("ab") as output:
+        process = psutil.Popen([SCRIPTS / program, *arguments], stdout=output, stderr=subprocess.STDOUT)
+    family = []
+    try:
+        deadline = time.monotonic() + 200
+        while not ready():
+            assert process.poll() is None, log.read_text()[-3000:]
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        family = process.children(recursive=True)
+        yield process, family
+    finally:
+        for member in [*family, *(process.children(recursive=True) if process.poll() is None else ()), process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
+
+
+def rows(output, kind):
+    """The text of fairseq's S-, T- or D- rows, in the input's order."""
+    found = re.findall(rf"^{kind}-(\d+)\t(?:.*\t)?(.*)$", output, re.MULTILINE)
+    return [text for _, text in sorted(found, key=lambda row: int(row[0]))]
+
+
 def build_job(folder, flags="", task="cmpt_translation"):
     """Sets up what `fairseq-train` would, from its flags."""
     arguments = shlex.split(f"{folder} {TOY_TASKS[task]} --task {task} {flags}")
@@ -127,7 +159,7 @@ def small_network(layers=(2, 3), vocabulary_size=40, width=16, **settings):
     """Random everywhere, so that a misplaced bias or gain shows."""
     torch.manual_seed(0)
     stacks = [StackConfig(count, 2 * width, heads=4, max_positions=32) for count in layers]
-    network = Network(NetworkConfig(vocabulary_size, width, *stacks, **({"dropout": 0.0} | settings)))
+    network = Network(NetworkConfig(vocabulary_size, width, *stacks, **({"dropout": 0.0, "pad": PAD} | settings)))
     with torch.no_grad():
         for parameter in network.parameters():
             if parameter.dim() == 1:

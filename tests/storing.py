@@ -8,17 +8,22 @@ from pathlib import Path
 
 import fairseq_cmpt
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
 from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.schedule.progress import Status
+from fairseq_cmpt.support.fairseq_log import read_records
 from fairseq_cmpt.support.storage import FORMAT_VERSION
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from helpers import ROOT, TOY_TASKS, WORDS, build_job, run, sentence, write_toy_corpus, write_toy_pairs
+from helpers import ROOT, TOY_TASKS, WORDS, build_job, run, sentence, started, write_toy_corpus, write_toy_pairs
 
 STORED = ROOT / "tests" / "stored"
 SIZES = "--encoder-embed-dim 32 --encoder-ffn-embed-dim 32 --encoder-attention-heads 2 --keep-best-checkpoints 0"
 TRANSLATION = "--lang-pairs bo-zh --objectives pos --decoder-layers 1 --contrastive-weight 0.1 --mask-rate 0.02"
 TRAINING = f"--task cmpt_translation {TOY_TASKS['cmpt_translation']} {SIZES} {TRANSLATION}"
 UPDATES = 600
+RUN = "--lang-pairs bo-zh --updates 400 -- --encoder-layers 1 --decoder-layers 1 --max-tokens 256"
+RUN += " --encoder-embed-dim 32 --encoder-ffn-embed-dim 32"
 LINES = [sentence(numbers, "bo") for numbers in ((0, 1), (2, 7, 3), (4, 6, 5, 1))]
 
 
@@ -50,6 +55,24 @@ def _valid_losses(data, model, flags, task):
     return [float(number) for _, term in sorted(terms.items()) for number in (term[0].detach(), term[1])]
 
 
+def store_run(folder):
+    """A run that was stopped in stage 2, and the learning rates with which it then went on."""
+    command, log = f"cmpt train toy --out run --vocab letters.model {RUN}", Path("run/stage2/train.log")
+    with started(command, Path("log"), lambda: log.exists() and '"num_updates": "20"' in log.read_text()) as (job, _):
+        job.terminate()
+        job.wait()
+    shutil.copytree("run", folder / "run", ignore=shutil.ignore_patterns(".lock", "*_best.pt", "*_before_decay.pt"))
+    for kept in folder.glob("run/*/train.log"):  # its other lines name the machine's folders
+        kept.write_bytes(b"".join(line for line in kept.read_bytes().splitlines(True) if b' | {"epoch"' in line))
+    run(command, installed=True)
+    logs = {stage: read_records(Path("run", stage, "train.log").read_bytes().splitlines()) for stage in STAGE_TITLES}
+    rates = {stage: {row["num_updates"]: float(row["lr"]) for row in logs[stage] if "loss" in row} for stage in logs}
+    updates = {stage: Status.read(Path("run", stage)).progress.updates for stage in STAGE_TITLES}
+    (folder / "run.json").write_text(
+        json.dumps({"arguments": RUN, "updates": updates, "rates": rates}, indent=1) + "\n"
+    )
+
+
 def store(folder):
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)  # so that no file holds an absolute path
@@ -67,6 +90,7 @@ def store(folder):
         run(f"fairseq-train kept/nli_data {flags} --save-dir nli")
         StoredModel.load(Path("nli/checkpoint_last.pt")).save(Path("kept/nli_model"))
 
+        store_run(Path("kept"))
         expected = json.dumps(outputs(Path("kept")), ensure_ascii=False, indent=1)
         Path("kept/expected.json").write_text(expected + "\n", encoding="utf-8")
         shutil.copytree("kept", folder)

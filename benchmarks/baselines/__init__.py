@@ -16,7 +16,7 @@ from fairseq_cmpt.models.encoder import EncoderConfig
 from fairseq_cmpt.nli.task import CMPTNLITask
 from fairseq_cmpt.tasks.base import TaskConfig
 from fairseq_cmpt.tasks.translation import CMPTTranslationTask, TranslationConfig
-from fairseq_cmpt.text.tokenizer import PAD
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 
 @register_task("baseline_translation", dataclass=TranslationConfig)
@@ -28,6 +28,11 @@ class BaselineTask(CMPTTranslationTask):
     load_state_dict = FairseqTask.load_state_dict
     build_generator = FairseqTask.build_generator
     inference_step = FairseqTask.inference_step
+
+    @classmethod
+    def add_args(cls, parser: Any) -> None:
+        super().add_args(parser)
+        parser.set_defaults(max_len_b=200)
 
 
 @dataclass
@@ -56,7 +61,7 @@ class Bart(BaseFairseqModel):
         return model
 
     def forward(self, src_tokens: torch.Tensor, prev_output_tokens: torch.Tensor, **_: Any) -> torch.Tensor:
-        return self.bart(src_tokens, src_tokens != PAD, prev_output_tokens).logits
+        return self.bart(src_tokens, src_tokens != Tokenizer.pad, prev_output_tokens).logits
 
 
 @register_criterion("baseline_bart_loss", dataclass=JointConfig)
@@ -68,7 +73,7 @@ class BartLoss(CrossEntropyCriterion):
         self.smoothing = label_smoothing
 
     def compute_loss(self, model: Bart, logits: torch.Tensor, sample: dict, reduce: bool = True) -> tuple:
-        options: dict[str, Any] = {"ignore_index": PAD, "reduction": "sum", "label_smoothing": self.smoothing}
+        options: dict[str, Any] = {"ignore_index": Tokenizer.pad, "reduction": "sum", "label_smoothing": self.smoothing}
         loss = F.cross_entropy(logits.flatten(0, 1), sample["target"].flatten(), **options)
         return loss, loss
 

@@ -1,10 +1,11 @@
 """Arguments that several commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable
 from math import inf
 from pathlib import Path
 
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import STANDARD_INPUT
 
 
@@ -42,10 +43,26 @@ def add_input(parser: ArgumentParser) -> None:
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder, a checkpoint or an export")
-    parser.add_argument("--device", help="cpu or cuda (cuda if there is one)")
+    add_device(parser)
+
+
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (cuda if there is a GPU that works)")
+
+
+def training_device(args: Namespace) -> str:
+    """For the whole run, from --device or `-- --cpu`. Refuses a device, or a number of processes, that cannot work."""
+    from fairseq_cmpt.nn.hardware import checked_training_device
+
+    if "--cpu" in args.fairseq_flags and args.device not in (None, "cpu"):
+        raise UserError(f"--device {args.device} contradicts -- --cpu; drop one of them")
+    return checked_training_device(
+        "cpu" if "--cpu" in args.fairseq_flags else args.device, getattr(args, "processes", 1)
+    )
 
 
 def add_processes(parser: ArgumentParser) -> None:
+    add_device(parser)
     parser.add_argument(
         "--processes", type=positive(int), default=1, metavar="N", help="one for each GPU, each with a whole batch (1)"
     )

@@ -19,7 +19,7 @@ from fairseq_cmpt.support.ownership import protecting
 COMMANDS = {
     "demo": "run the whole method on a built-in corpus, in a few minutes",
     "prepare": "clean a corpus, learn a vocabulary and binarise it for fairseq",
-    "train": "prepare, pre-train in two stages, fine-tune and score; run it again to resume",
+    "train": "prepare, pre-train in two stages, fine-tune and score; run it again to resume or go further",
     "translate": "translate lines, in order",
     "score": "score translations against references",
     "embed": "write sentence vectors",
@@ -83,7 +83,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     trains = arguments[:1] == ["train"] or arguments[:2] == ["nli", "train"]
     if trains and "--" in arguments:
         arguments, for_fairseq = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
-    args, unknown = parser.parse_known_args(arguments or ["--help"], argparse.Namespace(fairseq_flags=for_fairseq))
+    args, unknown = parser.parse_known_args(
+        arguments or ["--help"], argparse.Namespace(typed=arguments[1:], fairseq_flags=for_fairseq)
+    )
     if unknown:
         hint = " (flags for fairseq-train go after --)" if trains else ""
         commands.choices.get(arguments[0], parser).error(f"unknown arguments: {' '.join(unknown)}{hint}")

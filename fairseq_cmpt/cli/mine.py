@@ -35,7 +35,7 @@ def run(args: Namespace) -> None:
 
     with TemporaryDirectory() as scratch:
         stores = (Path(scratch, name) for name in "ab")
-        first, second = (embed_file(model, path, args.encoding, next(stores))[:lines] for path in args.files)
+        first, second = (embed_file(model.embed, path, args.encoding, next(stores))[:lines] for path in args.files)
         repeats = [repeats_in(islice(read_lines(path, args.encoding), lines)) for path in args.files]
         margins = Margins(first, second, repeats, args.neighbours)
         if args.aligned:

@@ -10,11 +10,12 @@ from typing import Any
 from fairseq_cmpt import load
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
-from fairseq_cmpt.cli.arguments import NameOrFolder, add_encoding, add_model, add_processes, positive
+from fairseq_cmpt.cli.arguments import NameOrFolder, add_encoding, add_model, add_processes, positive, training_device
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
-from fairseq_cmpt.nli.pairs import LABELS, PairFormat, read_labelled_pairs, read_pairs
+from fairseq_cmpt.nli.pairs import LABELS, PairFormat, nli_labels, read_labelled_pairs, read_pairs
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.nli.run import NLIOptions, encoder_folder, predict_labels, train_nli
+from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import STANDARD_INPUT
@@ -122,8 +123,11 @@ def _data_options(args: Namespace) -> NLIDataOptions:
 
 
 def _train(args: Namespace) -> None:
-    settings = {field.name: getattr(args, field.name) for field in fields(NLIOptions) if field.name != "data"}
-    scores = train_nli(_files(args), args.encoder, args.out, NLIOptions(_data_options(args), **settings))
+    settings = {
+        field.name: getattr(args, field.name) for field in fields(NLIOptions) if field.name not in ("data", "flags")
+    }
+    options = NLIOptions(_data_options(args), flags=Settings.parse(args.fairseq_flags), **settings)
+    scores = train_nli(_files(args), args.encoder, args.out, options, training_device(args))
     for split, of_split in scores.items():
         print(f"\n{split}")
         _print_scores(of_split)
@@ -140,7 +144,7 @@ def _prepare(args: Namespace) -> None:
 
 def _predict(args: Namespace) -> None:
     model = load(args.model, args.device)
-    format = PairFormat(args.columns, model.card.nli_labels(), args.encoding, args.quotes)
+    format = PairFormat(args.columns, nli_labels(model.card), args.encoding, args.quotes)
     pairs = (pair[:2] for pair in read_pairs(args.input, format))
     while block := list(islice(pairs, _BLOCK_PAIRS)):
         for label, probabilities in model.classify(block):
@@ -152,11 +156,14 @@ def _predict(args: Namespace) -> None:
 
 def _evaluate(args: Namespace) -> None:
     models = [load(path, args.device) for path in (args.model, args.baseline) if path]
-    labels, *others = (model.card.nli_labels() for model in models)
+    labels, *others = (nli_labels(model.card) for model in models)
     if others and set(others[0]) != set(labels):
         raise UserError(f"{args.baseline} has the labels {', '.join(others[0])}, not {', '.join(labels)}")
     pairs, skipped = read_labelled_pairs(args.file, PairFormat(args.columns, labels, args.encoding, args.quotes))
-    gold, predictions = [pair.label or "" for pair in pairs], [predict_labels(model, pairs) for model in models]
+    gold, predictions = (
+        [pair.label or "" for pair in pairs],
+        [predict_labels(model.classify, pairs) for model in models],
+    )
     scores = score_labels(predictions[0], gold, labels) | {"unlabelled": skipped}
     if args.baseline:
         scores["baseline"] = paired_difference(*(list(map(str.__eq__, ours, gold)) for ours in predictions))

@@ -1,27 +1,32 @@
-import logging
-import shlex
 import shutil
 import sys
+import textwrap
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
-from fairseq_cmpt.cli.arguments import add_processes, numbers, positive
+from fairseq_cmpt.cli.arguments import add_processes, numbers, positive, training_device
 from fairseq_cmpt.cli.prepare import add_corpus_arguments, prepare_options
-from fairseq_cmpt.corpus.prepare import PrepareOptions, chosen_sources
-from fairseq_cmpt.corpus.sources import Source
-from fairseq_cmpt.pipeline.fitting import fitting_preset, fitting_vocab_size
-from fairseq_cmpt.pipeline.planning import RunOptions
+from fairseq_cmpt.corpus.prepare import PrepareOptions
+from fairseq_cmpt.pipeline.html_report import write_report
 from fairseq_cmpt.pipeline.presets import PRESETS
+from fairseq_cmpt.pipeline.recipe import Request
 from fairseq_cmpt.pipeline.run import train
+from fairseq_cmpt.pipeline.run_folder import only_writer
+from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.pipeline.stages import Launch
+from fairseq_cmpt.pipeline.verdict import BASELINES, Command, judge
+from fairseq_cmpt.schedule.budget import Budget
+
+_SCREEN_WIDTH = 100
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder for all it makes")
     presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
     parser.add_argument("--preset", choices=PRESETS, help=f"{presets} (whichever fits the text and the time)")
-    add_length_arguments(parser)
+    add_length_arguments(parser, default="when valid stops improving")
     parser.add_argument(
         "--shares", type=numbers, metavar="A,B,C", help="of stage 1, stage 2 and fine-tuning; 0 skips (the preset's)"
     )
@@ -37,59 +42,67 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    quieten_translation()
-    args.vocab = args.vocab or args.init_from
-    sources = chosen_sources(args.corpus, prepare_options(args, PrepareOptions.vocab_size))
-    training = [source for source in sources if source.split == "train" and not source.is_annotated]
-    parallel = [source for source in training if len(source.languages) == 2]
-    preset = args.preset or fitting_preset(_size(parallel), args.minutes, args.updates)
-    preparing = prepare_options(args, fitting_vocab_size(PRESETS[preset], _size(training)))
-    options = RunOptions(
-        preparing,
-        preset,
-        args.minutes,
-        args.updates,
-        args.fairseq_flags,
-        args.init_from,
-        parse_objectives(args.objectives),
-        args.processes,
+    request = Request(
+        prepare_options(args, PrepareOptions.vocab_size),
+        args.vocab_size,
+        args.preset,
         args.shares,
-        args.score_on,
-        args.tensorboard,
+        parse_objectives(args.objectives),
+        args.init_from,
+        args.processes,
+        Settings.parse(args.fairseq_flags),
     )
-    scores = train(args.corpus, args.out, options)
-    print_scores(scores, args.score_on)
-    target = preparing.directions[0][1] if preparing.directions else next(iter(scores), "LANG").split("-")[-1]
+    command = Command(program_name(), args.corpus, args.out, budget_of(args), _other_options(args), args.fairseq_flags)
+    launch = Launch(args.processes, training_device(args), args.tensorboard)
+    with only_writer(args.out):
+        outcome = train(args.corpus, args.out, request, command.budget, launch, args.score_on)
+        write_report(args.out, outcome, verdict := judge(outcome, command))
+    print_scores(outcome.scores, args.score_on)
+    print(
+        "", *(textwrap.fill(finding, _SCREEN_WIDTH, break_on_hyphens=False) for finding in verdict.findings), sep="\n"
+    )
+    print(f"\n{verdict.advice}\n  {verdict.command}")
     print(f"\nThe run's report: {args.out / 'report.html'}")
-    print(f"Translate with: {translate_command(args.out, target)} < FILE")
+    print(f"Translate with: {command.translate(outcome.recipe.directions[0][1])} < FILE")
 
 
-def _size(sources: list[Source]) -> int:
-    return sum(path.stat().st_size for source in sources for path in source.paths)
-
-
-def translate_command(run: Path, language: str) -> str:
-    program = "cmpt" if shutil.which("cmpt") else sys.argv[0]  # `make demo` activates no environment
-    return shlex.join([program, "translate", str(run / "model"), "--to", language])
-
-
-def add_length_arguments(parser: ArgumentParser) -> None:
+def add_length_arguments(parser: ArgumentParser, default: str) -> None:
     length = parser.add_mutually_exclusive_group()
-    length.add_argument("--minutes", type=positive(float), metavar="N", help="train for about this long")
-    length.add_argument("--updates", type=positive(int), metavar="N", help="or for this many updates in all")
+    length.add_argument("--minutes", type=positive(float), metavar="N", help=f"end training by then ({default})")
+    length.add_argument("--updates", type=positive(int), metavar="N", help="or after this many updates in all")
 
 
-def quieten_translation() -> None:
-    """Warnings about single test lines would bury the scores."""
-    logging.getLogger("fairseq_cmpt.translation").setLevel(logging.ERROR)
+def budget_of(args: Namespace) -> Budget:
+    return Budget(args.updates, args.minutes and 60 * args.minutes)
+
+
+def program_name() -> str:
+    return "cmpt" if shutil.which("cmpt") else sys.argv[0]  # `make demo` activates no environment
 
 
 def print_scores(scores: dict[str, Any], split: str = "test") -> None:
     if not scores:
-        print(f"\nThere is no {split} set to score.")
         return
-    print(f"\n{split + ' set':<28}{'lines':>7}{'chrF':>7}{'BLEU':>7}{'wrong script':>14}")
+    print(f"\n{split + ' set':<28}{'lines':>7}{'chrF':>7}{'copy':>7}{'nearest':>9}{'BLEU':>7}{'wrong script':>14}")
     for direction, whole in scores.items():
         parts = whole["by_corpus"] if len(whole["by_corpus"]) > 1 else []
         for label, row in [(direction, whole), *((f"  {part['corpus']}", part) for part in parts)]:
-            print(f"{label:<28}{row['lines']:>7,}{row['chrf']:>7.1f}{row['bleu']:>7.1f}{row['wrong_script']:>13.1f}%")
+            copy, nearest = (row["baselines"][name]["chrf"] for name in BASELINES)
+            figures = f"{row['chrf']:>7.1f}{copy:>7.1f}{nearest:>9.1f}{row['bleu']:>7.1f}{row['wrong_script']:>13.1f}%"
+            print(f"{label:<28}{row['lines']:>7,}{figures}")
+    print("copy: the chrF of the untranslated source. nearest: that of the most similar training pair.")
+
+
+def _other_options(args: Namespace) -> list[str]:
+    """What the user typed before --, less the corpora, the folder and the length."""
+    parser = ArgumentParser(add_help=False)
+    for flag in ("--out", "--minutes", "--updates"):
+        parser.add_argument(flag)
+    words = parser.parse_known_args(args.typed)[1]
+    first = next(
+        place
+        for place in range(len(words))
+        if list(map(Path, words[place : place + len(args.corpus)])) == args.corpus
+        and (place == 0 or words[place - 1] not in ("--vocab", "--init-from"))
+    )
+    return [*words[:first], *words[first + len(args.corpus) :]]

@@ -8,6 +8,7 @@ from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
 from fairseq_cmpt.translation.search import SearchOptions
+from fairseq_cmpt.translation.translator import warn_of_doubts
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,18 +36,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     given = {field.name: getattr(args, field.name) for field in fields(SearchOptions)}
-    options = SearchOptions(**{name: value for name, value in given.items() if value is not None})
+    options = SearchOptions(**{name: value for name, value in given.items() if value is not None}).checked()
     # Counting a file first finds its damage before anything is written. A pipe can be read only once.
     total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() else None
     with text_output(args.output) as output, progress_bar("translating", total, "lines") as bar:
         translator = load(args.model, args.device).translator
         translator.engine.seed(args.seed)
         bar.disable = output.isatty()
-        line = 0
-        for block in translator.stream(read_blocks(args.input, args.encoding), args.to, options):
-            for translations in block:
+        language, line = translator.target_language(args.to), 0
+        for block in read_blocks(args.input, args.encoding):
+            results = translator.translate(block, language, options)
+            warn_of_doubts(results, first_line=line + 1)
+            for of_line in results:
                 line += 1
-                for text, score in translations:
-                    print(f"{line}\t{score:.4f}\t{text}" if args.nbest else text, file=output)
+                for result in of_line:
+                    print(f"{line}\t{result.score:.4f}\t{result.text}" if args.nbest else result.text, file=output)
             output.flush()
             bar.update(len(block))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.sources import Languages, Row
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_wrong_script
@@ -76,9 +77,13 @@ class LengthChecks:
 
 
 class HeldOut:
-    """The valid and test sentences of every language, whichever pair they came with."""
+    """The valid and test sentences of every language, whichever pair they came with.
 
-    def __init__(self) -> None:
+    Those of the model that training starts from count too.
+    """
+
+    def __init__(self, earlier: History | None = None) -> None:
+        self.earlier = earlier
         self._splits: dict[str, dict[str, str]] = defaultdict(dict)
 
     def add(self, split: str, languages: Languages, rows: Iterable[Row]) -> None:
@@ -87,11 +92,15 @@ class HeldOut:
                 self._splits[language].setdefault(text.strip(), split)
 
     def splits_of(self, languages: Languages, row: Row) -> list[str | None]:
-        """For each side, the split that holds its sentence, if one does."""
-        return [self._splits[language].get(text.strip()) for language, text in zip(languages, row, strict=True)]
+        """For each side, the split that holds its sentence, if one does. It is train if the earlier model saw it."""
+        ours = [self._splits[language].get(text.strip()) for language, text in zip(languages, row, strict=True)]
+        if self.earlier is None:
+            return ours
+        return [own or old for own, old in zip(ours, self.earlier.splits_of(languages, row), strict=True)]
+
+    def was_trained_on(self, languages: Languages, row: Row) -> bool:
+        return self.earlier is not None and "train" in self.earlier.splits_of(languages, row)
 
     def fault(self, languages: Languages, row: Row) -> Fault | None:
-        for side, language in enumerate(languages):
-            if row[side].strip() in self._splits[language]:
-                return "leak", side
-        return None
+        splits = self.splits_of(languages, row)
+        return next((("leak", side) for side, split in enumerate(splits) if split in ("valid", "test")), None)

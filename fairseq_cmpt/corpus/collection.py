@@ -11,11 +11,13 @@ from typing import TextIO
 from tqdm import tqdm
 
 from fairseq_cmpt.corpus.cleaning import Fault, HeldOut, LengthChecks, Limits, TextChecks
+from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.report import Report
 from fairseq_cmpt.corpus.sources import Row, Source
 from fairseq_cmpt.text.languages import is_wrong_script
 from fairseq_cmpt.text.normalization import RULES
-from fairseq_cmpt.text.tokenizer import UNK, Tokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.transforms import transform_for_training
 
 logger = logging.getLogger(__name__)
 
@@ -30,33 +32,38 @@ class Collection:
     Monolingual text is a collection with one side.
     """
 
-    def __init__(self, sources: list[Source], limits: Limits, rules: Sequence[str], report: Report) -> None:
+    def __init__(
+        self, sources: list[Source], limits: Limits, rules: Sequence[str], report: Report, history: History
+    ) -> None:
         self.languages = sources[0].languages
         self.name = "-".join(self.languages)
         self.sources, self.limits, self.rules, self.report = sources, limits, rules, report
+        self.history = history  # gains every sentence that is written
         self.sample: list[Row] = []
         # By split: each corpus's name, with its rows.
         self.evaluation: dict[str, list[tuple[str, list[Row]]]] = {"valid": [], "test": []}
         self._passed: dict[Source, bytearray] = {}
         self._given: list[Source] = []
         self._split_off: set[Row] = set()
+        self._synthetic: set[Row] = set()  # among those that were sampled
+        self._inherited: dict[str, list[Row]] = {"valid": [], "test": []}  # the earlier model's own
 
     def read_evaluation_sets(self, held_out: HeldOut) -> None:
         for source in self.sources:
-            if source.split != "train" and (rows := [row for _, row in self._rows(source, count=True)]):
+            if source.split != "train" and (rows := self._unseen_rows(source, held_out)):
                 self._given.append(source)
                 self._warn_of_wrong_script(source, rows)
                 self.evaluation[source.split].append((source.corpus, rows))
-                self.report.texts[self.name].read += len(rows)
                 held_out.add(source.split, self.languages, rows)
 
-    def screen(self, sample_size: int, rng: random.Random, bar: tqdm) -> None:
+    def screen(self, sample_size: int, rng: random.Random, earlier: History | None, bar: tqdm) -> None:
         """Applies the checks on text, and keeps an even sample of the rows that pass."""
         checks, passed_so_far = TextChecks(self.languages, self.limits), 0
         for source in self.sources:
             if source.split != "train":
                 continue
             passed = self._passed[source] = bytearray()
+            is_synthetic = source.is_synthetic
             for batch in _batches(self._rows(source, count=True), bar):
                 for line, row in batch:
                     fault = checks.fault(row)
@@ -69,19 +76,23 @@ class Collection:
                         self.sample.append(row)
                     elif (slot := int(rng.random() * passed_so_far)) < sample_size:
                         self.sample[slot] = row
+                    if is_synthetic and (passed_so_far <= sample_size or slot < sample_size):
+                        self._synthetic.add(row)
+                    if earlier and not is_synthetic:
+                        self._inherit(row, earlier)
             self.report.texts[self.name].read += len(passed)
         rng.shuffle(self.sample)
 
     def split_off_missing_sets(self, held_out: HeldOut) -> None:
-        """Takes valid and test rows from the sample, where the user gave none."""
-        size = min(_MAX_HELD_OUT, int(_HELD_OUT_SHARE * sum(map(sum, self._passed.values()))))
+        """Where the user gave no valid or test rows: those of the earlier model, or else some of the sample."""
+        real_rows = sum(sum(passed) for source, passed in self._passed.items() if not source.is_synthetic)
+        size = min(_MAX_HELD_OUT, int(_HELD_OUT_SHARE * real_rows))
         for split in ("valid", "test") if len(self.languages) == 2 else ():
-            if self.evaluation[split] or size == 0:
+            if self.evaluation[split] or not (
+                rows := self._free_rows(self._inherited[split], split, held_out)
+                or self._free_rows(self.sample, split, held_out)[:size]
+            ):
                 continue
-            splits = {row: set(held_out.splits_of(self.languages, row)) for row in self.sample}
-            allowed = [row for row in splits if splits[row] <= {split, None}]
-            # In multi-way text, a row that another pair's split already keeps from training costs nothing.
-            rows = sorted(allowed, key=lambda row: split not in splits[row])[:size]
             self.evaluation[split].append(("held_out", rows))
             self._split_off.update(rows)
             held_out.add(split, self.languages, rows)
@@ -97,6 +108,7 @@ class Collection:
                     _write_pieces(self._open(stack, pieces, split), _encode(rows, tokenizer), tokenizer)
                     for side, file in enumerate(self._open(stack, plain, split)):
                         file.writelines(row[side] + "\n" for row in rows)
+                self._remember(split, rows)
                 self.report.texts[self.name].splits[split] = [(corpus, len(rows)) for corpus, rows in parts]
         for source in self._given if not tokenizer.is_lossless else ():
             for line, row in self._rows(source):
@@ -115,6 +127,36 @@ class Collection:
                     written += len(kept)
                 bar.update(passed.count(0))
                 self.report.texts[self.name].splits["train"].append((source.corpus, written))
+
+    def _unseen_rows(self, source: Source, held_out: HeldOut) -> list[Row]:
+        """A score on a line that the earlier model was trained on would flatter it."""
+        rows, read = [], 0
+        for line, row in self._rows(source, count=True):
+            read += 1
+            if "leak" not in self.limits.keep and held_out.was_trained_on(self.languages, row):
+                self._drop(("seen_by_model", None), source, line)
+            else:
+                rows.append(row)
+        if read:
+            self.report.texts[self.name].read += read
+        if len(rows) < read:
+            logger.warning(
+                "%s: the starting model was trained on %d of these %d lines, so they are not scored",
+                source,
+                read - len(rows),
+                read,
+            )
+        return rows
+
+    def _inherit(self, row: Row, earlier: History) -> None:
+        split, *others = set(earlier.splits_of(self.languages, row))
+        if split in self._inherited and not others:
+            self._inherited[split].append(row)
+
+    def _free_rows(self, rows: list[Row], split: str, held_out: HeldOut) -> list[Row]:
+        """Those that may join `split`. First come any that another pair's set keeps from training anyway."""
+        splits = {row: set(held_out.splits_of(self.languages, row)) for row in rows if row not in self._synthetic}
+        return sorted((row for row in splits if splits[row] <= {split, None}), key=lambda row: split not in splits[row])
 
     def _warn_of_wrong_script(self, source: Source, rows: list[Row]) -> None:
         for language, texts in zip(self.languages, zip(*rows, strict=True), strict=True):
@@ -145,7 +187,7 @@ class Collection:
         held_out: HeldOut,
         lengths: LengthChecks,
     ) -> list[Sequence[list[int]]]:
-        kept = []
+        kept, texts = [], []
         for (line, row), encoded in zip(batch, _encode([row for _, row in batch], tokenizer), strict=True):
             if fault := self._leak(row, held_out) or lengths.fault(encoded):
                 self._drop(fault, source, line)
@@ -157,7 +199,13 @@ class Collection:
                     del ids[self.limits.max_length :]
                     self._change("cut", source, line, side)
             kept.append(encoded)
+            texts.append(row)
+        self._remember("train", texts)
         return kept
+
+    def _remember(self, split: str, rows: list[Row]) -> None:
+        for language, sentences in zip(self.languages, zip(*rows, strict=True), strict=False):
+            self.history.add(split, language, sentences)
 
     def _note_alterations(
         self, source: Source, line: int, row: Row, encoded: Sequence[list[int]], tokenizer: Tokenizer
@@ -189,7 +237,7 @@ class Collection:
             counts.pieces += len(ids)
             counts.longest = max(counts.longest, *map(len, sentences))
             counts.byte_pieces += sum(map(is_byte, ids))
-            counts.unknown_pieces += ids.count(UNK)
+            counts.unknown_pieces += ids.count(tokenizer.unk)
 
     def _open(self, stack: ExitStack, folder: Path, split: str) -> list[TextIO]:
         """A file for each side, under the name that fairseq gives it when binarised."""
@@ -205,7 +253,8 @@ def _batches(rows: Iterator[tuple[int, Row]], bar: tqdm) -> Iterator[list[tuple[
 
 
 def _encode(rows: Sequence[Row], tokenizer: Tokenizer) -> list[Sequence[list[int]]]:
-    return list(zip(*(tokenizer.encode_batch(side) for side in zip(*rows, strict=True)), strict=True))
+    texts = [transform_for_training(row, tokenizer.transforms) for row in rows] if tokenizer.transforms else rows
+    return list(zip(*(tokenizer.encode_batch(side) for side in zip(*texts, strict=True)), strict=True))
 
 
 def _write_pieces(files: list[TextIO], rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:

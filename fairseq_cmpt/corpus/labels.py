@@ -1,26 +1,20 @@
-"""Binarises annotated sentences and NLI pairs, and numbers their labels."""
+"""Binarises annotated sentences, and numbers their labels."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.annotation.alignment import NO_SYNSET, OBJECTIVES, label_pieces
 from fairseq_cmpt.annotation.words import Sentence
-from fairseq_cmpt.nli.pairs import NLI, Pair
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
-logger = logging.getLogger(__name__)
-
 LABELS_FILE = "labels.json"
 NO_LABEL, UNSEEN = -1, -2  # no loss reaches either, but an unseen label counts as a miss
 MAX_ANNOTATED_WORDS = 1000
-_MANY_UNKNOWN = 0.05  # of the pieces
 
 LabelSets = dict[str, tuple[str, ...]]
 
@@ -54,20 +48,6 @@ class LabelWriter:
         if rows:
             rows.save(self.folder / f"{split}.{language}.tags")
         return {"sentences": len(rows), **counts}
-
-    def write_pairs(self, split: str, pairs: Sequence[Pair], labels: Sequence[str]) -> None:
-        """Leaves `{split}.nli`: the label's number and the premise's length, then the ids of both sentences."""
-        self.numbers[NLI] = {label: number for number, label in enumerate(labels)}
-        rows = RaggedBuilder(1)
-        premises = self.tokenizer.encode_batch([pair.premise for pair in pairs])
-        hypotheses = self.tokenizer.encode_batch([pair.hypothesis for pair in pairs])
-        for pair, premise, hypothesis in zip(pairs, premises, hypotheses, strict=True):
-            rows.append([[self.numbers[NLI][pair.label or ""], len(premise), *premise, *hypothesis]])
-        rows.save(self.folder / f"{split}.{NLI}")
-        uses = Counter(chain(*premises, *hypotheses))
-        unknown = sum(uses[index] for index in self.tokenizer.banned_ids) / max(uses.total(), 1)
-        if unknown > _MANY_UNKNOWN:
-            logger.warning("%s: %.0f%% of the pieces are unknown to this encoder; choose another", split, 100 * unknown)
 
     def finish(self) -> None:
         if label_sets := {name: list(numbers) for name, numbers in self.numbers.items() if numbers}:

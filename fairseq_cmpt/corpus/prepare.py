@@ -15,7 +15,8 @@ from fairseq_cmpt.corpus.annotated import write_annotation
 from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
-from fairseq_cmpt.corpus.report import REPORT_FILE, Report, lines_in
+from fairseq_cmpt.corpus.history import History
+from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, Report, lines_in
 from fairseq_cmpt.corpus.sources import ReadOptions, Source, find_sources
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
@@ -29,7 +30,7 @@ from fairseq_cmpt.text.wordpieces import AnyTokenizer, load_tokenizer
 
 logger = logging.getLogger(__name__)
 
-PIECES_FOLDER, TEXT_FOLDER = "pieces.tmp", "held_out"
+PIECES_FOLDER = "pieces.tmp"
 _BYTE_FALLBACK_TO_WARN_OF = 0.1
 _MIN_SAMPLE_ROWS = 20_000
 _SAMPLE_CHARACTERS_PER_SENTENCE = 100
@@ -47,12 +48,18 @@ class PrepareOptions:
     seed: int = 1
 
 
-def prepare(corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False) -> dict[str, Any]:
-    """Writes the data folder `out`, whole or not at all, and returns its report."""
+def prepare(
+    corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False, history: History | None = None
+) -> dict[str, Any]:
+    """Writes the data folder `out`, whole or not at all, and returns its report.
+
+    `history` is of the model that will be trained on: its valid and test lines stay out of training, and its
+    training lines out of valid and test.
+    """
     with new_folder(out, DATA, overwrite) as folder:
         sources = chosen_sources(corpora, options)
         annotated = [source for source in sources if source.is_annotated]
-        held_out = HeldOut()
+        held_out = HeldOut(history)
         tokenizer: AnyTokenizer
         if plain := [source for source in sources if not source.is_annotated]:
             tokenizer, report = write_pieces(plain, folder, options, held_out)
@@ -94,14 +101,14 @@ def write_pieces(
     _warn_of_unpaired_sides(sizes)
     training_rows = sum(size for source, size in sizes.items() if source.split == "train")
 
-    report = Report()
-    collections = [Collection(group, options.limits, rules, report) for group in _by_languages(sources)]
+    report, history = Report(), History()
+    collections = [Collection(group, options.limits, rules, report, history) for group in _by_languages(sources)]
     languages = sorted({language for source in sources for language in source.languages})
     sample_size = max(options.vocab_sample // len(languages), _MIN_SAMPLE_ROWS)
     with progress_bar("cleaning", training_rows, "lines") as bar:
         for collection in collections:
             collection.read_evaluation_sets(held_out)
-            collection.screen(sample_size, random.Random(options.seed), bar)
+            collection.screen(sample_size, random.Random(options.seed), held_out.earlier, bar)
     for collection in collections:
         collection.split_off_missing_sets(held_out)
 
@@ -119,6 +126,9 @@ def write_pieces(
         for collection in collections:
             collection.write_evaluation_sets(folder / PIECES_FOLDER, folder / TEXT_FOLDER, tokenizer)
             collection.write_training_set(folder / PIECES_FOLDER, tokenizer, held_out, bar)
+    if held_out.earlier:
+        history.include(held_out.earlier)
+    history.save(folder)
     summary = report.to_dict()
     _warn_of_heavy_losses(summary)
     for code, language in summary["languages"].items():

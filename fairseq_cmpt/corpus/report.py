@@ -7,7 +7,7 @@ from typing import Any
 
 from fairseq_cmpt.corpus.sources import Source
 
-REPORT_FILE = "report.json"
+REPORT_FILE, TEXT_FOLDER = "report.json", "held_out"  # in a data folder; the second has valid and test as text
 _EXAMPLES = 5
 
 
@@ -84,7 +84,7 @@ def summarize(report: dict[str, Any]) -> Iterator[str]:
 
 
 def _text_tables(report: dict[str, Any]) -> Iterator[str]:
-    yield f"{'text':<8}{'read':>11}{'train':>11}{'valid':>8}{'test':>8}  not trained on"
+    yield f"{'text':<8}{'read':>11}{'train':>11}{'valid':>8}{'test':>8}  left out"
     for name, text in report["texts"].items():
         train, valid, test = (lines_in(text, split) for split in ("train", "valid", "test"))
         yield f"{name:<8}{text['read']:>11,}{train:>11,}{valid:>8,}{test:>8,}  {_counts(text['dropped'])}"

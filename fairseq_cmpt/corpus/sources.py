@@ -62,6 +62,11 @@ class Source:
     def is_annotated(self) -> bool:
         return self.container == "conllu"
 
+    @property
+    def is_synthetic(self) -> bool:
+        """A model wrote it, as the word in its name or its folder's says, so it is never scored on."""
+        return self.corpus.lower() == "synthetic" or "synthetic" in re.findall("[a-z]+", self.paths[0].name.lower())
+
     def count(self) -> int:
         """The number of rows. Reading it all first finds damage before any slow work starts."""
         if self.container:

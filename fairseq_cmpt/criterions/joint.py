@@ -9,14 +9,13 @@ from fairseq.dataclass import ChoiceEnum
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_cmpt.criterions.labelling import LabelLossConfig, tagging_terms
 from fairseq_cmpt.criterions.ranks import gather_rows
+from fairseq_cmpt.criterions.tagging import LabelLossConfig, tagging_terms
 from fairseq_cmpt.criterions.weighted import Sample, Term, WeightedCriterion
 from fairseq_cmpt.nn.losses import chunked_cross_entropy, info_nce
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.stacks import Encoded
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import PAD
 
 Similarity: Any = ChoiceEnum(["cosine", "dot"])
 
@@ -59,7 +58,7 @@ class JointCriterion(WeightedCriterion):
         is_noisy = "noisy_tokens" in sample and ("mlm" in self.weights or self.decoder_loss == "denoising")
         sources = sample["noisy_tokens"] if is_noisy else sample["net_input"]["src_tokens"]
         if "contrastive" in self.weights and "translations" in sample:
-            both_sides = network.encode(_stack(sources, sample["translations"]))
+            both_sides = network.encode(_stack(sources, sample["translations"], network.config.pad))
             encoded = both_sides.first_sentences(len(sources))
         else:
             both_sides = encoded = network.encode(sources)
@@ -68,7 +67,7 @@ class JointCriterion(WeightedCriterion):
         if self.decoder_loss in self.weights:
             terms[self.decoder_loss] = self._cross_entropy(network, encoded, sample)
         if "mlm" in self.weights and is_noisy:
-            terms["mlm"] = self._masked_lm(network, encoded, sample["hidden_tokens"][sources != PAD])
+            terms["mlm"] = self._masked_lm(network, encoded, sample["hidden_tokens"][sources != network.config.pad])
         if "contrastive" in self.weights:
             terms["contrastive"] = self._contrastive(network.similarity_decoder(both_sides), sample)
         if "tagged" in sample and self.cfg.tagging_weight:
@@ -82,7 +81,7 @@ class JointCriterion(WeightedCriterion):
         return Term(loss, len(targets), {"nll": nll})
 
     def _masked_lm(self, network: Network, encoded: Encoded, hidden: Tensor) -> Term:
-        masked = (hidden != PAD).nonzero().squeeze(1)
+        masked = (hidden != network.config.pad).nonzero().squeeze(1)
         states = network.mask_decoder(encoded.states[masked])
         loss, _ = chunked_cross_entropy(states, network.shared.weight, network.mask_decoder.bias, hidden[masked])
         return Term(loss, len(masked), {})
@@ -105,6 +104,6 @@ class JointCriterion(WeightedCriterion):
         return Term(loss, len(vectors), {"right/batch_retrieval": retrieved, "of/batch_retrieval": len(vectors)})
 
 
-def _stack(upper: Tensor, lower: Tensor) -> Tensor:
+def _stack(upper: Tensor, lower: Tensor, pad: int) -> Tensor:
     length = max(upper.shape[1], lower.shape[1])
-    return torch.cat([F.pad(tokens, (0, length - tokens.shape[1]), value=PAD) for tokens in (upper, lower)])
+    return torch.cat([F.pad(tokens, (0, length - tokens.shape[1]), value=pad) for tokens in (upper, lower)])

@@ -18,6 +18,20 @@ def sum_over_ranks(counts: Tensor) -> Tensor:
     return total
 
 
+def sum_numbers(*numbers: float) -> list[float]:
+    """Each number's sum over the ranks. All ranks must ask together."""
+    if not is_distributed():
+        return list(numbers)
+    device = "cuda" if dist.get_backend() == "nccl" else "cpu"
+    return sum_over_ranks(torch.tensor(numbers, dtype=torch.float64, device=device)).tolist()
+
+
+def of_first_rank(*numbers: float) -> list[float]:
+    """The first rank's numbers, on every rank."""
+    is_first = not is_distributed() or dist.get_rank() == 0
+    return sum_numbers(*(number if is_first else 0 for number in numbers))
+
+
 def gather_rows(rows: Tensor) -> tuple[Tensor, int]:
     """Every rank's rows, which may differ in number, and where this rank's begin. Gradients flow back."""
     if not is_distributed():

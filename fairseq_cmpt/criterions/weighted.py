@@ -57,17 +57,15 @@ class WeightedCriterion(FairseqCriterion):
     @staticmethod
     def reduce_metrics(logging_outputs: list[dict[str, Any]]) -> None:
         """Losses are logged in bits, as everywhere in fairseq."""
-        sums: Counter[str] = Counter()
-        for logs in logging_outputs:
-            sums.update({name: utils.item(value) for name, value in logs.items()})
+        sums = _sums(logging_outputs)
 
         def log_mean(name: str, total: float, count: float) -> None:
             if count:
                 metrics.log_scalar(name, total / count, count, round=3)
 
         log_mean("loss", sums["loss"] / log(2), sums["ntokens"])
-        for name in [name for name in sums if f"{name}_targets" in sums]:
-            log_mean(f"{name}_loss", sums[name] / log(2), sums[f"{name}_targets"])
+        for name, mean in _mean_losses(sums).items():
+            metrics.log_scalar(f"{name}_loss", mean, sums[f"{name}_targets"], round=3)
         for name in [name.removeprefix("of/") for name in sums if name.startswith("of/")]:
             log_mean(name, 100 * sums[f"right/{name}"], sums[f"of/{name}"])
         if "nll" in sums:
@@ -77,3 +75,19 @@ class WeightedCriterion(FairseqCriterion):
     @staticmethod
     def logging_outputs_can_be_summed() -> bool:
         return True
+
+
+def mean_losses(logging_outputs: list[dict[str, Any]]) -> dict[str, float]:
+    """Each loss over its own targets, in bits."""
+    return _mean_losses(_sums(logging_outputs))
+
+
+def _mean_losses(sums: Counter[str]) -> dict[str, float]:
+    return {name: sums[name] / log(2) / sums[f"{name}_targets"] for name in sums if sums[f"{name}_targets"]}
+
+
+def _sums(logging_outputs: list[dict[str, Any]]) -> Counter[str]:
+    sums: Counter[str] = Counter()
+    for logs in logging_outputs:
+        sums.update({name: utils.item(value) for name, value in logs.items()})
+    return sums

@@ -7,25 +7,33 @@ import numpy as np
 import torch
 from fairseq.data import Dictionary
 
-from fairseq_cmpt.text.tokenizer import EOS, SPECIALS, UNK, Tokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 
 class TextDictionary(Dictionary):
-    """Reads and writes real text, so `fairseq-generate` and `fairseq-interactive` need no --bpe."""
+    """Reads and writes real text, so `fairseq-generate` and `fairseq-interactive` need no --bpe.
+
+    A line that the tokenizer would alter is carried as its characters instead, in ids past the vocabulary's end.
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         super().__init__()
         self.tokenizer = tokenizer
-        for symbol in tokenizer.symbols[len(SPECIALS) :]:
+        for symbol in tokenizer.symbols[tokenizer.first_piece :]:
             self.add_symbol(symbol)
 
     def string(self, tensor: torch.Tensor, *_: Any, **__: Any) -> str:
         if tensor.dim() == 2:
             return "\n".join(map(self.string, tensor))
-        return self.tokenizer.decode(tensor.tolist())
+        ids, size = tensor.tolist(), len(self.tokenizer)
+        return "".join(chr(index - size) for index in ids if index >= size) or self.tokenizer.decode(ids)
 
     def encode_line(self, line: str, *_: Any, append_eos: bool = True, **__: Any) -> torch.Tensor:
-        return torch.tensor(self.tokenizer.encode(line) + [EOS] * append_eos, dtype=torch.int32)
+        """Without `append_eos` it is a constraint, which the search needs as pieces."""
+        ids = self.tokenizer.encode(line)
+        if append_eos and self.tokenizer.decode(ids) != line:
+            ids = [len(self.tokenizer) + ord(character) for character in line]
+        return torch.tensor(ids + [self.eos()] * append_eos, dtype=torch.int32)
 
 
 class PieceDictionary(Dictionary):
@@ -38,8 +46,8 @@ class PieceDictionary(Dictionary):
         try:
             ids = list(map(self.indices.__getitem__, pieces))
         except KeyError:
-            ids = [self.indices.get(piece, UNK) for piece in pieces]
+            ids = [self.indices.get(piece, self.unk()) for piece in pieces]
             if consumer is not None:  # which counts the unknown pieces
                 for piece, index in zip(pieces, ids, strict=True):
                     consumer(piece, index)
-        return torch.from_numpy(np.array(ids + [EOS] * append_eos, dtype=np.int32))
+        return torch.from_numpy(np.array(ids + [self.eos()] * append_eos, dtype=np.int32))

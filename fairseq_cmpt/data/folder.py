@@ -3,10 +3,13 @@
 import re
 from pathlib import Path
 
+from fairseq_cmpt.corpus.report import TEXT_FOLDER
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import CODE, Direction
+from fairseq_cmpt.text.lines import read_lines
 from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.transforms import transform_for_training
 
 _INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<language>{CODE})\.idx")
 
@@ -39,6 +42,19 @@ class DataFolder:
         if len(sides[0]) != len(sides[1]):
             raise UserError(f"{source} has {len(sides[0])} lines but {target} has {len(sides[1])}; binarise again")
         return sides
+
+    def held_out_text(self, split: str, direction: Direction) -> list[list[str]]:
+        """The sources and any references as the user gave them, or decoded where the folder has only ids."""
+        sides = [side for side in self.parallel(split, direction) if side is not None]
+        pair = direction if direction in self.pairs(split) else direction[::-1]
+        paths = [self.path / TEXT_FOLDER / f"{split}.{'-'.join(pair)}.{language}" for language in direction]
+        if all(map(Path.exists, paths)):
+            texts = [list(read_lines(path)) for path in paths]
+            rows = (transform_for_training(row, self.tokenizer.transforms) for row in zip(*texts, strict=False))
+            # fairseq-preprocess may have replaced the ids since.
+            if list(map(self.tokenizer.encode_batch, zip(*rows, strict=True))) == list(map(list, sides)):
+                return texts
+        return [list(map(self.tokenizer.decode, side)) for side in sides]
 
     def all_text(self, split: str) -> list[tuple[str, Sentences]]:
         """Monolingual text and each side of the parallel text, with its language."""

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fairseq_cmpt.data.sentences import Sentences
-from fairseq_cmpt.text.tokenizer import BOS, PAD
 
 _ITERATIONS = 5
 _MAX_LINKS = 12_000_000  # between a source piece and a target piece; it bounds time and memory on any corpus
 _BLOCK_PAIRS = 64
+_PADDING = -1
 
 
 class Lexicon(NamedTuple):
@@ -34,20 +34,20 @@ def learn_lexicon(texts: Sequence[tuple[Sentences, Sentences]], pieces: int) -> 
         shares /= np.bincount(token_of, shares)[token_of]
         counts = np.bincount(entry_of, shares)
         probabilities = counts / np.bincount(sources, counts)[sources]
-    is_piece = sources != BOS
+    is_piece = sources != pieces
     return Lexicon(sources[is_piece], targets[is_piece], probabilities[is_piece])
 
 
 def _links(texts: Sequence[tuple[Sentences, Sentences]], pieces: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each target token with each source token that may explain it, and how many those are. `<s>` stands for none."""
+    """Pairs each target token with every source token, and with `pieces` for none. Also counts each one's choices."""
     blocks = []
     for source, target in texts:
         all_links = int((source.lengths + 1).astype(np.int64) @ target.lengths)
         pairs = max(len(source) * (_MAX_LINKS // len(texts)) // max(all_links, 1), 1)
         source, target = source.evenly_spaced(pairs), target.evenly_spaced(pairs)
         for rows in np.array_split(np.argsort(source.lengths), -(-len(source) // _BLOCK_PAIRS)):
-            given, written = (side.padded(rows, side.lengths[rows].max()) for side in (source, target))
-            given = np.pad(given, ((0, 0), (1, 0)), constant_values=BOS)
-            given, written = given.repeat(target.lengths[rows], 0), written[written != PAD, None]
-            blocks.append(((given * pieces + written)[given != PAD], (given != PAD).sum(1)))
+            given, written = (side.padded(rows, side.lengths[rows].max(), _PADDING) for side in (source, target))
+            given = np.pad(given, ((0, 0), (1, 0)), constant_values=pieces)
+            given, written = given.repeat(target.lengths[rows], 0), written[written != _PADDING, None]
+            blocks.append(((given * pieces + written)[given != _PADDING], (given != _PADDING).sum(1)))
     return blocks

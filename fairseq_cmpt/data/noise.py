@@ -6,7 +6,7 @@ import numpy as np
 
 from fairseq_cmpt.data.hashing import uniform
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import PAD, SPECIALS
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 # Spans begin this far before a sentence, so that its first tokens are masked as often as the others.
 _RUN_UP = 12
@@ -14,7 +14,7 @@ _RUN_UP = 12
 
 @dataclass(frozen=True)
 class SpanNoise:
-    mask_id: int
+    tokenizer: Tokenizer
     rate: float = 0.15
     max_span: int = 3
     kind: str = "mask"  # in place; or, as in BART, "infill" (one mask a span) or "delete"
@@ -25,16 +25,16 @@ class SpanNoise:
             raise UserError(f"--mask-rate {self.rate} cannot be met with --max-span {self.max_span}")
 
     def __call__(self, tokens: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The noisy tokens, and what each of their masks hides (PAD elsewhere). Both are [sentences, length].
+        """The noisy tokens, and what each of their masks hides (padding elsewhere). Both are [sentences, length].
 
         A sentence's noise depends on its key alone, whatever else is in the batch.
         """
-        chosen = self._spans(keys, tokens.shape[1]) & (tokens >= len(SPECIALS))
-        noisy, hidden = np.where(chosen, self.mask_id, tokens), np.where(chosen, tokens, PAD)
+        chosen = self._spans(keys, tokens.shape[1]) & self.tokenizer.is_text(tokens)
+        noisy, hidden = np.where(chosen, self.tokenizer.mask, tokens), np.where(chosen, tokens, self.tokenizer.pad)
         if self.kind == "mask":
             return noisy, hidden
         removed = chosen if self.kind == "delete" else chosen & np.roll(chosen, 1, axis=1)
-        noisy[removed] = hidden[removed] = PAD
+        noisy[removed] = hidden[removed] = self.tokenizer.pad
         kept_first = np.argsort(removed, axis=1, kind="stable")
         return np.take_along_axis(noisy, kept_first, 1), np.take_along_axis(hidden, kept_first, 1)
 

@@ -10,19 +10,20 @@ from fairseq.data import FairseqDataset
 
 from fairseq_cmpt.data.hashing import hash_keys
 from fairseq_cmpt.data.noise import SpanNoise
+from fairseq_cmpt.data.padding import framed
 from fairseq_cmpt.data.sampling import draw, mostly_short, sampling_rates
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.data.tagged import TaggedSupply
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE, BOS, EOS, PAD
+from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
 class Bitext:
     source: Sentences
     target: Sentences
-    source_tag: int
-    target_tag: int
+    languages: Direction
 
 
 class PairDataset(FairseqDataset):
@@ -42,6 +43,7 @@ class PairDataset(FairseqDataset):
     def __init__(
         self,
         texts: Sequence[Bitext],
+        tokenizer: Tokenizer,
         *,
         noise: SpanNoise | None = None,
         both_directions: bool = False,
@@ -53,13 +55,19 @@ class PairDataset(FairseqDataset):
     ) -> None:
         self.tagged, self.short_first = tagged, short_first
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
-        self.epoch = 1
+        self.epoch, self.pad, self._framing_size = 1, tokenizer.pad, tokenizer.framing_size
+        languages = [language for text in texts for language in text.languages]
+        # The ids before and after a sentence that is translated into side s of text t are in row 2t + s.
+        self._source_frames, self._target_frames = (
+            [np.array(ids, dtype=np.int64) for ids in zip(*map(frame, languages), strict=True)]
+            for frame in (tokenizer.source_frame, tokenizer.target_frame)
+        )
         self._starts = np.cumsum([0, *(len(text.source) for text in texts)])
         self._lengths = np.concatenate([np.maximum(t.source.lengths, t.target.lengths) for t in texts])
-        self._lengths += ADDED_TO_SOURCE
+        self._lengths += self._framing_size
         self._fits = self._lengths <= (max_length or np.inf)
         sizes = [int(part.sum()) for part in np.split(self._fits, self._starts[1:-1])]
-        self._rates = sampling_rates(sizes, [(text.source_tag, text.target_tag) for text in texts], temperature)
+        self._rates = sampling_rates(sizes, [text.languages for text in texts], temperature)
         self.too_long = len(self) - sum(sizes)
 
     def __len__(self) -> int:
@@ -112,62 +120,47 @@ class PairDataset(FairseqDataset):
         if not len(samples):
             return {}
         indices = np.array(samples)
-        sides, tags = self._read(indices % len(self))
+        sides, frame_rows = self._read(indices % len(self))
         if self.both_directions:
-            sources, targets, target_tags = (
-                np.concatenate(sides),
-                np.concatenate(sides[::-1]),
-                tags[::-1].ravel(),
-            )
+            sources, targets, into = np.concatenate(sides), np.concatenate(sides[::-1]), frame_rows[::-1].ravel()
         else:
-            sources, targets, target_tags = sides[0], sides[1], tags[1]
-        sources = frame(sources, BOS, EOS)
+            sources, targets, into = sides[0], sides[1], frame_rows[1]
+        sources, (start, end) = self._as_sources(sources, into), (ids[into] for ids in self._target_frames)
         position_keys = hash_keys(sides, np.arange(sides.shape[2]))
         arrays = {
             "id": np.resize(indices % len(self), len(sources)),
-            "target": frame(targets, None, EOS),
-            "sentence_keys": (position_keys * (sides != PAD)).sum(2).T.astype(np.int64),
+            "target": framed(targets, start[:, 1:], end, self.pad),
+            "sentence_keys": (position_keys * (sides != self.pad)).sum(2).T.astype(np.int64),
         }
         if not self.both_directions:
-            arrays["translations"] = frame(targets, BOS, EOS)
+            arrays["translations"] = self._as_sources(targets, frame_rows[0])
         if self.noise:
             keys = hash_keys(self.seed, indices, np.arange(2)[:, None]).ravel()[: len(sources)]
             arrays["noisy_tokens"], arrays["hidden_tokens"] = self.noise(sources, keys)
         net_input = {
             "src_tokens": sources,
-            "src_lengths": (sources != PAD).sum(1),
-            "prev_output_tokens": frame(targets, target_tags, None),
+            "src_lengths": (sources != self.pad).sum(1),
+            "prev_output_tokens": framed(targets, start, end[:, :-1], self.pad),
         }
         return {
             **{name: torch.from_numpy(array) for name, array in arrays.items()},
             "net_input": {name: torch.from_numpy(array) for name, array in net_input.items()},
             **({"tagged": self.tagged.batch(indices, self._fits)} if self.tagged else {}),
             "nsentences": len(sources),
-            "ntokens": int((arrays["target"] != PAD).sum()),
+            "ntokens": int((arrays["target"] != self.pad).sum()),
         }
 
     def _read(self, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Both sides' ids, [2, pairs, length], and their languages' tags, [2, pairs]."""
-        length = self._lengths[examples].max() - ADDED_TO_SOURCE
+        """Both sides' ids, [2, pairs, length], and their rows in the tables of frames, [2, pairs]."""
+        length = self._lengths[examples].max() - self._framing_size
         sides = np.empty((2, len(examples), length), dtype=np.int64)
-        tags = np.empty((2, len(examples)), dtype=np.int64)
         text_numbers = np.searchsorted(self._starts, examples, side="right") - 1
         for number in np.unique(text_numbers):
             text, chosen = self.texts[number], text_numbers == number
             rows = examples[chosen] - self._starts[number]
-            sides[:, chosen] = text.source.padded(rows, length), text.target.padded(rows, length)
-            tags[:, chosen] = [[text.source_tag], [text.target_tag]]
-        return sides, tags
+            sides[:, chosen] = [side.padded(rows, length, self.pad) for side in (text.source, text.target)]
+        return sides, 2 * text_numbers + np.arange(2)[:, None]
 
-
-def frame(sentences: np.ndarray, first: np.ndarray | int | None, last: int | None) -> np.ndarray:
-    """Puts a token before and after each right-padded sentence, and trims the padding that all share."""
-    before = int(first is not None)
-    ends = (sentences != PAD).sum(1) + before
-    framed = np.full((len(sentences), ends.max() + (last is not None)), PAD, dtype=np.int64)
-    framed[:, before : ends.max()] = sentences[:, : ends.max() - before]
-    if first is not None:
-        framed[:, 0] = first
-    if last is not None:
-        framed[np.arange(len(framed)), ends] = last
-    return framed
+    def _as_sources(self, sentences: np.ndarray, into: np.ndarray) -> np.ndarray:
+        before, after = self._source_frames
+        return framed(sentences, before[into], after[into], self.pad)

@@ -9,7 +9,11 @@ from typing import Any
 import numpy as np
 from fairseq.data.indexed_dataset import MMapIndexedDataset
 
-from fairseq_cmpt.text.tokenizer import PAD
+
+def evenly_spaced_rows(total: int, count: int | None) -> np.ndarray:
+    """The numbers of at most `count` rows, from all over."""
+    count = min(count or total, total)
+    return np.arange(count) * total // max(count, 1)
 
 
 class Sentences:
@@ -38,15 +42,15 @@ class Sentences:
         """At most `count` of the sentences, from all over the file."""
         if not count or count >= len(self):
             return self
-        rows, part = np.arange(count) * len(self) // count, copy(self)
+        rows, part = evenly_spaced_rows(len(self), count), copy(self)
         part.lengths, part._starts = self.lengths[rows], self._starts[rows]
         return part
 
-    def padded(self, rows: np.ndarray, length: int) -> np.ndarray:
+    def padded(self, rows: np.ndarray, length: int, pad: int) -> np.ndarray:
         """[rows, length], padded on the right."""
         offsets = np.arange(length)
         is_token = offsets < self.lengths[rows, None]
-        ids = np.full(is_token.shape, PAD, dtype=np.int64)
+        ids = np.full(is_token.shape, pad, dtype=np.int64)
         ids[is_token] = self._ids[(self._starts[rows, None] + offsets)[is_token]]
         return ids
 

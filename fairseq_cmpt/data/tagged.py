@@ -8,12 +8,11 @@ import torch
 
 from fairseq_cmpt.annotation.alignment import OBJECTIVES
 from fairseq_cmpt.corpus.labels import NO_LABEL
-from fairseq_cmpt.data.generation import padded
 from fairseq_cmpt.data.hashing import uniform
+from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.data.sampling import sampling_rates
 from fairseq_cmpt.data.shuffled import ShuffledDataset
 from fairseq_cmpt.support.ragged import Ragged
-from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 
@@ -27,8 +26,9 @@ class TaggedDataset(ShuffledDataset):
 
     def __init__(self, texts: Mapping[str, Ragged], tokenizer: AnyTokenizer, max_length: int, seed: int) -> None:
         self.texts, self.languages, self.tokenizer = list(texts.values()), list(texts), tokenizer
+        self._frame = tokenizer.source_frame()
         self.starts = np.cumsum([0, *map(len, self.texts)])
-        lengths = np.concatenate([text.lengths for text in self.texts]) + ADDED_TO_SOURCE
+        lengths = np.concatenate([text.lengths for text in self.texts]) + self._frame.size
         super().__init__(np.minimum(lengths, max_length), seed)
 
     def collater(self, samples: list[int]) -> dict[str, Any]:
@@ -38,13 +38,13 @@ class TaggedDataset(ShuffledDataset):
         return {"tagged": tagged, "nsentences": len(samples), "ntokens": len(tagged["labels"])}
 
     def batch(self, indices: Sequence[int]) -> dict[str, Any]:
-        unlabelled = np.full((1, len(OBJECTIVES)), NO_LABEL)
-        sentences, labels, language_of = [], [unlabelled[:0]], []
+        before, after = (np.full((len(ids), len(OBJECTIVES)), NO_LABEL) for ids in self._frame)
+        sentences, labels, language_of = [], [before[:0]], []
         for index in indices:
             language = int(np.searchsorted(self.starts, index, side="right")) - 1
-            pieces = self.texts[language][index - self.starts[language]][: self.lengths[index] - ADDED_TO_SOURCE]
-            sentences.append(self.tokenizer.frame(pieces[:, 0].tolist())[0])
-            labels += [unlabelled, pieces[:, 1:], unlabelled]
+            pieces = self.texts[language][index - self.starts[language]][: self.lengths[index] - self._frame.size]
+            sentences.append(self._frame.around(pieces[:, 0].tolist()))
+            labels += [before, pieces[:, 1:], after]
             language_of += [language] * len(sentences[-1])
         return {
             "tokens": padded(sentences, self.tokenizer.pad) if sentences else torch.empty(0, 0, dtype=torch.long),

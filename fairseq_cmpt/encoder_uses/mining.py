@@ -1,6 +1,6 @@
 """Finds translations among sentence vectors, by the ratio margin (Artetxe and Schwenk, 2019)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.model import Model
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
@@ -23,16 +22,16 @@ class Match(NamedTuple):
     second: int
 
 
-def embed_file(model: Model, path: Path, encoding: str, store: Path) -> np.memmap:
+def embed_file(embed: Callable[[list[str]], np.ndarray], path: Path, encoding: str, store: Path) -> np.memmap:
     """Each line's vector, in the .npy file `store`."""
     lines = count_aligned_lines([path], encoding)
     if not lines:
         raise UserError(f"{path} is empty")
-    vectors = np.lib.format.open_memmap(store, "w+", np.float32, (lines, model.card.config.width))
+    vectors = np.lib.format.open_memmap(store, "w+", np.float32, (lines, embed([]).shape[1]))
     with progress_bar(f"embedding {path.name}", lines, "lines") as bar:
         done = 0
         for block in read_blocks(path, encoding):
-            vectors[done : (done := done + len(block))] = model.embed(block)
+            vectors[done : (done := done + len(block))] = embed(block)
             bar.update(len(block))
     return vectors
 

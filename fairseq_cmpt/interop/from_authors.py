@@ -10,7 +10,6 @@ from fairseq_cmpt.interop.pretrained import Pretrained
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import EOS
 
 _LANGUAGES = ("bo", "en", "mn", "ug", "zh")
 _POSITION_OFFSET = 2
@@ -27,7 +26,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
     tokenizer = source.sentencepiece().with_languages(_LANGUAGES)
     # Their decoder starts from one token for every language, so each tag starts as a copy of it.
     embedding = weights["shared.weight"]
-    start = embedding[settings.get("decoder_start_token_id") or EOS]
+    start = embedding[settings.get("decoder_start_token_id") or tokenizer.eos]
     weights["shared.weight"] = torch.cat([embedding, start.expand(len(_LANGUAGES), -1)])
     encoder, decoder = (
         StackConfig(
@@ -38,5 +37,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
         )
         for stack in ("encoder", "decoder")
     )
-    config = NetworkConfig(len(tokenizer), embedding.shape[1], encoder, decoder, settings.get("dropout", 0.1))
+    config = NetworkConfig(
+        len(tokenizer), embedding.shape[1], encoder, decoder, settings.get("dropout", 0.1), pad=tokenizer.pad
+    )
     return ModelCard(config, tokenizer)

@@ -32,8 +32,7 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantization: str = "fl
             _set_layer(layer, weights, f"{name}.layers.{index}")
 
     spec.config.layer_norm_epsilon = config.epsilon
-    spec.config.add_source_bos = spec.config.add_source_eos = True
-    spec.config.decoder_start_token = None  # the language's tag is given as the target prefix
+    spec.config.decoder_start_token = None  # the translator frames both sides
     spec.register_source_vocabulary(tokenizer.symbols)
     spec.register_target_vocabulary(tokenizer.symbols)
     spec.validate()

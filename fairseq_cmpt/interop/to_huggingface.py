@@ -9,7 +9,7 @@ from fairseq_cmpt.interop.folding import fold_deepnorm
 from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text import normalization
-from fairseq_cmpt.text.tokenizer import BOS, EOS, PAD, SPACE_MARK, SPECIALS, UNK, Tokenizer
+from fairseq_cmpt.text.tokenizer import SPACE_MARK, Tokenizer
 
 # Ends a word after the "<" of anything spelled like a control token or a byte, so that it stays text.
 _CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
@@ -19,11 +19,15 @@ def write_huggingface(stored: StoredModel, folder: Path) -> None:
     transformers = import_extra("transformers", "huggingface")
     config, tokenizer, weights = stored.card.config, stored.card.translating_tokenizer(), fold_deepnorm(stored)
     positions = max(config.encoder.max_positions, config.decoder.max_positions)
+    language = (stored.card.targets or tokenizer.languages)[0]
+    start, *forced = tokenizer.target_frame(language).before
+    if tokenizer.transforms or tokenizer.source_frame(language) != tokenizer.source_frame() or len(forced) > 1:
+        raise UserError("transformers cannot prepare text as this model needs; use --format ctranslate2")
     token_ids = {
-        "bos_token_id": BOS,
-        "pad_token_id": PAD,
-        "eos_token_id": EOS,
-        "decoder_start_token_id": tokenizer.tag((stored.card.targets or tokenizer.languages)[0]),
+        "bos_token_id": tokenizer.bos,
+        "pad_token_id": tokenizer.pad,
+        "eos_token_id": tokenizer.eos,
+        "decoder_start_token_id": start,
     }
     sizes: dict[str, int] = {}
     for name, stack in (("encoder", config.encoder), ("decoder", config.decoder)):
@@ -46,7 +50,8 @@ def write_huggingface(stored: StoredModel, folder: Path) -> None:
     transformers.GenerationConfig(
         num_beams=5,
         max_length=config.decoder.max_positions,
-        suppress_tokens=tokenizer.banned_ids,
+        forced_bos_token_id=forced[0] if forced else None,
+        suppress_tokens=[index for index in tokenizer.banned_ids if not forced or index < tokenizer.mask],
         **token_ids,
     ).save_pretrained(folder)
     state = {f"model.{name}": weight for name, weight in weights.items()}
@@ -62,14 +67,15 @@ def _tokenizer(transformers: Any, tokenizer: Tokenizer, max_length: int) -> Any:
     if model.trainer_spec.model_type != model.trainer_spec.UNIGRAM:
         raise UserError("only a unigram vocabulary exports to Hugging Face; use --format ctranslate2")
     pieces = [(model.pieces[index].piece, model.pieces[index].score) for index in tokenizer.text_piece_ids]
-    controls = tokenizer.symbols[tokenizer.mask :]
-    scored = [*((symbol, 0.0) for symbol in SPECIALS), *pieces, *((symbol, 0.0) for symbol in controls)]
+    specials, controls = tokenizer.symbols[: tokenizer.first_piece], tokenizer.symbols[tokenizer.mask :]
+    scored = [*((symbol, 0.0) for symbol in specials), *pieces, *((symbol, 0.0) for symbol in controls)]
 
-    theirs = TheirTokenizer(models.Unigram(scored, UNK, byte_fallback=bool(tokenizer.byte_ids)))
+    theirs = TheirTokenizer(models.Unigram(scored, tokenizer.unk, byte_fallback=bool(tokenizer.byte_ids)))
     theirs.normalizer = _normalizer(tokenizer, model.normalizer_spec)
     theirs.pre_tokenizer = pre_tokenizers.Split(Regex(_CONTROL_LOOKALIKE), "merged_with_previous")
+    before, after = ([tokenizer.symbols[index] for index in ids] for ids in tokenizer.source_frame())
     theirs.post_processor = processors.TemplateProcessing(
-        single="<s> $A </s>", special_tokens=[("<s>", BOS), ("</s>", EOS)]
+        single=[*before, "$A", *after], special_tokens=[(symbol, tokenizer.ids[symbol]) for symbol in {*before, *after}]
     )
     added_prefix = decoders.Strip(" ", left=int(model.normalizer_spec.add_dummy_prefix))
     theirs.decoder = decoders.Sequence(
@@ -77,7 +83,7 @@ def _tokenizer(transformers: Any, tokenizer: Tokenizer, max_length: int) -> Any:
     )
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=theirs,
-        **dict(zip(("bos_token", "pad_token", "eos_token", "unk_token"), SPECIALS, strict=True)),
+        **dict(zip(("bos_token", "pad_token", "eos_token", "unk_token"), specials, strict=True)),
         mask_token=controls[0],
         extra_special_tokens=controls[1:],
         split_special_tokens=True,

@@ -11,7 +11,7 @@ from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.config import NO_DECODER, NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
 
-_FROM_SCRATCH = NetworkConfig(0, 256, StackConfig(layers=6, feed_forward=1024, heads=8), NO_DECODER)
+_FROM_SCRATCH = NetworkConfig(0, 256, StackConfig(layers=6, feed_forward=1024, heads=8), NO_DECODER, pad=0)
 
 
 @dataclass

@@ -9,7 +9,7 @@ from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor
 
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.text.tokenizer import UNK, Tokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _BLOCK = 64
 
@@ -22,7 +22,7 @@ class Generator(SequenceGenerator):
     def __init__(self, models: list[CMPTModel], dictionary: Any, **options: Any) -> None:
         tokenizer: Tokenizer = dictionary.tokenizer
         # `tokens_to_suppress` cannot name <unk>.
-        banned = [tokenizer.symbols[index] for index in tokenizer.banned_ids if index != UNK]
+        banned = [tokenizer.symbols[index] for index in tokenizer.banned_ids if index != tokenizer.unk]
         super().__init__(models, dictionary, **options | {"unk_penalty": inf, "tokens_to_suppress": banned})
         if type(self.search) is BeamSearch:
             self.search = BlockwiseBeamSearch(dictionary)

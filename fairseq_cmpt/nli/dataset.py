@@ -1,21 +1,27 @@
 """Batches of sentence pairs, for training and for prediction alike."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from fairseq_cmpt.data.generation import padded
+from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.data.shuffled import ShuffledDataset
-from fairseq_cmpt.support.ragged import Ragged
+from fairseq_cmpt.nli.pairs import NLI
+from fairseq_cmpt.support.ragged import VALUES_ENDING, Ragged
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 _LEADING_NUMBERS = 2  # of a stored pair: its label, and its premise's length
 
 
+def nli_pairs(folder: Path, split: str) -> Ragged | None:
+    return Ragged(folder / f"{split}.{NLI}") if (folder / f"{split}.{NLI}{VALUES_ENDING}").exists() else None
+
+
 def room_for_text(tokenizer: AnyTokenizer, max_length: int) -> int:
-    return max_length - sum(map(len, tokenizer.frame([], [])))
+    return max_length - tokenizer.source_frame().size - tokenizer.second_frame().size
 
 
 def pair_batch(
@@ -23,9 +29,10 @@ def pair_batch(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Tokens and their types, [pairs, length]. A pair that is too long loses the end of its longer sentence."""
     room, framed = room_for_text(tokenizer, max_length), []
+    frames = tokenizer.source_frame(), tokenizer.second_frame()
     for premise, hypothesis in pairs:
         premise = premise[: max(room - len(hypothesis), (room + 1) // 2)]
-        framed.append(tokenizer.frame(premise, hypothesis[: room - len(premise)]))
+        framed.append((frames[0].around(premise), frames[1].around(hypothesis[: room - len(premise)])))
     types = padded([[0] * len(first) + [1] * len(second) for first, second in framed], pad=0)
     return padded([first + second for first, second in framed], tokenizer.pad), types
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cmpt.corpus.tables import HEADER_SEARCH_ROWS, unquote
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of, read_lines
 
@@ -55,6 +56,13 @@ class PairFormat:
         """For each of the first `count` columns, the names that it may have."""
         given: list[Sequence[str]] = [[name] for name in self.columns]
         return [*given, *_USUAL_COLUMNS[len(given) :]][:count]
+
+
+def nli_labels(card: ModelCard) -> tuple[str, ...]:
+    """Refuses a model that cannot classify."""
+    if NLI not in card.labels:
+        raise UserError("this model has no classifier; name one from cmpt nli train")
+    return card.labels[NLI]
 
 
 def read_labelled_pairs(path: Path, format: PairFormat) -> tuple[list[Pair], int]:

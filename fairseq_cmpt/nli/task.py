@@ -6,8 +6,9 @@ from typing import Any
 
 from fairseq.tasks import register_task
 
-from fairseq_cmpt.data.labelled_folder import label_sets, nli_pairs
-from fairseq_cmpt.nli.dataset import NLIDataset
+import fairseq_cmpt.nli.criterion  # noqa: F401
+from fairseq_cmpt.data.labelled_folder import label_sets
+from fairseq_cmpt.nli.dataset import NLIDataset, nli_pairs
 from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
 from fairseq_cmpt.text.wordpieces import load_tokenizer
@@ -18,7 +19,9 @@ logger = logging.getLogger(__name__)
 @register_task("cmpt_nli", dataclass=TaskConfig)
 class CMPTNLITask(CMPTTask):
     def __init__(self, cfg: TaskConfig) -> None:
-        super().__init__(cfg, load_tokenizer(Path(cfg.data)), label_sets(Path(cfg.data), [NLI]))
+        super().__init__(
+            cfg, load_tokenizer(Path(cfg.data)), label_sets(Path(cfg.data), [NLI], "make it with cmpt nli prepare")
+        )
 
     def load_dataset(self, split: str, **_: Any) -> None:
         if (pairs := nli_pairs(Path(self.cfg.data), split)) is None:

@@ -1,9 +1,9 @@
 """The network's shape, and the DeepNorm constants that follow from it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import PAD
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,18 @@ class StackConfig:
     max_positions: int = 256
 
 
+class Architecture(NamedTuple):
+    layers: int  # in each stack
+    width: int
+    feed_forward: int
+    heads: int
+
+
+ARCHITECTURES = {
+    "cmpt_tiny": Architecture(4, 128, 256, 4),
+    "cmpt_small": Architecture(6, 256, 1024, 8),
+    "cmpt_base": Architecture(128, 256, 512, 8),
+}
 NO_DECODER = StackConfig(layers=0, feed_forward=0, heads=0, max_positions=0)
 
 
@@ -31,7 +43,7 @@ class NetworkConfig:
     deepnorm: bool = True  # without it alpha and beta are 1: a plain post-LayerNorm Transformer
     epsilon: float = 1e-5
     position_offset: int = 2
-    pad: int = PAD
+    pad: int = field(kw_only=True)  # the tokenizer's
     token_types: int = 0  # BERT marks a pair's second sentence
     mask_decoder: str | None = "linear"  # or "bert", with a GELU and a LayerNorm
     classes: dict[str, int] = field(default_factory=dict)  # of each tagging or classifying head

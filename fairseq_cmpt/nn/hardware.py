@@ -23,6 +23,11 @@ def chosen_device(name: str | None) -> torch.device:
     return torch.device(name or default_device())
 
 
+def checked_training_device(name: str | None, processes: int) -> str:
+    """The name of the device on which a run's processes will train. Asking takes no GPU memory."""
+    return str(chosen_device(name))
+
+
 @cache
 def has_fast_bf16(device_type: str) -> bool:
     """Real instructions only: emulated bf16 is slower than float32."""

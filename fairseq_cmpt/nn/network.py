@@ -1,13 +1,14 @@
 """CMPT: one encoder, its mask, autoregressive and similarity decoders, and heads that label its states."""
 
 from math import log
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.nn.config import DeepNorm, NetworkConfig, deepnorm_constants
+from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.linear import linear
 from fairseq_cmpt.nn.packing import Layout
 from fairseq_cmpt.nn.stacks import Decoder, Encoded, Encoder, Stack
@@ -64,23 +65,29 @@ class Network(nn.Module):
     def stacks(self) -> list[Stack]:
         return [part for part in self.children() if isinstance(part, Stack)]
 
+    def set_dropout(self, rate: float) -> None:
+        """After the embeddings and each sublayer. The config keeps the rate that it was built with."""
+        for stack in self.stacks:
+            for part in (stack, *stack.layers):
+                cast(Dropout, part.dropout).rate = rate
+
     def encode(self, tokens: Tensor, types: Tensor | None = None) -> Encoded:
-        """`tokens` is [sentences, length], each `<s> ... </s>`. `types` is 1 in a pair's second sentence."""
+        """`tokens` is [sentences, length], framed by the tokenizer. `types` is 1 in a pair's second sentence."""
         layout = Layout(tokens != self.config.pad)
         return Encoded(self.encoder(self._embed(tokens, types, layout), layout), layout)
 
     def decode(self, previous_tokens: Tensor, source: Encoded) -> Encoded:
-        """`previous_tokens` is [sentences, length], each starting with its language's tag."""
+        """`previous_tokens` is [sentences, length], framed by the tokenizer."""
         layout = Layout(previous_tokens != self.config.pad)
         return Encoded(self.decoder(self.shared(layout.pack(previous_tokens)), layout, *source), layout)
 
     def logits(self, decoder_states: Tensor) -> Tensor:
         return linear(decoder_states, self.shared.weight)
 
-    def classify(self, pairs: Tensor, types: Tensor) -> Tensor:
-        """Each pair's logits, from its first position."""
+    def classify(self, head: str, pairs: Tensor, types: Tensor) -> Tensor:
+        """Each pair's logits under `head`, from its first position."""
         layout = Layout(pairs != self.config.pad)
-        return self.heads[NLI](self.encoder(self._embed(pairs, types, layout), layout, wanted=layout.first_tokens()))
+        return self.heads[head](self.encoder(self._embed(pairs, types, layout), layout, wanted=layout.first_tokens()))
 
     def _embed(self, tokens: Tensor, types: Tensor | None, layout: Layout) -> Tensor:
         embedded = self.shared(layout.pack(tokens))

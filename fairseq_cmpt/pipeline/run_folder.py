@@ -4,14 +4,15 @@ import hashlib
 import json
 import logging
 import os
-from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.format1 import release_1_json
 from fairseq_cmpt.support.ownership import DATA, MODEL, RECORD_FILE, Record, record_of, remove_own_files
@@ -19,44 +20,43 @@ from fairseq_cmpt.support.storage import new_file, read_json, write_json
 
 logger = logging.getLogger(__name__)
 
-SETTINGS_FILE, PLAN_FILE, SCORES_FILE, _LOCK_FILE = "settings.json", "plan.json", "scores.json", ".lock"
+SETTINGS_FILE, SCORES_FILE, _LOCK_FILE = "settings.json", "scores.json", ".lock"
 CORPUS_FOLDER = "corpus"  # a run may hold its own text there
 ENCODER_FOLDER = "encoder"
-RUN = "run folder"
-_RELEASE_1_FILES = (
-    *(SETTINGS_FILE, PLAN_FILE, SCORES_FILE, "report.html", "valid.labels", "test.labels"),
-    *("stage1", "stage2", "tagging", "finetune", "tensorboard", "data", ENCODER_FOLDER, "model", "valid", "test"),
+_RUN = "run folder"
+_RELEASE_1_NAMES = (
+    *(SETTINGS_FILE, "plan.json", SCORES_FILE, "report.html", "valid.labels", "test.labels", "tensorboard"),
+    *("data", ENCODER_FOLDER, "stage1", "stage2", "tagging", "finetune", "model", "valid", "test"),
 )
+REMEDIES = ("lr", "tagging_lr", "warmup_updates", "clip_norm", "precision")  # that a diverged run is told to change
+_CONTENTS = {
+    "corpus": "the files or their text changed",
+    "vocab": "the vocabulary is another",
+    "init_from": "the model of --init-from is another",
+    "encoder": "the encoder is another",
+}
 
 
-def check_run_folder(run: Path) -> None:
+def _check_run_folder(run: Path) -> None:
     """Refuses a folder in which a run could overwrite the user's own files."""
-    if not _is_run(run) and (run.is_file() or {path.name for path in run.glob("*")} - {_LOCK_FILE, CORPUS_FOLDER}):
+    if not _claimed(run) and (
+        run.is_file() or {path.name for path in run.glob("*")} - {_LOCK_FILE, CORPUS_FOLDER, RECORD_FILE}
+    ):
         raise UserError(f"{run} exists and is no run of cmpt; choose another --out")
-
-
-def _is_run(run: Path) -> bool:
-    record = record_of(run)
-    return record.kind == RUN if record else bool(release_1_json(run / SETTINGS_FILE, "fairseq_flags"))
-
-
-def claim(run: Path, *names: str) -> None:
-    """Records files and folders of the run as its own, before it writes them. One that the user made is refused."""
-    record = record_of(run) or Record(RUN, frozenset(_RELEASE_1_FILES if _is_run(run) else ()))
-    if taken := [name for name in names if name not in record.files and os.path.lexists(run / name)]:
-        raise UserError(f"{run / taken[0]} exists, and this run did not write it; move it away")
-    with new_file(run / RECORD_FILE) as scratch:
-        Record(RUN, record.files | set(names)).save(scratch)
 
 
 @contextmanager
 def only_writer(run: Path) -> Iterator[None]:
-    check_run_folder(run)
+    _check_run_folder(run)
     run.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(run / _LOCK_FILE, timeout=0):
-            claim(run, SETTINGS_FILE)
-            yield
+            try:
+                claim(run, SETTINGS_FILE)
+                yield
+            finally:  # whatever comes later under a name that we left unused is the user's
+                if unused := {name for name in _claimed(run) if not (run / name).exists()}:
+                    _record(run, _claimed(run) - unused)
     except KeyboardInterrupt:
         logger.info("\nThe same command resumes this run.")
         raise
@@ -64,28 +64,43 @@ def only_writer(run: Path) -> Iterator[None]:
         raise UserError(f"another run is writing to {run}; wait for it, or choose another --out") from None
 
 
-def remember_settings(run: Path, settings: dict[str, Any], notes: dict[str, Any]) -> None:
-    """Refuses settings that differ from those of the work already saved. `notes` are stored, and may differ."""
-    settings = _flattened(settings)
-    earlier = read_json(run / SETTINGS_FILE) if (run / SETTINGS_FILE).exists() else {}
-    changed = {name: earlier[name] for name in settings if earlier.get(name, settings[name]) != settings[name]}
-    for name in [name for name, old in changed.items() if _is_remedy(name, old, settings[name])]:
-        if not (run / "model").exists():
-            logger.warning("%s was %s; the remaining updates take %s", name, changed.pop(name), settings[name])
-    # Until a stage has saved something, new settings lose no work.
-    if changed and (any(run.glob("*/checkpoint*.pt")) or (run / "model").exists()):
-        differences = "; ".join(
-            "the files or their text changed" if name == "corpus" else f"{name} was {old}, not {settings[name]}"
-            for name, old in changed.items()
-        )
-        raise UserError(f"{run} was started with other settings ({differences}); repeat them, or use a new --out")
-    if changed:
-        (run / PLAN_FILE).unlink(missing_ok=True)
-        claimed = (record_of(run) or Record(RUN, frozenset())).files
+def claim(run: Path, *names: str) -> None:
+    """Records files and folders as the run's own, before it writes them. Refuses a name that the user has taken."""
+    claimed = _claimed(run)
+    if taken := [name for name in names if name not in claimed and os.path.lexists(run / name)]:
+        raise UserError(f"{run / taken[0]} exists, and this run did not write it; move it away")
+    if set(names) - claimed or not (run / RECORD_FILE).exists():
+        _record(run, claimed | set(names))
+
+
+def has_saved_work(run: Path) -> bool:
+    claimed = _claimed(run)
+    return any(any((run / name).glob("checkpoint*.pt")) for name in claimed) or _has_model(run)
+
+
+def stored_settings(run: Path) -> dict[str, Any]:
+    return read_json(run / SETTINGS_FILE) if (run / SETTINGS_FILE).exists() else {}
+
+
+def remember_settings(run: Path, settings: dict[str, Any], flags: Settings, notes: dict[str, Any]) -> None:
+    """Refuses settings and flags that differ from those of the work already saved. `notes` may differ."""
+    earlier, settings, given = stored_settings(run), _flattened(settings), _flattened(replace(flags, cpu=None).given())
+    changes = {name: (earlier[name], new) for name, new in settings.items() if earlier.get(name, new) != new}
+    remakes_data, old_flags = bool(changes), earlier.get("flags", given)
+    for name in sorted(old_flags.keys() | given.keys()):
+        if old_flags.get(name) != given.get(name):
+            changes[name] = old_flags.get(name), given.get(name)
+    if has_saved_work(run):
+        remedies = {name for name in changes if name in REMEDIES and not _has_model(run)}
+        if refused := "; ".join(_difference(name, *values) for name, values in changes.items() if name not in remedies):
+            raise UserError(f"{run} was started with other settings ({refused}); repeat them, or use a new --out")
+        for name in sorted(remedies):
+            logger.warning("%s, from here on", _difference(name, *changes[name], word="and is"))
+    elif remakes_data:
         for name, kind in (("data", DATA), (ENCODER_FOLDER, MODEL)):
-            if name in claimed and record_of(run / name):
+            if name in _claimed(run) and record_of(run / name):
                 remove_own_files(run / name, kind)
-    write_json(run / SETTINGS_FILE, settings | notes)
+    write_json(run / SETTINGS_FILE, earlier | settings | {"flags": given} | notes)
 
 
 def fingerprint(files: Iterable[tuple[Path, object]]) -> str:
@@ -99,14 +114,36 @@ def fingerprint(files: Iterable[tuple[Path, object]]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _is_remedy(name: str, old: Any, new: Any) -> bool:
-    """Whether this is a change that a diverged run is told to make."""
-    if name != "fairseq_flags":
-        return name in ("lr", "tagging_lr")
-    parser = ArgumentParser(add_help=False, allow_abbrev=False)
-    for flag in ("--lr", "--warmup-updates", "--clip-norm", "--precision"):
-        parser.add_argument(flag, nargs="?")
-    return parser.parse_known_args(old)[1] == parser.parse_known_args(new)[1]
+def model_fingerprint(path: Path, patterns: Iterable[str] = ("*.safetensors", "*.bin", "cmpt.json", "vocab*")) -> str:
+    """Of a file, or of the files in a folder that make it the model that it is."""
+    if not path.is_dir():
+        return fingerprint([(path, "")])
+    return fingerprint((file, file.name) for pattern in patterns for file in sorted(path.glob(pattern)))
+
+
+def _has_model(run: Path) -> bool:
+    return "model" in _claimed(run) and (run / "model").exists()
+
+
+def _claimed(run: Path) -> frozenset[str]:
+    if record := record_of(run):
+        return record.files if record.kind == _RUN else frozenset()
+    is_of_release_1 = release_1_json(run / SETTINGS_FILE, "fairseq_flags")
+    return frozenset(name for name in _RELEASE_1_NAMES if is_of_release_1 and (run / name).exists())
+
+
+def _record(run: Path, names: frozenset[str]) -> None:
+    with new_file(run / RECORD_FILE) as scratch:
+        Record(_RUN, names).save(scratch)
+
+
+def _difference(name: str, old: object, new: object, word: str = "not") -> str:
+    old, new = (
+        "unset" if value is None else " ".join(map(str, value)) if isinstance(value, list) else value
+        for value in (old, new)
+    )
+    label = "the other flags after --" if name == "others" else name
+    return _CONTENTS.get(name) or f"{label} was {old}, {word} {new}"
 
 
 def _flattened(settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,128 +1,175 @@
 """A stage's `fairseq-train` command, and running it behind a progress bar."""
 
-import json
 import logging
 import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
 from fairseq_cmpt.pipeline.run_folder import claim
+from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, is_whole
+from fairseq_cmpt.schedule.budget import Budget, duration
+from fairseq_cmpt.schedule.progress import Progress, Status
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.programs import find_program, is_running, running
 from fairseq_cmpt.support.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-LOG_FILE = "train.log"
-_FINISHED_FILE = "finished"
-_MAX_UPDATES_BETWEEN_CHECKPOINTS = 2000
-_NEVER = 1_000_000
-SHARED_FLAGS = (
-    "--user-dir fairseq_cmpt --clip-norm 1 --lr-scheduler polynomial_decay --required-batch-size-multiple 1 "
-    # Epochs of a small corpus end every few seconds, so saving and validating go by updates alone.
-    f"--save-interval {_NEVER} --validate-interval {_NEVER} --keep-interval-updates 2 --no-epoch-checkpoints "
-    "--num-workers 0 --log-format json --log-interval 10"
+LOG_FILE, TENSORBOARD_FOLDER = "train.log", "tensorboard"
+_NEVER = "1000000"
+_FIXED_FLAGS = (
+    *("--user-dir", "fairseq_cmpt", "--required-batch-size-multiple", "1", "--num-workers", "0"),
+    # Epochs of a small corpus end every few seconds, so they must not set off saves or validations.
+    *("--save-interval", _NEVER, "--validate-interval", _NEVER, "--no-epoch-checkpoints"),
+    *("--log-format", "json", "--log-interval", "10"),
 )
-_WARNING = re.compile(rb"\| WARNING \| fairseq_cmpt\.\S* \| (.*)")
-_RESUMED = re.compile(rb"Loaded checkpoint .* @ (\d+) updates")
-_OUTCOME = re.compile(r"train_(?!nll)\w+_loss|valid_(nll_loss|chrf|retrieval|(?!best)\w*accuracy\w*)")
+_SHOWN_FIGURES = re.compile(r"nll_loss|chrf|retrieval|\w*accuracy\w*")
+_ENDINGS = {
+    "updates": "it made the updates that it was given",
+    "clock": "its time was up",
+    "flat": "valid had stopped improving",
+    "fairseq": "a flag after -- ended it",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Where and how stages run. A resumed run may change all but `processes`."""
+
+    processes: int = 1
+    device: str | None = None  # a GPU if there is one
+    tensorboard: bool = False
 
 
 @dataclass(frozen=True)
 class Stage:
     title: str
     folder: Path
-    flags: list[str]
-    user_flags: Sequence[str]
-    start: Path | None
-    checkpoints: int  # at least this many are saved and validated
-    processes: int = 1
+    settings: Settings
+    start: Path | None  # the model or checkpoint that it starts from
+    launch: Launch
 
-    @property
-    def name(self) -> str:
-        return self.folder.name
+    def progress(self) -> Progress | None:
+        status = Status.read(self.folder)
+        return status.progress if status else None
 
-    @property
-    def is_finished(self) -> bool:
-        """With a damaged last checkpoint it is not: it resumes from an earlier one, for whatever starts from it."""
-        last = self.folder / LAST_CHECKPOINT
-        return (self.folder / _FINISHED_FILE).exists() and (not last.exists() or is_whole(last))
+    def command(self, budget: Budget) -> list[str]:
+        run, processes = self.folder.parent, self.launch.processes
+        derived = {
+            "--max-update": budget.updates,
+            "--max-seconds": budget.seconds,
+            "--init-from": self.start,
+            "--save-dir": self.folder,
+            "--tensorboard-logdir": run / TENSORBOARD_FOLDER / self.folder.name if self.launch.tensorboard else None,
+            "--distributed-world-size": 1 if processes == 1 else None,
+            "--device-id": (self.launch.device or "").partition(":")[2] or None,
+        }
+        words = ["--cpu"] * (self.launch.device == "cpu")
+        words += [word for flag, value in derived.items() if value is not None for word in (flag, str(value))]
+        arguments = [str(run / "data"), *_FIXED_FLAGS, *words, *self.settings.arguments()]
+        if processes == 1:
+            return ["fairseq-train", *arguments]
+        torchrun = ["torchrun", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", str(processes)]
+        return [*torchrun, "--no-python", find_program("fairseq-train"), *arguments]
 
-    def arguments(self, updates: int, warm: bool = True) -> list[str]:
-        interval = min(-(-updates // self.checkpoints), _MAX_UPDATES_BETWEEN_CHECKPOINTS)
-        schedule = (
-            f"--max-update {updates} --total-num-update {updates} --warmup-updates {min(updates // 8, 4000)} "
-            f"--save-interval-updates {interval}"
-        )
-        start = ["--init-from", str(self.start)] if self.start and warm else []
-        return [*self.flags, *schedule.split(), *start, "--save-dir", str(self.folder), *self.user_flags]
-
-    def command(self, updates: int) -> list[str]:
-        if self.processes == 1:
-            return ["fairseq-train", *self.arguments(updates), "--distributed-world-size", "1"]
-        torchrun = f"torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node {self.processes} --no-python"
-        return [*torchrun.split(), find_program("fairseq-train"), *self.arguments(updates)]
-
-    def run(self, updates: int) -> None:
-        if self.is_finished:
-            logger.info("%s is finished", self.title)
-            return
-        command, log = self.command(updates), self.folder / LOG_FILE
-        logger.info("\n%s: %s updates\n$ %s", self.title, f"{updates:,}", shlex.join(command))
-        claim(self.folder.parent, self.name)
+    def run(self, budget: Budget, may_go_further: bool = False) -> Progress:
+        """Trains unless it is finished. With `may_go_further`, a finished stage takes what a new budget adds."""
+        earlier, last = self.progress(), self.folder / LAST_CHECKPOINT
+        if earlier and earlier.ended_by:
+            if may_go_further and budget != earlier.budget and earlier.can_use(budget):
+                self._check_it_can_go_further()
+            elif is_whole(last) or not last.exists():
+                logger.info("%s is finished, after %s updates", self.title, f"{earlier.updates:,}")
+                return earlier
+            else:  # it resumes from an earlier checkpoint, for whatever starts from its last
+                budget = earlier.budget
+        logger.info("\n%s: %s\n$ %s", self.title, budget, shlex.join(self.command(budget)))
+        claim(self.folder.parent, self.folder.name, *[TENSORBOARD_FOLDER] * self.launch.tensorboard)
         self.folder.mkdir(exist_ok=True)
-        (self.folder / _FINISHED_FILE).unlink(missing_ok=True)
-        log.touch()
+        progress = self._train(budget)
+        logger.info("%s", self._outcome(progress))
+        return progress
+
+    def _check_it_can_go_further(self) -> None:
+        if not any(self.folder.glob("checkpoint*.pt")):
+            model = self.folder.with_name("model")
+            raise UserError(f"{self.folder} has no checkpoint to go on from; start a new run with --init-from {model}")
+
+    def _train(self, budget: Budget) -> Progress:
+        earlier = Status.read(self.folder)
         with (
-            log.open("rb") as output,
-            progress_bar(self.title, updates, "updates") as bar,
-            running(command, log, environment=self._environment()) as process,
+            StageBar(self.title, budget) as bar,
+            running(self.command(budget), self.folder / LOG_FILE, environment=self._environment()) as process,
         ):
-            output.seek(0, 2)
-            while is_running(process):
-                show_progress(output.readlines(), bar)
-            bar.update(updates - bar.n if process.returncode == 0 else 0)
-        (self.folder / _FINISHED_FILE).touch()
-        logger.info("%s", self._outcome())
+            while True:
+                has_ended = not is_running(process)
+                if (status := Status.read(self.folder)) and not (earlier and status.launch == earlier.launch):
+                    bar.show(status)
+                if has_ended:
+                    break
+        if status is None:
+            raise UserError(f"fairseq-train ended without training; see {self.folder / LOG_FILE}")
+        if not status.progress.ended_by:
+            status.progress.ended_by = "fairseq"
+            status.write(self.folder)
+        return status.progress
 
     def _environment(self) -> dict[str, str]:
         """torchrun would give each process one thread, and 30 seconds to save after a signal."""
-        ours = {"OMP_NUM_THREADS": str(threads_each(self.processes)), "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "900"}
-        return (ours if self.processes > 1 else {}) | dict(os.environ)
+        threads = max((os.cpu_count() or 1) // self.launch.processes, 1)
+        ours = {"OMP_NUM_THREADS": str(threads), "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "900"}
+        return (ours if self.launch.processes > 1 else {}) | dict(os.environ)
 
-    def _outcome(self) -> str:
-        with (self.folder / LOG_FILE).open("rb") as output:
-            last = {name: value for record in read_records(output) for name, value in record.items()}
-        names = filter(_OUTCOME.fullmatch, sorted(last))
-        return f"{self.title}: " + ", ".join(f"{name.replace('_', ' ')} {last[name]}" for name in names)
-
-
-def threads_each(processes: int) -> int:
-    return max((os.cpu_count() or 1) // processes, 1)
-
-
-def show_progress(log_lines: Sequence[bytes], bar: tqdm) -> None:
-    for line in log_lines:
-        if warning := _WARNING.search(line):
-            bar.write(f"warning: {warning[1].decode(errors='replace')}", file=sys.stderr)
-        if resumed := _RESUMED.search(line):  # earlier updates must not count towards the speed
-            bar.initial = bar.last_print_n = bar.n = int(resumed[1])
-    for record in read_records(log_lines):
-        if "loss" in record:
-            bar.set_postfix({"loss": record["loss"]}, refresh=False)
-            bar.update(int(record["num_updates"]) - bar.n)
+    def _outcome(self, progress: Progress) -> str:
+        losses = progress.losses[-1] if progress.losses else {}
+        figures = progress.validations[-1].figures if progress.validations else {}
+        shown = [f"train {name} loss {value:g}" for name, value in sorted(losses.items()) if name != "updates"]
+        shown += [
+            f"valid {name.replace('_', ' ')} {figures[name]:g}"
+            for name in sorted(filter(_SHOWN_FIGURES.fullmatch, figures))
+        ]
+        return f"{self.title} {how_it_ended(progress)}\n{', '.join(shown)}"
 
 
-def read_records(log_lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
-    """The statistics in a log of `--log-format json`."""
-    for line in log_lines:
-        _, found, record = line.partition(b' | {"epoch"')
-        if found and record.rstrip().endswith(b"}"):
-            yield json.loads(b'{"epoch"' + record)
+def how_it_ended(progress: Progress) -> str:
+    assert progress.ended_by
+    return f"stopped after {progress.updates:,} updates and {duration(progress.seconds)}: {_ENDINGS[progress.ended_by]}"
+
+
+class StageBar:
+    """Counts seconds under a budget of time, and otherwise updates."""
+
+    def __init__(self, title: str, budget: Budget) -> None:
+        self._title, self._budget, self._warnings_shown = title, budget, 0
+        self.bar: tqdm | None = None
+
+    def __enter__(self) -> "StageBar":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+    def show(self, status: Status) -> None:
+        progress, seconds = status.progress, self._budget.seconds
+        done = min(round(progress.seconds), round(seconds)) if seconds else progress.updates
+        if self.bar is None:  # only now is it known where a resumed stage starts, which must not count as speed
+            total, unit = (round(seconds), "s") if seconds else (self._budget.updates, "updates")
+            self.bar = progress_bar(self._title, total, unit, initial=done, shows_speed=not seconds)
+        for warning in status.warnings[self._warnings_shown :]:
+            self.bar.write(f"warning: {warning}", file=sys.stderr)
+        self._warnings_shown = len(status.warnings)
+        notes = [f"update {progress.updates:,}"] * bool(seconds)
+        for point in progress.losses[-1:]:
+            notes += [f"{name} loss {point[name]:.2f}" for name in list(point)[1:2]]
+        if scores := [check.score for check in progress.validations if check.score is not None]:
+            notes.append(f"valid {scores[-1]:.1f} (best {max(scores):.1f})")
+        self.bar.total = progress.flat_end or self.bar.total
+        self.bar.set_postfix_str(", ".join(notes), refresh=False)
+        self.bar.update(done - self.bar.n)

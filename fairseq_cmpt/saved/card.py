@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import FORMAT_VERSION, check_format, read_json, write_json
@@ -24,12 +23,6 @@ class ModelCard:
     targets: tuple[str, ...] = ()  # the languages that its last stage translated into
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each head's, in the order of its outputs
     label_loss: str | None = None  # "binary" or "plain", which decides what the heads' outputs mean
-
-    def nli_labels(self) -> tuple[str, ...]:
-        """Refuses a model that cannot classify."""
-        if NLI not in self.labels:
-            raise UserError("this model has no classifier; name one from cmpt nli train")
-        return self.labels[NLI]
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""

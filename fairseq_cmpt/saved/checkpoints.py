@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import flush_to_disk
 
 logger = logging.getLogger(__name__)
 
 LAST_CHECKPOINT, BEST_CHECKPOINT = "checkpoint_last.pt", "checkpoint_best.pt"
+BEFORE_DECAY_CHECKPOINT = "checkpoint_before_decay.pt"  # from which a finished run is taken further
 
 
 def recover_last_checkpoint(folder: Path) -> None:
@@ -31,8 +33,18 @@ def recover_last_checkpoint(folder: Path) -> None:
         # A copy, so that a kill at any point leaves a last checkpoint.
         fault = f"is damaged, and is kept as {shutil.copyfile(last, last.with_suffix('.damaged')).name}"
     if good:
-        shutil.copyfile(good, last.with_suffix(".pt.tmp")).replace(last)
+        copy_whole(good, last)
         logger.warning("%s %s; resuming from %s", last, fault, good)
+
+
+def copy_whole(checkpoint: Path, copy: Path) -> None:
+    """The copy appears whole or not at all."""
+    scratch = copy.with_suffix(".pt.tmp")
+    try:
+        flush_to_disk(shutil.copyfile(checkpoint, scratch))
+        scratch.replace(copy)
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
 def whole_ones(checkpoints: Iterable[Path]) -> Iterator[Path]:

@@ -4,8 +4,7 @@ import pickle
 import re
 import zipfile
 from argparse import Namespace
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.saved.checkpoints import is_whole
@@ -37,9 +37,11 @@ class StoredModel:
         card, state = _read_folder(path) if path.is_dir() else _read_checkpoint(path)
         return cls(card, {name.removeprefix(_PREFIX): w for name, w in state.items() if name.startswith(_PREFIX)})
 
-    def save(self, folder: Path, overwrite: bool = False) -> None:
+    def save(self, folder: Path, overwrite: bool = False, history: History | None = None) -> None:
         with new_folder(folder, MODEL, overwrite) as scratch:
             self.card.save(scratch)
+            if history:
+                history.save(scratch)
             write_weights({_PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
 
     def network(self) -> Network:
@@ -53,16 +55,6 @@ def write_weights(weights: dict[str, Tensor], folder: Path) -> None:
     # Cloned, because the parts of a fused projection share their storage.
     content = save({name: weight.clone() for name, weight in weights.items()}, metadata={"format": "pt"})
     (folder / WEIGHTS_FILE).write_bytes(content)  # `save_file` hides a full disk in an error of its own
-
-
-def average(paths: Sequence[Path]) -> StoredModel:
-    """The mean of the weights of one run's checkpoints."""
-    first = StoredModel.load(paths[0])
-    totals = {name: weight.to(torch.float64, copy=True) for name, weight in first.weights.items()}
-    for path in paths[1:]:
-        for name, weight in StoredModel.load(path).weights.items():
-            totals[name] += weight
-    return replace(first, weights={name: (totals[name] / len(paths)).to(w) for name, w in first.weights.items()})
 
 
 def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:

@@ -37,6 +37,10 @@ def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Pat
             state[name][:rows] = theirs[name][:rows]
             if rows < len(state[name]) and "embed_positions" in name:
                 notes.append(f"{len(state[name]) - rows} new rows in {name}")
+            elif rows < len(theirs[name]) and "embed_positions" in name:
+                logger.warning(
+                    "the flags leave out %d of the positions in %s of %s", len(theirs[name]) - rows, name, path
+                )
         else:
             state[name] = theirs[name]
         loaded.add(name)

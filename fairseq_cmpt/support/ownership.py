@@ -49,7 +49,7 @@ def is_complete(folder: Path, kind: str) -> bool:
 @contextmanager
 def protecting(inputs: Iterable[Path]) -> Iterator[None]:
     """Meanwhile, nothing replaces these files, the files in these folders, or the file behind standard input."""
-    added = set(filter(None, map(_identity, [*inputs, _STANDARD_INPUT]))) - _inputs
+    added = set(filter(None, [*map(_identity, inputs), _identity(_STANDARD_INPUT)])) - _inputs
     _inputs.update(added)
     try:
         yield

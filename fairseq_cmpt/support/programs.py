@@ -2,13 +2,19 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sysconfig
+import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from fairseq_cmpt.support.errors import UserError
+
+_LAUNCH_VARIABLE = "CMPT_LAUNCHED_AT"
+_IMPORTED_AT = time.monotonic()
 
 
 def find_program(name: str) -> str:
@@ -23,19 +29,21 @@ def find_program(name: str) -> str:
 def running(
     command: Sequence[str], log: Path, cwd: Path | None = None, environment: Mapping[str, str] | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Runs `command` with its output appended to `log`, and ends it if the caller is interrupted."""
+    """Runs `command` with its output appended to `log`. It ends with the caller, even one that is killed."""
     program = find_program(command[0])
+    variables = {**(environment or os.environ), _LAUNCH_VARIABLE: repr(time.monotonic())}
     with log.open("ab") as output:
         earlier_bytes = output.tell()
         process = subprocess.Popen(
-            [program, *command[1:]], stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=cwd, env=environment
+            [program, *command[1:]], stdin=subprocess.PIPE, stdout=output, stderr=output, cwd=cwd, env=variables
         )
-    try:
-        yield process
-        process.wait()
-    finally:
-        process.terminate()
-        process.wait()
+    with process:
+        try:
+            yield process
+            process.wait()
+        finally:
+            process.terminate()
+            process.wait()
     if process.returncode:
         printed = log.read_bytes()[earlier_bytes:].decode(errors="replace").strip()
         lines = printed.split("\n")
@@ -46,6 +54,22 @@ def running(
         # A program in a folder of its own logs to scratch space, which is about to go.
         where = "" if cwd else f" (log: {log})"
         raise UserError(f"{command[0]} ended with status {process.returncode}{where}: {last_line[:400]}")
+
+
+def launch_time() -> float:
+    """When this program was started, by `time.monotonic`. Only `running` knows what its imports took."""
+    return float(os.environ.get(_LAUNCH_VARIABLE, _IMPORTED_AT))
+
+
+def end_with_launcher() -> None:
+    """In a program that `running` started: SIGTERM follows when the launcher dies, which closes our standard input."""
+
+    def wait() -> None:
+        os.read(0, 1)
+        signal.raise_signal(signal.SIGTERM)
+
+    if _LAUNCH_VARIABLE in os.environ:
+        threading.Thread(target=wait, daemon=True).start()
 
 
 def is_running(process: subprocess.Popen[bytes], patience: float = 0.3) -> bool:

@@ -5,7 +5,7 @@ import sys
 from tqdm import tqdm
 
 
-def progress_bar(label: str, total: int | None, unit: str, initial: int = 0) -> tqdm:
+def progress_bar(label: str, total: int | None, unit: str, initial: int = 0, shows_speed: bool = True) -> tqdm:
     """Work of under a second shows no bar, and a log file gets a line twice a minute."""
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
@@ -17,5 +17,6 @@ def progress_bar(label: str, total: int | None, unit: str, initial: int = 0) -> 
         delay=max(1, interval),
         mininterval=interval,
         maxinterval=2 * interval + 10,
+        bar_format=None if shows_speed else "{l_bar}{bar}| {n_fmt}/{total_fmt}{unit}{postfix}",
         dynamic_ncols=True,
     )

@@ -12,7 +12,7 @@ from typing import Any
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import RECORD_FILE, Record, replaceable_files
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def new_folder(path: Path, kind: str, overwrite: bool = False) -> Iterator[Path]
         new = frozenset(file.relative_to(scratch).as_posix() for file in scratch.rglob("*") if file.is_file())
         Record(kind, new).save(scratch / RECORD_FILE)
         for name in (RECORD_FILE, *new):
-            _flush_to_disk(scratch / name)
+            flush_to_disk(scratch / name)
         if path.exists():
             _move_in(scratch, path, old, new)
         else:
@@ -59,7 +59,7 @@ def new_file(path: Path) -> Iterator[Path]:
             scratch.touch(mode=0o600)
             shutil.copymode(path, scratch)
         yield scratch
-        _flush_to_disk(scratch)
+        flush_to_disk(scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -69,7 +69,7 @@ def _beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial-{secrets.token_hex(4)}")
 
 
-def _flush_to_disk(path: Path) -> None:
+def flush_to_disk(path: Path) -> None:
     """Before a rename, or a power cut could keep the name and lose the bytes."""
     with path.open("ab") as file:
         os.fsync(file.fileno())

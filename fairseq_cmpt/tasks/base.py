@@ -1,7 +1,7 @@
 """What every task shares: the warm start, precision, the checkpoint's card, and the guard of a long run."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Optional
 
@@ -12,7 +12,7 @@ from fairseq.tasks import FairseqTask
 from omegaconf import II, MISSING
 
 from fairseq_cmpt.corpus.labels import LabelSets
-from fairseq_cmpt.criterions.weighted import WeightedCriterion
+from fairseq_cmpt.criterions.weighted import WeightedCriterion, mean_losses
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.hardware import has_fast_bf16, keep_freed_memory
@@ -35,6 +35,8 @@ class TaskConfig(FairseqDataclass):
     init_from: Optional[str] = flag(None, "start from this checkpoint or model folder; a resumed run overrides it")
     precision: Precision = flag("auto", "of training's matrix products; auto is bf16 where the hardware has it")
     valid_lines: Optional[int] = flag(None, "validate on this many lines of each text, always the same")
+    max_seconds: Optional[float] = flag(None, "end training by the clock; a resumed run counts its earlier time too")
+    check_interval: Optional[int] = flag(None, "validate after this many updates, and less often as the run grows")
     save_dir: str = II("checkpoint.save_dir")
     seed: int = II("common.seed")
     train_subset: str = II("dataset.train_subset")
@@ -42,6 +44,8 @@ class TaskConfig(FairseqDataclass):
 
 
 class CMPTTask(FairseqTask):
+    guard: TrainingGuard | None = None
+
     def __init__(self, cfg: TaskConfig, tokenizer: AnyTokenizer, labels: LabelSets) -> None:
         super().__init__(cfg)
         self.tokenizer, self.labels = tokenizer, labels
@@ -51,7 +55,7 @@ class CMPTTask(FairseqTask):
         self._last_batch: dict[str, Any] | None = None
 
     def guard_training(self, cfg: Any) -> TrainingGuard:
-        """The mended `fairseq-train` calls this first, and asks the guard after each update whether to stop."""
+        """The mended `fairseq-train` calls this first, and keeps the result as `self.guard`."""
         return TrainingGuard(cfg)
 
     def has_sharded_data(self, split: str) -> bool:
@@ -79,7 +83,7 @@ class CMPTTask(FairseqTask):
                 f"{last} is another network ({'; '.join(changes)}); repeat its flags, or use a new --save-dir"
             )
         if stored:
-            logger.info(warm_start(self.model.model, self._card(), stored, Path(self.cfg.init_from)))
+            logger.info(warm_start(self.model.model, self.card(), stored, Path(self.cfg.init_from)))
         return self.model
 
     def build_criterion(self, cfg: FairseqDataclass) -> torch.nn.Module:
@@ -128,15 +132,25 @@ class CMPTTask(FairseqTask):
             refuse_non_finite(loss, logs, update_num + 1)
         return loss, sample_size, logs
 
+    def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: torch.nn.Module) -> None:
+        super().reduce_metrics(logging_outputs, criterion)
+        if self.guard and self.guard.pacer and criterion.training:
+            self.guard.pacer.note_losses(mean_losses(logging_outputs))
+
+    def post_validate(self, model: torch.nn.Module, stats: dict[str, Any], _meters: Any) -> None:
+        if self.guard and self.guard.pacer:
+            self.guard.pacer.note_validation(stats)
+
     def state_dict(self) -> dict[str, Any]:
-        return self._card().task_state()
+        progress = {"progress": asdict(self.guard.pacer.progress)} if self.guard and self.guard.pacer else {}
+        return self.card().task_state() | progress
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Comes before `build_model`, and refuses a foreign or newer checkpoint."""
         self.start = ModelCard.from_task_state(state_dict, "the checkpoint")
         self.labels = self.start.labels
 
-    def _card(self) -> ModelCard:
+    def card(self) -> ModelCard:
         assert self.model is not None
         return ModelCard(self.model.model.config, self.tokenizer, self.target_languages(), self.labels, self.label_loss)
 

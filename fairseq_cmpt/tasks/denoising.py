@@ -26,13 +26,15 @@ class CMPTDenoisingTask(StageTask):
 
     def load_dataset(self, split: str, **_: Any) -> None:
         languages = list(map(parse_language, self.cfg.langs.split(","))) if self.cfg.langs else None
-        tags = {language: self.tokenizer.tag(language) for language in languages or self.tokenizer.languages}
+        languages = languages or list(self.tokenizer.languages)
+        for language in languages:
+            self.tokenizer.tag(language)  # refuses an unknown one
         texts = []
         for language, sentences in self.folder.all_text(split):
-            if language in tags:
+            if language in languages:
                 sentences = sentences.evenly_spaced(self.line_limit(split))
-                texts.append(Bitext(sentences, sentences, tags[language], tags[language]))
+                texts.append(Bitext(sentences, sentences, (language, language)))
         if not texts:
-            self.refuse_or_skip(split, f"{self.folder.path} has no {split} text in {', '.join(tags)}")
+            self.refuse_or_skip(split, f"{self.folder.path} has no {split} text in {', '.join(languages)}")
             return
         self.datasets[split] = self.pair_dataset(split, texts, self.span_noise(str(self.cfg.noise)))

@@ -1,72 +1,118 @@
-"""Makes fairseq's generator answer every sentence: a blank one with nothing, a long one in parts."""
+"""Answers `fairseq-generate` and `fairseq-interactive` through our translator, with the search of their flags."""
 
 import logging
 from collections.abc import Callable
-from itertools import islice
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from fairseq.sequence_generator import SequenceGenerator
 
-from fairseq_cmpt.data.generation import source_batch
+from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.search import Generator
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import sentence_separator
-from fairseq_cmpt.text.splitting import encode_in_parts
-from fairseq_cmpt.text.tokenizer import EOS, Tokenizer
+from fairseq_cmpt.text.transforms import transform_for_training
+from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
+from fairseq_cmpt.translation.search import Batch, SearchOptions
+from fairseq_cmpt.translation.translator import Translator, usual_length_limit
 
 logger = logging.getLogger(__name__)
 
 Hypotheses = list[dict[str, Any]]
-_PARTS_PER_BATCH = 64
+NO_LENGTH_GIVEN = -1  # our default for --max-len-b
+_STOCK_MAX_LEN_B = 200
 
 
-def generate_every_sentence(
-    generator: SequenceGenerator,
-    models: list[CMPTModel],
-    sample: dict[str, Any],
-    language: str,
-    **guidance: torch.Tensor | None,
-) -> list[Hypotheses]:
-    tokenizer, limit = models[0].tokenizer, min(model.max_positions()[0] for model in models)
-    sources = sample["net_input"]["src_tokens"]
-    texts = [tokenizer.decode(ids) for ids in sources.tolist()]
+class CommandEngine(FairseqEngine):
+    """Searches with the command's own generator, and with each line's prefix and constraints."""
 
-    def generate(tokens: torch.Tensor) -> list[Hypotheses]:
-        batch = {"net_input": {"src_tokens": tokens.to(sources.device)}}
-        return generator.generate(models, batch, bos_token=tokenizer.tag(language), **guidance)
+    def __init__(self, models: list[CMPTModel], generator: Generator) -> None:
+        super().__init__(models)
+        self._generator = generator
+        self.by_line: dict[str, torch.Tensor] = {}
 
-    if sources.shape[1] <= limit:
-        results = generate(sources)
-    elif any(value is not None for value in guidance.values()):
-        raise UserError(f"a source of over {limit} tokens cannot have a prefix or constraints; shorten it")
-    else:
-        results = _generate_in_parts(texts, generate, tokenizer, limit, language)
-    nothing = [_joined([], tokenizer, language)]
-    return [hypotheses if text.strip() else nothing for text, hypotheses in zip(texts, results, strict=True)]
+    def generator(self, options: SearchOptions) -> Generator:
+        return self._generator
 
+    def search(self, batches: list[Batch], options: SearchOptions) -> Any:
+        lines = [line for batch in batches for line in batch.lines]
+        if self.by_line and len(lines) > len(set(lines)):
+            raise UserError("a source that is too long for the model cannot have a prefix or constraints; shorten it")
+        return super().search(batches, options)
 
-def _generate_in_parts(
-    texts: list[str],
-    generate: Callable[[torch.Tensor], list[Hypotheses]],
-    tokenizer: Tokenizer,
-    limit: int,
-    language: str,
-) -> list[Hypotheses]:
-    parts = [encode_in_parts(text, tokenizer, limit) for text in texts]
-    logger.warning("%d sources of over %d tokens are translated in parts", sum(len(p) > 1 for p in parts), limit)
-    flat = [ids for of_text in parts for ids in of_text]
-    batches = (flat[start : start + _PARTS_PER_BATCH] for start in range(0, len(flat), _PARTS_PER_BATCH))
-    results = (hypotheses for batch in batches for hypotheses in generate(source_batch(batch)))
-    by_rank = (zip(*islice(results, len(of_text)), strict=False) for of_text in parts)
-    return [[_joined(list(rank), tokenizer, language) for rank in ranks] for ranks in by_rank]
+    def guidance(self, batch: Batch) -> dict[str, Any]:
+        forced, own = super().guidance(batch), {name: rows[batch.lines] for name, rows in self.by_line.items()}
+        for name in forced.keys() & own.keys():
+            own[name] = torch.cat([forced[name], own[name]], 1)
+        return forced | own
 
 
-def _joined(parts: Hypotheses, tokenizer: Tokenizer, language: str) -> dict[str, Any]:
-    text = sentence_separator(language).join(tokenizer.decode(part["tokens"].tolist()) for part in parts)
-    return {
-        "tokens": torch.tensor([*tokenizer.encode(text), EOS]),
-        "score": sum(float(part["score"]) for part in parts) / max(len(parts), 1),
-        "positional_scores": torch.cat([part["positional_scores"] for part in parts] or [torch.zeros(1)]),
-        "alignment": None,
-    }
+@dataclass
+class CommandTranslator:
+    """What our task gives fairseq's commands in place of a generator."""
+
+    translator: Translator
+    engine: CommandEngine
+    options: SearchOptions
+    language: str
+    eos: int
+
+    @classmethod
+    def of(cls, card: ModelCard, models: list[CMPTModel], generator: Generator, flags: Any, to: str) -> Any:
+        engine, options = CommandEngine(models, generator), SearchOptions(generator.beam_size, flags.nbest)
+        return cls(Translator(card, engine, _length_limit(flags)), engine, options, to, generator.eos)
+
+    def translate(self, sample: dict[str, Any], **guidance: torch.Tensor | None) -> list[Hypotheses]:
+        dictionary = self.engine.models[0].decoder.dictionary
+        if (prefixes := guidance.get("prefix_tokens")) is not None:
+            references = _framed_pairs(sample, self.engine.models[0], self.language)["target"]
+            forced = self.engine.tokenizer.target_start_size - 1
+            guidance["prefix_tokens"] = references[:, forced : forced + prefixes.shape[1]]
+        self.engine.by_line = {name: rows for name, rows in guidance.items() if rows is not None}
+        lines = list(map(dictionary.string, sample["net_input"]["src_tokens"]))
+        results = self.translator.translate(lines, self.language, self.options)
+        for number, (best, *_) in zip(sample["id"].tolist() if "id" in sample else [], results, strict=False):
+            for doubt in best.doubts:
+                logger.warning("S-%d %s", number, doubt)
+        return [
+            [
+                {
+                    "tokens": dictionary.encode_line(result.text),
+                    "score": result.score,
+                    "positional_scores": torch.tensor(result.piece_scores or [0.0]),
+                    "alignment": None,
+                }
+                for result in of_line
+            ]
+            for of_line in results
+        ]
+
+
+def score_references(scorer: Any, models: list[CMPTModel], sample: dict[str, Any], language: str) -> list[Hypotheses]:
+    """`--score-reference`."""
+    pairs, (source_room, target_room) = _framed_pairs(sample, models[0], language), models[0].max_positions()
+    if pairs["net_input"]["src_tokens"].shape[1] > source_room or pairs["target"].shape[1] > target_room:
+        raise UserError(f"--score-reference takes no sentence of over {min(source_room, target_room)} tokens")
+    return scorer.generate(models, pairs)
+
+
+def _framed_pairs(sample: dict[str, Any], model: CMPTModel, language: str) -> dict[str, Any]:
+    """The sample's sources and references, as training would show them to the network."""
+    tokenizer, text_of, carried = model.tokenizer, model.decoder.dictionary.string, sample["net_input"]["src_tokens"]
+    texts = zip(map(text_of, carried), map(text_of, sample["target"]), strict=True)
+    pairs = [tokenizer.encode_batch(transform_for_training(pair, tokenizer.transforms)) for pair in texts]
+    sources = [tokenizer.source_frame(language).around(source) for source, _ in pairs]
+    targets = [tokenizer.target_frame(language).around(target) for _, target in pairs]
+    tokens, previous, wanted = (
+        padded(rows, tokenizer.pad).to(carried.device)
+        for rows in (sources, [ids[:-1] for ids in targets], [ids[1:] for ids in targets])
+    )
+    return {"net_input": {"src_tokens": tokens, "prev_output_tokens": previous}, "target": wanted}
+
+
+def _length_limit(flags: Any) -> Callable[[int], int]:
+    if flags.max_len_b == NO_LENGTH_GIVEN and not flags.max_len_a:
+        return usual_length_limit
+    constant = _STOCK_MAX_LEN_B if flags.max_len_b == NO_LENGTH_GIVEN else flags.max_len_b
+    return lambda source_pieces: int(flags.max_len_a * source_pieces + constant)

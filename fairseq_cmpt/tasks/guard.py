@@ -3,15 +3,15 @@
 import logging
 import signal
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from fairseq_cmpt.criterions.ranks import sum_over_ranks
+from fairseq_cmpt.criterions.ranks import sum_numbers
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, recover_last_checkpoint
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.pacing import Due, Pacer, is_paced
 
 logger = logging.getLogger(__name__)
 
@@ -24,10 +24,14 @@ _ADVICE = (
 
 
 class TrainingGuard:
+    """The mended `fairseq-train` calls these methods, on every rank."""
+
     def __init__(self, cfg: Any) -> None:
-        self.device = "cuda" if torch.cuda.is_available() and not cfg.common.cpu else "cpu"
-        self._received = dict.fromkeys(_STOP_SIGNALS, 0)
-        if cfg.distributed_training.distributed_rank == 0 and not cfg.checkpoint.no_save:
+        self._received, self._signal, self._has_begun = dict.fromkeys(_STOP_SIGNALS, 0), 0, False
+        self._validates = not cfg.dataset.disable_validation
+        writes = cfg.distributed_training.distributed_rank == 0 and not cfg.checkpoint.no_save
+        self.pacer = Pacer(cfg, writes) if is_paced(cfg) else None
+        if writes:
             folder = Path(cfg.checkpoint.save_dir)
             self._lock = FileLock(folder / ".lock")
             try:
@@ -37,20 +41,37 @@ class TrainingGuard:
             saving = cfg.checkpoint
             if saving.restore_file == LAST_CHECKPOINT and not (saving.no_last_checkpoints or saving.checkpoint_suffix):
                 recover_last_checkpoint(folder)
-        self.must_stop()  # no rank reads a checkpoint before this
+                if self.pacer:
+                    self.pacer.rewind_for_new_budget()
+        sum_numbers(0)  # no rank reads a checkpoint before this
         for number in _STOP_SIGNALS:
             signal.signal(number, self._note)
 
-    def must_stop(self) -> bool:
-        """Whether any rank has had a signal. All ranks must ask together."""
-        received = sum_over_ranks(torch.tensor(list(self._received.values()), device=self.device)).tolist()
-        self._signal = next((number for number, count in zip(_STOP_SIGNALS, received, strict=True) if count), 0)
-        return bool(self._signal)
+    def is_over(self, trainer: Any) -> bool:
+        """Asked before each epoch."""
+        if self.pacer and not self._has_begun:
+            self.pacer.begin(trainer)
+        self._has_begun = True
+        return bool(self.pacer and self.pacer.progress.ended_by)
 
-    def stop(self, updates: int) -> NoReturn:
-        self.must_stop()  # a rank that left before the first had saved would get it killed
-        logger.info("stopped by a signal after update %d; the same command resumes", updates)
-        raise SystemExit(128 + self._signal)
+    def after_update(self, updates: int, epoch: int, *fairseqs: bool) -> Due:
+        """Adds what the timetable and any rank's signal ask for to what fairseq's own flags do."""
+        received = sum_numbers(*self._received.values())
+        self._signal = next((number for number, count in zip(_STOP_SIGNALS, received, strict=True) if count), 0)
+        theirs, ours = Due(*fairseqs), self.pacer.after_update(updates, epoch) if self.pacer else Due()
+        validation = theirs.validation or (ours.validation and self._validates)
+        # A validation changes the timetable, and may start the decay.
+        save = theirs.save or ours.save or bool(self._signal or (self.pacer and validation))
+        return Due(validation, save, theirs.stop or ours.stop)
+
+    def after_saving(self, updates: int, *done: bool) -> None:
+        validated, saved, stops = done
+        if self.pacer and (saved or stops):
+            self.pacer.after_saving(validated)
+        if self._signal and not stops:
+            sum_numbers(0)  # a rank that left before the first had saved would get it killed
+            logger.info("stopped by a signal after update %d; the same command resumes", updates)
+            raise SystemExit(128 + self._signal)
 
     def check_gradient(self, norm: Tensor, update: int) -> None:
         if not norm.isfinite().all():

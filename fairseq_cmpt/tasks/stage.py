@@ -32,7 +32,8 @@ logger = logging.getLogger(__name__)
 @dataclass
 class StageConfig(TaskConfig):
     sampling_temperature: float = flag(1.5, "1 follows the corpus sizes; higher evens out the languages")
-    short_first: int = flag(0, "over this many epochs, bring the longest sentences in by degrees")
+    short_first: int = flag(0, "in the first N epochs, skip some of the longest 20%% of the examples, fewer each epoch")
+    dropout_ramp: int = flag(0, "raise the dropout from 0 to --dropout over the first N epochs")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
     mask_rate: float = flag(0.15, "share of source tokens under noise")
     max_span: int = flag(3, "longest run of masked tokens")
@@ -73,11 +74,16 @@ class StageTask(CMPTTask):
             start_quickly(model.model, *map(torch.from_numpy, self._lexicon()))
         return model
 
+    def begin_epoch(self, epoch: int, model: CMPTModel) -> None:
+        if self.cfg.dropout_ramp:
+            model.model.set_dropout(model.model.config.dropout * min((epoch - 1) / self.cfg.dropout_ramp, 1))
+
     def pair_dataset(
         self, split: str, texts: Sequence[Bitext], noise: SpanNoise | None, both_directions: bool = False
     ) -> PairDataset:
         dataset = PairDataset(
             texts,
+            self.tokenizer,
             noise=noise,
             both_directions=both_directions,
             temperature=self.cfg.sampling_temperature if self.is_training(split) else 1.0,
@@ -92,7 +98,7 @@ class StageTask(CMPTTask):
         return dataset
 
     def span_noise(self, kind: str = "mask") -> SpanNoise:
-        return SpanNoise(self.tokenizer.mask, self.cfg.mask_rate, self.cfg.max_span, kind)
+        return SpanNoise(self.tokenizer, self.cfg.mask_rate, self.cfg.max_span, kind)
 
     def _lexicon(self) -> Lexicon:
         """Each pair leads to its language with more partners, so that those partners resemble one another too."""

@@ -1,7 +1,10 @@
 """`--task cmpt_translation`: stage 2, fine-tuning, and generation."""
 
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 from typing import Any, Optional
 
 import torch
@@ -10,15 +13,17 @@ from fairseq.tasks import register_task
 
 from fairseq_cmpt.data.generation import GenerationDataset
 from fairseq_cmpt.data.pairs import Bitext
-from fairseq_cmpt.data.sentences import Sentences
+from fairseq_cmpt.data.sentences import Sentences, evenly_spaced_rows
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.search import Generator
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.tasks.generation import Hypotheses, generate_every_sentence
+from fairseq_cmpt.tasks.generation import NO_LENGTH_GIVEN, CommandTranslator, Hypotheses, score_references
 from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
+from fairseq_cmpt.text.lines import read_lines
 
 
 @dataclass
@@ -39,6 +44,7 @@ class CMPTTranslationTask(StageTask):
         self.directions = self._chosen_directions()
         self.has_criterion = False  # which tells training and validation from generation
         self._split_to_score: str | None = None
+        self._valid_texts: dict[tuple[str, Direction], tuple[list[str], list[str]]] = {}
         named = [cfg.source_lang, cfg.target_lang, *(code for pair in self.directions for code in pair)]
         for language in filter(None, named):
             self.tokenizer.tag(parse_language(language))
@@ -46,7 +52,7 @@ class CMPTTranslationTask(StageTask):
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
         super().add_args(parser)
-        parser.set_defaults(scoring="cmpt")
+        parser.set_defaults(scoring="cmpt", max_len_b=NO_LENGTH_GIVEN)
 
     def target_languages(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(target for _, target in self._directions_in_batches()))
@@ -67,20 +73,30 @@ class CMPTTranslationTask(StageTask):
     def build_dataset_for_inference(
         self, src_tokens: list[torch.Tensor], src_lengths: list[int], constraints: torch.Tensor | None = None
     ) -> GenerationDataset:
-        sources = [tokens[:-1].tolist() for tokens in src_tokens]
-        return GenerationDataset(sources, None, self.tokenizer.tag(self._target_language()), constraints)
+        return GenerationDataset(src_tokens, None, self.tokenizer.pad, constraints)
+
+    def buffered_read(self, path: str, size: int) -> Iterator[list[str]]:
+        """The mended `fairseq-interactive` reads with this. Its own reader strips lines, and ends them at a lone CR."""
+        lines = read_lines(Path(path))
+        return iter(lambda: list(islice(lines, size)), [])
 
     def build_generator(self, models: list[CMPTModel], args: Any, **options: Any) -> Any:
         if getattr(args, "print_alignment", None):
             raise UserError("cmpt models give no alignments; leave out --print-alignment")
-        return super().build_generator(models, args, **options | {"seq_gen_cls": Generator})
+        generator = super().build_generator(models, args, **options | {"seq_gen_cls": Generator})
+        if not isinstance(generator, Generator):
+            return generator  # --score-reference
+        # An ensemble can read no more than its shortest member.
+        config = min((model.model.config for model in models), key=lambda config: config.encoder.max_positions)
+        card = ModelCard(config, self.tokenizer, self.start.targets if self.start else ())
+        return CommandTranslator.of(card, models, generator, args, self._target_language())
 
     def inference_step(
         self, generator: Any, models: list[CMPTModel], sample: dict[str, Any], **guidance: torch.Tensor | None
     ) -> list[Hypotheses]:
-        if not isinstance(generator, Generator):
-            return generator.generate(models, sample)  # --score-reference
-        return generate_every_sentence(generator, models, sample, self._target_language(), **guidance)
+        if isinstance(generator, CommandTranslator):
+            return generator.translate(sample, **guidance)
+        return score_references(generator, models, sample, self._target_language())
 
     def get_batch_iterator(self, dataset: Any, **options: Any) -> Any:
         """Every validation begins here, in `fairseq-validate` too, so this is where its scores fall due."""
@@ -94,7 +110,7 @@ class CMPTTranslationTask(StageTask):
         if (split := self._split_to_score) and self.model:
             self._split_to_score = None
             pairs = [pair for pair in self._directions_in_batches() if self.folder.has(split, pair)]
-            scores = score_validation(self.model, {pair: self._sides(split, pair) for pair in pairs})
+            scores = score_validation(self.card(), self.model, {pair: self._valid_text(split, pair) for pair in pairs})
             for name, value in scores.items():
                 metrics.log_scalar(name, value, weight=0, round=2)
 
@@ -105,18 +121,24 @@ class CMPTTranslationTask(StageTask):
         if not directions:
             self.refuse_or_skip(split, f"{self.folder.path} has no parallel {split} text for these languages")
             return
-        texts = [Bitext(*self._sides(split, pair), *map(self.tokenizer.tag, pair)) for pair in directions]
+        texts = [Bitext(*self._sides(split, pair), pair) for pair in directions]
         noise = self.span_noise() if self.is_training(split) else None
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
 
     def _load_for_generation(self, split: str) -> None:
-        target = self._target_language()
+        self._target_language()  # refuses a missing -t first
         if len(self.directions) != 1:
             raise UserError("name the language to translate from with -s")
-        sources, references = self.folder.parallel(split, self.directions[0])
-        self.datasets[split] = GenerationDataset(
-            list(sources), None if references is None else list(references), self.tokenizer.tag(target)
-        )
+        texts = self.folder.held_out_text(split, self.directions[0])
+        sources, *references = (list(map(self.dictionary.encode_line, lines)) for lines in texts)
+        self.datasets[split] = GenerationDataset(sources, references[0] if references else None, self.tokenizer.pad)
+
+    def _valid_text(self, split: str, direction: Direction) -> tuple[list[str], list[str]]:
+        if (split, direction) not in self._valid_texts:
+            sources, references = self.folder.held_out_text(split, direction)
+            rows = evenly_spaced_rows(len(sources), self.line_limit(split))
+            self._valid_texts[split, direction] = [sources[row] for row in rows], [references[row] for row in rows]
+        return self._valid_texts[split, direction]
 
     def _sides(self, split: str, direction: Direction) -> tuple[Sentences, Sentences]:
         source, target = self.folder.parallel(split, direction)

@@ -72,6 +72,16 @@ def common_length(paths: Sequence[Path], measures: Sequence[tuple[int, int]]) ->
     return shortest
 
 
+def as_line(number: int, text: object) -> str:
+    """Checks a string from Python, and drops what the reader would: a byte-order mark and the line's end."""
+    if not isinstance(text, str):
+        raise UserError(f"line {number} is {text!r:.40}, and no string")
+    line = text.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
+    if "\n" in line or len(line) > MAX_LINE_CHARACTERS:
+        raise UserError(f"line {number} holds a line break or over {MAX_LINE_CHARACTERS:,} characters; split it")
+    return line
+
+
 def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import regex
 
-from fairseq_cmpt.text.tokenizer import ADDED_TO_SOURCE, Tokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _CLOSERS = r"""["'”’»）)」』】]*"""
 _SENTENCE_ENDS = regex.compile(
@@ -23,9 +23,8 @@ _SMALLER_BREAKS = [
 ]
 
 
-def encode_in_parts(text: str, tokenizer: Tokenizer, max_positions: int) -> list[list[int]]:
-    """The ids of `text`, in as many parts as an encoder of `max_positions` needs. A blank text has none."""
-    limit = max_positions - ADDED_TO_SOURCE
+def encode_in_parts(text: str, tokenizer: Tokenizer, limit: int) -> list[list[int]]:
+    """The ids of `text`, in parts of at most `limit` pieces. A blank text has none."""
     if not text.strip():
         return []
     if len(ids := tokenizer.encode(text)) <= limit:

@@ -1,29 +1,30 @@
-"""One vocabulary for all languages: text to ids and back, unchanged."""
+"""One tokenizer for all languages: text to ids and back, unchanged. It alone knows the special ids."""
 
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sentencepiece import SentencePieceProcessor
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.text.framing import FRAMINGS, TARGET_TAG, TEXT, Frame
 from fairseq_cmpt.text.normalization import normalize, ordered_rules
+from fairseq_cmpt.text.transforms import TRANSFORMS
 
-BOS, PAD, EOS, UNK = range(4)
-ADDED_TO_SOURCE = 2  # an encoder reads <s> ... </s>
-SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+if TYPE_CHECKING:
+    import numpy as np
+
+_SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 MODEL_FILE, SETTINGS_FILE, DICTIONARY_FILE = "sentencepiece.model", "vocabulary.json", "dict.txt"
 
 SPACE_MARK = "▁"
 # fairseq splits at any white space and reads `</s>` as a control id, so it is shown these as <U+202F>.
 _UNSAFE_FOR_FAIRSEQ = re.compile(r"[\s\x00-\x1f\ufeff]|<(?=.)", re.DOTALL)
-
-Framed = tuple[list[int], list[int]]  # the ids of token type 0, then those of type 1
 
 
 class Piece(NamedTuple):
@@ -42,6 +43,14 @@ class Tokenizer:
     model: bytes
     languages: tuple[str, ...] = ()
     normalization: tuple[str, ...] = ()
+    transforms: tuple[str, ...] = ()  # names in `TRANSFORMS`, which text goes through before it comes here
+    framing: str = "cmpt"  # a name in `FRAMINGS`
+
+    bos, pad, eos, unk, first_piece = range(5)
+
+    def __post_init__(self) -> None:
+        if unknown := ({*self.transforms} - TRANSFORMS.keys()) | ({self.framing} - FRAMINGS.keys()):
+            raise UserError(f"this model needs {', '.join(sorted(unknown))}, which this fairseq_cmpt lacks; upgrade it")
 
     @classmethod
     def load(cls, folder: Path) -> "Tokenizer":
@@ -51,7 +60,13 @@ class Tokenizer:
         if "wordpiece" in settings:
             raise UserError(f"{folder} has BERT's vocabulary, which serves tagging and NLI only; start from XLM-R")
         model = (folder / MODEL_FILE).read_bytes()
-        tokenizer = cls(model, tuple(settings["languages"]), ordered_rules(settings["normalization"]))
+        tokenizer = cls(
+            model,
+            tuple(settings["languages"]),
+            ordered_rules(settings["normalization"]),
+            tuple(settings.get("transforms", ())),
+            settings.get("framing", cls.framing),
+        )
         if tokenizer.fingerprint != settings["fingerprint"]:
             raise UserError(f"{folder / MODEL_FILE} does not match {SETTINGS_FILE} beside it; restore both")
         return tokenizer
@@ -68,7 +83,7 @@ class Tokenizer:
     def save(self, folder: Path) -> None:
         (folder / MODEL_FILE).write_bytes(self.model)
         (folder / DICTIONARY_FILE).write_text(self.fairseq_dictionary(), encoding="utf-8")
-        settings = {"languages": self.languages, "normalization": self.normalization}
+        settings = {name: value for name, value in asdict(self).items() if name != "model"}
         write_json(folder / SETTINGS_FILE, {"fingerprint": self.fingerprint, **settings})
 
     def __len__(self) -> int:
@@ -78,18 +93,19 @@ class Tokenizer:
         return f"Tokenizer({self.fingerprint}, languages={self.languages})"
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return Tokenizer, (self.model, self.languages, self.normalization)
+        return Tokenizer, astuple(self)
 
     @cached_property
     def fingerprint(self) -> str:
         """Names how text becomes ids. Languages are left out, because adding one changes no id."""
-        return hashlib.sha256(self.model + ",".join(self.normalization).encode()).hexdigest()[:16]
+        steps = [*self.normalization, *self.transforms, *{self.framing} - {Tokenizer.framing}]
+        return hashlib.sha256(self.model + ",".join(steps).encode()).hexdigest()[:16]
 
     @cached_property
     def symbols(self) -> list[str]:
         """Each id's name, in a spelling that fairseq cannot damage."""
         pieces = [piece if is_byte else _escape(piece) for piece, is_byte in self.pieces]
-        return [*SPECIALS, *pieces, "<mask>", *(f"<lang:{language}>" for language in self.languages)]
+        return [*_SPECIALS, *pieces, "<mask>", *(f"<lang:{language}>" for language in self.languages)]
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -102,13 +118,13 @@ class Tokenizer:
 
     @cached_property
     def byte_ids(self) -> list[int]:
-        return [index for index, (_, is_byte) in enumerate(self.pieces, len(SPECIALS)) if is_byte]
+        return [index for index, (_, is_byte) in enumerate(self.pieces, self.first_piece) if is_byte]
 
     @cached_property
     def banned_ids(self) -> list[int]:
         """What no translation may hold: control ids, and anything that would break its line."""
         breaks = [index for index, spelled in enumerate(self._bytes) if re.search(b"[\0\n\r]", spelled)]
-        return [BOS, PAD, UNK, *breaks, *range(self.mask, len(self))]
+        return [self.bos, self.pad, self.unk, *breaks, *range(self.mask, len(self))]
 
     @cached_property
     def is_lossless(self) -> bool:
@@ -117,12 +133,8 @@ class Tokenizer:
         return self.processor.normalize(probe).endswith(probe.replace(" ", SPACE_MARK)) and bool(self.byte_ids)
 
     @property
-    def pad(self) -> int:
-        return PAD
-
-    @property
     def mask(self) -> int:
-        return len(SPECIALS) + len(self.pieces)
+        return self.first_piece + len(self.pieces)
 
     def tag(self, language: str) -> int:
         if language not in self.languages:
@@ -133,7 +145,7 @@ class Tokenizer:
         return replace(self, languages=(*self.languages, *sorted(set(languages) - set(self.languages))))
 
     def fairseq_dictionary(self) -> str:
-        return "".join(f"{symbol} 1\n" for symbol in self.symbols[len(SPECIALS) :])
+        return "".join(f"{symbol} 1\n" for symbol in self.symbols[self.first_piece :])
 
     def spell(self, ids: Iterable[int]) -> str:
         """The line that `fairseq-preprocess` turns into these ids."""
@@ -159,9 +171,30 @@ class Tokenizer:
         found = self.processor.encode(text, return_type="offset_mapping")
         return [Piece(self._our_ids[index], *span) for index, span in zip(found["ids"], found["offsets"], strict=True)]
 
-    def frame(self, first: Sequence[int], second: Sequence[int] | None = None) -> Framed:
-        """A sentence or a pair as the encoder reads it."""
-        return [BOS, *first, EOS], [] if second is None else [EOS, *second, EOS]
+    def source_frame(self, to: str | None = None) -> Frame:
+        """Around what the encoder reads. Without `to`, a framing's tag of the target language is left out."""
+        return self._frame(FRAMINGS[self.framing].source, to)
+
+    def second_frame(self) -> Frame:
+        """Around the second sentence of a pair, which follows the first in the encoder."""
+        return self._frame(FRAMINGS[self.framing].second_sentence, None)
+
+    def target_frame(self, to: str) -> Frame:
+        """The decoder starts on the first id, and learns to write all the others."""
+        return self._frame((*FRAMINGS[self.framing].target_start, TEXT, "</s>"), to)
+
+    @property
+    def target_start_size(self) -> int:
+        return len(FRAMINGS[self.framing].target_start)
+
+    @property
+    def framing_size(self) -> int:
+        """The positions that a sentence needs beyond its pieces, in whichever stack needs more."""
+        return max(len(FRAMINGS[self.framing].source) - 1, self.target_start_size)
+
+    def is_text(self, ids: "np.ndarray") -> "np.ndarray":
+        """Which ids are pieces, and no special token or tag."""
+        return (ids >= self.first_piece) & (ids < self.mask)
 
     def decode(self, ids: Iterable[int]) -> str:
         """Control ids are left out; an unknown piece and a broken byte sequence become U+FFFD."""
@@ -182,6 +215,13 @@ class Tokenizer:
         model = self.processor
         return [i for i in range(len(model)) if not (model.is_control(i) or model.is_unknown(i))]
 
+    def _frame(self, symbols: tuple[str, ...], to: str | None) -> Frame:
+        def ids(part: tuple[str, ...]) -> list[int]:
+            tags = [self.tag(to)] if to and TARGET_TAG in part else []
+            return [index for symbol in part for index in (tags if symbol == TARGET_TAG else [self.ids[symbol]])]
+
+        return Frame(ids(symbols[: symbols.index(TEXT)]), ids(symbols[symbols.index(TEXT) + 1 :]))
+
     def _encode_with_space_marks(self, text: str) -> list[int]:
         """SentencePiece takes a literal U+2581 for a space, so a newline holds its place, then its bytes do."""
         originals = iter(re.findall(f"[{SPACE_MARK}\n]", text))
@@ -195,8 +235,8 @@ class Tokenizer:
 
     @cached_property
     def _our_ids(self) -> list[int]:
-        ours = {theirs: index for index, theirs in enumerate(self.text_piece_ids, len(SPECIALS))}
-        return [ours.get(theirs, UNK) for theirs in range(len(self.processor))]
+        ours = {theirs: index for index, theirs in enumerate(self.text_piece_ids, self.first_piece)}
+        return [ours.get(theirs, self.unk) for theirs in range(len(self.processor))]
 
     @cached_property
     def _bytes(self) -> list[bytes]:

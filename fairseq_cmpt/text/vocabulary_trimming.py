@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain, islice
 
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS, UNK, Tokenizer
+from fairseq_cmpt.text.tokenizer import SPACE_MARK, Tokenizer
 
 _BATCH_LINES = 2000
 _MIN_OCCURRENCES = 2  # of a character that gets a new piece; a rarer one is spelled in bytes
@@ -38,7 +39,7 @@ def trim(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[li
     trimmed_model = schema.ModelProto(trainer_spec=model.trainer_spec, normalizer_spec=model.normalizer_spec)
     trimmed_model.pieces.extend(pieces)
     trimmed_model.trainer_spec.byte_fallback = True
-    trimmed = Tokenizer(trimmed_model.SerializeToString(), tokenizer.languages, tokenizer.normalization)
+    trimmed = replace(tokenizer, model=trimmed_model.SerializeToString())
     return trimmed, _origins(trimmed, tokenizer)
 
 
@@ -47,7 +48,9 @@ def _usage(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[set[str], Counte
     while batch := list(islice(remaining, _BATCH_LINES)):
         ids.update(chain.from_iterable(tokenizer.encode_batch(batch)))
         characters.update("".join(batch).replace(" ", SPACE_MARK))
-    return {piece for index, (piece, _) in enumerate(tokenizer.pieces, len(SPECIALS)) if index in ids}, characters
+    return {
+        piece for index, (piece, _) in enumerate(tokenizer.pieces, tokenizer.first_piece) if index in ids
+    }, characters
 
 
 def _origins(trimmed: Tokenizer, whole: Tokenizer) -> list[list[int]]:
@@ -59,5 +62,5 @@ def _origins(trimmed: Tokenizer, whole: Tokenizer) -> list[list[int]]:
             origins.append([whole.ids[symbol]])
         else:
             old = [] if index in trimmed.byte_ids else whole.encode(trimmed.decode([index]))
-            origins.append([piece for piece in old if piece != space] or [UNK])
+            origins.append([piece for piece in old if piece != space] or [whole.unk])
     return origins

@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.support.storage import read_json, write_json
-from fairseq_cmpt.text.tokenizer import SETTINGS_FILE, Framed, Piece, Tokenizer
+from fairseq_cmpt.text.framing import Frame
+from fairseq_cmpt.text.tokenizer import SETTINGS_FILE, Piece, Tokenizer
 
 WORDPIECE_FILE = "vocab.txt"
 _CONTROLS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
@@ -23,6 +24,7 @@ class WordPieceTokenizer:
 
     languages: ClassVar[tuple[str, ...]] = ()
     normalization: ClassVar[tuple[str, ...]] = ()
+    transforms: ClassVar[tuple[str, ...]] = ()
 
     def __post_init__(self) -> None:
         if missing := [symbol for symbol in _CONTROLS if symbol not in self.ids]:
@@ -72,9 +74,11 @@ class WordPieceTokenizer:
         found = self._tokenizer.encode(text)
         return [Piece(index, *span) for index, span in zip(found.ids, found.offsets, strict=True)]
 
-    def frame(self, first: Sequence[int], second: Sequence[int] | None = None) -> Framed:
-        end = self.ids["[SEP]"]
-        return [self.ids["[CLS]"], *first, end], [] if second is None else [*second, end]
+    def source_frame(self) -> Frame:
+        return Frame([self.ids["[CLS]"]], [self.ids["[SEP]"]])
+
+    def second_frame(self) -> Frame:
+        return Frame([], [self.ids["[SEP]"]])
 
     def decode(self, ids: Iterable[int]) -> str:
         return " ".join(self.symbols[index] for index in ids).replace(" ##", "").removeprefix("##")

@@ -1,5 +1,6 @@
 """What a translator asks of an engine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -17,7 +18,8 @@ class SearchOptions:
     top_p: float = 1.0  # or among the fewest that hold this much probability
     temperature: float = 1.0
 
-    def __post_init__(self) -> None:
+    def checked(self) -> "SearchOptions":
+        """Refuses a user's options that are out of range, or contradict each other."""
         if not (1 <= self.beam <= 100 and 1 <= self.nbest <= 100):
             raise UserError("--beam and --nbest must be from 1 to 100")
         if min(self.no_repeat_ngram, self.top_k) < 0 or self.temperature <= 0 or not 0 < self.top_p <= 1:
@@ -26,6 +28,7 @@ class SearchOptions:
             raise UserError("--top-k, --top-p and --temperature need --sampling")
         if self.top_k and self.top_p < 1:
             raise UserError("choose one of --top-k and --top-p")
+        return self
 
     @property
     def hypotheses(self) -> int:
@@ -34,17 +37,22 @@ class SearchOptions:
 
 
 class Candidate(NamedTuple):
-    ids: list[int]
+    ids: list[int]  # of its text alone
     score: float
+    piece_scores: Sequence[float] = ()
 
 
 class Batch(NamedTuple):
-    sources: list[list[int]]
-    max_length: int  # of a translation, in pieces
+    sources: list[list[int]]  # framed
+    target_start: list[int]  # the decoder starts on the first, and must write the others
+    max_length: int  # of a translation's text, in pieces
+    lines: Sequence[int] = ()  # which of the translator's lines each source is from
 
 
 class Engine(Protocol):
-    def search(self, batches: list[Batch], tag: int, options: SearchOptions) -> list[list[Candidate]]:
+    batch_hypotheses: int  # how many it searches best at once
+
+    def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         """For each source of each batch, its `options.nbest` best translations."""
 
     def seed(self, seed: int) -> None:

@@ -1,105 +1,118 @@
-"""N lines in, N lines out, in order, whichever engine searches."""
+"""The one way from a line to its translation: transform, split, tokenise, frame, search, and all the way back.
+
+`cmpt translate`, `load`, validation and fairseq's commands differ only in the engine that they give it.
+"""
 
 import logging
-from collections.abc import Iterable, Iterator
-from itertools import groupby, islice, starmap
+from collections.abc import Callable, Sequence
+from itertools import groupby, islice
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import parse_language, sentence_separator
-from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS
 from fairseq_cmpt.text.splitting import encode_in_parts
+from fairseq_cmpt.text.transforms import Transformed, transform_source
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 
 logger = logging.getLogger(__name__)
 
-_BLOCK_LINES = 2000
-_BATCH_HYPOTHESES = 320
+_LIMIT_STEP = 16  # sentences with the same limit can share a batch
 
 
-class Translation(NamedTuple):
+class Result(NamedTuple):
     text: str
-    score: float  # the mean log-probability of its pieces, at length penalty 1
+    score: float  # the log-probability, over the length to the power of the length penalty
+    doubts: tuple[str, ...] = ()  # what the user should check, each to follow "line 7"
+    piece_scores: tuple[float, ...] = ()  # if the engine gives them
+
+
+class _Sentence(NamedTuple):
+    line: int
+    ids: list[int]
+
+
+def usual_length_limit(source_pieces: int) -> int:
+    """About three times the source, so that a loop ends soon and no translation depends on its batch."""
+    return _LIMIT_STEP * ((3 * source_pieces + 25) // _LIMIT_STEP)
 
 
 class Translator:
-    """Search options are the fields of `SearchOptions`, such as `beam=5`."""
-
-    def __init__(self, card: ModelCard, engine: Engine) -> None:
-        self.card, self.engine = card, engine
+    def __init__(
+        self, card: ModelCard, engine: Engine, length_limit: Callable[[int], int] = usual_length_limit
+    ) -> None:
+        self.card, self.engine, self._length_limit = card, engine, length_limit
         self.tokenizer = card.translating_tokenizer()
+        self._warned_of: set[str] = set()
 
-    def translate(self, lines: Iterable[str], to: str, **options: Any) -> list[str]:
-        return [best[0].text for best in self.translate_nbest(lines, to, **options)]
+    def best(self, lines: Sequence[str], to: str, options: SearchOptions) -> list[str]:
+        """Only the text of each line's best translation."""
+        return [results[0].text for results in self.translate(lines, to, options)]
 
-    def translate_nbest(self, lines: Iterable[str], to: str, **options: Any) -> list[list[Translation]]:
-        remaining = starmap(as_line, enumerate(lines, start=1))
-        blocks = iter(lambda: list(islice(remaining, _BLOCK_LINES)), [])
-        return [best for block in self.stream(blocks, to, SearchOptions(**options)) for best in block]
-
-    def stream(self, blocks: Iterable[list[str]], to: str, options: SearchOptions) -> Iterator[list[list[Translation]]]:
-        """Answers each block of lines before it reads the next."""
-        language = parse_language(to)
-        tag, limit = self.tokenizer.tag(language), self.card.config.encoder.max_positions
-        if language not in self.card.targets:
-            trained = ", ".join(self.card.targets) or "no language"
-            logger.warning("this model was last trained to translate into %s, not %s", trained, language)
-        lines_done = 0
-        for block in blocks:
-            parts = [encode_in_parts(line, self.tokenizer, limit) for line in block]
-            results = iter(self._search([ids for of_line in parts for ids in of_line], tag, options))
-            translations = []
-            for number, of_line in enumerate(parts, start=lines_done + 1):
-                found = list(islice(results, len(of_line)))
-                self._report(number, of_line, found)
-                translations.append(self._join(found, language, options.nbest))
-            yield translations
-            lines_done += len(block)
-
-    def max_length(self, source_length: int) -> int:
-        """A sentence's own limit, so that a loop ends soon and no translation depends on its batch."""
-        return min(16 * ((3 * source_length + 25) // 16), self.card.config.decoder.max_positions - 1)
-
-    def _search(self, sources: list[list[int]], tag: int, options: SearchOptions) -> list[list[Candidate]]:
-        by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
-        size, batches = _BATCH_HYPOTHESES // options.hypotheses, []
-        for max_length, group in groupby((sources[i] for i in by_length), lambda ids: self.max_length(len(ids))):
-            alike = list(group)
-            batches += [Batch(alike[start : start + size], max_length) for start in range(0, len(alike), size)]
-        results = dict(zip(by_length, self.engine.search(batches, tag, options), strict=True))
-        return [results[index] for index in range(len(sources))]
-
-    def _report(self, line: int, parts: list[list[int]], found: list[list[Candidate]]) -> None:
-        if len(parts) > 1:
-            limit = self.card.config.encoder.max_positions
-            logger.warning(
-                "line %d is over the model's %d tokens, and is translated in %d parts", line, limit, len(parts)
-            )
-        if any(len(best[0].ids) >= self.max_length(len(ids)) for ids, best in zip(parts, found, strict=True)):
-            logger.warning(
-                "line %d: the translation was cut off at its limit; if it loops, try --no-repeat-ngram 4", line
-            )
-
-    def _join(self, parts: list[list[Candidate]], language: str, nbest: int) -> list[Translation]:
-        """The nth translation of a line joins the nth of each of its parts."""
-        if not parts:
-            return [Translation("", 0.0)] * nbest
+    def translate(self, lines: Sequence[str], to: str, options: SearchOptions) -> list[list[Result]]:
+        """For each line, in order, its `options.nbest` translations. A blank line gets blank ones."""
+        language = self.target_language(to)
+        room = self.card.config.encoder.max_positions - self.tokenizer.source_frame(language).size
+        sources = [transform_source(line, self.tokenizer.transforms) for line in lines]
+        parts = [encode_in_parts(source.text, self.tokenizer, room) for source in sources]
+        sentences = [_Sentence(line, ids) for line, of_line in enumerate(parts) for ids in of_line]
+        found = iter(self._search(sentences, language, options))
         return [
-            Translation(
-                sentence_separator(language).join(self.tokenizer.decode(part.ids) for part in rank),
-                fmean(part.score for part in rank),
-            )
-            for rank in zip(*parts, strict=False)
+            self._join(source, of_line, list(islice(found, len(of_line))), language, options.nbest)
+            for source, of_line in zip(sources, parts, strict=True)
         ]
 
+    def target_language(self, to: str) -> str:
+        """Refuses a language that the model has no tag for, and warns of one that it was not trained to write."""
+        self.tokenizer.tag(language := parse_language(to))
+        if language not in {*self.card.targets, *self._warned_of}:
+            self._warned_of.add(language)
+            trained = ", ".join(self.card.targets) or "no language"
+            logger.warning("this model was last trained to translate into %s, not %s", trained, language)
+        return language
 
-def as_line(number: int, text: object) -> str:
-    """What the reader would have made of it, so that lines from `open` translate as a file's do."""
-    if not isinstance(text, str):
-        raise UserError(f"line {number} is {text!r:.40}, and no string")
-    line = text.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
-    if "\n" in line or len(line) > MAX_LINE_CHARACTERS:
-        raise UserError(f"line {number} holds a line break or over {MAX_LINE_CHARACTERS:,} characters; split it")
-    return line
+    def _max_length(self, source: list[int]) -> int:
+        room = self.card.config.decoder.max_positions - self.tokenizer.target_start_size
+        return min(self._length_limit(len(source)), room)
+
+    def _search(self, sentences: list[_Sentence], language: str, options: SearchOptions) -> list[list[Candidate]]:
+        frame, start = self.tokenizer.source_frame(language), self.tokenizer.target_frame(language).before
+        by_length = sorted(range(len(sentences)), key=lambda index: len(sentences[index].ids))
+        size, batches = max(self.engine.batch_hypotheses // options.hypotheses, 1), []
+        for max_length, alike in groupby((sentences[i] for i in by_length), lambda one: self._max_length(one.ids)):
+            while chosen := list(islice(alike, size)):
+                sources, lines = [frame.around(one.ids) for one in chosen], [one.line for one in chosen]
+                batches.append(Batch(sources, start, max_length, lines))
+        results = dict(zip(by_length, self.engine.search(batches, options), strict=True))
+        return [results[index] for index in range(len(sentences))]
+
+    def _join(
+        self, source: Transformed, parts: list[list[int]], found: list[list[Candidate]], language: str, nbest: int
+    ) -> list[Result]:
+        """The nth translation of a line joins the nth of each of its parts."""
+        if not parts:
+            return [Result(source.restore(""), 0.0)] * nbest
+        return [
+            Result(
+                source.restore(sentence_separator(language).join(self.tokenizer.decode(part.ids) for part in rank)),
+                fmean(part.score for part in rank),
+                self._doubts(parts, rank),
+                tuple(score for part in rank for score in part.piece_scores),
+            )
+            for rank in zip(*found, strict=False)
+        ]
+
+    def _doubts(self, parts: list[list[int]], translations: Sequence[Candidate]) -> tuple[str, ...]:
+        doubts = []
+        if len(parts) > 1:
+            positions = self.card.config.encoder.max_positions
+            doubts.append(f"is over the model's {positions} tokens, and is translated in {len(parts)} parts")
+        if any(len(found.ids) >= self._max_length(ids) for ids, found in zip(parts, translations, strict=True)):
+            doubts.append("was cut off at the length limit; if its translation loops, try --no-repeat-ngram 4")
+        return tuple(doubts)
+
+
+def warn_of_doubts(results: Sequence[Sequence[Result]], first_line: int = 1) -> None:
+    for number, (best, *_) in enumerate(results, first_line):
+        for doubt in best.doubts:
+            logger.warning("line %d %s", number, doubt)

@@ -4,7 +4,7 @@ from fairseq import optim
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from fairseq_cmpt.text.tokenizer import PAD
+from helpers import PAD
 from reference import Reference, gradients_by_name
 
 WEIGHTS = "--label-smoothing 0.1 --decoder-weight 2 --mlm-weight 0.5 --contrastive-weight 0.3 --mask-rate 0.3"

@@ -31,10 +31,10 @@ def test_vectors_and_guesses_equal_the_reference(model):
     tokenizer, lines = loaded.card.tokenizer, ["甲乙丙丁", "", "ཀ ཁ"]
     vectors = loaded.embed(lines)
     for line, vector in zip(lines, vectors, strict=True):
-        expected = reference.sentence_vector(reference.encode(tokenizer.frame(tokenizer.encode(line))[0]))
+        expected = reference.sentence_vector(reference.encode(tokenizer.source_frame().around(tokenizer.encode(line))))
         assert_close(torch.tensor(vector), (expected / expected.norm() * bool(line)).float())
 
-    ids = tokenizer.frame(encode_with_masks("ཀ <mask> ག", tokenizer))[0]
+    ids = tokenizer.source_frame().around(encode_with_masks("ཀ <mask> ག", tokenizer))
     probabilities = reference.mask_log_probs(reference.encode(ids))[ids.index(tokenizer.mask)].exp()
     ((best, _),) = loaded.fill_mask("ཀ <mask> ག", top=2)
     assert "ཀ" + best.text == tokenizer.decode([*tokenizer.encode("ཀ"), probabilities.argmax()])

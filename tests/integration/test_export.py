@@ -14,8 +14,7 @@ from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import protecting
 from fairseq_cmpt.text.normalization import RULES
-from fairseq_cmpt.text.tokenizer import BOS, EOS
-from helpers import damage, lines_of, run, small_network
+from helpers import BOS, EOS, damage, lines_of, run, small_network
 
 SOURCE, TARGET = [300, 301, 302, 20, 303], [304, 305, 306, 21, 307, 308]
 
@@ -39,7 +38,7 @@ def test_exports_give_the_models_log_probabilities(tokenizer, tmp_path, layers):
     assert_close(bart(source, decoder_input_ids=previous).logits[0].log_softmax(1), expected, atol=1e-4, rtol=0)
 
     export(model, tmp_path / "served", "ctranslate2")
-    pieces = [[tokenizer.spell(ids).split()] for ids in (SOURCE, previous[0].tolist())]
+    pieces = [[tokenizer.spell(ids).split()] for ids in (source[0].tolist(), previous[0].tolist())]
     (scored,) = ctranslate2.Translator(str(tmp_path / "served")).score_batch(*pieces)
     assert_close(torch.tensor(scored.log_probs), expected[range(7), [*TARGET, EOS]], atol=1e-4, rtol=0)
 

@@ -11,9 +11,8 @@ from fairseq_cmpt.nli.dataset import pair_batch
 from fairseq_cmpt.nn.config import deepnorm_constants
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import EOS
 from foreign import write_authors_model, write_bert, write_xlm_roberta
-from helpers import SOURCES, lines_of, padded, write
+from helpers import EOS, SOURCES, lines_of, padded, write
 from reference import Reference
 
 WRITERS = {"bert": write_bert, "xlm-roberta": write_xlm_roberta}
@@ -86,7 +85,10 @@ def test_trimming_keeps_the_embeddings_and_makes_the_vocabulary_lossless(tmp_pat
     assert [new.decode(new.encode(line)) for line in [*lines, " ﬁ😀"]] == [*lines, " ﬁ😀"]
     assert set(new.byte_ids).isdisjoint(new.encode("，བོད"))
     assert "Z" in old.ids.keys() - new.ids.keys()
-    encodings = [m.network().encode(padded([v.frame(v.encode(english))[0]])) for m, v in ((whole, old), (small, new))]
+    encodings = [
+        m.network().encode(padded([v.source_frame().around(v.encode(english))]))
+        for m, v in ((whole, old), (small, new))
+    ]
     assert_close(encodings[0].states, encodings[1].states)
     assert torch.equal(small.weights["shared.weight"][new.ids["，"]], whole.weights["shared.weight"][old.ids[","]])
 

@@ -13,8 +13,7 @@ from fairseq_cmpt.corpus.labels import UNSEEN
 from fairseq_cmpt.nli.dataset import pair_batch
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import BOS, EOS, PAD
-from helpers import WORDS
+from helpers import BOS, EOS, PAD, WORDS
 from reference import Reference
 
 

@@ -7,11 +7,10 @@ import torch
 import fairseq_cmpt
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.saved.stored_model import StoredModel, average
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import EOS
 from fairseq_cmpt.translation.search import Batch, SearchOptions
-from helpers import PREVIOUS, SOURCES, lines_of, padded, small_network
+from helpers import BOS, EOS, PREVIOUS, SOURCES, lines_of, padded, small_network
 
 
 @pytest.fixture(scope="module", params=["cmpt", "ctranslate2"])
@@ -78,7 +77,7 @@ def test_repetition_can_be_blocked(translator):
     def repeats(**options):
         source = translator.card.tokenizer.encode("甲乙甲乙甲")
         ((best,),) = translator.translator.engine.search(
-            [Batch([source], 20)], translator.card.tokenizer.tag("bo"), SearchOptions(**options)
+            [Batch([[BOS, *source, EOS]], [translator.card.tokenizer.tag("bo")], 20)], SearchOptions(**options)
         )
         return len(best.ids) - 1 - len(set(pairwise(best.ids)))
 
@@ -107,9 +106,9 @@ def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(tokeni
     export(tmp_path / "model", tmp_path / "served", format)
     translator = fairseq_cmpt.load(tmp_path / "served")
     translator.translate(["", "ཀ"], to="zh")
-    assert "line 2: the translation was cut off" in caplog.text
+    assert "line 2 was cut off" in caplog.text
     ((best,),) = translator.translator.engine.search(
-        [Batch([[9]], max_length=31)], tokenizer.tag("zh"), SearchOptions()
+        [Batch([[BOS, 9, EOS]], [tokenizer.tag("zh")], max_length=31)], SearchOptions()
     )
     assert len(best.ids) == 31
     assert not set(best.ids) & set(tokenizer.banned_ids)
@@ -138,12 +137,6 @@ def test_the_output_is_the_same_after_save_and_reload(tokenizer, tmp_path):
     assert stored.card == card
     assert len({path.stat().st_mode for path in (tmp_path / "model").iterdir()}) == 1
     assert torch.equal(before, after)
-
-
-def test_averaging(stage1, checkpoint):
-    paths = [checkpoint, stage1 / "checkpoint_last.pt"]
-    first, second, mean = (m.weights["shared.weight"] for m in (*map(StoredModel.load, paths), average(paths)))
-    torch.testing.assert_close(mean, (first + second) / 2)
 
 
 def test_what_is_no_model_is_refused(model, data, checkpoint, tmp_path):

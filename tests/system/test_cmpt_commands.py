@@ -122,7 +122,7 @@ def test_help_imports_nothing_heavy(monkeypatch):
 
 def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     shutil.copytree(corpus, tmp_path / "text")
-    command = "cmpt train text --out run --preset demo --lang-pairs ug-zh --minutes 0.1 --objectives pos"
+    command = "cmpt train text --out run --preset demo --lang-pairs ug-zh --updates 40 --objectives pos"
     command += " -- --encoder-layers 1"
     first = run(command, cwd=tmp_path)
     assert first.stderr.count("$ fairseq-train") == 3
@@ -136,7 +136,12 @@ def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
 
     page = lxml.html.parse(tmp_path / "run/report.html")
     assert page.xpath('//div[@lang="ug"][@dir="rtl"]')[0].text == lines_of(corpus / "test.ug-zh.ug")[0]
-    assert f"{scores['ug-zh']['chrf']:.1f}" in page.xpath("string(//table)")
+    figures = [scores["ug-zh"], *scores["ug-zh"]["baselines"].values()]
+    assert [cell.text_content().strip() for cell in page.xpath("//table[1]//td")][1:4] == [
+        f"{row['chrf']:.1f}" for row in figures
+    ]
+    assert "It is undertrained" in page.xpath("string(//ul)")
+    assert page.xpath("string(//pre)") in first.stdout
 
     weights = (tmp_path / "run/model/model.safetensors").read_bytes()
     for lost in ("model", "finetune"):
@@ -150,5 +155,5 @@ def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     write(tmp_path / "text/train.zh", ["甲"])
     for checkpoint in tmp_path.glob("run/*/*.pt"):  # as a user short of space would
         checkpoint.unlink()
-    refused = run(command.replace("0.1", "5"), cwd=tmp_path, status=1)
-    assert "the files or their text changed; minutes was 0.1, not 5" in refused.stderr
+    refused = run(command.replace("pos", "parent"), cwd=tmp_path, status=1)
+    assert "the files or their text changed; objectives was pos, not parent" in refused.stderr

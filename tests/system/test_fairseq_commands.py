@@ -1,24 +1,16 @@
 """The stock commands with `--user-dir fairseq_cmpt`."""
 
 import json
-import os
 import re
-import subprocess
 
 import torch
 
 from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.pipeline.stages import read_records
 from fairseq_cmpt.saved.stored_model import StoredModel
-from helpers import ROOT, SCRIPTS, TOY_MODEL, lines_of, run, write
+from fairseq_cmpt.support.fairseq_log import read_records
+from helpers import ROOT, TOY_MODEL, lines_of, rows, run, write
 
 TASK = "--user-dir fairseq_cmpt --task cmpt_translation"
-
-
-def rows(output, kind):
-    """The text of fairseq's S-, T- or D- rows, in the input's order."""
-    found = re.findall(rf"^{kind}-(\d+)\t(?:.*\t)?(.*)$", output, re.MULTILINE)
-    return [text for _, text in sorted(found, key=lambda row: int(row[0]))]
 
 
 def records(folder):
@@ -43,6 +35,7 @@ def test_the_readmes_commands_from_the_clone_and_beside_it(data, corpus, tmp_pat
         f"fairseq-train {data} {TASK} --arch cmpt_tiny --criterion cmpt_joint --lang-pairs bo-zh,ug-zh "
         f"--optimizer adam --lr 1e-3 --max-tokens 2048 --max-update 2 --save-dir {tmp_path}",
         cwd=ROOT,
+        installed=True,
     )
     (tmp_path / "fairseq_cmpt").mkdir()  # as a clone looks from its parent
     done = run(f"fairseq-generate {data} {TASK} -s bo -t zh --path checkpoint_last.pt --max-len-b 5", cwd=tmp_path)
@@ -54,9 +47,7 @@ def test_the_readmes_commands_from_the_clone_and_beside_it(data, corpus, tmp_pat
 def test_plain_binarising_and_generating_answer_every_line(data, checkpoint, tmp_path):
     for side in ("bo", "zh"):
         write(tmp_path / f"test.bo-zh.{side}", lines_of(f"generate_empty_long.{side}"))
-    environment = os.environ | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"}
-    command = [ROOT / "preprocess/binarize.sh", data, tmp_path, "bo-zh", tmp_path / "bin"]
-    subprocess.run(command, check=True, env=environment, capture_output=True)
+    run(f"{ROOT}/preprocess/binarize.sh {data} {tmp_path} bo-zh {tmp_path}/bin")
     folder = DataFolder(tmp_path / "bin")
     sources, _ = folder.parallel("test", ("bo", "zh"))
     assert list(map(folder.tokenizer.decode, sources)) == lines_of("generate_empty_long.bo")

@@ -1,14 +1,13 @@
 """`cmpt annotate`, `cmpt import` and `cmpt nli`."""
 
 import json
-import os
-import subprocess
 
 import pytest
 
 import fairseq_cmpt
+from fairseq_cmpt.saved.stored_model import StoredModel
 from foreign import ENGLISH, write_bert, write_xlm_roberta
-from helpers import ROOT, SCRIPTS, lines_of, run, write, write_toy_pairs
+from helpers import ROOT, lines_of, run, write, write_toy_pairs
 
 
 def test_annotate_writes_conllu(tmp_path):
@@ -48,9 +47,15 @@ def test_nli_is_learnt_from_bert_in_one_command(tmp_path):
     assert run(command, cwd=tmp_path).stdout == done.stdout
     assert "epochs was 12.0, not 2.0" in run(command.replace("12", "2"), cwd=tmp_path, status=1).stderr
 
-    scores = json.loads(run("cmpt nli evaluate run/model valid --baseline run/model --json", cwd=tmp_path).stdout)
+    baseline = StoredModel.load(tmp_path / "run/model")
+    baseline.weights["heads.nli.bias"][0] = 99  # it now calls every pair an entailment
+    baseline.save(tmp_path / "baseline")
+    scores = json.loads(run("cmpt nli evaluate run/model valid --baseline baseline --json", cwd=tmp_path).stdout)
     assert scores["accuracy"] == min(scores["f1"].values()) == 100
-    assert scores["baseline"] == {"gain": 0, "interval": 0}
+    missed = sum(not row.endswith("entailment") for row in lines_of(tmp_path / "valid")[1:]) / 30
+    assert scores["baseline"] == pytest.approx(
+        {"gain": 100 * missed, "interval": 196 * (missed * (1 - missed) / 29) ** 0.5}, rel=1e-3
+    )
     rows = run("cmpt nli predict run/model", "man dog\tcat the\nred\tdog\n", cwd=tmp_path).stdout.splitlines()
     assert [row.split("\t")[0] for row in rows] == ["neutral", "entailment"]
     ((label, probabilities),) = fairseq_cmpt.load(tmp_path / "run/model").classify([("dog", "man red")])
@@ -64,11 +69,13 @@ def test_the_papers_nli_recipe_runs_on_snlis_layout(tmp_path):
     row = {"gold_label": "neutral", "sentence1": "the dog runs", "sentence2": "the cat sleeps"}
     for split in ("train", "dev", "test"):
         write(tmp_path / f"snli/snli_1.0_{split}.jsonl", [json.dumps(row)] * 3)
-    environment = os.environ | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"}
-    for command in ("preprocess/snli.sh snli bert work", "recipes/paper/nli.sh work parent run --max-epoch 1"):
-        script, *arguments = command.split()
-        subprocess.run([ROOT / script, *arguments], check=True, env=environment, cwd=tmp_path, capture_output=True)
-    assert len(fairseq_cmpt.load(tmp_path / "run/nli/checkpoint_best.pt").classify([("dog", "cat")])) == 1
+    run(f"{ROOT}/preprocess/snli.sh snli bert work", cwd=tmp_path)
+    run(f"{ROOT}/recipes/paper/nli.sh work parent run --max-epoch 5 --lr 1e-2", cwd=tmp_path)
+    assert fairseq_cmpt.load(tmp_path / "run/tagging/checkpoint_last.pt").card.labels.keys() == {"parent"}
+    ((label, _),) = fairseq_cmpt.load(tmp_path / "run/nli/checkpoint_best.pt").classify(
+        [("the dog runs", "the cat sleeps")]
+    )
+    assert label == "neutral"
 
 
 def test_a_trimmed_xlm_roberta_starts_a_translator(corpus, tmp_path):
@@ -77,5 +84,5 @@ def test_a_trimmed_xlm_roberta_starts_a_translator(corpus, tmp_path):
     run(f"cmpt train {corpus} --out run --init-from start --preset demo --lang-pairs bo-zh --updates 3", cwd=tmp_path)
     assert "new language tags: bo, zh; new: decoder.alpha" in (tmp_path / "run/stage1/train.log").read_text()
     model = fairseq_cmpt.load(tmp_path / "run/model")
-    assert (model.card.config.width, model.translator.engine.model.model.encoder.alpha) == (32, 1)
+    assert (model.card.config.width, model.translator.engine.models[0].model.encoder.alpha) == (32, 1)
     assert len(lines_of(tmp_path / "run/test/bo-zh.hyp")) == 13

@@ -2,28 +2,35 @@
 
 import gzip
 import json
-import os
 import shlex
-import subprocess
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fairseq_cmpt
 from fairseq_cmpt.corpus.report import lines_in
-from helpers import ROOT, SCRIPTS, WORDS, lines_of, run, write
+from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.metrics.translation import score_in_full
+from helpers import ROOT, WORDS, lines_of, run, write
 
 
-def script(name, *arguments, status=0, **variables):
-    environment = os.environ | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}", **variables}
-    done = subprocess.run([ROOT / name, *arguments], env=environment, capture_output=True, text=True)
-    assert done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
-    return done
+def script(name, *arguments, status=0):
+    return run(shlex.join(map(str, [ROOT / name, *arguments])), status=status)
 
 
 def sizes(data):
     texts = json.loads((data / "report.json").read_bytes())["texts"]
     return {name: [lines_in(text, split) for split in ("train", "valid", "test")] for name, text in texts.items()}
+
+
+def pairs(data, split, name):
+    folder = DataFolder(data)
+    return list(
+        zip(
+            *(map(folder.tokenizer.decode, side) for side in folder.parallel(split, tuple(name.split("-")))),
+            strict=True,
+        )
+    )
 
 
 def test_multi30k_in_its_published_layout(tmp_path):
@@ -33,6 +40,8 @@ def test_multi30k_in_its_published_layout(tmp_path):
             (tmp_path / f"{name}.{language}.gz").write_bytes(gzip.compress(text.encode()))
     script("preprocess/multi30k.sh", tmp_path, tmp_path / "data", "--lang-pairs", "en-de,en-fr")
     assert sizes(tmp_path / "data") == {"en-de": [3, 2, 1], "en-fr": [3, 2, 1]}
+    assert pairs(tmp_path / "data", "valid", "en-fr") == [("val en 0", "val fr 0"), ("val en 1", "val fr 1")]
+    assert pairs(tmp_path / "data", "test", "en-de") == [("test_2016_flickr en 0", "test_2016_flickr de 0")]
 
 
 def test_a_ccmt_style_delivery(tmp_path):
@@ -46,6 +55,7 @@ def test_a_ccmt_style_delivery(tmp_path):
         write(tmp_path / "ccmt" / name, lines)
     done = script("preprocess/ccmt.sh", tmp_path / "ccmt", tmp_path / "data")
     assert sizes(tmp_path / "data") == {"bo-zh": [3, 1, 0], "zh": [1, 0, 0]}
+    assert pairs(tmp_path / "data", "train", "bo-zh") == [("ཀ", "甲"), ("ཁ", "乙"), ("ག", "丙")]
     assert "readme.txt" in done.stderr
 
 
@@ -54,8 +64,12 @@ def test_the_papers_recipe_at_a_toy_size(data, tmp_path):
     script("recipes/paper/stage1.sh", data, tmp_path, *toy)
     script("recipes/paper/stage2.sh", data, tmp_path, *toy)
     script("recipes/paper/finetune.sh", data, tmp_path, "bo-zh", "1", *toy)
-    done = script("recipes/paper/evaluate.sh", data, tmp_path, "bo-zh", "1", "--max-len-b", "5")
-    assert json.loads(done.stdout)["lines"] == 13
+    done = script("recipes/paper/evaluate.sh", data, tmp_path, "bo-zh", "1")
+    translations, references = (lines_of(tmp_path / f"bo-zh.seed1/test.{ending}") for ending in ("hyp", "ref"))
+    assert references == lines_of(data / "held_out/test.bo-zh.zh")
+    tuned = fairseq_cmpt.load(tmp_path / "bo-zh.seed1/checkpoint_best.pt")
+    assert translations == tuned.translate(lines_of(data / "held_out/test.bo-zh.bo"), to="zh")
+    assert json.loads(done.stdout) == score_in_full(translations, references, "zh")
 
 
 def test_back_translated_pairs_join_the_real_ones(model, corpus, tmp_path):
@@ -87,15 +101,6 @@ def test_back_translation_names_a_mistake_before_it_translates(model, corpus, tm
     done = script("recipes/back_translate.sh", model, corpus / text, pair, tmp_path / "out", corpus, *more, status=2)
     assert cause in done.stderr
     assert not (tmp_path / "out").exists()
-
-
-def test_a_warm_start_warns_of_sets_split_off_its_text(model, corpus, tmp_path):
-    for side in ("bo", "zh"):
-        write(tmp_path / f"bare/train.bo-zh.{side}", lines_of(corpus / f"train.bo-zh.{side}"))
-    train = f"cmpt train --init-from {model} --lang-pairs bo-zh --shares 0,0,1 --updates 1 bare"
-    assert "were split off" in run(f"{train} --out first", cwd=tmp_path).stderr
-    assert "were split off" not in run(f"{train} first/data/held_out --out second", cwd=tmp_path).stderr
-    assert lines_of(tmp_path / "second/test/bo-zh.ref") == lines_of(tmp_path / "first/test/bo-zh.ref")
 
 
 def test_a_new_language_moves_no_id(model, corpus, tmp_path):

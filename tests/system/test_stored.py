@@ -7,9 +7,11 @@ import pytest
 import torch
 
 import fairseq_cmpt
+from fairseq_cmpt.schedule.progress import Status
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.fairseq_log import read_records
 from fairseq_cmpt.support.storage import FORMAT_VERSION
-from helpers import build_job
+from helpers import build_job, run
 from storing import STORED, TRAINING, UPDATES, outputs
 from training import train
 
@@ -32,6 +34,25 @@ def test_a_stored_checkpoint_resumes(folder, tmp_path):
     assert log.count("| train_inner |") == 1
     moments = torch.load(tmp_path / "run/checkpoint_last.pt")["last_optimizer_state"]["state"]
     assert max(state["step"] for state in moments.values()) == UPDATES + 1
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_stored_unfinished_run_resumes_as_it_would_have(folder, corpus, tmp_path):
+    expected = json.loads((folder / "run.json").read_bytes())
+    shutil.copytree(folder / "run", tmp_path / "run")
+    shutil.copy(folder / "run/data/sentencepiece.model", tmp_path / "letters.model")
+    command = f"cmpt train {corpus} --out run --vocab letters.model {expected['arguments']}"
+    done = run(command, cwd=tmp_path)
+    assert "stage 1, denoising is finished" in done.stderr
+    assert {stage: Status.read(tmp_path / "run" / stage).progress.updates for stage in expected["updates"]} == expected[
+        "updates"
+    ]
+    for stage, rates in expected["rates"].items():
+        records = read_records((tmp_path / "run" / stage / "train.log").read_bytes().splitlines())
+        logged = [(record["num_updates"], float(record["lr"])) for record in records if "loss" in record]
+        assert [rate for update, rate in logged if update in rates] == pytest.approx(list(rates.values()))
+    assert json.loads((tmp_path / "run/test/scores.json").read_bytes())["bo-zh"]["chrf"] > 80
+    assert "$ fairseq-train" not in run(command, cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize("file", ["data/vocabulary.json", "model/cmpt.json", "ctranslate2/cmpt.json"])

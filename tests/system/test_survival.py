@@ -45,19 +45,30 @@ def assert_same_weights(folder, expected):
         )
 
 
+def is_frozen_in_a_save(training, folder):
+    if not any(folder.glob("*.tmp")):
+        return False
+    training.signal(signal.SIGSTOP)
+    time.sleep(0.02)
+    if not (is_saving := any(folder.glob("*.tmp"))):
+        training.signal(signal.SIGCONT)
+    return is_saving
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CMPT_KILLED_RUNS", 4))))
 def test_sigkill_at_random_moments_loses_nothing(flags, uninterrupted, tmp_path, seed):
     rng, task, folder = random.Random(seed), list(OWN_FLAGS)[seed % 4], tmp_path / "run"
     for in_a_save in rng.sample([True, False], 2):
         with Training(f"{flags(task)} --num-workers {rng.randrange(3)}", folder) as training:
-            updates = rng.randint(1, UPDATES // 3)
+            updates = rng.randint(1, UPDATES // 4)
             training.wait_until(lambda: training.log.count("| train_inner |") >= updates)  # noqa: B023
             if in_a_save:
-                training.wait_until(lambda: any(folder.glob("*.tmp")))
-            time.sleep(rng.random() * (0.005 if in_a_save else 0.05))
+                training.wait_until(lambda: is_frozen_in_a_save(training, folder))
+            else:
+                time.sleep(rng.random() * 0.03)
             training.signal(signal.SIGKILL)
             training.finish(-signal.SIGKILL)
-        print("killed in a save:", any(folder.glob("*.tmp")))
+        assert not in_a_save or any(folder.glob("*.tmp"))
     train(f"{flags(task)} --num-workers {rng.randrange(3)}", folder)
     assert_same_weights(folder, uninterrupted(task))
     assert not any(folder.glob("*.tmp"))

@@ -1,42 +1,17 @@
 """Two processes on loopback, through the real `torchrun`."""
 
 import re
-import shlex
 import signal
-import subprocess
-import time
-from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
 import torch
 
-from fairseq_cmpt.pipeline.stages import read_records
-from helpers import SCRIPTS, TOY_MODEL, TOY_TASKS, build_job, run
+from fairseq_cmpt.support.fairseq_log import read_records
+from helpers import TOY_MODEL, TOY_TASKS, build_job, run, started
 from training import train
 
-TORCHRUN = f"torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python {SCRIPTS}/fairseq-train"
-
-
-@contextmanager
-def started(command, log, ready):
-    program, *arguments = shlex.split(command)
-    with log.open("ab") as output:
-        process = psutil.Popen([SCRIPTS / program, *arguments], stdout=output, stderr=subprocess.STDOUT)
-    family = []
-    try:
-        deadline = time.monotonic() + 200
-        while not ready():
-            assert process.poll() is None, log.read_text()[-3000:]
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-        family = process.children(recursive=True)
-        yield process, family
-    finally:
-        for member in [*family, *(process.children(recursive=True) if process.poll() is None else ()), process]:
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
-        process.wait()
+TORCHRUN = "torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python fairseq-train"
 
 
 def test_an_uneven_last_update_skews_nothing(nli_data, tmp_path):

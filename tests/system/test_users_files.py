@@ -22,7 +22,7 @@ def test_a_corpus_in_a_failed_runs_data_folder_survives(tmp_path):
     write(small_corpus(tmp_path / "corpus") / "train.bo-zh.zh", ["甲"])
     assert "must match line by line" in run(f"cmpt train corpus --out run {QUICK}", cwd=tmp_path, status=1).stderr
     before = contents(small_corpus(tmp_path / "run/data"))
-    assert "holds other files" in run(f"cmpt train run/data --out run {QUICK}", cwd=tmp_path, status=1).stderr
+    assert "did not write it" in run(f"cmpt train run/data --out run {QUICK}", cwd=tmp_path, status=1).stderr
     assert contents(tmp_path / "run/data") == before
 
 

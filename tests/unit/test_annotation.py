@@ -12,6 +12,7 @@ from fairseq_cmpt.corpus.labels import NO_LABEL, UNSEEN
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ragged import Ragged
+from fairseq_cmpt.support.storage import FORMAT_VERSION
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from fairseq_cmpt.text.wordpieces import WordPieceTokenizer
@@ -138,7 +139,11 @@ def test_labels_are_binarised_and_unseen_ones_marked(tmp_path):
     write(tmp_path / "ud/valid.en.conllu", cat)
     report = prepare([tmp_path / "ud"], tmp_path / "data", PrepareOptions(vocab=tmp_path / "bert"))
     assert report["annotation"]["train.en"] == {"sentences": 1, "pieces": 1, "leak": 1}
-    assert json.loads((tmp_path / "data/labels.json").read_bytes()) == {"format": 1, "pos": ["NOUN"], "parent": ["dog"]}
+    assert json.loads((tmp_path / "data/labels.json").read_bytes()) == {
+        "format": FORMAT_VERSION,
+        "pos": ["NOUN"],
+        "parent": ["dog"],
+    }
     expected = [[BERT.ids["cat"], 0, UNSEEN, NO_LABEL], [BERT.ids["runs"], UNSEEN, NO_LABEL, NO_LABEL]]
     assert Ragged(tmp_path / "data/valid.en.tags")[0].tolist() == expected
 

@@ -1,4 +1,5 @@
 import math
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -9,8 +10,7 @@ from fairseq_cmpt.nn.config import NetworkConfig, StackConfig, deepnorm_constant
 from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.incremental import IncrementalDecoding
 from fairseq_cmpt.nn.network import Network
-from fairseq_cmpt.text.tokenizer import PAD
-from helpers import PREVIOUS, SOURCES, padded, small_network
+from helpers import PAD, PREVIOUS, SOURCES, padded, small_network
 from reference import Reference, gradients_by_name
 
 
@@ -35,7 +35,7 @@ def test_alpha_and_beta(layers, expected):
 
 def test_initial_standard_deviations():
     torch.manual_seed(0)
-    state = Network(NetworkConfig(50, 256, StackConfig(6, 1024, 8), StackConfig(6, 1024, 8))).state_dict()
+    state = Network(NetworkConfig(50, 256, StackConfig(6, 1024, 8), StackConfig(6, 1024, 8), pad=PAD)).state_dict()
     matrices = {name: weight for name, weight in state.items() if ".layers." in name and weight.dim() == 2}
     assert len(matrices) == 6 * 6 + 6 * 10
     for name, weight in matrices.items():
@@ -47,7 +47,7 @@ def test_initial_standard_deviations():
 
 def test_the_papers_model_has_its_size():
     with torch.device("meta"):
-        network = Network(network_config(BaseConfig(), 135_359))
+        network = Network(network_config(BaseConfig(), MagicMock(pad=PAD, __len__=lambda _: 135_359)))
     assert sum(parameter.numel() for parameter in network.parameters()) == pytest.approx(203.9e6, rel=0.01)
 
 
@@ -96,7 +96,7 @@ def test_padding_changes_nothing():
 def test_classifying_skips_only_work_that_the_first_position_does_not_need(recompute):
     network, pairs = small_network(classes={"nli": 3}).double(), padded(SOURCES)
     network.encoder.checkpoint_activations = recompute
-    short = network.classify(pairs, torch.zeros_like(pairs))
+    short = network.classify("nli", pairs, torch.zeros_like(pairs))
     full = network.heads["nli"](network.encode(pairs).first_states())
     assert_close(short, full)
     weights = [network.shared.weight, *network.encoder.parameters()]

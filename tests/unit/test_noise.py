@@ -1,4 +1,5 @@
 from itertools import groupby
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,9 +8,10 @@ from fairseq_cmpt.data.hashing import hash_keys
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.sampling import sampling_rates
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import BOS, EOS, PAD
+from helpers import BOS, EOS, PAD
 
 MASK = 99
+TOKENIZER = SimpleNamespace(mask=MASK, pad=PAD, is_text=lambda ids: ids >= 4)
 TOKENS = np.tile([BOS, *range(10, 40), EOS, PAD, PAD], (5000, 1))
 KEYS = hash_keys(np.arange(5000))
 
@@ -20,7 +22,7 @@ def runs(masked):
 
 @pytest.mark.parametrize(("rate", "max_span"), [(0.15, 3), (0.3, 5), (0.15, 1)])
 def test_rate_and_span_lengths(rate, max_span):
-    noisy, hidden = SpanNoise(MASK, rate, max_span)(TOKENS, KEYS)
+    noisy, hidden = SpanNoise(TOKENIZER, rate, max_span)(TOKENS, KEYS)
     masked = noisy == MASK
     assert masked[:, 1:31].mean() == pytest.approx(rate, abs=0.005)
     assert masked[:, 1:31].mean(axis=0) == pytest.approx(np.full(30, rate), abs=0.025)
@@ -31,7 +33,7 @@ def test_rate_and_span_lengths(rate, max_span):
 
 
 def test_noise_depends_on_the_key_alone():
-    noise = SpanNoise(MASK)
+    noise = SpanNoise(TOKENIZER)
     in_batch, _ = noise(TOKENS, KEYS)
     alone, _ = noise(TOKENS[:20, :32], KEYS[100:120])
     assert (alone == in_batch[100:120, :32]).all()
@@ -40,7 +42,7 @@ def test_noise_depends_on_the_key_alone():
 
 def test_infilling_leaves_one_mask_a_span_and_deletion_none():
     masked, infilled, deleted = (
-        SpanNoise(MASK, kind=kind)(TOKENS[:50], KEYS[:50])[0] for kind in ("mask", "infill", "delete")
+        SpanNoise(TOKENIZER, kind=kind)(TOKENS[:50], KEYS[:50])[0] for kind in ("mask", "infill", "delete")
     )
     for in_place, shorter, shortest in zip(masked, infilled, deleted, strict=True):
         assert np.trim_zeros(shorter - PAD, "b").tolist() == [i - PAD for i, _ in groupby(in_place) if i != PAD]
@@ -49,7 +51,7 @@ def test_infilling_leaves_one_mask_a_span_and_deletion_none():
 
 def test_an_impossible_rate_is_refused():
     with pytest.raises(UserError, match=r"--mask-rate 0\.9"):
-        SpanNoise(MASK, rate=0.9)
+        SpanNoise(TOKENIZER, rate=0.9)
 
 
 def test_temperature_evens_out_groups():

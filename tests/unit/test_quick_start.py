@@ -6,8 +6,7 @@ from fairseq_cmpt.data import lexicon
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sampling import mostly_short
 from fairseq_cmpt.nn.quick_start import start_quickly
-from fairseq_cmpt.text.tokenizer import BOS, EOS
-from helpers import WORDS, small_network
+from helpers import BOS, EOS, WORDS, small_network
 
 
 @pytest.mark.parametrize("max_links", [10**7, 20_000])

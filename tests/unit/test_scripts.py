@@ -84,6 +84,6 @@ def test_parts_fit_and_lose_only_white_space(tokenizer):
     rng = random.Random(0)
     for _ in range(100):
         text = "".join(rng.choices("ཀཁ་། 我们。，😀\u0301", k=rng.randrange(200)))
-        parts = encode_in_parts(text, tokenizer, max_positions=12)
+        parts = encode_in_parts(text, tokenizer, limit=10)
         assert all(0 < len(ids) <= 10 for ids in parts)
         assert "".join(map(tokenizer.decode, parts)).replace(" ", "") == text.replace(" ", "")

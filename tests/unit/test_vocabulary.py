@@ -7,13 +7,13 @@ import pytest
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import MODEL_FILE, SETTINGS_FILE, SPECIALS, UNK, Tokenizer
+from fairseq_cmpt.text.tokenizer import MODEL_FILE, SETTINGS_FILE, Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from helpers import lines_of
+from helpers import UNK, lines_of
 
 AWKWARD = [
     *" \t\n\r\0▁▅\ufeff\ufffd\u202f\u3000\u180e\u2028\x85\x1c<>",
-    *SPECIALS,
+    *("<s>", "<pad>", "</s>", "<unk>"),
     "<mask>",
     "<lang:zh>",
     "<0x41>",
@@ -38,7 +38,7 @@ def test_any_text_survives_ids_and_fairseqs_split(tokenizer, trained_on_awkward_
     assert tokenizer.is_lossless
     assert len(tokenizer.ids) == len(tokenizer)
     for text, ids in zip(texts, tokenizer.encode_batch(texts), strict=True):
-        assert all(len(SPECIALS) <= index < tokenizer.mask for index in ids), ascii(text)
+        assert all(UNK + 1 <= index < tokenizer.mask for index in ids), ascii(text)
         assert tokenizer.decode(tokenizer.ids[piece] for piece in tokenizer.spell(ids).split()) == text
 
 

@@ -1,0 +1,109 @@
+"""Says in plain words how good a run's model is, what holds it back, and which command to run next."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
+from fairseq_cmpt.pipeline.run import Outcome
+from fairseq_cmpt.pipeline.stages import how_it_ended
+from fairseq_cmpt.schedule.budget import Budget, duration
+from fairseq_cmpt.schedule.timetable import is_flat
+
+BASELINES = {"copy": "copying the source", "nearest": "the nearest training sentence"}
+# All in chrF. They are rules of thumb.
+_NEARLY_PERFECT, _BY_HEART, _WIDE_GAP = 90, 80, 20
+_FEW_PAIRS, _FEW_LINES = 10_000, 200
+_LONGER = 3
+
+
+@dataclass(frozen=True)
+class Command:
+    """The user's own `cmpt train`, from which the next command is made."""
+
+    program: str
+    corpora: Sequence[Path]
+    run: Path
+    budget: Budget
+    options: Sequence[str] = ()  # all others before --
+    flags: Sequence[str] = ()  # after --
+
+    def train(self, budget: Budget, run: Path, more_text: Sequence[str] = (), flags: Sequence[str] = ()) -> str:
+        length = ["--updates", str(budget.updates)] if budget.updates else []
+        length += ["--minutes", f"{budget.seconds / 60:g}"] if budget.seconds else []
+        words = [*map(str, self.corpora), *more_text, "--out", str(run), *self.options, *length]
+        return shlex.join([self.program, "train", *words, *["--"] * bool(self.flags or flags), *self.flags, *flags])
+
+    def translate(self, language: str) -> str:
+        return shlex.join([self.program, "translate", str(self.run / "model"), "--to", language])
+
+    @property
+    def new_run(self) -> Path:
+        run = self.run if self.run.name not in ("", "..") else self.run.resolve()
+        return next(new for number in range(2, 10**6) if not (new := run.with_name(f"{run.name}-{number}")).exists())
+
+
+class Verdict(NamedTuple):
+    findings: list[str]  # sentences
+    advice: str  # leads to the command
+    command: str
+
+
+def judge(outcome: Outcome, command: Command) -> Verdict:
+    name, progress = list(outcome.progress.items())[-1]
+    updates, seconds = (sum(getattr(one, unit) for one in outcome.progress.values()) for unit in ("updates", "seconds"))
+    findings = [f"{STAGE_TITLES[name].split(',')[0].capitalize()} {how_it_ended(progress)}."]
+    if len(outcome.progress) > 1:
+        findings[0] += f" All stages took {updates:,} updates and {duration(seconds)}."
+    more_text = command.train(command.budget, command.new_run, more_text=["MORE_TEXT"])
+    if not outcome.scores:
+        findings.append(f"There is no {outcome.split} set that the model has not seen, so nothing says how good it is.")
+        return Verdict(findings, f"Add a folder with {outcome.split} files, or with more pairs:", more_text)
+
+    findings += _comparisons(outcome.scores, outcome.split)
+    new, seen = (fmean(scores[key] for scores in outcome.scores.values()) for key in ("chrf", "training_chrf"))
+    figures, pairs = f"chrF {seen:.0f} on its training lines and {new:.0f} on new ones", outcome.corpus.lines("train")
+    has_stalled = progress.ended_by == "flat" or is_flat(progress.validations)
+    has_it_by_heart = seen >= _BY_HEART and seen - new >= _WIDE_GAP
+    if new >= _NEARLY_PERFECT:
+        findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
+        return Verdict(findings, "Translate with it:", command.translate(outcome.recipe.directions[0][1]) + " < FILE")
+    if not (has_stalled or has_it_by_heart):
+        findings.append(f"It is undertrained: it scores {figures}, and valid had not stopped improving.")
+        budget = command.budget
+        longer = Budget(None, 60 * ceil(_LONGER * budget.seconds / 60)) if budget.seconds else Budget(_LONGER * updates)
+        if progress.ended_by == "fairseq":
+            return Verdict(
+                findings,
+                "Start a new run, without the flag that ended this one:",
+                command.train(budget, command.new_run),
+            )
+        return Verdict(findings, "Take this run further:", command.train(longer, command.run))
+    if has_it_by_heart:
+        findings.append(f"It has learnt its text by heart: it scores {figures}.")
+    if pairs < _FEW_PAIRS or not has_it_by_heart:
+        cause = "" if has_it_by_heart else f"it scores {figures}, and "
+        findings.append(f"It has too little data: {cause}more training will get little more from {pairs:,} pairs.")
+        return Verdict(findings, "Add a folder of more pairs, in place of MORE_TEXT:", more_text)
+    dropout = min((outcome.recipe.stages[-1].settings.dropout or 0) + 0.1, 0.5)
+    stronger = command.train(command.budget, command.new_run, flags=["--dropout", f"{dropout:.2g}"])
+    return Verdict(findings, "More pairs would help most. Without them, try more dropout:", stronger)
+
+
+def _comparisons(scores: dict[str, Any], split: str) -> list[str]:
+    findings = []
+    for baseline, description in BASELINES.items():
+        if losers := [name for name, row in scores.items() if row["chrf"] < row["baselines"][baseline]["chrf"]]:
+            findings.append(f"In {', '.join(losers)} it loses to {description}, which needs no model.")
+    winners = [
+        name for name, row in scores.items() if all(row["chrf"] > one["chrf"] for one in row["baselines"].values())
+    ]
+    if winners:
+        findings.insert(0, f"It beats both baselines in {', '.join(winners)}.")
+    if (fewest := min(row["lines"] for row in scores.values())) < _FEW_LINES:
+        findings.append(f"On a {split} set of only {fewest} lines, a difference of a few points can be luck.")
+    return findings

@@ -1,0 +1,69 @@
+"""How far a stage has come. Its checkpoints hold this, and so does the file through which `cmpt` follows it."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.support.storage import FORMAT_VERSION
+
+PROGRESS_FILE = "progress.json"
+
+Ending = Literal["updates", "clock", "flat", "fairseq"]  # the last is one of fairseq's own, such as --patience
+
+
+@dataclass(frozen=True)
+class Validation:
+    updates: int
+    loss: float
+    score: float | None = None  # what chooses the best checkpoint, where higher is better: chrF or accuracy
+    figures: dict[str, float] = field(default_factory=dict)  # all that fairseq logged
+
+
+@dataclass
+class Progress:
+    budget: Budget = field(default_factory=Budget)
+    updates: int = 0
+    seconds: float = 0.0  # by the clock, with starting, validating and saving
+    epoch: int = 0
+    decay_update: int | None = None  # after which the rate began to fall
+    decay_share: float = 0.0  # of the budget that was spent by then
+    flat_end: int | None = None  # the last update, once valid has stopped improving
+    ended_by: Ending | None = None
+    closing_seconds: float = 0.0  # what the latest validation and its save took
+    validations: list[Validation] = field(default_factory=list)
+    losses: list[dict[str, float]] = field(default_factory=list)  # points of the training curves, each with "updates"
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Progress":
+        validations = [Validation(**validation) for validation in stored["validations"]]
+        return replace(cls(**stored), budget=Budget(**stored["budget"]), validations=validations)
+
+    def can_use(self, budget: Budget) -> bool:
+        """Whether another budget leaves room for more training."""
+        if budget.is_open:
+            return self.flat_end is None
+        return budget.share_spent(self.updates, self.seconds + self.closing_seconds) < 1
+
+
+class Status(NamedTuple):
+    """The content of `PROGRESS_FILE`. It may be ahead of the checkpoints, which alone decide how a stage resumes."""
+
+    progress: Progress
+    launch: float | None = None  # names the process that wrote it
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Status | None":
+        try:
+            stored = json.loads((folder / PROGRESS_FILE).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return cls(Progress.of(stored["progress"]), stored["launch"], tuple(stored["warnings"]))
+
+    def write(self, folder: Path) -> None:
+        content = {"format": FORMAT_VERSION, **self._asdict(), "progress": asdict(self.progress)}
+        scratch = folder / f"{PROGRESS_FILE}.partial"
+        scratch.write_text(json.dumps(content), encoding="utf-8")
+        scratch.replace(folder / PROGRESS_FILE)

@@ -1,0 +1,162 @@
+"""Holds `fairseq-train` to a timetable: it validates, saves and ends by the budget, and reports its progress."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from fairseq_cmpt.criterions.ranks import of_first_rank
+from fairseq_cmpt.optim.held_rate import HeldRate
+from fairseq_cmpt.saved.checkpoints import BEFORE_DECAY_CHECKPOINT, LAST_CHECKPOINT, copy_whole, is_whole
+from fairseq_cmpt.saved.stored_model import load_pickled_tensors
+from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.schedule.progress import Progress, Status, Validation
+from fairseq_cmpt.schedule.timetable import Timetable
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.programs import launch_time
+
+logger = logging.getLogger(__name__)
+
+_USUAL_CHECK_INTERVAL = 1000
+_LEAST_SECONDS_BETWEEN_SAVES, _MOST_TIME_ON_SAVES = 30, 0.02
+_SECONDS_BETWEEN_REPORTS = 0.5
+_CURVE_POINTS, _UPDATES_PER_POINT = 200, 10
+
+
+class Due(NamedTuple):
+    validation: bool = False
+    save: bool = False
+    stop: bool = False
+
+
+class Warnings(logging.Handler):
+    """Keeps ours, for `cmpt` to show."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+        logging.getLogger("fairseq_cmpt").addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def is_paced(cfg: Any) -> bool:
+    return bool(cfg.task.max_seconds or cfg.task.check_interval or cfg.lr_scheduler._name == "cmpt_hold")
+
+
+class Pacer:
+    """Every rank has one. The first rank's clock and scores count for all, and only it writes files."""
+
+    def __init__(self, cfg: Any, writes: bool) -> None:
+        self._cfg, self._writes, self._folder = cfg, writes, Path(cfg.checkpoint.save_dir)
+        self._budget = Budget(cfg.optimization.max_update or None, cfg.task.max_seconds)
+        if self._budget.is_open and cfg.dataset.disable_validation:
+            raise UserError("without validation this run would never end; pass --max-update or --max-seconds")
+        settings = {
+            name: cfg.lr_scheduler[name]
+            for name in ("warmup_updates", "warmup_share", "decay_share")
+            if cfg.lr_scheduler._name == "cmpt_hold"
+        }
+        self.timetable = Timetable(Progress(self._budget), cfg.task.check_interval or _USUAL_CHECK_INTERVAL, **settings)
+        self._launch, self._warnings = launch_time(), Warnings()
+        self._earlier_seconds = self._save_seconds = self._reported_at = 0.0
+        self._saved_at = self._paused_at = time.monotonic()
+        self._losses: dict[str, list[float]] = defaultdict(list)
+
+    @property
+    def progress(self) -> Progress:
+        return self.timetable.progress
+
+    def rewind_for_new_budget(self) -> None:
+        """A run that is given more goes on from before its decay. The time that the decay took stays counted."""
+        last, before = self._folder / LAST_CHECKPOINT, self._folder / BEFORE_DECAY_CHECKPOINT
+        stored = _progress_in(last)
+        if stored is None or stored.budget == self._budget or not stored.can_use(self._budget):
+            return
+        self._earlier_seconds = stored.seconds
+        if is_whole(before) and (earlier := _progress_in(before)) and earlier.updates == stored.decay_update:
+            copy_whole(before, last)
+            logger.info("going on from update %d, where the rate began to decay", earlier.updates)
+
+    def begin(self, trainer: Any) -> None:
+        """Once the trainer has loaded any checkpoint."""
+        updates, stored = trainer.get_num_updates(), _progress_in(self._folder / LAST_CHECKPOINT)
+        if stored and stored.updates == updates:
+            self.timetable.progress = stored
+            self._keep_before_decay()  # in case a kill came before the copy
+            self.timetable.take(self._budget)
+        else:
+            self.timetable.join_at(updates)
+        self._earlier_seconds = self.progress.seconds = max(self._earlier_seconds, self.progress.seconds)
+        if isinstance(trainer.lr_scheduler, HeldRate):
+            trainer.lr_scheduler.timetable = self.timetable
+        self._report()
+
+    def note_losses(self, losses: Mapping[str, float]) -> None:
+        for name, loss in losses.items():
+            self._losses[name].append(loss)
+
+    def after_update(self, updates: int, epoch: int) -> Due:
+        now, progress = time.monotonic(), self.progress
+        save_is_late = now - self._saved_at > max(
+            _LEAST_SECONDS_BETWEEN_SAVES, self._save_seconds / _MOST_TIME_ON_SAVES
+        )
+        seconds, progress.closing_seconds, is_late = of_first_rank(
+            self._seconds(), progress.closing_seconds, save_is_late
+        )
+        validates, progress.epoch, self._paused_at = self.timetable.advance(updates, seconds), epoch, now
+        self._extend_curves()
+        if now - self._reported_at > _SECONDS_BETWEEN_REPORTS and not progress.ended_by:
+            self._report()
+        return Due(validates, validates or bool(is_late) or progress.decay_update == updates, bool(progress.ended_by))
+
+    def note_validation(self, stats: Mapping[str, Any]) -> None:
+        figures = {name: float(value) for name, value in stats.items() if not name.startswith("best_")}
+        saving = self._cfg.checkpoint
+        loss, score = of_first_rank(figures.get("nll_loss", figures["loss"]), figures[saving.best_checkpoint_metric])
+        is_score = saving.maximize_best_checkpoint_metric
+        self.timetable.note(Validation(self.progress.updates, loss, score if is_score else None, figures))
+
+    def after_saving(self, validated: bool) -> None:
+        self._keep_before_decay()
+        self._saved_at = time.monotonic()
+        if validated:
+            self.progress.closing_seconds = self._saved_at - self._paused_at
+        else:
+            self._save_seconds = self._saved_at - self._paused_at
+        if self.progress.ended_by:
+            self.progress.seconds = self._seconds()
+            logger.info("ending after update %d, by the budget: %s", self.progress.updates, self._budget)
+        self._report()
+
+    def _seconds(self) -> float:
+        return self._earlier_seconds + time.monotonic() - self._launch
+
+    def _keep_before_decay(self) -> None:
+        last = self._folder / LAST_CHECKPOINT
+        if self._writes and self.progress.decay_update == self.progress.updates and last.exists():
+            copy_whole(last, self._folder / BEFORE_DECAY_CHECKPOINT)
+
+    def _extend_curves(self) -> None:
+        """Points grow further apart, so that a run of any length has a few hundred."""
+        progress = self.progress
+        since = progress.updates - (progress.losses[-1]["updates"] if progress.losses else 0)
+        spacing = max(min(progress.updates // 4, _UPDATES_PER_POINT), progress.updates // _CURVE_POINTS * 4)
+        if self._losses and (since >= spacing or progress.ended_by):
+            means = {name: round(fmean(values), 3) for name, values in self._losses.items()}
+            progress.losses.append({"updates": progress.updates, **means})
+            self._losses.clear()
+
+    def _report(self) -> None:
+        self._reported_at = time.monotonic()
+        if self._writes:
+            Status(self.progress, self._launch, tuple(self._warnings.messages)).write(self._folder)
+
+
+def _progress_in(checkpoint: Path) -> Progress | None:
+    stored = load_pickled_tensors(checkpoint).get("task_state", {}).get("progress") if checkpoint.exists() else None
+    return stored and Progress.of(stored)

@@ -1,0 +1,134 @@
+from dataclasses import replace
+
+import pytest
+
+from fairseq_cmpt.nn.config import NO_DECODER, NetworkConfig, StackConfig
+from fairseq_cmpt.pipeline.presets import PRESETS
+from fairseq_cmpt.pipeline.recipe import Recipe, Request, resolve_recipe
+from fairseq_cmpt.pipeline.rules import Corpus, fitting_preset, fitting_vocab_size
+from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.support.errors import UserError
+
+
+def recipe(flags="", start=None, pairs=1280, monolingual=0, valid=10, **request):
+    """128 Tibetan sentences fill a batch of the quick preset."""
+    texts = {"bo-zh": {"splits": {"train": [("corpus", pairs)], "valid": [("corpus", valid)]}}}
+    texts["zh"] = {"splits": {"train": [("corpus", monolingual)]}}
+    languages = {code: {"pieces_per_sentence": n, "longest": 50} for code, n in {"bo": 14, "zh": 9}.items()}
+    asked = Request(**{"preset": "quick", "flags": Settings.parse(flags.split())} | request)
+    return resolve_recipe(asked, Corpus({"texts": texts, "languages": languages}, framing_size=2), start)
+
+
+def fine_tuning(*arguments, **options):
+    return recipe(*arguments, **options).stages[-1].settings
+
+
+def network(width, layers, positions=256, **settings):
+    stack = StackConfig(layers, 3 * width, heads=2, max_positions=positions)
+    return NetworkConfig(100, width, stack, stack, pad=1, **settings)
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "budget", "preset"),
+    [
+        (0.5, Budget(), "quick"),
+        (500, Budget(seconds=20 * 60), "quick"),
+        (500, Budget(updates=100), "quick"),
+        (5, Budget(seconds=45 * 60), "tiny"),
+        (5, Budget(seconds=1e6), "tiny"),
+        (500, Budget(), "small"),
+    ],
+)
+def test_the_scarcer_of_text_and_time_chooses_the_model(megabytes, budget, preset):
+    assert fitting_preset(megabytes * 1e6, budget) == preset
+
+
+def test_pieces_and_the_usual_length_follow_the_corpus_within_bounds():
+    assert [fitting_vocab_size(PRESETS["quick"], size) for size in (1, 2_000_000, 10**9)] == [4000, 5000, 8000]
+    assert [recipe("--max-tokens 2048", pairs=lines).usual_updates for lines in (10, 1280, 10**6)] == [300, 600, 5000]
+    assert (fitting_vocab_size(PRESETS["base"], 1), recipe(preset="base").usual_updates) == (64_000, 220_000)
+
+
+@pytest.mark.parametrize(
+    ("flags", "processes"),
+    [("--max-tokens 2048", 2), ("--max-tokens 4096", 1), ("--max-tokens 1024 --update-freq 4", 1)],
+)
+def test_rules_count_the_batch_that_the_user_asked_for(flags, processes):
+    assert recipe(flags, pairs=2560, processes=processes).usual_updates == 600
+
+
+def test_stage_1_needs_monolingual_text_or_a_share_from_the_user():
+    assert [stage.name for stage in recipe().stages] == ["stage2", "finetune"]
+    assert recipe(monolingual=5).stages[0].name == recipe(shares=(1, 1, 1)).stages[0].name == "stage1"
+
+
+@pytest.mark.parametrize("flags", ["--optimizer adam", "--optimizer=cmpt_adamw"])
+def test_an_optimiser_of_ones_own_inherits_nothing_from_muon(flags):
+    assert fine_tuning().optimizer == "cmpt_muon"
+    for stage in recipe(flags).stages:
+        assert (stage.settings.lr, stage.settings.weight_decay) == (2e-3, 0.01)
+    assert fine_tuning(f"{flags} --learning-rate 0.5").lr == 0.5
+
+
+def test_an_architecture_of_ones_own_inherits_neither_layers_nor_rates():
+    small, deep = fine_tuning("--arch cmpt_small"), fine_tuning("--encoder-layers 100")
+    assert (small.encoder_layers, small.optimizer, small.lr) == (None, "cmpt_adamw", 1e-3)
+    assert (deep.optimizer, deep.lr, deep.quick_start) == ("cmpt_adamw", 5e-4, False)
+    with pytest.raises(UserError, match="takes --arch cmpt_tiny"):
+        recipe("--arch transformer")
+
+
+def test_the_users_flags_hold_as_typed():
+    settings = fine_tuning("--dropout 0.25 --warmup-updates 7 --mask-rate 0.3 --fp16")
+    assert (settings.dropout, settings.dropout_ramp, settings.warmup_updates, settings.warmup_share) == (
+        0.25,
+        None,
+        7,
+        None,
+    )
+    assert settings.arguments()[-3:] == ["--mask-rate", "0.3", "--fp16"]
+    assert not {"--decay-share", "--warmup-share"} & set(fine_tuning("--lr-scheduler inverse_sqrt").arguments())
+    with pytest.raises(UserError, match="--dropout: invalid float"):
+        Settings.parse(["--dropout", "much"])
+
+
+@pytest.mark.parametrize(
+    ("width", "layers", "optimizer", "rate"),
+    [(128, 4, "muon", 3e-3), (128, 100, "adamw", 1e-3), (256, 6, "adamw", 1e-3), (768, 12, "adamw", 1e-4)],
+)
+def test_a_trained_model_is_spared_the_rates_of_a_new_one(width, layers, optimizer, rate):
+    settings = fine_tuning(start=network(width, layers))
+    assert (settings.optimizer, settings.lr) == (f"cmpt_{optimizer}", rate)
+
+
+def test_a_warm_start_takes_the_network_whole():
+    settings = fine_tuning(start=network(64, 5, positions=200, deepnorm=False))
+    assert (settings.max_source_positions, settings.max_target_positions, settings.no_deepnorm) == (200, 200, True)
+    assert (settings.decoder_layers, settings.decoder_ffn_embed_dim, settings.decoder_attention_heads) == (5, 192, 2)
+    assert fine_tuning(start=network(64, 5, positions=16)).max_source_positions == 52
+    assert not fine_tuning(start=replace(network(64, 5, deepnorm=False), decoder=NO_DECODER)).no_deepnorm
+
+
+def test_a_recipe_comes_back_from_its_file(tmp_path):
+    (saved := recipe("--mask-rate 0.3", objectives=("pos",), monolingual=1)).save(tmp_path)
+    assert Recipe.load(tmp_path) == saved
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_stages_make_as_many_updates_as_were_asked_for(preset):
+    planned = recipe(preset=preset, monolingual=100)
+    for updates in range(3, 200):
+        done = 0
+        for stage in planned.stages:
+            own = planned.budget_of(stage, Budget(updates), done, 0).updates
+            assert own >= 1 and abs(own - updates * stage.share) < 2
+            done += own
+        assert done == updates
+
+
+def test_only_the_last_stage_waits_for_valid_and_only_if_there_is_one():
+    scored, unscored = recipe(), recipe(valid=0)
+    assert [scored.budget_of(stage, Budget(), 0, 0).is_open for stage in scored.stages] == [False, True]
+    assert unscored.budget_of(unscored.stages[-1], Budget(), 100, 0) == Budget(unscored.usual_updates - 100)
+    assert scored.budget_of(scored.stages[-1], Budget(seconds=180), 0, 51) == Budget(seconds=129)

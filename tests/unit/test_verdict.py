@@ -1,0 +1,81 @@
+import random
+from collections import Counter
+from math import hypot, log
+from pathlib import Path
+
+import pytest
+
+from fairseq_cmpt.metrics import nearest
+from fairseq_cmpt.pipeline.recipe import Recipe, StageRecipe
+from fairseq_cmpt.pipeline.rules import Corpus
+from fairseq_cmpt.pipeline.run import Outcome
+from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.pipeline.verdict import Command, judge
+from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.schedule.progress import Progress
+
+TYPED = "cmpt train 'my text' --out {} --lang-pairs bo-zh"
+
+
+def verdict(chrf, training_chrf, ended_by="clock", pairs=50_000, copy=1, nearest=2):
+    baselines = {"copy": {"chrf": copy}, "nearest": {"chrf": nearest}}
+    scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": 1000, "baselines": baselines}}
+    recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3))], 1, 1)
+    corpus = Corpus({"texts": {"bo-zh": {"splits": {"train": [("corpus", pairs)]}}}}, 2)
+    outcome = Outcome(
+        recipe, corpus, {"finetune": Progress(updates=900, ended_by=ended_by)}, "test", scores if chrf else {}
+    )
+    budget = Budget(seconds=180) if ended_by == "clock" else Budget()
+    found = judge(outcome, Command("cmpt", [Path("my text")], Path("run"), budget, ["--lang-pairs", "bo-zh"]))
+    return " ".join(found.findings), found.command
+
+
+@pytest.mark.parametrize(
+    ("figures", "diagnoses", "command"),
+    [
+        ((20, 25), {"undertrained"}, TYPED.format("run") + " --minutes 9"),
+        ((40, 95), {"by heart"}, TYPED.format("run-2") + " --minutes 3 -- --dropout 0.4"),
+        (
+            (30, 95, "flat", 900),
+            {"by heart", "too little data"},
+            "cmpt train 'my text' MORE_TEXT --out run-2 --lang-pairs bo-zh",
+        ),
+        ((30, 60, "flat"), {"too little data"}, "cmpt train 'my text' MORE_TEXT --out run-2 --lang-pairs bo-zh"),
+        ((95, 99), set(), "cmpt translate run/model --to zh < FILE"),
+    ],
+)
+def test_the_diagnosis_and_the_next_command(figures, diagnoses, command):
+    findings, advised = verdict(*figures)
+    assert {name for name in ("undertrained", "by heart", "too little data") if name in findings} == diagnoses
+    assert advised == command
+
+
+def test_a_model_that_loses_to_a_baseline_is_called_so():
+    assert "beats both baselines in bo-zh" in verdict(20, 25)[0]
+    findings, _ = verdict(20, 25, nearest=21)
+    assert "In bo-zh it loses to the nearest training sentence" in findings
+    assert "beats" not in findings and "copying" not in findings
+    assert "loses to copying the source" in verdict(20, 25, copy=21)[0]
+    assert "nothing says how good it is" in verdict(None, None)[0]
+
+
+def test_the_nearest_line_is_that_of_the_formula(monkeypatch):
+    monkeypatch.setattr(nearest, "_BLOCK_LINES", 16)
+    rng = random.Random(0)
+    lines, queries = (
+        ["".join(rng.choices("aBcཀ😀 ", k=rng.randint(6, 20))) for _ in range(count)] for count in (50, 20)
+    )
+
+    def ngrams(line):
+        return Counter(line.lower()[at : at + n] for n in range(2, 6) for at in range(len(line) - n + 1))
+
+    spread = Counter(gram for line in lines for gram in ngrams(line))
+
+    def cosine(query, line):
+        ours, theirs = (
+            {g: n * (1 + log(51 / (1 + spread[g]))) for g, n in ngrams(text).items()} for text in (query, line)
+        )
+        return sum(weight * theirs.get(gram, 0) for gram, weight in ours.items()) / hypot(*theirs.values())
+
+    expected = [max(range(50), key=lambda row: cosine(query, lines[row])) for query in queries]
+    assert nearest.nearest_lines([*queries, "", "?"], lines) == [*expected, 0, 0]
