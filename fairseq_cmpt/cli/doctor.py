@@ -8,6 +8,7 @@ from importlib import metadata, util
 from fairseq_cmpt import __version__
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
 from fairseq_cmpt.annotation.synsets import first_synset
+from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
 
 _LIBRARIES = ("torch", "numpy", "sentencepiece", "sacrebleu", "hydra-core", "nltk", "babel")
@@ -78,11 +79,12 @@ def _hardware() -> Iterator[tuple[str, str]]:
         return
     import torch
 
-    from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
+    from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16, limit_threads
     from fairseq_cmpt.nn.layer_norm import apex_layer_norm
 
     capability = torch.backends.cpu.get_cpu_capability()
-    yield "cpu", f"{os.cpu_count()} cores, {torch.get_num_threads()} threads in use, {capability}"
+    limit_threads()
+    yield "cpu", f"{usable_cores()} of {os.cpu_count()} cores usable, {torch.get_num_threads()} threads in use, {capability}"
     yield "gpu", ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count()))) or "none"
     device = default_device().type
     yield "bf16 training", "on" if has_fast_bf16(device) else f"off: this {device} has no bf16 instructions"

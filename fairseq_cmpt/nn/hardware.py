@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -42,6 +43,12 @@ def prefers_onednn() -> bool:
     capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older torch cannot name the processor
     is_amd = "AMD" in capabilities.get("cpu_name", "")
     return is_amd and torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def limit_threads() -> None:
+    """torch takes a thread for each of the machine's physical cores, even under a quota or in a Slurm job."""
+    if (cores := usable_cores()) < torch.get_num_threads():
+        torch.set_num_threads(cores)
 
 
 def keep_freed_memory() -> None:

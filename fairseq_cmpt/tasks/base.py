@@ -15,7 +15,7 @@ from fairseq_cmpt.corpus.labels import LabelSets
 from fairseq_cmpt.criterions.weighted import WeightedCriterion, mean_losses
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
-from fairseq_cmpt.nn.hardware import has_fast_bf16, keep_freed_memory
+from fairseq_cmpt.nn.hardware import has_fast_bf16, keep_freed_memory, limit_threads
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.saved.stored_model import StoredModel
@@ -48,6 +48,7 @@ class CMPTTask(FairseqTask):
 
     def __init__(self, cfg: TaskConfig, tokenizer: AnyTokenizer, labels: LabelSets) -> None:
         super().__init__(cfg)
+        limit_threads()
         self.tokenizer, self.labels = tokenizer, labels
         self.start: ModelCard | None = None  # of the weights that the model will be given
         self.model: NetworkModel | None = None
