@@ -23,12 +23,20 @@ class ModelCard:
     targets: tuple[str, ...] = ()  # the languages that its last stage translated into
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each head's, in the order of its outputs
     label_loss: str | None = None  # "binary" or "plain", which decides what the heads' outputs mean
+    # By language, the ids of the only pieces that a translation into it may hold. Without an entry, all may be used.
+    shortlists: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
         if not (self.config.has_decoder and isinstance(self.tokenizer, Tokenizer)):
             raise UserError("this model is an encoder alone, and cannot translate; name one from cmpt train")
         return self.tokenizer
+
+    def writable_ids(self, language: str) -> list[int]:
+        """What a search chooses from, in order: the end of the sentence, and the language's pieces."""
+        tokenizer = self.translating_tokenizer()
+        listed = self.shortlists.get(language, range(len(tokenizer)))
+        return sorted({*listed, tokenizer.eos} - {*tokenizer.banned_ids})
 
     @classmethod
     def load(cls, folder: Path) -> "ModelCard":
@@ -57,6 +65,7 @@ class ModelCard:
             "targets": self.targets,
             "labels": self.labels,
             "label_loss": self.label_loss,
+            "shortlists": {language: " ".join(map(str, ids)) for language, ids in self.shortlists.items()},
         }
 
     @classmethod
@@ -65,4 +74,5 @@ class ModelCard:
         stacks = {name: StackConfig(**network[name]) for name in ("encoder", "decoder")}
         labels = {head: tuple(names) for head, names in description["labels"].items()}
         config = NetworkConfig(**(network | stacks))
-        return cls(config, tokenizer, tuple(description["targets"]), labels, description["label_loss"])
+        shortlists = {to: tuple(map(int, ids.split())) for to, ids in description.get("shortlists", {}).items()}
+        return cls(config, tokenizer, tuple(description["targets"]), labels, description["label_loss"], shortlists)
