@@ -1,19 +1,21 @@
 """`fairseq_cmpt.load`: a trained model, with everything that it can do."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
+from fairseq_cmpt.saved.arrays import read_arrays
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import as_line
 from fairseq_cmpt.text.masks import MASK
 from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
+from fairseq_cmpt.translation.engines import fastest_engine, means_cpu
 from fairseq_cmpt.translation.search import SearchOptions
-from fairseq_cmpt.translation.translator import Translator, warn_of_doubts
+from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator, warn_of_doubts
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,8 +26,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_BLOCK_LINES = 2000
-
 
 class Translation(NamedTuple):
     text: str
@@ -33,20 +33,27 @@ class Translation(NamedTuple):
 
 
 class Model:
-    """torch and fairseq take seconds to import, so each is imported when first needed. An export needs neither."""
+    """torch and fairseq take seconds to import, so each is imported when first needed.
+
+    An export needs neither, and nor does a model folder that only translates on a CPU.
+    """
 
     def __init__(self, path: Path, device: str | None = None) -> None:
-        self._path, self._device, self._stored = path, device, None
+        self._path, self._device = path, device
+        self._weights: Mapping[str, Any] | None = None  # an export has none that we read
         self._checked_heads: set[str] = set()
         if (path / CTRANSLATE2_FILE).exists():
             self.card = ModelCard.load(path)
+            return
+        if device:
+            means_cpu(device)  # refuses a wrong one first
+        if arrays := read_arrays(path):
+            self.card, self._weights = ModelCard.load(path), arrays
         else:
-            from fairseq_cmpt.nn.hardware import chosen_device
             from fairseq_cmpt.saved.stored_model import StoredModel
 
-            chosen_device(device)
-            self._stored = StoredModel.load(path)
-            self.card = self._stored.card
+            stored = StoredModel.load(path)
+            self.card, self._weights = stored.card, stored.weights
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -65,7 +72,7 @@ class Model:
         """For each line, its `nbest` translations with their scores, best first."""
         search, language = SearchOptions(**options).checked(), self.translator.target_language(to)
         remaining, translations = iter(_lines(lines)), list[list[Translation]]()
-        while block := list(islice(remaining, _BLOCK_LINES)):
+        while block := list(islice(remaining, BLOCK_LINES)):
             results = self.translator.translate(block, language, search)
             warn_of_doubts(results, first_line=len(translations) + 1)
             translations += [[Translation(one.text, one.score) for one in of_line] for of_line in results]
@@ -101,20 +108,18 @@ class Model:
 
     @cached_property
     def translator(self) -> Translator:
-        tokenizer = self.card.translating_tokenizer()
-        if self._stored is None:
-            return Translator(self.card, CTranslate2Engine(self._path, tokenizer, self._device))
-        from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
-
-        return Translator(self.card, FairseqEngine.of(self._stored, self._device))
+        if self._weights is None:
+            return Translator(self.card, CTranslate2Engine(self._path, self.card, self._device))
+        return Translator(self.card, fastest_engine(self.card, self._weights, self._device))
 
     @cached_property
     def _network(self) -> "Network":
-        if self._stored is None:
+        if self._weights is None:
             raise UserError(f"{self._path} is a CTranslate2 export, which only translates; name the model it came from")
         from fairseq_cmpt.nn.hardware import chosen_device
+        from fairseq_cmpt.saved.stored_model import StoredModel
 
-        return self._stored.network().to(chosen_device(self._device))
+        return StoredModel.of_arrays(self.card, self._weights).network().to(chosen_device(self._device))
 
     def _network_with(self, head: str) -> "Network":
         """Refuses a network without this head, and warns once if the head was never trained."""

@@ -1,14 +1,16 @@
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from dataclasses import fields
+from itertools import islice
 from pathlib import Path
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_input, add_model
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
-from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
+from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks, read_lines
 from fairseq_cmpt.translation.search import SearchOptions
-from fairseq_cmpt.translation.translator import warn_of_doubts
+from fairseq_cmpt.translation.translator import BLOCK_LINES, warn_of_doubts
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,7 +46,7 @@ def run(args: Namespace) -> None:
         translator.engine.seed(args.seed)
         bar.disable = output.isatty()
         language, line = translator.target_language(args.to), 0
-        for block in read_blocks(args.input, args.encoding):
+        for block in _blocks(args.input, args.encoding):
             results = translator.translate(block, language, options)
             warn_of_doubts(results, first_line=line + 1)
             for of_line in results:
@@ -53,3 +55,11 @@ def run(args: Namespace) -> None:
                     print(f"{line}\t{result.score:.4f}\t{result.text}" if args.nbest else result.text, file=output)
             output.flush()
             bar.update(len(block))
+
+
+def _blocks(path: Path, encoding: str) -> Iterator[list[str]]:
+    """A pipe's lines are answered as they arrive. A file's are taken many at a time, for full batches."""
+    if not path.is_file():
+        return read_blocks(path, encoding)
+    lines = read_lines(path, encoding)
+    return iter(lambda: list(islice(lines, BLOCK_LINES)), [])

@@ -28,4 +28,6 @@ def fold_deepnorm(stored: StoredModel) -> dict[str, Tensor]:
             elif ("layer_norm." in name or "layernorm_embedding." in name) and not name.startswith(last_norm):
                 scale = alpha
             folded[name] = (weight.double() * scale).float()
+    if stored.card.config.token_types:  # a source is all of the first type
+        folded["encoder.embed_positions.weight"] += stored.weights["token_types.weight"][0]
     return folded

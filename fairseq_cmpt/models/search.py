@@ -1,4 +1,4 @@
-"""The generator of every search: in fairseq's commands, in validation and in `load`."""
+"""fairseq's generator under the rules of `translation/search.py`, for fairseq's commands and for a GPU."""
 
 from math import inf
 from typing import Any
@@ -6,26 +6,38 @@ from typing import Any
 import torch
 from fairseq.search import BeamSearch, Search
 from fairseq.sequence_generator import SequenceGenerator
-from torch import Tensor
+from torch import Tensor, nn
 
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _BLOCK = 64
 
 
 class Generator(SequenceGenerator):
-    """fairseq's, but it never writes one of the vocabulary's banned ids, and it lets the best hypothesis end."""
+    """fairseq's, but it writes only the pieces that it is limited to, and it lets the best hypothesis end."""
 
     search: Search
+    min_len: int
+    repeat_ngram_blocker: nn.Module | None
 
     def __init__(self, models: list[CMPTModel], dictionary: Any, **options: Any) -> None:
-        tokenizer: Tokenizer = dictionary.tokenizer
-        # `tokens_to_suppress` cannot name <unk>.
-        banned = [tokenizer.symbols[index] for index in tokenizer.banned_ids if index != tokenizer.unk]
-        super().__init__(models, dictionary, **options | {"unk_penalty": inf, "tokens_to_suppress": banned})
+        super().__init__(models, dictionary, **options | {"unk_penalty": inf})
+        self._min_text_length = self.min_len
+        self.repeat_ngram_blocker = _Renormalising(self.repeat_ngram_blocker)
         if type(self.search) is BeamSearch:
             self.search = BlockwiseBeamSearch(dictionary)
+
+    def limit_to(self, writable: Tensor, max_length: int, forced: int) -> None:
+        """For the next batch: the ids that it may write, and how many of them, after the `forced` ones."""
+        is_suppressed = torch.ones(self.vocab_size, dtype=torch.bool, device=writable.device)
+        is_suppressed[writable], is_suppressed[self.tgt_dict.tokenizer.banned_ids] = False, True
+        self.token_indices_to_suppress = is_suppressed.nonzero().squeeze(1)
+        self.min_len = self._min_text_length + forced
+        self.max_len_a, self.max_len_b = 0, max(max_length + forced, self.min_len)
+
+    def _generate(self, *arguments: Any, **options: Any) -> Any:
+        self._best_has_ended: set[int] = set()
+        return super()._generate(*arguments, **options)
 
     def finalize_hypos(
         self,
@@ -42,39 +54,53 @@ class Generator(SequenceGenerator):
         """Stores the hypotheses that end here, and returns the batch rows of the sentences that are now done.
 
         fairseq stops at the first `beam` that end. Beside one confident hypothesis the rest of the beam is junk that
-        ends early, so it would return a stump. We go on while an open hypothesis beats the best finished one.
+        ends early, so it would return a stump. We go on until the best candidate of some step has ended too.
         """
         if not isinstance(self.search, BlockwiseBeamSearch):
             return super().finalize_hypos(step, ending, totals, tokens, scores, finalized, finished, beam, *rest)
-        length = (step + 1) ** self.len_penalty if self.normalize_scores else 1
         written, running = tokens[ending, 1 : step + 2], scores[ending, : step + 1]
         written[:, step], running[:, step] = self.eos, totals
         by_position = running.diff(dim=1, prepend=running.new_zeros(len(running), 1))
 
         sentence_of = [sentence for sentence, is_done in enumerate(finished) if not is_done]
         rows = (ending // beam).tolist()
-        for row, ids, score, positional in zip(rows, written, (totals / length).cpu(), by_position, strict=True):
+        for row, ids, score, positional in zip(rows, written, totals.cpu(), by_position, strict=True):
             hypothesis = {"tokens": ids, "score": score, "positional_scores": positional, "alignment": None}
             finalized[sentence_of[row]].append(hypothesis)
 
-        done, best_open, is_last_step = [], (self.search.best_open / length).tolist(), step == rest[-1]
+        done, best_ends, steps_left = [], self.search.best_ends.tolist(), rest[-1] - step
         for row in sorted(set(rows)):
             found = finalized[sentence_of[row]]
+            if best_ends[row]:
+                self._best_has_ended.add(sentence_of[row])
             found[:] = sorted(found, key=lambda hypothesis: -float(hypothesis["score"]))[:beam]
-            if is_last_step or (len(found) == beam and float(found[0]["score"]) >= best_open[row]):
+            # fairseq spends a step of its own on ending those that were cut off, and they must compete too.
+            if not steps_left or (steps_left > 1 and len(found) == beam and sentence_of[row] in self._best_has_ended):
                 finished[sentence_of[row]] = True
                 done.append(row)
         return done
 
 
+class _Renormalising(nn.Module):
+    """Shares out the probability of the forbidden pieces. Blocking repeats is fairseq's last hook before it chooses."""
+
+    def __init__(self, blocker: nn.Module | None) -> None:
+        super().__init__()
+        self.blocker = blocker
+
+    def forward(self, tokens: Tensor, lprobs: Tensor, *rest: int) -> Tensor:
+        lprobs = lprobs if self.blocker is None else self.blocker(tokens, lprobs, *rest)
+        return lprobs.log_softmax(1).nan_to_num_(-inf, neginf=-inf)
+
+
 class BlockwiseBeamSearch(BeamSearch):
     """The same candidates, sooner: the k best lie in the k blocks with the best maxima, and maxima are cheap."""
 
-    best_open: Tensor  # of each sentence, the last step's best total that did not end
+    best_ends: Tensor  # of each sentence, whether the last step's best candidate was its end
 
     def step(self, step: int, lprobs: Tensor, scores: Tensor, *_: Any) -> tuple[Tensor, Tensor, Tensor]:
         totals, ids, parents = self._candidates(step, lprobs, scores)
-        self.best_open = totals.masked_fill(ids == self.eos, -inf).amax(1)
+        self.best_ends = ids[:, 0] == self.eos
         return totals, ids, parents
 
     def _candidates(self, step: int, lprobs: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -18,7 +18,7 @@ from fairseq_cmpt.support.ownership import MODEL, SCORES, is_complete, record_of
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_folder, read_json, write_json
 from fairseq_cmpt.text.languages import Direction
-from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
+from fairseq_cmpt.translation.engines import fastest_engine
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
@@ -67,7 +67,7 @@ def score_once(
     if scores is not None and all("baselines" in of_direction for of_direction in scores.values()):
         return scores
     data, stored, scores = DataFolder(run / "data"), StoredModel.load(run / "model"), {}
-    translator = Translator(stored.card, FairseqEngine.of(stored, device))
+    translator = Translator(stored.card, fastest_engine(stored.card, stored.weights, device))
     tested = [direction for direction in directions if data.has(split, direction)]
     with (
         new_folder(run / split, SCORES, overwrite=True) as out,

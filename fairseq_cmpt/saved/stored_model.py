@@ -4,6 +4,7 @@ import pickle
 import re
 import zipfile
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,12 @@ from torch import Tensor
 
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.saved.checkpoints import is_whole
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL
 from fairseq_cmpt.support.storage import new_folder
-
-WEIGHTS_FILE = "model.safetensors"
-_PREFIX = "model."  # of BART's names
 
 
 @dataclass(frozen=True)
@@ -35,14 +34,18 @@ class StoredModel:
         if not path.exists():
             raise UserError(f"{path} does not exist; name a model folder or a checkpoint")
         card, state = _read_folder(path) if path.is_dir() else _read_checkpoint(path)
-        return cls(card, {name.removeprefix(_PREFIX): w for name, w in state.items() if name.startswith(_PREFIX)})
+        return cls(card, {name.removeprefix(PREFIX): w for name, w in state.items() if name.startswith(PREFIX)})
+
+    @classmethod
+    def of_arrays(cls, card: ModelCard, weights: Mapping[str, Any]) -> "StoredModel":
+        return cls(card, {name: torch.as_tensor(weight) for name, weight in weights.items()})
 
     def save(self, folder: Path, overwrite: bool = False, history: History | None = None) -> None:
         with new_folder(folder, MODEL, overwrite) as scratch:
             self.card.save(scratch)
             if history:
                 history.save(scratch)
-            write_weights({_PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
+            write_weights({PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
 
     def network(self) -> Network:
         with torch.device("meta"):

@@ -27,8 +27,8 @@ _STOCK_MAX_LEN_B = 200
 class CommandEngine(FairseqEngine):
     """Searches with the command's own generator, and with each line's prefix and constraints."""
 
-    def __init__(self, models: list[CMPTModel], generator: Generator) -> None:
-        super().__init__(models)
+    def __init__(self, card: ModelCard, models: list[CMPTModel], generator: Generator) -> None:
+        super().__init__(card, models)
         self._generator = generator
         self.by_line: dict[str, torch.Tensor] = {}
 
@@ -60,7 +60,8 @@ class CommandTranslator:
 
     @classmethod
     def of(cls, card: ModelCard, models: list[CMPTModel], generator: Generator, flags: Any, to: str) -> Any:
-        engine, options = CommandEngine(models, generator), SearchOptions(generator.beam_size, flags.nbest)
+        engine, penalty = CommandEngine(card, models, generator), generator.len_penalty * generator.normalize_scores
+        options = SearchOptions(generator.beam_size, flags.nbest, penalty)
         return cls(Translator(card, engine, _length_limit(flags)), engine, options, to, generator.eos)
 
     def translate(self, sample: dict[str, Any], **guidance: torch.Tensor | None) -> list[Hypotheses]:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Optional
@@ -88,7 +88,7 @@ class CMPTTranslationTask(StageTask):
             return generator  # --score-reference
         # An ensemble can read no more than its shortest member.
         config = min((model.model.config for model in models), key=lambda config: config.encoder.max_positions)
-        card = ModelCard(config, self.tokenizer, self.start.targets if self.start else ())
+        card = replace(self.start or ModelCard(config, self.tokenizer), config=config, tokenizer=self.tokenizer)
         return CommandTranslator.of(card, models, generator, args, self._target_language())
 
     def inference_step(

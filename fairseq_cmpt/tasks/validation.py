@@ -9,7 +9,7 @@ from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.text.languages import Direction
-from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
+from fairseq_cmpt.translation.engines import engine_in_training
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
@@ -20,7 +20,7 @@ def score_validation(
     card: ModelCard, model: CMPTModel, texts: Mapping[Direction, tuple[list[str], list[str]]]
 ) -> dict[str, float]:
     """`chrf_bo-zh` and the like, and under `chrf` their mean, in which every direction counts the same."""
-    translator = Translator(card, FairseqEngine([model]))
+    translator = Translator(card, engine_in_training(card, model))
     by_metric: dict[str, dict[str, float]] = {"bleu": {}, "chrf": {}, "retrieval": {}}
     for direction, (sources, references) in texts.items():
         scores = score_translations(translator.best(sources, direction[1], _GREEDY), references, direction[1])

@@ -1,86 +1,125 @@
 """Searches with CTranslate2, which needs neither torch nor fairseq."""
 
 import json
-import os
-from dataclasses import replace
-from functools import cached_property
+import logging
 from pathlib import Path
 from typing import Any
 
+from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
+from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.text.tokenizer import Tokenizer
-from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions
+from fairseq_cmpt.translation.ctranslate2_devices import CPU, CUBLAS_REMEDY, Device, load_pips_cublas, named_device
+from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions, ranked
+
+logger = logging.getLogger(__name__)
+
+_MAX_TOP_P_PIECES_ON_GPU = 8192  # its kernel sorts them in one block of threads
+_IMPOSSIBLE = -1e9  # a beam wider than the choice of pieces is filled up with hypotheses that score less
 
 
 class CTranslate2Engine:
     batch_hypotheses = 320
 
-    def __init__(self, folder: Path, tokenizer: Tokenizer, device: str | None = None) -> None:
+    def __init__(self, folder: Path, card: ModelCard, device: str | None = None) -> None:
         self.library = import_extra("ctranslate2", "ctranslate2")
-        self.folder, self.tokenizer = folder, tokenizer
-        self.device = device or ("cuda" if self.library.get_cuda_device_count() else "cpu")
-        # A batch on each core is faster than all cores on each batch.
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.searcher = self._open(workers=cores if self.device == "cpu" else 1, threads=1)
+        self.folder, self.card, self.tokenizer = folder, card, card.translating_tokenizer()
+        self.device, self._may_fall_back = named_device(self.library, device), device is None
+        self._written_at = (folder / CTRANSLATE2_FILE).stat().st_mtime_ns
+        self._searchers: dict[tuple[str | None, Device], Any] = {}
+        self._samplers: dict[tuple[str | None, Device], Any] = {}
+        self._banned = [[self.tokenizer.symbols[index]] for index in self.tokenizer.banned_ids]
         # An export of format 1 puts the first and the last token around a source by itself.
         self._unframed = (
             slice(1, -1) if json.loads((folder / "config.json").read_bytes())["add_source_bos"] else slice(None)
         )
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
-        searches = [self._start(batches, options)]
-        if not options.sampling and options.hypotheses > 1:
-            # CTranslate2 stops once `beam` hypotheses have ended, though they be stumps beside a confident one that
-            # is still open. Greedy search finishes that one.
-            searches.append(self._start(batches, replace(options, beam=1, nbest=1)))
-        return [self._best(futures, options) for futures in zip(*searches, strict=True)]
+        started = [(batch, self._start(batch, options)) for batch in batches]
+        return [self._best(future.result(), batch, options) for batch, futures in started for future in futures]
 
     def seed(self, seed: int) -> None:
         self.library.set_random_seed(seed % 2**31)
-        vars(self).pop("sampler", None)  # only a new thread takes a new seed
+        self._samplers.clear()  # only a new thread takes a new seed
 
-    @cached_property
-    def sampler(self) -> Any:
-        """One worker, because draws would otherwise depend on which worker is free."""
-        return self._open(workers=1, threads=0)
-
-    def _start(self, batches: list[Batch], options: SearchOptions) -> list[Any]:
+    def _start(self, batch: Batch, options: SearchOptions) -> list[Any]:
         """A future for each source."""
-        symbols = self.tokenizer.symbols
-        return [
-            future
-            for sources, start, max_length, _ in batches
-            for future in (self.sampler if options.sampling else self.searcher).translate_batch(
-                [[symbols[index] for index in source[self._unframed]] for source in sources],
-                target_prefix=[[symbols[index] for index in start]] * len(sources),
-                beam_size=1 if options.sampling else options.hypotheses,
-                num_hypotheses=options.nbest,
-                length_penalty=options.length_penalty,
-                no_repeat_ngram_size=options.no_repeat_ngram,
-                sampling_topk=min(options.top_k, len(symbols)) if options.sampling else 1,
-                sampling_topp=options.top_p,
-                sampling_temperature=options.temperature,
-                suppress_sequences=[[symbols[index]] for index in self.tokenizer.banned_ids],
-                max_input_length=0,
-                max_decoding_length=max_length + len(start) - 1,
-                return_scores=True,
-                asynchronous=True,
-            )
-        ]
+        symbols, forced = self.tokenizer.symbols, len(batch.target_start) - 1
+        top_k = options.top_k if options.top_k < self._output_size(batch.language) else 0
+        return self._translator(batch.language, options).translate_batch(
+            [[symbols[index] for index in source[self._unframed]] for source in batch.sources],
+            target_prefix=[[symbols[index] for index in batch.target_start]] * len(batch.sources),
+            beam_size=1 if options.sampling else options.hypotheses,
+            num_hypotheses=options.hypotheses,
+            length_penalty=0,  # only then does it wait for the best hypothesis to end; `ranked` applies the penalty
+            no_repeat_ngram_size=options.no_repeat_ngram,
+            sampling_topk=top_k if options.sampling else 1,
+            sampling_topp=options.top_p,
+            sampling_temperature=options.temperature,
+            suppress_sequences=self._banned,
+            use_vmap=batch.language in self.card.shortlists,
+            max_input_length=0,
+            min_decoding_length=1 + forced,
+            max_decoding_length=batch.max_length + forced,
+            return_scores=True,
+            asynchronous=True,
+        )
 
-    def _best(self, futures: tuple[Any, ...], options: SearchOptions) -> list[Candidate]:
-        ids, found = self.tokenizer.ids, list[Candidate]()
-        controls = {*self.tokenizer.banned_ids, self.tokenizer.eos}
-        for result in (future.result() for future in futures):
-            known = [candidate.ids for candidate in found]
-            for pieces, score in zip(result.hypotheses, result.scores, strict=True):
-                written = [ids[piece] for piece in pieces if ids[piece] not in controls]
-                if written not in known:
-                    found.append(Candidate(written, score))
-        return sorted(found, key=lambda candidate: -candidate.score)[: options.nbest]
+    def _best(self, result: Any, batch: Batch, options: SearchOptions) -> list[Candidate]:
+        found = zip(result.hypotheses, result.scores, strict=True)
+        ended = [(pieces[len(batch.target_start) - 1 :], total) for pieces, total in found if total > _IMPOSSIBLE]
+        winners = ranked([(total, len(pieces)) for pieces, total in ended], batch, options)
+        ids = self.tokenizer.ids
+        return [Candidate([ids[piece] for piece in ended[index][0]], score) for index, score in winners]
 
-    def _open(self, workers: int, threads: int) -> Any:
-        try:
-            return self.library.Translator(str(self.folder), self.device, inter_threads=workers, intra_threads=threads)
-        except (RuntimeError, ValueError) as error:
-            raise UserError(f"CTranslate2 cannot open {self.folder} on {self.device}: {error}") from None
+    def _output_size(self, language: str) -> int:
+        return len(self.card.shortlists.get(language, self.tokenizer))
+
+    def _translator(self, language: str, options: SearchOptions) -> Any:
+        """CTranslate2 takes a shortlist only as it loads a model, so each shortlist has a translator of its own."""
+        # To a shortlist it adds its special tokens and the prefix, and pads it.
+        is_too_wide = self._output_size(language) + 32 * (language in self.card.shortlists) > _MAX_TOP_P_PIECES_ON_GPU
+        device = CPU if options.top_p < 1 and is_too_wide else self.device
+        opened = self._samplers if options.sampling else self._searchers
+        key = language if language in self.card.shortlists else None, device
+        if key not in opened:
+            if (self.folder / CTRANSLATE2_FILE).stat().st_mtime_ns != self._written_at:
+                raise UserError(f"{self.folder} was replaced while it was in use; load it again")
+            try:
+                opened[key] = self._open(*key, options.sampling)
+            except (RuntimeError, ValueError) as error:
+                self._fall_back_or_refuse(device, str(error))
+                return self._translator(language, options)
+        return opened[key]
+
+    def _fall_back_or_refuse(self, device: Device, cause: str) -> None:
+        problem = f"CTranslate2 cannot run {self.folder} on {device}: {cause}"
+        if device == CPU:
+            raise UserError(f"{problem}; export it again") from None
+        problem += f" ({CUBLAS_REMEDY})" * ("cublas" in cause.lower())
+        if not self._may_fall_back:
+            raise UserError(f"{problem}; or pass --device cpu") from None
+        logger.warning("%s; using the CPU", problem)
+        self.device = CPU
+
+    def _open(self, shortlisted: str | None, device: Device, sampling: bool) -> Any:
+        # A batch on each core is faster than all cores on each batch. But draws would depend on which worker is free.
+        workers, threads = (usable_cores(), 1) if device == CPU and not sampling else (1, usable_cores())
+        files = None
+        if shortlisted:
+            names = (CTRANSLATE2_FILE, "config.json", "shared_vocabulary.json")
+            files = {name: (self.folder / name).read_bytes() for name in names}
+            files["vmap.txt"] = self.card.vocabulary_map([shortlisted]).encode()
+        if device != CPU:
+            load_pips_cublas()
+        translator = self.library.Translator(
+            str(self.folder),
+            device.kind,
+            device_index=device.number,
+            inter_threads=workers,
+            intra_threads=threads,
+            files=files,
+        )
+        if device != CPU:  # a missing cuBLAS, or a GPU that it was not built for, shows only at the first product
+            end = [self.tokenizer.symbols[self.tokenizer.eos]]
+            translator.translate_batch([end], target_prefix=[end], beam_size=1, max_decoding_length=2)
+        return translator

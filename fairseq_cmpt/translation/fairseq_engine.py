@@ -1,4 +1,4 @@
-"""Searches with fairseq's generator, on our own incremental decoder."""
+"""Searches with fairseq's generator, on our own incremental decoder: on a GPU, and in fairseq's commands."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,27 +11,28 @@ from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.nn.hardware import chosen_device
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
-from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions
+from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions, ranked
 
 _BATCH_HYPOTHESES = {"cpu": 320, "cuda": 2560}
 
 
 class FairseqEngine:
-    def __init__(self, models: Sequence[CMPTModel]) -> None:
+    def __init__(self, card: ModelCard, models: Sequence[CMPTModel]) -> None:
         """Several models are an ensemble."""
-        self.models, self.tokenizer = list(models), models[0].tokenizer
+        self.card, self.models, self.tokenizer = card, list(models), models[0].tokenizer
         self.device = models[0].model.shared.weight.device
         self.batch_hypotheses = _BATCH_HYPOTHESES[self.device.type]
 
     @classmethod
     def of(cls, stored: StoredModel, device: str | None = None) -> "FairseqEngine":
         dictionary = TextDictionary(stored.card.translating_tokenizer())
-        return cls([CMPTModel(stored.network().to(chosen_device(device)), dictionary)])
+        return cls(stored.card, [CMPTModel(stored.network().to(chosen_device(device)), dictionary)])
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         generator = self.generator(options)
-        return [found[: options.nbest] for batch in batches for found in self._search(generator, batch)]
+        return [_best(found, batch, options) for batch in batches for found in self._search(generator, batch)]
 
     def seed(self, seed: int) -> None:
         torch.manual_seed(seed)
@@ -44,7 +45,6 @@ class FairseqEngine:
             self.models,
             dictionary,
             beam_size=options.hypotheses,
-            len_penalty=options.length_penalty,
             temperature=options.temperature,
             no_repeat_ngram_size=options.no_repeat_ngram,
             search_strategy=sampling if options.sampling else None,
@@ -56,17 +56,18 @@ class FairseqEngine:
         return {"prefix_tokens": torch.tensor([forced] * len(batch.sources), device=self.device)} if forced else {}
 
     @torch.inference_mode()
-    def _search(self, generator: Generator, batch: Batch) -> list[list[Candidate]]:
-        start, *forced = batch.target_start
-        generator.max_len_a, generator.max_len_b = 0, max(batch.max_length + len(forced), generator.min_len)
+    def _search(self, generator: Generator, batch: Batch) -> list[list[dict[str, Any]]]:
+        (start, *forced), guidance = batch.target_start, self.guidance(batch)
+        writable = torch.tensor(self.card.writable_ids(batch.language), device=self.device)
+        if "constraints" in guidance:  # a user's words need not be on the shortlist
+            writable = torch.cat([writable, guidance["constraints"].flatten().to(writable)])
+        generator.limit_to(writable, batch.max_length, len(forced))
         sample = {"net_input": {"src_tokens": padded(batch.sources, self.tokenizer.pad).to(self.device)}}
-        results = generator.generate(self.models, sample, bos_token=start, **self.guidance(batch))
-        return [
-            [
-                Candidate(
-                    one["tokens"].tolist()[len(forced) : -1], float(one["score"]), one["positional_scores"].tolist()
-                )
-                for one in hypotheses
-            ]
-            for hypotheses in results
-        ]
+        return generator.generate(self.models, sample, bos_token=start, **guidance)
+
+
+def _best(hypotheses: list[dict[str, Any]], batch: Batch, options: SearchOptions) -> list[Candidate]:
+    forced = len(batch.target_start) - 1
+    ended = [(one["tokens"].tolist()[forced:-1], one["positional_scores"].tolist()[forced:]) for one in hypotheses]
+    winners = ranked([(sum(scores), len(ids)) for ids, scores in ended], batch, options)
+    return [Candidate(ended[index][0], score, ended[index][1][: batch.max_length]) for index, score in winners]

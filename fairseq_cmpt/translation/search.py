@@ -1,4 +1,15 @@
-"""What a translator asks of an engine."""
+"""What a translator asks of an engine, and the rules by which every engine finds the same translations.
+
+- Probabilities are shared out among the pieces that are allowed: the card's `writable_ids`, less the end at the first
+  step, and less any that would complete a blocked repeat. The forced start of a target counts for nothing.
+- A hypothesis ends when its end is among the `beam` best candidates of a step. The `beam` best others go on.
+- A sentence is done once `beam` hypotheses have ended, and one of them was its step's best candidate. Without that
+  second condition, junk beside one confident hypothesis ends first, and the translation is a stump.
+- At the length limit, the `beam` best candidates end as they are.
+- The `beam` likeliest of those that ended are `ranked` under the length penalty.
+
+These are CTranslate2's rules at length penalty 0, as its search cannot be changed and the other two can.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,6 +55,7 @@ class Candidate(NamedTuple):
 
 class Batch(NamedTuple):
     sources: list[list[int]]  # framed
+    language: str  # to write
     target_start: list[int]  # the decoder starts on the first, and must write the others
     max_length: int  # of a translation's text, in pieces
     lines: Sequence[int] = ()  # which of the translator's lines each source is from
@@ -57,3 +69,13 @@ class Engine(Protocol):
 
     def seed(self, seed: int) -> None:
         """Makes sampling repeatable."""
+
+
+def ranked(ended: Sequence[tuple[float, int]], batch: Batch, options: SearchOptions) -> list[tuple[int, float]]:
+    """The index and the score of the `nbest` winners, from each ended hypothesis's log-probability and text length."""
+    likeliest = sorted(enumerate(ended), key=lambda item: -item[1][0])[: options.hypotheses]
+    scores = [
+        (index, total / min(length + 1, batch.max_length) ** options.length_penalty)  # one that was cut off has no end
+        for index, (total, length) in likeliest
+    ]
+    return sorted(scores, key=lambda item: -item[1])[: options.nbest]

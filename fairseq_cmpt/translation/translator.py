@@ -17,6 +17,7 @@ from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOpti
 
 logger = logging.getLogger(__name__)
 
+BLOCK_LINES = 2000  # enough to give `translate` at once, for full batches
 _LIMIT_STEP = 16  # sentences with the same limit can share a batch
 
 
@@ -82,7 +83,7 @@ class Translator:
         for max_length, alike in groupby((sentences[i] for i in by_length), lambda one: self._max_length(one.ids)):
             while chosen := list(islice(alike, size)):
                 sources, lines = [frame.around(one.ids) for one in chosen], [one.line for one in chosen]
-                batches.append(Batch(sources, start, max_length, lines))
+                batches.append(Batch(sources, language, start, max_length, lines))
         results = dict(zip(by_length, self.engine.search(batches, options), strict=True))
         return [results[index] for index in range(len(sentences))]
 

@@ -77,7 +77,7 @@ def test_repetition_can_be_blocked(translator):
     def repeats(**options):
         source = translator.card.tokenizer.encode("甲乙甲乙甲")
         ((best,),) = translator.translator.engine.search(
-            [Batch([[BOS, *source, EOS]], [translator.card.tokenizer.tag("bo")], 20)], SearchOptions(**options)
+            [Batch([[BOS, *source, EOS]], "bo", [translator.card.tokenizer.tag("bo")], 20)], SearchOptions(**options)
         )
         return len(best.ids) - 1 - len(set(pairwise(best.ids)))
 
@@ -108,7 +108,7 @@ def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(tokeni
     translator.translate(["", "ཀ"], to="zh")
     assert "line 2 was cut off" in caplog.text
     ((best,),) = translator.translator.engine.search(
-        [Batch([[BOS, 9, EOS]], [tokenizer.tag("zh")], max_length=31)], SearchOptions()
+        [Batch([[BOS, 9, EOS]], "zh", [tokenizer.tag("zh")], max_length=31)], SearchOptions()
     )
     assert len(best.ids) == 31
     assert not set(best.ids) & set(tokenizer.banned_ids)

@@ -21,6 +21,8 @@ FOLDERS = [STORED / f"format{version}" for version in range(1, FORMAT_VERSION + 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_stored_folders_give_their_outputs(folder):
     found, expected = outputs(folder), json.loads((folder / "expected.json").read_bytes())
+    # Release 1 shared out the probability of forbidden pieces only in an export. Now every engine does.
+    expected["numbers"] |= dict.fromkeys(("checkpoint_last.pt", "model"), expected["numbers"]["ctranslate2"])
     for name, numbers in expected.pop("numbers").items():
         assert found["numbers"][name] == pytest.approx(numbers, rel=1e-3, abs=1e-4), name
     assert {name: found[name] for name in expected} == expected

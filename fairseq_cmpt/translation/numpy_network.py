@@ -1,0 +1,194 @@
+"""The translating part of `nn.network.Network` in NumPy, for inference alone. Tests hold the two equal."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from fairseq_cmpt.nn.config import NetworkConfig
+
+_HIDDEN = np.float32(-1e30)  # the attention bias of a key that must not be seen
+_SPARE_STEPS = 6  # the history grows by room for this many at a time
+# Of an odd polynomial, highest power first, fitted so that x * sigmoid(it) is within 4e-6 of GELU. NumPy has no erf.
+_GELU_TERMS = (2.23816422e-06, -6.11620095e-05, -2.49723289e-04, 7.2937582e-02, 1.59565627)
+
+
+def gelu(x: ndarray) -> ndarray:
+    """In place."""
+    square = np.square(x)
+    exponent = square * -_GELU_TERMS[0]
+    for term in _GELU_TERMS[1:-1]:
+        exponent -= term
+        exponent *= square
+    exponent -= _GELU_TERMS[-1]
+    exponent *= x
+    np.exp(exponent, out=exponent)
+    exponent += 1
+    return np.divide(x, exponent, out=x)
+
+
+class Linear(NamedTuple):
+    weight: ndarray
+    bias: ndarray
+
+    def __call__(self, x: ndarray) -> ndarray:
+        y = x @ self.weight.T
+        y += self.bias
+        return y
+
+
+class Norm:
+    def __init__(self, gain: ndarray, bias: ndarray, epsilon: float) -> None:
+        self.gain, self.bias, self.epsilon = gain, bias, epsilon
+        self._averaging = np.full_like(gain, 1 / len(gain))  # a product is far faster than `mean` on short rows
+
+    def __call__(self, x: ndarray) -> ndarray:
+        """LayerNorm, in place."""
+        x -= (x @ self._averaging)[:, None]
+        x *= ((np.square(x) @ self._averaging + self.epsilon) ** -0.5)[:, None]
+        x *= self.gain
+        x += self.bias
+        return x
+
+
+class Sublayer(NamedTuple):
+    """Attention or the feed-forward block, by what comes before and after its middle."""
+
+    first: Linear
+    last: Linear
+    norm: Norm
+    alpha: float
+
+    def finish(self, x: ndarray, middle: ndarray) -> ndarray:
+        """Equations 7 and 8: LayerNorm(alpha * x + f(x)). It overwrites `x`."""
+        x *= self.alpha
+        x += self.last(middle)
+        return self.norm(x)
+
+
+def attend(queries: ndarray, memory: ndarray, bias: ndarray, heads: int) -> ndarray:
+    """Each row of `memory`, [rows, slots, keys and values], serves an equal run of `queries`, [queries, width].
+
+    `bias` is [slots, queries]. The slots come first in the scores too, so that the softmax runs along long vectors.
+    """
+    (rows, slots, _), (count, width) = memory.shape, queries.shape
+    keys, values = memory.reshape(rows, slots, 2, heads, -1).transpose(2, 0, 3, 1, 4)
+    scores, context = np.empty((slots, heads, count), np.float32), np.empty((count, width), np.float32)
+    by_row = scores.reshape(slots, heads, rows, -1).transpose(2, 1, 0, 3)
+    np.matmul(keys, queries.reshape(rows, -1, heads, width // heads).transpose(0, 2, 3, 1), out=by_row)
+    scores += bias[:, None]
+    scores -= scores.max(0)
+    np.exp(scores, out=scores)
+    scores /= scores.sum(0)
+    np.matmul(by_row.swapaxes(2, 3), values, out=context.reshape(rows, -1, heads, width // heads).swapaxes(1, 2))
+    return context
+
+
+class Stack:
+    """The weights of the encoder or the decoder. Each list has one entry for each layer."""
+
+    def __init__(self, config: NetworkConfig, weights: Mapping[str, ndarray], name: str) -> None:
+        shape, alpha = config.stacks[name], float(weights[f"{name}.alpha"])
+
+        def linear(*parts: str) -> Linear:
+            """Of projections side by side. Queries come scaled."""
+            linears = [Linear(weights[f"{part}.weight"], weights[f"{part}.bias"]) for part in parts]
+            if parts[0].endswith("q_proj"):
+                linears[0] = Linear(*(array * (config.width // shape.heads) ** -0.5 for array in linears[0]))
+            return linears[0] if len(parts) == 1 else Linear(*map(np.concatenate, zip(*linears, strict=True)))
+
+        def norm(prefix: str) -> Norm:
+            return Norm(weights[f"{prefix}.weight"], weights[f"{prefix}.bias"], config.epsilon)
+
+        def attention(prefix: str, projections: str) -> Sublayer:
+            first = linear(*(f"{prefix}.{part}_proj" for part in projections))
+            return Sublayer(first, linear(f"{prefix}.out_proj"), norm(f"{prefix}_layer_norm"), alpha)
+
+        layers = [f"{name}.layers.{index}" for index in range(shape.layers)]
+        crossing = [f"{layer}.encoder_attn" for layer in layers if name == "decoder"]
+        self.heads = shape.heads
+        self.positions = weights[f"{name}.embed_positions.weight"][config.position_offset :]
+        self.embedding_norm = norm(f"{name}.layernorm_embedding")
+        self.self_attention = [attention(f"{layer}.self_attn", "qkv") for layer in layers]
+        self.cross_attention = [attention(prefix, "q") for prefix in crossing]
+        self.source_projections = [linear(f"{prefix}.k_proj", f"{prefix}.v_proj") for prefix in crossing]
+        self.feed_forward = [
+            Sublayer(linear(f"{layer}.fc1"), linear(f"{layer}.fc2"), norm(f"{layer}.final_layer_norm"), alpha)
+            for layer in layers
+        ]
+
+
+class NumpyNetwork:
+    def __init__(self, config: NetworkConfig, weights: Mapping[str, ndarray]) -> None:
+        """`weights` is a `Network`'s state dict, in float32."""
+        self.config, self.embedding = config, weights["shared.weight"]
+        self._token_type = weights["token_types.weight"][0] if config.token_types else 0
+        self.encoder, self.decoder = Stack(config, weights, "encoder"), Stack(config, weights, "decoder")
+
+    def start_decoding(self, sources: list[list[int]]) -> "Decoding":
+        """Encodes the framed sources."""
+        stack, width, length = self.encoder, self.config.width, max(map(len, sources))
+        tokens = np.array([ids + [self.config.pad] * (length - len(ids)) for ids in sources])
+        source_bias = (self.config.pad == tokens.T) * _HIDDEN
+        bias = source_bias.repeat(length, 1)
+        x = self.embedding[tokens] + (stack.positions[:length] + self._token_type)
+        x = stack.embedding_norm(x.reshape(-1, width))
+        for attention, feed_forward in zip(stack.self_attention, stack.feed_forward, strict=True):
+            projected = attention.first(x)
+            memory = projected[:, width:].reshape(len(sources), length, -1)
+            x = attention.finish(x, attend(projected[:, :width], memory, bias, stack.heads))
+            x = feed_forward.finish(x, gelu(feed_forward.first(x)))
+        memories = [project(x).reshape(len(sources), length, -1) for project in self.decoder.source_projections]
+        return Decoding(self, memories, source_bias)
+
+
+class Decoding:
+    """What the decoder remembers between the steps of one search, kept as in `nn.incremental.IncrementalDecoding`.
+
+    Each sentence has one row of keys and values, and a bias shows each of its hypotheses only its own ancestors.
+    """
+
+    def __init__(self, network: NumpyNetwork, sources: list[ndarray], source_bias: ndarray) -> None:
+        self._network, self._steps = network, 0
+        self._sources, self._histories = sources, [memory[:, :0] for memory in sources]  # by layer
+        self._source_bias = source_bias  # [source length, sentences]
+        self._ancestors = source_bias[:0]  # [slots in use, hypotheses]
+
+    def step(self, tokens: ndarray) -> ndarray:
+        """From each hypothesis's newest token, [sentences, group], to the decoder's states, [hypotheses, width]."""
+        stack, width, (rows, group) = self._network.decoder, self._network.config.width, tokens.shape
+        if len(self._ancestors) + group > self._histories[0].shape[1]:
+            self._repack(np.arange(rows), group)
+        own_slot = np.tile((1 - np.eye(group, dtype=np.float32)) * _HIDDEN, rows)
+        self._ancestors = np.concatenate([self._ancestors, own_slot])
+        slots, source_bias = len(self._ancestors), self._source_bias.repeat(group, 1)
+
+        x = stack.embedding_norm(self._network.embedding[tokens.ravel()] + stack.positions[self._steps])
+        for attention, cross, feed_forward, history, source in zip(
+            stack.self_attention, stack.cross_attention, stack.feed_forward, self._histories, self._sources, strict=True
+        ):
+            projected = attention.first(x)
+            history[:, slots - group : slots] = projected[:, width:].reshape(rows, group, -1)
+            x = attention.finish(x, attend(projected[:, :width], history[:, :slots], self._ancestors, stack.heads))
+            x = cross.finish(x, attend(cross.first(x), source, source_bias, stack.heads))
+            x = feed_forward.finish(x, gelu(feed_forward.first(x)))
+        self._steps += 1
+        return x
+
+    def go_on(self, rows: ndarray, parents: ndarray) -> None:
+        """Keeps only these sentences. `parents`, [len(rows), group], numbers the hypotheses of the last step."""
+        self._ancestors = self._ancestors.take(parents.ravel(), 1)
+        if len(rows) < len(self._sources[0]):
+            self._sources, self._source_bias = [memory[rows] for memory in self._sources], self._source_bias[:, rows]
+            self._repack(rows, parents.shape[1])
+
+    def _repack(self, rows: ndarray, group: int) -> None:
+        """Makes room in these rows, and drops the slots that no hypothesis descends from, which are most."""
+        ancestors = self._ancestors.reshape(len(self._ancestors), len(rows), group)
+        is_dead = ancestors.max(2) < 0
+        kept = is_dead.argsort(0, kind="stable")[: len(is_dead) - is_dead.sum(0).min()]  # [slots, rows]
+        self._ancestors = ancestors[kept, np.arange(len(rows))].reshape(len(kept), len(rows) * group)
+        for layer, old in enumerate(self._histories):
+            self._histories[layer] = np.empty((len(rows), len(kept) + _SPARE_STEPS * group, old.shape[2]), np.float32)
+            self._histories[layer][:, : len(kept)] = old[rows[:, None], kept.T]

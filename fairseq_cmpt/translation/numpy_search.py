@@ -1,0 +1,143 @@
+"""Beam search and sampling over one batch, in NumPy. `search.py` states the rules, which every engine follows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from fairseq_cmpt.translation.numpy_network import NumpyNetwork
+from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions, ranked
+
+
+class Output(NamedTuple):
+    """The output layer of one language. The search numbers pieces by their place here, and the end is the first."""
+
+    ids: ndarray
+    weight: ndarray
+
+
+class Hypotheses(NamedTuple):
+    pieces: ndarray  # [hypotheses, steps]
+    running: ndarray  # [hypotheses, steps + 1]: the log-probability before the first piece, and after each
+
+    def extended(self, parents: ndarray, pieces: ndarray, totals: ndarray) -> "Hypotheses":
+        parents = parents.ravel()
+        return Hypotheses(
+            np.concatenate([self.pieces[parents], pieces.reshape(-1, 1)], 1),
+            np.concatenate([self.running[parents], totals.reshape(-1, 1)], 1),
+        )
+
+
+def search_batch(
+    network: NumpyNetwork, output: Output, batch: Batch, options: SearchOptions, random: np.random.Generator
+) -> list[list[Candidate]]:
+    # A draw is a search of its own, with a beam of one.
+    beam, copies = (1, options.nbest) if options.sampling else (options.hypotheses, 1)
+    decoding = network.start_decoding([ids for ids in batch.sources for _ in range(copies)])
+    count = len(batch.sources) * copies
+    for token in batch.target_start:
+        states = decoding.step(np.full((count, 1), token))
+
+    sentences, ended = np.arange(count), [list[tuple[float, ndarray, ndarray]]() for _ in range(count)]
+    endings, best_has_ended = np.zeros(count, int), np.zeros(count, bool)
+    open_ones = Hypotheses(np.zeros((count, 0), int), np.zeros((count, 1), np.float32))
+    room = np.empty((count * beam, len(output.ids)), np.float32)  # fresh memory at each step would have to be paged in
+    for step in range(batch.max_length):
+        logits = np.matmul(states, output.weight.T, out=room[: len(states)])
+        if step == 0:
+            logits[:, 0] = -np.inf
+        if 0 < options.no_repeat_ngram <= step:
+            _block_repeats(logits, open_ones.pieces, options.no_repeat_ngram)
+        so_far = open_ones.running[:, -1].reshape(len(sentences), -1)
+        if options.sampling:
+            totals, parents, pieces = _draw(logits, so_far, options, random)
+        else:
+            totals, parents, pieces = _best_candidates(logits, so_far, beam)
+
+        is_last = step + 1 == batch.max_length
+        ends = ((pieces[:, :beam] == 0) | is_last) & (totals[:, :beam] > -np.inf)
+        if len((places := ends.nonzero())[0]):
+            new = open_ones.extended(parents[places], pieces[places], totals[places])
+            for sentence, *hypothesis in zip(sentences[places[0]].tolist(), totals[places].tolist(), *new, strict=True):
+                ended[sentence].append(tuple(hypothesis))
+            endings[sentences] += ends.sum(1)
+            best_has_ended[sentences] |= ends[:, 0]
+
+        totals = np.where(pieces == 0, -np.inf, totals)
+        is_done = (best_has_ended & (endings >= beam))[sentences] | (totals.max(1) == -np.inf)
+        if is_last or not len(rows := np.flatnonzero(~is_done)):
+            break
+        places = rows[:, None], (-totals[rows]).argsort(1, kind="stable")[:, :beam]
+        sentences, open_ones = sentences[rows], open_ones.extended(parents[places], pieces[places], totals[places])
+        decoding.go_on(rows, parents[places])
+        states = decoding.step(output.ids[pieces[places]])
+
+    return [
+        _best(output, [one for draw in ended[first : first + copies] for one in draw], batch, options)
+        for first in range(0, count, copies)
+    ]
+
+
+def _best(
+    output: Output, ended: list[tuple[float, ndarray, ndarray]], batch: Batch, options: SearchOptions
+) -> list[Candidate]:
+    candidates = []
+    for index, score in ranked([(total, len(pieces) - (not pieces[-1])) for total, pieces, _ in ended], batch, options):
+        _, pieces, running = ended[index]
+        text = pieces if pieces[-1] else pieces[:-1]
+        candidates.append(Candidate(output.ids[text].tolist(), score, (running[1:] - running[:-1]).tolist()))
+    return candidates or [Candidate([], -np.inf)]  # weights that hold NaN give nothing
+
+
+def _best_candidates(logits: ndarray, so_far: ndarray, beam: int) -> tuple[ndarray, ndarray, ndarray]:
+    """Of each sentence, best first: every way to end, and the `beam` best to go on. Totals, parents and pieces.
+
+    NumPy's `argmax` is many times faster than its `argpartition`, so each round takes the best that is left.
+    """
+    (sentences, group), everyone = so_far.shape, np.arange(len(logits))
+    logits -= np.maximum(logits.max(1, keepdims=True), np.finfo(np.float32).min)
+    weights = np.exp(logits, out=logits)
+    base = so_far.ravel() - np.log(weights @ np.ones(weights.shape[1], np.float32) + np.finfo(np.float32).tiny)
+
+    totals = np.empty((sentences, group + beam), np.float32)
+    parents, pieces = np.empty(totals.shape, int), np.zeros(totals.shape, int)
+    totals[:, :group] = (base + np.log(weights[:, 0])).reshape(sentences, group)
+    parents[:, :group] = everyone.reshape(sentences, group)
+    weights[:, 0] = 0
+    next_piece = weights.argmax(1)
+    next_total = base + np.log(weights[everyone, next_piece])
+    for place in range(group, group + beam):
+        taken = parents[:, 0] + next_total.reshape(sentences, group).argmax(1)
+        totals[:, place], parents[:, place], pieces[:, place] = next_total[taken], taken, next_piece[taken]
+        if place + 1 < group + beam:
+            weights[taken, next_piece[taken]] = 0
+            next_piece[taken] = best = weights[taken].argmax(1)
+            next_total[taken] = base[taken] + np.log(weights[taken, best])
+    order = np.arange(sentences)[:, None], (-totals).argsort(1, kind="stable")
+    return totals[order], parents[order], pieces[order]
+
+
+def _draw(
+    logits: ndarray, so_far: ndarray, options: SearchOptions, random: np.random.Generator
+) -> tuple[ndarray, ndarray, ndarray]:
+    """One candidate for each hypothesis, as `_best_candidates` gives them."""
+    logits -= np.maximum(logits.max(1, keepdims=True), np.finfo(np.float32).min)
+    logits /= options.temperature
+    weights, everyone = np.exp(logits), np.arange(len(logits))
+    mass = weights.sum(1, keepdims=True) + np.finfo(np.float32).tiny
+    if 0 < options.top_k < weights.shape[1]:
+        weights *= weights >= np.partition(weights, -options.top_k)[:, -options.top_k, None]
+    if options.top_p < 1:
+        falling = -np.sort(-weights)
+        needed = (falling.cumsum(1)[:, :-1] < options.top_p * mass).sum(1)
+        weights *= weights >= falling[everyone, needed, None]
+    cumulative = weights.cumsum(1, dtype=np.float64)
+    pieces = (cumulative > cumulative[:, -1:] * random.random((len(logits), 1))).argmax(1)
+    return so_far + logits[everyone, pieces, None] - np.log(mass), everyone[:, None], pieces[:, None]
+
+
+def _block_repeats(logits: ndarray, written: ndarray, size: int) -> None:
+    """Forbids each piece that would complete a run of `size` for the second time."""
+    runs = np.lib.stride_tricks.sliding_window_view(written, size, 1)
+    rows, starts = (runs[:, :, :-1] == written[:, None, written.shape[1] - size + 1 :]).all(2).nonzero()
+    logits[rows, runs[rows, starts, -1]] = -np.inf
