@@ -17,7 +17,13 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantization: str = "fl
     specs = import_extra("ctranslate2.specs", "ctranslate2")
     config, tokenizer, weights = stored.card.config, stored.card.translating_tokenizer(), fold_deepnorm(stored)
     bart = {"pre_norm": False, "layernorm_embedding": True, "activation": specs.Activation.GELU}
-    spec = specs.TransformerSpec(
+
+    class Spec(specs.TransformerSpec):  # type: ignore[name-defined]
+        def _alias_variables(self) -> None:
+            """To find equal weights it would compare all with all, for 20 seconds at the paper's depth."""
+            self.encoder.embeddings[0].weight = self.decoder.projection.weight = "decoder/embeddings/weight"
+
+    spec = Spec(
         specs.TransformerEncoderSpec(config.encoder.layers, config.encoder.heads, **bart),
         specs.TransformerDecoderSpec(config.decoder.layers, config.decoder.heads, **bart),
     )
@@ -39,6 +45,8 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantization: str = "fl
     spec.optimize(quantization)
     spec.save(str(folder))
     stored.card.save(folder)
+    if stored.card.shortlists:  # for those who call CTranslate2 themselves, with `use_vmap=True`
+        (folder / "vmap.txt").write_bytes(stored.card.vocabulary_map(stored.card.shortlists).encode())
 
 
 def _set_layer(layer: Any, weights: Weights, prefix: str) -> None:

@@ -23,6 +23,7 @@ def write_huggingface(stored: StoredModel, folder: Path) -> None:
     start, *forced = tokenizer.target_frame(language).before
     if tokenizer.transforms or tokenizer.source_frame(language) != tokenizer.source_frame() or len(forced) > 1:
         raise UserError("transformers cannot prepare text as this model needs; use --format ctranslate2")
+    writable = {index for to in stored.card.targets or [language] for index in stored.card.writable_ids(to)}
     token_ids = {
         "bos_token_id": tokenizer.bos,
         "pad_token_id": tokenizer.pad,
@@ -51,7 +52,7 @@ def write_huggingface(stored: StoredModel, folder: Path) -> None:
         num_beams=5,
         max_length=config.decoder.max_positions,
         forced_bos_token_id=forced[0] if forced else None,
-        suppress_tokens=[index for index in tokenizer.banned_ids if not forced or index < tokenizer.mask],
+        suppress_tokens=[i for i in range(tokenizer.mask if forced else len(tokenizer)) if i not in writable],
         **token_ids,
     ).save_pretrained(folder)
     state = {f"model.{name}": weight for name, weight in weights.items()}

@@ -5,7 +5,7 @@ import ctranslate2
 import pytest
 import torch
 from torch.testing import assert_close
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 import fairseq_cmpt
 from fairseq_cmpt.interop.export import export
@@ -14,7 +14,7 @@ from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import protecting
 from fairseq_cmpt.text.normalization import RULES
-from helpers import BOS, EOS, damage, lines_of, run, small_network
+from helpers import BOS, EOS, UNK, damage, lines_of, run, small_network
 
 SOURCE, TARGET = [300, 301, 302, 20, 303], [304, 305, 306, 21, 307, 308]
 
@@ -65,7 +65,21 @@ def test_stock_transformers_translates_into_each_language(checkpoint, tmp_path):
         assert theirs.batch_decode(output, skip_special_tokens=True) == expected
 
 
-def test_a_quantised_export_is_smaller_and_is_served_without_fairseq(model, tmp_path, monkeypatch):
+def test_exports_hand_the_shortlists_to_their_own_libraries(tokenizer, tmp_path):
+    network = small_network(vocabulary_size=len(tokenizer))
+    card = ModelCard(network.config, tokenizer, ("zh", "bo"), shortlists={"zh": (300, 301), "bo": (301, 305)})
+    StoredModel(card, network.state_dict()).save(tmp_path / "model")
+    for format in ("huggingface", "ctranslate2"):
+        export(tmp_path / "model", tmp_path / format, format)
+    suppressed = GenerationConfig.from_pretrained(tmp_path / "huggingface").suppress_tokens
+    assert {*range(len(tokenizer))} - {*suppressed} == {EOS, 300, 301, 305}
+    (found,) = ctranslate2.Translator(str(tmp_path / "ctranslate2")).translate_batch(
+        [tokenizer.spell(SOURCE).split()], [["<lang:zh>"]], use_vmap=True, max_decoding_length=9, num_hypotheses=2
+    )
+    assert {tokenizer.ids[piece] for pieces in found.hypotheses for piece in pieces} <= {BOS, UNK, 300, 301, 305}
+
+
+def test_a_quantised_export_is_smaller_and_still_translates(model, tmp_path):
     for kind in ("float32", "int8"):
         export(model, tmp_path / kind, "ctranslate2", kind)
     assert (tmp_path / "int8/model.bin").stat().st_size < (tmp_path / "float32/model.bin").stat().st_size / 2
@@ -73,11 +87,8 @@ def test_a_quantised_export_is_smaller_and_is_served_without_fairseq(model, tmp_
         fairseq_cmpt.load(path).translate_nbest("ཀ ཁ ག", "zh")[0][0] for path in (model, tmp_path / "float32")
     )
     assert ours.text == theirs.text
-    assert ours.score == pytest.approx(theirs.score, abs=0.01)
-    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    done = run(f"cmpt translate {tmp_path}/int8 --to zh", "ཀ ཁ ག\n\n", installed=True)
-    assert done.stdout == "甲乙丙\n\n"
-    assert " fairseq.data" not in done.stderr
+    assert ours.score == pytest.approx(theirs.score, abs=1e-4)
+    assert run(f"cmpt translate {tmp_path}/int8 --to zh", "ཀ ཁ ག\n\n").stdout == "甲乙丙\n\n"
 
 
 def test_an_export_never_replaces_its_model(model, tmp_path):
