@@ -130,7 +130,7 @@ class NumpyNetwork:
         """Encodes the framed sources."""
         stack, width, length = self.encoder, self.config.width, max(map(len, sources))
         tokens = np.array([ids + [self.config.pad] * (length - len(ids)) for ids in sources])
-        source_bias = (self.config.pad == tokens.T) * _HIDDEN
+        source_bias = np.where(tokens == self.config.pad, _HIDDEN, np.float32(0)).T
         bias = source_bias.repeat(length, 1)
         x = self.embedding[tokens] + (stack.positions[:length] + self._token_type)
         x = stack.embedding_norm(x.reshape(-1, width))
