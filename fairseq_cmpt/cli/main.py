@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from fairseq_cmpt import __version__
 from fairseq_cmpt.cli.arguments import NameOrFolder
+from fairseq_cmpt.cli.typed_flags import Store, warn_of_repeats
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import protecting
 
@@ -37,6 +38,10 @@ _MODULES = {"import": "import_", "fill-mask": "fill_mask"}
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, Store)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}; see {self.prog} --help\n")
 
@@ -89,14 +94,15 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     if unknown:
         hint = " (flags for fairseq-train go after --)" if trains else ""
         commands.choices.get(arguments[0], parser).error(f"unknown arguments: {' '.join(unknown)}{hint}")
+    warn_of_repeats(for_fairseq)
     return args
 
 
 def _inputs(args: argparse.Namespace) -> Iterator[Path]:
-    """Every path on the command line but --out and --output."""
+    """Every path on the command line but those to write."""
     for name, value in vars(args).items():
         for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, Path | NameOrFolder) and name not in ("out", "output"):
+            if isinstance(item, Path | NameOrFolder) and name not in ("out", "output", "html"):
                 yield Path(item)
 
 

@@ -17,9 +17,11 @@ class GenerationDataset(FairseqDataset):
         references: Sequence[torch.Tensor] | None,
         pad: int,
         constraints: torch.Tensor | None = None,
+        shard: slice = slice(None),
     ) -> None:
-        """Each sentence is from `TextDictionary.encode_line`."""
+        """Each sentence is from `TextDictionary.encode_line`. Only those of `shard` are translated."""
         self.sources, self.references, self.pad, self.constraints = sources, references, pad, constraints
+        self.shard = shard
         self.max_tokens: int | None = None
 
     def __len__(self) -> int:
@@ -29,7 +31,7 @@ class GenerationDataset(FairseqDataset):
         return index
 
     def ordered_indices(self) -> np.ndarray:
-        return np.argsort([len(ids) for ids in self.sources], kind="stable")
+        return np.argsort([len(ids) for ids in self.sources], kind="stable")[self.shard]
 
     def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple[np.ndarray, list[int]]:
         return indices, []  # the translator splits what is too long for the model

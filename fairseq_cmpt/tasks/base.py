@@ -22,6 +22,7 @@ from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.saved.warm_start import warm_start
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.guard import TrainingGuard, refuse_non_finite
+from fairseq_cmpt.tasks.ignored_flags import warn_of_ignored_flags, warn_of_shards
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class TaskConfig(FairseqDataclass):
     valid_lines: Optional[int] = flag(None, "validate on this many lines of each text, always the same")
     max_seconds: Optional[float] = flag(None, "end training by the clock; a resumed run counts its earlier time too")
     check_interval: Optional[int] = flag(None, "validate after this many updates, and less often as the run grows")
+    follow: Optional[str] = flag(None, "a run's course.json: repeat the rates and validations of the same stage")
     save_dir: str = II("checkpoint.save_dir")
     seed: int = II("common.seed")
     train_subset: str = II("dataset.train_subset")
@@ -48,6 +50,7 @@ class CMPTTask(FairseqTask):
 
     def __init__(self, cfg: TaskConfig, tokenizer: AnyTokenizer, labels: LabelSets) -> None:
         super().__init__(cfg)
+        warn_of_ignored_flags(cfg)
         limit_threads()
         self.tokenizer, self.labels = tokenizer, labels
         self.start: ModelCard | None = None  # of the weights that the model will be given
@@ -88,6 +91,7 @@ class CMPTTask(FairseqTask):
         return self.model
 
     def build_criterion(self, cfg: FairseqDataclass) -> torch.nn.Module:
+        warn_of_shards(self.cfg)
         criterion = super().build_criterion(cfg)
         self.label_loss = str(cfg.label_loss) if self.labels and hasattr(cfg, "label_loss") else None
         if isinstance(criterion, WeightedCriterion) and self.model is not None:

@@ -1,5 +1,6 @@
 """`--task cmpt_translation`: stage 2, fine-tuning, and generation."""
 
+import logging
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -20,10 +21,13 @@ from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.generation import NO_LENGTH_GIVEN, CommandTranslator, Hypotheses, score_references
+from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_shards
 from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
 from fairseq_cmpt.text.lines import read_lines
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -62,6 +66,8 @@ class CMPTTranslationTask(StageTask):
 
     def build_criterion(self, cfg: Any) -> torch.nn.Module:
         self.has_criterion = True
+        if bool(self.cfg.source_lang) != bool(self.cfg.target_lang):
+            logger.warning("-s or -t alone has no effect here; pass both, or --lang-pairs")
         return super().build_criterion(cfg)
 
     def load_dataset(self, split: str, **_: Any) -> None:
@@ -77,6 +83,7 @@ class CMPTTranslationTask(StageTask):
 
     def buffered_read(self, path: str, size: int) -> Iterator[list[str]]:
         """The mended `fairseq-interactive` reads with this. Its own reader strips lines, and ends them at a lone CR."""
+        warn_of_shards(self.cfg)
         lines = read_lines(Path(path))
         return iter(lambda: list(islice(lines, size)), [])
 
@@ -131,7 +138,11 @@ class CMPTTranslationTask(StageTask):
             raise UserError("name the language to translate from with -s")
         texts = self.folder.held_out_text(split, self.directions[0])
         sources, *references = (list(map(self.dictionary.encode_line, lines)) for lines in texts)
-        self.datasets[split] = GenerationDataset(sources, references[0] if references else None, self.tokenizer.pad)
+        shard, shards = command_flag(self.cfg, "dataset.shard_id", 0), command_flag(self.cfg, "dataset.num_shards", 1)
+        if not 0 <= shard < min(shards, len(sources)):
+            raise UserError(f"--shard-id must be under --num-shards, and under the {len(sources):,} lines of {split}")
+        targets, own = references[0] if references else None, slice(shard, None, shards)
+        self.datasets[split] = GenerationDataset(sources, targets, self.tokenizer.pad, shard=own)
 
     def _valid_text(self, split: str, direction: Direction) -> tuple[list[str], list[str]]:
         if (split, direction) not in self._valid_texts:
@@ -148,7 +159,10 @@ class CMPTTranslationTask(StageTask):
 
     def _chosen_directions(self) -> list[Direction]:
         if self.cfg.source_lang and self.cfg.target_lang:
-            return [parse_direction(f"{self.cfg.source_lang}-{self.cfg.target_lang}")]
+            direction = parse_direction(f"{self.cfg.source_lang}-{self.cfg.target_lang}")
+            if self.cfg.lang_pairs and parse_directions(self.cfg.lang_pairs) != [direction]:
+                logger.warning("--lang-pairs has no effect beside -s and -t")
+            return [direction]
         return parse_directions(self.cfg.lang_pairs) if self.cfg.lang_pairs else self.folder.pairs("train")
 
     def _directions_in_batches(self) -> list[Direction]:

@@ -1,0 +1,55 @@
+"""Warns of the flags that fairseq's commands accept, and that do nothing under our tasks."""
+
+import logging
+from typing import Any
+
+from fairseq.dataclass.configs import FairseqConfig
+from omegaconf import DictConfig, OmegaConf
+
+logger = logging.getLogger(__name__)
+
+_SHARDS = ("dataset.num_shards", "dataset.shard_id")
+_REASONS = {
+    "dataset.required_seq_len_multiple": "cmpt tasks pad a batch only to its longest sentence",
+    "dataset.dataset_impl": "cmpt tasks read the memory-mapped files of cmpt prepare",
+    "dataset.combine_valid_subsets": "list the splits in --valid-subset",
+    "optimization.sentence_avg": "each cmpt loss is the mean over its own targets",
+    "generation.unkpen": "cmpt models never write <unk>",
+    "generation.sacrebleu": "scores are always sacreBLEU's",
+    "generation.no_early_stop": "the search always goes on while an open hypothesis can win",
+    "generation.no_beamable_mm": "cmpt models have no such layer",
+    "generation.retain_dropout": "for varied translations, pass --sampling",
+    "generation.retain_dropout_modules": "for varied translations, pass --sampling",
+    "generation.eos_token": "the model's vocabulary fixes the end token",
+    "generation.decoding_format": "cmpt models have no such formats",
+    **{
+        f"generation.iter_decode_{name}": "cmpt models decode from left to right"
+        for name in ("eos_penalty", "max_iter", "force_max_iter", "with_beam", "with_external_reranker")
+    },
+}
+
+
+def command_flag(task_cfg: Any, name: str, default: Any = None) -> Any:
+    """A flag of the whole command, like "dataset.num_shards". fairseq hands a task only its own part of them."""
+    return OmegaConf.select(task_cfg, f"..{name}", default=default) if _is_of_a_command(task_cfg) else default
+
+
+def warn_of_ignored_flags(task_cfg: Any) -> None:
+    _warn(task_cfg, _REASONS)
+
+
+def warn_of_shards(task_cfg: Any) -> None:
+    _warn(task_cfg, dict.fromkeys(_SHARDS, "only fairseq-generate takes a share of the text"))
+
+
+def _is_of_a_command(task_cfg: Any) -> bool:
+    return isinstance(task_cfg, DictConfig) and task_cfg._get_parent() is not None
+
+
+def _warn(task_cfg: Any, reasons: dict[str, str]) -> None:
+    defaults = FairseqConfig()
+    for name, reason in reasons.items():
+        group, flag = name.split(".")
+        default = getattr(getattr(defaults, group), flag)
+        if command_flag(task_cfg, name, default) not in (default, None):
+            logger.warning("--%s has no effect: %s", flag.replace("_", "-"), reason)
