@@ -36,5 +36,5 @@ class HeldRate(FairseqLRScheduler):
 
     def step_update(self, num_updates: int) -> float:
         if self.timetable:
-            self.optimizer.set_lr(self.cfg.lr[0] * self.timetable.rate(num_updates))
+            self.optimizer.set_lr(self.cfg.lr[0] * self.timetable.use_rate(num_updates))
         return self.optimizer.get_lr()

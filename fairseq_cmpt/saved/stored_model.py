@@ -19,6 +19,7 @@ from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.saved.checkpoints import is_whole
+from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL
 from fairseq_cmpt.support.storage import new_folder
@@ -85,6 +86,12 @@ def load_pickled_tensors(path: Path) -> Any:
         if foreign := re.search(r"GLOBAL (\S+)", str(error)):
             raise UserError(f"{path} holds {foreign[1]}, which loading would run; it is refused") from None
         raise UserError(f"{path} is damaged, or no checkpoint; restore it from a copy, or use another") from None
+
+
+def progress_in(checkpoint: Path) -> Progress | None:
+    """None if the checkpoint is missing, or its training kept no timetable."""
+    stored = load_pickled_tensors(checkpoint).get("task_state", {}).get("progress") if checkpoint.exists() else None
+    return stored and Progress.of(stored)
 
 
 def _read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:

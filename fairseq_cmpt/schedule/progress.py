@@ -34,6 +34,7 @@ class Progress:
     closing_seconds: float = 0.0  # what the latest validation and its save took
     validations: list[Validation] = field(default_factory=list)
     losses: list[dict[str, float]] = field(default_factory=list)  # points of the training curves, each with "updates"
+    rates: list[float] = field(default_factory=list)  # of each update, as shares of the peak. Only checkpoints keep it.
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "Progress":
@@ -63,7 +64,7 @@ class Status(NamedTuple):
         return cls(Progress.of(stored["progress"]), stored["launch"], tuple(stored["warnings"]))
 
     def write(self, folder: Path) -> None:
-        content = {"format": FORMAT_VERSION, **self._asdict(), "progress": asdict(self.progress)}
+        content = {"format": FORMAT_VERSION, **self._asdict(), "progress": asdict(replace(self.progress, rates=[]))}
         scratch = folder / f"{PROGRESS_FILE}.partial"
         scratch.write_text(json.dumps(content), encoding="utf-8")
         scratch.replace(folder / PROGRESS_FILE)

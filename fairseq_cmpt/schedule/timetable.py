@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from math import ceil, inf
 
 from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.schedule.course import Course
 from fairseq_cmpt.schedule.progress import Progress, Validation
 
 FLAT_VALIDATIONS = 4  # in a row, each without a new best score or loss
@@ -22,6 +23,7 @@ class Timetable:
     warmup_updates: int = 0
     warmup_share: float = 1.0  # of the budget: the warm-up ends there, if it has not yet
     decay_share: float = 0.0
+    course: Course | None = None  # of an earlier stage, to repeat
 
     def take(self, budget: Budget) -> None:
         """Under another budget that leaves room, a stage that was decaying or over holds its rate again."""
@@ -40,8 +42,17 @@ class Timetable:
         if total and updates >= total:
             self.progress.ended_by = "updates"
 
+    def use_rate(self, updates: int) -> float:
+        """`rate`, noted for whoever repeats this stage. fairseq may ask again before the update; the last counts."""
+        rates = self.progress.rates
+        del rates[updates:]
+        rates += map(self.rate, range(len(rates), updates + 1))
+        return rates[-1]
+
     def rate(self, updates: int) -> float:
         """The share of the peak learning rate, for the update after this many."""
+        if self.course and self.course.rates and updates < len(self.course.rates):
+            return self.course.rates[updates]
         progress = self.progress
         decayed = 1.0
         if progress.decay_update is not None:
@@ -59,6 +70,8 @@ class Timetable:
             return True
         if progress.decay_update is None and self.decay_share and self._hold_is_over(updates, spent):
             progress.decay_update, progress.decay_share = updates, spent
+        if self.course and self.course.validations is not None:
+            return updates in self.course.validations
         last = progress.validations[-1].updates if progress.validations else 0
         return updates - last >= max(self.check_interval, _VALIDATION_SPACING * last)
 
@@ -76,6 +89,8 @@ class Timetable:
         return progress.budget.share_spent(updates, progress.seconds + progress.closing_seconds)
 
     def _hold_is_over(self, updates: int, spent: float) -> bool:
+        if self.course and self.course.rates:
+            return updates == self.course.decay_update
         if total := self.progress.budget.updates:
             return updates >= self._hold_updates(total)
         return self.progress.budget.seconds is not None and spent >= 1 - self.decay_share

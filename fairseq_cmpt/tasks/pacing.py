@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from fairseq_cmpt.criterions.ranks import of_first_rank
 from fairseq_cmpt.optim.held_rate import HeldRate
 from fairseq_cmpt.saved.checkpoints import BEFORE_DECAY_CHECKPOINT, LAST_CHECKPOINT, copy_whole, is_whole
-from fairseq_cmpt.saved.stored_model import load_pickled_tensors
+from fairseq_cmpt.saved.stored_model import progress_in
 from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.schedule.course import Course, load_courses
 from fairseq_cmpt.schedule.progress import Progress, Status, Validation
 from fairseq_cmpt.schedule.timetable import Timetable
 from fairseq_cmpt.support.errors import UserError
@@ -45,7 +46,9 @@ class Warnings(logging.Handler):
 
 
 def is_paced(cfg: Any) -> bool:
-    return bool(cfg.task.max_seconds or cfg.task.check_interval or cfg.lr_scheduler._name == "cmpt_hold")
+    return bool(
+        cfg.task.max_seconds or cfg.task.check_interval or cfg.task.follow or cfg.lr_scheduler._name == "cmpt_hold"
+    )
 
 
 class Pacer:
@@ -61,7 +64,8 @@ class Pacer:
             for name in ("warmup_updates", "warmup_share", "decay_share")
             if cfg.lr_scheduler._name == "cmpt_hold"
         }
-        self.timetable = Timetable(Progress(self._budget), cfg.task.check_interval or _USUAL_CHECK_INTERVAL, **settings)
+        interval = cfg.task.check_interval or _USUAL_CHECK_INTERVAL
+        self.timetable = Timetable(Progress(self._budget), interval, **settings, course=self._followed_course())
         self._launch, self._warnings = launch_time(), Warnings()
         self._earlier_seconds = self._save_seconds = self._reported_at = 0.0
         self._saved_at = self._paused_at = time.monotonic()
@@ -74,17 +78,17 @@ class Pacer:
     def rewind_for_new_budget(self) -> None:
         """A run that is given more goes on from before its decay. The time that the decay took stays counted."""
         last, before = self._folder / LAST_CHECKPOINT, self._folder / BEFORE_DECAY_CHECKPOINT
-        stored = _progress_in(last)
+        stored = progress_in(last)
         if stored is None or stored.budget == self._budget or not stored.can_use(self._budget):
             return
         self._earlier_seconds = stored.seconds
-        if is_whole(before) and (earlier := _progress_in(before)) and earlier.updates == stored.decay_update:
+        if is_whole(before) and (earlier := progress_in(before)) and earlier.updates == stored.decay_update:
             copy_whole(before, last)
             logger.info("going on from update %d, where the rate began to decay", earlier.updates)
 
     def begin(self, trainer: Any) -> None:
         """Once the trainer has loaded any checkpoint."""
-        updates, stored = trainer.get_num_updates(), _progress_in(self._folder / LAST_CHECKPOINT)
+        updates, stored = trainer.get_num_updates(), progress_in(self._folder / LAST_CHECKPOINT)
         if stored and stored.updates == updates:
             self.timetable.progress = stored
             self._keep_before_decay()  # in case a kill came before the copy
@@ -133,6 +137,13 @@ class Pacer:
             logger.info("ending after update %d, by the budget: %s", self.progress.updates, self._budget)
         self._report()
 
+    def _followed_course(self) -> Course | None:
+        if not (path := self._cfg.task.follow):
+            return None
+        if self._folder.name not in (courses := load_courses(Path(path))):
+            raise UserError(f"{path} has the stages {', '.join(courses)}; end --save-dir with one of those names")
+        return courses[self._folder.name]
+
     def _seconds(self) -> float:
         return self._earlier_seconds + time.monotonic() - self._launch
 
@@ -155,8 +166,3 @@ class Pacer:
         self._reported_at = time.monotonic()
         if self._writes:
             Status(self.progress, self._launch, tuple(self._warnings.messages)).write(self._folder)
-
-
-def _progress_in(checkpoint: Path) -> Progress | None:
-    stored = load_pickled_tensors(checkpoint).get("task_state", {}).get("progress") if checkpoint.exists() else None
-    return stored and Progress.of(stored)

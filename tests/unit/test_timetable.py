@@ -4,6 +4,7 @@ import pytest
 
 from fairseq_cmpt.pipeline.stages import StageBar
 from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.schedule.course import Course
 from fairseq_cmpt.schedule.progress import Progress, Status, Validation
 from fairseq_cmpt.schedule.timetable import Timetable
 
@@ -16,7 +17,7 @@ def train(table, seconds_of=lambda update: 1, score_at=lambda update: update, un
     """Returns the rate of each update."""
     rates, progress = [], table.progress
     while not progress.ended_by and progress.updates < until:
-        rates.append(table.rate(progress.updates))
+        rates.append(table.use_rate(progress.updates))
         if table.advance(progress.updates + 1, progress.seconds + seconds_of(progress.updates)):
             table.note(Validation(progress.updates, loss=1, score=score_at(progress.updates)))
     return rates
@@ -77,3 +78,12 @@ def test_a_resumed_stages_bar_takes_its_speed_from_the_new_updates():
         for updates in (1200, 1210):
             shown.show(Status(Progress(updates=updates)))
         assert "1210/1300 [00:10<01:30" in shown.bar.format_meter(**shown.bar.format_dict | {"elapsed": 10})
+
+
+@pytest.mark.parametrize("budget", [Budget(seconds=100), Budget()])
+def test_a_course_repeats_a_stage_whatever_the_clock_and_valid_say(budget):
+    first = timetable(budget, warmup_share=0.05)
+    rates = train(first, lambda update: 0.3 + update % 3, lambda update: min(update, 40))
+    again = timetable(Budget(first.progress.updates), check_interval=1000, course=Course.of(first.progress))
+    assert train(again) == rates != train(timetable(Budget(first.progress.updates)))
+    assert Course.of(again.progress) == Course.of(first.progress)
