@@ -30,7 +30,7 @@ def record(run: Path, result: Path) -> None:
         figures[f"{'-'.join(direction)} {kind}"] = {name: scores[name] for name in ("chrf", *_TABLE_2)}
     summary = run_summary(run)
     if start := summary["settings"]["init_from_path"]:
-        summary["pre_training"] = run_summary(Path(start).parent)
+        summary["pre_training"] = run_summary((run / start).resolve().parent)
     write_result(result, summary | {"test": figures})
 
 

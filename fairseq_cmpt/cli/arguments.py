@@ -8,6 +8,8 @@ from pathlib import Path
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import STANDARD_INPUT
 
+_SEEDS = 2**31  # fairseq adds the update to a seed, and NumPy takes 32 bits
+
 
 class NameOrFolder(str):
     """A model's name on the Hugging Face hub, or its path."""
@@ -20,6 +22,19 @@ def positive(kind: type) -> Callable[[str], float]:
         return kind(text)
 
     return number
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < _SEEDS:
+        raise ArgumentTypeError(f"must be from 0 to {_SEEDS - 1}, not {text}")
+    return int(text)
+
+
+def seeds(text: str) -> tuple[int, ...]:
+    listed = tuple(map(seed, text.replace(",", " ").split()))
+    if not listed or len(set(listed)) < len(listed):
+        raise ArgumentTypeError(f"takes different numbers, like 1,2,3, and not {text!r}")
+    return listed
 
 
 def numbers(text: str) -> tuple[float, ...]:

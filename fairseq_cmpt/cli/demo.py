@@ -7,7 +7,7 @@ from fairseq_cmpt.cli.train import add_length_arguments, budget_of, print_scores
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
 from fairseq_cmpt.pipeline.html_report import write_report
 from fairseq_cmpt.pipeline.recipe import Request
-from fairseq_cmpt.pipeline.run import train
+from fairseq_cmpt.pipeline.run import Job, train
 from fairseq_cmpt.pipeline.run_folder import CORPUS_FOLDER, only_writer
 from fairseq_cmpt.pipeline.stages import Launch
 from fairseq_cmpt.pipeline.verdict import Command, judge
@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
         if not corpus.exists():
             with new_folder(corpus, "corpus folder") as scratch:
                 write_builtin_corpus(scratch)
-        outcome = train([corpus], args.out, Request(preset="demo"), budget, launch)
+        outcome = train(Job([corpus], Request(preset="demo"), budget, launch), args.out)
         write_report(args.out, outcome, judge(outcome, command))
 
     print("\nHeld-out dates, which training never saw in any language:")

@@ -1,7 +1,7 @@
 import json
 import logging
 from argparse import ArgumentParser, Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +11,8 @@ from fairseq_cmpt import load
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
 from fairseq_cmpt.cli.arguments import NameOrFolder, add_encoding, add_model, add_processes, positive, training_device
+from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
+from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
 from fairseq_cmpt.nli.pairs import LABELS, PairFormat, nli_labels, read_labelled_pairs, read_pairs
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
@@ -94,11 +96,11 @@ def _add_training_arguments(parser: ArgumentParser) -> None:
         ("tagging_epochs", float, "of linguistic pre-training"),
         ("tagging_lr", float, "its peak rate"),
         ("batch_size", int, "pairs or sentences"),
-        ("seed", int, "of the order, the dropout and the new heads"),
     ):
         flag, default = "--" + name.replace("_", "-"), getattr(NLIOptions, name)
         add(flag, type=positive(kind), default=default, metavar="N", help=f"{summary} (%(default)s)")
     add("--label-loss", choices=["binary", "plain"], default=NLIOptions.label_loss, help="cross-entropy (%(default)s)")
+    add_seeds(parser)
     add_processes(parser)
     parser.epilog = "Flags after -- go to fairseq-train in both stages, as in: -- --encoder-layers 4"
 
@@ -118,6 +120,10 @@ def _data_options(args: Namespace) -> NLIDataOptions:
     objectives = parse_objectives(args.objectives)
     if args.annotation and not objectives:
         raise UserError("--annotation is for pre-training, and --objectives none leaves that out; drop one of them")
+    if not objectives:
+        warn_of_unused(args, "with --objectives none", "tagging_epochs", "tagging_lr", "pipeline")
+    if args.annotation:
+        warn_of_unused(args, "beside --annotation", "pipeline")
     format = PairFormat(args.columns, args.labels, args.encoding, args.quotes)
     return NLIDataOptions(format, objectives, args.pipeline, args.annotation)
 
@@ -127,11 +133,12 @@ def _train(args: Namespace) -> None:
         field.name: getattr(args, field.name) for field in fields(NLIOptions) if field.name not in ("data", "flags")
     }
     options = NLIOptions(_data_options(args), flags=Settings.parse(args.fairseq_flags), **settings)
-    scores = train_nli(_files(args), args.encoder, args.out, options, training_device(args))
-    for split, of_split in scores.items():
-        print(f"\n{split}")
-        _print_scores(of_split)
-    logger.info("\nThe model is in %s", args.out / "model")
+    for seed, folder in runs_by_seed(args).items():
+        scores = train_nli(_files(args), args.encoder, folder, replace(options, seed=seed), training_device(args))
+        for split, of_split in scores.items():
+            print(f"\n{split}" + f", seed {seed}" * bool(args.seeds))
+            _print_scores(of_split)
+        logger.info("\nThe model is in %s", folder / "model")
 
 
 def _prepare(args: Namespace) -> None:

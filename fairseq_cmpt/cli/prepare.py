@@ -1,8 +1,10 @@
 import logging
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
-from fairseq_cmpt.cli.arguments import add_encoding, names, positive
+from fairseq_cmpt.cli.arguments import add_encoding, names, positive, seed
+from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, Limits
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, summarize
@@ -12,11 +14,14 @@ from fairseq_cmpt.text.normalization import RULES
 
 logger = logging.getLogger(__name__)
 
+CORPUS_HELP = "a folder of files like train.bo-zh.bo, or such files"
+
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("corpus", type=Path, nargs="+", metavar="CORPUS", help=CORPUS_HELP)
     parser.add_argument("--out", type=Path, required=True, metavar="DATA", help="the data folder to write")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier data folder")
-    add_corpus_arguments(parser, vocab_size_default=str(PrepareOptions.vocab_size))
+    add_corpus_arguments(parser, str(PrepareOptions.vocab_size), seed_flags=["--split-seed", "--seed"])
 
 
 def run(args: Namespace) -> None:
@@ -25,16 +30,9 @@ def run(args: Namespace) -> None:
     logger.info("%s pieces; example lines are in %s", f"{report['vocabulary']['size']:,}", args.out / REPORT_FILE)
 
 
-def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str) -> None:
-    parser.add_argument(
-        "corpus",
-        type=Path,
-        nargs="+",
-        metavar="CORPUS",
-        help="a folder of files like train.bo-zh.bo, or such files",
-    )
+def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str, seed_flags: Sequence[str]) -> None:
     parser.add_argument("--lang-pairs", metavar="A-B,...", help="these directions, and their text only (all)")
-    parser.add_argument("--seed", type=positive(int), default=1, metavar="N", help="(%(default)s)")
+    parser.add_argument(*seed_flags, type=seed, metavar="N", help="draws the automatic valid and test sets (1)")
 
     add_reading_arguments(parser)
 
@@ -80,6 +78,8 @@ def read_options(args: Namespace) -> ReadOptions:
 
 
 def prepare_options(args: Namespace, default_vocab_size: int) -> PrepareOptions:
+    if args.vocab or getattr(args, "init_from", None):
+        warn_of_unused(args, "on a vocabulary that is reused", "vocab_size", "vocab_sample")
     return PrepareOptions(
         reading=read_options(args),
         limits=Limits(args.max_length, args.over_long, args.max_ratio, args.keep),
@@ -88,5 +88,5 @@ def prepare_options(args: Namespace, default_vocab_size: int) -> PrepareOptions:
         vocab=args.vocab,
         vocab_sample=args.vocab_sample,
         normalize=args.normalize,
-        seed=args.seed,
+        seed=PrepareOptions.seed if args.split_seed is None else args.split_seed,
     )

@@ -1,29 +1,45 @@
+import logging
+import shlex
 import shutil
 import sys
 import textwrap
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.cli.arguments import add_processes, numbers, positive, training_device
-from fairseq_cmpt.cli.prepare import add_corpus_arguments, prepare_options
+from fairseq_cmpt.cli.prepare import CORPUS_HELP, add_corpus_arguments, prepare_options
+from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
+from fairseq_cmpt.cli.typed_flags import typed_flags, warn_of_unused
 from fairseq_cmpt.corpus.prepare import PrepareOptions
+from fairseq_cmpt.pipeline.finished_run import FinishedRun
 from fairseq_cmpt.pipeline.html_report import write_report
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.recipe import Request
-from fairseq_cmpt.pipeline.run import train
+from fairseq_cmpt.pipeline.repeating import Repeat
+from fairseq_cmpt.pipeline.run import Job, Outcome, train
+from fairseq_cmpt.pipeline.run_data import prepared_folder, preparing_settings
 from fairseq_cmpt.pipeline.run_folder import only_writer
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.pipeline.stages import Launch
-from fairseq_cmpt.pipeline.verdict import BASELINES, Command, judge
+from fairseq_cmpt.pipeline.verdict import BASELINES, Command, Verdict, judge
 from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.support.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 _SCREEN_WIDTH = 100
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("corpus", type=Path, nargs="*", metavar="CORPUS", help=f"{CORPUS_HELP}, or a data folder")
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder for all it makes")
+    parser.add_argument(
+        "--recipe", type=Path, metavar="RUN", help="repeat a run's data, settings and updates, but for what you name"
+    )
+    add_seeds(parser)
     presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
     parser.add_argument("--preset", choices=PRESETS, help=f"{presets} (whichever fits the text and the time)")
     add_length_arguments(parser, default="when valid stops improving")
@@ -37,11 +53,29 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_processes(parser)
     parser.add_argument("--init-from", type=Path, metavar="MODEL", help="start from a model folder and its vocabulary")
     parser.add_argument("--objectives", metavar="LIST", help="also tag the corpus's CoNLL-U: any of pos,parent,synset")
-    add_corpus_arguments(parser, vocab_size_default="the preset's")
+    add_corpus_arguments(parser, vocab_size_default="the preset's", seed_flags=["--split-seed"])
     parser.epilog = "Flags after -- go to fairseq-train in every stage, as in: -- --dropout 0.3"
 
 
 def run(args: Namespace) -> None:
+    runs = runs_by_seed(args)
+    job = _job(args, runs)
+    command = Command(program_name(), job.corpora, args.out, job.budget, _other_options(args), args.fairseq_flags)
+    for number, folder in runs.items():
+        if args.seeds:
+            logger.info("\nseed %d, in %s", number, folder)
+            job = job._replace(request=replace(job.request, seed=number), siblings=list(runs.values()))
+        with only_writer(folder):
+            outcome = train(job, folder)
+            write_report(folder, outcome, verdict := judge(outcome, command))
+    if args.seeds:
+        print(f"\nCompare it with: {shlex.join([command.program, 'compare', str(args.out)])} OTHER_RUNS")
+    else:
+        _print_outcome(outcome, verdict, command)
+
+
+def _job(args: Namespace, runs: dict[int, Path]) -> Job:
+    corpora, budget, split, repeat = args.corpus, budget_of(args), args.score_on, None
     request = Request(
         prepare_options(args, PrepareOptions.vocab_size),
         args.vocab_size,
@@ -51,18 +85,43 @@ def run(args: Namespace) -> None:
         args.init_from,
         args.processes,
         Settings.parse(args.fairseq_flags),
+        seed=next(iter(runs)),
+        split_seed=args.split_seed,
     )
-    command = Command(program_name(), args.corpus, args.out, budget_of(args), _other_options(args), args.fairseq_flags)
-    launch = Launch(args.processes, training_device(args), args.tensorboard)
-    with only_writer(args.out):
-        outcome = train(args.corpus, args.out, request, command.budget, launch, args.score_on)
-        write_report(args.out, outcome, verdict := judge(outcome, command))
-    print_scores(outcome.scores, args.score_on)
+    if args.recipe:
+        if args.recipe.resolve() in map(Path.resolve, runs.values()):
+            raise UserError(f"--recipe {args.recipe} is the run that --out would write; choose another --out")
+        named = {{"lang_pairs": "directions", "seeds": "seed"}.get(name, name) for name in typed_flags(args)}
+        repeat = Repeat(original := FinishedRun.load(args.recipe), request, named)
+        request = repeat.request()
+        corpora, budget = corpora or repeat.corpora(request), original.budget if budget.is_open else budget
+        split = split if "score_on" in named else original.settings["scored_split"]
+    elif not corpora:
+        raise UserError("name a corpus, or a run to repeat with --recipe")
+    _check_flags_apply(args, corpora, request)
+    device = training_device(Namespace(**vars(args) | {"processes": request.processes}))
+    return Job(corpora, request, budget, Launch(request.processes, device, args.tensorboard), split, repeat)
+
+
+def _check_flags_apply(args: Namespace, corpora: list[Path], request: Request) -> None:
+    is_originals = not args.corpus and corpora == [args.recipe / "data"]
+    if (folder := prepared_folder(corpora)) and not is_originals:
+        of_preparing = {*preparing_settings(request.preparing), "vocab"}
+        if flags := [flag for name, flag in typed_flags(args).items() if name in of_preparing]:
+            raise UserError(f"{folder} is already prepared, so {flags[0]} comes too late; drop it, or name the text")
+    if request.shares and not any(request.shares[:2]):
+        warn_of_unused(args, "where --shares leaves only fine-tuning", "objectives")
+    if {"--max-update", "--max-seconds"} & request.flags.by_flag().keys():
+        warn_of_unused(args, "beside a length after --, which each stage gets", "updates", "minutes")
+
+
+def _print_outcome(outcome: Outcome, verdict: Verdict, command: Command) -> None:
+    print_scores(outcome.scores, outcome.split)
     print(
         "", *(textwrap.fill(finding, _SCREEN_WIDTH, break_on_hyphens=False) for finding in verdict.findings), sep="\n"
     )
     print(f"\n{verdict.advice}\n  {verdict.command}")
-    print(f"\nThe run's report: {args.out / 'report.html'}")
+    print(f"\nThe run's report: {command.run / 'report.html'}")
     print(f"Translate with: {command.translate(outcome.recipe.directions[0][1])} < FILE")
 
 
@@ -101,8 +160,8 @@ def _other_options(args: Namespace) -> list[str]:
     words = parser.parse_known_args(args.typed)[1]
     first = next(
         place
-        for place in range(len(words))
+        for place in range(len(words) + 1)
         if list(map(Path, words[place : place + len(args.corpus)])) == args.corpus
-        and (place == 0 or words[place - 1] not in ("--vocab", "--init-from"))
+        and (place == 0 or words[place - 1] not in ("--vocab", "--init-from", "--recipe"))
     )
     return [*words[:first], *words[first + len(args.corpus) :]]

@@ -18,7 +18,14 @@ from fairseq_cmpt.pipeline.recipe import (
     stage_settings,
     trained_directions,
 )
-from fairseq_cmpt.pipeline.run_folder import SETTINGS_FILE, claim, has_saved_work, model_fingerprint, stored_settings
+from fairseq_cmpt.pipeline.run_folder import (
+    SETTINGS_FILE,
+    claim,
+    has_saved_work,
+    model_fingerprint,
+    seen_from,
+    stored_settings,
+)
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.schedule.budget import Budget
@@ -56,12 +63,12 @@ def upgrade_run(run: Path, request: Request) -> None:
     """Does nothing to a newer run. `settings.json` is rewritten last, so a kill leaves it to be done again."""
     if not (old := release_1_json(run / SETTINGS_FILE, "preset")):
         return
-    flags = Settings.parse(old["fairseq_flags"])
-    budget = Budget(old["updates"], old["minutes"] and 60 * old["minutes"])
+    flags, budget = Settings.parse(old["fairseq_flags"]), _budget(old)
     # Release 1 knew a model by its path. One that has moved is taken to be the one that is named now.
     named = {"init_from": request.init_from, "vocab": request.preparing.vocab or request.init_from}
     places = {name: old[name] and (Path(old[name]) if Path(old[name]).exists() else named[name]) for name in named}
     new: dict[str, Any] = {
+        "split_seed": old["seed"],  # its --seed drew the automatic sets too
         "init_from": places["init_from"] and model_fingerprint(places["init_from"]),
         "vocab": places["vocab"] and model_fingerprint(places["vocab"], [TOKENIZER_FILE]),
     }
@@ -75,17 +82,45 @@ def upgrade_run(run: Path, request: Request) -> None:
     upgrade_settings(run, new)
 
 
+def read_finished_run(run: Path) -> tuple[dict[str, Any], Recipe, dict[str, Progress]]:
+    """Its settings, recipe and stages as `upgrade_run` would leave them. Its paths were from the working folder."""
+    old, plan = stored_settings(run), read_json(run / _PLAN_FILE)
+    paths = {name: Path(old[name]) if old[name] else None for name in ("init_from", "vocab")}
+    start, budget = paths["init_from"] if paths["init_from"] and paths["init_from"].exists() else None, _budget(old)
+    settings = upgraded_settings(old) | {
+        **{f"{name}_path": seen_from(run, path) for name, path in paths.items()},
+        "corpus_paths": [seen_from(run, Path(path)) for path in old["corpus_paths"]],
+        "init_from": model_fingerprint(start) if start else old["init_from"],
+        "text": old["corpus"],
+        "split_seed": old["seed"],
+        **dict.fromkeys(("budget", "release_1_budget"), asdict(budget)),
+    }
+    recipe = _recipe(run, old, plan, start).amended(Settings.parse(old["fairseq_flags"]))
+    seconds = (budget.seconds or 0) / sum(plan.values())
+    return settings, recipe, {name: _logged_progress(run / name, n, seconds * n) for name, n in plan.items()}
+
+
 def upgrade_settings(run: Path, new: dict[str, Any]) -> None:
-    old = stored_settings(run)
+    write_json(run / SETTINGS_FILE, upgraded_settings(stored_settings(run)) | new)
+
+
+def upgraded_settings(old: dict[str, Any]) -> dict[str, Any]:
     flags = Settings.parse(old["fairseq_flags"]).given()
     kept = {name: value for name, value in old.items() if name not in ("fairseq_flags", "minutes", "updates")}
-    write_json(run / SETTINGS_FILE, kept | {"flags": {name: flags[name] for name in flags.keys() - {"cpu"}}} | new)
+    return kept | {"flags": {name: flags[name] for name in flags.keys() - {"cpu"}}}
 
 
 def upgrade_stage(folder: Path, updates: int, seconds: float = 0) -> None:
     """A finished stage gets its progress file, with the curves and figures from its log."""
-    if not (folder / "finished").exists():
-        return
+    if (folder / "finished").exists():
+        Status(_logged_progress(folder, updates, seconds)).write(folder)
+
+
+def _budget(old: dict[str, Any]) -> Budget:
+    return Budget(old["updates"], old["minutes"] and 60 * old["minutes"])
+
+
+def _logged_progress(folder: Path, updates: int, seconds: float) -> Progress:
     log = folder / "train.log"
     records = list(read_records(log.read_bytes().splitlines())) if log.exists() else []
     progress = Progress(Budget(updates), updates, seconds, ended_by="updates")
@@ -99,7 +134,7 @@ def upgrade_stage(folder: Path, updates: int, seconds: float = 0) -> None:
             figures = {name.removeprefix("valid_"): float(value) for name, value in record.items()}
             loss = figures.get("nll_loss", figures["loss"])
             progress.validations.append(Validation(int(figures["num_updates"]), loss, figures.get("chrf"), figures))
-    Status(progress).write(folder)
+    return progress
 
 
 def planned_budgets(run: Path, budget: Budget) -> dict[str, Budget]:

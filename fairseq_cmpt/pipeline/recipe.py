@@ -45,6 +45,8 @@ class Request:
     init_from: Path | None = None  # a model folder
     processes: int = 1
     flags: Settings = field(default_factory=Settings)
+    seed: int = 1  # of training alone
+    split_seed: int | None = None
 
     def __post_init__(self) -> None:
         if self.shares and (
@@ -111,7 +113,7 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
     preset, user, directions = PRESETS[request.preset], request.flags, trained_directions(request, corpus)
     shape = rules.fitting_shape(preset, corpus, start, user)
     optimizer = rules.fitting_optimizer(preset, shape, start is not None, user)
-    shared = _DEFAULTS | preset.training | shape | optimizer | Settings(seed=request.preparing.seed)
+    shared = _DEFAULTS | preset.training | shape | optimizer | Settings(seed=request.seed)
     own = stage_settings(request, corpus, directions, preset.contrastive_weight)
 
     shares = request.shares or rules.fitting_shares(preset, corpus)

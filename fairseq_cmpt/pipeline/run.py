@@ -6,20 +6,26 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fairseq_cmpt.corpus.history import History
-from fairseq_cmpt.corpus.prepare import chosen_sources, prepare
-from fairseq_cmpt.corpus.report import REPORT_FILE, summarize
-from fairseq_cmpt.corpus.sources import Source, find_sources
+from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.pipeline import format1, rules
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.recipe import RECIPE_FILE, STAGE_TITLES, Recipe, Request, resolve_recipe
+from fairseq_cmpt.pipeline.repeating import Repeat
+from fairseq_cmpt.pipeline.run_data import (
+    data_fingerprint,
+    data_settings,
+    make_data_once,
+    preparing_settings,
+    training_bytes,
+)
 from fairseq_cmpt.pipeline.run_folder import (
+    FOLLOWED_FILE,
     REMEDIES,
+    SETTINGS_FILE,
     claim,
-    fingerprint,
     has_saved_work,
-    model_fingerprint,
     remember_settings,
+    seen_from,
     stored_settings,
 )
 from fairseq_cmpt.pipeline.settings import Settings
@@ -27,11 +33,11 @@ from fairseq_cmpt.pipeline.stages import Launch, Stage
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.schedule.course import Course, load_courses, save_courses
 from fairseq_cmpt.schedule.progress import Progress
+from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.support.ownership import DATA, is_complete
-from fairseq_cmpt.support.storage import read_json
-from fairseq_cmpt.text.tokenizer import SETTINGS_FILE as TOKENIZER_FILE
+from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -47,100 +53,107 @@ class Outcome(NamedTuple):
     scores: dict[str, Any]  # by direction
 
 
-def train(
-    corpora: Sequence[Path], run: Path, request: Request, budget: Budget, launch: Launch, split: str = "test"
-) -> Outcome:
+class Job(NamedTuple):
+    """All that `cmpt train` was told."""
+
+    corpora: Sequence[Path]
+    request: Request
+    budget: Budget
+    launch: Launch
+    split: str = "test"  # to score
+    repeat: Repeat | None = None
+    siblings: Sequence[Path] = ()  # runs that may have prepared the same data
+
+
+def train(job: Job, run: Path) -> Outcome:
     """Leaves `run/model`, and its translations and scores in `run/split`. Call it within `only_writer(run)`."""
-    if launch.tensorboard:
+    request, repeat = job.request, job.repeat
+    if job.launch.tensorboard:
         import_extra("tensorboard", "tensorboard")
-    if budget.updates is None and request.flags.lr_scheduler == "polynomial_decay":
+    follows = repeat is not None and job.budget == repeat.original.budget
+    if job.budget.updates is None and not follows and request.flags.lr_scheduler == "polynomial_decay":
         raise UserError("--lr-scheduler polynomial_decay needs to know the run's length; pass --updates")
     start = ModelCard.load(request.init_from).config if request.init_from else None
     format1.upgrade_run(run, request)
-    request = _settled(request, corpora, run, budget)
-    _remember(request, corpora, run, {"budget": asdict(budget), "scored_split": split})
-    corpus = _prepare_once(corpora, run, request)
+    request = _settled(job, run)
+    of_data = data_settings(job.corpora, request)
+    _remember(job, request, of_data, run)
+    make_data_once(job.corpora, run, request, of_data, [*job.siblings, *([repeat.original.folder] if repeat else [])])
+    corpus = rules.Corpus(read_json(run / "data" / REPORT_FILE), Tokenizer.load(run / "data").framing_size)
 
     claim(run, RECIPE_FILE)
     if has_saved_work(run):
         remedies = {name: value for name, value in request.flags.given().items() if name in REMEDIES}
         recipe = Recipe.load(run).amended(Settings(**remedies))
     else:
-        recipe = resolve_recipe(request, corpus, start)
+        recipe = repeat.recipe(request, corpus, start) if repeat else resolve_recipe(request, corpus, start)
+        notes = {"data": data_fingerprint(run / "data"), "threads": usable_cores()}
+        write_json(run / SETTINGS_FILE, stored_settings(run) | notes)
     recipe.save(run)
+    if repeat:
+        repeat.announce(recipe, follows)
     titles = (STAGE_TITLES[stage.name].split(",")[0] for stage in recipe.stages)
     logger.info("\npreset %s: %s", request.preset, ", then ".join(titles))
-    progress = _train_stages(run, recipe, request.init_from, budget, launch)
+    progress = _train_stages(job, run, recipe, _followed(run, recipe, repeat) if repeat and follows else {})
 
     from fairseq_cmpt.pipeline.evaluation import keep_best_model, score_once
 
-    keep_best_model(run, recipe.stages[-1].name, progress[recipe.stages[-1].name])
-    return Outcome(
-        recipe, corpus, progress, split, score_once(run, recipe.directions, corpus.report, split, launch.device)
-    )
+    keep_best_model(run, progress)
+    scores = score_once(run, recipe.directions, corpus.report, job.split, job.launch.device)
+    return Outcome(recipe, corpus, progress, job.split, scores)
 
 
-def _settled(request: Request, corpora: Sequence[Path], run: Path, budget: Budget) -> Request:
-    """With a preset and a vocabulary. Only the first budget has a say in them."""
-    earlier = stored_settings(run) if has_saved_work(run) else {}
-    sources = chosen_sources(corpora, request.preparing)
-    training = [source for source in sources if source.split == "train" and not source.is_annotated]
-    parallel = [source for source in training if len(source.languages) == 2]
-    preset = request.preset or earlier.get("preset") or rules.fitting_preset(_size(parallel), budget)
-    size = request.vocab_size or earlier.get("vocab_size") or rules.fitting_vocab_size(PRESETS[preset], _size(training))
-    preparing = replace(request.preparing, vocab_size=size, vocab=request.preparing.vocab or request.init_from)
+def _settled(job: Job, run: Path) -> Request:
+    """With a preset, a vocabulary and a split. Only the first budget has a say in them."""
+    request, earlier = job.request, stored_settings(run) if has_saved_work(run) else {}
+    parallel_bytes, all_bytes = training_bytes(job.corpora, request.preparing)
+    preset = request.preset or earlier.get("preset") or rules.fitting_preset(parallel_bytes, job.budget)
+    size = request.vocab_size or earlier.get("vocab_size") or rules.fitting_vocab_size(PRESETS[preset], all_bytes)
+    seed = earlier.get("split_seed", request.preparing.seed) if request.split_seed is None else request.split_seed
+    vocabulary = request.preparing.vocab or request.init_from
+    preparing = replace(request.preparing, vocab_size=size, vocab=vocabulary, seed=seed)
     return replace(request, preset=preset, preparing=preparing)
 
 
-def _size(sources: list[Source]) -> int:
-    return sum(path.stat().st_size for source in sources for path in source.paths)
-
-
-def _remember(request: Request, corpora: Sequence[Path], run: Path, notes: dict[str, Any]) -> None:
-    """Text and models are remembered by their content, so they may move but not change."""
-    sources, vocabulary = find_sources(corpora, request.preparing.reading), request.preparing.vocab
-    settings = {
-        "corpus": fingerprint((path, (source.split, source.languages)) for source in sources for path in source.paths),
-        **asdict(request.preparing),
-        "vocab": vocabulary and model_fingerprint(vocabulary, [TOKENIZER_FILE]),
-        "init_from": request.init_from and model_fingerprint(request.init_from),
-        **{name: getattr(request, name) for name in ("preset", "shares", "objectives", "processes")},
+def _remember(job: Job, request: Request, of_data: dict[str, Any], run: Path) -> None:
+    """Notes may change when the run resumes, and settings may not."""
+    original = job.repeat.original if job.repeat else None
+    settings = of_data | {name: getattr(request, name) for name in ("preset", "shares", "objectives", "processes")}
+    settings |= {"seed": request.seed, "repeats": original and original.fingerprint}
+    corpora, notes = job.corpora, {"text": of_data["corpus"]}
+    if original and list(corpora) == [original.folder / "data"]:  # so that this run can be repeated in its turn
+        inherited = preparing_settings(request.preparing).keys() & original.settings.keys() - of_data.keys()
+        corpora, notes = original.corpora, {name: original.settings[name] for name in ("text", *inherited)}
+    notes |= {
+        "corpus_paths": [seen_from(run, corpus) for corpus in corpora],
+        "init_from_path": seen_from(run, request.init_from),
+        "vocab_path": seen_from(run, job.request.preparing.vocab),
+        "budget": asdict(job.budget),
+        "scored_split": job.split,
     }
-    paths = {"corpus_paths": list(map(str, corpora)), "init_from_path": request.init_from and str(request.init_from)}
-    remember_settings(run, settings, request.flags, paths | notes)
+    remember_settings(run, settings, request.flags, notes)
 
 
-def _prepare_once(corpora: Sequence[Path], run: Path, request: Request) -> rules.Corpus:
-    claim(run, "data")
-    if not is_complete(run / "data", DATA):
-        history = (
-            (History.load(request.init_from) or format1.history_of_model(request.init_from))
-            if request.init_from
-            else None
-        )
-        report = prepare(corpora, run / "data", request.preparing, overwrite=True, history=history)
-        logger.info("%s", "\n".join(summarize(report)))
-        if (
-            request.init_from
-            and not history
-            and any("held_out" in text["dropped"] for text in report["texts"].values())
-        ):
-            logger.warning(
-                "%s does not say what it was trained on, and valid or test lines were split off the training text; "
-                "if it has seen them, scores are too high, so add sets of your own",
-                request.init_from,
-            )
-    return rules.Corpus(read_json(run / "data" / REPORT_FILE), Tokenizer.load(run / "data").framing_size)
+def _followed(run: Path, recipe: Recipe, repeat: Repeat) -> dict[str, Course]:
+    """The run keeps its own copy, as the original may be taken further meanwhile."""
+    claim(run, FOLLOWED_FILE)
+    is_settled = has_saved_work(run) and (run / FOLLOWED_FILE).exists()
+    courses = load_courses(run / FOLLOWED_FILE) if is_settled else repeat.courses(recipe)
+    courses = {name: repeat.yielding(course) for name, course in courses.items()}
+    save_courses(run / FOLLOWED_FILE, courses)
+    return courses
 
 
-def _train_stages(run: Path, recipe: Recipe, start: Path | None, budget: Budget, launch: Launch) -> dict[str, Progress]:
+def _train_stages(job: Job, run: Path, recipe: Recipe, followed: dict[str, Course]) -> dict[str, Progress]:
     done: dict[str, Progress] = {}
-    planned = format1.planned_budgets(run, budget)
+    planned = {name: Budget(course.updates) for name, course in followed.items()}
+    planned, start = planned or format1.planned_budgets(run, job.budget), job.request.init_from
     for part in recipe.stages:
         spent = sum(one.updates for one in done.values()), sum(one.seconds for one in done.values())
-        own = planned.get(part.name) or recipe.budget_of(part, budget, *spent)
-        checks = Settings(check_interval=recipe.flat_interval if own.is_open else _CHECK_INTERVAL)
-        stage = Stage(STAGE_TITLES[part.name], run / part.name, checks | part.settings, start, launch)
+        own = planned.get(part.name) or recipe.budget_of(part, job.budget, *spent)
+        settings = Settings(check_interval=recipe.flat_interval if own.is_open else _CHECK_INTERVAL) | part.settings
+        course = run / FOLLOWED_FILE if followed else None
+        stage = Stage(STAGE_TITLES[part.name], run / part.name, settings, start, job.launch, course)
         done[part.name] = stage.run(own, may_go_further=part is recipe.stages[-1])
         start = stage.folder / LAST_CHECKPOINT
     return done

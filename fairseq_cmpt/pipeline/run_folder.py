@@ -21,6 +21,8 @@ from fairseq_cmpt.support.storage import new_file, read_json, write_json
 logger = logging.getLogger(__name__)
 
 SETTINGS_FILE, SCORES_FILE, _LOCK_FILE = "settings.json", "scores.json", ".lock"
+CHOICE_FILE, COURSE_FILE = "choice.json", "course.json"  # which weights are the model, and how training led to them
+FOLLOWED_FILE = "followed.json"  # the course of the run that this one repeats
 CORPUS_FOLDER = "corpus"  # a run may hold its own text there
 ENCODER_FOLDER = "encoder"
 _RUN = "run folder"
@@ -33,6 +35,7 @@ _CONTENTS = {
     "corpus": "the files or their text changed",
     "vocab": "the vocabulary is another",
     "init_from": "the model of --init-from is another",
+    "repeats": "--recipe names another run, or none",
     "encoder": "the encoder is another",
 }
 
@@ -84,7 +87,7 @@ def stored_settings(run: Path) -> dict[str, Any]:
 
 def remember_settings(run: Path, settings: dict[str, Any], flags: Settings, notes: dict[str, Any]) -> None:
     """Refuses settings and flags that differ from those of the work already saved. `notes` may differ."""
-    earlier, settings, given = stored_settings(run), _flattened(settings), _flattened(replace(flags, cpu=None).given())
+    earlier, settings, given = stored_settings(run), flattened(settings), flattened(replace(flags, cpu=None).given())
     changes = {name: (earlier[name], new) for name, new in settings.items() if earlier.get(name, new) != new}
     remakes_data, old_flags = bool(changes), earlier.get("flags", given)
     for name in sorted(old_flags.keys() | given.keys()):
@@ -96,11 +99,17 @@ def remember_settings(run: Path, settings: dict[str, Any], flags: Settings, note
             raise UserError(f"{run} was started with other settings ({refused}); repeat them, or use a new --out")
         for name in sorted(remedies):
             logger.warning("%s, from here on", _difference(name, *changes[name], word="and is"))
+            earlier["changed_midway"] = sorted({name, *earlier.get("changed_midway", ())})
     elif remakes_data:
         for name, kind in (("data", DATA), (ENCODER_FOLDER, MODEL)):
             if name in _claimed(run) and record_of(run / name):
                 remove_own_files(run / name, kind)
     write_json(run / SETTINGS_FILE, earlier | settings | {"flags": given} | notes)
+
+
+def seen_from(run: Path, path: Path | None) -> str | None:
+    """How a run stores a path, so that it holds from any working folder, and when both are moved together."""
+    return os.path.relpath(path.resolve(), run.resolve()) if path else None
 
 
 def fingerprint(files: Iterable[tuple[Path, object]]) -> str:
@@ -146,8 +155,8 @@ def _difference(name: str, old: object, new: object, word: str = "not") -> str:
     return _CONTENTS.get(name) or f"{label} was {old}, {word} {new}"
 
 
-def _flattened(settings: dict[str, Any]) -> dict[str, Any]:
+def flattened(settings: dict[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in settings.items():
-        flat |= _flattened(value) if isinstance(value, dict) else {name: json.loads(json.dumps(value, default=str))}
+        flat |= flattened(value) if isinstance(value, dict) else {name: json.loads(json.dumps(value, default=str))}
     return flat

@@ -1,5 +1,6 @@
 """The flags of `fairseq-train` as typed values, which can be laid over one another."""
 
+import re
 from argparse import ArgumentError, ArgumentParser
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -77,6 +78,7 @@ class Settings:
             kind, names = get_args(field.type)[0], filter(None, [_flag(field.name), _ALIASES.get(field.name)])
             if kind is bool:
                 parser.add_argument(*names, action="store_true", default=None)
+                parser.add_argument(_opposite(field.name), dest=field.name, action="store_false", default=None)
             elif kind in (int, float, str):
                 parser.add_argument(*names, type=kind)
         try:
@@ -99,6 +101,17 @@ class Settings:
     def __or__(self, other: "Settings") -> "Settings":
         return replace(self, **other.given())
 
+    def extended(self, other: "Settings") -> "Settings":
+        """As `|`, but of our `others` only those go that `other` names too."""
+        others = _by_flag(self.others or ()) | _by_flag(other.others or ())
+        return replace(self | other, others=tuple(word for words in others.values() for word in words) or None)
+
+    def by_flag(self) -> dict[str, str]:
+        """What fairseq is told, like {"--dropout": "0.1", "--quick-start": "on"}. The device is no setting."""
+        found = _by_flag(replace(self, cpu=None).arguments())
+        values = {flag: " ".join(words[1:]) or words[0].partition("=")[2] or "on" for flag, words in found.items()}
+        return {flag: re.sub(r"^(\d+)\.0$", r"\1", value) for flag, value in values.items()}
+
     def arguments(self) -> list[str]:
         words = []
         for name, value in replace(self, others=None).given().items():
@@ -107,6 +120,22 @@ class Settings:
             else:
                 words += [_flag(name), ",".join(map(str, value)) if isinstance(value, tuple) else str(value)]
         return [*words, *(self.others or ())]
+
+
+def _by_flag(words: Sequence[str]) -> dict[str, list[str]]:
+    """The words of each flag, with its values. As in fairseq, the last of two counts."""
+    found: dict[str, list[str]] = {}
+    own = found[""] = []
+    for word in words:
+        if re.match("--?[a-zA-Z]", word):
+            own = found[word.partition("=")[0]] = []
+        own.append(word)
+    return {flag: own for flag, own in found.items() if own}
+
+
+def _opposite(name: str) -> str:
+    """The flag that turns off a switch which a preset, or the run of --recipe, has on."""
+    return _flag(name.removeprefix("no_") if name.startswith("no_") else f"no_{name}")
 
 
 def _flag(name: str) -> str:

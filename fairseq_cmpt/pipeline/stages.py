@@ -54,6 +54,7 @@ class Stage:
     settings: Settings
     start: Path | None  # the model or checkpoint that it starts from
     launch: Launch
+    followed: Path | None = None  # the file with the course that it repeats
 
     def progress(self) -> Progress | None:
         status = Status.read(self.folder)
@@ -65,6 +66,7 @@ class Stage:
             "--max-update": budget.updates,
             "--max-seconds": budget.seconds,
             "--init-from": self.start,
+            "--follow": self.followed,
             "--save-dir": self.folder,
             "--tensorboard-logdir": run / TENSORBOARD_FOLDER / self.folder.name if self.launch.tensorboard else None,
             "--distributed-world-size": 1 if processes == 1 else None,

@@ -1,0 +1,178 @@
+"""A run's data folder: prepared from text, or shared with a folder that is prepared already."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from fairseq_cmpt.corpus.history import HISTORY_FILE, History
+from fairseq_cmpt.corpus.prepare import PrepareOptions, chosen_sources, prepare
+from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, lines_in, summarize
+from fairseq_cmpt.corpus.sources import Source, find_sources
+from fairseq_cmpt.pipeline import format1
+from fairseq_cmpt.pipeline.recipe import Request
+from fairseq_cmpt.pipeline.run_folder import claim, fingerprint, flattened, model_fingerprint, stored_settings
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import DATA, is_complete, record_of
+from fairseq_cmpt.support.storage import new_folder, read_json, write_json
+from fairseq_cmpt.text.languages import Direction, parse_direction
+from fairseq_cmpt.text.lines import read_lines
+from fairseq_cmpt.text.tokenizer import SETTINGS_FILE as TOKENIZER_FILE
+
+logger = logging.getLogger(__name__)
+
+_SPLITS = ("train", "valid", "test")
+_MEASURED_LINES = 500
+
+
+def prepared_folder(corpora: Sequence[Path]) -> Path | None:
+    """The corpus, if it is a folder from `cmpt prepare`."""
+    folder = next((path for path in corpora if (record := record_of(path)) and record.kind == DATA), None)
+    if folder and len(corpora) > 1:
+        raise UserError(f"{folder} is already prepared, and takes no more text; name the folders of its text")
+    if folder and not is_complete(folder, DATA):
+        raise UserError(f"{folder} lacks some of its files; run cmpt prepare again")
+    if folder and "texts" not in read_json(folder / REPORT_FILE):
+        raise UserError(f"{folder} holds NLI pairs; give it to fairseq-train, or name a corpus of translations")
+    return folder
+
+
+def training_bytes(corpora: Sequence[Path], options: PrepareOptions) -> tuple[int, int]:
+    """Of the parallel training text, and of all."""
+    if folder := prepared_folder(corpora):
+        sizes = _estimated_bytes(folder, options.directions)
+    else:
+        training = (one for one in chosen_sources(corpora, options) if one.split == "train" and not one.is_annotated)
+        sizes = [(len(source.languages), _stored_bytes(source)) for source in training]
+    return sum(size for sides, size in sizes if sides == 2), sum(size for _, size in sizes)
+
+
+def data_settings(corpora: Sequence[Path], request: Request) -> dict[str, Any]:
+    """All that decides a run's data. Text and models count by their content, so they may move but not change."""
+    start = {"init_from": request.init_from and model_fingerprint(request.init_from)}
+    text, vocabulary = {"corpus": corpus_fingerprint(corpora, request.preparing)}, request.preparing.vocab
+    if prepared_folder(corpora):
+        return text | flattened({"directions": request.preparing.directions}) | start
+    pieces = {"vocab": vocabulary and model_fingerprint(vocabulary, [TOKENIZER_FILE])}
+    return text | preparing_settings(request.preparing) | pieces | start
+
+
+def corpus_fingerprint(corpora: Sequence[Path], options: PrepareOptions) -> str:
+    if folder := prepared_folder(corpora):
+        return data_fingerprint(folder)
+    sources = find_sources(corpora, options.reading)
+    return fingerprint((path, (source.split, source.languages)) for source in sources for path in source.paths)
+
+
+def preparing_settings(options: PrepareOptions) -> dict[str, Any]:
+    settings = flattened(asdict(options))
+    del settings["vocab"]
+    return {"split_seed" if name == "seed" else name: value for name, value in settings.items()}
+
+
+def data_fingerprint(folder: Path) -> str:
+    """Of the ids, so the same for the same text, cleaning and vocabulary."""
+    return model_fingerprint(folder, ("*.bin", "*.npy", "dict.txt"))
+
+
+def make_data_once(
+    corpora: Sequence[Path], run: Path, request: Request, settings: dict[str, Any], others: Iterable[Path]
+) -> None:
+    """Leaves `run/data`. Where one of the `others` runs has the same `settings`, its data is shared."""
+    claim(run, "data")
+    if is_complete(run / "data", DATA):
+        return
+    start = request.init_from
+    history = (History.load(start) or format1.history_of_model(start)) if start else None
+    alike = (other / "data" for other in others if settings.items() <= stored_settings(other).items())
+    if folder := prepared_folder(corpora) or next((data for data in alike if is_complete(data, DATA)), None):
+        report = _share(folder, run / "data", request.preparing.directions, history)
+        logger.info("the data is that of %s", folder)
+    else:
+        report = prepare(corpora, run / "data", request.preparing, overwrite=True, history=history)
+        logger.info("%s", "\n".join(summarize(report)))
+    if start and not history and any("held_out" in text["dropped"] for text in report["texts"].values()):
+        logger.warning(
+            "%s does not say what it was trained on, and valid or test lines were split off the training text; "
+            "if it has seen them, scores are too high, so add sets of your own",
+            start,
+        )
+
+
+def _share(folder: Path, out: Path, directions: Sequence[Direction], earlier: History | None) -> dict[str, Any]:
+    """Returns the report of the part that `directions` need. Links take no space, and outlive `folder`."""
+    report = _report_for(folder, directions)
+    record = record_of(folder)
+    assert record
+    added = (path for pattern in ("*.bin", "*.idx", f"{TEXT_FOLDER}/*") for path in folder.glob(pattern))
+    with new_folder(out, DATA, overwrite=True) as scratch:
+        for path in {*map(folder.joinpath, record.files - {REPORT_FILE, HISTORY_FILE}), *added}:
+            split, _, rest = path.name.partition(".")
+            if path.is_file() and (split not in _SPLITS or _is_needed(rest.partition(".")[0], directions)):
+                _link(path, scratch / path.relative_to(folder))
+        history = format1.history_of_data(folder)
+        if earlier:
+            _warn_of_seen_lines(scratch, earlier)
+            history.include(earlier)
+        history.save(scratch)
+        write_json(scratch / REPORT_FILE, report)
+    return report
+
+
+def _report_for(folder: Path, directions: Sequence[Direction]) -> dict[str, Any]:
+    report = read_json(folder / REPORT_FILE)
+    for direction in directions:
+        if not {"-".join(direction), "-".join(direction[::-1])} & report["texts"].keys():
+            raise UserError(f"no {'-'.join(direction)} text; {folder} has {', '.join(report['texts'])}")
+    for part in ("texts", "languages", "annotation"):
+        report[part] = {name: one for name, one in report[part].items() if _is_needed(name.split(".")[-1], directions)}
+    return report
+
+
+def _is_needed(text: str, directions: Sequence[Direction]) -> bool:
+    """`text` is a language or a pair."""
+    return not directions or any(set(text.split("-")) <= set(direction) for direction in directions)
+
+
+def _link(path: Path, link: Path) -> None:
+    link.parent.mkdir(exist_ok=True)
+    try:
+        path.open("ab").close()  # a read-only file could not be flushed
+        os.link(path, link)
+    except OSError:  # or it is on another disk
+        shutil.copyfile(path, link)
+
+
+def _warn_of_seen_lines(data: Path, earlier: History) -> None:
+    seen = sum(
+        earlier.splits_of([path.suffix[1:]], [line]) == ["train"]
+        for path in data.glob(f"{TEXT_FOLDER}/*")
+        for line in read_lines(path)
+    )
+    if seen:
+        logger.warning(
+            "the starting model was trained on %s of the valid and test sentences, so scores are too high; "
+            "name the corpus's text in place of a prepared folder",
+            f"{seen:,}",
+        )
+
+
+def _stored_bytes(source: Source) -> int:
+    return sum(path.stat().st_size for path in source.paths)
+
+
+def _estimated_bytes(folder: Path, directions: Sequence[Direction]) -> list[tuple[int, int]]:
+    """The sides and the size of each parallel text, from some of its lines."""
+    from fairseq_cmpt.data.folder import DataFolder
+
+    data, sizes = DataFolder(folder), []
+    for name, text in _report_for(folder, directions)["texts"].items():
+        for side in data.parallel("train", parse_direction(name)) if "-" in name and lines_in(text, "train") else ():
+            assert side is not None
+            lines = map(data.tokenizer.decode, side.evenly_spaced(_MEASURED_LINES))
+            sizes.append((2, round(len(side) * fmean(len(line.encode()) + 1 for line in lines))))
+    return sizes
