@@ -1,6 +1,7 @@
 import importlib
 import os
 import platform
+import shutil
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from importlib import metadata, util
@@ -84,9 +85,30 @@ def _hardware() -> Iterator[tuple[str, str]]:
 
     capability = torch.backends.cpu.get_cpu_capability()
     limit_threads()
-    yield "cpu", f"{usable_cores()} of {os.cpu_count()} cores usable, {torch.get_num_threads()} threads in use, {capability}"
-    yield "gpu", ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count()))) or "none"
+    cores = f"{usable_cores()} of {os.cpu_count()} cores usable"
+    yield "cpu", f"{cores}, {torch.get_num_threads()} threads in use, {capability}"
+    yield from _gpus()
     device = default_device().type
     yield "bf16 training", "on" if has_fast_bf16(device) else f"off: this {device} has no bf16 instructions"
     yield "attention", "fused" if device == "cuda" else "batched products in training, fused in translation"
     yield "apex LayerNorm", "on" if device == "cuda" and apex_layer_norm() else "off; optional, and for GPUs only"
+
+
+def _gpus() -> Iterator[tuple[str, str]]:
+    import torch
+
+    from fairseq_cmpt.nn.gpus import REINSTALL, visible_gpus
+
+    if not visible_gpus():
+        is_unseen = not torch.backends.cuda.is_built() and shutil.which("nvidia-smi")
+        yield "gpu", f"none: NVIDIA's driver is here, but torch has no CUDA; {REINSTALL}" if is_unseen else "none"
+    for gpu in visible_gpus():
+        try:
+            if gpu.fault:
+                raise RuntimeError(gpu.fault)
+            ones = torch.ones(8, 8, device=gpu.device)
+            (ones @ ones).sum().item()  # only a real product finds a broken cuBLAS, or a GPU that is full or taken
+            free, total = (size / 1e9 for size in torch.cuda.mem_get_info(gpu.device))
+            yield "gpu", f"{gpu.device}, {gpu.name}, {free:.0f} of {total:.0f} GB free"
+        except RuntimeError as error:
+            yield _PROBLEM, f"cannot use {gpu.device}, {gpu.name}: {str(error).splitlines()[0]}"

@@ -1,32 +1,63 @@
 """Which fast paths this machine has."""
 
 import ctypes
+import logging
 import platform
 from functools import cache
 from typing import Any
 
 import torch
 
+from fairseq_cmpt.nn.gpus import visible_gpus
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
+@cache
 def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The first GPU that torch can run on, or else the CPU."""
+    gpus = visible_gpus()
+    usable = [gpu.device for gpu in gpus if not gpu.fault]
+    if gpus and not usable:
+        logger.warning("using the CPU and not %s: %s", gpus[0].name, gpus[0].fault)
+    return torch.device("cpu" if not usable else "cuda" if usable[0] == "cuda:0" else usable[0])
 
 
 def chosen_device(name: str | None) -> torch.device:
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if name not in (None, "cpu", *gpus, *["cuda"] * bool(gpus)):
+    """Refuses a device that is not there, or that torch cannot run on."""
+    if name is None or name == "cpu":
+        return torch.device(name or default_device())
+    gpus = {gpu.device: gpu for gpu in visible_gpus()}
+    if (gpu := gpus.get("cuda:0" if name == "cuda" else name)) is None:
         raise UserError(f"there is no device {name!r} here; use {' or '.join(['cpu', *gpus])}")
-    return torch.device(name or default_device())
+    if gpu.fault:
+        raise UserError(f"cannot use {gpu.device}, {gpu.name}: {gpu.fault}, or use the CPU")
+    return torch.device(name)
 
 
 def checked_training_device(name: str | None, processes: int) -> str:
     """The name of the device on which a run's processes will train. Asking takes no GPU memory."""
-    return str(chosen_device(name))
+    device = chosen_device(name)
+    if device.type == "cpu" or processes == 1:
+        return str(device)
+    if processes > (count := len(visible_gpus())):
+        remedy = f"pass --processes {count}, or --device cpu"
+        raise UserError(f"--processes {processes} needs a GPU for each, and this machine shows {count}; {remedy}")
+    if device.index is not None:
+        remedy = "choose them with CUDA_VISIBLE_DEVICES, and pass --device cuda"
+        raise UserError(f"--processes {processes} takes the first {processes} GPUs, not {device}; {remedy}")
+    for gpu in visible_gpus()[:processes]:
+        chosen_device(gpu.device)
+    return str(device)
+
+
+def avoid_cudnn_attention() -> None:
+    """From Hopper on, torch prefers cuDNN's 16-bit attention, which plans anew for each shape. Ours seldom repeat."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 @cache

@@ -14,8 +14,9 @@ class LayerNorm(nn.LayerNorm):
         # Under torch.compile, the compiler fuses it with its neighbours.
         if not x.is_cuda or torch.compiler.is_compiling() or (fused := apex_layer_norm()) is None:
             return super().forward(x)
-        # Under autocast, apex would round the residual stream to 16 bits.
-        with torch.autocast("cuda", enabled=False):
+        # Under autocast, apex would round the residual stream to 16 bits. And it launches on the current GPU,
+        # wherever x lies, which gives zeros on any other.
+        with torch.autocast("cuda", enabled=False), torch.cuda.device(x.device):
             return fused(x.to(self.weight.dtype), self.weight, self.bias, self.normalized_shape, self.eps)
 
 

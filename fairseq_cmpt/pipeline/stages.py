@@ -15,6 +15,7 @@ from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, is_whole
 from fairseq_cmpt.schedule.budget import Budget, duration
 from fairseq_cmpt.schedule.progress import Progress, Status
+from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.programs import find_program, is_running, running
 from fairseq_cmpt.support.progress import progress_bar
@@ -124,9 +125,11 @@ class Stage:
 
     def _environment(self) -> dict[str, str]:
         """torchrun would give each process one thread, and 30 seconds to save after a signal."""
-        threads = max((os.cpu_count() or 1) // self.launch.processes, 1)
+        threads = max(usable_cores() // self.launch.processes, 1)
         ours = {"OMP_NUM_THREADS": str(threads), "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "900"}
-        return (ours if self.launch.processes > 1 else {}) | dict(os.environ)
+        # Even under --cpu, fairseq's loaders would take memory on a GPU.
+        hidden = {"CUDA_VISIBLE_DEVICES": ""} if self.launch.device == "cpu" else {}
+        return (ours if self.launch.processes > 1 else {}) | dict(os.environ) | hidden
 
     def _outcome(self, progress: Progress) -> str:
         losses = progress.losses[-1] if progress.losses else {}
