@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from fairseq.distributed.utils import get_data_parallel_group
 from torch import Tensor
 from torch import distributed as dist
 
@@ -14,7 +15,8 @@ def is_distributed() -> bool:
 def sum_over_ranks(counts: Tensor) -> Tensor:
     total = counts.clone()
     if is_distributed():
-        dist.all_reduce(total)
+        # In the group that sums the gradients, because NCCL may deadlock when two groups' collectives overlap.
+        dist.all_reduce(total, group=get_data_parallel_group())
     return total
 
 

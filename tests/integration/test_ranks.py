@@ -2,9 +2,12 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import torch
+from fairseq.distributed.utils import get_data_parallel_group
 from torch import distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
@@ -49,6 +52,9 @@ def test_gradients_equal_one_process(data, tmp_path, monkeypatch):
 if __name__ == "__main__":
     rank, data, folder = int(sys.argv[1]), sys.argv[2], Path(sys.argv[3])
     dist.init_process_group("gloo", init_method=f"file://{folder}/rendezvous", rank=rank, world_size=2)
-    results = [gradients(data, flags, shares[rank], DistributedDataParallel) for flags, shares in CASES]
+    wrap = partial(DistributedDataParallel, process_group=get_data_parallel_group())
+    with mock.patch.object(dist, "all_reduce", wraps=dist.all_reduce) as all_reduce:
+        results = [gradients(data, flags, shares[rank], wrap) for flags, shares in CASES]
+    assert {call.kwargs.get("group") for call in all_reduce.call_args_list} == {get_data_parallel_group()}
     torch.save(results, folder / f"rank{rank}")
     dist.destroy_process_group()
