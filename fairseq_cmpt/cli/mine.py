@@ -32,12 +32,13 @@ def run(args: Namespace) -> None:
     model = load(args.model, args.device)
 
     from fairseq_cmpt.encoder_uses.mining import Margins, embed_file, repeats_in
+    from fairseq_cmpt.nn.hardware import chosen_device
 
     with TemporaryDirectory() as scratch:
         stores = (Path(scratch, name) for name in "ab")
         first, second = (embed_file(model.embed, path, args.encoding, next(stores))[:lines] for path in args.files)
         repeats = [repeats_in(islice(read_lines(path, args.encoding), lines)) for path in args.files]
-        margins = Margins(first, second, repeats, args.neighbours)
+        margins = Margins(first, second, repeats, args.neighbours, chosen_device(args.device))
         if args.aligned:
             print(*(f"{margin:.4f}\n" for margin in margins.of_aligned()), sep="", end="")
             return

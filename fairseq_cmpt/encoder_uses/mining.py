@@ -1,7 +1,6 @@
 """Finds translations among sentence vectors, by the ratio margin (Artetxe and Schwenk, 2019)."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks
 
-_BLOCK = 4096
+_BLOCK = {"cpu": 4096, "cuda": 8192}
 
 
 class Match(NamedTuple):
@@ -47,32 +46,43 @@ def repeats_in(lines: Iterable[str]) -> Tensor:
 class Margins:
     """A pair's cosine, over the mean cosine of both sentences with their nearest neighbours on the other side.
 
-    The vectors may be on disk. Only a block of cosines and each sentence's neighbours are held.
+    The vectors may be on disk. `device` holds only a block of cosines and each sentence's neighbours.
     Repeated lines are no one's neighbours: a few copies of its translation would bring any margin down to 1.
     """
 
     def __init__(
-        self, first: np.ndarray, second: np.ndarray, repeats: Sequence[Tensor], neighbours: int, block: int = _BLOCK
+        self,
+        first: np.ndarray,
+        second: np.ndarray,
+        repeats: Sequence[Tensor],
+        neighbours: int,
+        device: torch.device | str = "cpu",
+        block: int | None = None,
     ) -> None:
-        self._vectors, self._repeats, self._block = (first, second), repeats, block
+        self._device = device = torch.device(device)
+        self._block = block = block or _BLOCK[device.type]
+        self._vectors, self._repeats = (first, second), [side.to(device) for side in repeats]
         counts = [min(neighbours, int((~other).sum())) for other in reversed(repeats)]
         shapes = list(zip((len(first), len(second)), counts, strict=True))
-        self._cosines = [torch.full(shape, -torch.inf) for shape in shapes]
-        self._nearest = [torch.zeros(shape, dtype=torch.long) for shape in shapes]
+        self._cosines = [torch.full(shape, -torch.inf, device=device) for shape in shapes]
+        self._nearest = [torch.zeros(shape, dtype=torch.long, device=device) for shape in shapes]
         starts = [range(0, len(side), block) for side in self._vectors]
         with progress_bar("comparing", len(starts[0]) * len(starts[1]), "blocks") as bar:
-            for ours, theirs in product(*starts):
-                cosines = self._rows(0, ours) @ self._rows(1, theirs).T
-                self._keep_nearest(0, cosines, ours, theirs)
-                self._keep_nearest(1, cosines.T, theirs, ours)
-                bar.update()
+            for ours in starts[0]:
+                rows = self._rows(0, ours)
+                for theirs in starts[1]:
+                    cosines = rows @ self._rows(1, theirs).T
+                    self._keep_nearest(0, cosines, ours, theirs)
+                    self._keep_nearest(1, cosines.T, theirs, ours)
+                    bar.update()
         # A floor, so that a sentence far from everything gets no huge or flipped margin.
         self._usual = [cosines.mean(1).clamp(min=0.05) for cosines in self._cosines]
 
     def mutual_best(self, threshold: float) -> list[Match]:
         """The sentences that are each other's best, best first."""
         (margins, theirs), (_, back) = self._best(0), self._best(1)
-        ours = ((back[theirs] == torch.arange(len(theirs))) & (margins >= threshold) & (margins > 0)).nonzero()[:, 0]
+        is_mutual = back[theirs] == torch.arange(len(theirs), device=self._device)
+        ours = (is_mutual & (margins >= threshold) & (margins > 0)).nonzero()[:, 0]
         found = map(Match, margins[ours].tolist(), ours.tolist(), theirs[ours].tolist())
         return sorted(found, key=lambda match: -match.margin)
 
@@ -82,7 +92,7 @@ class Margins:
         return (2 * cosines / (self._usual[0] + self._usual[1])).tolist()
 
     def _rows(self, side: int, start: int) -> Tensor:
-        return torch.tensor(self._vectors[side][start : start + self._block])
+        return torch.tensor(self._vectors[side][start : start + self._block], device=self._device)
 
     def _keep_nearest(self, side: int, cosines: Tensor, start: int, other_start: int) -> None:
         rows, count = slice(start, start + len(cosines)), self._cosines[side].shape[1]
