@@ -27,6 +27,7 @@ INSTANCE_DEFAULT = r"(\n    \w+: \w+ = )(\w+Config)\(\)"
 FACTORY_DEFAULT = r"\1field(default_factory=\2)"
 LOGGING_SETUP = r"logging\.basicConfig\(.*?\n\)\n"
 TRANSFORMER_CONFIG = "fairseq/models/transformer/transformer_config.py"
+AMP = "fairseq/optim/amp_optimizer.py"
 ENCODER = "fairseq/models/transformer/transformer_encoder.py"
 LAYER = "fairseq/modules/transformer_layer.py"
 
@@ -112,6 +113,12 @@ EDITS = [
         r"\1if getattr(self.task, 'guard', None) and not self.cfg.common.amp:\n"
         r"\1    self.task.guard.check_gradient(grad_norm, self.get_num_updates() + 1)\n\1\2",
     ),
+    # Out of memory, the trainer skips the batch, and other ranks wait for it. A guard makes the update instead.
+    Edit(
+        "fairseq_cli/train.py",
+        r"(trainer\.train_step\(samples\))",
+        r"task.guard.train_step(trainer, samples) if task.guard else \1",
+    ),
     # Run again, a run that had reached --max-update took one more.
     Edit(
         "fairseq_cli/train.py",
@@ -157,6 +164,20 @@ EDITS = [
     # --bf16 must not mean a TPU, nor --fp16 a GPU.
     Edit("fairseq/options.py", r"    if args\.bf16:\n[^\n]*\n", ""),
     Edit("fairseq/optim/fp16_optimizer.py", r"\[torch\.cuda\.current_device\(\)\]", "[params[0].device.index]"),
+    Edit("fairseq/trainer.py", r"torch\.tensor\(0\.0\)\.cuda\(\)", "torch.tensor(0.0, device=self.device)"),
+    # --amp unscaled twice, because the scaler was shown one optimiser before clipping and another at the step.
+    Edit(AMP, r"unscale_\(self\.optimizer\)", "unscale_(self.fp32_optimizer)"),
+    # It also took its first scale and its window from the wrong flags, and used a name that torch warns of.
+    Edit(AMP, r"cfg\.common\.amp_init_scale", "cfg.common.amp_scale_window"),
+    Edit(AMP, r"cfg\.common\.fp16_init_scale", "cfg.common.amp_init_scale"),
+    Edit(AMP, r"torch\.cuda\.amp\.GradScaler\(", "torch.amp.GradScaler('cuda', "),
+    # A single process ignored --device-id, and trained on the first GPU.
+    Edit(
+        "fairseq/distributed/utils.py",
+        r"( +)(# single GPU main\n)",
+        r"\1\2\1if torch.cuda.is_available() and not (cfg.common.cpu or cfg.common.tpu):\n"
+        r"\1    torch.cuda.set_device(cfg.distributed_training.device_id)\n",
+    ),
     # Importing fairseq must not configure the importer's logging, or advertise a package for speech.
     Edit("fairseq/tasks/text_to_speech.py", LOGGING_SETUP, ""),
     Edit("fairseq/tasks/frm_text_to_speech.py", LOGGING_SETUP, ""),
@@ -166,9 +187,10 @@ EDITS = [
     # Data-parallel training on CPUs started no process and exited 0, or asked for a GPU's backend.
     Edit(
         "fairseq/distributed/utils.py",
-        r"(nprocs=min\(\s*torch\.cuda\.device_count\(\))",
-        r"\1 or cfg.distributed_training.distributed_world_size",
+        r"(nprocs=min\(\s*)(torch\.cuda\.device_count\(\))",
+        r"\1(not cfg.common.cpu and \2) or cfg.distributed_training.distributed_world_size",
     ),
+    Edit("fairseq/distributed/utils.py", r"(is_available\(\))(:\s*dist\.all_reduce)", r"\1 and not cfg.common.cpu\2"),
     Edit(
         "fairseq/distributed/utils.py",
         r"(backend=)(cfg\.distributed_training\.distributed_backend)",

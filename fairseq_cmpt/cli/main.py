@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from fairseq_cmpt import __version__
 from fairseq_cmpt.cli.arguments import NameOrFolder
 from fairseq_cmpt.cli.typed_flags import Store, warn_of_repeats
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import OUT_OF_GPU_MEMORY, UserError, is_out_of_gpu_memory
 from fairseq_cmpt.support.ownership import protecting
 
 COMMANDS = {
@@ -70,6 +70,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error))
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except RuntimeError as error:
+        if not is_out_of_gpu_memory(error):
+            raise
+        return _fail(OUT_OF_GPU_MEMORY)
     except KeyboardInterrupt:
         return _fail("interrupted", status=130)
 

@@ -37,6 +37,7 @@ class PairDataset(FairseqDataset):
       sentence_keys                [pairs, 2], a hash of each side's text
       translations                 the target sides as the encoder takes them; absent with `both_directions`,
                                    where they are the second half of the sources
+      examples                     the indices that it was made from, so that it can be halved
       tagged                       annotated sentences (only with `tagged`)
     """
 
@@ -146,6 +147,7 @@ class PairDataset(FairseqDataset):
             **{name: torch.from_numpy(array) for name, array in arrays.items()},
             "net_input": {name: torch.from_numpy(array) for name, array in net_input.items()},
             **({"tagged": self.tagged.batch(indices, self._fits)} if self.tagged else {}),
+            "examples": indices,
             "nsentences": len(sources),
             "ntokens": int((arrays["target"] != self.pad).sum()),
         }

@@ -35,7 +35,12 @@ class TaggedDataset(ShuffledDataset):
         if not len(samples):
             return {}
         tagged = self.batch(samples)
-        return {"tagged": tagged, "nsentences": len(samples), "ntokens": len(tagged["labels"])}
+        return {
+            "tagged": tagged,
+            "examples": np.array(samples),
+            "nsentences": len(samples),
+            "ntokens": len(tagged["labels"]),
+        }
 
     def batch(self, indices: Sequence[int]) -> dict[str, Any]:
         before, after = (np.full((len(ids), len(OBJECTIVES)), NO_LABEL) for ids in self._frame)

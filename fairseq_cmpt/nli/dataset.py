@@ -53,6 +53,7 @@ class NLIDataset(ShuffledDataset):
         return {
             "net_input": {"src_tokens": tokens, "token_types": types},
             "target": torch.tensor([row[0] for row in rows]),
+            "examples": np.array(samples),
             "nsentences": len(samples),
             "ntokens": int(self.lengths[samples].sum()),
         }

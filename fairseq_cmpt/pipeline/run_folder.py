@@ -30,7 +30,10 @@ _RELEASE_1_NAMES = (
     *(SETTINGS_FILE, "plan.json", SCORES_FILE, "report.html", "valid.labels", "test.labels", "tensorboard"),
     *("data", ENCODER_FOLDER, "stage1", "stage2", "tagging", "finetune", "model", "valid", "test"),
 )
-REMEDIES = ("lr", "tagging_lr", "warmup_updates", "clip_norm", "precision")  # that a diverged run is told to change
+REMEDIES = (
+    *("lr", "tagging_lr", "warmup_updates", "clip_norm", "precision"),  # that a diverged run is told to change
+    *("max_tokens", "batch_size", "update_freq", "checkpoint_activations"),  # and one that is out of memory
+)
 _CONTENTS = {
     "corpus": "the files or their text changed",
     "vocab": "the vocabulary is another",

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from types import ModuleType, TracebackType
 
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+OUT_OF_GPU_MEMORY = "out of GPU memory; end other programs on the GPU, or use smaller batches or the CPU"
 
 
 class UserError(ValueError):
@@ -18,6 +19,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise UserError(f"{error.name} is not installed; in the clone, run: pip install '.[{extra}]'") from None
+
+
+def is_out_of_gpu_memory(error: BaseException) -> bool:
+    """By its words, because the allocator, the driver and cuBLAS each raise their own kind."""
+    return isinstance(error, RuntimeError) and any(words in str(error) for words in ("out of memory", "_ALLOC_FAILED"))
 
 
 def hide_tracebacks_of_user_errors() -> None:
@@ -42,4 +48,6 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 def _one_line(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
         return f"cannot write: {error.strerror}. Earlier checkpoints are whole; free some space, and run it again"
+    if is_out_of_gpu_memory(error):
+        return OUT_OF_GPU_MEMORY
     return str(error) if isinstance(error, UserError) else None

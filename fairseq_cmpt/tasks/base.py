@@ -15,13 +15,14 @@ from fairseq_cmpt.corpus.labels import LabelSets
 from fairseq_cmpt.criterions.weighted import WeightedCriterion, mean_losses
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
-from fairseq_cmpt.nn.hardware import has_fast_bf16, keep_freed_memory, limit_threads
+from fairseq_cmpt.nn.hardware import avoid_cudnn_attention, has_fast_bf16, keep_freed_memory, limit_threads
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.saved.warm_start import warm_start
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory
 from fairseq_cmpt.tasks.guard import TrainingGuard, refuse_non_finite
+from fairseq_cmpt.tasks.halving import BatchTooLarge
 from fairseq_cmpt.tasks.ignored_flags import warn_of_ignored_flags, warn_of_shards
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
@@ -52,6 +53,7 @@ class CMPTTask(FairseqTask):
         super().__init__(cfg)
         warn_of_ignored_flags(cfg)
         limit_threads()
+        avoid_cudnn_attention()
         self.tokenizer, self.labels = tokenizer, labels
         self.start: ModelCard | None = None  # of the weights that the model will be given
         self.model: NetworkModel | None = None
@@ -129,9 +131,14 @@ class CMPTTask(FairseqTask):
     ) -> tuple[torch.Tensor, int, dict[str, Any]]:
         # For a rank that has run out, fairseq may pass a valid batch. That lacks losses which other ranks wait for.
         sample = self._last_batch = (self._last_batch or sample) if ignore_grad else sample
-        with self._autocast(next(model.parameters()), isinstance(optimizer, AMPOptimizer)):
-            loss, sample_size, logs = criterion(model, {**sample, "is_dummy": ignore_grad})
-        optimizer.backward(loss * 0 if ignore_grad else loss)
+        try:
+            with self._autocast(next(model.parameters()), isinstance(optimizer, AMPOptimizer)):
+                loss, sample_size, logs = criterion(model, {**sample, "is_dummy": ignore_grad})
+            optimizer.backward(loss * 0 if ignore_grad else loss)
+        except RuntimeError as error:
+            if is_out_of_gpu_memory(error):
+                raise BatchTooLarge(sample) from None
+            raise
         # A loss scaler meets overflows as a matter of course, and skips those updates.
         if getattr(optimizer, "scaler", None) is None and not isinstance(optimizer, AMPOptimizer):
             refuse_non_finite(loss, logs, update_num + 1)

@@ -1,16 +1,20 @@
-"""Keeps a long run safe from a second writer, a damaged checkpoint, a signal, and numbers that are not finite."""
+"""Keeps a long run safe from a second writer, a damaged checkpoint, a signal, a full GPU, and numbers not finite."""
 
 import logging
 import signal
 from pathlib import Path
 from typing import Any
 
+import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from fairseq_cmpt.criterions.ranks import sum_numbers
+from fairseq_cmpt.criterions.ranks import is_distributed, sum_numbers
+from fairseq_cmpt.nn.hardware import chosen_device
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, recover_last_checkpoint
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.failing import end_ranks_together
+from fairseq_cmpt.tasks.halving import Halving
 from fairseq_cmpt.tasks.pacing import Due, Pacer, is_paced
 
 logger = logging.getLogger(__name__)
@@ -27,6 +31,11 @@ class TrainingGuard:
     """The mended `fairseq-train` calls these methods, on every rank."""
 
     def __init__(self, cfg: Any) -> None:
+        if is_distributed():
+            end_ranks_together()
+        if not cfg.common.cpu and torch.cuda.is_available():
+            chosen_device(f"cuda:{torch.cuda.current_device()}")
+        self.train_step = Halving().train_step
         self._received, self._signal, self._has_begun = dict.fromkeys(_STOP_SIGNALS, 0), 0, False
         self._validates = not cfg.dataset.disable_validation
         writes = cfg.distributed_training.distributed_rank == 0 and not cfg.checkpoint.no_save

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from fairseq.optim import AMPOptimizer
+from fairseq.optim.sgd import SGD
 from torch.testing import assert_close
 
 from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
@@ -29,11 +30,14 @@ def test_scaling_and_clipping_within_the_step_equal_torchs_before_it(max_norm):
         assert_close(ours, theirs)
 
 
-def test_an_overflow_under_amp_does_not_spoil_the_next_update():
+@pytest.mark.filterwarnings("ignore:.*CUDA is not available")
+@pytest.mark.parametrize(("kind", "expected"), [("adamw", 0.9), ("sgd", 0.95)])  # Adam's step hides the gradient's size
+def test_amp_unscales_once_and_an_overflow_spoils_no_later_update(kind, expected):
     weight = torch.nn.Parameter(torch.ones(4))
-    common = SimpleNamespace(fp16_init_scale=128, min_loss_scale=1e-4)
-    fused = FusedAdamW(AdamWConfig(lr=[0.1]), [weight])
-    amp = AMPOptimizer(SimpleNamespace(optimizer=None, common=common), [weight], fused)
+    common = SimpleNamespace(amp_init_scale=128, min_loss_scale=1e-4)
+    settings = AdamWConfig(lr=[0.1]), SimpleNamespace(lr=[0.1], momentum=0, weight_decay=0)
+    inner = FusedAdamW(settings[0], [weight]) if kind == "adamw" else SGD(settings[1], [weight])
+    amp = AMPOptimizer(SimpleNamespace(optimizer=None, common=common), [weight], inner)
     amp._grad_scaler = torch.amp.GradScaler("cpu", init_scale=128)
     for slope in (torch.inf, 5):
         amp.zero_grad()
@@ -41,7 +45,7 @@ def test_an_overflow_under_amp_does_not_spoil_the_next_update():
         norm = amp.clip_grad_norm(1)
         amp.step()
     assert norm == pytest.approx(10)
-    assert_close(weight, torch.full((4,), 0.9))
+    assert_close(weight, torch.full((4,), expected))
 
 
 def set_gradients(network, seed, factor=1):

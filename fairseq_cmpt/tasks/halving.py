@@ -1,0 +1,71 @@
+"""Out of GPU memory, an update is made again from halves of its batches. fairseq itself would skip it."""
+
+import logging
+from collections.abc import Iterator
+from math import inf
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fairseq_cmpt.criterions.ranks import is_distributed
+from fairseq_cmpt.criterions.weighted import Sample
+from fairseq_cmpt.support.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_SMALLER_BATCHES = "halve --max-tokens or --batch-size, and double --update-freq"
+
+
+class BatchTooLarge(RuntimeError):
+    """Stands in for torch's error in a forward or backward pass, when no weight has changed yet."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.size, self.examples = _size(sample), len(sample["examples"])
+
+
+class Halving:
+    def __init__(self) -> None:
+        self._too_large = inf  # the least size that has not fitted
+
+    def train_step(self, trainer: Any, samples: list[Sample]) -> Any:
+        dataset = trainer.task.dataset(trainer.cfg.dataset.train_subset)
+        while True:
+            try:
+                return trainer.train_step([part for sample in samples for part in self._parts(sample, dataset)])
+            except BatchTooLarge as batch:
+                self._note(batch)
+            # Only here are the failed pass's tensors free.
+            trainer.zero_grad()
+            torch.cuda.empty_cache()
+
+    def _parts(self, sample: Sample, dataset: Any) -> Iterator[Sample]:
+        if self._too_large == inf or _size(sample) < self._too_large or len(sample["examples"]) == 1:
+            yield sample
+            return
+        examples = sample["examples"].tolist()
+        for half in (examples[: len(examples) // 2], examples[len(examples) // 2 :]):
+            yield from self._parts(dataset.collater(half), dataset)
+
+    def _note(self, batch: BatchTooLarge) -> None:
+        if is_distributed():  # the other ranks are in this pass's collectives, and cannot be called back
+            raise UserError(f"out of GPU memory; {_SMALLER_BATCHES}, or add --checkpoint-activations") from None
+        if batch.examples == 1:
+            raise UserError(
+                "out of GPU memory on a single example; end other programs on the GPU, "
+                "add --checkpoint-activations, or train a smaller model"
+            ) from None
+        if self._too_large == inf:
+            logger.warning(
+                "out of GPU memory on %d examples, so batches as large now train in parts. "
+                "None is dropped, but contrastive negatives come from the part alone",
+                batch.examples,
+            )
+        self._too_large = batch.size
+
+
+def _size(sample: Any) -> int:
+    """The numbers in a batch's tensors, padding included."""
+    if isinstance(sample, dict):
+        return sum(map(_size, sample.values()))
+    return sample.numel() if isinstance(sample, Tensor) else 0
