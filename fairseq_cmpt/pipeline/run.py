@@ -37,6 +37,7 @@ from fairseq_cmpt.schedule.course import Course, load_courses, save_courses
 from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.support.own_process import in_own_process
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
@@ -99,7 +100,10 @@ def train(job: Job, run: Path) -> Outcome:
     from fairseq_cmpt.pipeline.evaluation import keep_best_model, score_once
 
     keep_best_model(run, progress)
-    scores = score_once(run, recipe.directions, corpus.report, job.split, job.launch.device)
+    scoring = (run, recipe.directions, corpus.report, job.split, job.launch.device)
+    # Scoring here would leave GPU memory taken while the next seed trains.
+    is_apart = job.siblings and job.launch.device != "cpu"
+    scores = in_own_process(score_once, *scoring) if is_apart else score_once(*scoring)
     return Outcome(recipe, corpus, progress, job.split, scores)
 
 

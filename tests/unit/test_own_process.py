@@ -1,0 +1,14 @@
+import os
+
+import pytest
+
+from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.support.own_process import in_own_process
+
+
+def test_a_result_a_users_error_and_a_death_all_come_back():
+    assert in_own_process(os.getppid) == os.getpid()
+    with pytest.raises(UserError, match="no_such_module is not installed"):
+        in_own_process(import_extra, "no_such_module", "extra")
+    with pytest.raises(UserError, match="ended early"):
+        in_own_process(os._exit, 9)
