@@ -80,8 +80,10 @@ def _hardware() -> Iterator[tuple[str, str]]:
         return
     import torch
 
-    from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16, limit_threads
+    from fairseq_cmpt.kernels.library import library
+    from fairseq_cmpt.nn.hardware import default_device, limit_threads
     from fairseq_cmpt.nn.layer_norm import apex_layer_norm
+    from fairseq_cmpt.nn.precision import chosen_precision
 
     capability = torch.backends.cpu.get_cpu_capability()
     limit_threads()
@@ -89,8 +91,8 @@ def _hardware() -> Iterator[tuple[str, str]]:
     yield "cpu", f"{cores}, {torch.get_num_threads()} threads in use, {capability}"
     yield from _gpus()
     device = default_device().type
-    yield "bf16 training", "on" if has_fast_bf16(device) else f"off: this {device} has no bf16 instructions"
-    yield "attention", "fused" if device == "cuda" else "batched products in training, fused in translation"
+    yield "precision", f"training multiplies in {chosen_precision('auto', device)}"
+    yield "cpu kernels", "on" if library() else "off, so training is slower; they need gcc, and x86 with AVX2"
     yield "apex LayerNorm", "on" if device == "cuda" and apex_layer_norm() else "off; optional, and for GPUs only"
 
 

@@ -12,8 +12,9 @@ from torch.nn import functional as F
 from fairseq_cmpt.criterions.ranks import gather_rows
 from fairseq_cmpt.criterions.tagging import LabelLossConfig, tagging_terms
 from fairseq_cmpt.criterions.weighted import Sample, Term, WeightedCriterion
-from fairseq_cmpt.nn.losses import chunked_cross_entropy, info_nce
+from fairseq_cmpt.nn.losses import info_nce
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.nn.output_loss import chunked_cross_entropy, sampled_cross_entropy
 from fairseq_cmpt.nn.stacks import Encoded
 from fairseq_cmpt.support.errors import UserError
 
@@ -23,6 +24,9 @@ Similarity: Any = ChoiceEnum(["cosine", "dot"])
 @dataclass
 class JointConfig(LabelLossConfig):
     label_smoothing: float = field(default=0.0, metadata={"help": "of the decoder's loss"})
+    sampled_softmax: int = field(
+        default=0, metadata={"help": "train on a softmax over the batch's targets and this many other pieces; 0 is all"}
+    )
     decoder_weight: float = field(default=1.0, metadata={"help": "weight of translation or denoising"})
     mlm_weight: float = field(default=1.0, metadata={"help": "weight of the masked LM; with 0, no masks"})
     contrastive_weight: float = field(default=1.0, metadata={"help": "weight of InfoNCE, on parallel text"})
@@ -77,14 +81,21 @@ class JointCriterion(WeightedCriterion):
     def _cross_entropy(self, network: Network, source: Encoded, sample: Sample) -> Term:
         states, layout = network.decode(sample["net_input"]["prev_output_tokens"], source)
         targets = layout.pack(sample["target"])
-        loss, nll = chunked_cross_entropy(states, network.shared.weight, None, targets, self.cfg.label_smoothing)
+        loss, nll = self._output_loss(states, network.shared.weight, None, targets, self.cfg.label_smoothing)
         return Term(loss, len(targets), {"nll": nll})
 
     def _masked_lm(self, network: Network, encoded: Encoded, hidden: Tensor) -> Term:
         masked = (hidden != network.config.pad).nonzero().squeeze(1)
         states = network.mask_decoder(encoded.states[masked])
-        loss, _ = chunked_cross_entropy(states, network.shared.weight, network.mask_decoder.bias, hidden[masked])
+        loss, _ = self._output_loss(states, network.shared.weight, network.mask_decoder.bias, hidden[masked], 0)
         return Term(loss, len(masked), {})
+
+    def _output_loss(
+        self, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, smoothing: float
+    ) -> tuple[Tensor, Tensor]:
+        if self.training and self.cfg.sampled_softmax:
+            return sampled_cross_entropy(states, weight, bias, targets, smoothing, self.cfg.sampled_softmax)
+        return chunked_cross_entropy(states, weight, bias, targets, smoothing)
 
     def _contrastive(self, vectors: Tensor, sample: Sample) -> Term:
         """`vectors` holds one side of every pair, then the other."""

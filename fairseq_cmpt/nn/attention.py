@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fairseq_cmpt.kernels.attention import HEAD_WIDTH_MULTIPLE, Plan, packed_attention
+from fairseq_cmpt.kernels.library import serves
 from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.linear import Linear
 from fairseq_cmpt.nn.packing import Layout
@@ -24,6 +26,10 @@ class Attention(nn.Module):
         self.out_proj = Linear(width, width)
         self.register_state_dict_post_hook(_split_projections)
         self.register_load_state_dict_pre_hook(_fuse_projections)
+
+    def has_kernel(self, x: Tensor) -> bool:
+        fits = x.dtype == torch.float32 and x.shape[1] % (self.heads * HEAD_WIDTH_MULTIPLE) == 0
+        return self.training and not self.dropout.rate and fits and serves(x)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
         """All are [sentences, heads, length, head width]."""
@@ -48,6 +54,9 @@ class SelfAttention(Attention):
         self.qkv_proj = Linear(width, 3 * width)
 
     def forward(self, x: Tensor, layout: Layout, causal: bool) -> Tensor:
+        if self.has_kernel(x):
+            plan = Plan(self.heads, causal, layout.starts, layout.starts, layout.length)
+            return self.out_proj(packed_attention(plan, self.qkv_proj(x)))
         query, key, value = layout.split_heads(self.qkv_proj(x), 3, self.heads)
         context = self.attend(query, key, value, layout.attention_bias(causal, query.dtype))
         return self.out_proj(layout.merge_heads(context))
@@ -69,6 +78,11 @@ class CrossAttention(Attention):
         self.kv_proj = Linear(width, 2 * width)
 
     def forward(self, x: Tensor, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
+        if self.has_kernel(x):
+            plan = Plan(
+                self.heads, False, layout.starts, source_layout.starts, max(layout.length, source_layout.length)
+            )
+            return self.out_proj(packed_attention(plan, self.q_proj(x), self.kv_proj(source)))
         (query,) = layout.split_heads(self.q_proj(x), 1, self.heads)
         key, value = self.keys_and_values(source, source_layout)
         context = self.attend(query, key, value, source_layout.attention_bias(False, query.dtype))

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fairseq_cmpt.kernels.deep_norm import fused_deep_norm
+from fairseq_cmpt.kernels.library import serves
 from fairseq_cmpt.nn.attention import CrossAttention, SelfAttention
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.dropout import Dropout
@@ -23,8 +25,10 @@ class Layer(nn.Module):
         self.dropout = Dropout(config.dropout)
         self.activation_dropout = Dropout(config.activation_dropout)
 
-    def deep_norm(self, layer_norm: nn.Module, alpha: float, x: Tensor, f_of_x: Tensor) -> Tensor:
+    def deep_norm(self, layer_norm: nn.LayerNorm, alpha: float, x: Tensor, f_of_x: Tensor) -> Tensor:
         """Equations 7 and 8: LayerNorm(alpha * x + f(x))."""
+        if self.training and x.dtype == torch.float32 and serves(x):
+            return fused_deep_norm(layer_norm, alpha, x, f_of_x, self.dropout.rate)
         return layer_norm(torch.add(self.dropout(f_of_x), x, alpha=alpha))
 
     def feed_forward(self, x: Tensor) -> Tensor:

@@ -1,9 +1,11 @@
 """States are packed as [tokens, width], and padded only inside attention."""
 
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 
 class Layout:
@@ -30,6 +32,11 @@ class Layout:
         """Each sentence's first index among the packed tokens."""
         lengths = self.is_token.sum(1)
         return lengths.cumsum(0) - lengths
+
+    @cached_property
+    def starts(self) -> Tensor:
+        """`first_tokens`, then the number of tokens."""
+        return F.pad(self.is_token.sum(1).cumsum(0), (1, 0))
 
     def split_heads(self, packed: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
         """[tokens, parts * width] -> `parts` of [sentences, heads, length, head width], in one gather.

@@ -9,6 +9,7 @@ import torch
 from fairseq.optim import register_optimizer
 from torch import Tensor
 
+from fairseq_cmpt.kernels.product import has_fast_int16, product
 from fairseq_cmpt.nn.hardware import has_fast_bf16
 from fairseq_cmpt.nn.stacks import LAYER_MATRICES
 from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
@@ -60,8 +61,13 @@ def orthogonalized(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalized(matrices.mT).mT
     x = torch.nn.functional.normalize(matrices.float(), dim=(1, 2))  # type: ignore[arg-type]
-    x = x.bfloat16() if has_fast_bf16(x.device.type) else x
     linear, cubic, quintic = _QUINTIC
+    if x.is_cpu and has_fast_int16():
+        for _ in range(_ITERATIONS):
+            gram = product(x, x.mT)
+            x = product(product(gram, gram, gram, beta=cubic, alpha=quintic), x, x, beta=linear)
+        return x
+    x = x.bfloat16() if has_fast_bf16(x.device.type) else x
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)

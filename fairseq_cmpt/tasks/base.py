@@ -15,7 +15,8 @@ from fairseq_cmpt.corpus.labels import LabelSets
 from fairseq_cmpt.criterions.weighted import WeightedCriterion, mean_losses
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
-from fairseq_cmpt.nn.hardware import avoid_cudnn_attention, has_fast_bf16, keep_freed_memory, limit_threads
+from fairseq_cmpt.nn.hardware import avoid_cudnn_attention, keep_freed_memory, limit_threads
+from fairseq_cmpt.nn.precision import chosen_precision, products_in
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.saved.stored_model import StoredModel
@@ -28,14 +29,14 @@ from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
 
-Precision: Any = ChoiceEnum(["auto", "bf16", "fp32"])
+Precision: Any = ChoiceEnum(["auto", "int16", "bf16", "fp32"])
 
 
 @dataclass
 class TaskConfig(FairseqDataclass):
     data: str = flag(MISSING, "a folder from `cmpt prepare` or `cmpt nli prepare`")
     init_from: Optional[str] = flag(None, "start from this checkpoint or model folder; a resumed run overrides it")
-    precision: Precision = flag("auto", "of training's matrix products; auto is bf16 where the hardware has it")
+    precision: Precision = flag("auto", "of training's matrix products; auto is the fastest that the hardware has")
     valid_lines: Optional[int] = flag(None, "validate on this many lines of each text, always the same")
     max_seconds: Optional[float] = flag(None, "end training by the clock; a resumed run counts its earlier time too")
     check_interval: Optional[int] = flag(None, "validate after this many updates, and less often as the run grows")
@@ -132,9 +133,10 @@ class CMPTTask(FairseqTask):
         # For a rank that has run out, fairseq may pass a valid batch. That lacks losses which other ranks wait for.
         sample = self._last_batch = (self._last_batch or sample) if ignore_grad else sample
         try:
-            with self._autocast(next(model.parameters()), isinstance(optimizer, AMPOptimizer)):
-                loss, sample_size, logs = criterion(model, {**sample, "is_dummy": ignore_grad})
-            optimizer.backward(loss * 0 if ignore_grad else loss)
+            with products_in(str(self.cfg.precision), weight := next(model.parameters())):
+                with self._autocast(weight, isinstance(optimizer, AMPOptimizer)):
+                    loss, sample_size, logs = criterion(model, {**sample, "is_dummy": ignore_grad})
+                optimizer.backward(loss * 0 if ignore_grad else loss)
         except RuntimeError as error:
             if is_out_of_gpu_memory(error):
                 raise BatchTooLarge(sample) from None
@@ -171,6 +173,6 @@ class CMPTTask(FairseqTask):
         device, precision = weight.device.type, str(self.cfg.precision)
         if fairseq_amp and device == "cuda":
             return torch.autocast(device, torch.float16)
-        wanted = precision == "bf16" or (precision == "auto" and has_fast_bf16(device))
+        wanted = chosen_precision(precision, device) == "bf16"
         # The cache would hold a copy of every weight, which activation checkpointing exists to avoid.
         return torch.autocast(device, torch.bfloat16, wanted and weight.dtype == torch.float32, cache_enabled=False)

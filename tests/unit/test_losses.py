@@ -5,7 +5,8 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from fairseq_cmpt.nn.losses import chunked_cross_entropy, info_nce
+from fairseq_cmpt.nn.losses import info_nce
+from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])

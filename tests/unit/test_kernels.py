@@ -1,0 +1,129 @@
+"""Each compiled kernel against torch's own operations in float64."""
+
+import random
+import shutil
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from fairseq_cmpt.kernels import library
+from fairseq_cmpt.kernels.deep_norm import fused_deep_norm
+from fairseq_cmpt.kernels.product import int16_products, product
+from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
+from fairseq_cmpt.nn.precision import chosen_precision
+from fairseq_cmpt.support.errors import UserError
+from helpers import PAD, padded, small_network
+
+needs_kernels = pytest.mark.skipif(
+    torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="the kernels are for x86 processors"
+)
+
+
+@pytest.fixture
+def fresh_library():
+    library.library.cache_clear()
+    yield
+    library.library.cache_clear()
+
+
+def error_of(found, exact):
+    return float((found - exact).norm() / exact.norm())
+
+
+@needs_kernels
+def test_products_of_any_shape_layout_and_scale_are_more_exact_than_bf16():
+    rng = random.Random(0)
+    torch.manual_seed(0)
+    for _ in range(150):
+        stack, (rows, depth, columns) = rng.choice([(), (3,)]), (rng.choice([1, 2, 7, 32, 45, 257, 530]) for _ in "abc")
+        a, b = (
+            torch.randn(*stack, *shape) if rng.random() < 0.5 else torch.randn(*stack, *shape[::-1]).mT
+            for shape in ((rows, depth), (depth, columns))
+        )
+        a *= 10 ** (12 * torch.rand(rows, 1) - 6)
+        addend = rng.choice([None, torch.randn(columns), torch.randn(*stack, rows, columns)])
+        exact = 2 * a.double() @ b.double() + (0 if addend is None else 3 * addend)
+        bound = 2 * a.norm(dim=-1, keepdim=True) * b.norm(dim=-2, keepdim=True)
+        assert ((product(a, b, addend, alpha=2, beta=3) - exact).abs() <= 1e-4 * bound + 1e-6 * exact.abs()).all()
+
+
+@needs_kernels
+def test_products_neither_overflow_nor_hide_what_is_not_finite():
+    for x in (torch.ones(40, 700), torch.eye(40, 700), -torch.ones(40, 700) * 1e15, torch.zeros(40, 700)):
+        torch.testing.assert_close(product(x, x.T), x @ x.T, rtol=1e-3, atol=0)
+    for bad in (torch.nan, torch.inf):
+        x = torch.ones(40, 40).index_put_((torch.tensor(3), torch.tensor(5)), torch.tensor(bad))
+        assert not product(x, torch.ones(40, 9))[3].isfinite().any()
+        assert not product(x.T, torch.ones(40, 9))[5].isfinite().any()
+
+
+def loss_and_gradients(network):
+    rng = random.Random(0)
+    sources, previous = ([rng.choices(range(4, 40), k=n) for n in rng.sample(range(1, 33), 32)] for _ in "ab")
+    states, layout = network.train().decode(padded(previous), network.encode(padded(sources, left=True)))
+    loss, _ = chunked_cross_entropy(states, network.shared.weight, None, layout.pack(padded(previous)).roll(1), 0.1)
+    loss.backward()
+    reached = {name: one.grad for name, one in network.named_parameters() if one.grad is not None}
+    return {"loss": loss.detach(), **reached}
+
+
+@needs_kernels
+@pytest.mark.parametrize(("int16", "tolerance"), [(False, 2e-5), (True, 2e-3)])
+@pytest.mark.parametrize("width", [64, 192])
+def test_a_network_has_the_same_loss_and_gradients_through_the_kernels(monkeypatch, int16, tolerance, width):
+    used, call = set(), library.library().__getattribute__
+    for name in library._SIGNATURES:
+        kernel = call(name)
+        monkeypatch.setattr(library.library(), name, lambda *all_, n=name, k=kernel: used.add(n) or k(*all_))
+    exact = loss_and_gradients(small_network(width=width, pad=PAD).double())
+    assert not used
+    with int16_products(int16):
+        found = loss_and_gradients(small_network(width=width))
+    assert used == set(library._SIGNATURES) - (set() if int16 else {"product"})
+    assert max(error_of(found[name], exact[name]) for name in exact) < tolerance
+
+
+@needs_kernels
+def test_fused_dropout_is_fair_and_the_way_back_drops_the_same_units():
+    torch.manual_seed(0)
+    norm, x, f = torch.nn.LayerNorm(100), torch.randn(600, 100), torch.randn(600, 100, requires_grad=True)
+    outputs, masks = [], []
+    for _ in range(2):
+        outputs.append(fused_deep_norm(norm, 1.5, x, f, 0.3))
+        masks.append(torch.autograd.grad(outputs[-1], f, torch.randn(600, 100))[0] != 0)
+    torch.testing.assert_close(outputs[0], F.layer_norm(1.5 * x + f * masks[0] / 0.7, (100,)))
+    kept = masks[0].float()
+    assert kept.mean() == pytest.approx(0.7, abs=0.01)
+    for other in (masks[1], kept.roll(1, 0), kept.roll(1, 1)):
+        assert (kept * other).mean() == pytest.approx(0.49, abs=0.01)
+
+
+@needs_kernels
+def test_products_do_not_depend_on_the_number_of_threads():
+    torch.manual_seed(0)
+    a, b, threads, found = torch.randn(70, 600), torch.randn(600, 200), torch.get_num_threads(), []
+    for count in (1, 3, threads):
+        torch.set_num_threads(count)
+        found.append(product(a, b))
+    assert found[0].equal(found[1])
+
+
+def test_without_a_compiler_training_gives_the_same_gradients(monkeypatch, fresh_library, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert library.library() is None
+    assert chosen_precision("auto", "cpu") != "int16"
+    with pytest.raises(UserError, match="needs gcc"):
+        chosen_precision("int16", "cpu")
+    found, exact = (loss_and_gradients(small_network(width=64).to(dtype)) for dtype in (torch.float32, torch.float64))
+    assert max(error_of(found[name], exact[name]) for name in exact) < 2e-5
+
+
+@needs_kernels
+def test_a_cache_that_cannot_be_written_does_not_cost_the_kernels(monkeypatch, fresh_library, tmp_path):
+    built = library.library()._name
+    library.library.cache_clear()
+    monkeypatch.setattr(library, "_compile", lambda folder: shutil.copy(built, folder))
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    assert product(torch.full((1, 1), 2.0), torch.full((1, 1), 3.0)).item() == pytest.approx(6)
