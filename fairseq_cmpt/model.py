@@ -109,7 +109,7 @@ class Model:
     @cached_property
     def translator(self) -> Translator:
         if self._weights is None:
-            return Translator(self.card, CTranslate2Engine(self._path, self.card, self._device))
+            return Translator(self.card, CTranslate2Engine(self.card, self._path, self._device))
         return Translator(self.card, fastest_engine(self.card, self._weights, self._device))
 
     @cached_property

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from fairseq_cmpt.interop.to_ctranslate2 import write_ctranslate2
 from fairseq_cmpt.interop.to_huggingface import write_huggingface
+from fairseq_cmpt.saved.arrays import in_float32
+from fairseq_cmpt.saved.ctranslate2_files import ctranslate2_files
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import new_folder
@@ -17,7 +18,9 @@ def export(model: Path, out: Path, format: str, quantization: str = "float32", o
         stored.save(out, overwrite)
     elif format == "ctranslate2":
         with new_folder(out, "CTranslate2 export", overwrite) as folder:
-            write_ctranslate2(stored, folder, quantization)
+            for name, content in ctranslate2_files(stored.card, in_float32(stored.weights), quantization).items():
+                (folder / name).write_bytes(content)
+            stored.card.save(folder)
     else:
         with new_folder(out, "Hugging Face export", overwrite) as folder:
             write_huggingface(stored, folder)

@@ -5,7 +5,6 @@ from typing import Any
 
 from torch.nn import functional as F
 
-from fairseq_cmpt.interop.folding import fold_deepnorm
 from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text import normalization
@@ -17,7 +16,7 @@ _CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
 
 def write_huggingface(stored: StoredModel, folder: Path) -> None:
     transformers = import_extra("transformers", "huggingface")
-    config, tokenizer, weights = stored.card.config, stored.card.translating_tokenizer(), fold_deepnorm(stored)
+    config, tokenizer, weights = stored.card.config, stored.card.translating_tokenizer(), stored.as_bart()
     positions = max(config.encoder.max_positions, config.decoder.max_positions)
     language = (stored.card.targets or tokenizer.languages)[0]
     start, *forced = tokenizer.target_frame(language).before

@@ -1,6 +1,8 @@
 """A model folder's weights as NumPy arrays, for translating without the seconds that importing torch takes."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -19,3 +21,11 @@ def read_arrays(folder: Path) -> dict[str, np.ndarray] | None:
             return {name.removeprefix(PREFIX): file.get_tensor(name) for name in names}
     except (SafetensorError, OSError):
         return None
+
+
+def in_float32(weights: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Of arrays, or of tensors on the CPU. Those in float32 are not copied."""
+    return {
+        name: weight.astype(np.float32, copy=False) if isinstance(weight, np.ndarray) else weight.float().numpy()
+        for name, weight in weights.items()
+    }

@@ -1,6 +1,5 @@
 """A model's description, which checkpoints, model folders and exports all carry. It needs no torch."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -38,11 +37,6 @@ class ModelCard:
         tokenizer = self.translating_tokenizer()
         listed = self.shortlists.get(language, range(len(tokenizer)))
         return sorted({*listed, tokenizer.eos} - {*tokenizer.banned_ids})
-
-    def vocabulary_map(self, languages: Iterable[str]) -> str:
-        """The pieces of these languages, as CTranslate2 reads them from `vmap.txt`."""
-        ids = sorted({index for language in languages for index in self.writable_ids(language)})
-        return f"\t{self.translating_tokenizer().spell(ids)}\n"
 
     @classmethod
     def load(cls, folder: Path) -> "ModelCard":

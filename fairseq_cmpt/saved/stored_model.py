@@ -16,9 +16,10 @@ from torch import Tensor
 
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.nn.network import Network
-from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE
+from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE, in_float32
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.saved.checkpoints import is_whole
+from fairseq_cmpt.saved.folding import fold_deepnorm
 from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL
@@ -47,6 +48,11 @@ class StoredModel:
             if history:
                 history.save(scratch)
             write_weights({PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
+
+    def as_bart(self) -> dict[str, Tensor]:
+        """The weights of a plain post-LayerNorm Transformer that computes the same."""
+        folded = fold_deepnorm(self.card.config, in_float32(self.weights))
+        return {name: torch.from_numpy(weight) for name, weight in folded.items()}
 
     def network(self) -> Network:
         with torch.device("meta"):

@@ -2,10 +2,20 @@
 
 import json
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
+from fairseq_cmpt.saved.ctranslate2_files import (
+    CONFIG_FILE,
+    SHORTLIST_FILE,
+    VOCABULARY_FILE,
+    ctranslate2_files,
+    shortlist_file,
+)
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.translation.ctranslate2_devices import CPU, CUBLAS_REMEDY, Device, load_pips_cublas, named_device
@@ -20,18 +30,19 @@ _IMPOSSIBLE = -1e9  # a beam wider than the choice of pieces is filled up with h
 class CTranslate2Engine:
     batch_hypotheses = 320
 
-    def __init__(self, folder: Path, card: ModelCard, device: str | None = None) -> None:
+    def __init__(self, card: ModelCard, model: Path | Mapping[str, np.ndarray], device: str | None = None) -> None:
+        """`model` is an export, or a `Network`'s state dict, which is converted in memory."""
         self.library = import_extra("ctranslate2", "ctranslate2")
-        self.folder, self.card, self.tokenizer = folder, card, card.translating_tokenizer()
+        self.card, self.tokenizer, self._model = card, card.translating_tokenizer(), model
         self.device, self._may_fall_back = named_device(self.library, device), device is None
-        self._written_at = (folder / CTRANSLATE2_FILE).stat().st_mtime_ns
         self._searchers: dict[tuple[str | None, Device], Any] = {}
         self._samplers: dict[tuple[str | None, Device], Any] = {}
         self._banned = [[self.tokenizer.symbols[index]] for index in self.tokenizer.banned_ids]
-        # An export of format 1 puts the first and the last token around a source by itself.
-        self._unframed = (
-            slice(1, -1) if json.loads((folder / "config.json").read_bytes())["add_source_bos"] else slice(None)
-        )
+        self._name, self._unframed = "this model", slice(None)
+        if isinstance(model, Path):
+            self._name, self._written_at = str(model), (model / CTRANSLATE2_FILE).stat().st_mtime_ns
+            if json.loads((model / CONFIG_FILE).read_bytes())["add_source_bos"]:
+                self._unframed = slice(1, -1)  # an export of format 1 frames a source by itself
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         started = [(batch, self._start(batch, options)) for batch in batches]
@@ -82,17 +93,17 @@ class CTranslate2Engine:
         opened = self._samplers if options.sampling else self._searchers
         key = language if language in self.card.shortlists else None, device
         if key not in opened:
-            if (self.folder / CTRANSLATE2_FILE).stat().st_mtime_ns != self._written_at:
-                raise UserError(f"{self.folder} was replaced while it was in use; load it again")
             try:
                 opened[key] = self._open(*key, options.sampling)
+            except UserError:
+                raise
             except (RuntimeError, ValueError) as error:
                 self._fall_back_or_refuse(device, str(error))
                 return self._translator(language, options)
         return opened[key]
 
     def _fall_back_or_refuse(self, device: Device, cause: str) -> None:
-        problem = f"CTranslate2 cannot run {self.folder} on {device}: {cause}"
+        problem = f"CTranslate2 cannot run {self._name} on {device}: {cause}"
         if device == CPU:
             raise UserError(f"{problem}; export it again") from None
         problem += f" ({CUBLAS_REMEDY})" * ("cublas" in cause.lower())
@@ -104,22 +115,31 @@ class CTranslate2Engine:
     def _open(self, shortlisted: str | None, device: Device, sampling: bool) -> Any:
         # A batch on each core is faster than all cores on each batch. But draws would depend on which worker is free.
         workers, threads = (usable_cores(), 1) if device == CPU and not sampling else (1, usable_cores())
-        files = None
-        if shortlisted:
-            names = (CTRANSLATE2_FILE, "config.json", "shared_vocabulary.json")
-            files = {name: (self.folder / name).read_bytes() for name in names}
-            files["vmap.txt"] = self.card.vocabulary_map([shortlisted]).encode()
         if device != CPU:
             load_pips_cublas()
         translator = self.library.Translator(
-            str(self.folder),
+            self._name,
             device.kind,
             device_index=device.number,
             inter_threads=workers,
             intra_threads=threads,
-            files=files,
+            files=self._files(shortlisted),
         )
         if device != CPU:  # a missing cuBLAS, or a GPU that it was not built for, shows only at the first product
             end = [self.tokenizer.symbols[self.tokenizer.eos]]
             translator.translate_batch([end], target_prefix=[end], beam_size=1, max_decoding_length=2)
         return translator
+
+    def _files(self, shortlisted: str | None) -> dict[str, bytes] | None:
+        """None if it can read the export by itself, which takes less memory."""
+        if not isinstance(self._model, Path):
+            files = ctranslate2_files(self.card, self._model)
+        elif (self._model / CTRANSLATE2_FILE).stat().st_mtime_ns != self._written_at:
+            raise UserError(f"{self._model} was replaced while it was in use; load it again")
+        elif shortlisted:
+            files = {
+                name: (self._model / name).read_bytes() for name in (CTRANSLATE2_FILE, CONFIG_FILE, VOCABULARY_FILE)
+            }
+        else:
+            return None
+        return files | ({SHORTLIST_FILE: shortlist_file(self.card, [shortlisted])} if shortlisted else {})

@@ -1,6 +1,7 @@
-"""Chooses the engine for a model's weights: NumPy on a CPU, and fairseq's generator on a GPU."""
+"""Chooses the engine for a model's weights. They all give the same text."""
 
 import ctypes
+import importlib
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,19 +9,36 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fairseq_cmpt.saved.arrays import in_float32
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
 from fairseq_cmpt.translation.numpy_engine import NumpyEngine
-from fairseq_cmpt.translation.search import Engine
+from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 
 if TYPE_CHECKING:
     from fairseq_cmpt.models.cmpt import CMPTModel
 
 
+class ConvertingEngine:
+    """Searches with CTranslate2. NumPy draws the samples, so that a seed gives the same text in every install."""
+
+    batch_hypotheses = NumpyEngine.batch_hypotheses
+
+    def __init__(self, card: ModelCard, weights: Mapping[str, np.ndarray]) -> None:
+        self._searcher, self._sampler = CTranslate2Engine(card, weights, "cpu"), NumpyEngine(card, weights)
+
+    def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
+        return (self._sampler if options.sampling else self._searcher).search(batches, options)
+
+    def seed(self, seed: int) -> None:
+        self._sampler.seed(seed)
+
+
 def fastest_engine(card: ModelCard, weights: Mapping[str, Any], device: str | None = None) -> Engine:
     """`weights` is a `Network`'s state dict, of tensors or of arrays."""
-    card.translating_tokenizer()
+    card.translating_tokenizer()  # refuses an encoder alone
     if means_cpu(device):
-        return NumpyEngine(card, {name: _as_float32(weight) for name, weight in weights.items()})
+        return (ConvertingEngine if _can_use_ctranslate2() else NumpyEngine)(card, in_float32(weights))
     from fairseq_cmpt.saved.stored_model import StoredModel
     from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 
@@ -28,9 +46,9 @@ def fastest_engine(card: ModelCard, weights: Mapping[str, Any], device: str | No
 
 
 def engine_in_training(card: ModelCard, model: "CMPTModel") -> Engine:
-    """For the weights as they are now. It takes no GPU memory for a copy of them."""
+    """For the weights as they are now. It loads no other library into a long run, and copies nothing on a GPU."""
     if model.model.shared.weight.is_cpu:
-        return fastest_engine(card, model.model.state_dict(), "cpu")
+        return NumpyEngine(card, in_float32(model.model.state_dict()))
     from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 
     return FairseqEngine(card, [model])
@@ -53,5 +71,11 @@ def _has_gpu_driver() -> bool:
     return True
 
 
-def _as_float32(weight: Any) -> np.ndarray:
-    return weight.astype(np.float32, copy=False) if isinstance(weight, np.ndarray) else weight.float().numpy()
+def _can_use_ctranslate2() -> bool:
+    """Nobody asked for it, so it must not fail. Outside Linux, its OpenMP library may clash with torch's."""
+    if sys.platform != "linux" and "torch" in sys.modules:
+        return False
+    try:
+        return hasattr(importlib.import_module("ctranslate2"), "Translator")
+    except (ImportError, OSError):
+        return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from threading import Lock
 
 import numpy as np
@@ -22,17 +23,22 @@ class NumpyEngine:
 
     def __init__(self, card: ModelCard, weights: Mapping[str, np.ndarray]) -> None:
         """`weights` is a `Network`'s state dict, in float32."""
-        self.card, self.network = card, NumpyNetwork(card.config, weights)
+        self.card, self._weights = card, weights
         self._outputs: dict[str, Output] = {}
         self._random = np.random.default_rng()
+
+    @cached_property
+    def network(self) -> NumpyNetwork:
+        return NumpyNetwork(self.card.config, self._weights)
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         def search_one(batch: Batch, random: np.random.Generator) -> list[list[Candidate]]:
             with np.errstate(all="ignore"):  # infinities are meant
                 return search_batch(self.network, self._output(batch.language), batch, options, random)
 
+        randoms = self._random.spawn(len(batches)) if options.sampling else [self._random] * len(batches)
         # A batch on each core is faster than all cores on each batch.
-        cores, randoms = usable_cores(), self._random.spawn(len(batches))
+        cores = usable_cores()
         workers = min(cores, len(batches), _MAX_WORKERS)
         with _one_search_at_a_time, blas_threads(1 if workers > 1 else cores) as is_set:
             if workers > 1 and is_set:

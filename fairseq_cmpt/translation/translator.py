@@ -55,7 +55,10 @@ class Translator:
         language = self.target_language(to)
         room = self.card.config.encoder.max_positions - self.tokenizer.source_frame(language).size
         sources = [transform_source(line, self.tokenizer.transforms) for line in lines]
-        parts = [encode_in_parts(source.text, self.tokenizer, room) for source in sources]
+        parts = [
+            [ids] if len(ids) <= room and source.text.strip() else encode_in_parts(source.text, self.tokenizer, room)
+            for source, ids in zip(sources, self.tokenizer.encode_batch([one.text for one in sources]), strict=True)
+        ]
         sentences = [_Sentence(line, ids) for line, of_line in enumerate(parts) for ids in of_line]
         found = iter(self._search(sentences, language, options))
         return [

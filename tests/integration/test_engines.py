@@ -17,11 +17,13 @@ from torch.nn import functional as F
 import fairseq_cmpt
 import toy_framing  # noqa: F401
 from fairseq_cmpt.interop.export import export
+from fairseq_cmpt.saved.arrays import in_float32
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation import ctranslate2_engine
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
+from fairseq_cmpt.translation.numpy_engine import NumpyEngine
 from fairseq_cmpt.translation.numpy_network import gelu
 from fairseq_cmpt.translation.search import Batch, SearchOptions
 from helpers import EOS, run, small_network
@@ -52,10 +54,12 @@ def save_both(stored, folder):
 
 
 def engines_of(folder, device="cpu"):
+    stored = StoredModel.load(folder / "model")
     return {
-        "numpy": fairseq_cmpt.load(folder / "model", "cpu").translator.engine,
+        "numpy": NumpyEngine(stored.card, in_float32(stored.weights)),
+        "converted in memory": fairseq_cmpt.load(folder / "model", "cpu").translator.engine,
         "ctranslate2": fairseq_cmpt.load(folder / "export", device).translator.engine,
-        "fairseq": FairseqEngine.of(StoredModel.load(folder / "model"), device),
+        "fairseq": FairseqEngine.of(stored, device),
     }
 
 
@@ -155,6 +159,18 @@ def test_threads_change_nothing(engines, tokenizer, monkeypatch, sampling):
         return engines["numpy"].search(batches, SearchOptions(sampling=sampling))
 
     assert found("1") == found("3")
+
+
+def test_a_model_folder_takes_ctranslate2_if_it_is_there_and_gives_the_same_text_without(folder, monkeypatch):
+    def translated():
+        model = fairseq_cmpt.load(folder / "model", "cpu")
+        model.translator.engine.seed(3)
+        texts = [model.translate(["ཀ ཁ", "ག"], "zh", sampling=sampling) for sampling in (False, True)]
+        return type(model.translator.engine).__name__, texts
+
+    engine, texts = translated()
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)
+    assert (engine, translated()) == ("ConvertingEngine", ("NumpyEngine", texts))
 
 
 def test_half_precision_weights_translate(folder, tmp_path):

@@ -65,6 +65,17 @@ def test_stock_transformers_translates_into_each_language(checkpoint, tmp_path):
         assert theirs.batch_decode(output, skip_special_tokens=True) == expected
 
 
+@pytest.mark.parametrize(("kind", "tolerance"), [("int8", 0.1), ("float16", 0.005), ("bfloat16", 0.05)])
+def test_a_quantised_export_scores_nearly_as_the_exact_one(tokenizer, tmp_path, kind, tolerance):
+    model, scores = save(small_network(vocabulary_size=len(tokenizer), width=32), tokenizer, tmp_path / "model"), []
+    for quantization in ("float32", kind):
+        export(model, tmp_path / quantization, "ctranslate2", quantization)
+        pieces = [[tokenizer.spell(ids).split()] for ids in (SOURCE, TARGET)]
+        scores.append(ctranslate2.Translator(str(tmp_path / quantization)).score_batch(*pieces)[0].log_probs)
+    assert scores[1] == pytest.approx(scores[0], abs=tolerance)
+    assert scores[1] != scores[0]
+
+
 def test_exports_hand_the_shortlists_to_their_own_libraries(tokenizer, tmp_path):
     network = small_network(vocabulary_size=len(tokenizer))
     card = ModelCard(network.config, tokenizer, ("zh", "bo"), shortlists={"zh": (300, 301), "bo": (301, 305)})

@@ -1,8 +1,10 @@
 """Rewrites DeepNorm as a plain post-LayerNorm Transformer that computes exactly the same."""
 
-from torch import Tensor
+from collections.abc import Mapping
 
-from fairseq_cmpt.saved.stored_model import StoredModel
+import numpy as np
+
+from fairseq_cmpt.nn.config import NetworkConfig
 
 _READERS_OF_THE_RESIDUAL = (
     "self_attn.q_proj.weight",
@@ -13,13 +15,13 @@ _READERS_OF_THE_RESIDUAL = (
 )
 
 
-def fold_deepnorm(stored: StoredModel) -> dict[str, Tensor]:
+def fold_deepnorm(config: NetworkConfig, weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """BART's weights. Each LayerNorm but a stack's last now gives alpha * x, and each sublayer divides it out."""
-    folded = {"shared.weight": stored.weights["shared.weight"].float()}
+    folded = {"shared.weight": weights["shared.weight"]}
     for stack in ("encoder", "decoder"):
-        alpha = stored.weights[f"{stack}.alpha"].item()
-        last_norm = f"{stack}.layers.{getattr(stored.card.config, stack).layers - 1}.final_layer_norm."
-        for name, weight in stored.weights.items():
+        alpha = weights[f"{stack}.alpha"].item()
+        last_norm = f"{stack}.layers.{getattr(config, stack).layers - 1}.final_layer_norm."
+        for name, weight in weights.items():
             if not name.startswith(f"{stack}.") or name.endswith(".alpha"):
                 continue
             scale = 1.0
@@ -27,7 +29,7 @@ def fold_deepnorm(stored: StoredModel) -> dict[str, Tensor]:
                 scale = 1 / alpha
             elif ("layer_norm." in name or "layernorm_embedding." in name) and not name.startswith(last_norm):
                 scale = alpha
-            folded[name] = (weight.double() * scale).float()
-    if stored.card.config.token_types:  # a source is all of the first type
-        folded["encoder.embed_positions.weight"] += stored.weights["token_types.weight"][0]
+            folded[name] = weight * scale
+    if config.token_types:  # a source is all of the first type
+        folded["encoder.embed_positions.weight"] += weights["token_types.weight"][0]
     return folded
