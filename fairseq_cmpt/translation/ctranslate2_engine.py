@@ -78,7 +78,7 @@ class CTranslate2Engine:
     def _best(self, result: Any, batch: Batch, options: SearchOptions) -> list[Candidate]:
         found = zip(result.hypotheses, result.scores, strict=True)
         ended = [(pieces[len(batch.target_start) - 1 :], total) for pieces, total in found if total > _IMPOSSIBLE]
-        winners = ranked([(total, len(pieces)) for pieces, total in ended], batch, options)
+        winners = ranked([(total, len(pieces)) for pieces, total in ended], batch.max_length, options)
         ids = self.tokenizer.ids
         return [Candidate([ids[piece] for piece in ended[index][0]], score) for index, score in winners]
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class ConvertingEngine:
     """Searches with CTranslate2. NumPy draws the samples, so that a seed gives the same text in every install."""
 
-    batch_hypotheses = NumpyEngine.batch_hypotheses
+    batch_hypotheses = NumpyEngine.batch_hypotheses  # draws depend on it
 
     def __init__(self, card: ModelCard, weights: Mapping[str, np.ndarray]) -> None:
         self._searcher, self._sampler = CTranslate2Engine(card, weights, "cpu"), NumpyEngine(card, weights)

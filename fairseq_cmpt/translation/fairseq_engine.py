@@ -69,5 +69,5 @@ class FairseqEngine:
 def _best(hypotheses: list[dict[str, Any]], batch: Batch, options: SearchOptions) -> list[Candidate]:
     forced = len(batch.target_start) - 1
     ended = [(one["tokens"].tolist()[forced:-1], one["positional_scores"].tolist()[forced:]) for one in hypotheses]
-    winners = ranked([(sum(scores), len(ids)) for ids, scores in ended], batch, options)
+    winners = ranked([(sum(scores), len(ids)) for ids, scores in ended], batch.max_length, options)
     return [Candidate(ended[index][0], score, ended[index][1][: batch.max_length]) for index, score in winners]

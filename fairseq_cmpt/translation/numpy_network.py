@@ -46,7 +46,7 @@ class Norm:
     def __call__(self, x: ndarray) -> ndarray:
         """LayerNorm, in place."""
         x -= (x @ self._averaging)[:, None]
-        x *= ((np.square(x) @ self._averaging + self.epsilon) ** -0.5)[:, None]
+        x *= 1 / np.sqrt(np.square(x) @ self._averaging + self.epsilon)[:, None]
         x *= self.gain
         x += self.bias
         return x
@@ -126,21 +126,35 @@ class NumpyNetwork:
         self._token_type = weights["token_types.weight"][0] if config.token_types else 0
         self.encoder, self.decoder = Stack(config, weights, "encoder"), Stack(config, weights, "decoder")
 
-    def start_decoding(self, sources: list[list[int]]) -> "Decoding":
-        """Encodes the framed sources."""
-        stack, width, length = self.encoder, self.config.width, max(map(len, sources))
+    def start_decoding(self, batches: list[list[list[int]]]) -> "Decoding":
+        """Encodes each batch of framed sources by itself, with little padding, to decode them all together."""
+        lengths = np.array([len(ids) for sources in batches for ids in sources])
+        shape = len(lengths), lengths.max(), 2 * self.config.width
+        memories, first = [np.zeros(shape, np.float32) for _ in self.decoder.source_projections], 0
+        for sources in batches:
+            states, rows = self._encode(sources), slice(first, first := first + len(sources))
+            for memory, project in zip(memories, self.decoder.source_projections, strict=True):
+                memory[rows, : len(states) // len(sources)] = project(states).reshape(len(sources), -1, shape[2])
+        return Decoding(self, memories, _padding_bias(lengths))
+
+    def _encode(self, sources: list[list[int]]) -> ndarray:
+        """[sentences * longest, width]"""
+        stack, width, lengths = self.encoder, self.config.width, np.array(list(map(len, sources)))
+        length = lengths.max()
         tokens = np.array([ids + [self.config.pad] * (length - len(ids)) for ids in sources])
-        source_bias = np.where(tokens == self.config.pad, _HIDDEN, np.float32(0)).T
-        bias = source_bias.repeat(length, 1)
         x = self.embedding[tokens] + (stack.positions[:length] + self._token_type)
-        x = stack.embedding_norm(x.reshape(-1, width))
+        x, bias = stack.embedding_norm(x.reshape(-1, width)), _padding_bias(lengths).repeat(length, 1)
         for attention, feed_forward in zip(stack.self_attention, stack.feed_forward, strict=True):
             projected = attention.first(x)
             memory = projected[:, width:].reshape(len(sources), length, -1)
             x = attention.finish(x, attend(projected[:, :width], memory, bias, stack.heads))
             x = feed_forward.finish(x, gelu(feed_forward.first(x)))
-        memories = [project(x).reshape(len(sources), length, -1) for project in self.decoder.source_projections]
-        return Decoding(self, memories, source_bias)
+        return x
+
+
+def _padding_bias(lengths: ndarray) -> ndarray:
+    """[longest, sentences]"""
+    return np.where(np.arange(lengths.max())[:, None] < lengths, np.float32(0), _HIDDEN)
 
 
 class Decoding:
@@ -159,8 +173,8 @@ class Decoding:
         """From each hypothesis's newest token, [sentences, group], to the decoder's states, [hypotheses, width]."""
         stack, width, (rows, group) = self._network.decoder, self._network.config.width, tokens.shape
         if len(self._ancestors) + group > self._histories[0].shape[1]:
-            self._repack(np.arange(rows), group)
-        own_slot = np.tile((1 - np.eye(group, dtype=np.float32)) * _HIDDEN, rows)
+            self._make_room(rows, group)
+        own_slot = np.where(np.arange(rows * group) % group == np.arange(group)[:, None], np.float32(0), _HIDDEN)
         self._ancestors = np.concatenate([self._ancestors, own_slot])
         slots, source_bias = len(self._ancestors), self._source_bias.repeat(group, 1)
 
@@ -177,18 +191,22 @@ class Decoding:
         return x
 
     def go_on(self, rows: ndarray, parents: ndarray) -> None:
-        """Keeps only these sentences. `parents`, [len(rows), group], numbers the hypotheses of the last step."""
+        """Keeps these sentences, in this order. `parents`, [len(rows), group], numbers the last step's hypotheses."""
         self._ancestors = self._ancestors.take(parents.ravel(), 1)
-        if len(rows) < len(self._sources[0]):
-            self._sources, self._source_bias = [memory[rows] for memory in self._sources], self._source_bias[:, rows]
-            self._repack(rows, parents.shape[1])
+        moved = np.flatnonzero(rows != np.arange(len(rows)))
+        if len(moved) or len(rows) < len(self._sources[0]):
+            for memories in (self._sources, self._histories):
+                for layer, memory in enumerate(memories):
+                    memory[moved] = memory[rows[moved]]
+                    memories[layer] = memory[: len(rows)]
+            self._source_bias = self._source_bias[:, rows]
 
-    def _repack(self, rows: ndarray, group: int) -> None:
-        """Makes room in these rows, and drops the slots that no hypothesis descends from, which are most."""
-        ancestors = self._ancestors.reshape(len(self._ancestors), len(rows), group)
+    def _make_room(self, rows: int, group: int) -> None:
+        """Also drops the slots that no hypothesis descends from, which are most."""
+        ancestors, each_row = self._ancestors.reshape(len(self._ancestors), rows, group), np.arange(rows)
         is_dead = ancestors.max(2) < 0
         kept = is_dead.argsort(0, kind="stable")[: len(is_dead) - is_dead.sum(0).min()]  # [slots, rows]
-        self._ancestors = ancestors[kept, np.arange(len(rows))].reshape(len(kept), len(rows) * group)
+        self._ancestors = ancestors[kept, each_row].reshape(len(kept), rows * group)
         for layer, old in enumerate(self._histories):
-            self._histories[layer] = np.empty((len(rows), len(kept) + _SPARE_STEPS * group, old.shape[2]), np.float32)
-            self._histories[layer][:, : len(kept)] = old[rows[:, None], kept.T]
+            self._histories[layer] = np.empty((rows, len(kept) + _SPARE_STEPS * group, old.shape[2]), np.float32)
+            self._histories[layer][:, : len(kept)] = old[each_row[:, None], kept.T]

@@ -1,4 +1,4 @@
-"""Beam search and sampling over one batch, in NumPy. `search.py` states the rules, which every engine follows."""
+"""Beam search and sampling in NumPy. `search.py` states the rules, which every engine follows."""
 
 from typing import NamedTuple
 
@@ -28,21 +28,23 @@ class Hypotheses(NamedTuple):
         )
 
 
-def search_batch(
-    network: NumpyNetwork, output: Output, batch: Batch, options: SearchOptions, random: np.random.Generator
+def search_together(
+    network: NumpyNetwork, output: Output, batches: list[Batch], options: SearchOptions, random: np.random.Generator
 ) -> list[list[Candidate]]:
+    """For each source of these batches, which are of one language."""
     # A draw is a search of its own, with a beam of one.
     beam, copies = (1, options.nbest) if options.sampling else (options.hypotheses, 1)
-    decoding = network.start_decoding([ids for ids in batch.sources for _ in range(copies)])
-    count = len(batch.sources) * copies
-    for token in batch.target_start:
+    decoding = network.start_decoding([[ids for ids in batch.sources for _ in range(copies)] for batch in batches])
+    limits = np.repeat([batch.max_length for batch in batches], [len(batch.sources) * copies for batch in batches])
+    count = len(limits)
+    for token in batches[0].target_start:
         states = decoding.step(np.full((count, 1), token))
 
     sentences, ended = np.arange(count), [list[tuple[float, ndarray, ndarray]]() for _ in range(count)]
     endings, best_has_ended = np.zeros(count, int), np.zeros(count, bool)
     open_ones = Hypotheses(np.zeros((count, 0), int), np.zeros((count, 1), np.float32))
     room = np.empty((count * beam, len(output.ids)), np.float32)  # fresh memory at each step would have to be paged in
-    for step in range(batch.max_length):
+    for step in range(limits.max()):
         logits = np.matmul(states, output.weight.T, out=room[: len(states)])
         if step == 0:
             logits[:, 0] = -np.inf
@@ -54,8 +56,8 @@ def search_batch(
         else:
             totals, parents, pieces = _best_candidates(logits, so_far, beam)
 
-        is_last = step + 1 == batch.max_length
-        ends = ((pieces[:, :beam] == 0) | is_last) & (totals[:, :beam] > -np.inf)
+        is_last = limits[sentences] == step + 1
+        ends = ((pieces[:, :beam] == 0) | is_last[:, None]) & (totals[:, :beam] > -np.inf)
         if len((places := ends.nonzero())[0]):
             new = open_ones.extended(parents[places], pieces[places], totals[places])
             for sentence, *hypothesis in zip(sentences[places[0]].tolist(), totals[places].tolist(), *new, strict=True):
@@ -64,8 +66,8 @@ def search_batch(
             best_has_ended[sentences] |= ends[:, 0]
 
         totals = np.where(pieces == 0, -np.inf, totals)
-        is_done = (best_has_ended & (endings >= beam))[sentences] | (totals.max(1) == -np.inf)
-        if is_last or not len(rows := np.flatnonzero(~is_done)):
+        is_done = (best_has_ended & (endings >= beam))[sentences] | is_last | (totals.max(1) == -np.inf)
+        if not len(rows := _remaining(is_done)):
             break
         places = rows[:, None], (-totals[rows]).argsort(1, kind="stable")[:, :beam]
         sentences, open_ones = sentences[rows], open_ones.extended(parents[places], pieces[places], totals[places])
@@ -73,16 +75,26 @@ def search_batch(
         states = decoding.step(output.ids[pieces[places]])
 
     return [
-        _best(output, [one for draw in ended[first : first + copies] for one in draw], batch, options)
+        _best(output, [one for draw in ended[first : first + copies] for one in draw], int(limits[first]), options)
         for first in range(0, count, copies)
     ]
 
 
+def _remaining(is_done: ndarray) -> ndarray:
+    """The rows that go on. The last ones fill the gaps, so that the others' keys and values stay where they are."""
+    remaining = np.flatnonzero(~is_done)
+    rows = np.arange(len(remaining))
+    rows[is_done[: len(rows)]] = remaining[remaining >= len(rows)]
+    return rows
+
+
 def _best(
-    output: Output, ended: list[tuple[float, ndarray, ndarray]], batch: Batch, options: SearchOptions
+    output: Output, ended: list[tuple[float, ndarray, ndarray]], max_length: int, options: SearchOptions
 ) -> list[Candidate]:
     candidates = []
-    for index, score in ranked([(total, len(pieces) - (not pieces[-1])) for total, pieces, _ in ended], batch, options):
+    for index, score in ranked(
+        [(total, len(pieces) - (not pieces[-1])) for total, pieces, _ in ended], max_length, options
+    ):
         _, pieces, running = ended[index]
         text = pieces if pieces[-1] else pieces[:-1]
         candidates.append(Candidate(output.ids[text].tolist(), score, (running[1:] - running[:-1]).tolist()))

@@ -71,11 +71,11 @@ class Engine(Protocol):
         """Makes sampling repeatable."""
 
 
-def ranked(ended: Sequence[tuple[float, int]], batch: Batch, options: SearchOptions) -> list[tuple[int, float]]:
+def ranked(ended: Sequence[tuple[float, int]], max_length: int, options: SearchOptions) -> list[tuple[int, float]]:
     """The index and the score of the `nbest` winners, from each ended hypothesis's log-probability and text length."""
     likeliest = sorted(enumerate(ended), key=lambda item: -item[1][0])[: options.hypotheses]
     scores = [
-        (index, total / min(length + 1, batch.max_length) ** options.length_penalty)  # one that was cut off has no end
+        (index, total / min(length + 1, max_length) ** options.length_penalty)  # one that was cut off has no end
         for index, (total, length) in likeliest
     ]
     return sorted(scores, key=lambda item: -item[1])[: options.nbest]
