@@ -1,91 +1,171 @@
-"""Translation speed at beam 5, in interleaved rounds, with start-up left out.
+"""Speed and chrF at beam 5 on a run's valid set, with the same trained weights in every system, in interleaved rounds.
 
-The models have one shape and random weights, and every output has the same length, so that each does the same work.
+Speeds leave out start-up. Stock's is its own figure, for the search alone; ours is from file to file.
 """
 
 import argparse
-import logging
 import re
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import fmean, median
+from typing import Any, NamedTuple
 
+import ctranslate2
+
+from benchmarks.as_stock import write_stock_model, write_stock_sources
 from benchmarks.measuring import measure
 from benchmarks.recording import write_result
-from benchmarks.setting import BASELINES, OURS, SHAPES, data_folder
-from fairseq_cmpt import load
+from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.interop.export import export
+from fairseq_cmpt.metrics.translation import score_translations
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.text.lines import read_lines
-from fairseq_cmpt.translation.search import SearchOptions
+from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.translation.translator import usual_length_limit
 
-LENGTH = 15  # in pieces: the mean of the German references
+_STOCK_SEARCH = "--beam 5 --max-len-a 3 --max-len-b 12 --required-batch-size-multiple 1"  # about our length limit
+_WITHOUT_CTRANSLATE2 = (
+    "import sys; sys.modules['ctranslate2'] = None; from fairseq_cmpt.cli.main import main; sys.exit(main())"
+)
+_HYPOTHESIS = re.compile(r"^H-(\d+)\t\S+\t(.*)$", re.MULTILINE)
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    translations: list[str]
+    first_answer: float | None = None  # the seconds from launch to exit, for one line
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("multi30k", type=Path, help="a corpus folder with en-de")
-    parser.add_argument("--shape", choices=SHAPES, default="tiny")
-    parser.add_argument("--rounds", type=int, default=2, help="the best of them counts")
+    parser.add_argument("run", type=Path, help="a finished run of cmpt train")
+    parser.add_argument("language", help="every direction into it is translated")
+    parser.add_argument("--copies", type=int, default=1, help="of the valid set, where it is too small to time")
+    parser.add_argument("--batch-size", type=int, default=64, help="of the stock systems, in sentences")
+    parser.add_argument("--rounds", type=int, default=3, help="their median counts")
     parser.add_argument("--out", type=Path, help="a result file to write")
     args = parser.parse_args()
-    shape = SHAPES[args.shape]
-    data, lines = data_folder(args.multi30k, shape.pieces), list(read_lines(args.multi30k / "test.en-de.en"))
+    data, language = DataFolder(args.run / "data"), args.language
+    trained = StoredModel.load(args.run / "model")
+    stored = with_shortlist(trained, data, language)
+    directions = [pair for pair in data.pairs("valid") + [p[::-1] for p in data.pairs("valid")] if pair[1] == language]
+    texts = [data.held_out_text("valid", pair) for pair in directions] * args.copies
+    lines, references = ([line for text in texts for line in text[side]] for side in (0, 1))
 
     with tempfile.TemporaryDirectory() as scratch:
-        stock = untrained(f"{data} {BASELINES} {shape.stock_flags()} --criterion cross_entropy", Path(scratch, "stock"))
-        ours = untrained(
-            f"{data} {OURS} --arch cmpt_base {shape.flags()} --criterion cmpt_joint", Path(scratch, "ours")
-        )
-        systems = {
-            "stock in fairseq-generate": partial(generate, f"{data} {BASELINES} --path {stock}"),
-            "ours in fairseq-generate": partial(generate, f"{data} {OURS} --path {ours}"),
-        }
-        for kind in ("float32", "int8"):
-            export(ours, Path(scratch, kind), "ctranslate2", kind)
-            systems[f"CTranslate2 {kind}"] = partial(serve, Path(scratch, kind), lines)
+        systems = stock_systems(trained, lines, language, args.batch_size, Path(scratch))
+        systems |= our_systems(stored, lines, language, Path(scratch))
         rounds = [{name: run() for name, run in systems.items()} for _ in range(args.rounds)]
 
-    best = {name: max(speeds[name] for speeds in rounds) for name in systems}
-    figures = {
-        name: {"sentences_per_second": speed, "times_stock": speed / next(iter(best.values()))}
-        for name, speed in best.items()
-    }
-    for name, row in figures.items():
-        print("{:<28}{sentences_per_second:7.1f} sentences/s{times_stock:7.2f} x".format(name, **row))
+    figures: dict[str, dict[str, Any]] = {}
+    speeds = {name: [len(lines) / outcomes[name].seconds for outcomes in rounds] for name in systems}
+    for name, outcome in rounds[0].items():
+        pairs = zip(outcome.translations, rounds[0]["model folder"].translations, strict=True)
+        figures[name] = {
+            "sentences_per_second": median(speeds[name]),
+            "times_stock": median(speeds[name]) / median(speeds["stock fairseq-generate"]),
+            "chrf": score_translations(outcome.translations, references, language)["chrf"],
+            "lines_unlike_the_model_folders": sum(ours != theirs for ours, theirs in pairs),
+            "first_answer_seconds": outcome.first_answer and median(one[name].first_answer or 0 for one in rounds),
+            "by_round": speeds[name],
+        }
+        print(f"{name:<34}", *(f"{value or 0:9.2f}" for value in list(figures[name].values())[:5]))
     if args.out:
-        write_result(args.out, {"shape": vars(shape), "sentences": len(lines), "length": LENGTH, "systems": figures})
+        card, tokenizer = stored.card, data.tokenizer
+        setting = {
+            "directions": ["-".join(pair) for pair in directions],
+            "copies": args.copies,
+            "width": card.config.width,
+            "stacks": {name: vars(stack) for name, stack in card.config.stacks.items()},
+            "pieces": len(tokenizer),
+            "shortlist": len(card.writable_ids(language)),
+            "sentences": len(lines),
+            "mean_reference_pieces": fmean(map(len, tokenizer.encode_batch(references))),
+            "stock_batch_size": args.batch_size,
+        }
+        write_result(args.out, {**setting, "systems": figures})
 
 
-def untrained(flags: str, folder: Path) -> Path:
-    measure(
-        f"fairseq-train {flags} --optimizer adam --lr 1e-9 --batch-size 8 --max-update 1 --disable-validation "
-        f"--distributed-world-size 1 --save-dir {folder}"
+def with_shortlist(stored: StoredModel, data: DataFolder, language: str) -> StoredModel:
+    """A model that was trained without one gets the pieces of the language's training text."""
+    if language in stored.card.shortlists:
+        return stored
+    seen = {index for code, text in data.all_text("train") if code == language for ids in text for index in ids}
+    return replace(stored, card=replace(stored.card, shortlists={language: tuple(sorted(seen))}))
+
+
+def stock_systems(
+    stored: StoredModel, lines: list[str], language: str, batch_size: int, folder: Path
+) -> dict[str, Callable[[], Outcome]]:
+    tokenizer, checkpoint = stored.card.translating_tokenizer(), write_stock_model(stored, language, folder)
+    room = stored.card.config.encoder.max_positions - tokenizer.framing_size
+    sources = [tokenizer.source_frame(language).around(ids[:room]) for ids in tokenizer.encode_batch(lines)]
+    write_stock_sources(sources, folder, "test")
+    write_stock_sources(sources[:1], folder, "one")
+    command = (
+        f"fairseq-generate {folder} -s src -t tgt --path {checkpoint} {_STOCK_SEARCH} --batch-size {batch_size} --cpu"
     )
-    return folder / "checkpoint_last.pt"
+    systems: dict[str, Callable[[], Outcome]] = {"stock fairseq-generate": partial(generate, command, tokenizer)}
+    for kind in ("float32", "int8"):
+        ctranslate2.converters.FairseqConverter(str(checkpoint), str(folder), unsafe_deserialization=True).convert(
+            str(folder / f"stock_{kind}"), quantization=kind
+        )
+        systems[f"stock in CTranslate2, {kind}"] = partial(
+            peer, folder / f"stock_{kind}", sources, stored.card, batch_size
+        )
+    return systems
 
 
-def generate(flags: str) -> float:
-    limits = f"--batch-size 64 --beam 5 --min-len {LENGTH} --max-len-b {LENGTH}"
-    speed = re.search(
-        rb"([\d.]+) sentences/s", measure(f"fairseq-generate {flags} -s en -t de --quiet {limits}").output
-    )
-    assert speed is not None
-    return float(speed[1])
+def our_systems(stored: StoredModel, lines: list[str], language: str, folder: Path) -> dict[str, Callable[[], Outcome]]:
+    for name, chosen in (("all", lines), ("one", lines[:1])):
+        (folder / name).write_text("".join(line + "\n" for line in chosen), encoding="utf-8")
+    stored.save(folder / "model")
+    commands = {
+        "model folder": f"cmpt translate {folder}/model",
+        "model folder, plain install": f'python -c "{_WITHOUT_CTRANSLATE2}" translate {folder}/model',
+    }
+    for kind in ("float32", "int8"):
+        export(folder / "model", folder / kind, "ctranslate2", kind)
+        commands[f"export, {kind}"] = f"cmpt translate {folder / kind}"
+    return {name: partial(translate, f"{command} --to {language}", folder) for name, command in commands.items()}
 
 
-def serve(folder: Path, lines: list[str]) -> float:
-    """From text to text. It makes one more piece than fairseq, whose last step is the end of the sentence."""
-    logging.getLogger("fairseq_cmpt.translation").setLevel(logging.ERROR)  # every line is cut off, on purpose
-    translator = load(folder).translator
-    config = translator.card.config
-    translator.card = replace(
-        translator.card, config=replace(config, decoder=replace(config.decoder, max_positions=LENGTH + 2))
-    )
-    start = time.perf_counter()
-    translator.best(lines, "de", SearchOptions())
-    return len(lines) / (time.perf_counter() - start)
+def generate(command: str, tokenizer: Tokenizer) -> Outcome:
+    output = measure(command).output.decode()
+    rows = sorted((int(line), pieces.split()) for line, pieces in _HYPOTHESIS.findall(output))
+    (speed,) = re.findall(r"([\d.]+) sentences/s", output)
+    first_answer = measure(f"{command} --gen-subset one").seconds
+    return Outcome(len(rows) / float(speed), [_text(pieces, tokenizer) for _, pieces in rows], first_answer)
+
+
+def peer(model: Path, sources: list[list[int]], card: ModelCard, batch_size: int) -> Outcome:
+    """CTranslate2 at its fastest, with a batch on each core, from pieces to pieces."""
+    tokenizer = card.translating_tokenizer()
+    translator = ctranslate2.Translator(str(model), inter_threads=usable_cores(), intra_threads=1)
+    order, start, futures = sorted(range(len(sources)), key=lambda row: -len(sources[row])), time.perf_counter(), []
+    for first in range(0, len(order), batch_size):
+        batch = [tokenizer.spell(sources[row][:-1]).split() for row in order[first : first + batch_size]]
+        limit = min(usual_length_limit(len(batch[0])), card.config.decoder.max_positions)
+        futures += translator.translate_batch(batch, beam_size=5, max_decoding_length=limit, asynchronous=True)
+    found = sorted(zip(order, (future.result().hypotheses[0] for future in futures), strict=True))
+    return Outcome(time.perf_counter() - start, [_text(pieces, tokenizer) for _, pieces in found])
+
+
+def translate(command: str, folder: Path) -> Outcome:
+    """The time for all lines, less the time for one."""
+    command += f" --device cpu --output {folder}/out --input {folder}"
+    one, everything = (measure(f"{command}/{name}").seconds for name in ("one", "all"))
+    return Outcome(everything - one, list(read_lines(folder / "out")), one)
+
+
+def _text(pieces: list[str], tokenizer: Tokenizer) -> str:
+    return tokenizer.decode(tokenizer.ids.get(piece, tokenizer.pad) for piece in pieces)
 
 
 if __name__ == "__main__":
