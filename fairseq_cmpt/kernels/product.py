@@ -57,7 +57,7 @@ def product(
         addend = addend.contiguous()
         addend_strides = (rows * columns, columns) if addend.dim() > 1 else (0, 0)
     sizes = (stack[0] if stack else 1, rows, columns, depth)
-    left, right = (a, a.stride(0), *a.stride()[-2:]), (b, b.stride(0), b.stride(-1), b.stride(-2))
+    left, right = (a, a.stride(0), a.stride(-2), a.stride(-1)), (b, b.stride(0), b.stride(-1), b.stride(-2))
     call("product", *sizes, *left, *right, addend, *addend_strides, out, row_sums, alpha, beta)
     return out
 

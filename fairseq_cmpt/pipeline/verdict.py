@@ -18,6 +18,7 @@ BASELINES = {"copy": "copying the source", "nearest": "the nearest training sent
 # All in chrF. They are rules of thumb.
 _NEARLY_PERFECT, _BY_HEART, _WIDE_GAP = 90, 80, 20
 _FEW_PAIRS, _FEW_LINES = 10_000, 200
+_EPOCHS_TO_MEMORISE = 5  # before that, a gap only shows that the new lines are harder
 _LONGER = 3
 
 
@@ -68,7 +69,7 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     new, seen = (fmean(scores[key] for scores in outcome.scores.values()) for key in ("chrf", "training_chrf"))
     figures, pairs = f"chrF {seen:.0f} on its training lines and {new:.0f} on new ones", outcome.corpus.lines("train")
     has_stalled = progress.ended_by == "flat" or is_flat(progress.validations)
-    has_it_by_heart = seen >= _BY_HEART and seen - new >= _WIDE_GAP
+    has_it_by_heart = progress.epoch >= _EPOCHS_TO_MEMORISE and seen >= _BY_HEART and seen - new >= _WIDE_GAP
     if new >= _NEARLY_PERFECT:
         findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
         return Verdict(findings, "Translate with it:", command.translate(outcome.recipe.directions[0][1]) + " < FILE")

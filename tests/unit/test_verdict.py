@@ -17,13 +17,17 @@ from fairseq_cmpt.schedule.progress import Progress
 TYPED = "cmpt train 'my text' --out {} --lang-pairs bo-zh"
 
 
-def verdict(chrf, training_chrf, ended_by="clock", pairs=50_000, copy=1, nearest=2):
+def verdict(chrf, training_chrf, ended_by="clock", pairs=50_000, epoch=30, copy=1, nearest=2):
     baselines = {"copy": {"chrf": copy}, "nearest": {"chrf": nearest}}
     scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": 1000, "baselines": baselines}}
     recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3))], 1, 1)
     corpus = Corpus({"texts": {"bo-zh": {"splits": {"train": [("corpus", pairs)]}}}}, 2)
     outcome = Outcome(
-        recipe, corpus, {"finetune": Progress(updates=900, ended_by=ended_by)}, "test", scores if chrf else {}
+        recipe,
+        corpus,
+        {"finetune": Progress(updates=900, epoch=epoch, ended_by=ended_by)},
+        "test",
+        scores if chrf else {},
     )
     budget = Budget(seconds=180) if ended_by == "clock" else Budget()
     found = judge(outcome, Command("cmpt", [Path("my text")], Path("run"), budget, ["--lang-pairs", "bo-zh"]))
@@ -34,6 +38,7 @@ def verdict(chrf, training_chrf, ended_by="clock", pairs=50_000, copy=1, nearest
     ("figures", "diagnoses", "command"),
     [
         ((20, 25), {"undertrained"}, TYPED.format("run") + " --minutes 9"),
+        ((40, 95, "clock", 900, 1), {"undertrained"}, TYPED.format("run") + " --minutes 9"),
         ((40, 95), {"by heart"}, TYPED.format("run-2") + " --minutes 3 -- --dropout 0.4"),
         (
             (30, 95, "flat", 900),
