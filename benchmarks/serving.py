@@ -96,8 +96,8 @@ def with_shortlist(stored: StoredModel, data: DataFolder, language: str) -> Stor
     """A model that was trained without one gets the pieces of the language's training text."""
     if language in stored.card.shortlists:
         return stored
-    seen = {index for code, text in data.all_text("train") if code == language for ids in text for index in ids}
-    return replace(stored, card=replace(stored.card, shortlists={language: tuple(sorted(seen))}))
+    seen = tuple(sorted(data.pieces_by_language("train")[language]))
+    return replace(stored, card=replace(stored.card, shortlists={language: seen}))
 
 
 def stock_systems(

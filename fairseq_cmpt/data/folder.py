@@ -56,6 +56,12 @@ class DataFolder:
                 return texts
         return [list(map(self.tokenizer.decode, side)) for side in sides]
 
+    def pieces_by_language(self, split: str) -> dict[str, set[int]]:
+        pieces: dict[str, set[int]] = {}
+        for language, text in self.all_text(split):
+            pieces.setdefault(language, set()).update(text.distinct_ids() if len(text) else ())
+        return pieces
+
     def all_text(self, split: str) -> list[tuple[str, Sentences]]:
         """Monolingual text and each side of the parallel text, with its language."""
         names = [name for name in self._names if name["split"] == split]

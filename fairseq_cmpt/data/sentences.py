@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from fairseq.data.indexed_dataset import MMapIndexedDataset
 
+_BLOCK = 1 << 22
+
 
 def evenly_spaced_rows(total: int, count: int | None) -> np.ndarray:
     """The numbers of at most `count` rows, from all over."""
@@ -53,6 +55,11 @@ class Sentences:
         ids = np.full(is_token.shape, pad, dtype=np.int64)
         ids[is_token] = self._ids[(self._starts[rows, None] + offsets)[is_token]]
         return ids
+
+    def distinct_ids(self) -> set[int]:
+        """Of the whole file."""
+        blocks = (self._ids[start : start + _BLOCK] for start in range(0, len(self._ids), _BLOCK))
+        return {index for block in blocks for index in np.bincount(block).nonzero()[0].tolist()}
 
     @cached_property
     def _ids(self) -> np.ndarray:

@@ -3,7 +3,8 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Optional
 
@@ -21,6 +22,7 @@ from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.quick_start import start_quickly
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
 from fairseq_cmpt.text.languages import Direction, one_way
@@ -74,6 +76,9 @@ class StageTask(CMPTTask):
             start_quickly(model.model, *map(torch.from_numpy, self._lexicon()))
         return model
 
+    def card(self) -> ModelCard:
+        return replace(super().card(), shortlists=self._shortlists)
+
     def begin_epoch(self, epoch: int, model: CMPTModel) -> None:
         if self.cfg.dropout_ramp:
             model.model.set_dropout(model.model.config.dropout * min((epoch - 1) / self.cfg.dropout_ramp, 1))
@@ -99,6 +104,16 @@ class StageTask(CMPTTask):
 
     def span_noise(self, kind: str = "mask") -> SpanNoise:
         return SpanNoise(self.tokenizer, self.cfg.mask_rate, self.cfg.max_span, kind)
+
+    @cached_property
+    def _shortlists(self) -> dict[str, tuple[int, ...]]:
+        """The pieces of all the text that the weights have seen. Of an imported model, that text is unknown."""
+        if self.start and not self.start.shortlists:
+            return {}
+        seen = self.folder.pieces_by_language(self.cfg.train_subset)
+        for language, ids in self.start.shortlists.items() if self.start else ():
+            seen.setdefault(language, set()).update(ids)
+        return {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
 
     def _lexicon(self) -> Lexicon:
         """Each pair leads to its language with more partners, so that those partners resemble one another too."""

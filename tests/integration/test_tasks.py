@@ -1,6 +1,7 @@
 import logging
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -97,6 +98,18 @@ def test_a_foreign_vocabulary_is_refused_by_name(build, data, checkpoint, tmp_pa
     (other / "dict.bo.txt").write_text("ཀ 5\n", encoding="utf-8")
     with pytest.raises(UserError, match=r"dict\.bo\.txt is a foreign vocabulary"):
         build(folder=other)
+
+
+def test_shortlists_hold_what_the_weights_have_seen_and_are_left_out_where_that_is_unknown(build, checkpoint, tmp_path):
+    def after_starting_from(shortlists):
+        replace(stored, card=replace(stored.card, shortlists=shortlists)).save(tmp_path / "start", overwrite=True)
+        return build(f"--init-from {tmp_path}/start").task.card().shortlists
+
+    stored = StoredModel.load(checkpoint)
+    seen, tokenizer = stored.card.shortlists, stored.card.tokenizer
+    assert {tokenizer.decode([index]) for index in seen["zh"]} - {""} == set(WORDS["zh"])
+    assert after_starting_from({"zh": (9,)}) == seen | {"zh": tuple(sorted({9, *seen["zh"]}))}
+    assert after_starting_from({}) == {}
 
 
 def test_a_quick_start_is_for_new_models_only(build, checkpoint):

@@ -103,9 +103,11 @@ def test_a_toy_transform_and_a_toy_framing_reach_every_path(data, tmp_path, monk
 
     reference = Reference(StoredModel.load(checkpoint).weights, heads=4)
     log_probs = reference.log_probs([EOS, tag, *target], reference.encode([tag, *source, EOS, BOS]))
-    log_probs = log_probs[1:].index_fill(1, torch.tensor(tokenizer.banned_ids), -torch.inf)  # the tag is forced
-    log_probs[0, EOS] = -torch.inf
-    expected = log_probs.log_softmax(1)[torch.arange(len(log_probs)), [*target, EOS]].mean().item()
+    writable = fairseq_cmpt.load(checkpoint).card.writable_ids("zh")
+    log_probs = log_probs[1:, writable]  # the tag is forced
+    log_probs[0, writable.index(EOS)] = -torch.inf
+    written = [writable.index(index) for index in [*target, EOS]]
+    expected = log_probs.log_softmax(1)[torch.arange(len(log_probs)), written].mean().item()
     ((best,),) = fairseq_cmpt.load(checkpoint).translate_nbest(lines[0], "zh", beam=1)
     assert best.score == pytest.approx(expected, abs=1e-4)
     with pytest.raises(UserError, match="transformers cannot prepare text"):
