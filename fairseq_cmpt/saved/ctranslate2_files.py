@@ -102,8 +102,9 @@ def _serialised(variables: Mapping[str, ndarray]) -> bytes:
     def text(name: str) -> bytes:
         return struct.pack("<H", len(name) + 1) + name.encode() + b"\0"
 
+    parts: list[bytes | memoryview]
     parts = [struct.pack("<I", _FILE_VERSION), text(_SPECIFICATION), struct.pack("<II", _REVISION, len(variables))]
     for name, value in variables.items():
         header = value.ndim, *value.shape, _TYPES.index(value.dtype.name), value.nbytes
-        parts += [text(name), struct.pack(f"<B{value.ndim}IBI", *header), value.tobytes()]
+        parts += [text(name), struct.pack(f"<B{value.ndim}IBI", *header), np.ascontiguousarray(value).data]
     return b"".join([*parts, struct.pack("<I", len(_TIED)), *(text(alias) + text(_EMBEDDING) for alias in _TIED)])

@@ -18,6 +18,8 @@ from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOpti
 if TYPE_CHECKING:
     from fairseq_cmpt.models.cmpt import CMPTModel
 
+_MAX_CONVERTED_BYTES = 300_000_000  # converting holds several copies for a moment, so a larger model is better exported
+
 
 class ConvertingEngine:
     """Searches with CTranslate2. NumPy draws the samples, so that a seed gives the same text in every install."""
@@ -38,7 +40,9 @@ def fastest_engine(card: ModelCard, weights: Mapping[str, Any], device: str | No
     """`weights` is a `Network`'s state dict, of tensors or of arrays."""
     card.translating_tokenizer()  # refuses an encoder alone
     if means_cpu(device):
-        return (ConvertingEngine if _can_use_ctranslate2() else NumpyEngine)(card, in_float32(weights))
+        arrays = in_float32(weights)
+        converts = sum(array.nbytes for array in arrays.values()) <= _MAX_CONVERTED_BYTES and _can_use_ctranslate2()
+        return (ConvertingEngine if converts else NumpyEngine)(card, arrays)
     from fairseq_cmpt.saved.stored_model import StoredModel
     from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 

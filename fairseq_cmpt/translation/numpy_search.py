@@ -98,7 +98,7 @@ def _best(
         _, pieces, running = ended[index]
         text = pieces if pieces[-1] else pieces[:-1]
         candidates.append(Candidate(output.ids[text].tolist(), score, (running[1:] - running[:-1]).tolist()))
-    return candidates or [Candidate([], -np.inf)]  # weights that hold NaN give nothing
+    return candidates
 
 
 def _best_candidates(logits: ndarray, so_far: ndarray, beam: int) -> tuple[ndarray, ndarray, ndarray]:

@@ -6,6 +6,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from itertools import groupby, islice
+from math import inf
 from statistics import fmean
 from typing import NamedTuple
 
@@ -88,7 +89,8 @@ class Translator:
                 sources, lines = [frame.around(one.ids) for one in chosen], [one.line for one in chosen]
                 batches.append(Batch(sources, language, start, max_length, lines))
         results = dict(zip(by_length, self.engine.search(batches, options), strict=True))
-        return [results[index] for index in range(len(sentences))]
+        # Weights that hold NaN give no translation.
+        return [results[index] or [Candidate([], -inf)] for index in range(len(sentences))]
 
     def _join(
         self, source: Transformed, parts: list[list[int]], found: list[list[Candidate]], language: str, nbest: int

@@ -26,6 +26,7 @@ from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 from fairseq_cmpt.translation.numpy_engine import NumpyEngine
 from fairseq_cmpt.translation.numpy_network import gelu
 from fairseq_cmpt.translation.search import Batch, SearchOptions
+from fairseq_cmpt.translation.translator import Translator
 from helpers import EOS, run, small_network
 
 SHORTLIST = tuple(range(300, 340))  # of zh; bo has none
@@ -171,6 +172,12 @@ def test_a_model_folder_takes_ctranslate2_if_it_is_there_and_gives_the_same_text
     engine, texts = translated()
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
     assert (engine, translated()) == ("ConvertingEngine", ("NumpyEngine", texts))
+
+
+def test_a_model_that_diverged_gives_blank_lines_in_validation(folder):
+    stored = StoredModel.load(folder / "model")
+    engine = NumpyEngine(stored.card, {name: weight * np.nan for name, weight in in_float32(stored.weights).items()})
+    assert Translator(stored.card, engine).best(["ཀ", "ཁ ག"], "zh", SearchOptions()) == ["", ""]
 
 
 def test_half_precision_weights_translate(folder, tmp_path):
