@@ -45,6 +45,11 @@ def names(text: str) -> tuple[str, ...]:
     return tuple(text.lower().replace("-", "_").replace(",", " ").split())
 
 
+def metric_names(text: str) -> tuple[str, ...]:
+    """NLI's metrics end in a label, which is spelled as the user has it."""
+    return tuple(word if word.startswith("f1_") else names(word)[0] for word in text.replace(",", " ").split())
+
+
 def add_encoding(parser: _ActionsContainer) -> None:
     parser.add_argument(
         "--encoding", default="utf-8", help="like gb18030 or utf-16; zh=gb18030 is for files that end in .zh (utf-8)"
@@ -74,6 +79,14 @@ def training_device(args: Namespace) -> str:
     return checked_training_device(
         "cpu" if "--cpu" in args.fairseq_flags else args.device, getattr(args, "processes", 1)
     )
+
+
+def add_license(parser: ArgumentParser) -> None:
+    parser.add_argument("--license", "--licence", metavar="ID", help="for the model's README, like cc-by-4.0 (none)")
+
+
+def typed_command(args: Namespace, name: str) -> list[str]:
+    return ["cmpt", name, *args.typed, *["--"] * bool(args.fairseq_flags), *args.fairseq_flags]
 
 
 def add_processes(parser: ArgumentParser) -> None:

@@ -1,50 +1,83 @@
 import json
 import logging
 from argparse import ArgumentParser, Namespace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.cli.arguments import add_encoding
+from fairseq_cmpt.cli.arguments import add_encoding, metric_names
+from fairseq_cmpt.cli.typed_flags import warn_of_unused
+from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics, decimals, heading
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.tables import Table
 from fairseq_cmpt.text.languages import is_wrong_script, parse_language, scripts_of
-from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of, read_aligned
+from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of, read_aligned, read_lines
 
 logger = logging.getLogger(__name__)
 
-_TABLE_2 = {
-    **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
-    "meteor": "METEOR (NLTK, no synonyms)",
-    "rouge_l": "ROUGE-L",
-    "cider": "CIDEr",
-}
+_UNMEASURED = (
+    "Seed noise is unmeasured: the intervals and p cover only the choice of sentences, and two seeds of one\n"
+    "setting often differ by more. To compare settings, use cmpt train --seeds 1,2,3 and cmpt compare."
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--lang", required=True, help="the translations' language, which decides what a word is")
-    parser.add_argument("--ref", type=Path, required=True, action="append", metavar="FILE", help="the references")
-    parser.add_argument("--hyp", type=Path, default=STANDARD_INPUT, metavar="FILE", help="(standard input)")
-    parser.add_argument("--baseline", type=Path, metavar="FILE", help="another system, for a paired bootstrap")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add = parser.add_argument
+    add("--lang", required=True, help="the translations' language, which decides what a word is")
+    add("--ref", type=Path, required=True, action="append", metavar="FILE", help="the references; repeat it for more")
+    add("--hyp", type=Path, default=STANDARD_INPUT, metavar="FILE", help="(standard input)")
+    add("--baseline", type=Path, metavar="FILE", help="another system, for a paired bootstrap")
+    add("--metrics", type=metric_names, metavar="LIST", help=f"any of {','.join(TRANSLATION_METRICS)} (all)")
+    add("--per-line", action="store_true", help="print each line's scores, tab-separated, or add them to the JSON")
+    add("--json", action="store_true", help="print one JSON object")
     add_encoding(parser)
+
+    add = parser.add_argument_group("reading the errors").add_argument
+    add("--html", type=Path, metavar="FILE", help="also write a page with the faults and the worst lines")
+    add("--src", type=Path, metavar="FILE", help="the sources, to show there")
+    add("--train", type=Path, metavar="FILE", help="training text in --lang, for rare words and close lines")
 
 
 def run(args: Namespace) -> None:
     language = parse_language(args.lang)
-    if len(args.ref) > 1:
-        raise UserError("--ref was given twice, and these scores take one reference a line")
-    paths = [*args.ref, args.hyp, *filter(None, [args.baseline])]
-    references, hypotheses, *baseline = read_aligned(paths, args.encoding)
-    _check_references(references, language, paths[0])
+    chosen = checked_metrics(args.metrics or (), TRANSLATION_METRICS)
+    if not args.html:
+        warn_of_unused(args, "without --html", "src", "train")
+    if args.per_line and not (args.json or args.html):
+        warn_of_unused(args, "on the lines of --per-line; score that file by itself", "baseline")
+    files = {"hyp": args.hyp} | {name: path for name in ("baseline", "src") if (path := getattr(args, name))}
+    if [*args.ref, *files.values(), args.train].count(STANDARD_INPUT) > 1:
+        raise UserError("only one file can be standard input; name the translations with --hyp")
+    sides = read_aligned([*args.ref, *files.values()], args.encoding)
+    references, texts = sides[: len(args.ref)], dict(zip(files, sides[len(args.ref) :], strict=True))
+    for lines, path in zip(references, args.ref, strict=True):
+        _check_references(lines, language, path)
 
-    from fairseq_cmpt.metrics.translation import paired_bootstrap, score_in_full
+    from fairseq_cmpt.metrics.translation import count, paired_bootstrap, summary, usual_metrics
+    from fairseq_cmpt.pages.rendering import check_page_file
 
-    scores = score_in_full(hypotheses, references, language)
-    if baseline:
-        scores["bootstrap"] = paired_bootstrap(hypotheses, baseline[0], references, language)
+    if args.html:
+        check_page_file(args.html)
+    metrics = chosen or usual_metrics([texts["hyp"], *references], language)
+    counts = {metric: count(metric, texts["hyp"], references, language) for metric in metrics}
+    scores = summary(counts, texts["hyp"], references, language)
+    if args.baseline:
+        scores["bootstrap"] = paired_bootstrap(
+            texts["hyp"], texts["baseline"], references[0], language, *references[1:]
+        )
+        scores["seed_noise"] = "unmeasured"
+    if args.html:
+        _write_page(args, _table(scores), scores["signature"].split(), texts, references)
+    if args.per_line:
+        scores["per_line"] = {metric: one.by_line() for metric, one in counts.items()}
     if args.json:
         print(json.dumps(scores, indent=2))
+    elif args.per_line:
+        print("line", *metrics, sep="\t")
+        for line, row in enumerate(zip(*scores["per_line"].values(), strict=True), start=1):
+            print(line, *(f"{value:.{decimals(name)}f}" for name, value in zip(metrics, row, strict=True)), sep="\t")
     else:
-        _print_table(scores)
+        _print_scores(scores)
 
 
 def _check_references(references: list[str], language: str, path: Path) -> None:
@@ -56,14 +89,45 @@ def _check_references(references: list[str], language: str, path: Path) -> None:
         logger.warning("most of %s is not in the script of %s; is --lang right?", name_of(path), language)
 
 
-def _print_table(scores: dict[str, Any]) -> None:
-    for key, label in (("bleu", "BLEU"), ("chrf", "chrF")):
-        comparison = ""
-        if "bootstrap" in scores:
-            form = " ± {interval:.2f}   baseline {baseline:.2f} ± {baseline_interval:.2f}   p = {p_value:.3f}"
-            comparison = form.format(**scores["bootstrap"][key])
-        print(f"{label:<28}{scores[key]:>7.2f}{comparison}")
-    for key, label in _TABLE_2.items():
-        print(f"{label:<28}{scores[key]:>8.3f}")
+def _rows(scores: dict[str, Any]) -> list[list[str]]:
+    """Each metric's heading and score, and what the bootstrap found."""
+    rows = []
+    for metric in (
+        metric for metric in TRANSLATION_METRICS if metric in scores or metric in scores.get("bootstrap", ())
+    ):
+        found = scores.get("bootstrap", {}).get(metric)
+        form = "± {interval:.2f}   baseline {baseline:.2f} ± {baseline_interval:.2f}   p = {p_value:.3f}"
+        score = found["score"] if found else scores[metric]
+        rows.append([heading(metric), f"{score:.{decimals(metric)}f}", form.format(**found) if found else ""])
+    return rows
+
+
+def _print_scores(scores: dict[str, Any]) -> None:
+    for label, score, comparison in _rows(scores):
+        print(f"{label:<28}{score:>{5 + len(score.partition('.')[2])}} {comparison}".rstrip())
     print(f"{'wrong script':<28}{scores['wrong_script']:>7.2f}% of {scores['lines']:,} lines")
-    print(*scores["signature"].split(), sep="\n")
+    print(*scores["signature"].split(), *[_UNMEASURED] * ("bootstrap" in scores), sep="\n")
+
+
+def _table(scores: dict[str, Any]) -> Table:
+    columns = 2 + ("bootstrap" in scores)
+    return Table([row[:columns] for row in (["", "A", "95% intervals, and the baseline B"], *_rows(scores))], 1)
+
+
+def _write_page(
+    args: Namespace, table: Table, signatures: list[str], texts: dict[str, list[str]], references: list[list[str]]
+) -> None:
+    from fairseq_cmpt.pages.errors import MOST_TRAINING_LINES, Errors
+    from fairseq_cmpt.pages.rendering import language_of, render, write_page
+
+    systems = {label: [texts[name]] for label, name in (("A", "hyp"), ("B", "baseline")) if name in texts}
+    training = args.train and list(islice(read_lines(args.train, args.encoding), MOST_TRAINING_LINES))
+    languages = language_of(texts.get("src", [])), parse_language(args.lang)
+    errors = Errors("Errors", languages, texts.get("src"), references, systems, training)
+    notes = [
+        f"A is {name_of(args.hyp)}." + (f" B is {name_of(args.baseline)}." if args.baseline else ""),
+        *([_UNMEASURED] if args.baseline else []),
+    ]
+    values = {"tables": [table], "notes": notes, "signatures": signatures, "curves": None, "tests": [errors]}
+    write_page(args.html, render("errors.html", title=Path(name_of(args.hyp)).name, **values))
+    logger.info("wrote %s", args.html)

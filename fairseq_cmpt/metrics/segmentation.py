@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import regex
-from sacrebleu.metrics import BLEU
+from sacrebleu.metrics import BLEU, TER
 
 from fairseq_cmpt.text.languages import scripts_of, sentence_separator
 
@@ -28,8 +28,16 @@ class Segmentation:
             return cls("char")
         return cls("intl" if _OWN_PUNCTUATION.intersection(scripts) else "13a", syllables="Tibt" in scripts)
 
-    def bleu(self) -> BLEU:
-        return BLEU(tokenize=self.tokenizer, force=True)
+    def bleu(self, of_one_line: bool = False) -> BLEU:
+        return BLEU(tokenize=self.tokenizer, force=True, effective_order=of_one_line)
+
+    def ter(self) -> TER:
+        is_chinese = self.tokenizer == "zh"
+        return TER(normalized=is_chinese, asian_support=is_chinese)
+
+    def for_ter(self, lines: list[str]) -> list[str]:
+        """TER splits Chinese itself, and no other script without spaces."""
+        return list(map(" ".join, self.words(lines))) if self.syllables or self.tokenizer == "char" else lines
 
     def for_bleu(self, lines: list[str]) -> list[str]:
         return [_TSHEG.sub(" ", line) for line in lines] if self.syllables else lines

@@ -1,48 +1,58 @@
-"""The columns of the paper's Table 2, as the COCO caption scorer defines them, for one reference a line."""
+"""The columns of the paper's Table 2, as the COCO caption scorer defines them."""
 
 from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
 from math import exp, hypot, log, prod
+from operator import or_
 from statistics import fmean
 
-from nltk.stem import PorterStemmer
-from nltk.translate.meteor_score import single_meteor_score
+import numpy as np
+
+from fairseq_cmpt.metrics.counts import Counts
 
 Words = list[str]
+References = list[Sequence[Words]]  # for each line, all of its own
 ORDERS = range(1, 5)
 _ROUGE_BETA = 1.2
 _CIDER_SIGMA = 6
 
 
-def bleu_1_to_4(hypotheses: list[Words], references: list[Words]) -> list[float]:
-    precisions = []
-    for order in ORDERS:
-        matches = total = 0
-        for hypothesis, reference in zip(hypotheses, references, strict=True):
-            produced = _ngrams(hypothesis, order)
-            matches += (produced & _ngrams(reference, order)).total()
-            total += produced.total()
-        precisions.append(_smoothed_ratio(matches, total))
-    length_ratio = _smoothed_ratio(sum(map(len, hypotheses)), sum(map(len, references)))
-    brevity = exp(min(0, 1 - 1 / length_ratio))
-    return [brevity * prod(precisions[:order]) ** (1 / order) for order in ORDERS]
+def bleu_n(hypotheses: list[Words], references: References, highest_order: int) -> Counts:
+    def counts(hypothesis: Words, of_line: Sequence[Words]) -> list[int]:
+        row = [len(hypothesis), min(map(len, of_line), key=lambda length: (abs(length - len(hypothesis)), length))]
+        for order in ORDERS[:highest_order]:
+            produced = ngrams(hypothesis, order)
+            row += [(produced & reduce(or_, (ngrams(words, order) for words in of_line))).total(), produced.total()]
+        return row
+
+    def formula(sums: list[float]) -> float:
+        length_ratio, *precisions = map(_smoothed_ratio, sums[::2], sums[1::2])
+        return exp(min(0, 1 - 1 / length_ratio)) * prod(precisions) ** (1 / highest_order)
+
+    return Counts(np.array(list(map(counts, hypotheses, references))), formula)
 
 
-def rouge_l(hypotheses: list[Words], references: list[Words]) -> float:
-    def f_score(hypothesis: Words, reference: Words) -> float:
-        if not hypothesis and not reference:
-            return 1.0
-        common = _longest_common_subsequence(hypothesis, reference)
-        return (1 + _ROUGE_BETA**2) * common / (len(hypothesis) + _ROUGE_BETA**2 * len(reference))
+def rouge_l(hypotheses: list[Words], references: References) -> Counts:
+    def f_score(hypothesis: Words, of_line: Sequence[Words]) -> float:
+        if not hypothesis:
+            return float(not all(of_line))
+        common = [_longest_common_subsequence(hypothesis, words) for words in of_line]
+        precision = max(common) / len(hypothesis)
+        recall = max(length / max(len(words), 1) for length, words in zip(common, of_line, strict=True))
+        return precision and (1 + _ROUGE_BETA**2) * precision * recall / (recall + _ROUGE_BETA**2 * precision)
 
-    return fmean(map(f_score, hypotheses, references))
+    return Counts.of_mean(map(f_score, hypotheses, references))
 
 
-def cider(hypotheses: list[Words], references: list[Words]) -> float:
+def cider(hypotheses: list[Words], references: References) -> Counts:
     """Clipped cosine of TF-IDF n-gram vectors, with a Gaussian penalty on the difference in length."""
-    lines_with = Counter(gram for words in references for order in ORDERS for gram in _ngrams(words, order))
+    lines_with: Counter[tuple[str, ...]] = Counter()
+    for of_line in references:
+        lines_with.update({gram for words in of_line for order in ORDERS for gram in ngrams(words, order)})
 
     def tf_idf(words: Words, order: int) -> dict[tuple[str, ...], float]:
-        grams = _ngrams(words, order)
+        grams = ngrams(words, order)
         return {gram: count * log(len(references) / max(lines_with[gram], 1)) for gram, count in grams.items()}
 
     def similarity(hypothesis: Words, reference: Words, order: int) -> float:
@@ -52,17 +62,23 @@ def cider(hypotheses: list[Words], references: list[Words]) -> float:
         penalty = exp(-(bigram_gap**2) / (2 * _CIDER_SIGMA**2))
         return overlap and penalty * overlap / (hypot(*produced.values()) * hypot(*wanted.values()))
 
-    pairs = zip(hypotheses, references, strict=True)
-    return 10 * fmean(similarity(hypothesis, reference, n) for hypothesis, reference in pairs for n in ORDERS)
-
-
-def meteor(hypotheses: list[Words], references: list[Words], english: bool) -> float:
-    """NLTK's METEOR without synonyms, and with stems for English only. Not the Java program's figure."""
-    stemmer = PorterStemmer() if english else _ExactOnly()
-    return fmean(
-        single_meteor_score(reference, hypothesis, stemmer=stemmer, wordnet=_ExactOnly())
-        for hypothesis, reference in zip(hypotheses, references, strict=True)
+    return Counts.of_mean(
+        10 * fmean(similarity(hypothesis, words, order) for words in of_line for order in ORDERS)
+        for hypothesis, of_line in zip(hypotheses, references, strict=True)
     )
+
+
+def meteor(hypotheses: list[Words], references: References, english: bool) -> Counts:
+    """NLTK's METEOR without synonyms, and with stems for English only. Not the Java program's figure."""
+    from nltk.stem import PorterStemmer  # NLTK is slow to import, and training has no use for it
+    from nltk.translate.meteor_score import meteor_score
+
+    stemmer = PorterStemmer() if english else _ExactOnly()
+    scores = (
+        meteor_score(of_line, hypothesis, stemmer=stemmer, wordnet=_ExactOnly())
+        for hypothesis, of_line in zip(hypotheses, references, strict=True)
+    )
+    return Counts.of_mean(scores, "METEOR|impl:nltk|synonyms:no")
 
 
 class _ExactOnly:
@@ -75,11 +91,11 @@ class _ExactOnly:
         return []
 
 
-def _ngrams(words: Words, order: int) -> Counter[tuple[str, ...]]:
+def ngrams(words: Words, order: int) -> Counter[tuple[str, ...]]:
     return Counter(tuple(words[start : start + order]) for start in range(len(words) - order + 1))
 
 
-def _smoothed_ratio(numerator: int, denominator: int) -> float:
+def _smoothed_ratio(numerator: float, denominator: float) -> float:
     return (numerator + 1e-15) / (denominator + 1e-9)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sentences import Sentences
+from fairseq_cmpt.metrics.names import TRANSLATION_METRICS
 from fairseq_cmpt.metrics.nearest import nearest_lines
 from fairseq_cmpt.metrics.translation import score_in_full, score_translations
 from fairseq_cmpt.pipeline.format1 import history_of_data
@@ -27,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 _TRAINING_LINES = 100  # that the model translates, to show whether it has them by heart
 _MOST_NEAREST_LINES = 200_000
+_METRICS = [metric for metric in TRANSLATION_METRICS if metric != "ter"]  # which takes longer than translating
 
 
 def keep_best_model(run: Path, stages: dict[str, Progress]) -> None:
@@ -124,7 +126,7 @@ def _scores(
         list(map(data.tokenizer.decode, side)) for side in _training_pairs(data, direction, _TRAINING_LINES)
     )
     whole = of_baselines(slice(None))
-    return score_in_full(translations, references, language) | {
+    return score_in_full(translations, references, language, _METRICS) | {
         **whole,
         "training_chrf": score_translations(translator.best(seen, language, SearchOptions()), wanted, language)["chrf"],
         "by_corpus": [

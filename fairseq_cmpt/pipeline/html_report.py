@@ -1,34 +1,28 @@
 """`RUN/report.html`: one self-contained page about a run."""
 
-import io
 import re
-from base64 import b64encode
 from collections import defaultdict
 from pathlib import Path
 
-from jinja2 import Environment, StrictUndefined
-
 from fairseq_cmpt.corpus.report import lines_in
+from fairseq_cmpt.pages.rendering import render, svg_of
 from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
 from fairseq_cmpt.pipeline.run import Outcome
 from fairseq_cmpt.pipeline.run_folder import claim
 from fairseq_cmpt.pipeline.verdict import Verdict
 from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.storage import new_file
-from fairseq_cmpt.text.languages import scripts_of
 from fairseq_cmpt.text.lines import read_aligned
 
 _SAMPLES = 4  # of each direction
 _BY_DIRECTION = re.compile(r"retrieval_(.+)")
-_RIGHT_TO_LEFT = {"Arab", "Hebr"}
 
 
 def write_report(run: Path, outcome: Outcome, verdict: Verdict) -> None:
     figures = (item for one in outcome.progress.values() for check in one.validations for item in check.figures.items())
     retrieval = {found[1]: value for name, value in figures if (found := _BY_DIRECTION.fullmatch(name))}
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-    page = template.render(
+    page = render(
+        "report.html",
         name=run.resolve().name,
         verdict=verdict,
         data=outcome.corpus.report,
@@ -38,7 +32,6 @@ def write_report(run: Path, outcome: Outcome, verdict: Verdict) -> None:
         losses=_plot(outcome.progress),
         samples={direction: _samples(run / outcome.split, direction) for direction in outcome.scores},
         lines_in=lines_in,
-        setting=_setting,
     )
     claim(run, "report.html")
     with new_file(run / "report.html") as scratch:
@@ -67,8 +60,7 @@ def _plot(stages: dict[str, Progress]) -> str:
         if curves:
             axes.legend(frameon=False)
     figure.axes[0].set(ylabel="bits", ylim=(0, None))
-    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-    return b64encode(svg.getvalue()).decode()
+    return svg_of(figure)
 
 
 def _samples(folder: Path, direction: str) -> list[tuple[str, ...]]:
@@ -76,13 +68,3 @@ def _samples(folder: Path, direction: str) -> list[tuple[str, ...]]:
     paths = [folder / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")]
     rows = list(zip(*read_aligned(paths), strict=True)) if all(path.exists() for path in paths) else []
     return rows[:: max(len(rows) // _SAMPLES, 1)][:_SAMPLES]
-
-
-def _setting(language: str) -> dict[str, str]:
-    """The attributes with which a browser sets the language's script."""
-    scripts = set(scripts_of(language))
-    return {
-        "lang": language.replace("_", "-"),
-        "dir": "rtl" if scripts & _RIGHT_TO_LEFT else "ltr",
-        "class": "vertical" if "Mong" in scripts else "text",
-    }

@@ -43,7 +43,7 @@ def test_encode_and_decode_round_trip(data, flags):
         ("score --lang zh --ref {i}/clean.zh --hyp {i}/unequal.zh", "clean.zh has 4 lines but"),
         ("score --lang zh --ref nowhere", "nowhere: No such file"),
         ("translate nowhere --to zh --input {i}/utf16_bom.bo --output out", "utf16_bom.bo, line 1"),
-        ("score --lang zh --ref {i}/clean.zh --ref {i}/bom.zh", "one reference"),
+        ("score --lang zh --ref {i}/clean.zh --metrics comet", "has no comet"),
         ("prepare {d} --out out", "already prepared"),
         ("decode {d} --input {i}/spm_edge.txt", "spm_edge.txt, line 1"),
     ],
@@ -99,6 +99,10 @@ def test_score():
     table = run(command, hypotheses).stdout
     assert "76.21" in table
     assert "METEOR (NLTK, no synonyms)" in table
+    assert "Seed noise is unmeasured" in table
+    command = f"cmpt score --lang zh --ref {INPUTS}/bleu_ref.zh --ref {INPUTS}/bleu_hyp.zh --metrics chrF++,ter"
+    rows = run(f"{command} --per-line", hypotheses).stdout.splitlines()
+    assert rows == ["line\tchrf++\tter", *(f"{line}\t100.00\t0.00" for line in (1, 2, 3))]
 
 
 def test_doctor_names_another_distribution_that_claims_fairseq(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from fairseq_cmpt.metrics.retrieval import retrieval_accuracy
 from fairseq_cmpt.metrics.segmentation import Segmentation
-from fairseq_cmpt.metrics.translation import paired_bootstrap, score_in_full, score_translations
+from fairseq_cmpt.metrics.translation import count, paired_bootstrap, score_in_full, score_translations
 from helpers import lines_of
 
 WORDS = {
@@ -58,16 +58,41 @@ def test_bleu_and_chrf_are_sacrebleus(language, tokenizer):
     assert f"tok:{tokenizer}" in scores["signature"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize(("language", "tokenizer"), [("zh", "zh"), ("en", "13a")])
+def test_scores_of_files_and_lines_are_sacrebleus_with_any_number_of_references(language, tokenizer, number):
+    hypotheses, first = (lines[:15] for lines in noisy_copies(language, seed=0))
+    references = [first, noisy_copies(language, seed=0, noise=0.4)[0][:15]][:number]
+    chinese = dict.fromkeys(("normalized", "asian_support"), language == "zh")
+    theirs = {"bleu": {"tokenize": tokenizer}, "chrf": {}, "chrf++": {"word_order": 2}, "ter": chinese}
+    for metric, options in theirs.items():
+        counts, name = count(metric, hypotheses, references, language), metric.rstrip("+")
+        assert counts.score() == getattr(sacrebleu, f"corpus_{name}")(hypotheses, references, **options).score
+        of_line = getattr(sacrebleu, f"sentence_{name}")
+        rows = zip(hypotheses, *references, strict=True)
+        assert counts.by_line() == [of_line(line, wanted, **options).score for line, *wanted in rows]
+        assert f"nrefs:{number}" in counts.signature
+
+
+@pytest.mark.parametrize(
+    ("language", "hypothesis", "reference"), [("bo", "ང་ཚོས་ཡིན།", "ང་ཚོ་ཡིན།"), ("th", "กขคง", "กขคจ")]
+)
+def test_ter_counts_syllables_or_characters_where_there_are_no_spaces(language, hypothesis, reference):
+    assert count("ter", [hypothesis], [[reference]], language).score() == 25
+
+
+@pytest.mark.parametrize(("seed", "number"), [(0, 1), (1, 1), (2, 2)])
 @pytest.mark.parametrize("language", WORDS)
-def test_table_2_equals_pycocoevalcap(language, seed):
-    hypotheses, references = noisy_copies(language, seed)
-    segmented = (Segmentation.of(language).words(lines) for lines in (references, hypotheses))
-    coco = [{index: [" ".join(words)] for index, words in enumerate(lines)} for lines in segmented]
+def test_table_2_equals_pycocoevalcap(language, seed, number):
+    hypotheses, first = noisy_copies(language, seed)
+    references = [first, [line[len(line) // 3 :] for line in first]][:number]
+    written, *wanted = (map(" ".join, Segmentation.of(language).words(lines)) for lines in (hypotheses, *references))
+    coco = [dict(enumerate(map(list, zip(*sides, strict=True)))) for sides in (wanted, [written])]
     expected = [*Bleu(4).compute_score(*coco, verbose=0)[0], *(m.compute_score(*coco)[0] for m in (Rouge(), Cider()))]
-    scores = score_in_full(hypotheses, references, language)
     names = ["bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "cider"]
-    assert [scores[name] for name in names] == pytest.approx(expected, abs=1e-8)
+    assert [count(name, hypotheses, references, language).score() for name in names] == pytest.approx(
+        expected, abs=1e-8
+    )
 
 
 def test_meteor_has_english_stems_but_no_synonyms():
