@@ -23,6 +23,7 @@ COMMANDS = {
     "train": "prepare, pre-train in two stages, fine-tune and score; run it again to resume or go further",
     "translate": "translate lines, in order",
     "score": "score translations against references",
+    "compare": "compare the settings of runs, over their seeds and test sentences",
     "embed": "write sentence vectors",
     "mine": "find parallel sentences in two files, or score the alignment of a corpus",
     "fill-mask": "fill the gaps in sentences",

@@ -1,0 +1,1 @@
+"""`cmpt compare`: runs grouped by their settings, with differences over seeds and sentences."""
