@@ -2,9 +2,10 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cmpt.cli.arguments import add_device, training_device
+from fairseq_cmpt.cli.arguments import add_device, training_device, typed_command
 from fairseq_cmpt.cli.train import add_length_arguments, budget_of, print_scores, program_name
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
+from fairseq_cmpt.pipeline.describing import describe_run
 from fairseq_cmpt.pipeline.html_report import write_report
 from fairseq_cmpt.pipeline.recipe import Request
 from fairseq_cmpt.pipeline.run import Job, train
@@ -42,6 +43,7 @@ def run(args: Namespace) -> None:
             with new_folder(corpus, "corpus folder") as scratch:
                 write_builtin_corpus(scratch)
         outcome = train(Job([corpus], Request(preset="demo"), budget, launch), args.out)
+        describe_run(args.out, outcome, typed_command(args, "demo"))
         write_report(args.out, outcome, judge(outcome, command))
 
     print("\nHeld-out dates, which training never saw in any language:")

@@ -10,13 +10,22 @@ from typing import Any
 from fairseq_cmpt import load
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
-from fairseq_cmpt.cli.arguments import NameOrFolder, add_encoding, add_model, add_processes, positive, training_device
+from fairseq_cmpt.cli.arguments import (
+    NameOrFolder,
+    add_encoding,
+    add_license,
+    add_model,
+    add_processes,
+    positive,
+    training_device,
+    typed_command,
+)
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
 from fairseq_cmpt.nli.pairs import LABELS, PairFormat, nli_labels, read_labelled_pairs, read_pairs
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.nli.run import NLIOptions, encoder_folder, predict_labels, train_nli
+from fairseq_cmpt.nli.run import Asked, NLIOptions, encoder_folder, predict_labels, train_nli
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
@@ -101,6 +110,7 @@ def _add_training_arguments(parser: ArgumentParser) -> None:
         add(flag, type=positive(kind), default=default, metavar="N", help=f"{summary} (%(default)s)")
     add("--label-loss", choices=["binary", "plain"], default=NLIOptions.label_loss, help="cross-entropy (%(default)s)")
     add_seeds(parser)
+    add_license(parser)
     add_processes(parser)
     parser.epilog = "Flags after -- go to fairseq-train in both stages, as in: -- --encoder-layers 4"
 
@@ -134,7 +144,10 @@ def _train(args: Namespace) -> None:
     }
     options = NLIOptions(_data_options(args), flags=Settings.parse(args.fairseq_flags), **settings)
     for seed, folder in runs_by_seed(args).items():
-        scores = train_nli(_files(args), args.encoder, folder, replace(options, seed=seed), training_device(args))
+        asked = Asked(typed_command(args, "nli"), args.license)
+        scores = train_nli(
+            _files(args), args.encoder, folder, replace(options, seed=seed), training_device(args), asked
+        )
         for split, of_split in scores.items():
             print(f"\n{split}" + f", seed {seed}" * bool(args.seeds))
             _print_scores(of_split)
@@ -187,3 +200,4 @@ def _print_scores(scores: dict[str, Any]) -> None:
         print(f"{'F1 ' + label:<20}{f1:>7.2f}")
     if "baseline" in scores:
         print("{:<20}{gain:>+7.2f} ± {interval:.2f} (paired, 95%)".format("over the baseline", **scores["baseline"]))
+        print("Seed noise is unmeasured. To compare settings, use cmpt nli train --seeds 1,2,3 and cmpt compare.")

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
-from fairseq_cmpt.cli.arguments import add_processes, numbers, positive, training_device
+from fairseq_cmpt.cli.arguments import add_license, add_processes, numbers, positive, training_device, typed_command
 from fairseq_cmpt.cli.prepare import CORPUS_HELP, add_corpus_arguments, prepare_options
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.cli.typed_flags import typed_flags, warn_of_unused
 from fairseq_cmpt.corpus.prepare import PrepareOptions
-from fairseq_cmpt.pipeline.finished_run import FinishedRun
+from fairseq_cmpt.pipeline.describing import describe_run
+from fairseq_cmpt.pipeline.finished_run import FinishedRun, runs_inside
 from fairseq_cmpt.pipeline.html_report import write_report
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.recipe import Request
@@ -50,6 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--score-on", choices=("test", "valid"), default="test", help="use valid while you try settings (%(default)s)"
     )
     parser.add_argument("--tensorboard", action="store_true", help="also log to RUN/tensorboard")
+    add_license(parser)
     add_processes(parser)
     parser.add_argument("--init-from", type=Path, metavar="MODEL", help="start from a model folder and its vocabulary")
     parser.add_argument("--objectives", metavar="LIST", help="also tag the corpus's CoNLL-U: any of pos,parent,synset")
@@ -64,9 +66,12 @@ def run(args: Namespace) -> None:
     for number, folder in runs.items():
         if args.seeds:
             logger.info("\nseed %d, in %s", number, folder)
-            job = job._replace(request=replace(job.request, seed=number), siblings=list(runs.values()))
+            job = job._replace(
+                request=replace(job.request, seed=number), siblings=[*runs.values(), *runs_inside(args.out)]
+            )
         with only_writer(folder):
             outcome = train(job, folder)
+            describe_run(folder, outcome, typed_command(args, "train"), args.license)
             write_report(folder, outcome, verdict := judge(outcome, command))
     if args.seeds:
         print(f"\nCompare it with: {shlex.join([command.program, 'compare', str(args.out)])} OTHER_RUNS")

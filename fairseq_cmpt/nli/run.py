@@ -1,16 +1,19 @@
 """`cmpt nli train`: import, annotate, pre-train, fine-tune, score. Run again, it resumes."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from hashlib import sha256
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.nli.metrics import score_labels
 from fairseq_cmpt.nli.pairs import Pair, nli_labels, read_labelled_pairs
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.pipeline import format1
+from fairseq_cmpt.pipeline.describing import describe_model
 from fairseq_cmpt.pipeline.presets import ADAMW
 from fairseq_cmpt.pipeline.recipe import linear_decay
 from fairseq_cmpt.pipeline.rules import yielding_to
@@ -28,6 +31,7 @@ from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.pipeline.stages import Launch, Stage
 from fairseq_cmpt.saved.card import CARD_FILE, ModelCard
 from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT
+from fairseq_cmpt.saved.origin import Origin, without_folders
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.format1 import release_1_json
@@ -63,20 +67,27 @@ class NLIOptions:
         return (sizes.batch_size or 0) * (sizes.update_freq or 0) * self.processes
 
 
+class Asked(NamedTuple):
+    """For the model's README."""
+
+    command: Sequence[str]
+    license: str | None = None
+
+
 def train_nli(
-    files: Mapping[str, Path], encoder: str, run: Path, options: NLIOptions, device: str | None = None
+    files: Mapping[str, Path], encoder: str, run: Path, options: NLIOptions, device: str | None, asked: Asked
 ) -> dict[str, Any]:
     """`files` is by split. Leaves `run/model`, and returns its scores on every split but train."""
     # Reading first finds a mistake before anything is downloaded or written.
     per_update = options.examples_per_update()
     pairs = {split: read_labelled_pairs(path, options.data.format)[0] for split, path in files.items()}
     with only_writer(run):
-        _remember(run, files, encoder, options)
+        _remember(run, files, encoder, options, pairs)
         claim(run, "data", "model", *[ENCODER_FOLDER] * (not Path(encoder, CARD_FILE).exists()))
         start = encoder_folder(encoder, run / ENCODER_FOLDER)
         if not is_complete(run / "data", DATA):
             prepare_nli(files, ModelCard.load(start).tokenizer, run / "data", options.data, overwrite=True)
-        for stage, updates in plan_nli(run, start, options, per_update, device):
+        for stage, updates in (plan := plan_nli(run, start, options, per_update, device)):
             if stage.progress() is None:
                 format1.upgrade_stage(stage.folder, updates)
             stage.run(Budget(updates))
@@ -88,10 +99,23 @@ def train_nli(
         if not (run / SCORES_FILE).exists():
             held_out = {split: of_split for split, of_split in pairs.items() if split != "train"}
             write_json(run / SCORES_FILE, {split: _scored(held_out[split], run, split, device) for split in held_out})
-        return read_json(run / SCORES_FILE)
+        scores = read_json(run / SCORES_FILE)
+        origin = Origin(
+            without_folders(asked.command),
+            plan[-1][0].settings.seed or 0,
+            [("pairs", path.name, {split: len(pairs[split])}) for split, path in files.items()],
+            [(stage.title, updates, without_folders(stage.settings.arguments())) for stage, updates in plan],
+            {split: {"pairs": of_split} for split, of_split in scores.items()},
+            started_from=without_folders([encoder]),
+            license=asked.license,
+        )
+        describe_model(run / "model", origin)
+        return scores
 
 
-def _remember(run: Path, files: Mapping[str, Path], encoder: str, options: NLIOptions) -> None:
+def _remember(
+    run: Path, files: Mapping[str, Path], encoder: str, options: NLIOptions, pairs: Mapping[str, list[Pair]]
+) -> None:
     """An encoder on disk is remembered by its content, and one on the hub by its name."""
 
     def content(name: str) -> str:
@@ -102,7 +126,10 @@ def _remember(run: Path, files: Mapping[str, Path], encoder: str, options: NLIOp
     texts = [*files.items(), *(("annotation", path) for path in options.data.annotation)]
     settings = {"corpus": fingerprint((path, purpose) for purpose, path in texts), **asdict(options)}
     del settings["flags"]
-    notes = {"annotation": list(map(str, settings["data"].pop("annotation"))), "encoder_name": encoder}
+    notes: dict[str, Any] = {"annotation": list(map(str, settings["data"].pop("annotation"))), "encoder_name": encoder}
+    # By these, `cmpt compare` knows a test set under any encoder.
+    sets = {split: json.dumps([pair[:2] for pair in pairs[split]]) for split in pairs.keys() - {"train"}}
+    notes["sets"] = {split: sha256(sets[split].encode()).hexdigest()[:16] for split in sorted(sets)}
     remember_settings(run, settings | {"encoder": content(encoder)}, options.flags, notes)
 
 

@@ -11,7 +11,7 @@ from fairseq_cmpt.pipeline import rules
 from fairseq_cmpt.pipeline.finished_run import FinishedRun
 from fairseq_cmpt.pipeline.recipe import Recipe, Request, resolve_recipe
 from fairseq_cmpt.pipeline.run_data import corpus_fingerprint, preparing_settings
-from fairseq_cmpt.pipeline.run_folder import model_fingerprint
+from fairseq_cmpt.pipeline.run_folder import has_saved_work, model_fingerprint, stored_settings
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.schedule.budget import Budget
@@ -56,6 +56,11 @@ class Repeat:
         if not is_there or corpus_fingerprint(corpora, earlier.preparing) != self.original.settings["text"]:
             raise UserError(f"this needs the text of {self.original.folder}, which has moved or changed; name it")
         return corpora
+
+    def budget(self, run: Path) -> Budget:
+        """The original's when `run` began. Under any other, `run` goes its own way."""
+        stored = stored_settings(run).get("followed_budget") if has_saved_work(run) else None
+        return Budget(**stored) if stored else self.original.budget
 
     def recipe(self, request: Request, corpus: rules.Corpus, start: NetworkConfig | None) -> Recipe:
         """No rule is asked again, so that one flag moves one setting."""

@@ -71,7 +71,10 @@ def train(job: Job, run: Path) -> Outcome:
     request, repeat = job.request, job.repeat
     if job.launch.tensorboard:
         import_extra("tensorboard", "tensorboard")
-    follows = repeat is not None and job.budget == repeat.original.budget
+    followed_budget = repeat.budget(run) if repeat else None
+    if followed_budget and repeat and not {"minutes", "updates"}.intersection(repeat.named):
+        job = job._replace(budget=followed_budget)
+    follows = job.budget == followed_budget
     if job.budget.updates is None and not follows and request.flags.lr_scheduler == "polynomial_decay":
         raise UserError("--lr-scheduler polynomial_decay needs to know the run's length; pass --updates")
     start = ModelCard.load(request.init_from).config if request.init_from else None
@@ -88,7 +91,8 @@ def train(job: Job, run: Path) -> Outcome:
         recipe = Recipe.load(run).amended(Settings(**remedies))
     else:
         recipe = repeat.recipe(request, corpus, start) if repeat else resolve_recipe(request, corpus, start)
-        notes = {"data": data_fingerprint(run / "data"), "threads": usable_cores()}
+        notes: dict[str, Any] = {"data": data_fingerprint(run / "data"), "threads": usable_cores()}
+        notes["followed_budget"] = followed_budget and asdict(followed_budget)
         write_json(run / SETTINGS_FILE, stored_settings(run) | notes)
     recipe.save(run)
     if repeat:

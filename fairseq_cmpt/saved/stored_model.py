@@ -20,6 +20,8 @@ from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE, in_float32
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.saved.checkpoints import is_whole
 from fairseq_cmpt.saved.folding import fold_deepnorm
+from fairseq_cmpt.saved.origin import Origin
+from fairseq_cmpt.saved.readme import describe
 from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL
@@ -42,12 +44,15 @@ class StoredModel:
     def of_arrays(cls, card: ModelCard, weights: Mapping[str, Any]) -> "StoredModel":
         return cls(card, {name: torch.as_tensor(weight) for name, weight in weights.items()})
 
-    def save(self, folder: Path, overwrite: bool = False, history: History | None = None) -> None:
+    def save(
+        self, folder: Path, overwrite: bool = False, history: History | None = None, origin: Origin | None = None
+    ) -> None:
         with new_folder(folder, MODEL, overwrite) as scratch:
             self.card.save(scratch)
             if history:
                 history.save(scratch)
             write_weights({PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
+        describe(folder, self.card, origin)
 
     def as_bart(self) -> dict[str, Tensor]:
         """The weights of a plain post-LayerNorm Transformer that computes the same."""

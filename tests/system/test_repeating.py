@@ -2,11 +2,18 @@
 
 import json
 import shutil
+import sys
 
 import pytest
+from huggingface_hub import ModelCard
 
+from fairseq_cmpt.cli.main import _parse
+from fairseq_cmpt.comparison.groups import compare
 from fairseq_cmpt.pipeline.finished_run import FinishedRun
-from helpers import contents, run
+from fairseq_cmpt.pipeline.stages import Stage
+from fairseq_cmpt.support.errors import UserError
+from helpers import WORDS, contents, run
+from storing import STORED
 
 TINY = "-- --encoder-layers 1 --decoder-layers 1 --encoder-embed-dim 32 --encoder-ffn-embed-dim 32 --max-tokens 256"
 QUICK = f"--lang-pairs bo-zh --shares 0,0,1 {TINY} --valid-lines 4 --dropout-ramp 0"
@@ -36,6 +43,7 @@ def test_a_recipe_repeats_a_run_that_went_by_the_clock_and_was_taken_further(dat
     flags = [one.recipe.stages[0].settings.by_flag() for one in (first, other)]
     assert (flags[0] | {"--dropout": "0.2"}, first.courses) == (flags[1], other.courses)
     assert weights(tmp_path / "other") != weights(tmp_path / "first")
+    assert compare([tmp_path / "first", tmp_path / "other"]).settings.keys() == {"dropout"}
     assert contents(tmp_path / "first") == before
 
 
@@ -44,13 +52,21 @@ def test_seeds_share_one_split_and_resume(corpus, data, tmp_path):
     for path in corpus.glob("train.bo-zh.*"):
         shutil.copy(path, tmp_path / "text")
     command = f"cmpt train text --vocab {data} --out runs --split-seed 5 --updates 2"
-    run(f"{command} --seeds 1 {QUICK}", cwd=tmp_path)
+    run(f"{command} --seeds 1 --license mit {QUICK}", cwd=tmp_path)
     done = run(f"{command} --seeds 1,0 {QUICK}", cwd=tmp_path)
     assert done.stderr.count("$ fairseq-train") == 1
     runs = [tmp_path / "runs" / name for name in ("seed0", "seed1")]
     assert (runs[0] / "data/test.bo-zh.zh.bin").samefile(runs[1] / "data/test.bo-zh.zh.bin")
     assert weights(runs[0]) != weights(runs[1])
     assert [json.loads((one / "settings.json").read_bytes())["split_seed"] for one in runs] == [5, 5]
+
+    card, scores = ModelCard.load(runs[1] / "model/README.md"), json.loads((runs[1] / "test/scores.json").read_bytes())
+    assert card.data.license == "mit"
+    assert round(scores["bo-zh"]["chrf"], 2) in [result.metric_value for result in card.data.eval_results]
+    assert "cmpt train text --vocab data --out runs --split-seed 5" in card.text
+    for text in (card.content, (runs[1] / "model/origin.json").read_text(encoding="utf-8")):
+        assert str(data.parent) not in text
+        assert not set(text) & {*WORDS["bo"], *WORDS["zh"]}
 
 
 @pytest.mark.parametrize(
@@ -67,3 +83,22 @@ def test_a_flag_that_cannot_apply_is_refused(corpus, data, tmp_path, arguments, 
     done = run("cmpt train --out run " + arguments.format(data=data, corpus=corpus), cwd=tmp_path, status=1)
     assert message in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_of_release_1_keeps_the_split_that_its_seed_drew(corpus, tmp_path, monkeypatch):
+    folder = shutil.copytree(STORED / "format1/run", tmp_path / "run")
+    (folder / "settings.json").write_text(json.dumps(json.loads((folder / "settings.json").read_bytes()) | {"seed": 3}))
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(folder / "data/sentencepiece.model", "letters.model")
+    monkeypatch.setattr(Stage, "run", lambda stage, *_, **__: sys.exit(f"trains with seed {stage.settings.seed}"))
+    arguments = json.loads((STORED / "format1/run.json").read_bytes())["arguments"]
+
+    def resume(flags):
+        args = _parse(f"train {corpus} --out run --vocab letters.model {flags} {arguments}".split())
+        args.run(args)
+
+    with pytest.raises(UserError, match="split_seed was 3, not 1"):
+        resume("--seed 3 --split-seed 1")
+    with pytest.raises(SystemExit, match="trains with seed 3"):
+        resume("--seed 3")
+    assert contents(folder / "data") == contents(STORED / "format1/run/data")

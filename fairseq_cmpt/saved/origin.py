@@ -1,0 +1,52 @@
+"""Where a model came from, and how it scored. Exports carry it on. It holds no corpus text and no absolute path."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fairseq_cmpt import __version__
+from fairseq_cmpt.support.ownership import add_to_record, record_of
+from fairseq_cmpt.support.storage import read_json, write_json
+
+ORIGIN_FILE = "origin.json"
+_FOLDERS = re.compile(r"""(^|[\s=,:'"])(?:~|\.\.|[A-Za-z]:)?[/\\](?:[^=,]*[/\\])?""")
+
+
+@dataclass(frozen=True)
+class Origin:
+    command: str
+    seed: int
+    texts: list[tuple[str, str, dict[str, int]]]  # a pair or a language, a corpus, and its lines by split
+    stages: list[tuple[str, int, str]]  # a title, the updates, and the flags of fairseq-train
+    scores: dict[str, dict[str, Any]]  # by split, as in a run's scores.json
+    directions: list[str] = field(default_factory=list)
+    started_from: str | None = None
+    license: str | None = None
+    version: str = __version__
+
+    @classmethod
+    def load(cls, folder: Path) -> "Origin | None":
+        """None for a checkpoint, and for a model that no run of ours trained."""
+        return cls(**read_json(folder / ORIGIN_FILE)) if _is_ours(folder) else None
+
+    def save(self, folder: Path) -> None:
+        """Into a model folder or an export, unless the user has a file of that name there."""
+        if _is_ours(folder) or not (folder / ORIGIN_FILE).exists():
+            write_json(folder / ORIGIN_FILE, asdict(self))
+            add_to_record(folder, ORIGIN_FILE)
+
+
+def without_folders(words: Sequence[str]) -> str:
+    """A command line, in which a path that starts outside the working folder has only its last name."""
+    return shlex.join(
+        _FOLDERS.sub(r"\1", Path(word).name if Path(word).is_absolute() else word) or "." for word in words
+    )
+
+
+def _is_ours(folder: Path) -> bool:
+    record = record_of(folder) if folder.is_dir() else None
+    # A download from a hub may lack the hidden record.
+    return (folder / ORIGIN_FILE).is_file() and (record is None or ORIGIN_FILE in record.files)

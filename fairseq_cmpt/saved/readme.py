@@ -1,0 +1,171 @@
+"""A model's `README.md`, in the layout of Hugging Face's model cards."""
+
+import logging
+import re
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fairseq_cmpt import __version__
+from fairseq_cmpt.metrics.names import SACREBLEU
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.origin import Origin
+from fairseq_cmpt.support.storage import new_file
+from fairseq_cmpt.support.tables import Table, markdown_text, one_line
+
+logger = logging.getLogger(__name__)
+
+README_FILE = "README.md"
+_SEAL = "<!-- cmpt rewrites this file only while it is unedited: {} -->\n"
+_SPLITS = ("train", "valid", "test")
+_LICENSE_ID = re.compile(r"[a-z0-9][a-z0-9.+-]*")
+
+
+def describe(folder: Path, card: ModelCard, origin: Origin | None, format: str = "cmpt") -> None:
+    """Adds `origin` and a README to a model folder or an export. A README that the user wrote or edited stays."""
+    if origin:
+        origin.save(folder)
+    path = folder / README_FILE
+    if path.is_symlink() or (path.exists() and not _is_unedited(path)):
+        logger.info("%s is your own, and stays as it is; remove it to get a new one", path)
+        return
+    text = f"---\n{yaml.safe_dump(_metadata(card, origin, format), allow_unicode=True, sort_keys=False)}---\n\n"
+    text += "\n\n".join(_sections(card, origin, format)) + "\n\n"
+    with new_file(path) as scratch:
+        scratch.write_bytes(text.encode() + _seal(text.encode()))
+
+
+def _seal(content: bytes) -> bytes:
+    return _SEAL.format(sha256(content).hexdigest()[:16]).encode()
+
+
+def _is_unedited(path: Path) -> bool:
+    content, length = path.read_bytes() if path.is_file() else b"", len(_seal(b""))
+    return content[-length:] == _seal(content[:-length])
+
+
+def _metadata(card: ModelCard, origin: Origin | None, format: str) -> dict[str, Any]:
+    codes = [code for direction in origin.directions for code in direction.split("-")] if origin else card.targets
+    license = ((origin and origin.license) or "").lower()
+    task = "translation" if card.config.has_decoder else "text-classification" if "nli" in card.labels else None
+    results = list(_results(origin, task)) if origin else []
+    metadata = {
+        "language": list(dict.fromkeys(code.split("_")[0] for code in codes)),
+        "license": license if _LICENSE_ID.fullmatch(license) else license and "other",
+        "library_name": {"huggingface": "transformers", "ctranslate2": "ctranslate2"}.get(format, "fairseq"),
+        "pipeline_tag": task,
+        "tags": ["cmpt", *filter(None, [task])],
+        "model-index": results and origin and [{"name": "_".join(["cmpt", *origin.directions]), "results": results}],
+    }
+    return {name: value for name, value in metadata.items() if value}
+
+
+def _results(origin: Origin, task: str | None) -> Iterator[dict[str, Any]]:
+    names = SACREBLEU | {"accuracy": "accuracy"}
+    for split, by_text in origin.scores.items():
+        for text, scores in by_text.items():
+            corpora = ", ".join(dict.fromkeys(part["corpus"] for part in scores.get("by_corpus", ()))) or text
+            metrics = [
+                {"type": key, "name": names[key], "value": round(scores[key], 2)} for key in names if key in scores
+            ]
+            dataset = {"name": corpora, "type": "custom", "config": text, "split": split}
+            yield {"task": {"type": task}, "dataset": dataset, "metrics": metrics}
+
+
+def _sections(card: ModelCard, origin: Origin | None, format: str) -> Iterator[str]:
+    config, directions = card.config, origin.directions if origin else []
+    kind = "translator" if config.has_decoder else "classifier of sentence pairs" if "nli" in card.labels else "encoder"
+    into = f" into {', '.join(card.targets)}" * bool(card.targets)
+    yield f"# CMPT {kind}" + (markdown_text(f": {', '.join(directions)}" if directions else into))
+    layers = "+".join(str(stack.layers) for stack in config.stacks.values())
+    facts = [f"A Transformer of {layers} layers and width {config.width}, with {config.vocabulary_size:,} pieces."]
+    if transforms := getattr(card.tokenizer, "transforms", ()):
+        facts.append(f"Its text goes through these transforms: {', '.join(transforms)}.")
+    facts.append(
+        f"Trained with fairseq_cmpt {origin.version}." if origin else f"Written by fairseq_cmpt {__version__}."
+    )
+    if origin and origin.license:
+        facts.append(f"Licence: {origin.license}.")
+    yield markdown_text(" ".join(facts))
+    yield from ("## How to use it", "`MODEL` is this folder.", _usage(card, origin, format))
+    if origin is None:
+        yield from (
+            "## Training",
+            "It was imported, or taken from a checkpoint, so its text and its scores are unknown.",
+        )
+        return
+    if any(origin.scores.values()):
+        yield "## Scores"
+        yield from _translation_scores(origin) if directions else _label_scores(origin)
+        if format != "cmpt":
+            yield "These are the scores of the model that this export was made from."
+    rows = [[text, corpus, *(f"{lines.get(split, 0):,}" for split in _SPLITS)] for text, corpus, lines in origin.texts]
+    yield from (
+        "## Training text",
+        "Lines, after cleaning.",
+        Table([["text", "corpus", *_SPLITS], *rows], 2).markdown(),
+    )
+    yield from ("## Training", _code("sh", one_line(origin.command)))
+    start = f", starting from {origin.started_from}" if origin.started_from else ""
+    yield markdown_text(f"The seed was {origin.seed}{start}.")
+    for title, updates, flags in origin.stages:
+        yield from (f"{title.capitalize()}, {updates:,} updates:", _code("text", one_line(flags)))
+
+
+def _usage(card: ModelCard, origin: Origin | None, format: str) -> str:
+    if "nli" in card.labels:
+        labels = markdown_text(f"The labels are {', '.join(card.labels['nli'])}.")
+        return _code("sh", "cmpt nli predict MODEL --input pairs.tsv") + f"\n\n{labels}"
+    if not (card.config.has_decoder and card.targets):
+        return _code("sh", "cmpt train CORPUS --init-from MODEL --out RUN")
+    to = origin.directions[0].split("-")[1] if origin and origin.directions else card.targets[0]
+    if format != "huggingface":
+        python = f'import fairseq_cmpt\n\nprint(fairseq_cmpt.load("MODEL").translate(["..."], to="{to}"))'
+        return (
+            _code("sh", f"cmpt translate MODEL --to {to} < input.txt > output.txt") + "\n\n" + _code("python", python)
+        )
+    *before, tag = card.translating_tokenizer().target_frame(to).before
+    keyword = "forced_bos_token_id" if before else "decoder_start_token_id"
+    lines = (
+        "from transformers import AutoModelForSeq2SeqLM, AutoTokenizer\n",
+        'tokenizer, model = AutoTokenizer.from_pretrained("MODEL"), AutoModelForSeq2SeqLM.from_pretrained("MODEL")',
+        f'tag = tokenizer.convert_tokens_to_ids("{card.tokenizer.symbols[tag]}")  # the language to write',
+        f'output = model.generate(**tokenizer(["..."], return_tensors="pt"), {keyword}=tag)',
+        "print(tokenizer.batch_decode(output, skip_special_tokens=True))",
+    )
+    return _code("python", "\n".join(lines))
+
+
+def _translation_scores(origin: Origin) -> Iterator[str]:
+    rows, signatures = [["direction", "set", "lines", "chrF", "BLEU", "chrF of copying", "chrF of the nearest"]], []
+    for split, by_direction in origin.scores.items():
+        for direction, whole in by_direction.items():
+            parts = [(f"{split}, {part['corpus']}", part) for part in whole["by_corpus"] if len(whole["by_corpus"]) > 1]
+            for name, row in [(split, whole), *parts]:
+                figures = row["chrf"], row["bleu"], *(row["baselines"][one]["chrf"] for one in ("copy", "nearest"))
+                rows.append([direction, name, f"{row['lines']:,}", *(f"{figure:.1f}" for figure in figures)])
+            signatures += [word for word in whole["signature"].split() if word.startswith(("BLEU", "chrF"))]
+    yield Table(rows, 2).markdown()
+    yield (
+        "Two baselines need no model: copying the source, and giving the translation of the nearest training sentence. "
+        "The scores are of one seed, and text of another kind will score lower."
+    )
+    yield _code("text", "\n".join(dict.fromkeys(signatures)))
+
+
+def _label_scores(origin: Origin) -> Iterator[str]:
+    by_split = {split: scores for split, by_text in origin.scores.items() for scores in by_text.values()}
+    rows = [["set", "pairs", "accuracy", *(f"F1 {label}" for label in next(iter(by_split.values()))["f1"])]]
+    for split, scores in by_split.items():
+        figures = scores["accuracy"], *scores["f1"].values()
+        rows.append([split, f"{scores['pairs']:,}", *(f"{figure:.1f}" for figure in figures)])
+    yield Table(rows, 1).markdown()
+    yield f"Guessing would be right on {100 / (len(rows[0]) - 3):.1f}% of the pairs. The scores are of one seed."
+
+
+def _code(language: str, text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}"
