@@ -7,15 +7,21 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from fairseq_cmpt.comparison.results import Result
 from fairseq_cmpt.pipeline.recipe import Recipe
 from fairseq_cmpt.schedule.progress import Status
-from fairseq_cmpt.support.storage import read_json
+from fairseq_cmpt.support.storage import FORMAT_VERSION, read_json
 
 
 def write_result(path: Path, figures: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     rounded = json.loads(json.dumps(figures), parse_float=_rounded)
     path.write_text(json.dumps({"hardware": hardware(), **rounded}, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+
+def write_runs(path: Path, runs: list[Result], figures: dict[str, Any]) -> None:
+    """A result file that `cmpt compare` reads in place of the runs."""
+    write_result(path, {"format": FORMAT_VERSION, **figures, "runs": [run.to_json() for run in runs]})
 
 
 def _rounded(number: str) -> float:
@@ -27,7 +33,7 @@ def run_settings(run: Path) -> dict[str, Any]:
     """Those of a run of `cmpt train`, with its corpora's names in place of their paths."""
     settings = read_json(run / "settings.json")
     settings["corpus"] = [Path(corpus).name for corpus in settings.pop("corpus_paths")]
-    return settings
+    return {name: Path(value).name if name.endswith("_path") and value else value for name, value in settings.items()}
 
 
 def run_summary(run: Path) -> dict[str, Any]:

@@ -7,17 +7,21 @@ software messages, on which our preset was chosen too, then gets all of it.
 import argparse
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fairseq.data.indexed_dataset import MMapIndexedDataset, MMapIndexedDatasetBuilder
 
 from benchmarks.measuring import measure
-from benchmarks.quality import kind_of_each_line, score_by_kind
-from benchmarks.recording import run_summary, write_result
+from benchmarks.quality import faulty_lines
+from benchmarks.recording import run_summary, write_runs
 from benchmarks.setting import Shape
+from fairseq_cmpt.comparison.reading import read_result, scored_texts
+from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.support.fairseq_log import read_records
+from fairseq_cmpt.support.storage import read_json
 
 _SHARED = (
     "--task translation -s src -t tgt --arch transformer --share-all-embeddings "
@@ -54,8 +58,11 @@ def main() -> None:
     final = train(work, "final", flags := f"{best} {decay} --max-update {updates}")
 
     translate_test(data, work, shutil.copytree(args.run / "test", work / "test"))
-    figures = score_by_kind(data.path, work / "test")
-    write_result(args.result, {"search": search, "flags": f"{_SHARED} {flags}", **final, "test": figures})
+    ours = read_result(args.run, "test")
+    theirs = replace(ours, name=str(work), settings=ours.settings | {"system": "stock fairseq"}, flags={})
+    theirs = replace(theirs, updates=final["updates"], minutes=final["minutes"], texts=scored_texts(work, "test"))
+    figures = {"search": search, "flags": f"{_SHARED} {flags}", **final, "faulty_lines": faulty_lines(work, "test")}
+    write_runs(args.result, [theirs], figures)
 
 
 def link_as_one_pair(data: DataFolder, out: Path) -> None:
@@ -75,8 +82,9 @@ def write_valid_software(data: DataFolder, side: int, out: Path) -> None:
     builder = MMapIndexedDatasetBuilder(f"{out}.bin")
     for pair in data.pairs("valid"):
         lines = MMapIndexedDataset(f"{data.path}/valid.{'-'.join(pair)}.{pair[side]}")
-        for number, kind in enumerate(kind_of_each_line(data.path, pair, "valid")):
-            if kind == _SOFTWARE:
+        parts = read_json(data.path / REPORT_FILE)["texts"]["-".join(pair)]["splits"]["valid"]
+        for number, corpus in enumerate(corpus for corpus, size in parts for _ in range(size)):
+            if corpus.startswith(_SOFTWARE):
                 builder.add_item(lines[number])
     builder.finalize(f"{out}.idx")
 

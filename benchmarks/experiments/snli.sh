@@ -22,7 +22,7 @@ measure() {
     cmpt nli train --train "${train[0]}" --valid "$valid" --test "${test[0]}" --out "runs/$1" \
         --encoder google-bert/bert-base-cased "${pretraining[@]}" --seed "$3" --epochs 1 --lr 5e-5 "${flags[@]}" \
         -- --encoder-layers "$layers"
-    python -m benchmarks.snli record "runs/$1" "${test[0]}" "benchmarks/results/$1.json"
+    python -m benchmarks.snli record "runs/$1" "benchmarks/results/$1.json"
 }
 
 runs=(none:1 pos,synset:1)
@@ -38,6 +38,6 @@ while ((running--)); do wait -n; done
 baseline=snli_12_layers_transformers_1
 if ((layers == 12)) && [[ ! -e benchmarks/results/$baseline.json ]]; then
     python -m benchmarks.snli_baseline benchmarks/results/snli_12_layers_none_1.json "${train[0]}" "$valid" "${test[0]}" runs/$baseline
-    python -m benchmarks.snli record runs/$baseline "${test[0]}" benchmarks/results/$baseline.json
+    python -m benchmarks.snli record runs/$baseline benchmarks/results/$baseline.json
 fi
-python -m benchmarks.snli table benchmarks/results/snli_"$layers"_layers_*.json
+cmpt compare benchmarks/results/snli_"$layers"_layers_{none_1,*}.json --markdown
