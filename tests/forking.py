@@ -58,7 +58,8 @@ def serve(folder):
     from pathlib import Path
 
     commands = {entry.name: entry for entry in metadata.entry_points(group="console_scripts")}
-    for name in filter(lambda name: name.startswith(("cmpt", "fairseq-", "torchrun")), commands):
+    commands["forked-python"] = metadata.EntryPoint("forked-python", "__main__:_run_script", "console_scripts")
+    for name in filter(lambda name: name.startswith(("cmpt", "fairseq-", "torchrun", "forked-")), commands):
         lines = [f"#!{sys.executable} -S", f"import sys; sys.path.append({str(Path(__file__).parent)!r})"]
         Path(folder, name).write_text("\n".join([*lines, "import forking; forking.stand_in()\n"]))
         Path(folder, name).chmod(0o755)
@@ -67,6 +68,7 @@ def serve(folder):
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
     for library in _LIBRARIES:
         importlib.import_module(library)
+    _warm_up_hydra()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
@@ -77,6 +79,15 @@ def serve(folder):
                     _supervise(client, commands, folder)
                 finally:
                     os._exit(0)
+
+
+def _warm_up_hydra():
+    """Its parser builds its tables as it reads, so the first flags take far longer than later ones."""
+    from fairseq import options
+    from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+
+    arguments = ["data", "--arch", "transformer", "--optimizer", "adam"]
+    convert_namespace_to_omegaconf(options.parse_args_and_arch(options.get_training_parser(), arguments))
 
 
 def _supervise(client, commands, folder):
@@ -98,6 +109,13 @@ def _supervise(client, commands, folder):
     client.sendall(b"%8d" % pid)
     threading.Thread(target=_kill_when_abandoned, args=(client, pid), daemon=True).start()
     client.sendall(b"%8d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def _run_script():
+    import runpy
+
+    sys.argv.pop(0)
+    runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def _kill_when_abandoned(client, pid):

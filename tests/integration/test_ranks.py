@@ -12,7 +12,7 @@ from torch import distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
-from helpers import ROOT, build_job
+from helpers import build_job
 
 # Flags, and each rank's examples: uneven shares, a rank that has run out, a head switched off, and tagging
 # heads with many annotated sentences and with none.
@@ -34,10 +34,19 @@ def gradients(data, flags, examples, wrap=lambda model: model):
     return [weight.grad for weight in job.model.parameters() if weight.requires_grad]
 
 
+def one_rank(rank, data, folder):
+    dist.init_process_group("gloo", init_method=f"file://{folder}/rendezvous", rank=rank, world_size=2)
+    wrap = partial(DistributedDataParallel, process_group=get_data_parallel_group())
+    with mock.patch.object(dist, "all_reduce", wraps=dist.all_reduce) as all_reduce:
+        results = [gradients(data, flags, shares[rank], wrap) for flags, shares in CASES]
+    assert {call.kwargs.get("group") for call in all_reduce.call_args_list} == {get_data_parallel_group()}
+    torch.save(results, folder / f"rank{rank}")
+    dist.destroy_process_group()
+
+
 def test_gradients_equal_one_process(data, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
-    ranks = [subprocess.Popen([sys.executable, __file__, str(rank), data, tmp_path]) for rank in range(2)]
+    ranks = [subprocess.Popen(["forked-python", __file__, str(rank), data, tmp_path]) for rank in range(2)]
     try:
         assert [process.wait(120) for process in ranks] == [0, 0]
     finally:
@@ -50,11 +59,4 @@ def test_gradients_equal_one_process(data, tmp_path, monkeypatch):
 
 
 if __name__ == "__main__":
-    rank, data, folder = int(sys.argv[1]), sys.argv[2], Path(sys.argv[3])
-    dist.init_process_group("gloo", init_method=f"file://{folder}/rendezvous", rank=rank, world_size=2)
-    wrap = partial(DistributedDataParallel, process_group=get_data_parallel_group())
-    with mock.patch.object(dist, "all_reduce", wraps=dist.all_reduce) as all_reduce:
-        results = [gradients(data, flags, shares[rank], wrap) for flags, shares in CASES]
-    assert {call.kwargs.get("group") for call in all_reduce.call_args_list} == {get_data_parallel_group()}
-    torch.save(results, folder / f"rank{rank}")
-    dist.destroy_process_group()
+    one_rank(int(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))
