@@ -3,9 +3,11 @@
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import psutil
@@ -34,6 +36,16 @@ def measure(command: str, forks: bool = False) -> Measurement:
     if process.returncode:
         raise SystemExit(f"{command}\n{printed.decode(errors='replace')[-3000:]}")
     return Measurement(seconds, max(peak, 1024 * usage.ru_maxrss) / 1e9, printed)
+
+
+@contextmanager
+def busy_process() -> Iterator[None]:
+    """Keeps one core busy meanwhile."""
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def _tree_memory(pid: int) -> int:

@@ -4,30 +4,34 @@ import argparse
 import json
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from benchmarks.measuring import measure
+from benchmarks.measuring import busy_process, measure
 from benchmarks.recording import write_result
 from benchmarks.setting import BASELINES, OURS, SHAPES, Shape, data_folder
+from fairseq_cmpt.kernels.product import product
 from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
+from fairseq_cmpt.nn.precision import chosen_precision
 from fairseq_cmpt.support.fairseq_log import read_records
 
 WARM_UP_UPDATES = 10 if torch.cuda.is_available() else 2  # on a CPU, memory still grows in the second
 DEFAULTS = {  # pairs in a batch, timed updates, systems
-    "tiny": (128, 20, "stock,ours"),
-    "small": (128, 8, "stock,bart_sdpa,bart_eager,ours,ours_fp32,stage1,stage2"),
-    "base": (32, 5, "stock,ours,ours_checkpointed"),
+    "tiny": (128, 20, "stock,ours,ours_sampled,ours_crowded"),
+    "small": (128, 8, "stock,bart_eager,ours,ours_fp32,ours_sampled"),
+    "base": (32, 5, "stock,ours,ours_sampled"),
 }
 
 
 def systems(shape: Shape) -> dict[str, str]:
-    """Each one's flags. All but `stock` and `ours_fp32` use bf16 where the hardware has it."""
+    """Each one's flags. Stock fairseq has only fp32 on a CPU, and BART gets bf16 where the hardware has it."""
     model = f"--arch cmpt_base {shape.flags()} --criterion cmpt_joint --optimizer cmpt_adamw"
     ours = f"{OURS} {model} --mlm-weight 0 --contrastive-weight 0"
     bart = f"{BASELINES} --arch baseline_bart {shape.flags()} --criterion baseline_bart_loss --optimizer cmpt_adamw"
+    bart += f" --precision {'bf16' if has_fast_bf16(default_device().type) else 'fp32'}"
     stock = f"{BASELINES} {shape.stock_flags()} --criterion label_smoothed_cross_entropy --optimizer adam"
     return {
         "stock": f"{stock} --precision fp32" + " --fp16" * torch.cuda.is_available(),
@@ -35,6 +39,8 @@ def systems(shape: Shape) -> dict[str, str]:
         "bart_eager": f"{bart} --attention eager",
         "ours": ours,
         "ours_fp32": f"{ours} --precision fp32",
+        "ours_sampled": f"{ours} --sampled-softmax 512",
+        "ours_crowded": ours,  # beside one busy process
         "ours_checkpointed": f"{ours} --checkpoint-activations",
         "ours_compiled": f"{ours} --compile-layers",
         "stage1": f"--user-dir fairseq_cmpt --task cmpt_denoising --langs en,de {model}",
@@ -55,8 +61,6 @@ def main() -> None:
     usual_pairs, usual_updates, usual_systems = DEFAULTS[args.shape]
     pairs, updates, names = args.pairs or usual_pairs, args.updates or usual_updates, args.systems or usual_systems
     shape, chosen = SHAPES[args.shape], names.split(",")
-    if not has_fast_bf16(default_device().type) and "ours" in chosen and "ours_fp32" in chosen:
-        chosen.remove("ours_fp32")
 
     data = data_folder(args.multi30k, shape.pieces)
     rounds: dict[str, list[dict[str, float]]] = {name: [] for name in chosen}
@@ -66,14 +70,15 @@ def main() -> None:
         for name in chosen:
             # Stage 2 puts each pair in its batch twice.
             size = pairs // 2 if name == "stage2" else pairs
-            rounds[name].append(
-                train(f"{data} {systems(shape)[name]} --label-smoothing 0.1 --batch-size {size}", updates)
-            )
+            with busy_process() if name == "ours_crowded" else nullcontext():
+                flags = f"{data} {systems(shape)[name]} --label-smoothing 0.1 --batch-size {size}"
+                rounds[name].append(train(flags, updates))
     figures = summarize(rounds, shape, limit, data)
     for name, row in figures.items():
         print(f"{name:<18}", ", ".join(f"{label} {value:.2f}" for label, value in row.items() if label != "rounds"))
     if args.out:
         settings = {"shape": vars(shape), "pairs": pairs, "updates": updates, "limit_gflops": limit / 1e9}
+        settings["precision"] = chosen_precision("auto", default_device().type)
         write_result(args.out, {**settings, "systems": figures})
 
 
@@ -95,13 +100,15 @@ def train(flags: str, updates: int) -> dict[str, float]:
 def matrix_product_limit(shape: Shape) -> float:
     """The best FLOP/s of the feed-forward product, in the precision that our training uses."""
     device = default_device()
-    dtype = torch.bfloat16 if has_fast_bf16(device.type) else torch.float32
+    precision = chosen_precision("auto", device.type)
+    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+    multiply: Any = product if precision == "int16" else torch.mm
     rows = 2048 if device.type == "cpu" else 1 << 18
     x, weight = (torch.randn(size, shape.width, device=device, dtype=dtype) for size in (rows, shape.feed_forward))
     out, times = x @ weight.T, []
     for _ in range(200):
         start = time.perf_counter()
-        torch.mm(x, weight.T, out=out)[0, 0].item()
+        multiply(x, weight.T, out=out)[0, 0].item()
         times.append(time.perf_counter() - start)
     return 2 * rows * shape.width * shape.feed_forward / min(times)
 
@@ -118,7 +125,7 @@ def summarize(rounds: dict[str, list[dict[str, float]]], shape: Shape, limit: fl
             row["times_stock"] = row["tokens_per_second"] / best["stock"]["tokens_per_second"]
         if bart:
             row["times_best_bart"] = row["tokens_per_second"] / bart
-        if not name.startswith("stage"):
+        if not name.startswith(("stage", "ours_sampled")):
             row["share_of_limit"] = row["tokens_per_second"] * shape.flops(source_per_target, 1) / limit
         row["rounds"] = [round(run["tokens_per_second"]) for run in rounds[name]]
     return best

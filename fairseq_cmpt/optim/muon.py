@@ -37,23 +37,23 @@ class Muon(FusedAdamW):
         for weight in self.params:
             if getattr(weight, "param_group", None) == LAYER_MATRICES and weight.grad is not None:
                 by_shape[weight.shape].append(weight)
-        rate = self.get_lr()
+        rate, momentum, decay = self.get_lr(), self.cfg.muon_momentum, self.cfg.weight_decay
         for shape, weights in by_shape.items():
-            directions = torch.stack([self._take_direction(weight, self._factor / scale) for weight in weights])
+            directions = torch.stack([self._take_direction(weight, self._factor / scale, momentum) for weight in weights])
             step_size = rate * _ADAMW_UPDATE_SIZE * max(shape) ** 0.5
             for weight, update in zip(weights, orthogonalized(directions), strict=True):
-                weight.mul_(1 - rate * self.cfg.weight_decay).sub_(update, alpha=step_size)
+                weight.mul_(1 - rate * decay).sub_(update, alpha=step_size)
         super().step(closure, scale, groups)
 
-    def _take_direction(self, weight: Tensor, factor: float) -> Tensor:
+    def _take_direction(self, weight: Tensor, factor: float, momentum: float) -> Tensor:
         """Nesterov's momentum. It takes the gradient away, so that AdamW passes over this weight."""
         assert weight.grad is not None
         gradient, weight.grad = weight.grad * factor, None
         state = self._optimizer.state[weight]
         if not state:
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))  # AdamW loads none without a step
-        state["momentum"].lerp_(gradient, 1 - self.cfg.muon_momentum)
-        return gradient.lerp_(state["momentum"], self.cfg.muon_momentum)
+        state["momentum"].lerp_(gradient, 1 - momentum)
+        return gradient.lerp_(state["momentum"], momentum)
 
 
 def orthogonalized(matrices: Tensor) -> Tensor:
