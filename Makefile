@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 	$(BIN)/cmpt demo --out runs/demo
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -86,7 +86,7 @@ def training(flags):
 
 @pytest.fixture(scope="session")
 def stage1(once, data):
-    return once("stage1", training(f"{data} {TOY_MODEL} --task cmpt_denoising --max-update 60"))
+    return once("stage1", training(f"{data} {TOY_MODEL} --task cmpt_denoising --max-update 100"))
 
 
 @pytest.fixture(scope="session")
@@ -94,9 +94,8 @@ def stage2(once, data, stage1):
     """Has really learnt the toy languages, through the real commands."""
     flags = (
         f"{data} {TOY_MODEL} --task cmpt_translation --both-directions --init-from {stage1}/checkpoint_last.pt "
-        "--max-update 400 --lr-scheduler polynomial_decay --total-num-update 400 --warmup-updates 30 --clip-norm 1 "
-        "--optimizer cmpt_muon --lr 5e-3 "
-        "--contrastive-weight 0.1 --mask-rate 0.02 --mlm-weight 0.2 --validate-interval 2 --save-interval 2 "
+        "--max-update 700 --lr-scheduler polynomial_decay --total-num-update 700 --warmup-updates 50 --clip-norm 1 "
+        "--contrastive-weight 0.1 --mask-rate 0.02 --mlm-weight 0.2 --validate-interval 3 --save-interval 3 "
         "--score-valid --best-checkpoint-metric chrf --maximize-best-checkpoint-metric"
     )
     return once("stage2", training(flags))

@@ -66,7 +66,7 @@ class Layout:
         if (parts, heads) not in self._indices:
             size, device = parts * self.sentences * heads * self.length, self.slots.device
             padded = torch.arange(size, device=device).view(parts, self.sentences, heads, self.length)
-            to_packed = self.pack(padded.permute(1, 3, 0, 2)).flatten()
+            to_packed = self.pack(padded.permute(1, 3, 0, 2)).flatten().clone()  # torch.compile guards on a view's base
             to_padded = to_packed.new_zeros(size)
             to_padded[to_packed] = torch.arange(len(to_packed), device=device)
             self._indices[parts, heads] = to_padded, to_packed

@@ -39,7 +39,9 @@ class Muon(FusedAdamW):
                 by_shape[weight.shape].append(weight)
         rate, momentum, decay = self.get_lr(), self.cfg.muon_momentum, self.cfg.weight_decay
         for shape, weights in by_shape.items():
-            directions = torch.stack([self._take_direction(weight, self._factor / scale, momentum) for weight in weights])
+            directions = torch.stack(
+                [self._take_direction(weight, self._factor / scale, momentum) for weight in weights]
+            )
             step_size = rate * _ADAMW_UPDATE_SIZE * max(shape) ** 0.5
             for weight, update in zip(weights, orthogonalized(directions), strict=True):
                 weight.mul_(1 - rate * decay).sub_(update, alpha=step_size)

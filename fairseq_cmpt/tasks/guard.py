@@ -1,6 +1,7 @@
 """Keeps a long run safe from a second writer, a damaged checkpoint, a signal, a full GPU, and numbers not finite."""
 
 import logging
+import multiprocessing
 import signal
 from pathlib import Path
 from typing import Any
@@ -80,6 +81,8 @@ class TrainingGuard:
         if self._signal and not stops:
             sum_numbers(0)  # a rank that left before the first had saved would get it killed
             logger.info("stopped by a signal after update %d; the same command resumes", updates)
+            for loader in multiprocessing.active_children():  # or one may print a traceback, for a batch left unread
+                loader.kill()
             raise SystemExit(128 + self._signal)
 
     def check_gradient(self, norm: Tensor, update: int) -> None:

@@ -127,7 +127,7 @@ def test_help_imports_nothing_heavy(monkeypatch):
 def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     shutil.copytree(corpus, tmp_path / "text")
     command = "cmpt train text --out run --preset demo --lang-pairs ug-zh --updates 40 --objectives pos"
-    command += " -- --encoder-layers 1"
+    command += " -- --encoder-layers 1 --encoder-embed-dim 32 --max-tokens 256"
     first = run(command, cwd=tmp_path)
     assert first.stderr.count("$ fairseq-train") == 3
     assert first.stderr.count("valid pos accuracy") == 2

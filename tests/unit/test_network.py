@@ -45,7 +45,8 @@ def test_initial_standard_deviations():
     assert (state["encoder.alpha"].item(), state["decoder.alpha"].item()) == pytest.approx((1.4179, 2.0598), abs=5e-5)
 
 
-def test_the_papers_model_has_its_size():
+def test_the_papers_model_has_its_size(monkeypatch):
+    monkeypatch.setattr(Network, "_initialize", lambda *_: None)  # slow, and there are no numbers to draw
     with torch.device("meta"):
         network = Network(network_config(BaseConfig(), MagicMock(pad=PAD, __len__=lambda _: 135_359)))
     assert sum(parameter.numel() for parameter in network.parameters()) == pytest.approx(203.9e6, rel=0.01)
@@ -145,7 +146,7 @@ def test_compiled_layers_share_one_graph_and_change_nothing():
         for network in (plain, compiled):
             log_probs(network, sources, previous)[:, 7].sum().backward()
         assert_close(gradients_by_name(plain), gradients_by_name(compiled))
-    assert len(graphs) <= 4  # one for each stack, and again if sizes that were equal at first then differ
+    assert len(graphs) == 2  # one for each stack, whatever the batch
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3])
