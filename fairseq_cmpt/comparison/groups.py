@@ -32,7 +32,7 @@ class Group(NamedTuple):
         parent, *others = {Path(name).parent for name in names}
         if not others and all(Path(run.name).name == f"seed{run.seed}" for run in self.runs):
             return str(parent)
-        return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+        return names[0] + f" ({len(names)} runs)" * (len(names) > 1)
 
     def measures(self, text: str, metric: str, directions: Sequence[str]) -> list[Measure]:
         texts = directions if text == MEAN else [text]

@@ -184,11 +184,11 @@ class Errors:
         return np.array(self._own(name, self._scores))
 
     def _lines(self, title: str, names: list[str], rows: list[int]) -> Lines:
-        """Of each system's seeds, the one with the middle score on the line is shown."""
+        """Of each system's seeds, the one with the middle score on the line is shown. Of two, the first system gets the better."""
 
         def typical(name: str, row: int) -> Cell:
             outputs = sorted(self._own(name, range(len(self._outputs))), key=lambda at: self._scores[at][row])
-            return self._cell(outputs[len(outputs) // 2], row)
+            return self._cell(outputs[(len(outputs) - (name != names[0])) // 2], row)
 
         return Lines(title, names, [(row, [typical(name, row) for name in names]) for row in rows])
 

@@ -40,7 +40,7 @@ class Table(NamedTuple):
         """For the booktabs package."""
 
         def cell(place: int, text: str) -> str:
-            return latex_text(text) if place < self.words else re.sub(r"(?<![\w}])-(?=\d)", "$-$", latex_text(text))
+            return latex_text(text) if place < self.words else re.sub(r"(?<!\w)-(?=\d)", "$-$", latex_text(text))
 
         head, *body = (" & ".join(cell(*item) for item in enumerate(row)) + r" \\" for row in self.rows)
         columns = "l" * self.words + "r" * (len(self.rows[0]) - self.words)
