@@ -33,6 +33,7 @@ _STOCK_SEARCH = "--beam 5 --max-len-a 3 --max-len-b 12 --required-batch-size-mul
 _WITHOUT_CTRANSLATE2 = (
     "import sys; sys.modules['ctranslate2'] = None; from fairseq_cmpt.cli.main import main; sys.exit(main())"
 )
+_PEER_BATCH_SIZE = 32  # the fastest of 32, 64, 128 and 256
 _HYPOTHESIS = re.compile(r"^H-(\d+)\t\S+\t(.*)$", re.MULTILINE)
 
 
@@ -47,7 +48,7 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="a finished run of cmpt train")
     parser.add_argument("language", help="every direction into it is translated")
     parser.add_argument("--copies", type=int, default=1, help="of the valid set, where it is too small to time")
-    parser.add_argument("--batch-size", type=int, default=64, help="of the stock systems, in sentences")
+    parser.add_argument("--batch-size", type=int, default=128, help="of fairseq-generate, in sentences")
     parser.add_argument("--rounds", type=int, default=3, help="their median counts")
     parser.add_argument("--out", type=Path, help="a result file to write")
     args = parser.parse_args()
@@ -116,9 +117,7 @@ def stock_systems(
         ctranslate2.converters.FairseqConverter(str(checkpoint), str(folder), unsafe_deserialization=True).convert(
             str(folder / f"stock_{kind}"), quantization=kind
         )
-        systems[f"stock in CTranslate2, {kind}"] = partial(
-            peer, folder / f"stock_{kind}", sources, stored.card, batch_size
-        )
+        systems[f"stock in CTranslate2, {kind}"] = partial(peer, folder / f"stock_{kind}", sources, stored.card)
     return systems
 
 
@@ -144,13 +143,13 @@ def generate(command: str, tokenizer: Tokenizer) -> Outcome:
     return Outcome(len(rows) / float(speed), [_text(pieces, tokenizer) for _, pieces in rows], first_answer)
 
 
-def peer(model: Path, sources: list[list[int]], card: ModelCard, batch_size: int) -> Outcome:
+def peer(model: Path, sources: list[list[int]], card: ModelCard) -> Outcome:
     """CTranslate2 at its fastest, with a batch on each core, from pieces to pieces."""
     tokenizer = card.translating_tokenizer()
     translator = ctranslate2.Translator(str(model), inter_threads=usable_cores(), intra_threads=1)
     order, start, futures = sorted(range(len(sources)), key=lambda row: -len(sources[row])), time.perf_counter(), []
-    for first in range(0, len(order), batch_size):
-        batch = [tokenizer.spell(sources[row][:-1]).split() for row in order[first : first + batch_size]]
+    for first in range(0, len(order), _PEER_BATCH_SIZE):
+        batch = [tokenizer.spell(sources[row][:-1]).split() for row in order[first : first + _PEER_BATCH_SIZE]]
         limit = min(usual_length_limit(len(batch[0])), card.config.decoder.max_positions)
         futures += translator.translate_batch(batch, beam_size=5, max_decoding_length=limit, asynchronous=True)
     found = sorted(zip(order, (future.result().hypotheses[0] for future in futures), strict=True))
