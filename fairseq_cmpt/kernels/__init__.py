@@ -1,1 +1,1 @@
-"""Training kernels in C, compiled at their first use. Without them, `nn` does the same with torch's operations."""
+"""Kernels in C, compiled at their first use. Without them, torch and NumPy do the same with their own operations."""

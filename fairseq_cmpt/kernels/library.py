@@ -1,24 +1,18 @@
-"""Compiles the kernels for this processor, keeps the result in the user's cache, and calls into it."""
+"""Calls the training kernels on tensors."""
 
 import ctypes
-import hashlib
 import logging
 import os
 import subprocess
-import tempfile
 from functools import cache
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from fairseq_cmpt.kernels.building import OFF_VARIABLE, declare, load_kernels
+
 logger = logging.getLogger(__name__)
 
-OFF_VARIABLE = "CMPT_NO_KERNELS"
-_SOURCES = sorted(Path(__file__).parent.glob("*.[ch]"))
-_COMPILER = ("gcc", "-march=native", "-mprefer-vector-width=512", "-O3", "-fopenmp")
-_LIBERTIES = ("-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing")
-_TYPES = {"l": ctypes.c_long, "p": ctypes.c_void_p, "f": ctypes.c_float}
 _SIGNATURES = {
     "product": "llll plll plll pll pp ff",
     "deep_norm": "ll pppp ppp l fff",
@@ -46,34 +40,8 @@ def library() -> ctypes.CDLL | None:
     if os.environ.get(OFF_VARIABLE):
         return None
     try:
-        loaded = _load()
+        loaded = load_kernels()
     except (OSError, subprocess.CalledProcessError) as error:
         logger.info("training without the compiled kernels, which need gcc and an x86 processor with AVX2: %s", error)
         return None
-    for name, signature in _SIGNATURES.items():
-        getattr(loaded, name).argtypes = [_TYPES[letter] for letter in signature.replace(" ", "")]
-    return loaded
-
-
-def _load() -> ctypes.CDLL:
-    # The compiler's macros name it and the processor, so machines that share a home folder get a build each.
-    macros = subprocess.run([*_COMPILER, "-dM", "-E", "-x", "c", os.devnull], capture_output=True, check=True).stdout
-    digest = hashlib.sha256(b"".join([macros, *(source.read_bytes() for source in _SOURCES)])).hexdigest()
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fairseq_cmpt")  # noqa: PTH111
-    kept = folder / f"kernels-{digest[:16]}.so"
-    try:
-        if not kept.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                _compile(Path(scratch)).replace(kept)
-        return ctypes.CDLL(str(kept))
-    except OSError:  # a read-only home must not change a run's arithmetic
-        with tempfile.TemporaryDirectory() as scratch:
-            return ctypes.CDLL(str(_compile(Path(scratch))))
-
-
-def _compile(folder: Path) -> Path:
-    sources, built = [source for source in _SOURCES if source.suffix == ".c"], folder / "kernels.so"
-    command = [*_COMPILER, *_LIBERTIES, "-shared", "-fPIC", *sources, "-lm", "-o", built]
-    subprocess.run(list(map(str, command)), capture_output=True, check=True)
-    return built
+    return declare(loaded, _SIGNATURES)

@@ -11,14 +11,16 @@ import numpy as np
 
 from fairseq_cmpt.saved.arrays import in_float32
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.translation.compiled_operations import compiled_operations
 from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
 from fairseq_cmpt.translation.numpy_engine import NumpyEngine
+from fairseq_cmpt.translation.operations import Operations
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 
 if TYPE_CHECKING:
     from fairseq_cmpt.models.cmpt import CMPTModel
 
-_MAX_CONVERTED_BYTES = 300_000_000  # converting holds several copies for a moment, so a larger model is better exported
+_MAX_COPIED_BYTES = 300_000_000  # the kernels and CTranslate2 copy the weights, and plain NumPy copies few
 
 
 class ConvertingEngine:
@@ -27,7 +29,10 @@ class ConvertingEngine:
     batch_hypotheses = NumpyEngine.batch_hypotheses  # draws depend on it
 
     def __init__(self, card: ModelCard, weights: Mapping[str, np.ndarray]) -> None:
-        self._searcher, self._sampler = CTranslate2Engine(card, weights, "cpu"), NumpyEngine(card, weights)
+        self._searcher, self._sampler = (
+            CTranslate2Engine(card, weights, "cpu"),
+            NumpyEngine(card, weights, Operations()),
+        )
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         return (self._sampler if options.sampling else self._searcher).search(batches, options)
@@ -40,9 +45,7 @@ def fastest_engine(card: ModelCard, weights: Mapping[str, Any], device: str | No
     """`weights` is a `Network`'s state dict, of tensors or of arrays."""
     card.translating_tokenizer()  # refuses an encoder alone
     if means_cpu(device):
-        arrays = in_float32(weights)
-        converts = sum(array.nbytes for array in arrays.values()) <= _MAX_CONVERTED_BYTES and _can_use_ctranslate2()
-        return (ConvertingEngine if converts else NumpyEngine)(card, arrays)
+        return _fastest_on_cpu(card, in_float32(weights))
     from fairseq_cmpt.saved.stored_model import StoredModel
     from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 
@@ -52,7 +55,7 @@ def fastest_engine(card: ModelCard, weights: Mapping[str, Any], device: str | No
 def engine_in_training(card: ModelCard, model: "CMPTModel") -> Engine:
     """For the weights as they are now. It loads no other library into a long run, and copies nothing on a GPU."""
     if model.model.shared.weight.is_cpu:
-        return NumpyEngine(card, in_float32(model.model.state_dict()))
+        return NumpyEngine(card, in_float32(model.model.state_dict()), compiled_operations() or Operations())
     from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 
     return FairseqEngine(card, [model])
@@ -65,6 +68,15 @@ def means_cpu(device: str | None) -> bool:
     from fairseq_cmpt.nn.hardware import chosen_device
 
     return chosen_device(device).type == "cpu"
+
+
+def _fastest_on_cpu(card: ModelCard, weights: Mapping[str, np.ndarray]) -> Engine:
+    if sum(weight.nbytes for weight in weights.values()) <= _MAX_COPIED_BYTES:
+        if operations := compiled_operations():
+            return NumpyEngine(card, weights, operations)
+        if _can_use_ctranslate2():
+            return ConvertingEngine(card, weights)
+    return NumpyEngine(card, weights, Operations())
 
 
 def _has_gpu_driver() -> bool:

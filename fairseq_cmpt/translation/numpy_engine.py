@@ -1,4 +1,4 @@
-"""Searches on a CPU with NumPy alone, which starts at once and needs neither torch nor fairseq."""
+"""Searches on a CPU with NumPy, which starts at once and needs neither torch nor fairseq."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +12,7 @@ from fairseq_cmpt.support.blas import blas_threads
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.translation.numpy_network import NumpyNetwork
 from fairseq_cmpt.translation.numpy_search import Output, search_together
+from fairseq_cmpt.translation.operations import Operations
 from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions
 
 _GROUP_HYPOTHESES = 640
@@ -22,15 +23,15 @@ _one_search_at_a_time = Lock()  # each takes all the cores, and sets the threads
 class NumpyEngine:
     batch_hypotheses = 160
 
-    def __init__(self, card: ModelCard, weights: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, card: ModelCard, weights: Mapping[str, np.ndarray], operations: Operations) -> None:
         """`weights` is a `Network`'s state dict, in float32."""
-        self.card, self._weights = card, weights
+        self.card, self._weights, self.operations = card, weights, operations
         self._outputs: dict[str, Output] = {}
         self._random = np.random.default_rng()
 
     @cached_property
     def network(self) -> NumpyNetwork:
-        return NumpyNetwork(self.card.config, self._weights)
+        return NumpyNetwork(self.card.config, self._weights, self.operations)
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         def search_one(group: list[Batch], random: np.random.Generator) -> list[list[Candidate]]:
@@ -42,7 +43,7 @@ class NumpyEngine:
         # A search on each core is faster than all cores on each search.
         workers = min(cores, len(groups), _MAX_WORKERS)
         with _one_search_at_a_time, blas_threads(1 if workers > 1 else cores) as is_set:
-            if workers > 1 and is_set:
+            if workers > 1 and (is_set or type(self.operations) is not Operations):  # else BLAS has its own threads
                 with ThreadPoolExecutor(workers) as pool:  # the longest first, so that the workers end together
                     found = list(pool.map(search_one, groups[::-1], randoms[::-1]))[::-1]
             else:
@@ -56,7 +57,7 @@ class NumpyEngine:
         if language not in self._outputs:
             eos = self.card.translating_tokenizer().eos
             ids = np.array([eos, *(index for index in self.card.writable_ids(language) if index != eos)])
-            self._outputs[language] = Output(ids, self.network.embedding[ids])
+            self._outputs[language] = Output(ids, self.operations.linear(self.network.embedding[ids]))
         return self._outputs[language]
 
 

@@ -7,49 +7,10 @@ import numpy as np
 from numpy import ndarray
 
 from fairseq_cmpt.nn.config import NetworkConfig
+from fairseq_cmpt.translation.operations import Linear, Norm, Operations
 
 _HIDDEN = np.float32(-1e30)  # the attention bias of a key that must not be seen
 _SPARE_STEPS = 6  # the history grows by room for this many at a time
-# Of an odd polynomial, highest power first, fitted so that x * sigmoid(it) is within 4e-6 of GELU. NumPy has no erf.
-_GELU_TERMS = (2.23816422e-06, -6.11620095e-05, -2.49723289e-04, 7.2937582e-02, 1.59565627)
-
-
-def gelu(x: ndarray) -> ndarray:
-    """In place."""
-    square = np.square(x)
-    exponent = square * -_GELU_TERMS[0]
-    for term in _GELU_TERMS[1:-1]:
-        exponent -= term
-        exponent *= square
-    exponent -= _GELU_TERMS[-1]
-    exponent *= x
-    np.exp(exponent, out=exponent)
-    exponent += 1
-    return np.divide(x, exponent, out=x)
-
-
-class Linear(NamedTuple):
-    weight: ndarray
-    bias: ndarray
-
-    def __call__(self, x: ndarray) -> ndarray:
-        y = x @ self.weight.T
-        y += self.bias
-        return y
-
-
-class Norm:
-    def __init__(self, gain: ndarray, bias: ndarray, epsilon: float) -> None:
-        self.gain, self.bias, self.epsilon = gain, bias, epsilon
-        self._averaging = np.full_like(gain, 1 / len(gain))  # a product is far faster than `mean` on short rows
-
-    def __call__(self, x: ndarray) -> ndarray:
-        """LayerNorm, in place."""
-        x -= (x @ self._averaging)[:, None]
-        x *= 1 / np.sqrt(np.square(x) @ self._averaging + self.epsilon)[:, None]
-        x *= self.gain
-        x += self.bias
-        return x
 
 
 class Sublayer(NamedTuple):
@@ -58,73 +19,62 @@ class Sublayer(NamedTuple):
     first: Linear
     last: Linear
     norm: Norm
-    alpha: float
-
-    def finish(self, x: ndarray, middle: ndarray) -> ndarray:
-        """Equations 7 and 8: LayerNorm(alpha * x + f(x)). It overwrites `x`."""
-        x *= self.alpha
-        x += self.last(middle)
-        return self.norm(x)
-
-
-def attend(queries: ndarray, memory: ndarray, bias: ndarray, heads: int) -> ndarray:
-    """Each row of `memory`, [rows, slots, keys and values], serves an equal run of `queries`, [queries, width].
-
-    `bias` is [slots, queries]. The slots come first in the scores too, so that the softmax runs along long vectors.
-    """
-    (rows, slots, _), (count, width) = memory.shape, queries.shape
-    keys, values = memory.reshape(rows, slots, 2, heads, -1).transpose(2, 0, 3, 1, 4)
-    scores, context = np.empty((slots, heads, count), np.float32), np.empty((count, width), np.float32)
-    by_row = scores.reshape(slots, heads, rows, -1).transpose(2, 1, 0, 3)
-    np.matmul(keys, queries.reshape(rows, -1, heads, width // heads).transpose(0, 2, 3, 1), out=by_row)
-    scores += bias[:, None]
-    scores -= scores.max(0)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(0)
-    np.matmul(by_row.swapaxes(2, 3), values, out=context.reshape(rows, -1, heads, width // heads).swapaxes(1, 2))
-    return context
 
 
 class Stack:
-    """The weights of the encoder or the decoder. Each list has one entry for each layer."""
+    """The encoder or the decoder. Each list has an entry for each layer, and each method overwrites its `x`."""
 
-    def __init__(self, config: NetworkConfig, weights: Mapping[str, ndarray], name: str) -> None:
-        shape, alpha = config.stacks[name], float(weights[f"{name}.alpha"])
+    def __init__(
+        self, config: NetworkConfig, weights: Mapping[str, ndarray], name: str, operations: Operations
+    ) -> None:
+        shape = config.stacks[name]
 
         def linear(*parts: str) -> Linear:
             """Of projections side by side. Queries come scaled."""
-            linears = [Linear(weights[f"{part}.weight"], weights[f"{part}.bias"]) for part in parts]
+            pairs = [[weights[f"{part}.weight"], weights[f"{part}.bias"]] for part in parts]
             if parts[0].endswith("q_proj"):
-                linears[0] = Linear(*(array * (config.width // shape.heads) ** -0.5 for array in linears[0]))
-            return linears[0] if len(parts) == 1 else Linear(*map(np.concatenate, zip(*linears, strict=True)))
+                pairs[0] = [array * (config.width // shape.heads) ** -0.5 for array in pairs[0]]
+            return operations.linear(*pairs[0] if len(parts) == 1 else map(np.concatenate, zip(*pairs, strict=True)))
 
         def norm(prefix: str) -> Norm:
             return Norm(weights[f"{prefix}.weight"], weights[f"{prefix}.bias"], config.epsilon)
 
         def attention(prefix: str, projections: str) -> Sublayer:
             first = linear(*(f"{prefix}.{part}_proj" for part in projections))
-            return Sublayer(first, linear(f"{prefix}.out_proj"), norm(f"{prefix}_layer_norm"), alpha)
+            return Sublayer(first, linear(f"{prefix}.out_proj"), norm(f"{prefix}_layer_norm"))
 
         layers = [f"{name}.layers.{index}" for index in range(shape.layers)]
         crossing = [f"{layer}.encoder_attn" for layer in layers if name == "decoder"]
-        self.heads = shape.heads
+        self.operations, self.heads, self.alpha = operations, shape.heads, float(weights[f"{name}.alpha"])
         self.positions = weights[f"{name}.embed_positions.weight"][config.position_offset :]
         self.embedding_norm = norm(f"{name}.layernorm_embedding")
         self.self_attention = [attention(f"{layer}.self_attn", "qkv") for layer in layers]
         self.cross_attention = [attention(prefix, "q") for prefix in crossing]
         self.source_projections = [linear(f"{prefix}.k_proj", f"{prefix}.v_proj") for prefix in crossing]
         self.feed_forward = [
-            Sublayer(linear(f"{layer}.fc1"), linear(f"{layer}.fc2"), norm(f"{layer}.final_layer_norm"), alpha)
+            Sublayer(linear(f"{layer}.fc1"), linear(f"{layer}.fc2"), norm(f"{layer}.final_layer_norm"))
             for layer in layers
         ]
 
+    def embed(self, embedded_tokens: ndarray, positions: ndarray) -> ndarray:
+        return self.operations.add_and_normalise(embedded_tokens, 1, self.positions[positions], self.embedding_norm)
+
+    def attend(self, sublayer: Sublayer, x: ndarray, queries: ndarray, memory: ndarray, bias: ndarray) -> ndarray:
+        return self._finish(sublayer, x, self.operations.attend(queries, memory, bias, self.heads))
+
+    def feed(self, sublayer: Sublayer, x: ndarray) -> ndarray:
+        return self._finish(sublayer, x, self.operations.gelu(sublayer.first(x)))
+
+    def _finish(self, sublayer: Sublayer, x: ndarray, middle: ndarray) -> ndarray:
+        return self.operations.add_and_normalise(x, self.alpha, sublayer.last(middle), sublayer.norm)
+
 
 class NumpyNetwork:
-    def __init__(self, config: NetworkConfig, weights: Mapping[str, ndarray]) -> None:
+    def __init__(self, config: NetworkConfig, weights: Mapping[str, ndarray], operations: Operations) -> None:
         """`weights` is a `Network`'s state dict, in float32."""
-        self.config, self.embedding = config, weights["shared.weight"]
+        self.config, self.operations, self.embedding = config, operations, weights["shared.weight"]
         self._token_type = weights["token_types.weight"][0] if config.token_types else 0
-        self.encoder, self.decoder = Stack(config, weights, "encoder"), Stack(config, weights, "decoder")
+        self.encoder, self.decoder = (Stack(config, weights, name, operations) for name in ("encoder", "decoder"))
 
     def start_decoding(self, batches: list[list[list[int]]]) -> "Decoding":
         """Encodes each batch of framed sources by itself, with little padding, to decode them all together."""
@@ -142,13 +92,13 @@ class NumpyNetwork:
         stack, width, lengths = self.encoder, self.config.width, np.array(list(map(len, sources)))
         length = lengths.max()
         tokens = np.array([ids + [self.config.pad] * (length - len(ids)) for ids in sources])
-        x = self.embedding[tokens] + (stack.positions[:length] + self._token_type)
-        x, bias = stack.embedding_norm(x.reshape(-1, width)), _padding_bias(lengths).repeat(length, 1)
+        x = stack.embed(self.embedding[tokens.ravel()] + self._token_type, np.arange(tokens.size) % length)
+        bias = _padding_bias(lengths).repeat(length, 1)
         for attention, feed_forward in zip(stack.self_attention, stack.feed_forward, strict=True):
             projected = attention.first(x)
             memory = projected[:, width:].reshape(len(sources), length, -1)
-            x = attention.finish(x, attend(projected[:, :width], memory, bias, stack.heads))
-            x = feed_forward.finish(x, gelu(feed_forward.first(x)))
+            x = stack.attend(attention, x, projected[:, :width], memory, bias)
+            x = stack.feed(feed_forward, x)
         return x
 
 
@@ -178,15 +128,15 @@ class Decoding:
         self._ancestors = np.concatenate([self._ancestors, own_slot])
         slots, source_bias = len(self._ancestors), self._source_bias.repeat(group, 1)
 
-        x = stack.embedding_norm(self._network.embedding[tokens.ravel()] + stack.positions[self._steps])
+        x = stack.embed(self._network.embedding[tokens.ravel()], np.full(tokens.size, self._steps))
         for attention, cross, feed_forward, history, source in zip(
             stack.self_attention, stack.cross_attention, stack.feed_forward, self._histories, self._sources, strict=True
         ):
             projected = attention.first(x)
             history[:, slots - group : slots] = projected[:, width:].reshape(rows, group, -1)
-            x = attention.finish(x, attend(projected[:, :width], history[:, :slots], self._ancestors, stack.heads))
-            x = cross.finish(x, attend(cross.first(x), source, source_bias, stack.heads))
-            x = feed_forward.finish(x, gelu(feed_forward.first(x)))
+            x = stack.attend(attention, x, projected[:, :width], history[:, :slots], self._ancestors)
+            x = stack.attend(cross, x, cross.first(x), source, source_bias)
+            x = stack.feed(feed_forward, x)
         self._steps += 1
         return x
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from fairseq_cmpt.translation.numpy_network import NumpyNetwork
+from fairseq_cmpt.translation.operations import Linear
 from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions, ranked
 
 
@@ -13,7 +14,7 @@ class Output(NamedTuple):
     """The output layer of one language. The search numbers pieces by their place here, and the end is the first."""
 
     ids: ndarray
-    weight: ndarray
+    logits: Linear
 
 
 class Hypotheses(NamedTuple):
@@ -45,7 +46,7 @@ def search_together(
     open_ones = Hypotheses(np.zeros((count, 0), int), np.zeros((count, 1), np.float32))
     room = np.empty((count * beam, len(output.ids)), np.float32)  # fresh memory at each step would have to be paged in
     for step in range(limits.max()):
-        logits = np.matmul(states, output.weight.T, out=room[: len(states)])
+        logits = output.logits(states, out=room[: len(states)])
         if step == 0:
             logits[:, 0] = -np.inf
         if 0 < options.no_repeat_ngram <= step:
@@ -54,7 +55,7 @@ def search_together(
         if options.sampling:
             totals, parents, pieces = _draw(logits, so_far, options, random)
         else:
-            totals, parents, pieces = _best_candidates(logits, so_far, beam)
+            totals, parents, pieces = network.operations.best_candidates(logits, so_far, beam)
 
         is_last = limits[sentences] == step + 1
         ends = ((pieces[:, :beam] == 0) | is_last[:, None]) & (totals[:, :beam] > -np.inf)
@@ -101,38 +102,10 @@ def _best(
     return candidates
 
 
-def _best_candidates(logits: ndarray, so_far: ndarray, beam: int) -> tuple[ndarray, ndarray, ndarray]:
-    """Of each sentence, best first: every way to end, and the `beam` best to go on. Totals, parents and pieces.
-
-    NumPy's `argmax` is many times faster than its `argpartition`, so each round takes the best that is left.
-    """
-    (sentences, group), everyone = so_far.shape, np.arange(len(logits))
-    logits -= np.maximum(logits.max(1, keepdims=True), np.finfo(np.float32).min)
-    weights = np.exp(logits, out=logits)
-    base = so_far.ravel() - np.log(weights @ np.ones(weights.shape[1], np.float32) + np.finfo(np.float32).tiny)
-
-    totals = np.empty((sentences, group + beam), np.float32)
-    parents, pieces = np.empty(totals.shape, int), np.zeros(totals.shape, int)
-    totals[:, :group] = (base + np.log(weights[:, 0])).reshape(sentences, group)
-    parents[:, :group] = everyone.reshape(sentences, group)
-    weights[:, 0] = 0
-    next_piece = weights.argmax(1)
-    next_total = base + np.log(weights[everyone, next_piece])
-    for place in range(group, group + beam):
-        taken = parents[:, 0] + next_total.reshape(sentences, group).argmax(1)
-        totals[:, place], parents[:, place], pieces[:, place] = next_total[taken], taken, next_piece[taken]
-        if place + 1 < group + beam:
-            weights[taken, next_piece[taken]] = 0
-            next_piece[taken] = best = weights[taken].argmax(1)
-            next_total[taken] = base[taken] + np.log(weights[taken, best])
-    order = np.arange(sentences)[:, None], (-totals).argsort(1, kind="stable")
-    return totals[order], parents[order], pieces[order]
-
-
 def _draw(
     logits: ndarray, so_far: ndarray, options: SearchOptions, random: np.random.Generator
 ) -> tuple[ndarray, ndarray, ndarray]:
-    """One candidate for each hypothesis, as `_best_candidates` gives them."""
+    """One candidate for each hypothesis, as `Operations.best_candidates` gives them."""
     logits -= np.maximum(logits.max(1, keepdims=True), np.finfo(np.float32).min)
     logits /= options.temperature
     weights, everyone = np.exp(logits), np.arange(len(logits))

@@ -1,4 +1,4 @@
-"""The three engines choose alike, on a random network, whose many close calls show any difference in their rules."""
+"""The engines choose alike, on a random network, whose many close calls show any difference in their rules."""
 
 import random
 import shutil
@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
+from torch.testing import assert_close
 
 import fairseq_cmpt
 import toy_framing  # noqa: F401
@@ -22,9 +23,11 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation import ctranslate2_engine
+from fairseq_cmpt.translation.compiled_operations import compiled_operations
+from fairseq_cmpt.translation.engines import ConvertingEngine
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 from fairseq_cmpt.translation.numpy_engine import NumpyEngine
-from fairseq_cmpt.translation.numpy_network import gelu
+from fairseq_cmpt.translation.operations import Norm, Operations
 from fairseq_cmpt.translation.search import Batch, SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 from helpers import EOS, run, small_network
@@ -57,8 +60,9 @@ def save_both(stored, folder):
 def engines_of(folder, device="cpu"):
     stored = StoredModel.load(folder / "model")
     return {
-        "numpy": NumpyEngine(stored.card, in_float32(stored.weights)),
-        "converted in memory": fairseq_cmpt.load(folder / "model", "cpu").translator.engine,
+        "numpy": NumpyEngine(stored.card, in_float32(stored.weights), Operations()),
+        "compiled": NumpyEngine(stored.card, in_float32(stored.weights), compiled_operations() or Operations()),
+        "converted in memory": ConvertingEngine(stored.card, in_float32(stored.weights)),
         "ctranslate2": fairseq_cmpt.load(folder / "export", device).translator.engine,
         "fairseq": FairseqEngine.of(stored, device),
     }
@@ -128,10 +132,36 @@ def test_scores_are_the_networks_log_probabilities_among_the_writable_pieces(fol
         assert best.score == pytest.approx(expected.mean().item(), abs=1e-4)
 
 
-def test_gelu_is_torchs():
+@pytest.fixture(params=["numpy", "compiled"])
+def operations(request):
+    return Operations() if request.param == "numpy" else compiled_operations() or pytest.skip("needs gcc and AVX2")
+
+
+def test_gelu_is_torchs(operations):
     x = torch.cat([torch.linspace(-12, 12, 10_001), torch.tensor([-1e4, -50, 50, 1e4])])
     with np.errstate(over="ignore"):
-        assert gelu(x.numpy().copy()) == pytest.approx(F.gelu(x.double()).numpy(), abs=5e-6)
+        assert operations.gelu(x.numpy().copy()) == pytest.approx(F.gelu(x.double()).numpy(), abs=5e-6)
+
+
+@pytest.mark.parametrize(("rows", "group", "heads", "size"), [(1, 1, 1, 3), (20, 5, 2, 32), (3, 7, 3, 70)])
+def test_the_operations_are_torchs_at_any_size(operations, rows, group, heads, size):
+    torch.manual_seed(0)
+    count, width, slots = rows * group, heads * size, 19
+    x, addend, weight = torch.randn(count, width), torch.randn(count, width), torch.randn(37, width)
+    (gain, bias), memory = torch.randn(2, width), torch.randn(rows, slots + 2, 2 * width)[:, :slots]
+    found = operations.linear(weight.numpy(), weight[:, 0].numpy())(x.numpy())
+    assert_close(torch.from_numpy(found), F.linear(x, weight, weight[:, 0]), atol=1e-4, rtol=0)
+
+    found = operations.add_and_normalise(x.numpy().copy(), 1.5, addend.numpy(), Norm(gain.numpy(), bias.numpy(), 0.1))
+    assert_close(torch.from_numpy(found), F.layer_norm(1.5 * x + addend, [width], gain, bias, 0.1))
+
+    hidden = (torch.rand(slots, count) < 0.5).index_fill(0, torch.tensor(3), False) * -1e30
+    keys, values = memory.repeat_interleave(group, 0).view(count, slots, 2, heads, size).permute(2, 0, 3, 1, 4)
+    expected = F.scaled_dot_product_attention(
+        x.view(count, heads, 1, size), keys, values, hidden.T[:, None, None], scale=1
+    )
+    found = operations.attend(x.numpy(), memory.numpy(), hidden.numpy(), heads)
+    assert_close(torch.from_numpy(found), expected.flatten(1), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("options", [{"temperature": 2}, {"top_k": 3}, {"top_p": 0.6}])
@@ -155,29 +185,36 @@ def test_numpy_draws_each_piece_as_often_as_it_should(engines, tokenizer, option
 def test_threads_change_nothing(engines, tokenizer, monkeypatch, sampling):
     def found(threads):
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        engines["numpy"].seed(1)
-        batches = [batch_of(tokenizer, "zh", count) for count in (3, 1, 5)]
-        return engines["numpy"].search(batches, SearchOptions(sampling=sampling))
+        engines["compiled"].seed(1)
+        batches = [batch_of(tokenizer, "zh", count) for count in (100, 1, 50)]
+        return engines["compiled"].search(batches, SearchOptions(sampling=sampling))
 
     assert found("1") == found("3")
 
 
-def test_a_model_folder_takes_ctranslate2_if_it_is_there_and_gives_the_same_text_without(folder, monkeypatch):
+def test_a_model_folder_takes_the_fastest_engine_that_is_there_and_gives_the_same_text(folder, monkeypatch):
     def translated():
         model = fairseq_cmpt.load(folder / "model", "cpu")
-        model.translator.engine.seed(3)
+        (engine := model.translator.engine).seed(3)
         texts = [model.translate(["ཀ ཁ", "ག"], "zh", sampling=sampling) for sampling in (False, True)]
-        return type(model.translator.engine).__name__, texts
+        return getattr(engine, "operations", engine), texts
 
-    engine, texts = translated()
+    chosen, texts = translated()
+    assert chosen is compiled_operations() or not compiled_operations()
+    monkeypatch.setattr("fairseq_cmpt.translation.engines.compiled_operations", lambda: None)
+    chosen, without_a_compiler = translated()
+    assert type(chosen) is ConvertingEngine
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
-    assert (engine, translated()) == ("ConvertingEngine", ("NumpyEngine", texts))
+    chosen, without_either = translated()
+    assert type(chosen) is Operations
+    assert texts == without_a_compiler == without_either
 
 
-def test_a_model_that_diverged_gives_blank_lines_in_validation(folder):
+def test_a_model_that_diverged_gives_blank_lines_in_validation(folder, operations):
     stored = StoredModel.load(folder / "model")
-    engine = NumpyEngine(stored.card, {name: weight * np.nan for name, weight in in_float32(stored.weights).items()})
-    assert Translator(stored.card, engine).best(["ཀ", "ཁ ག"], "zh", SearchOptions()) == ["", ""]
+    weights = {name: weight * np.nan for name, weight in in_float32(stored.weights).items()}
+    translator = Translator(stored.card, NumpyEngine(stored.card, weights, operations))
+    assert translator.best(["ཀ", "ཁ ག"], "zh", SearchOptions()) == ["", ""]
 
 
 def test_half_precision_weights_translate(folder, tmp_path):

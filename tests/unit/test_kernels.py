@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from fairseq_cmpt.kernels import library
+from fairseq_cmpt.kernels import building, library
 from fairseq_cmpt.kernels.deep_norm import fused_deep_norm
 from fairseq_cmpt.kernels.product import int16_products, product
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
@@ -123,7 +123,7 @@ def test_without_a_compiler_training_gives_the_same_gradients(monkeypatch, fresh
 def test_a_cache_that_cannot_be_written_does_not_cost_the_kernels(monkeypatch, fresh_library, tmp_path):
     built = library.library()._name
     library.library.cache_clear()
-    monkeypatch.setattr(library, "_compile", lambda folder: shutil.copy(built, folder))
+    monkeypatch.setattr(building, "_compile", lambda folder: shutil.copy(built, folder))
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert product(torch.full((1, 1), 2.0), torch.full((1, 1), 3.0)).item() == pytest.approx(6)

@@ -1,0 +1,89 @@
+"""`Operations` through the C kernels, which make one pass where NumPy makes many. Arrays are passed by address."""
+
+import ctypes
+import os
+import subprocess
+from functools import cache
+
+import numpy as np
+from numpy import ndarray
+
+from fairseq_cmpt.kernels.building import OFF_VARIABLE, declare, load_kernels
+from fairseq_cmpt.translation.operations import GELU_TERMS, Linear, Norm, Operations
+
+_SIGNATURES = {
+    "apply_linear": "lll pppp",
+    "add_and_normalise": "ll pppp ff",
+    "apply_gelu": "l pp",
+    "attend_in_rows": "lllll lll pppp",
+    "find_candidates": "llll pp ppp",
+}
+
+
+@cache
+def compiled_operations() -> "CompiledOperations | None":
+    """None without gcc, or on a processor without AVX2."""
+    if os.environ.get(OFF_VARIABLE):
+        return None
+    try:
+        return CompiledOperations(declare(load_kernels(), _SIGNATURES))
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+class CompiledOperations(Operations):
+    def __init__(self, kernels: ctypes.CDLL) -> None:
+        self._kernels = kernels
+
+    def linear(self, weight: ndarray, bias: ndarray | None = None) -> Linear:
+        """BLAS would rearrange the weights for each product, which for a few rows takes longer than the product."""
+        (width, depth), panel = weight.shape, self._kernels.panel_width()
+        padded = np.zeros((width + -width % panel, depth + 1), np.float32)
+        padded[:width, :depth], padded[:width, depth] = weight, 0 if bias is None else bias
+        panels, padded_bias = padded[:, :depth].reshape(-1, panel, depth).swapaxes(1, 2).copy(), padded[:, depth].copy()
+
+        def apply(x: ndarray, out: ndarray | None = None) -> ndarray:
+            y = np.empty((len(x), width), np.float32) if out is None else out
+            if x.shape[1] != depth or y.shape != (len(x), width):
+                raise ValueError(f"cannot multiply {x.shape} by {depth, width} into {y.shape}")
+            self._kernels.apply_linear(len(x), depth, width, *_addresses(x, panels, padded_bias, y))
+            return y
+
+        return apply
+
+    def add_and_normalise(self, x: ndarray, alpha: float, addend: ndarray, norm: Norm) -> ndarray:
+        if not (x.shape == addend.shape and x.shape[1:] == norm.gain.shape == norm.bias.shape):
+            raise ValueError(f"cannot add {addend.shape} to {x.shape} under a LayerNorm of {norm.gain.shape}")
+        self._kernels.add_and_normalise(*x.shape, *_addresses(x, addend, norm.gain, norm.bias), alpha, norm.epsilon)
+        return x
+
+    def gelu(self, x: ndarray) -> ndarray:
+        self._kernels.apply_gelu(x.size, *_addresses(x, GELU_TERMS))
+        return x
+
+    def attend(self, queries: ndarray, memory: ndarray, bias: ndarray, heads: int) -> ndarray:
+        (rows, slots, both), (count, width) = memory.shape, queries.shape
+        if both != 2 * width or bias.shape != (slots, count) or count % rows:
+            raise ValueError(f"queries of {queries.shape} do not fit keys and values of {memory.shape}")
+        context, bias = np.empty((count, width), np.float32), np.ascontiguousarray(bias)
+        strides = (stride // 4 for stride in (queries.strides[0], *memory.strides[:2]))
+        views = queries.ctypes.data, memory.ctypes.data
+        self._kernels.attend_in_rows(
+            count, count // rows, slots, heads, width, *strides, *views, *_addresses(bias, context)
+        )
+        return context
+
+    def best_candidates(self, logits: ndarray, so_far: ndarray, beam: int) -> tuple[ndarray, ndarray, ndarray]:
+        (sentences, group), so_far = so_far.shape, np.ascontiguousarray(so_far)
+        totals = np.empty((sentences, group + beam), np.float32)
+        parents, pieces = np.empty((2, *totals.shape), np.int64)
+        addresses = *_addresses(logits, so_far, totals), parents.ctypes.data, pieces.ctypes.data
+        self._kernels.find_candidates(sentences, group, beam, logits.shape[1], *addresses)
+        return totals, parents, pieces
+
+
+def _addresses(*arrays: ndarray) -> list[int]:
+    for array in arrays:
+        if not array.flags.c_contiguous or array.dtype.char != "f":
+            raise ValueError("the kernels take contiguous float32")
+    return [array.ctypes.data for array in arrays]
