@@ -21,17 +21,20 @@ from benchmarks.measuring import measure
 from benchmarks.recording import write_result
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.interop.export import export
+from fairseq_cmpt.kernels.building import OFF_VARIABLE
 from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.text.lines import read_lines
 from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.translation.compiled_operations import compiled_operations
 from fairseq_cmpt.translation.translator import usual_length_limit
 
 _STOCK_SEARCH = "--beam 5 --max-len-a 3 --max-len-b 12 --required-batch-size-multiple 1"  # about our length limit
-_WITHOUT_CTRANSLATE2 = (
-    "import sys; sys.modules['ctranslate2'] = None; from fairseq_cmpt.cli.main import main; sys.exit(main())"
+_NUMPY_ALONE = (
+    f"import os, sys; os.environ['{OFF_VARIABLE}'] = '1'; sys.modules['ctranslate2'] = None; "
+    "from fairseq_cmpt.cli.main import main; sys.exit(main())"
 )
 _PEER_BATCH_SIZE = 32  # the fastest of 32, 64, 128 and 256
 _HYPOTHESIS = re.compile(r"^H-(\d+)\t\S+\t(.*)$", re.MULTILINE)
@@ -59,6 +62,8 @@ def main() -> None:
     texts = [data.held_out_text("valid", pair) for pair in directions] * args.copies
     lines, references = ([line for text in texts for line in text[side]] for side in (0, 1))
 
+    if compiled_operations() is None:  # which also builds them before anything is timed
+        raise SystemExit("the kernels are off here, so the model folder's row would be another engine's")
     with tempfile.TemporaryDirectory() as scratch:
         systems = stock_systems(trained, lines, language, args.batch_size, Path(scratch))
         systems |= our_systems(stored, lines, language, Path(scratch))
@@ -127,7 +132,7 @@ def our_systems(stored: StoredModel, lines: list[str], language: str, folder: Pa
     stored.save(folder / "model")
     commands = {
         "model folder": f"cmpt translate {folder}/model",
-        "model folder, plain install": f'python -c "{_WITHOUT_CTRANSLATE2}" translate {folder}/model',
+        "model folder, NumPy alone": f'python -c "{_NUMPY_ALONE}" translate {folder}/model',
     }
     for kind in ("float32", "int8"):
         export(folder / "model", folder / kind, "ctranslate2", kind)

@@ -74,7 +74,8 @@ static __attribute__((noinline)) void times_panel(long count, long depth, const 
     }
 }
 
-void apply_linear(long count, long depth, long width, const float *x, const float *panels, const float *bias, float *y) {
+void apply_linear(long count, long depth, long width, const float *x, const float *panels, const float *bias,
+                  float *y) {
     for (long first = 0; first < count; first += CACHED_ROWS)
         for (long left = 0; left < width; left += PANEL)
             for (long top = first; top < MIN(count, first + CACHED_ROWS); top += ROWS) {
@@ -138,7 +139,8 @@ INLINE void attend_once(const float *query, const float **visible, long seen, lo
                 for (int part = 0; part < 4; part++)
                     sums[part] += weights[head][i] * _mm256_loadu_ps(visible[i] + width + column + 8 * part);
 #pragma GCC unroll 4
-            for (int part = 0; part < 4; part++) _mm256_storeu_ps(context + column + 8 * part, sums[part] * shares[head]);
+            for (int part = 0; part < 4; part++)
+                _mm256_storeu_ps(context + column + 8 * part, sums[part] * shares[head]);
         }
         if (column < end) memset(context + column, 0, 4 * (end - column));
         for (long i = 0; i < seen && column < end; i++)
@@ -196,7 +198,8 @@ void find_candidates(long sentences, long group, long beam, long width, const fl
             Floats maxima = ALL(-INFINITY), sums = {0};
             for (long i = 0; i < width; i += LANES) maxima = larger(maxima, vector_at(row, i, width, -INFINITY));
             float largest = largest_of(maxima);
-            for (long i = 0; i < width; i += LANES) sums += exp_of_negative(vector_at(row, i, width, -INFINITY) - largest);
+            for (long i = 0; i < width; i += LANES)
+                sums += exp_of_negative(vector_at(row, i, width, -INFINITY) - largest);
             float base = so_far[parent] - logf(sum_of(sums));
             ends[parent - first] = isfinite(base) ? base + (row[0] - largest) : -INFINITY;
             if (!(base > best.totals[beam - 1])) continue;

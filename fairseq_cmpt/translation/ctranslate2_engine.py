@@ -45,7 +45,8 @@ class CTranslate2Engine:
                 self._unframed = slice(1, -1)  # an export of format 1 frames a source by itself
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
-        started = [(batch, self._start(batch, options)) for batch in batches]
+        # The longest first, so that the workers end together.
+        started = [(batch, self._start(batch, options)) for batch in reversed(batches)][::-1]
         return [self._best(future.result(), batch, options) for batch, futures in started for future in futures]
 
     def seed(self, seed: int) -> None:
