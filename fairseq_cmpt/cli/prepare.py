@@ -25,6 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    if args.vocab:
+        warn_of_unused_sizes(args)
     report = prepare(args.corpus, args.out, prepare_options(args, PrepareOptions.vocab_size), args.overwrite)
     print(*summarize(report), sep="\n")
     logger.info("%s pieces; example lines are in %s", f"{report['vocabulary']['size']:,}", args.out / REPORT_FILE)
@@ -77,9 +79,11 @@ def read_options(args: Namespace) -> ReadOptions:
     return ReadOptions(args.encoding, args.pair and parse_direction(args.pair), args.quotes)
 
 
+def warn_of_unused_sizes(args: Namespace) -> None:
+    warn_of_unused(args, "on a vocabulary that is reused", "vocab_size", "vocab_sample")
+
+
 def prepare_options(args: Namespace, default_vocab_size: int) -> PrepareOptions:
-    if args.vocab or getattr(args, "init_from", None):
-        warn_of_unused(args, "on a vocabulary that is reused", "vocab_size", "vocab_sample")
     return PrepareOptions(
         reading=read_options(args),
         limits=Limits(args.max_length, args.over_long, args.max_ratio, args.keep),

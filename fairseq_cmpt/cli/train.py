@@ -10,7 +10,7 @@ from typing import Any
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.cli.arguments import add_license, add_processes, numbers, positive, training_device, typed_command
-from fairseq_cmpt.cli.prepare import CORPUS_HELP, add_corpus_arguments, prepare_options
+from fairseq_cmpt.cli.prepare import CORPUS_HELP, add_corpus_arguments, prepare_options, warn_of_unused_sizes
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.cli.typed_flags import typed_flags, warn_of_unused
 from fairseq_cmpt.corpus.prepare import PrepareOptions
@@ -114,6 +114,8 @@ def _check_flags_apply(args: Namespace, corpora: list[Path], request: Request) -
         of_preparing = {*preparing_settings(request.preparing), "vocab"}
         if flags := [flag for name, flag in typed_flags(args).items() if name in of_preparing]:
             raise UserError(f"{folder} is already prepared, so {flags[0]} comes too late; drop it, or name the text")
+    if request.preparing.vocab or request.init_from:
+        warn_of_unused_sizes(args)
     if request.shares and not any(request.shares[:2]):
         warn_of_unused(args, "where --shares leaves only fine-tuning", "objectives")
     if {"--max-update", "--max-seconds"} & request.flags.by_flag().keys():

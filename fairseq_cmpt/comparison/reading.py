@@ -17,6 +17,7 @@ from fairseq_cmpt.metrics.translation import count
 from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.pipeline import format1
 from fairseq_cmpt.pipeline.finished_run import FinishedRun
+from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
 from fairseq_cmpt.pipeline.run_data import data_fingerprint, preparing_settings
 from fairseq_cmpt.pipeline.run_folder import SCORES_FILE, stored_settings
 from fairseq_cmpt.pipeline.settings import Settings
@@ -86,10 +87,11 @@ def scored_texts(folder: Path, split: str, metrics: Sequence[str] = ()) -> dict[
 def _translation_result(folder: Path, split: str, metrics: Sequence[str]) -> Result:
     run, texts = FinishedRun.load(folder), scored_texts(folder, split, metrics)
     stages, start = run.recipe.stages, run.path("init_from")
+    shares = {stage.name: stage.share for stage in stages}
     settings = {
         "preset": run.settings["preset"],
         "length": _length(run),
-        "shares": ", ".join(f"{stage.name} {100 * stage.share:.3g}%" for stage in stages),
+        "shares": ",".join(f"{100 * shares.get(name, 0):.3g}" for name in STAGE_TITLES),
         "processes": str(run.settings["processes"]),
     }
     flags = {stage.name: replace(stage.settings, seed=None).by_flag() for stage in stages}

@@ -184,7 +184,7 @@ class Errors:
         return np.array(self._own(name, self._scores))
 
     def _lines(self, title: str, names: list[str], rows: list[int]) -> Lines:
-        """Of each system's seeds, the one with the middle score on the line is shown. Of two, the first system gets the better."""
+        """A system shows its seed with the middle score on the line. Of two such, the first system has the better."""
 
         def typical(name: str, row: int) -> Cell:
             outputs = sorted(self._own(name, range(len(self._outputs))), key=lambda at: self._scores[at][row])

@@ -98,10 +98,11 @@ class Repeat:
             course = replace(course, rates=None, decay_update=None)
         return replace(course, validations=None) if "check_interval" in changed else course
 
-    def announce(self, recipe: Recipe, is_followed: bool) -> None:
+    def announce(self, run: Path, recipe: Recipe, is_followed: bool) -> None:
         original = self.original
         length = f"and its {original.updates:,} updates" if is_followed else "for another length"
-        changes = ", ".join(_changes(original.recipe, recipe))
+        has_other_data = original.settings.get("data") not in (None, stored_settings(run).get("data"))
+        changes = ", ".join(["the data"] * has_other_data + _changes(original.recipe, recipe))
         logger.info("\nthe recipe of %s, %s%s", original.folder, length, changes and f"; changed: {changes}")
         ramp, passes = recipe.stages[-1].settings.dropout_ramp, [stage.epoch for stage in original.progress.values()]
         if is_followed and self.asked.flags.dropout and ramp and 0 < max(passes, default=0) <= ramp:

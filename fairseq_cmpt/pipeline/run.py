@@ -96,7 +96,7 @@ def train(job: Job, run: Path) -> Outcome:
         write_json(run / SETTINGS_FILE, stored_settings(run) | notes)
     recipe.save(run)
     if repeat:
-        repeat.announce(recipe, follows)
+        repeat.announce(run, recipe, follows)
     titles = (STAGE_TITLES[stage.name].split(",")[0] for stage in recipe.stages)
     logger.info("\npreset %s: %s", request.preset, ", then ".join(titles))
     progress = _train_stages(job, run, recipe, _followed(run, recipe, repeat) if repeat and follows else {})
