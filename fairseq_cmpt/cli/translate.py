@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_input, add_model
+from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks, read_lines
@@ -39,6 +40,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     given = {field.name: getattr(args, field.name) for field in fields(SearchOptions)}
     options = SearchOptions(**{name: value for name, value in given.items() if value is not None}).checked()
+    if not options.sampling:
+        warn_of_unused(args, "without --sampling", "seed")
     # Counting a file first finds its damage before anything is written. A pipe can be read only once.
     total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() else None
     with text_output(args.output) as output, progress_bar("translating", total, "lines") as bar:
