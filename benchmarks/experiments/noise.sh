@@ -9,7 +9,7 @@ work=runs/$name results=benchmarks/results/$name
 for seed in 1 2 3 4 5 6; do
     half=first && ((seed > 3)) && half=second
     [[ -e $results/$half/seed$seed.json ]] && continue
-    cmpt train "$1" --out "$work" --seeds $seed "${@:2}"
+    cmpt train "$1" --out "$work" --seeds $seed "${@:2}" > /dev/null
     python -m benchmarks.quality "$work/seed$seed" "$results/$half/seed$seed.json"
 done
 cmpt compare "$results"/{first,second}

@@ -74,7 +74,7 @@ def run(args: Namespace) -> None:
             describe_run(folder, outcome, typed_command(args, "train"), args.license)
             write_report(folder, outcome, verdict := judge(outcome, command))
     if args.seeds:
-        print(f"\nCompare it with: {shlex.join([command.program, 'compare', str(args.out)])} OTHER_RUNS")
+        _print_seeds(list(runs.values()) if outcome.scores else [], command)
     else:
         _print_outcome(outcome, verdict, command)
 
@@ -120,6 +120,16 @@ def _check_flags_apply(args: Namespace, corpora: list[Path], request: Request) -
         warn_of_unused(args, "where --shares leaves only fine-tuning", "objectives")
     if {"--max-update", "--max-seconds"} & request.flags.by_flag().keys():
         warn_of_unused(args, "beside a length after --, which each stage gets", "updates", "minutes")
+
+
+def _print_seeds(runs: list[Path], command: Command) -> None:
+    from fairseq_cmpt.comparison.groups import compare
+    from fairseq_cmpt.comparison.presenting import as_text
+
+    if runs:
+        print(f"\n{as_text(compare(runs))}", end="")
+    print(f"\nEach seed's folder in {command.run} has its model, and its verdict in report.html.")
+    print(f"Compare with: {shlex.join([command.program, 'compare', str(command.run)])} OTHER_RUNS")
 
 
 def _print_outcome(outcome: Outcome, verdict: Verdict, command: Command) -> None:

@@ -19,7 +19,7 @@ from fairseq_cmpt.text.languages import is_wrong_script
 logger = logging.getLogger(__name__)
 
 References = Sequence[list[str]]  # each has a line for every hypothesis
-_MOST_WORDS_FOR_TER = 250  # in a line. Its search for shifts takes minutes on paragraphs.
+_MOST_WORDS_FOR_TER = 250  # in a line. Its search for shifts is slow on paragraphs.
 
 
 def count(metric: str, hypotheses: list[str], references: References, language: str) -> Counts:

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 _TRAINING_LINES = 100  # that the model translates, to show whether it has them by heart
 _MOST_NEAREST_LINES = 200_000
-_METRICS = [metric for metric in TRANSLATION_METRICS if metric != "ter"]  # which takes longer than translating
+_METRICS = [metric for metric in TRANSLATION_METRICS if metric != "ter"]  # which is slow on long lines
 
 
 def keep_best_model(run: Path, stages: dict[str, Progress]) -> None:

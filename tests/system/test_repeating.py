@@ -1,6 +1,7 @@
 """`--recipe`, `--seeds`, and a prepared folder as the corpus."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -9,8 +10,10 @@ from huggingface_hub import ModelCard
 
 from fairseq_cmpt.cli.main import _parse
 from fairseq_cmpt.comparison.groups import compare
+from fairseq_cmpt.pipeline import evaluation
 from fairseq_cmpt.pipeline.finished_run import FinishedRun
 from fairseq_cmpt.pipeline.stages import Stage
+from fairseq_cmpt.schedule.progress import Progress, Validation
 from fairseq_cmpt.support.errors import UserError
 from helpers import WORDS, contents, run
 from storing import STORED
@@ -25,7 +28,7 @@ def weights(folder):
 
 def test_a_recipe_repeats_a_run_that_went_by_the_clock_and_was_taken_further(data, tmp_path):
     shutil.copytree(data, tmp_path / "data")
-    for minutes in (0.02, 0.05):
+    for minutes in (0.015, 0.04):
         run(f"cmpt train data --out first --seed 0 --minutes {minutes} {QUICK}", cwd=tmp_path)
     first = FinishedRun.load(tmp_path / "first")
     assert first.progress["finetune"].ended_by == "clock"
@@ -47,6 +50,19 @@ def test_a_recipe_repeats_a_run_that_went_by_the_clock_and_was_taken_further(dat
     assert contents(tmp_path / "first") == before
 
 
+@pytest.mark.parametrize(("best_at", "course"), [(10, [10, 30]), (20, [10, 20])])
+def test_the_course_is_the_one_that_led_to_the_best_weights(monkeypatch, tmp_path, best_at, course):
+    """The run ended at 20, went back to 10, and then on to 30."""
+
+    def progress(*updates):
+        return Progress(updates=updates[-1], validations=[Validation(update, loss=1) for update in updates])
+
+    saved = {"checkpoint_last.pt": progress(10, 30), "checkpoint_best.pt": progress(*sorted({10, best_at}))}
+    monkeypatch.setattr(evaluation, "progress_in", lambda path: saved[path.name])
+    courses = evaluation._courses(tmp_path, {"finetune": progress(10, 30)}, tmp_path / "finetune/checkpoint_best.pt")
+    assert (courses["finetune"].validations, courses["finetune"].updates) == (course, course[-1])
+
+
 def test_seeds_share_one_split_and_resume(corpus, data, tmp_path):
     (tmp_path / "text").mkdir()
     for path in corpus.glob("train.bo-zh.*"):
@@ -55,6 +71,7 @@ def test_seeds_share_one_split_and_resume(corpus, data, tmp_path):
     run(f"{command} --seeds 1 --license mit {QUICK}", cwd=tmp_path)
     done = run(f"{command} --seeds 1,0 {QUICK}", cwd=tmp_path)
     assert done.stderr.count("$ fairseq-train") == 1
+    assert re.search(r"bo-zh, \d+ lines +A +[\d.]+ ± ", done.stdout)
     runs = [tmp_path / "runs" / name for name in ("seed0", "seed1")]
     assert (runs[0] / "data/test.bo-zh.zh.bin").samefile(runs[1] / "data/test.bo-zh.zh.bin")
     assert weights(runs[0]) != weights(runs[1])

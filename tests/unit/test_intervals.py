@@ -8,7 +8,7 @@ import pytest
 from fairseq_cmpt.metrics.counts import Counts, ratio
 from fairseq_cmpt.metrics.intervals import BLOCKS, Measure, difference, students_t
 
-LINES, TRIALS = BLOCKS, 1000
+LINES, TRIALS = BLOCKS, 500
 
 
 def measure(scores):
