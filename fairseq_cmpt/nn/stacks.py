@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
+from fairseq_cmpt.nn.cuda_graphs import replay_layers
 from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.layers import DecoderLayer, EncoderLayer, Layer
 from fairseq_cmpt.nn.packing import Layout
@@ -36,6 +37,7 @@ class Stack(nn.Module):
         super().__init__()
         self.alpha = alpha
         self.checkpoint_activations = False
+        self.cuda_graphs = False
         self.position_offset = config.position_offset
         self.embed_positions = nn.Embedding(stack.max_positions + config.position_offset, config.width)
         self.layernorm_embedding = nn.LayerNorm(config.width, config.epsilon)
@@ -57,9 +59,11 @@ class Stack(nn.Module):
             layer.compile(dynamic=True, **options)
 
     def forward(self, embedded_tokens: Tensor, layout: Layout, *source: Tensor | Layout, **of_last: Any) -> Tensor:
-        x = self.embed(embedded_tokens, layout.positions)
-        for number, layer in enumerate(self.layers, 1):
-            options = of_last if number == len(self.layers) else {}
+        x, layers = self.embed(embedded_tokens, layout.positions), list(self.layers)
+        if self.cuda_graphs and self.training and x.is_cuda and torch.is_grad_enabled() and len(layers) > 2:
+            x, layers = replay_layers(layers[:-1], x, self.alpha, layout, *source), layers[-1:]
+        for layer in layers:
+            options = of_last if layer is layers[-1] else {}
             if self.checkpoint_activations and self.training:
                 x = checkpoint(layer, x, self.alpha, layout, *source, use_reentrant=False, **options)
             else:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from math import inf
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from fairseq_cmpt.criterions.ranks import is_distributed
 from fairseq_cmpt.criterions.weighted import Sample
+from fairseq_cmpt.nn.cuda_graphs import free_cached_memory
 from fairseq_cmpt.support.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Halving:
                 self._note(batch)
             # Only here are the failed pass's tensors free.
             trainer.zero_grad()
-            torch.cuda.empty_cache()
+            free_cached_memory()
 
     def _parts(self, sample: Sample, dataset: Any) -> Iterator[Sample]:
         if self._too_large == inf or _size(sample) < self._too_large or len(sample["examples"]) == 1:
