@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 	$(BIN)/cmpt demo --out runs/demo
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -24,10 +24,9 @@ test-hub: install
 	$(BIN)/pytest -m hub
 
 gpu: install
-	test -d "$(MULTI30K)" || { echo "usage: make gpu MULTI30K=FOLDER" >&2; exit 2; }
-	$(BIN)/pytest -m gpu
-	$(BIN)/python -m benchmarks.training "$(MULTI30K)" --shape base --pairs 256 --updates 20 \
-		--systems stock,ours,ours_compiled,ours_checkpointed --out benchmarks/results/training_base_gpu.json
+	$(BIN)/cmpt doctor
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m gpu --numprocesses 10 --dist worksteal -rsfE
+	$(BIN)/python -m benchmarks.gpu --out benchmarks/results/training_base_gpu.json
 
 install: $(INSTALLED) $(LANGUAGE_DATA)
 

@@ -1,5 +1,6 @@
 """The engines choose alike, on a random network, whose many close calls show any difference in their rules."""
 
+import ctypes
 import random
 import shutil
 import sys
@@ -24,6 +25,7 @@ from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation import ctranslate2_engine
 from fairseq_cmpt.translation.compiled_operations import compiled_operations
+from fairseq_cmpt.translation.ctranslate2_devices import CUBLAS_REMEDY, load_pips_cublas
 from fairseq_cmpt.translation.engines import ConvertingEngine
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 from fairseq_cmpt.translation.numpy_engine import NumpyEngine
@@ -295,13 +297,38 @@ def test_top_p_over_more_pieces_than_a_gpu_sorts_runs_on_the_cpu(folder, two_gpu
         assert two_gpus.devices[-1] == (device, 0)
 
 
+@pytest.fixture
+def cublas():
+    """torch may bring another version than CTranslate2 needs."""
+    load_pips_cublas()
+    try:
+        ctypes.CDLL("libcublas.so.12")
+    except OSError:
+        pytest.skip(CUBLAS_REMEDY)
+
+
 @pytest.mark.gpu
+def test_beside_a_gpu_an_export_translates_with_or_without_cublas(folder):
+    by_default, on_cpu = (fairseq_cmpt.load(folder / "export", device).translate("ཀ", "zh") for device in (None, "cpu"))
+    assert by_default == on_cpu
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("language", ["zh", "bo"])
+def test_on_a_gpu_fairseq_finds_what_numpy_does(folder, tokenizer, language):
+    on_gpu = FairseqEngine.of(StoredModel.load(folder / "model"), "cuda:0")
+    agreed(engines_of(folder) | {"fairseq": on_gpu}, batch_of(tokenizer, language), SearchOptions())
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("cublas")
 @pytest.mark.parametrize("language", ["zh", "bo"])
 def test_on_a_gpu_every_engine_finds_the_same(folder, tokenizer, language):
     agreed(engines_of(folder, "cuda:0"), batch_of(tokenizer, language), SearchOptions())
 
 
 @pytest.mark.gpu
+@pytest.mark.usefixtures("cublas")
 def test_on_a_gpu_an_export_samples_with_top_p_from_any_vocabulary(tokenizer, tmp_path):
     wide = tokenizer.with_languages(f"x{number}" for number in range(9000))
     served = fairseq_cmpt.load(save_both(stored_model(wide), tmp_path) / "export", "cuda:0")
