@@ -139,7 +139,8 @@ def _print_outcome(outcome: Outcome, verdict: Verdict, command: Command) -> None
     )
     print(f"\n{verdict.advice}\n  {verdict.command}")
     print(f"\nThe run's report: {command.run / 'report.html'}")
-    print(f"Translate with: {command.translate(outcome.recipe.directions[0][1])} < FILE")
+    if (translating := command.translate(outcome.recipe.directions[0][1])) != verdict.command:
+        print(f"Translate with: {translating}")
 
 
 def add_length_arguments(parser: ArgumentParser, default: str) -> None:

@@ -42,6 +42,8 @@ class JointCriterion(WeightedCriterion):
     def __init__(self, cfg: JointConfig, task: Any) -> None:
         if not hasattr(task, "decoder_loss"):
             raise UserError("--criterion cmpt_joint needs --task cmpt_translation or cmpt_denoising")
+        if cfg.sampled_softmax < 0:
+            raise UserError("--sampled-softmax must be a number of pieces, or 0 for all")
         weights = {task.decoder_loss: cfg.decoder_weight, "mlm": cfg.mlm_weight}
         if task.decoder_loss == "translation":
             weights["contrastive"] = cfg.contrastive_weight
@@ -94,7 +96,8 @@ class JointCriterion(WeightedCriterion):
         self, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, smoothing: float
     ) -> tuple[Tensor, Tensor]:
         if self.training and self.cfg.sampled_softmax:
-            return sampled_cross_entropy(states, weight, bias, targets, smoothing, self.cfg.sampled_softmax)
+            draws, counts = self.cfg.sampled_softmax, self.task.target_counts
+            return sampled_cross_entropy(states, weight, bias, targets, smoothing, draws, counts)
         return chunked_cross_entropy(states, weight, bias, targets, smoothing)
 
     def _contrastive(self, vectors: Tensor, sample: Sample) -> Term:

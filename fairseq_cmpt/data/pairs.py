@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from fairseq.data import FairseqDataset
 from fairseq_cmpt.data.hashing import hash_keys
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.padding import framed
-from fairseq_cmpt.data.sampling import draw, mostly_short, sampling_rates
+from fairseq_cmpt.data.sampling import draw, mostly_short, sampling_rates, unpadded_batches
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.data.tagged import TaggedSupply
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
+
+_COUNTED_SENTENCES = 20_000
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,12 @@ class PairDataset(FairseqDataset):
         both_directions: bool = False,
         temperature: float = 1.0,
         short_first: int = 0,
+        mixes_lengths: bool = False,
         seed: int = 1,
         max_length: int | None = None,
         tagged: TaggedSupply | None = None,
     ) -> None:
-        self.tagged, self.short_first = tagged, short_first
+        self.tagged, self.short_first, self.mixes_lengths = tagged, short_first, mixes_lengths
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
         self.epoch, self.pad, self._framing_size = 1, tokenizer.pad, tokenizer.framing_size
         languages = [language for text in texts for language in text.languages]
@@ -86,7 +90,7 @@ class PairDataset(FairseqDataset):
         self.epoch = epoch
 
     def ordered_indices(self) -> np.ndarray:
-        """This epoch's examples, by length and at random within a length."""
+        """This epoch's examples, by length and at random within a length; with `mixes_lengths`, all at random."""
         rng = np.random.default_rng([self.seed, self.epoch])
         first_showing = self.epoch * (int(max(self._rates)) + 2)
         showings = []
@@ -98,6 +102,8 @@ class PairDataset(FairseqDataset):
             progress = (self.epoch - 1) / self.short_first
             indices = indices[mostly_short(self._lengths[indices % len(self)], progress, rng)]
         rng.shuffle(indices)
+        if self.mixes_lengths:
+            return indices
         # NumPy sorts 16-bit keys in linear time.
         lengths = np.minimum(self._lengths[indices % len(self)], 0xFFFF).astype(np.uint16)
         return indices[np.argsort(lengths, kind="stable")]
@@ -115,7 +121,19 @@ class PairDataset(FairseqDataset):
         longest = np.argmax(self._lengths * self._fits, keepdims=True)
         if max_tokens and (largest := self.num_tokens_vec(longest)[0]) > max_tokens:
             raise UserError(f"one example alone has {largest} tokens; raise --max-tokens from {max_tokens}")
+        if self.mixes_lengths:
+            return unpadded_batches(indices, self.num_tokens_vec(indices), max_tokens, limits.get("max_sentences"))
         return super().batch_by_size(indices, max_tokens, **limits)
+
+    def target_counts(self, pieces: int) -> np.ndarray:
+        """How often each piece is a target. Of a large text, evenly spaced sentences stand for all."""
+        counts = np.zeros(pieces)
+        for text, rate in zip(self.texts, self._rates, strict=True):
+            for side in filter(len, (text.source, text.target) if self.both_directions else (text.target,)):
+                sample = side.evenly_spaced(_COUNTED_SENTENCES)
+                ids = np.fromiter(chain.from_iterable(sample), np.int64)
+                counts += np.bincount(ids, minlength=pieces) * rate * len(side) / len(sample)
+        return counts
 
     def collater(self, samples: list[int]) -> dict[str, Any]:
         if not len(samples):

@@ -29,9 +29,20 @@ def draw(rows: np.ndarray, rate: float, rng: np.random.Generator) -> list[np.nda
 
 
 def mostly_short(lengths: np.ndarray, progress: float, rng: np.random.Generator) -> np.ndarray:
-    """Which examples to keep: the short, and of the rest more as `progress` goes from 0 to 1, where it is all.
+    """A mask of the examples to keep. Some of the longest 20% are skipped: fewer as `progress` goes to 1, then none.
 
-    A long sentence costs more, and teaches less until the model can tell which of its pieces translates which.
+    A long sentence costs more, and teaches less until attention has learnt to align.
     """
     short = np.quantile(lengths, _SHORT_SHARE) if len(lengths) else 0
     return rng.random(len(lengths)) < (short / lengths) ** (2 * (1 - progress))
+
+
+def unpadded_batches(
+    indices: np.ndarray, lengths: np.ndarray, max_tokens: int | None, max_sentences: int | None
+) -> list[np.ndarray]:
+    """Cuts `indices` into batches in their order. `max_tokens` counts real tokens, where fairseq counts padding too."""
+    before, ends = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]), [0]
+    while (start := ends[-1]) < len(indices):
+        fitting = np.searchsorted(before, before[start] + (max_tokens or before[-1]), side="right") - 1
+        ends.append(max(min(int(fitting), start + (max_sentences or len(indices))), start + 1))
+    return np.split(indices, ends[1:-1])

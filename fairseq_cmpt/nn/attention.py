@@ -28,8 +28,9 @@ class Attention(nn.Module):
         self.register_load_state_dict_pre_hook(_fuse_projections)
 
     def has_kernel(self, x: Tensor) -> bool:
+        """Whether training on states like `x` needs no padding."""
         fits = x.dtype == torch.float32 and x.shape[1] % (self.heads * HEAD_WIDTH_MULTIPLE) == 0
-        return self.training and not self.dropout.rate and fits and serves(x)
+        return not self.dropout.rate and fits and serves(x)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
         """All are [sentences, heads, length, head width]."""
@@ -54,7 +55,7 @@ class SelfAttention(Attention):
         self.qkv_proj = Linear(width, 3 * width)
 
     def forward(self, x: Tensor, layout: Layout, causal: bool) -> Tensor:
-        if self.has_kernel(x):
+        if self.training and self.has_kernel(x):
             plan = Plan(self.heads, causal, layout.starts, layout.starts, layout.length)
             return self.out_proj(packed_attention(plan, self.qkv_proj(x)))
         query, key, value = layout.split_heads(self.qkv_proj(x), 3, self.heads)
@@ -78,7 +79,7 @@ class CrossAttention(Attention):
         self.kv_proj = Linear(width, 2 * width)
 
     def forward(self, x: Tensor, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
-        if self.has_kernel(x):
+        if self.training and self.has_kernel(x):
             plan = Plan(
                 self.heads, False, layout.starts, source_layout.starts, max(layout.length, source_layout.length)
             )

@@ -11,6 +11,7 @@ from fairseq_cmpt.kernels.product import product, takes_int16
 _CHUNK_LOGITS = {"cpu": 1 << 22, "other": 1 << 27}
 _MIN_CHUNK_ROWS = 512  # fewer would spend the time on reading the embedding, and writing its gradient
 _BLOCK_PIECES = 1 << 14  # adding 16 bits to 32 makes a copy, so it goes by blocks
+_UNSEEN_COUNT = 0.3  # a piece that is never a target must still learn that
 
 
 def chunked_cross_entropy(
@@ -34,23 +35,16 @@ def chunked_cross_entropy(
 
 
 def sampled_cross_entropy(
-    states: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    targets: Tensor,
-    smoothing: float,
-    draws: int,
-    prior: Tensor | None = None,
+    states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, smoothing: float, draws: int, counts: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """An estimate of `chunked_cross_entropy`, from the batch's own targets and `draws` of the other pieces.
+    """An estimate of `chunked_cross_entropy`, from the batch's own targets and about `draws` of the other pieces.
 
-    Each drawn piece stands for all those that it was drawn from, so the softmax's denominator is unbiased.
+    `counts` says how often each piece is a target in the corpus: common ones are drawn more often. A piece drawn
+    with chance p counts 1 / p times, so the softmax's denominator is right on average.
     """
     is_target = torch.zeros(len(weight), dtype=torch.bool, device=targets.device).index_fill_(0, targets, True)
-    if prior is None:
-        prior = torch.ones(len(weight), device=targets.device)
-    prior = prior * ~is_target
-    chances = (prior * (draws / prior.sum())).clamp_(max=1).masked_fill_(is_target, 1)
+    odds = (counts.to(targets.device) + _UNSEEN_COUNT).sqrt_().masked_fill_(is_target, 0)
+    chances = (odds * (draws / odds.sum())).clamp_(max=1).masked_fill_(is_target, 1)
     is_chosen = torch.rand_like(chances) < chances
     chosen = is_chosen.nonzero().squeeze(1)
     stands_for = 1 / chances[chosen]

@@ -22,7 +22,8 @@ class Preset:
 
 
 _TWO_LAYERS = Settings(arch="cmpt_tiny", encoder_layers=2, decoder_layers=2)
-_HEAD_START = Settings(optimizer=MUON, quick_start=True, short_first=30, dropout=0.3, dropout_ramp=40)
+_HEAD_START = Settings(optimizer=MUON, quick_start=True, short_first=4, mixed_batches=True, decay_share=0.7)
+_HEAD_START |= Settings(dropout=0.3, dropout_ramp=40)
 
 PRESETS = {
     "demo": Preset(
@@ -37,20 +38,20 @@ PRESETS = {
     "quick": Preset(
         "2+2 layers of width 128, for minutes on a CPU",
         _TWO_LAYERS,
-        _HEAD_START | Settings(max_tokens=2048, warmup_updates=100),
+        _HEAD_START | Settings(max_tokens=2048, warmup_updates=100, sampled_softmax=512),
         vocab_size=8000,
         updates=5000,
-        shares=(0.1, 0.25, 0.75),
+        shares=(0.05, 0.12, 0.88),
         rates=(1e-2, 1e-2, 1e-2),
         fitted=True,
     ),
     "tiny": Preset(
         "4+4 layers of width 128, for hours on a CPU",
         Settings(arch="cmpt_tiny"),
-        _HEAD_START | Settings(max_tokens=4096, warmup_updates=200),
+        _HEAD_START | Settings(max_tokens=4096, warmup_updates=200, sampled_softmax=1024),
         vocab_size=8000,
         updates=20_000,
-        shares=(0.1, 0.25, 0.75),
+        shares=(0.05, 0.12, 0.88),
         rates=(7e-3, 7e-3, 7e-3),
         fitted=True,
     ),

@@ -14,7 +14,7 @@ from fairseq_cmpt.support.errors import UserError
 _LADDER = ("quick", "tiny", "small")
 # From each of these on, there is enough for the ladder's next model.
 _PARALLEL_BYTES, _SECONDS, _UPDATES = (1e6, 1e8), (45 * 60, 24 * 3600), (5000, 40_000)
-_BYTES_PER_PIECE, _MIN_PIECES = 400, 4000  # Chinese needs about that many for its characters
+_BYTES_PER_PIECE, _MIN_PIECES = 200, 4000  # Chinese needs about that many for its characters
 _USUAL_PASSES, _MIN_UPDATES = 60, 300
 _MIN_POSITIONS = 32
 _PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)

@@ -38,6 +38,7 @@ class Settings:
 
     criterion: str | None = None
     label_smoothing: float | None = None
+    sampled_softmax: int | None = None
     label_loss: str | None = None
     mlm_weight: float | None = None
     contrastive_weight: float | None = None
@@ -46,6 +47,7 @@ class Settings:
     batch_size: int | None = None
     update_freq: int | None = None
     short_first: int | None = None
+    mixed_batches: bool | None = None
     seed: int | None = None
 
     optimizer: str | None = None

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
 from statistics import fmean
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
 from fairseq_cmpt.pipeline.run import Outcome
+from fairseq_cmpt.pipeline.run_data import prepared_folder
 from fairseq_cmpt.pipeline.stages import how_it_ended
 from fairseq_cmpt.schedule.budget import Budget, duration
 from fairseq_cmpt.schedule.timetable import is_flat
@@ -33,14 +34,19 @@ class Command:
     options: Sequence[str] = ()  # all others before --
     flags: Sequence[str] = ()  # after --
 
-    def train(self, budget: Budget, run: Path, more_text: Sequence[str] = (), flags: Sequence[str] = ()) -> str:
+    def train(self, budget: Budget, run: Path, flags: Sequence[str] = ()) -> str:
         length = ["--updates", str(budget.updates)] if budget.updates else []
         length += ["--minutes", f"{budget.seconds / 60:g}"] if budget.seconds else []
-        words = [*map(str, self.corpora), *more_text, "--out", str(run), *self.options, *length]
+        words = [*map(str, self.corpora), "--out", str(run), *self.options, *length]
         return shlex.join([self.program, "train", *words, *["--"] * bool(self.flags or flags), *self.flags, *flags])
 
+    def with_more_text(self) -> str:
+        """A prepared folder takes no more text, so YOUR_TEXT stands for what it was made from."""
+        corpora = [Path("YOUR_TEXT")] if prepared_folder(self.corpora) else self.corpora
+        return replace(self, corpora=[*corpora, Path("MORE_TEXT")]).train(self.budget, self.new_run)
+
     def translate(self, language: str) -> str:
-        return shlex.join([self.program, "translate", str(self.run / "model"), "--to", language])
+        return shlex.join([self.program, "translate", str(self.run / "model"), "--to", language]) + " < FILE"
 
     @property
     def new_run(self) -> Path:
@@ -60,7 +66,7 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     findings = [f"{STAGE_TITLES[name].split(',')[0].capitalize()} {how_it_ended(progress)}."]
     if len(outcome.progress) > 1:
         findings[0] += f" All stages took {updates:,} updates and {duration(seconds)}."
-    more_text = command.train(command.budget, command.new_run, more_text=["MORE_TEXT"])
+    more_text = command.with_more_text()
     if not outcome.scores:
         findings.append(f"There is no {outcome.split} set that the model has not seen, so nothing says how good it is.")
         return Verdict(findings, f"Add a folder with {outcome.split} files, or with more pairs:", more_text)
@@ -72,7 +78,7 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     has_it_by_heart = progress.epoch >= _EPOCHS_TO_MEMORISE and seen >= _BY_HEART and seen - new >= _WIDE_GAP
     if new >= _NEARLY_PERFECT:
         findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
-        return Verdict(findings, "Translate with it:", command.translate(outcome.recipe.directions[0][1]) + " < FILE")
+        return Verdict(findings, "Translate with it:", command.translate(outcome.recipe.directions[0][1]))
     if not (has_stalled or has_it_by_heart):
         findings.append(f"It is undertrained: it scores {figures}, and valid had not stopped improving.")
         budget = command.budget

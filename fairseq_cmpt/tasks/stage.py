@@ -21,6 +21,7 @@ from fairseq_cmpt.data.tagged import TaggedDataset, TaggedSupply
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
+from fairseq_cmpt.nn.attention import Attention
 from fairseq_cmpt.nn.quick_start import start_quickly
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
@@ -35,6 +36,7 @@ logger = logging.getLogger(__name__)
 class StageConfig(TaskConfig):
     sampling_temperature: float = flag(1.5, "1 follows the corpus sizes; higher evens out the languages")
     short_first: int = flag(0, "in the first N epochs, skip some of the longest 20%% of the examples, fewer each epoch")
+    mixed_batches: bool = flag(False, "draw batches at random, not by length, where the CPU kernels make padding free")
     dropout_ramp: int = flag(0, "raise the dropout from 0 to --dropout over the first N epochs")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
     mask_rate: float = flag(0.15, "share of source tokens under noise")
@@ -93,6 +95,7 @@ class StageTask(CMPTTask):
             both_directions=both_directions,
             temperature=self.cfg.sampling_temperature if self.is_training(split) else 1.0,
             short_first=self.cfg.short_first if self.is_training(split) else 0,
+            mixes_lengths=self.cfg.mixed_batches and self.is_training(split) and self._padding_is_free(),
             seed=self.cfg.seed,
             max_length=self.model and min(self.model.max_positions()),
             tagged=self._tagged_supply(split),
@@ -101,6 +104,11 @@ class StageTask(CMPTTask):
         if dataset.too_long:
             logger.warning("%s: skipping %d examples longer than the model's positions", split, dataset.too_long)
         return dataset
+
+    @cached_property
+    def target_counts(self) -> torch.Tensor:
+        """How often each piece is a target in an epoch."""
+        return torch.from_numpy(self.dataset(self.cfg.train_subset).target_counts(len(self.tokenizer))).float()
 
     def span_noise(self, kind: str = "mask") -> SpanNoise:
         return SpanNoise(self.tokenizer, self.cfg.mask_rate, self.cfg.max_span, kind)
@@ -114,6 +122,11 @@ class StageTask(CMPTTask):
         for language, ids in self.start.shortlists.items() if self.start else ():
             seen.setdefault(language, set()).update(ids)
         return {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
+
+    def _padding_is_free(self) -> bool:
+        assert self.model is not None
+        attentions = (part for part in self.model.modules() if isinstance(part, Attention))
+        return all(attention.has_kernel(self.model.model.shared.weight) for attention in attentions)
 
     def _lexicon(self) -> Lexicon:
         """Each pair leads to its language with more partners, so that those partners resemble one another too."""

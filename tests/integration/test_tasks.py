@@ -2,11 +2,13 @@ import logging
 import shutil
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 import torch
 
+from fairseq_cmpt.kernels.library import library
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
@@ -37,6 +39,27 @@ def test_languages_are_sampled_with_the_temperature(build):
         tags = job.train.collater(epoch_of(job.train, 1))["net_input"]["prev_output_tokens"][:, 0].tolist()
         assert len(Counter(tags)) == len(WORDS)
         assert tags.count(job.task.tokenizer.tag("zh")) / len(tags) == pytest.approx(share, abs=0.01)
+
+
+@pytest.mark.parametrize("flags", ["", "--attention-dropout 0.1"])
+def test_mixed_batches_are_full_and_show_every_example_where_padding_is_free(build, flags):
+    dataset = build(f"--lang-pairs bo-zh --mixed-batches {flags}").train
+    batches = dataset.batch_by_size(epoch_of(dataset, 1), max_tokens=200, max_sentences=25)
+    lengths = list(map(dataset.num_tokens_vec, batches))
+    assert sorted(np.concatenate(batches) % len(dataset)) == list(range(len(dataset)))
+    assert all(part.sum() <= 200 and len(part) <= 25 for part in lengths)
+    is_mixed = np.median([len(set(part)) for part in lengths]) > 2
+    assert is_mixed == (library() is not None and not flags)
+    if is_mixed:
+        assert all(len(part) == 25 or part.sum() + later[0] > 200 for part, later in pairwise(lengths))
+
+
+def test_the_sampled_softmax_knows_how_common_each_target_is(build, corpus):
+    job = build("--lang-pairs bo-zh")
+    expected = Counter(
+        piece for line in lines_of(corpus / "train.bo-zh.zh") for piece in job.task.tokenizer.encode(line)
+    )
+    assert {piece: count for piece, count in enumerate(job.task.target_counts.tolist()) if count} == expected
 
 
 def test_order_and_noise_follow_from_seed_and_epoch(build):

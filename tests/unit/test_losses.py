@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from fairseq_cmpt.nn.losses import info_nce
-from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
+from fairseq_cmpt.nn.output_loss import chunked_cross_entropy, sampled_cross_entropy
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
@@ -47,3 +47,33 @@ def test_info_nce_on_a_worked_example():
     assert retrieved == 2
     loss, _ = info_nce(vectors, vectors, positives, itself, temperature=1, cosine=False)
     assert loss.item() == pytest.approx(by_hand(1, [6, 0, -2], [0, 0, 4], [6, 4, -3], [0, -2, -3]))
+
+
+def sampled_setting():
+    torch.manual_seed(0)
+    inputs = [(0.5 * torch.randn(shape)).double().requires_grad_() for shape in [(30, 4), (400, 4), 400]]
+    return inputs, torch.randint(400, (30,)), torch.randint(9, (400,)).double() ** 2
+
+
+def test_a_sampled_softmax_that_draws_every_piece_is_the_full_one():
+    inputs, targets, counts = sampled_setting()
+    found, exact = (
+        sampled_cross_entropy(*inputs, targets, 0.1, 10**6, counts),
+        chunked_cross_entropy(*inputs, targets, 0.1),
+    )
+    assert_close(found, exact)
+    assert_close(torch.autograd.grad(found[0], inputs), torch.autograd.grad(exact[0], inputs))
+
+
+def test_a_sampled_softmax_reads_few_pieces_and_its_denominator_is_right_on_average():
+    (states, weight, bias), targets, counts = sampled_setting()
+    states, targets = states[:1], targets[:1]
+    inverse_chances, rows = [], []
+    for _ in range(400):
+        loss, nll = sampled_cross_entropy(states, weight, bias, targets, 0, 60, counts)
+        inverse_chances.append(nll.exp().item())
+        rows.append(torch.autograd.grad(loss, weight)[0].any(1))
+    exact = chunked_cross_entropy(states, weight, bias, targets)[1].exp()
+    assert sum(inverse_chances) / 400 == pytest.approx(exact.item(), rel=0.04)
+    assert torch.stack(rows).sum().item() / 400 == pytest.approx(61, abs=2)
+    assert torch.stack(rows).any(0).all()

@@ -84,3 +84,8 @@ def test_the_nearest_line_is_that_of_the_formula(monkeypatch):
 
     expected = [max(range(50), key=lambda row: cosine(query, lines[row])) for query in queries]
     assert nearest.nearest_lines([*queries, "", "?"], lines) == [*expected, 0, 0]
+
+
+def test_more_text_cannot_join_a_prepared_folder(data):
+    command = Command("cmpt", [data], Path("run"), Budget(50))
+    assert command.with_more_text() == "cmpt train YOUR_TEXT MORE_TEXT --out run-2 --updates 50"
