@@ -96,7 +96,9 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
         cause = "" if has_it_by_heart else f"it scores {figures}, and "
         findings.append(f"It has too little data: {cause}more training will get little more from {pairs:,} pairs.")
         return Verdict(findings, "Add a folder of more pairs, in place of MORE_TEXT:", more_text)
-    dropout = min((outcome.recipe.stages[-1].settings.dropout or 0) + 0.1, 0.5)
+    settings = outcome.recipe.stages[-1].settings
+    reached = (settings.dropout or 0) * min(progress.epoch / (settings.dropout_ramp or 1), 1)
+    dropout = min(round(reached + 0.1, 1), 0.5)
     stronger = command.train(command.budget, command.new_run, flags=["--dropout", f"{dropout:.2g}"])
     return Verdict(findings, "More pairs would help most. Without them, try more dropout:", stronger)
 
