@@ -19,7 +19,8 @@ from fairseq_cmpt.nli.pairs import LABELS
 from fairseq_cmpt.nli.prepare import prepare_nli
 from fairseq_cmpt.nli.run import NLIOptions, encoder_folder, plan_nli
 from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
-from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, fingerprint
+from fairseq_cmpt.pipeline.fingerprints import fingerprint
+from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT

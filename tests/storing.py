@@ -22,7 +22,7 @@ SIZES = "--encoder-embed-dim 32 --encoder-ffn-embed-dim 32 --encoder-attention-h
 TRANSLATION = "--lang-pairs bo-zh --objectives pos --decoder-layers 1 --contrastive-weight 0.1 --mask-rate 0.02"
 TRAINING = f"--task cmpt_translation {TOY_TASKS['cmpt_translation']} {SIZES} {TRANSLATION}"
 UPDATES = 600
-RUN = "--lang-pairs bo-zh --updates 160 -- --encoder-layers 1 --decoder-layers 1 --max-tokens 256"
+RUN = "--lang-pairs bo-zh --updates 130 --shares 1,6,6 -- --encoder-layers 1 --decoder-layers 1 --max-tokens 256"
 RUN += " --encoder-embed-dim 32 --encoder-ffn-embed-dim 32"
 LINES = [sentence(numbers, "bo") for numbers in ((0, 1), (2, 7, 3), (4, 6, 5, 1))]
 

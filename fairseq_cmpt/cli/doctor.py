@@ -73,6 +73,8 @@ def _language_data() -> Iterator[tuple[str, str]]:
         yield "wordnet", "installed"
     except (UserError, ImportError):
         yield "wordnet", "not installed; optional, with: python -m nltk.downloader wordnet"
+    except OSError as error:
+        yield "wordnet", f"unreadable ({error}); optional, with: python -m nltk.downloader --force wordnet"
 
 
 def _hardware() -> Iterator[tuple[str, str]]:

@@ -1,5 +1,5 @@
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from itertools import islice
 from pathlib import Path
@@ -7,6 +7,7 @@ from pathlib import Path
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_input, add_model
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks, read_lines
@@ -46,6 +47,7 @@ def run(args: Namespace) -> None:
     total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() else None
     with text_output(args.output) as output, progress_bar("translating", total, "lines") as bar:
         translator = load(args.model, args.device).translator
+        _spare_corpus_text(args.output, translator.card.tokenizer.languages)
         translator.engine.seed(args.seed)
         bar.disable = output.isatty()
         language, line = translator.target_language(args.to), 0
@@ -58,6 +60,14 @@ def run(args: Namespace) -> None:
                     print(f"{line}\t{result.score:.4f}\t{result.text}" if args.nbest else result.text, file=output)
             output.flush()
             bar.update(len(block))
+
+
+def _spare_corpus_text(output: Path | None, languages: Sequence[str]) -> None:
+    if output and output.is_file() and output.stat().st_size:
+        from fairseq_cmpt.corpus.sources import is_named_as_corpus_text
+
+        if is_named_as_corpus_text(output, languages):
+            raise UserError(f"{output} exists, and is named like a corpus's text; name another file, or remove it")
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[list[str]]:

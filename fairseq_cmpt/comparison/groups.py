@@ -1,5 +1,6 @@
 """Groups runs by their settings, finds the settings that differ, and gives each difference its interval."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -16,6 +17,8 @@ from fairseq_cmpt.pipeline.finished_run import runs_inside
 from fairseq_cmpt.pipeline.run_folder import SETTINGS_FILE
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import record_of
+
+logger = logging.getLogger(__name__)
 
 MEAN = "mean"  # of the directions
 _UNSET = "unset"
@@ -114,10 +117,13 @@ def _read(paths: Sequence[Path], split: str | None, metrics: Sequence[str]) -> l
     if unfinished := [run for run, splits in scored.items() if not splits]:
         raise UserError(f"{unfinished[0]} has no scores yet; run its command again, which resumes it")
     scored |= {f"{run.name} in {path}": [run.split] for path, runs in stored.items() for run in runs}
-    choices = [split] if split else next(iter(scored.values()))
+    is_named, choices = bool(split), [split] if split else next(iter(scored.values()))
     split = next((one for one in choices if all(one in splits for splits in scored.values())), choices[0])
     if lacking := [run for run, splits in scored.items() if split not in splits]:
         raise UserError(f"{lacking[0]} was not scored on {split}; run its command again with --score-on {split}")
+    untested = [run for run, splits in scored.items() if "test" not in splits]
+    if not is_named and 0 < len(untested) < len(scored):
+        logger.warning("comparing on valid, because %s was not scored on test", untested[0])
     return [
         stored[path] if path in stored else [read_result(run, split, metrics) for run in folders[path]]
         for path in dict.fromkeys(paths)

@@ -30,25 +30,25 @@ def as_text(comparison: Comparison) -> str:
 
 
 def as_markdown(comparison: Comparison) -> str:
-    return f"{_paper_table(comparison).markdown()}\n\n{markdown_text(' '.join(_caveats(comparison)))}\n"
+    return f"{_paper_table(comparison).markdown()}\n\n{markdown_text(' '.join(_caption(comparison)))}\n"
 
 
 def as_latex(comparison: Comparison) -> str:
-    comments = [r"Needs \usepackage{booktabs}.", *_caveats(comparison), *comparison.signatures]
+    comments = [r"Needs \usepackage{booktabs}.", *_caption(comparison), *comparison.signatures]
     return "".join(f"% {one_line(comment)}\n" for comment in comments) + _paper_table(comparison).latex() + "\n"
 
 
 def as_csv(comparison: Comparison) -> str:
     """A row for each text, group and metric. The difference is from the first group."""
     figures = ["metric", "mean", "spread", "difference", "low", "high", "interval covers"]
-    rows: list[list[object]] = [["text", "lines", "group", "runs", *comparison.settings, "seeds", *figures]]
+    rows: list[list[object]] = [["split", "text", "lines", "group", "runs", *comparison.settings, "seeds", *figures]]
     for text, place, group, metric, figure in _cells(comparison):
         about = [group.label, group.name, *(values[place] for values in comparison.settings.values()), len(group.runs)]
         over = _over_baseline(comparison, figure)
         bounds = [over.gain, over.gain - over.interval, over.gain + over.interval] if over else [None] * 3
         numbers = [None if value is None else round(value, 4) for value in (figure.mean, figure.spread, *bounds)]
         covers = over and ("seeds and sentences" if over.counts_seeds else "sentences only: seed noise is unmeasured")
-        rows.append([text, comparison.lines[text], *about, metric, *numbers, covers])
+        rows.append([comparison.runs[0].split, text, comparison.lines[text], *about, metric, *numbers, covers])
     return csv_of(rows)
 
 
@@ -126,6 +126,11 @@ def _findings(comparison: Comparison) -> Iterator[str]:
         elif over.counts_seeds:
             by_verdict[f"No clear difference from {baseline.label} in {measure}"].append(group.label)
     yield from (f"{verdict}: {', '.join(labels)}." for verdict, labels in by_verdict.items())
+
+
+def _caption(comparison: Comparison) -> list[str]:
+    sizes = ", ".join(f"{text} has {comparison.lines[text]:,} lines" for text in comparison.directions)
+    return [f"On the {comparison.runs[0].split} set: {sizes}.", *_caveats(comparison)]
 
 
 def _caveats(comparison: Comparison) -> list[str]:

@@ -87,7 +87,8 @@ def _text_tables(report: dict[str, Any]) -> Iterator[str]:
     yield f"{'text':<8}{'read':>11}{'train':>11}{'valid':>8}{'test':>8}  left out"
     for name, text in report["texts"].items():
         train, valid, test = (lines_in(text, split) for split in ("train", "valid", "test"))
-        yield f"{name:<8}{text['read']:>11,}{train:>11,}{valid:>8,}{test:>8,}  {_counts(text['dropped'])}"
+        dropped = {reason: found for reason, found in text["dropped"].items() if reason != "held_out"}
+        yield f"{name:<8}{text['read']:>11,}{train:>11,}{valid:>8,}{test:>8,}  {_counts(dropped)}"
     yield f"{'language':<8}{'pieces/sentence':>18}{'byte fallback':>15}{'unknown':>9}  changed"
     for code, language in report["languages"].items():
         figures = f"{language['pieces_per_sentence']:>18.1f}{language['byte_fallback_rate']:>15.2%}"

@@ -132,6 +132,12 @@ def _may_be_text(path: Path) -> bool:
     return path.suffix.lower() not in _NOT_CORPUS_TEXT and not path.name.endswith("~")
 
 
+def is_named_as_corpus_text(path: Path, languages: Sequence[str]) -> bool:
+    """Like `test.zh` or `train.bo-zh.zh`, and unlike `test.hyp` or `test.hyp.zh`."""
+    stem, _, ending = path.name.lower().removesuffix(".gz").rpartition(".")
+    return ending in languages and bool(_split_of(stem)) and not {"hyp", "out"} & set(re.findall("[a-z]+", stem))
+
+
 def _split_of(name: str) -> str | None:
     """By the first word that names one, as in `train2`, `news.dev` and `newstest2016`."""
     words = re.findall("[a-z]+", name)

@@ -14,6 +14,7 @@ from fairseq_cmpt.nli.pairs import Pair, nli_labels, read_labelled_pairs
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.pipeline import format1
 from fairseq_cmpt.pipeline.describing import describe_model
+from fairseq_cmpt.pipeline.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.pipeline.presets import ADAMW
 from fairseq_cmpt.pipeline.recipe import linear_decay
 from fairseq_cmpt.pipeline.rules import yielding_to
@@ -22,8 +23,6 @@ from fairseq_cmpt.pipeline.run_folder import (
     SCORES_FILE,
     SETTINGS_FILE,
     claim,
-    fingerprint,
-    model_fingerprint,
     only_writer,
     remember_settings,
 )

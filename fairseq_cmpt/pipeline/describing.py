@@ -1,4 +1,4 @@
-"""Tells a run's model where it came from."""
+"""Collects a run's command, corpora and scores for its model's README."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.pipeline import rules
+from fairseq_cmpt.pipeline.fingerprints import model_fingerprint
 from fairseq_cmpt.pipeline.presets import ADAMW, MUON
 from fairseq_cmpt.pipeline.recipe import (
     RECIPE_FILE,
@@ -18,14 +19,7 @@ from fairseq_cmpt.pipeline.recipe import (
     stage_settings,
     trained_directions,
 )
-from fairseq_cmpt.pipeline.run_folder import (
-    SETTINGS_FILE,
-    claim,
-    has_saved_work,
-    model_fingerprint,
-    seen_from,
-    stored_settings,
-)
+from fairseq_cmpt.pipeline.run_folder import SETTINGS_FILE, claim, has_saved_work, seen_from, stored_settings
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.schedule.budget import Budget

@@ -8,10 +8,11 @@ from typing import Any
 
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.pipeline import rules
+from fairseq_cmpt.pipeline.fingerprints import model_fingerprint
 from fairseq_cmpt.pipeline.finished_run import FinishedRun
 from fairseq_cmpt.pipeline.recipe import Recipe, Request, resolve_recipe
 from fairseq_cmpt.pipeline.run_data import corpus_fingerprint, preparing_settings
-from fairseq_cmpt.pipeline.run_folder import has_saved_work, model_fingerprint, stored_settings
+from fairseq_cmpt.pipeline.run_folder import has_saved_work, stored_settings
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.schedule.budget import Budget
@@ -58,7 +59,7 @@ class Repeat:
         return corpora
 
     def budget(self, run: Path) -> Budget:
-        """The original's when `run` began. Under any other, `run` goes its own way."""
+        """The budget that the original had when `run` began. Only under it does `run` copy the original's updates."""
         stored = stored_settings(run).get("followed_budget") if has_saved_work(run) else None
         return Budget(**stored) if stored else self.original.budget
 

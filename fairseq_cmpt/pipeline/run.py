@@ -52,6 +52,7 @@ class Outcome(NamedTuple):
     progress: dict[str, Progress]  # by stage, in order
     split: str  # that was scored
     scores: dict[str, Any]  # by direction
+    model_is_earlier: bool = False  # going further gave no better model
 
 
 class Job(NamedTuple):
@@ -101,18 +102,19 @@ def train(job: Job, run: Path) -> Outcome:
     logger.info("\npreset %s: %s", request.preset, ", then ".join(titles))
     progress = _train_stages(job, run, recipe, _followed(run, recipe, repeat) if repeat and follows else {})
 
-    from fairseq_cmpt.pipeline.evaluation import keep_best_model, score_once
+    from fairseq_cmpt.pipeline.choosing import keep_best_model
+    from fairseq_cmpt.pipeline.evaluation import score_once
 
-    keep_best_model(run, progress)
+    is_earlier = keep_best_model(run, progress)
     scoring = (run, recipe.directions, corpus.report, job.split, job.launch.device)
     # Scoring here would leave GPU memory taken while the next seed trains.
     is_apart = job.siblings and job.launch.device != "cpu"
     scores = in_own_process(score_once, *scoring) if is_apart else score_once(*scoring)
-    return Outcome(recipe, corpus, progress, job.split, scores)
+    return Outcome(recipe, corpus, progress, job.split, scores, is_earlier)
 
 
 def _settled(job: Job, run: Path) -> Request:
-    """With a preset, a vocabulary and a split. Only the first budget has a say in them."""
+    """Fills in the preset, the vocabulary's size and the split's seed. A resumed run keeps those of its first start."""
     request, earlier = job.request, stored_settings(run) if has_saved_work(run) else {}
     parallel_bytes, all_bytes = training_bytes(job.corpora, request.preparing)
     preset = request.preset or earlier.get("preset") or rules.fitting_preset(parallel_bytes, job.budget)
@@ -124,7 +126,7 @@ def _settled(job: Job, run: Path) -> Request:
 
 
 def _remember(job: Job, request: Request, of_data: dict[str, Any], run: Path) -> None:
-    """Notes may change when the run resumes, and settings may not."""
+    """Stores the settings, which a resumed run must repeat, with its paths and budget, which may change."""
     original = job.repeat.original if job.repeat else None
     settings = of_data | {name: getattr(request, name) for name in ("preset", "shares", "objectives", "processes")}
     settings |= {"seed": request.seed, "repeats": original and original.fingerprint}

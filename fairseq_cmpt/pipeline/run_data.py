@@ -14,8 +14,9 @@ from fairseq_cmpt.corpus.prepare import PrepareOptions, chosen_sources, prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, lines_in, summarize
 from fairseq_cmpt.corpus.sources import Source, find_sources
 from fairseq_cmpt.pipeline import format1
+from fairseq_cmpt.pipeline.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.pipeline.recipe import Request
-from fairseq_cmpt.pipeline.run_folder import claim, fingerprint, flattened, model_fingerprint, stored_settings
+from fairseq_cmpt.pipeline.run_folder import claim, flattened, stored_settings
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA, is_complete, record_of
 from fairseq_cmpt.support.storage import new_folder, read_json, write_json
@@ -42,7 +43,7 @@ def prepared_folder(corpora: Sequence[Path]) -> Path | None:
 
 
 def training_bytes(corpora: Sequence[Path], options: PrepareOptions) -> tuple[int, int]:
-    """Of the parallel training text, and of all."""
+    """The size of the parallel training text, and that of all training text."""
     if folder := prepared_folder(corpora):
         sizes = _estimated_bytes(folder, options.directions)
     else:

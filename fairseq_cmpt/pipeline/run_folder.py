@@ -1,10 +1,9 @@
 """A run's folder has one writer, and remembers its settings, so that running the same command again resumes."""
 
-import hashlib
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -115,24 +114,6 @@ def seen_from(run: Path, path: Path | None) -> str | None:
     return os.path.relpath(path.resolve(), run.resolve()) if path else None
 
 
-def fingerprint(files: Iterable[tuple[Path, object]]) -> str:
-    """Changes with the files' bytes and with what each is for, but not with their place."""
-    digest = hashlib.sha256()
-    for path, purpose in files:
-        digest.update(repr((purpose, path.stat().st_size)).encode())
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()[:16]
-
-
-def model_fingerprint(path: Path, patterns: Iterable[str] = ("*.safetensors", "*.bin", "cmpt.json", "vocab*")) -> str:
-    """Of a file, or of the files in a folder that make it the model that it is."""
-    if not path.is_dir():
-        return fingerprint([(path, "")])
-    return fingerprint((file, file.name) for pattern in patterns for file in sorted(path.glob(pattern)))
-
-
 def _has_model(run: Path) -> bool:
     return "model" in _claimed(run) and (run / "model").exists()
 
@@ -150,12 +131,14 @@ def _record(run: Path, names: frozenset[str]) -> None:
 
 
 def _difference(name: str, old: object, new: object, word: str = "not") -> str:
-    old, new = (
-        "unset" if value is None else " ".join(map(str, value)) if isinstance(value, list) else value
-        for value in (old, new)
-    )
-    label = "the other flags after --" if name == "others" else name
-    return _CONTENTS.get(name) or f"{label} was {old}, {word} {new}"
+    label = {"others": "the other flags after --", "directions": "--lang-pairs"}.get(name, name)
+    return _CONTENTS.get(name) or f"{label} was {_as_typed(old)}, {word} {_as_typed(new)}"
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join("-".join(part) if isinstance(part, list) else str(part) for part in value) or "unset"
+    return "unset" if value is None else str(value)
 
 
 def flattened(settings: dict[str, Any]) -> dict[str, Any]:

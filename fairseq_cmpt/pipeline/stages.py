@@ -168,7 +168,10 @@ class StageBar:
             total, unit = (round(seconds), "s") if seconds else (self._budget.updates, "updates")
             self.bar = progress_bar(self._title, total, unit, initial=done, shows_speed=not seconds)
         for warning in status.warnings[self._warnings_shown :]:
-            self.bar.write(f"warning: {warning}", file=sys.stderr)
+            if sys.stderr.isatty():
+                self.bar.write(f"warning: {warning}", file=sys.stderr)
+            else:  # tqdm would draw its bar again, in the middle of a log
+                print(f"warning: {warning}", file=sys.stderr)
         self._warnings_shown = len(status.warnings)
         notes = [f"update {progress.updates:,}"] * bool(seconds)
         for point in progress.losses[-1:]:

@@ -1,6 +1,7 @@
 """Says in plain words how good a run's model is, what holds it back, and which command to run next."""
 
 import shlex
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
@@ -21,6 +22,7 @@ _NEARLY_PERFECT, _BY_HEART, _WIDE_GAP = 90, 80, 20
 _FEW_PAIRS, _FEW_LINES = 10_000, 200
 _EPOCHS_TO_MEMORISE = 5  # before that, a gap only shows that the new lines are harder
 _LONGER = 3
+_LIMITS = ("--max-update", "--max-epoch", "--max-seconds", "--stop-time-hours", "--stop-min-lr", "--patience")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,14 @@ class Command:
         corpora = [Path("YOUR_TEXT")] if prepared_folder(self.corpora) else self.corpora
         return replace(self, corpora=[*corpora, Path("MORE_TEXT")]).train(self.budget, self.new_run)
 
+    def without_limits(self) -> "Command":
+        """Less those flags after -- that end a stage, whatever its budget."""
+        parser = ArgumentParser(add_help=False, allow_abbrev=False)
+        for flag in _LIMITS:
+            parser.add_argument(flag)
+        flags = parser.parse_known_args(self.flags)[1]
+        return self if len(flags) == len(self.flags) else replace(self, flags=flags)
+
     def translate(self, language: str) -> str:
         return shlex.join([self.program, "translate", str(self.run / "model"), "--to", language]) + " < FILE"
 
@@ -65,7 +75,9 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     updates, seconds = (sum(getattr(one, unit) for one in outcome.progress.values()) for unit in ("updates", "seconds"))
     findings = [f"{STAGE_TITLES[name].split(',')[0].capitalize()} {how_it_ended(progress)}."]
     if len(outcome.progress) > 1:
-        findings[0] += f" All stages took {updates:,} updates and {duration(seconds)}."
+        findings[0] += f" With pre-training, that makes {updates:,} updates and {duration(seconds)}."
+    if outcome.model_is_earlier:
+        findings.append("That gave no better model on valid, so the earlier one stays, and these are its scores.")
     more_text = command.with_more_text()
     if not outcome.scores:
         findings.append(f"There is no {outcome.split} set that the model has not seen, so nothing says how good it is.")
@@ -80,21 +92,18 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
         findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
         return Verdict(findings, "Translate with it:", command.translate(outcome.recipe.directions[0][1]))
     if not (has_stalled or has_it_by_heart):
-        findings.append(f"It is undertrained: it scores {figures}, and valid had not stopped improving.")
+        findings.append(f"It is undertrained: it ended before valid was seen to level off, with {figures}.")
         budget = command.budget
         longer = Budget(None, 60 * ceil(_LONGER * budget.seconds / 60)) if budget.seconds else Budget(_LONGER * updates)
-        if progress.ended_by == "fairseq":
-            return Verdict(
-                findings,
-                "Start a new run, without the flag that ended this one:",
-                command.train(budget, command.new_run),
-            )
+        if (unlimited := command.without_limits()) != command:
+            advice = "Start a new run, without the limit after --:"
+            return Verdict(findings, advice, unlimited.train(longer, command.new_run))
         return Verdict(findings, "Take this run further:", command.train(longer, command.run))
     if has_it_by_heart:
         findings.append(f"It has learnt its text by heart: it scores {figures}.")
     if pairs < _FEW_PAIRS or not has_it_by_heart:
-        cause = "" if has_it_by_heart else f"it scores {figures}, and "
-        findings.append(f"It has too little data: {cause}more training will get little more from {pairs:,} pairs.")
+        cause = "are few enough to memorise" if has_it_by_heart else f"took it to {figures}, and no further"
+        findings.append(f"It has too little data: {pairs:,} pairs {cause}.")
         return Verdict(findings, "Add a folder of more pairs, in place of MORE_TEXT:", more_text)
     settings = outcome.recipe.stages[-1].settings
     reached = (settings.dropout or 0) * min(progress.epoch / (settings.dropout_ramp or 1), 1)

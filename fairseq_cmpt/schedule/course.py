@@ -10,7 +10,7 @@ from fairseq_cmpt.support.storage import read_json, write_json
 
 @dataclass(frozen=True)
 class Course:
-    """What is None is left to the timetable, as under a budget of `updates`."""
+    """For a field that is None, the timetable decides as it would in any run of this many updates."""
 
     updates: int
     validations: list[int] | None = None  # the updates after which there was one

@@ -1,4 +1,4 @@
-"""The files that users name with --output. One replaces only an earlier file of its own kind."""
+"""The files that users name with --output. Text never replaces binary data, nor an array text."""
 
 import gzip
 import os

@@ -102,7 +102,11 @@ class StageTask(CMPTTask):
         )
         logger.info("%s: %d examples from %d texts", split, len(dataset), len(texts))
         if dataset.too_long:
-            logger.warning("%s: skipping %d examples longer than the model's positions", split, dataset.too_long)
+            logger.warning(
+                "%s: the loss skips what is longer than the model's positions (%d of %d examples); "
+                "translation splits such lines, and --max-source-positions and --max-target-positions raise the limit",
+                *(split, dataset.too_long, len(dataset)),
+            )
         return dataset
 
     @cached_property

@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import re
+import shutil
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -63,6 +64,16 @@ def test_one_seed_a_side_is_never_a_clear_difference(tmp_path):
     for printed in (presenting.as_text, presenting.as_csv, presenting.as_latex, presenting.as_markdown):
         assert "seed noise is unmeasured" in printed(comparison)
     assert not any(one["clear"] for one in presenting.json_of(comparison)["differences"])
+
+
+def test_every_format_names_its_split_and_a_fall_back_to_valid_is_announced(tmp_path, caplog):
+    first, second = (write_run(tmp_path / str(seed), texts(1, 0.3), seed=seed) for seed in (1, 2))
+    shutil.copytree(first / "test", first / "valid")
+    (second / "test").rename(second / "valid")
+    comparison = compare([first, second])
+    assert f"comparing on valid, because {second} was not scored on test" in caplog.text
+    for printed in (presenting.as_text, presenting.as_csv, presenting.as_latex, presenting.as_markdown):
+        assert "valid" in printed(comparison).replace(str(tmp_path), "")
 
 
 def test_folders_of_one_setting_are_compared_and_a_repeated_seed_counts_once(tmp_path):

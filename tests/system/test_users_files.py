@@ -138,3 +138,10 @@ def test_a_preprocessing_script_replaces_only_its_own_links(tmp_path):
     (tmp_path / "data.corpus/link").symlink_to(mine)
     shell(f"{ROOT}/preprocess/ccmt.sh raw data", cwd=tmp_path, status=1)
     assert lines_of(tmp_path / "data.corpus/link") == ["mine"]
+
+
+def test_a_translation_replaces_an_earlier_one_but_no_reference(model, tmp_path):
+    reference, earlier = (write(tmp_path / name, ["乙"]) for name in ("test.bo-zh.zh", "test.hyp"))
+    assert "named like a corpus" in run(f"cmpt translate {model} --to zh --output {reference}", "ཀ ཁ", status=1).stderr
+    run(f"cmpt translate {model} --to zh --output {earlier}", "ཀ ཁ")
+    assert (lines_of(reference), lines_of(earlier)) == (["乙"], ["甲乙"])

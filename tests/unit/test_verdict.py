@@ -17,7 +17,7 @@ from fairseq_cmpt.schedule.progress import Progress
 TYPED = "cmpt train 'my text' --out {} --lang-pairs bo-zh"
 
 
-def verdict(chrf, training_chrf, ended_by="clock", pairs=50_000, epoch=30, copy=1, nearest=2):
+def verdict(chrf, training_chrf, ended_by="clock", pairs=50_000, epoch=30, copy=1, nearest=2, flags=(), earlier=False):
     baselines = {"copy": {"chrf": copy}, "nearest": {"chrf": nearest}}
     scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": 1000, "baselines": baselines}}
     recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3))], 1, 1)
@@ -28,9 +28,10 @@ def verdict(chrf, training_chrf, ended_by="clock", pairs=50_000, epoch=30, copy=
         {"finetune": Progress(updates=900, epoch=epoch, ended_by=ended_by)},
         "test",
         scores if chrf else {},
+        earlier,
     )
     budget = Budget(seconds=180) if ended_by == "clock" else Budget()
-    found = judge(outcome, Command("cmpt", [Path("my text")], Path("run"), budget, ["--lang-pairs", "bo-zh"]))
+    found = judge(outcome, Command("cmpt", [Path("my text")], Path("run"), budget, ["--lang-pairs", "bo-zh"], flags))
     return " ".join(found.findings), found.command
 
 
@@ -89,3 +90,13 @@ def test_the_nearest_line_is_that_of_the_formula(monkeypatch):
 def test_more_text_cannot_join_a_prepared_folder(data):
     command = Command("cmpt", [data], Path("run"), Budget(50))
     assert command.with_more_text() == "cmpt train YOUR_TEXT MORE_TEXT --out run-2 --updates 50"
+
+
+def test_the_next_command_lacks_a_limit_that_would_stop_it_again():
+    advised = verdict(20, 25, flags=["--max-update", "3", "--lr", "1", "--stop-time-hours=2"])[1]
+    assert advised == TYPED.format("run-2") + " --minutes 9 -- --lr 1"
+
+
+def test_scores_of_an_earlier_model_are_called_so():
+    assert "the earlier one stays" in verdict(20, 25, earlier=True)[0]
+    assert "earlier" not in verdict(20, 25)[0]
