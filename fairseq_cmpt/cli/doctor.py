@@ -9,6 +9,7 @@ from importlib import metadata, util
 from fairseq_cmpt import __version__
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
 from fairseq_cmpt.annotation.synsets import first_synset
+from fairseq_cmpt.kernels.building import NoKernels, load_kernels
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
 
@@ -82,7 +83,6 @@ def _hardware() -> Iterator[tuple[str, str]]:
         return
     import torch
 
-    from fairseq_cmpt.kernels.library import library
     from fairseq_cmpt.nn.hardware import default_device, limit_threads
     from fairseq_cmpt.nn.layer_norm import apex_layer_norm
     from fairseq_cmpt.nn.precision import chosen_precision
@@ -94,8 +94,16 @@ def _hardware() -> Iterator[tuple[str, str]]:
     yield from _gpus()
     device = default_device().type
     yield "precision", f"training multiplies in {chosen_precision('auto', device)}"
-    yield "cpu kernels", "on" if library() else "off, so training is slower; they need gcc, and x86 with AVX2"
+    yield "cpu kernels", _kernels()
     yield "apex LayerNorm", "on" if device == "cuda" and apex_layer_norm() else "off; optional, and for GPUs only"
+
+
+def _kernels() -> str:
+    try:
+        load_kernels()
+    except NoKernels as cause:
+        return f"off, which is slower: {cause}"
+    return "on"
 
 
 def _gpus() -> Iterator[tuple[str, str]]:

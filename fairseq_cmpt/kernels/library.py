@@ -2,14 +2,12 @@
 
 import ctypes
 import logging
-import os
-import subprocess
 from functools import cache
 
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.kernels.building import OFF_VARIABLE, declare, load_kernels
+from fairseq_cmpt.kernels.building import NoKernels, declare, load_kernels
 
 logger = logging.getLogger(__name__)
 
@@ -37,11 +35,8 @@ def call(name: str, *arguments: Tensor | float | None) -> None:
 @cache
 def library() -> ctypes.CDLL | None:
     """None without gcc, or on a processor without AVX2."""
-    if os.environ.get(OFF_VARIABLE):
-        return None
     try:
-        loaded = load_kernels()
-    except (OSError, subprocess.CalledProcessError) as error:
-        logger.info("training without the compiled kernels, which need gcc and an x86 processor with AVX2: %s", error)
+        return declare(load_kernels(), _SIGNATURES)
+    except NoKernels as cause:
+        logger.info("training without the compiled kernels, because %s", cause)
         return None
-    return declare(loaded, _SIGNATURES)

@@ -111,7 +111,7 @@ INLINE void multiply_panels(const Panel *left, long row_stride, long pair_stride
             Floats y[2];
             for (int half = 0; half < 2; half++) {
                 Floats units = ((Floats *)right->units)[half] * (to.alpha * left->units[row]);
-                y[half] = __builtin_convertvector(sums[row - first][half], Floats) * units;
+                y[half] = as_floats(sums[row - first][half]) * units;
             }
             float *out = to.out + row * to.out_row;
             const float *addend = to.addend ? to.addend + row * to.addend_row : NULL;

@@ -42,20 +42,26 @@ def product(
     out: Tensor | None = None,
     row_sums: Tensor | None = None,
 ) -> Tensor:
-    """alpha * a @ b + beta * addend, of two matrices or two stacks of them. `addend` may be one row, or `out` itself.
+    """alpha * a @ b + beta * addend, of two matrices or two stacks of them. `addend` may be a vector, or `out` itself.
 
     `row_sums` gets the sums of the rows of `a`, which must then be the transpose of a contiguous matrix.
     """
     *stack, rows, depth = a.shape
     columns = b.shape[-1]
-    if b.shape != (*stack, depth, columns) or len(stack) > 1 or not a.dtype == b.dtype == torch.float32:
-        raise ValueError(f"cannot multiply {a.dtype} {tuple(a.shape)} by {b.dtype} {tuple(b.shape)}")
+    shape = (*stack, rows, columns)
+    out, addend = a.new_empty(shape) if out is None else out, None if addend is None else addend.contiguous()
+    if not (
+        len(stack) <= 1
+        and a.numel() * b.numel()
+        and (b.shape, out.shape) == ((*stack, depth, columns), shape)
+        and (addend is None or addend.shape in (shape, (columns,)))
+        and (row_sums is None or row_sums.shape == (rows,))
+        and out.is_contiguous()
+        and all(x is None or x.dtype == torch.float32 for x in (a, b, addend, out, row_sums))
+    ):
+        raise ValueError("the product kernel takes float32 tensors whose shapes match, and are not empty")
     a, b = (x if 1 in x.stride()[-2:] else x.contiguous() for x in (a, b))
-    out = a.new_empty(*stack, rows, columns) if out is None else out
-    addend_strides = (0, 0)
-    if addend is not None:
-        addend = addend.contiguous()
-        addend_strides = (rows * columns, columns) if addend.dim() > 1 else (0, 0)
+    addend_strides = (rows * columns, columns) if addend is not None and addend.dim() > 1 else (0, 0)
     sizes = (stack[0] if stack else 1, rows, columns, depth)
     left, right = (a, a.stride(0), a.stride(-2), a.stride(-1)), (b, b.stride(0), b.stride(-1), b.stride(-2))
     call("product", *sizes, *left, *right, addend, *addend_strides, out, row_sums, alpha, beta)

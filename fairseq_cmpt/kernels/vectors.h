@@ -34,6 +34,14 @@ INLINE Floats larger(Floats a, Floats b) {
 #endif
 }
 
+INLINE Floats as_floats(Ints a) {
+#if LANES == 16
+    return _mm512_cvtepi32_ps((__m512i)a);
+#else
+    return _mm256_cvtepi32_ps((__m256i)a);
+#endif
+}
+
 INLINE Floats where(Ints condition, Floats yes, Floats no) { return (Floats)(((Ints)yes & condition) | ((Ints)no & ~condition)); }
 
 /* For x <= 0. The floor keeps results, and their squares, clear of the slow subnormal numbers. */

@@ -37,11 +37,13 @@ def chunked_cross_entropy(
 def sampled_cross_entropy(
     states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, smoothing: float, draws: int, counts: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """An estimate of `chunked_cross_entropy`, from the batch's own targets and about `draws` of the other pieces.
+    """An estimate of `chunked_cross_entropy`, from the batch's own targets and up to about `draws` of the other pieces.
 
     `counts` says how often each piece is a target in the corpus: common ones are drawn more often. A piece drawn
     with chance p counts 1 / p times, so the softmax's denominator is right on average.
     """
+    if draws >= len(weight):
+        return chunked_cross_entropy(states, weight, bias, targets, smoothing)
     is_target = torch.zeros(len(weight), dtype=torch.bool, device=targets.device).index_fill_(0, targets, True)
     odds = (counts.to(targets.device) + _UNSEEN_COUNT).sqrt_().masked_fill_(is_target, 0)
     chances = (odds * (draws / odds.sum())).clamp_(max=1).masked_fill_(is_target, 1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from fairseq.optim import register_optimizer
+from omegaconf import II
 from torch import Tensor
 
 from fairseq_cmpt.kernels.product import has_fast_int16, product
@@ -21,6 +22,7 @@ _ADAMW_UPDATE_SIZE = 0.2  # its usual root mean square; matching it lets both sh
 @dataclass
 class MuonConfig(AdamWConfig):
     muon_momentum: float = field(default=0.95, metadata={"help": "of the layers' matrices"})
+    precision: Any = II("oc.select:task.precision,auto")
 
 
 @register_optimizer("cmpt_muon", dataclass=MuonConfig)
@@ -38,12 +40,13 @@ class Muon(FusedAdamW):
             if getattr(weight, "param_group", None) == LAYER_MATRICES and weight.grad is not None:
                 by_shape[weight.shape].append(weight)
         rate, momentum, decay = self.get_lr(), self.cfg.muon_momentum, self.cfg.weight_decay
+        in_16_bits = str(self.cfg.precision) != "fp32"
         for shape, weights in by_shape.items():
             directions = torch.stack(
                 [self._take_direction(weight, self._factor / scale, momentum) for weight in weights]
             )
             step_size = rate * _ADAMW_UPDATE_SIZE * max(shape) ** 0.5
-            for weight, update in zip(weights, orthogonalized(directions), strict=True):
+            for weight, update in zip(weights, orthogonalized(directions, in_16_bits), strict=True):
                 weight.mul_(1 - rate * decay).sub_(update, alpha=step_size)
         super().step(closure, scale, groups)
 
@@ -58,18 +61,18 @@ class Muon(FusedAdamW):
         return gradient.lerp_(state["momentum"], momentum)
 
 
-def orthogonalized(matrices: Tensor) -> Tensor:
+def orthogonalized(matrices: Tensor, in_16_bits: bool) -> Tensor:
     """[matrices, rows, columns], with their singular values brought near 1 by Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalized(matrices.mT).mT
+        return orthogonalized(matrices.mT, in_16_bits).mT
     x = torch.nn.functional.normalize(matrices.float(), dim=(1, 2))  # type: ignore[arg-type]
     linear, cubic, quintic = _QUINTIC
-    if x.is_cpu and has_fast_int16():
+    if in_16_bits and x.is_cpu and has_fast_int16():
         for _ in range(_ITERATIONS):
             gram = product(x, x.mT)
             x = product(product(gram, gram, gram, beta=cubic, alpha=quintic), x, x, beta=linear)
         return x
-    x = x.bfloat16() if has_fast_bf16(x.device.type) else x
+    x = x.bfloat16() if in_16_bits and has_fast_bf16(x.device.type) else x
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)

@@ -1,14 +1,12 @@
 """`Operations` through the C kernels, which make one pass where NumPy makes many. Arrays are passed by address."""
 
 import ctypes
-import os
-import subprocess
 from functools import cache
 
 import numpy as np
 from numpy import ndarray
 
-from fairseq_cmpt.kernels.building import OFF_VARIABLE, declare, load_kernels
+from fairseq_cmpt.kernels.building import NoKernels, declare, load_kernels
 from fairseq_cmpt.translation.operations import GELU_TERMS, Linear, Norm, Operations
 
 _SIGNATURES = {
@@ -23,11 +21,9 @@ _SIGNATURES = {
 @cache
 def compiled_operations() -> "CompiledOperations | None":
     """None without gcc, or on a processor without AVX2."""
-    if os.environ.get(OFF_VARIABLE):
-        return None
     try:
         return CompiledOperations(declare(load_kernels(), _SIGNATURES))
-    except (OSError, subprocess.CalledProcessError):
+    except NoKernels:
         return None
 
 

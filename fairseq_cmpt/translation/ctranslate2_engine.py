@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -35,8 +36,8 @@ class CTranslate2Engine:
         self.library = import_extra("ctranslate2", "ctranslate2")
         self.card, self.tokenizer, self._model = card, card.translating_tokenizer(), model
         self.device, self._may_fall_back = named_device(self.library, device), device is None
-        self._searchers: dict[tuple[str | None, Device], Any] = {}
-        self._samplers: dict[tuple[str | None, Device], Any] = {}
+        self._searchers: dict[tuple[int, str | None, Device], Any] = {}
+        self._samplers: dict[tuple[int, str | None, Device], Any] = {}
         self._banned = [[self.tokenizer.symbols[index]] for index in self.tokenizer.banned_ids]
         self._name, self._unframed = "this model", slice(None)
         if isinstance(model, Path):
@@ -51,7 +52,8 @@ class CTranslate2Engine:
 
     def seed(self, seed: int) -> None:
         self.library.set_random_seed(seed % 2**31)
-        self._samplers.clear()  # only a new thread takes a new seed
+        # Only a new thread takes a new seed.
+        self._samplers = {key: opened for key, opened in self._samplers.items() if key[0] != os.getpid()}
 
     def _start(self, batch: Batch, options: SearchOptions) -> list[Any]:
         """A future for each source."""
@@ -92,10 +94,11 @@ class CTranslate2Engine:
         is_too_wide = self._output_size(language) + 32 * (language in self.card.shortlists) > _MAX_TOP_P_PIECES_ON_GPU
         device = CPU if options.top_p < 1 and is_too_wide else self.device
         opened = self._samplers if options.sampling else self._searchers
-        key = language if language in self.card.shortlists else None, device
+        # A forked process has none of its parent's worker threads, and would wait for them for ever.
+        key = os.getpid(), language if language in self.card.shortlists else None, device
         if key not in opened:
             try:
-                opened[key] = self._open(*key, options.sampling)
+                opened[key] = self._open(*key[1:], options.sampling)
             except UserError:
                 raise
             except (RuntimeError, ValueError) as error:

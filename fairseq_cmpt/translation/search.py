@@ -33,8 +33,10 @@ class SearchOptions:
         """Refuses a user's options that are out of range, or contradict each other."""
         if not (1 <= self.beam <= 100 and 1 <= self.nbest <= 100):
             raise UserError("--beam and --nbest must be from 1 to 100")
-        if min(self.no_repeat_ngram, self.top_k) < 0 or self.temperature <= 0 or not 0 < self.top_p <= 1:
-            raise UserError("--temperature must be above 0, --top-p in (0, 1], and counts not negative")
+        if min(self.no_repeat_ngram, self.top_k) < 0 or not 0 < self.top_p <= 1:
+            raise UserError("--top-p must be in (0, 1], and counts not negative")
+        if not (1e-9 <= self.temperature <= 1e9 and abs(self.length_penalty) <= 50):
+            raise UserError("--temperature must be from 1e-9 to 1e9, and --length-penalty from -50 to 50")
         if not self.sampling and (self.top_k or self.top_p < 1 or self.temperature != 1):
             raise UserError("--top-k, --top-p and --temperature need --sampling")
         if self.top_k and self.top_p < 1:

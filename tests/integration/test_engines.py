@@ -1,8 +1,10 @@
 """The engines choose alike, on a random network, whose many close calls show any difference in their rules."""
 
 import ctypes
+import os
 import random
 import shutil
+import signal
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -33,6 +35,7 @@ from fairseq_cmpt.translation.operations import Norm, Operations
 from fairseq_cmpt.translation.search import Batch, SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 from helpers import EOS, run, small_network
+from storing import STORED
 
 SHORTLIST = tuple(range(300, 340))  # of zh; bo has none
 
@@ -334,3 +337,18 @@ def test_on_a_gpu_an_export_samples_with_top_p_from_any_vocabulary(tokenizer, tm
     served = fairseq_cmpt.load(save_both(stored_model(wide), tmp_path) / "export", "cuda:0")
     for language in ("zh", "bo"):
         assert served.translate("ཀ", language, sampling=True, top_p=0.9)
+
+
+@pytest.mark.parametrize("options", [{"length_penalty": 400}, {"sampling": True, "temperature": float("nan")}])
+def test_a_search_value_that_would_overflow_is_refused(options):
+    with pytest.raises(UserError, match="must be from"):
+        SearchOptions(**options).checked()
+
+
+def test_an_export_still_translates_after_a_fork():
+    model = fairseq_cmpt.load(STORED / "format2/ctranslate2")
+    expected = model.translate("ཀ ཁ", to="zh")
+    if (child := os.fork()) == 0:
+        signal.alarm(10)
+        os._exit(model.translate("ཀ ཁ", to="zh") != expected)
+    assert os.waitpid(child, 0)[1] == 0

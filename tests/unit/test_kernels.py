@@ -13,7 +13,7 @@ from fairseq_cmpt.kernels.product import int16_products, product
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
 from fairseq_cmpt.nn.precision import chosen_precision
 from fairseq_cmpt.support.errors import UserError
-from helpers import PAD, padded, small_network
+from helpers import PAD, padded, small_network, write
 
 needs_kernels = pytest.mark.skipif(
     torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="the kernels are for x86 processors"
@@ -127,3 +127,17 @@ def test_a_cache_that_cannot_be_written_does_not_cost_the_kernels(monkeypatch, f
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert product(torch.full((1, 1), 2.0), torch.full((1, 1), 3.0)).item() == pytest.approx(6)
+
+
+@needs_kernels
+@pytest.mark.parametrize("addend", [torch.ones(5).double(), torch.ones(1, 5), torch.ones(4)])
+def test_the_product_refuses_what_it_would_misread(addend):
+    with pytest.raises(ValueError, match="float32"):
+        product(torch.ones(2, 3), torch.ones(3, 5), addend)
+
+
+def test_a_failed_build_names_the_compilers_error(monkeypatch, tmp_path):
+    write(tmp_path / "gcc", ["#!/bin/sh", "echo 'omp.h: fatal error: no such file' >&2; exit 1"]).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(building.NoKernels, match=r"gcc failed: omp\.h: fatal error"):
+        building.load_kernels()

@@ -58,7 +58,7 @@ def sampled_setting():
 def test_a_sampled_softmax_that_draws_every_piece_is_the_full_one():
     inputs, targets, counts = sampled_setting()
     found, exact = (
-        sampled_cross_entropy(*inputs, targets, 0.1, 10**6, counts),
+        sampled_cross_entropy(*inputs, targets, 0.1, 399, counts * 0),
         chunked_cross_entropy(*inputs, targets, 0.1),
     )
     assert_close(found, exact)

@@ -3,13 +3,13 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from fairseq.optim import AMPOptimizer
+from fairseq.optim import AMPOptimizer, build_optimizer
 from fairseq.optim.sgd import SGD
 from torch.testing import assert_close
 
 from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
 from fairseq_cmpt.optim.muon import Muon, MuonConfig
-from helpers import small_network
+from helpers import build_job, small_network
 
 
 @pytest.mark.parametrize("max_norm", [0, 0.3])
@@ -84,3 +84,13 @@ def test_muon_resumes_exactly():
         set_gradients(network, 1)
         optimizer.step()
     assert_close(networks[0].state_dict(), networks[1].state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("precision", "in_16_bits"), [("fp32", False), ("auto", True)])
+def test_muon_follows_the_tasks_precision(data, monkeypatch, precision, in_16_bits):
+    job, asked = build_job(data, f"--optimizer cmpt_muon --precision {precision}"), set()
+    monkeypatch.setattr("fairseq_cmpt.optim.muon.orthogonalized", lambda x, bits: asked.add(bits) or x)
+    for weight in job.model.parameters():
+        weight.grad = torch.ones_like(weight)
+    build_optimizer(job.cfg.optimizer, list(job.model.parameters())).step()
+    assert asked == {in_16_bits}
