@@ -94,7 +94,7 @@ def stage2(once, data, stage1):
     """Has really learnt the toy languages, through the real commands."""
     flags = (
         f"{data} {TOY_MODEL} --task cmpt_translation --both-directions --init-from {stage1}/checkpoint_last.pt "
-        "--max-update 700 --lr-scheduler polynomial_decay --total-num-update 700 --warmup-updates 50 --clip-norm 1 "
+        "--max-update 1000 --lr-scheduler polynomial_decay --total-num-update 1000 --warmup-updates 50 --clip-norm 1 "
         "--contrastive-weight 0.1 --mask-rate 0.02 --mlm-weight 0.2 --validate-interval 3 --save-interval 3 "
         "--score-valid --best-checkpoint-metric chrf --maximize-best-checkpoint-metric"
     )

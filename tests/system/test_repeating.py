@@ -10,7 +10,7 @@ from huggingface_hub import ModelCard
 
 from fairseq_cmpt.cli.main import _parse
 from fairseq_cmpt.comparison.groups import compare
-from fairseq_cmpt.pipeline import evaluation
+from fairseq_cmpt.pipeline import choosing
 from fairseq_cmpt.pipeline.finished_run import FinishedRun
 from fairseq_cmpt.pipeline.stages import Stage
 from fairseq_cmpt.schedule.progress import Progress, Validation
@@ -58,8 +58,8 @@ def test_the_course_is_the_one_that_led_to_the_best_weights(monkeypatch, tmp_pat
         return Progress(updates=updates[-1], validations=[Validation(update, loss=1) for update in updates])
 
     saved = {"checkpoint_last.pt": progress(10, 30), "checkpoint_best.pt": progress(*sorted({10, best_at}))}
-    monkeypatch.setattr(evaluation, "progress_in", lambda path: saved[path.name])
-    courses = evaluation._courses(tmp_path, {"finetune": progress(10, 30)}, tmp_path / "finetune/checkpoint_best.pt")
+    monkeypatch.setattr(choosing, "progress_in", lambda path: saved[path.name])
+    courses = choosing._courses(tmp_path, {"finetune": progress(10, 30)}, tmp_path / "finetune/checkpoint_best.pt")
     assert (courses["finetune"].validations, courses["finetune"].updates) == (course, course[-1])
 
 
