@@ -56,7 +56,7 @@ class Command:
         return self if len(flags) == len(self.flags) else replace(self, flags=flags)
 
     def translate(self, language: str) -> str:
-        return shlex.join([self.program, "translate", str(self.run / "model"), "--to", language]) + " < FILE"
+        return shlex.join([self.program, "translate", str(self.run / "model"), "--to", language])
 
     @property
     def new_run(self) -> Path:
@@ -90,7 +90,7 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     has_it_by_heart = progress.epoch >= _EPOCHS_TO_MEMORISE and seen >= _BY_HEART and seen - new >= _WIDE_GAP
     if new >= _NEARLY_PERFECT:
         findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
-        return Verdict(findings, "Translate with it:", command.translate(outcome.recipe.directions[0][1]))
+        return Verdict(findings, "Translate with it:", command.translate(outcome.recipe.directions[0][1]) + " < FILE")
     if not (has_stalled or has_it_by_heart):
         findings.append(f"It is undertrained: it ended before valid was seen to level off, with {figures}.")
         budget = command.budget
