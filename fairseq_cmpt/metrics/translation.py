@@ -1,6 +1,7 @@
 """The one scorer of translations: for `cmpt score`, for validation and for `fairseq-generate`."""
 
 import logging
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ def count(metric: str, hypotheses: list[str], references: References, language: 
     """`metric` is one of `TRANSLATION_METRICS`."""
     if not hypotheses or {*map(len, references)} != {len(hypotheses)}:
         raise UserError(f"cannot score {len(hypotheses)} translations against {len(references[0])} references")
-    segmentation, sides = Segmentation.of(language), [hypotheses, *references]
+    segmentation, sides = Segmentation.of(language), list(map(_composed, [hypotheses, *references]))
     split = "|pre:tsheg" * segmentation.syllables
     if metric == "bleu":
         of_one_line = _formula(segmentation.bleu(of_one_line=True))
@@ -85,11 +86,16 @@ def paired_bootstrap(
 ) -> dict[str, dict[str, float]]:
     """For BLEU and chrF: both scores, half of each 95% interval, and the p-value. It resamples only the sentences."""
     segmentation = Segmentation.of(language)
-    sides = [baseline, hypotheses, references, *more_references]
+    sides = list(map(_composed, [baseline, hypotheses, references, *more_references]))
     return {
         "bleu": _bootstrap(segmentation.bleu(), *map(segmentation.for_bleu, sides)),
         "chrf": _bootstrap(CHRF(), *sides),
     }
+
+
+def _composed(lines: list[str]) -> list[str]:
+    """Two Unicode forms of one text must score as equal."""
+    return [unicodedata.normalize("NFC", line) for line in lines]
 
 
 def _sacrebleus(
@@ -97,7 +103,7 @@ def _sacrebleus(
 ) -> Counts:
     """Through the two methods on which sacreBLEU's own significance tests are built."""
     rows = np.array(metric._extract_corpus_statistics(sides[0], sides[1:]))
-    return Counts(rows, _formula(metric), f"{name}|{metric.get_signature()}{split}", of_one_line)
+    return Counts(rows, _formula(metric), f"{name}|{metric.get_signature()}|unicode:nfc{split}", of_one_line)
 
 
 def _formula(metric: Metric) -> Formula:

@@ -75,7 +75,7 @@ class CommandTranslator:
         results = self.translator.translate(lines, self.language, self.options)
         for number, (best, *_) in zip(sample["id"].tolist() if "id" in sample else [], results, strict=False):
             for doubt in best.doubts:
-                logger.warning("S-%d %s", number, doubt)
+                logger.warning("S-%d %s", number, doubt.reason)
         return [
             [
                 {

@@ -14,19 +14,14 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.text.languages import parse_language, sentence_separator
 from fairseq_cmpt.text.splitting import encode_in_parts
 from fairseq_cmpt.text.transforms import Transformed, transform_source
+from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 
 logger = logging.getLogger(__name__)
 
 BLOCK_LINES = 2000  # enough to give `translate` at once, for full batches
+_USUAL_SEARCH, _USUAL_HANDLING = SearchOptions(), Handling()
 _LIMIT_STEP = 16  # sentences with the same limit can share a batch
-
-
-class Result(NamedTuple):
-    text: str
-    score: float  # the log-probability, over the length to the power of the length penalty
-    doubts: tuple[str, ...] = ()  # what the user should check, each to follow "line 7"
-    piece_scores: tuple[float, ...] = ()  # if the engine gives them
 
 
 class _Sentence(NamedTuple):
@@ -51,7 +46,28 @@ class Translator:
         """Only the text of each line's best translation."""
         return [results[0].text for results in self.translate(lines, to, options)]
 
-    def translate(self, lines: Sequence[str], to: str, options: SearchOptions) -> list[list[Result]]:
+    def results(
+        self,
+        segments: Sequence[str],
+        to: str,
+        options: SearchOptions = _USUAL_SEARCH,
+        handling: Handling = _USUAL_HANDLING,
+    ) -> list[Result]:
+        """Each segment's best translation, which depends on no other segment. A segment may hold line breaks."""
+        by_line = [segment.split("\n") for segment in segments]
+        found = iter(self.translate([line for lines in by_line for line in lines], to, options, handling))
+        return [
+            Result(
+                "\n".join(one.text for one in best),
+                fmean(one.score for one in best),
+                tuple(doubt for one in best for doubt in one.doubts),
+            )
+            for best in ([ranks[0] for ranks in islice(found, len(lines))] for lines in by_line)
+        ]
+
+    def translate(
+        self, lines: Sequence[str], to: str, options: SearchOptions, handling: Handling = _USUAL_HANDLING
+    ) -> list[list[Result]]:
         """For each line, in order, its `options.nbest` translations. A blank line gets blank ones."""
         language = self.target_language(to)
         room = self.card.config.encoder.max_positions - self.tokenizer.source_frame(language).size
@@ -108,17 +124,19 @@ class Translator:
             for rank in zip(*found, strict=False)
         ]
 
-    def _doubts(self, parts: list[list[int]], translations: Sequence[Candidate]) -> tuple[str, ...]:
+    def _doubts(self, parts: list[list[int]], translations: Sequence[Candidate]) -> tuple[Doubt, ...]:
         doubts = []
         if len(parts) > 1:
             positions = self.card.config.encoder.max_positions
-            doubts.append(f"is over the model's {positions} tokens, and is translated in {len(parts)} parts")
+            reason = f"is over the model's {positions} tokens, and is translated in {len(parts)} parts"
+            doubts.append(Doubt("long", reason, Severity.CHECK))
         if any(len(found.ids) >= self._max_length(ids) for ids, found in zip(parts, translations, strict=True)):
-            doubts.append("was cut off at the length limit; if its translation loops, try --no-repeat-ngram 4")
+            reason = "was cut off at the length limit; if its translation loops, try --no-repeat-ngram 4"
+            doubts.append(Doubt("cut_off", reason, Severity.FAULT))
         return tuple(doubts)
 
 
 def warn_of_doubts(results: Sequence[Sequence[Result]], first_line: int = 1) -> None:
     for number, (best, *_) in enumerate(results, first_line):
         for doubt in best.doubts:
-            logger.warning("line %d %s", number, doubt)
+            logger.warning("line %d %s", number, doubt.reason)

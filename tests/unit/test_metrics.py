@@ -1,4 +1,5 @@
 import random
+import unicodedata
 
 import numpy as np
 import pytest
@@ -120,3 +121,10 @@ def test_bootstrap_tells_a_real_difference_from_none():
 def test_retrieval_counts_an_identical_sentence():
     candidates = np.eye(4)
     assert retrieval_accuracy(candidates[[0, 2, 2, 0]], candidates, ["a", "b", "b", "c"]) == 75
+
+
+def test_two_unicode_forms_of_one_text_score_as_equal():
+    composed = "Le café est fermé cet été à Orléans"
+    scores = score_in_full([unicodedata.normalize("NFD", composed)], [composed], "fr")
+    assert (scores["chrf"], scores["bleu"], scores["ter"]) == pytest.approx((100, 100, 0))
+    assert "unicode:nfc" in scores["signature"]

@@ -1,0 +1,36 @@
+"""What a translator is told besides the search, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Handling:
+    """How text is treated on its way to the model and back."""
+
+    source: str | None = None  # its language as users write it, like bo or bo-Latn
+    raw: bool = False  # leaves the model's output unrepaired
+    html: bool = False  # segments are HTML, and so are their translations
+    glossary: Mapping[str, str] = field(default_factory=dict)  # source term: the term to write
+    memory: Mapping[str, str] = field(default_factory=dict)  # source text: its approved translation
+
+
+class Severity(IntEnum):
+    NOTE = 1  # worth a look
+    CHECK = 2  # it was repaired, and may read badly
+    FAULT = 3  # something is missing or untranslated
+
+
+class Doubt(NamedTuple):
+    kind: str  # one word for programs, like "number"
+    reason: str  # for people, to follow "line 7"
+    severity: Severity
+
+
+class Result(NamedTuple):
+    text: str
+    score: float  # the log-probability, over the length to the power of the length penalty; 0 if no model wrote it
+    doubts: tuple[Doubt, ...] = ()  # the gravest first
+    piece_scores: tuple[float, ...] = ()  # if the engine gives them
