@@ -1,0 +1,61 @@
+"""What all catalogues have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from babel import UnknownLocaleError
+from babel.messages.plurals import DEFAULT_PLURAL, get_plural
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One message. Its text may hold line breaks, and XLIFF's inline elements as `<g1>…</g1>` or `<x2/>`."""
+
+    line: int
+    source: str
+    targets: tuple[str, ...]  # one for each plural form; empty text where there is no translation
+    finished: bool  # translated in every form, and not marked as a draft
+    plural: str | None = None  # the source for more than one thing, if the message has plural forms
+    context: str = ""
+
+    @property
+    def target(self) -> str:
+        return self.targets[0] if self.targets else ""
+
+
+class Catalogue(ABC):
+    """Obsolete messages, and those marked as not to be translated, are no entries, but are written back."""
+
+    entries: list[Entry]
+    source_language: str | None  # as the file spells it, like zh_CN or zh-Hans
+    target_language: str | None
+
+    @abstractmethod
+    def set_languages(self, source: str | None, target: str) -> None:
+        """Names the languages that the file leaves open. Call it before `fill`."""
+
+    def form_sources(self, entry: Entry) -> list[str]:
+        """The source text of each form that the entry's translation needs."""
+        return [entry.source]
+
+    @abstractmethod
+    def fill(self, entry: Entry, targets: Sequence[str]) -> None:
+        """Sets each form of the translation, and marks it as needing review. Raises `BrokenMarkup`."""
+
+    @abstractmethod
+    def text(self) -> str:
+        """The whole file, to be saved as UTF-8."""
+
+
+class BrokenMarkup(ValueError):
+    """A translation has lost, repeated or crossed its source's inline elements."""
+
+
+def plural_rule(language: str) -> tuple[int, str]:
+    """The number of a language's plural forms, and gettext's expression that chooses one."""
+    try:
+        rule = get_plural(language.replace("-", "_").split("_")[0])
+    except (UnknownLocaleError, ValueError):
+        return DEFAULT_PLURAL
+    return rule.num_plurals, rule.plural_expr

@@ -1,0 +1,127 @@
+"""gettext's PO files. polib reads them. Changes are spliced into their lines, so the rest stays to the byte."""
+
+import re
+from collections.abc import Sequence
+
+import polib
+
+from fairseq_cmpt.catalogues.base import Catalogue, Entry, plural_rule
+from fairseq_cmpt.support.errors import UserError
+
+# The escapes of control characters that polib does not know, and the backslash that could be taken for their start.
+_RARE_ESCAPE = re.compile(r"\\(?:\\|a|(?P<octal>0?[0-3]?[0-7])(?![0-7])|x(?P<hex>[01][0-9a-fA-F]))")
+_CHARSET = re.compile(r"(?<=charset=)[\w.:-]+")
+
+
+class _Lines(str):
+    """polib would also end a line at U+2028 and at a form feed, which gettext does not."""
+
+    def splitlines(self, keepends: bool = False) -> list[str]:  # type: ignore[override]
+        return self.split("\n")
+
+
+class PoCatalogue(Catalogue):
+    def __init__(self, content: bytes, name: str) -> None:
+        text = _decode(content, name)
+        self._line_end = "\r\n" if "\r\n" in text else "\n"
+        text = text.replace("\r\n", "\n")
+        try:
+            # polib drops the last entry if a comment follows it, so it gets one to spare.
+            parsed = polib.pofile(_Lines(_RARE_ESCAPE.sub(_unescape, text) + '\n#~ msgid "."\n'), encoding="utf-8")
+        except OSError as error:
+            line = re.search(r"line (\d+)", str(error))
+            place = f"{name}, line {line[1]}" if line else name
+            raise UserError(f"{place}: not valid PO; msgfmt --check says what to mend") from None
+        self._lines, self._header = text.split("\n"), dict(parsed.metadata)
+        self._changed: dict[range, list[str]] = {}
+        starts = [max(message.linenum - 1, 0) for message in parsed]
+        self._header_lines = range(starts[0])
+        self._spans = {
+            _entry(message, self._find(span, "msgid", span.start) + 1): span
+            for message, span in zip(parsed, map(range, starts, starts[1:]), strict=False)
+            if not message.obsolete
+        }
+        self.entries = list(self._spans)
+        self.source_language = self._header.get("X-Source-Language") or None
+        self.target_language = self._header.get("Language") or None
+
+    def set_languages(self, source: str | None, target: str) -> None:
+        header = self._header | {"Language": self.target_language or target}
+        if not _CHARSET.search(content_type := header.get("Content-Type", "")):
+            header["Content-Type"] = "text/plain; charset=UTF-8"
+        elif not re.search("(?i)charset=utf-8", content_type):
+            header["Content-Type"] = _CHARSET.sub("UTF-8", content_type)
+        if not self._stated_forms() and ("Plural-Forms" in header or any(entry.plural for entry in self.entries)):
+            header["Plural-Forms"] = "nplurals={}; plural={};".format(*plural_rule(target))
+        if header != self._header:
+            self._header, span = header, self._header_lines
+            fields = _field("msgstr", "".join(f"{key}: {value}\n" for key, value in header.items()))
+            has_header = self._find(span, "msgstr", -1) >= 0
+            self._changed[span] = self._with(span, fields) if has_header else ['msgid ""', *fields, ""]
+
+    def form_sources(self, entry: Entry) -> list[str]:
+        if entry.plural is None:
+            return [entry.source]
+        # A language's only form, and all but the first of several, must show the number, as the plural does.
+        count = self._stated_forms() or len(entry.targets)
+        return [entry.plural if form or count == 1 else entry.source for form in range(count)]
+
+    def fill(self, entry: Entry, targets: Sequence[str]) -> None:
+        keys = ["msgstr"] if entry.plural is None else [f"msgstr[{form}]" for form in range(len(targets))]
+        span = self._spans[entry]
+        lines = self._with(span, [line for key, text in zip(keys, targets, strict=True) for line in _field(key, text)])
+        flags = [number for number, line in enumerate(lines) if line.lstrip().startswith("#,")]
+        if not flags:
+            lines.insert(self._find(span, ("#|", "msgctxt", "msgid"), span.start) - span.start, "#, fuzzy")
+        elif not any(re.search(r",\s*fuzzy\b", lines[number]) for number in flags):
+            lines[flags[0]] = lines[flags[0]].replace("#,", "#, fuzzy,", 1)
+        self._changed[span] = lines
+
+    def text(self) -> str:
+        lines, done = [], 0
+        for span in sorted(self._changed, key=lambda span: (span.start, span.stop)):
+            lines += self._lines[done : span.start] + self._changed[span]
+            done = span.stop
+        return self._line_end.join(lines + self._lines[done:])
+
+    def _stated_forms(self) -> int:
+        found = re.search(r"nplurals\s*=\s*(\d)\b", self._header.get("Plural-Forms", ""))
+        return int(found[1]) if found else 0
+
+    def _find(self, span: range, beginnings: str | tuple[str, ...], otherwise: int) -> int:
+        return next((n for n in span if self._lines[n].lstrip().startswith(beginnings)), otherwise)
+
+    def _with(self, span: range, translation: list[str]) -> list[str]:
+        """An entry's lines, with another translation."""
+        last = max(n for n in span if self._lines[n].lstrip().startswith(("msg", '"')))
+        first = self._find(span, "msgstr", last + 1)
+        return self._lines[span.start : first] + translation + self._lines[last + 1 : span.stop]
+
+
+def _decode(content: bytes, name: str) -> str:
+    encoding = polib.detect_encoding(content[:20_000].decode("latin-1") + "\n")
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise UserError(
+            f"{name}, line {line}: not valid {encoding}; save it as UTF-8, and say charset=UTF-8 in its header"
+        ) from None
+
+
+def _unescape(found: re.Match[str]) -> str:
+    code = int(found["octal"], 8) if found["octal"] else int(found["hex"], 16) if found["hex"] else None
+    return "\a" if found[0] == r"\a" else found[0] if code is None else polib.escape(chr(code))
+
+
+def _entry(message: polib.POEntry, line: int) -> Entry:
+    plural = message.msgid_plural or None
+    targets = tuple(text for _, text in sorted(message.msgstr_plural.items())) if plural else (message.msgstr,)
+    finished = bool(targets) and all(targets) and not message.fuzzy
+    return Entry(line, message.msgid, targets, finished, plural, message.msgctxt or "")
+
+
+def _field(key: str, text: str) -> list[str]:
+    """As gettext writes it: text of several lines starts on the next."""
+    lines = [f'"{polib.escape(line)}"' for line in re.findall(r"[^\n]*\n|[^\n]+", text)] or ['""']
+    return [f"{key} {lines[0]}"] if len(lines) == 1 else [f'{key} ""', *lines]

@@ -1,0 +1,95 @@
+"""Qt Linguist's TS files."""
+
+import re
+from collections.abc import Sequence
+
+from lxml import etree
+
+from fairseq_cmpt.catalogues.base import Catalogue, Entry, plural_rule
+from fairseq_cmpt.catalogues.xml_file import NOT_IN_XML, XmlFile, add_after, append_text, empty
+
+_MARKUP_OR_QUOTE = re.compile(r"""(?s)<!--.*?-->|<!\[CDATA\[.*?\]\]>|<!DOCTYPE[^>\[]*\[.*?\]>|<[^>]*>|["']""")
+_QUOTES = {'"': "&quot;", "'": "&apos;"}
+
+
+class QtCatalogue(Catalogue):
+    def __init__(self, content: bytes, name: str) -> None:
+        self._file = XmlFile(content, name, "TS", "Qt's TS")
+        self._escapes_quotes = b"&apos;" in content or b"&quot;" in content
+        self._messages = {
+            _entry(message): message
+            for message in self._file.root.iter("message")
+            if message.find("source") is not None and _type(message) not in ("obsolete", "vanished")
+        }
+        self.entries = list(self._messages)
+        self.source_language = self._file.root.get("sourcelanguage") or None
+        self.target_language = self._file.root.get("language") or None
+
+    def set_languages(self, source: str | None, target: str) -> None:
+        self._file.root.set("language", self.target_language or target)
+
+    def form_sources(self, entry: Entry) -> list[str]:
+        if entry.plural is None:
+            return [entry.source]
+        # lupdate makes a place for each form, if it knew the language.
+        count = len(entry.targets) if self.target_language else 0
+        return [entry.source] * (count or plural_rule(self._file.root.get("language", ""))[0])
+
+    def fill(self, entry: Entry, targets: Sequence[str]) -> None:
+        message = self._messages[entry]
+        if (translation := message.find("translation")) is None:
+            translation = add_after(list(message.iterchildren(etree.Element))[-1], "translation")
+        translation.set("type", "unfinished")
+        places = [translation]
+        if entry.plural is not None:
+            places = translation.findall("numerusform") or [etree.SubElement(translation, "numerusform")]
+            while len(places) < len(targets):
+                places.append(add_after(places[-1], "numerusform"))
+            while len(places) > len(targets):
+                places[-2].tail = places[-1].tail
+                translation.remove(places.pop())
+        for place, text in zip(places, targets, strict=True):
+            if text != _text(place):
+                _write(place, text)
+
+    def text(self) -> str:
+        text = self._file.text()
+        if self._escapes_quotes:  # as Qt's tools do, so that a diff shows only what was filled
+            return _MARKUP_OR_QUOTE.sub(lambda found: _QUOTES.get(found[0], found[0]), text)
+        return text
+
+
+def _type(message: etree._Element) -> str | None:
+    translation = message.find("translation")
+    return "unfinished" if translation is None else translation.get("type")
+
+
+def _entry(message: etree._Element) -> Entry:
+    source, counted = _text(message.find("source")), message.get("numerus") == "yes"
+    targets = tuple(map(_text, message.iterfind("translation/numerusform" if counted else "translation")))
+    finished = bool(targets) and all(targets) and _type(message) is None
+    context = message.getparent().findtext("name") or ""
+    return Entry(message.sourceline, source, targets, finished, source if counted else None, context)
+
+
+def _text(element: etree._Element) -> str:
+    """Of several lengths of one translation, the first."""
+    if (variant := element.find("lengthvariant")) is not None:
+        return _text(variant)
+    return (element.text or "") + "".join(_byte(child) + (child.tail or "") for child in element)
+
+
+def _byte(element: etree._Element) -> str:
+    """Qt writes a control character as `<byte value="x1b"/>`."""
+    code = re.fullmatch(r"x([01]?[0-9a-fA-F])|(\d\d?)", element.get("value") or "") if element.tag == "byte" else None
+    return chr(int(code[1], 16) if code[1] else int(code[2])) if code else ""
+
+
+def _write(element: etree._Element, text: str) -> None:
+    empty(element)
+    element.attrib.pop("variants", None)
+    for number, part in enumerate(NOT_IN_XML.split(text)):
+        if number % 2:
+            etree.SubElement(element, "byte", value=f"x{ord(part):x}")
+        else:
+            append_text(element, part)
