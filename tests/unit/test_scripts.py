@@ -5,7 +5,14 @@ import random
 import pytest
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import is_wrong_script, parse_directions
+from fairseq_cmpt.text.languages import (
+    find_language,
+    is_wrong_script,
+    parse_directions,
+    parse_language,
+    same_language,
+    shortest_code,
+)
 from fairseq_cmpt.text.normalization import RULES, normalize
 from fairseq_cmpt.text.splitting import encode_in_parts, split_to_fit
 
@@ -26,15 +33,49 @@ from fairseq_cmpt.text.splitting import encode_in_parts, split_to_fit
         ("Größe", "de", False),
         ("ひらがなと漢字", "ja", False),
         ("打开", "bod_tibt", True),
-        ("anything ཀ", "src", False),
+        ("打开", "bod", True),
+        ("Монгол хэл", "khk", False),
+        ("ཀ", "src", False),
+        ("https://example.org/help", "zh", False),
+        ("help@example.org: %s {name}", "zh", False),
+        ("See www.example.org", "zh", True),
     ],
 )
 def test_wrong_script(text, language, wrong):
     assert is_wrong_script(text, language) == wrong
 
 
+def test_codes_agree_by_language_and_script():
+    groups = [
+        "zh zh-CN zho_Hans cmn zh_hans_cn zho_simpl",
+        "zh-TW zho_Hant",
+        "mn mn_Mong mn-CN mvf",
+        "khk_Cyrl mn_cyrl mn-MN khk",
+        "bo bod_Tibt tib",
+        "bo-Latn",
+        "bo_classical",
+        "bzd bzd_Latn",
+    ]
+    codes = [(code, group) for group in groups for code in group.split()]
+    for code, group in codes:
+        assert [other for other, _ in codes if same_language(code, other)] == group.split()
+    assert list(map(shortest_code, ["eng_Latn", "zh_CN", "zh-TW", "khk_Cyrl"])) == ["en", "zh", "zh_tw", "mn_cyrl"]
+    assert find_language("zh", ["zho_Hant", "zho_Hans"]) == "zho_Hans"
+    assert find_language("en", ["en_us", "en_gb"]) is find_language("mn", ["khk_Cyrl"]) is None
+    assert find_language("en-GB", ["en", "en_gb"]) == "en_gb"
+
+
 def test_directions_as_users_type_them():
     assert parse_directions("BO-zh, ug-zh,bo-zh,") == [("bo", "zh"), ("ug", "zh")]
+    assert parse_directions("en-zh-TW bo-Latn-zh zh-cn-en pt-br") == [
+        ("en", "zh_tw"),
+        ("bo_latn", "zh"),
+        ("zh_cn", "en"),
+        ("pt", "br"),
+    ]
+    assert list(map(parse_language, ["ug-Latn", "zh-Hans-CN", "pt-BR"])) == ["ug_latn", "zh_hans_cn", "pt_br"]
+    with pytest.raises(UserError, match="no language code"):
+        parse_language("bo-zh")
     for mistake in ("bo", "zh-zh", "bo-zh-en", "../a-b", ""):
         with pytest.raises(UserError):
             parse_directions(mistake)
