@@ -15,4 +15,3 @@ measure l10n_release_1 "$old" "${messages[@]}" --minutes 9
 measure l10n cmpt "${messages[@]}" --minutes 3
 measure chren_release_1 "$old" "${prose[@]}" --minutes 21
 measure chren cmpt "${prose[@]}" --minutes 7
-measure chren_seed_2 cmpt "${prose[@]}" --minutes 7 --seed 2

@@ -36,7 +36,9 @@ def keep_best_model(run: Path, stages: dict[str, Progress]) -> bool:
             if (record := record_of(folder)) and record.kind == SCORES:
                 remove_own_files(folder, SCORES)
         save_courses(run / COURSE_FILE, _courses(run, stages, checkpoint))
-        stored.save(run / "model", overwrite=True, history=history_of_data(run / "data"))
+        earlier_stages = whole_ones([run / name / LAST_CHECKPOINT for name in reversed(list(stages)[:-1])])
+        pretrained = next(map(StoredModel.load, earlier_stages), None)
+        stored.save(run / "model", overwrite=True, history=history_of_data(run / "data"), pretrained=pretrained)
     choice = {"end": end, "valid": valid, "is_earlier": is_earlier}
     write_json(run / CHOICE_FILE, choice | {"budget": stored_settings(run)["budget"]})
     return is_earlier

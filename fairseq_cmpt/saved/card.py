@@ -25,6 +25,7 @@ class ModelCard:
     label_loss: str | None = None  # "binary" or "plain", which decides what the heads' outputs mean
     # By language, the ids of the only pieces that a translation into it may hold. Without an entry, all may be used.
     shortlists: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    stale_heads: tuple[str, ...] = ()  # no loss reached these in its last stage, so the encoder has left them behind
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
@@ -66,6 +67,7 @@ class ModelCard:
             "labels": self.labels,
             "label_loss": self.label_loss,
             "shortlists": {language: " ".join(map(str, ids)) for language, ids in self.shortlists.items()},
+            "stale_heads": self.stale_heads,
         }
 
     @classmethod
@@ -75,4 +77,5 @@ class ModelCard:
         labels = {head: tuple(names) for head, names in description["labels"].items()}
         config = NetworkConfig(**(network | stacks))
         shortlists = {to: tuple(map(int, ids.split())) for to, ids in description.get("shortlists", {}).items()}
-        return cls(config, tokenizer, tuple(description["targets"]), labels, description["label_loss"], shortlists)
+        targets, stale = tuple(description["targets"]), tuple(description.get("stale_heads", ()))
+        return cls(config, tokenizer, targets, labels, description["label_loss"], shortlists, stale)

@@ -27,6 +27,8 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL
 from fairseq_cmpt.support.storage import new_folder
 
+PRETRAINED_FILE = "pretrained.safetensors"
+
 
 @dataclass(frozen=True)
 class StoredModel:
@@ -45,14 +47,39 @@ class StoredModel:
         return cls(card, {name: torch.as_tensor(weight) for name, weight in weights.items()})
 
     def save(
-        self, folder: Path, overwrite: bool = False, history: History | None = None, origin: Origin | None = None
+        self,
+        folder: Path,
+        overwrite: bool = False,
+        history: History | None = None,
+        origin: Origin | None = None,
+        pretrained: "StoredModel | None" = None,
     ) -> None:
+        """`pretrained` is an earlier stage. The folder keeps its encoder, for the heads that were trained with it."""
         with new_folder(folder, MODEL, overwrite) as scratch:
             self.card.save(scratch)
             if history:
                 history.save(scratch)
             write_weights({PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
+            if pretrained and (heads := {*self.card.stale_heads} - {*pretrained.card.stale_heads}):
+                parts = {"shared", "encoder", *heads}
+                kept = {name: weight for name, weight in pretrained.weights.items() if name.split(".")[0] in parts}
+                write_weights(kept, scratch, PRETRAINED_FILE)
         describe(folder, self.card, origin)
+
+    def for_head(self, head: str, path: Path) -> "StoredModel":
+        """With the encoder that this head was trained with. `path` is where the model came from."""
+        name = head.replace("_", " ")
+        if f"{head}.dense.bias" not in self.weights:
+            raise UserError(f"this model has no {name}; name one from cmpt train")
+        pretrained = read_weights(path / PRETRAINED_FILE) if (path / PRETRAINED_FILE).exists() else {}
+        if head in self.card.stale_heads and f"{head}.dense.bias" in pretrained:
+            return StoredModel(self.card, self.weights | pretrained)
+        # Its bias starts at zero, and only its own loss moves it.
+        if not self.weights[f"{head}.dense.bias"].any():
+            raise UserError(f"this model's {name} was never trained; train with stage 2, as --shares 0,1,1 does")
+        if head in self.card.stale_heads:
+            raise UserError(f"this model's encoder was trained on without its {name}; name the model from before that")
+        return self
 
     def as_bart(self) -> dict[str, Tensor]:
         """The weights of a plain post-LayerNorm Transformer that computes the same."""
@@ -66,10 +93,10 @@ class StoredModel:
         return network.float().eval()
 
 
-def write_weights(weights: dict[str, Tensor], folder: Path) -> None:
+def write_weights(weights: dict[str, Tensor], folder: Path, file: str = WEIGHTS_FILE) -> None:
     # Cloned, because the parts of a fused projection share their storage.
     content = save({name: weight.clone() for name, weight in weights.items()}, metadata={"format": "pt"})
-    (folder / WEIGHTS_FILE).write_bytes(content)  # `save_file` hides a full disk in an error of its own
+    (folder / file).write_bytes(content)  # `save_file` hides a full disk in an error of its own
 
 
 def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:

@@ -31,6 +31,8 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
+_HEAD_LOSSES = {"mask_decoder": "mlm", "similarity_decoder": "contrastive"}
+
 
 @dataclass
 class StageConfig(TaskConfig):
@@ -49,6 +51,7 @@ class StageTask(CMPTTask):
     decoder_loss: ClassVar[str]
     tokenizer: Tokenizer
     model: CMPTModel | None
+    _stale_heads: tuple[str, ...] = ()
 
     def __init__(self, cfg: StageConfig) -> None:
         if cfg.sampling_temperature <= 0 or not 0 < cfg.tagged_share <= 1:
@@ -78,8 +81,14 @@ class StageTask(CMPTTask):
             start_quickly(model.model, *map(torch.from_numpy, self._lexicon()))
         return model
 
+    def build_criterion(self, cfg: Any) -> torch.nn.Module:
+        criterion = super().build_criterion(cfg)
+        losses = getattr(criterion, "weights", ())
+        self._stale_heads = tuple(head for head, loss in _HEAD_LOSSES.items() if loss not in losses)
+        return criterion
+
     def card(self) -> ModelCard:
-        return replace(super().card(), shortlists=self._shortlists)
+        return replace(super().card(), shortlists=self._shortlists, stale_heads=self._stale_heads)
 
     def begin_epoch(self, epoch: int, model: CMPTModel) -> None:
         if self.cfg.dropout_ramp:

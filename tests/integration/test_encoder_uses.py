@@ -9,8 +9,9 @@ import fairseq_cmpt
 from fairseq_cmpt.cli.main import main
 from fairseq_cmpt.encoder_uses.mining import Margins, repeats_in
 from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.masks import encode_with_masks, filled
-from helpers import lines_of, write
+from helpers import TOY_MODEL, lines_of, run, write
 from reference import Reference
 
 
@@ -41,15 +42,22 @@ def test_vectors_and_guesses_equal_the_reference(model):
     assert best.probability == pytest.approx(probabilities.max().item(), abs=1e-5)
 
 
-def test_a_head_that_no_loss_reached_is_named_once(stage1, model, caplog):
-    for path in (model, stage1 / "checkpoint_last.pt"):
-        loaded = fairseq_cmpt.load(path)
-        for _ in range(2):
-            loaded.embed(["ཀ"])
-            loaded.fill_mask("ཀ <mask>")
-    assert [message.split(",")[0] for message in caplog.messages] == [
-        "this model's similarity decoder was never trained"
-    ]
+def test_a_head_that_no_loss_reached_is_refused(stage1):
+    loaded = fairseq_cmpt.load(stage1 / "checkpoint_last.pt")
+    assert loaded.fill_mask("ཀ <mask>")
+    with pytest.raises(UserError, match="similarity decoder was never trained; train with stage 2"):
+        loaded.embed(["ཀ"])
+
+
+def test_heads_keep_the_encoder_that_they_were_trained_with(data, checkpoint, tmp_path):
+    flags = "--task cmpt_translation --mlm-weight 0 --contrastive-weight 0 --max-update 2 --disable-validation"
+    run(f"fairseq-train {data} {TOY_MODEL} {flags} --init-from {checkpoint} --save-dir {tmp_path}")
+    with pytest.raises(UserError, match="trained on without its mask decoder"):
+        fairseq_cmpt.load(tmp_path / "checkpoint_last.pt").fill_mask("ཀ <mask>")
+    StoredModel.load(tmp_path / "checkpoint_last.pt").save(tmp_path / "model", pretrained=StoredModel.load(checkpoint))
+    tuned, pretrained = fairseq_cmpt.load(tmp_path / "model"), fairseq_cmpt.load(checkpoint)
+    assert (tuned.embed("ཀ ཁ") == pretrained.embed("ཀ ཁ")).all()
+    assert tuned.fill_mask("ཀ <mask>") == pretrained.fill_mask("ཀ <mask>")
 
 
 @pytest.mark.parametrize("text", ["{} one 年", "a {}, b", "年{}年{}", "{}"])

@@ -84,5 +84,5 @@ def test_a_trimmed_xlm_roberta_starts_a_translator(corpus, tmp_path):
     run(f"cmpt train {corpus} --out run --init-from start --preset demo --lang-pairs bo-zh --updates 3", cwd=tmp_path)
     assert "new language tags: bo, zh; new: decoder.alpha" in (tmp_path / "run/stage1/train.log").read_text()
     model = fairseq_cmpt.load(tmp_path / "run/model")
-    assert (model.card.config.width, model._network.encoder.alpha) == (32, 1)
+    assert (model.card.config.width, model._network().encoder.alpha) == (32, 1)
     assert len(lines_of(tmp_path / "run/test/bo-zh.hyp")) == 13
