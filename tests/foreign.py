@@ -1,11 +1,13 @@
 """Tiny random models, saved by `transformers` in the layouts that `cmpt import` reads."""
 
 import io
+import json
 import string
 
 import torch
 import transformers
-from sentencepiece import SentencePieceTrainer
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
 from helpers import lines_of, write
 
@@ -18,6 +20,21 @@ WORDPIECES = [
     *(f"##{letter}" for letter in string.ascii_letters),
 ]
 _SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 64}
+_TRANSLATOR = {
+    "d_model": 32,
+    "max_position_embeddings": 128,
+    "init_std": 0.2,  # so that what it writes depends on what it reads
+    **{f"{stack}_layers": 2 for stack in ("encoder", "decoder")},
+    **{f"{stack}_attention_heads": 2 for stack in ("encoder", "decoder")},
+    **{f"{stack}_ffn_dim": 48 for stack in ("encoder", "decoder")},
+    **{f"{stack}_layerdrop": 0.0 for stack in ("encoder", "decoder")},
+}
+TEXT = [
+    *lines_of("nli_align.txt"),
+    *lines_of("clean.zh"),
+    *lines_of("clean.bo"),
+    *(" ".join(ENGLISH), string.printable[:94]),
+]
 
 
 def write_bert(folder):
@@ -53,16 +70,121 @@ def write_authors_model(folder):
     return model
 
 
-def _write_sentencepiece(folder):
+def write_nllb(folder, text=None, pieces=300, **sizes):
+    """As transformers 5 saves it: tokenizer.json, with all 202 language codes. Returns the model and its tokenizer.
+
+    Its BPE is learnt from `text`, by default English, Chinese and Tibetan. `sizes` are settings of its config.
+    """
+    _write_sentencepiece(folder, text or TEXT, pieces, "bpe")
+    tokenizer = transformers.NllbTokenizer.from_pretrained(folder, extra_special_tokens=FAIRSEQ_LANGUAGE_CODES)
+    (folder / "sentencepiece.bpe.model").unlink()
+    write(folder / "README.md", ["---", "license: cc-by-nc-4.0", "---"])
+    config = transformers.M2M100Config(vocab_size=len(tokenizer) + 2, **_TRANSLATOR | sizes)
+    return _saved_with(tokenizer, transformers.M2M100ForConditionalGeneration, config, folder)
+
+
+def write_m2m100(folder):
+    """Its ids are in another order than its SentencePiece model's, and some pieces have none."""
+    _write_sentencepiece(folder, TEXT, 300, "bpe")
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *sorted(_pieces(folder / "sentencepiece.bpe.model"))[:-3]]
+    tokenizer = transformers.M2M100Tokenizer(
+        _ids(folder / "vocab.json", pieces), str(folder / "sentencepiece.bpe.model")
+    )
+    config = transformers.M2M100Config(vocab_size=len(pieces) + 108, **_TRANSLATOR)
+    return _saved_with(tokenizer, transformers.M2M100ForConditionalGeneration, config, folder)
+
+
+def write_mbart25(folder, kind="MBartTokenizer", activation="gelu"):
+    _write_sentencepiece(folder, TEXT, 220)
+    tokenizer = getattr(transformers, kind).from_pretrained(folder)
+    config = transformers.MBartConfig(
+        vocab_size=len(tokenizer), scale_embedding=True, activation_function=activation, **_TRANSLATOR
+    )
+    return _saved_with(tokenizer, transformers.MBartForConditionalGeneration, config, folder)
+
+
+def write_mbart50(folder):
+    return write_mbart25(folder, "MBart50Tokenizer", "relu")
+
+
+def write_marian(folder, tags=(), separate=False):
+    """From English into Chinese, with a SentencePiece model for each."""
+    sides = []
+    for name, text, size in (("source.spm", [*TEXT[:4], TEXT[-1]], 110), ("target.spm", TEXT[4:], 210)):
+        _write_sentencepiece(folder, text, size, name=name)
+        sides.append(_pieces(folder / name))
+    source, target = (
+        ["</s>", "<unk>", *tags, *dict.fromkeys(pieces), "<pad>"]
+        for pieces in (sides if separate else [sides[0] + sides[1]] * 2)
+    )
+    tokenizer = transformers.MarianTokenizer(
+        *(str(folder / name) for name in ("source.spm", "target.spm")),
+        _ids(folder / "vocab.json", source),
+        _ids(folder / "target_vocab.json", target) if separate else None,
+        source_lang="en",
+        target_lang="zho",
+        separate_vocabs=separate,
+    )
+    config = transformers.MarianConfig(
+        vocab_size=len(source),
+        decoder_vocab_size=len(target),
+        share_encoder_decoder_embeddings=not separate,
+        pad_token_id=len(source) - 1,
+        decoder_start_token_id=len(target) - 1,
+        scale_embedding=True,
+        activation_function="swish",
+        **_TRANSLATOR,
+    )
+    return _saved_with(tokenizer, transformers.MarianMTModel, config, folder)
+
+
+def write_bart(folder):
+    from tokenizers import ByteLevelBPETokenizer
+
+    learner = ByteLevelBPETokenizer()
+    specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    learner.train_from_iterator(TEXT, 400, 1, show_progress=False, special_tokens=specials)
+    folder.mkdir(exist_ok=True)
+    learner.save_model(str(folder))
+    tokenizer = transformers.BartTokenizer.from_pretrained(folder)
+    config = transformers.BartConfig(vocab_size=len(tokenizer), **_TRANSLATOR)
+    model, _ = _saved_with(tokenizer, transformers.BartForConditionalGeneration, config, folder)
+    model.generation_config.forced_bos_token_id = 0
+    model.generation_config.save_pretrained(folder)
+    return model, tokenizer
+
+
+def _write_sentencepiece(folder, text=None, size=160, kind="unigram", name="sentencepiece.bpe.model"):
     """With SentencePiece's default folding, as XLM-R's has. Returns the number of XLM-R's ids."""
-    text = [*lines_of("nli_align.txt"), *lines_of("spm_roundtrip.zh"), " ".join(ENGLISH), string.printable[:94]] * 3
+    text = text or [*lines_of("nli_align.txt"), *lines_of("spm_roundtrip.zh"), *TEXT[-2:]]
     model = io.BytesIO()
     SentencePieceTrainer.train(
-        sentence_iterator=iter(text), model_writer=model, vocab_size=160, character_coverage=1.0, minloglevel=2
+        sentence_iterator=iter(text * 3),
+        model_writer=model,
+        model_type=kind,
+        vocab_size=size,
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        minloglevel=2,
     )
     folder.mkdir(exist_ok=True)
-    (folder / "sentencepiece.bpe.model").write_bytes(model.getvalue())
-    return 160 + 2
+    (folder / name).write_bytes(model.getvalue())
+    return len(_pieces(folder / name)) + 5
+
+
+def _pieces(path):
+    processor = SentencePieceProcessor(str(path))
+    return processor.id_to_piece(list(range(3, len(processor))))
+
+
+def _ids(path, pieces):
+    path.write_text(json.dumps({piece: index for index, piece in enumerate(pieces)}))
+    return str(path)
+
+
+def _saved_with(tokenizer, kind, config, folder):
+    tokenizer.save_pretrained(folder)
+    return _saved(kind, config, folder), tokenizer
 
 
 def _saved(kind, config, folder):
@@ -70,6 +192,9 @@ def _saved(kind, config, folder):
     model = kind(config).eval()
     with torch.no_grad():
         for parameter in model.parameters():  # so that a misplaced bias or gain shows
-            parameter.add_(0.05 * torch.randn_like(parameter))
+            if parameter.requires_grad:
+                parameter.add_(0.05 * torch.randn_like(parameter))
+        if hasattr(model, "final_logits_bias"):
+            model.final_logits_bias.normal_(std=0.1)
     model.save_pretrained(folder)
     return model

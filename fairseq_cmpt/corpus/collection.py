@@ -105,17 +105,17 @@ class Collection:
         for split, parts in self.evaluation.items():
             if rows := [row for _, of_corpus in parts for row in of_corpus]:
                 with ExitStack() as stack:
-                    _write_pieces(self._open(stack, pieces, split), _encode(rows, tokenizer), tokenizer)
+                    _write_pieces(self._open(stack, pieces, split), self._encode(rows, tokenizer), tokenizer)
                     for side, file in enumerate(self._open(stack, plain, split)):
                         file.writelines(row[side] + "\n" for row in rows)
                 self._remember(split, rows)
                 self.report.texts[self.name].splits[split] = [(corpus, len(rows)) for corpus, rows in parts]
         for source in self._given if not tokenizer.is_lossless else ():
             for line, row in self._rows(source):
-                self._note_alterations(source, line, row, _encode([row], tokenizer)[0], tokenizer)
+                self._note_alterations(source, line, row, self._encode([row], tokenizer)[0], tokenizer)
 
     def write_training_set(self, folder: Path, tokenizer: Tokenizer, held_out: HeldOut, bar: tqdm) -> None:
-        lengths = LengthChecks(self.limits, _encode(self.sample[:_RATIO_SAMPLE_ROWS], tokenizer))
+        lengths = LengthChecks(self.limits, self._encode(self.sample[:_RATIO_SAMPLE_ROWS], tokenizer))
         with ExitStack() as stack:
             files = self._open(stack, folder, "train")
             for source, passed in self._passed.items():
@@ -188,7 +188,7 @@ class Collection:
         lengths: LengthChecks,
     ) -> list[Sequence[list[int]]]:
         kept, texts = [], []
-        for (line, row), encoded in zip(batch, _encode([row for _, row in batch], tokenizer), strict=True):
+        for (line, row), encoded in zip(batch, self._encode([row for _, row in batch], tokenizer), strict=True):
             if fault := self._leak(row, held_out) or lengths.fault(encoded):
                 self._drop(fault, source, line)
                 continue
@@ -202,6 +202,11 @@ class Collection:
             texts.append(row)
         self._remember("train", texts)
         return kept
+
+    def _encode(self, rows: Sequence[Row], tokenizer: Tokenizer) -> list[Sequence[list[int]]]:
+        texts = [transform_for_training(row, tokenizer.transforms) for row in rows] if tokenizer.transforms else rows
+        sides = zip(map(tokenizer.for_language, self.languages), zip(*texts, strict=True), strict=False)
+        return list(zip(*(cutter.encode_batch(side) for cutter, side in sides), strict=True))
 
     def _remember(self, split: str, rows: list[Row]) -> None:
         for language, sentences in zip(self.languages, zip(*rows, strict=True), strict=False):
@@ -250,11 +255,6 @@ def _batches(rows: Iterator[tuple[int, Row]], bar: tqdm) -> Iterator[list[tuple[
     while batch := list(islice(rows, _BATCH_ROWS)):
         yield batch
         bar.update(len(batch))
-
-
-def _encode(rows: Sequence[Row], tokenizer: Tokenizer) -> list[Sequence[list[int]]]:
-    texts = [transform_for_training(row, tokenizer.transforms) for row in rows] if tokenizer.transforms else rows
-    return list(zip(*(tokenizer.encode_batch(side) for side in zip(*texts, strict=True)), strict=True))
 
 
 def _write_pieces(files: list[TextIO], rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:

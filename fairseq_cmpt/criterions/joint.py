@@ -83,7 +83,8 @@ class JointCriterion(WeightedCriterion):
     def _cross_entropy(self, network: Network, source: Encoded, sample: Sample) -> Term:
         states, layout = network.decode(sample["net_input"]["prev_output_tokens"], source)
         targets = layout.pack(sample["target"])
-        loss, nll = self._output_loss(states, network.shared.weight, None, targets, self.cfg.label_smoothing)
+        output = network.output_weight, network.output_bias
+        loss, nll = self._output_loss(states, *output, targets, self.cfg.label_smoothing)
         return Term(loss, len(targets), {"nll": nll})
 
     def _masked_lm(self, network: Network, encoded: Encoded, hidden: Tensor) -> Term:

@@ -1,16 +1,26 @@
 """fairseq's `Dictionary`, as each of its commands needs it."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from fairseq.data import Dictionary
 
-from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer
 
 
-class TextDictionary(Dictionary):
+class _ListedDictionary(Dictionary):
+    def number(self, symbols: list[str]) -> None:
+        """Gives these the ids from 0 on. Marian's special tokens are not where fairseq puts its own."""
+        self.symbols, self.count = list(symbols), [1] * len(symbols)
+        self.indices = {symbol: index for index, symbol in enumerate(symbols)}
+        self.pad_index, self.eos_index, self.unk_index = (self.indices[name] for name in SPECIALS[1:])
+        self.bos_index = self.indices.get(SPECIALS[0], self.pad_index)
+
+
+class TextDictionary(_ListedDictionary):
     """Reads and writes real text, so `fairseq-generate` and `fairseq-interactive` need no --bpe.
 
     A line that the tokenizer would alter is carried as its characters instead, in ids past the vocabulary's end.
@@ -19,8 +29,7 @@ class TextDictionary(Dictionary):
     def __init__(self, tokenizer: Tokenizer) -> None:
         super().__init__()
         self.tokenizer = tokenizer
-        for symbol in tokenizer.symbols[tokenizer.first_piece :]:
-            self.add_symbol(symbol)
+        self.number(tokenizer.symbols)
 
     def string(self, tensor: torch.Tensor, *_: Any, **__: Any) -> str:
         if tensor.dim() == 2:
@@ -36,8 +45,18 @@ class TextDictionary(Dictionary):
         return torch.tensor(ids + [self.eos()] * append_eos, dtype=torch.int32)
 
 
-class PieceDictionary(Dictionary):
+class PieceDictionary(_ListedDictionary):
     """For `fairseq-preprocess`: the stock ids, without the stock tensor assignment for every piece."""
+
+    @classmethod
+    def load(cls, f: str) -> "PieceDictionary":
+        """A file that lists the special tokens too is the whole numbering."""
+        lines = Path(f).read_text(encoding="utf-8").split("\n")
+        if "</s> 1" not in lines:
+            return super().load(f)
+        dictionary = cls()
+        dictionary.number([line.removesuffix(" 1") for line in lines if line])
+        return dictionary
 
     def encode_line(
         self, line: str, consumer: Callable[[str, int], None] | None = None, append_eos: bool = True, **_: Any

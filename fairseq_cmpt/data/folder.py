@@ -52,7 +52,8 @@ class DataFolder:
             texts = [list(read_lines(path)) for path in paths]
             rows = (transform_for_training(row, self.tokenizer.transforms) for row in zip(*texts, strict=False))
             # fairseq-preprocess may have replaced the ids since.
-            if list(map(self.tokenizer.encode_batch, zip(*rows, strict=True))) == list(map(list, sides)):
+            cutters = zip(map(self.tokenizer.for_language, direction), zip(*rows, strict=True), strict=False)
+            if [cutter.encode_batch(side) for cutter, side in cutters] == list(map(list, sides)):
                 return texts
         return [list(map(self.tokenizer.decode, side)) for side in sides]
 

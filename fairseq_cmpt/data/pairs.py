@@ -63,9 +63,10 @@ class PairDataset(FairseqDataset):
         self.epoch, self.pad, self._framing_size = 1, tokenizer.pad, tokenizer.framing_size
         languages = [language for text in texts for language in text.languages]
         # The ids before and after a sentence that is translated into side s of text t are in row 2t + s.
+        others = [language for text in texts for language in text.languages[::-1]]
         self._source_frames, self._target_frames = (
-            [np.array(ids, dtype=np.int64) for ids in zip(*map(frame, languages), strict=True)]
-            for frame in (tokenizer.source_frame, tokenizer.target_frame)
+            [np.array(ids, dtype=np.int64) for ids in zip(*frames, strict=True)]
+            for frames in (map(tokenizer.source_frame, languages, others), map(tokenizer.target_frame, languages))
         )
         self._starts = np.cumsum([0, *(len(text.source) for text in texts)])
         self._lengths = np.concatenate([np.maximum(t.source.lengths, t.target.lengths) for t in texts])

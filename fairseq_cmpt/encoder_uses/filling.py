@@ -21,9 +21,8 @@ def guess_masks(network: Network, tokenizer: AnyTokenizer, line: str, top: int, 
     ids, limit = tokenizer.source_frame().around(encode_with_masks(line, tokenizer, mask)), network.config.encoder
     if len(ids) > limit.max_positions:
         raise UserError(f"the text has {len(ids)} tokens, over the model's {limit.max_positions}; split it")
-    tokens, head = torch.tensor([ids], device=network.shared.weight.device), network.mask_decoder
-    logits = network.logits(head(network.encode(tokens).states[tokens[0] == tokenizer.mask]))
-    probabilities = (logits + head.bias).softmax(1)
+    tokens = torch.tensor([ids], device=network.shared.weight.device)
+    probabilities = network.mask_logits(network.encode(tokens).states[tokens[0] == tokenizer.mask]).softmax(1)
     probabilities[:, tokenizer.banned_ids] = 0
     best = probabilities.topk(min(top, len(tokenizer) - len(tokenizer.banned_ids)))
     return [

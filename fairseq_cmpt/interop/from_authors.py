@@ -1,18 +1,40 @@
 """Reads the CMPT authors' layout: a BART state dict with CINO's ids, in which alpha is not stored."""
 
+import logging
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.interop.pretrained import Pretrained
+from fairseq_cmpt.interop.pretrained import SENTENCEPIECE_FILE, Pretrained
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
-from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.support.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 _LANGUAGES = ("bo", "en", "mn", "ug", "zh")
 _POSITION_OFFSET = 2
+_OF_BART = re.compile(r"(model\.)?(shared|encoder|decoder)\.|lm_head\.|final_logits_bias|classification_head\.")
+_DEEPEST_WITHOUT_DEEPNORM = 48
+
+
+def is_their_layout(source: Pretrained, settings: dict[str, Any], names: Iterable[str]) -> bool:
+    """Of a BART with only a SentencePiece model. Nothing in the files tells for sure, so the guess is logged."""
+    if source.has_tokenizer() or not source.file(SENTENCEPIECE_FILE):
+        return False
+    is_theirs = (
+        "cmpt" in str(settings.get("architectures")).lower()
+        or settings.get("encoder_layers", 0) > _DEEPEST_WITHOUT_DEEPNORM
+        or not all(map(_OF_BART.match, names))  # their heads
+    )
+    if is_theirs:
+        logger.warning("%s is read as the CMPT authors' DeepNorm; for a stock BART, pass --no-deepnorm", source.source)
+    else:
+        logger.warning("%s is read as a stock BART; for the CMPT authors' model, pass --deepnorm", source.source)
+    return is_theirs
 
 
 def our_name(theirs: str) -> str:
@@ -40,4 +62,4 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
     config = NetworkConfig(
         len(tokenizer), embedding.shape[1], encoder, decoder, settings.get("dropout", 0.1), pad=tokenizer.pad
     )
-    return ModelCard(config, tokenizer)
+    return ModelCard(config, tokenizer, imported=Imported(source.name, "CMPT"))

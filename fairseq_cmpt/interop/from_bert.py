@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.interop.pretrained import Pretrained
-from fairseq_cmpt.nn.config import NO_DECODER, NetworkConfig, StackConfig
-from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.interop.pretrained import SENTENCEPIECE_FILE, Pretrained
+from fairseq_cmpt.interop.vocabularies import read_tokenizer
+from fairseq_cmpt.nn.config import NO_DECODER, VOCABULARY_TABLES, NetworkConfig, StackConfig
+from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.wordpieces import AnyTokenizer, WordPieceTokenizer
 
 _LAYER = r"encoder\.layer\.(\d+)\."
 _RENAMINGS = [
@@ -44,12 +46,14 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
     for name, supported in (("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
         if settings.get(name, supported) != supported:
             raise UserError(f"{source.source} has {name} {settings[name]}, and our encoder only {supported}")
-    is_bert = settings["model_type"] == "bert"
-    tokenizer = source.wordpieces() if is_bert else source.sentencepiece()
+    tokenizer = _tokenizer(source, settings)
+    is_bert = isinstance(tokenizer, WordPieceTokenizer)
     if not is_bert:
+        for name in weights.keys() & VOCABULARY_TABLES:  # multilingual MiniLM has rows to spare
+            weights[name] = weights[name][: len(tokenizer)]
         types = weights.pop("token_types.weight")
         weights["encoder.embed_positions.weight"] = torch.add(weights["encoder.embed_positions.weight"], types[0])
-    offset = 0 if is_bert else 2
+    offset = 0 if settings["model_type"] == "bert" else 2
     encoder = StackConfig(
         settings["num_hidden_layers"],
         settings["intermediate_size"],
@@ -70,4 +74,13 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
         token_types=len(weights["token_types.weight"]) if is_bert else 0,
         mask_decoder="bert" if "mask_decoder.dense.weight" in weights else None,
     )
-    return ModelCard(config, tokenizer)
+    return ModelCard(config, tokenizer, imported=Imported(source.name, "XLM-R" if offset else "BERT"))
+
+
+def _tokenizer(source: Pretrained, settings: dict[str, Any]) -> AnyTokenizer:
+    """Multilingual MiniLM and E5 are BERTs with XLM-R's tokenizer."""
+    if source.file(SENTENCEPIECE_FILE):
+        return source.sentencepiece()
+    if source.json("tokenizer.json").get("model", {}).get("type") == "Unigram":
+        return read_tokenizer(source, settings, settings["vocab_size"], framing="cmpt")
+    return source.wordpieces() if settings["model_type"] == "bert" else source.sentencepiece()

@@ -3,65 +3,70 @@
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.interop import from_authors, from_bert
+from fairseq_cmpt.interop import from_authors, from_bart, from_bert
+from fairseq_cmpt.interop.completing import completed
 from fairseq_cmpt.interop.pretrained import Pretrained
-from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_trimming import trim
 
 logger = logging.getLogger(__name__)
 
-_LAYOUTS = {"bert": from_bert, "xlm-roberta": from_bert, "bart": from_authors, "cmpt": from_authors}
-# What a source may lack. The network computes alpha from its depth.
-_OPTIONAL = ("encoder.alpha", "decoder.alpha", "mask_decoder.", "similarity_decoder.")
+_LAYOUTS: dict[str, Any] = {
+    **dict.fromkeys(from_bart.FAMILIES, from_bart),
+    **{"bert": from_bert, "xlm-roberta": from_bert, "cmpt": from_authors},
+}
 
 
-def import_model(name: str) -> StoredModel:
-    """From a folder or by hub name. Logs every tensor that it did not use, and every one that it had to make."""
+def import_model(name: str, deepnorm: bool | None = None) -> StoredModel:
+    """A Hugging Face model, from a folder or by hub name. `deepnorm` tells the CMPT authors' BART from a stock one."""
     source = Pretrained(name)
     if not (settings := source.json("config.json")):
-        raise UserError(f"{name} has no config.json; name the folder of a Hugging Face model")
-    if (layout := _LAYOUTS.get(settings.get("model_type", ""))) is None:
-        raise UserError(f"{name} is of type {settings.get('model_type')}; these are read: {', '.join(_LAYOUTS)}")
-    weights, origins, untied = _renamed(source.tensors(), layout.our_name)
+        raise UserError(f"{name} has no config.json; name the folder of a Hugging Face model, or a fairseq checkpoint")
+    if (kind := settings.get("model_type")) not in _LAYOUTS:
+        raise UserError(f"{name} is of type {kind}; these are read: {', '.join(_LAYOUTS)}")
+    tensors, layout = source.tensors(), _LAYOUTS[kind]
+    if kind != "bart" and deepnorm is not None:
+        logger.warning("--deepnorm and --no-deepnorm have an effect only on a BART")
+    elif kind == "bart" and (from_authors.is_their_layout(source, settings, tensors) if deepnorm is None else deepnorm):
+        layout = from_authors
+    weights, origins, untied = _renamed(tensors, layout.our_name)
     try:
         card = layout.describe(source, settings, weights)
     except KeyError as error:
-        raise UserError(f"{name} lacks {error}, which a model of type {settings['model_type']} has") from None
+        raise UserError(f"{name} lacks {error}, which a model of type {kind} has") from None
+    card = replace(card, imported=replace(card.imported, license=source.license()))
+    return from_bart.as_it_starts(completed(card, weights, name, origins, untied), source, settings)
 
-    torch.manual_seed(0)
-    state = Network(card.config).state_dict()
-    for ours, fresh in state.items():
-        if ours not in weights and not ours.startswith(_OPTIONAL):
-            raise UserError(f"{name} lacks the tensor for {ours}")
-        if weights.get(ours, fresh).shape != fresh.shape:
-            shapes = f"{list(weights[ours].shape)}, but its config and vocabulary give {list(fresh.shape)}"
-            raise UserError(f"{name}: the tensor for {ours} has shape {shapes}")
-    unused = sorted([*untied, *(origins[ours] for ours in weights.keys() - state.keys())])
-    made = [ours for ours in state if ours not in weights and not ours.endswith(".alpha")]
-    logger.info("tensors not used: %s", ", ".join(unused) or "none")
-    logger.info("tensors made at random: %s", ", ".join(made) or "none")
-    return StoredModel(card, {ours: weights.get(ours, fresh) for ours, fresh in state.items()})
+
+def writing_only(stored: StoredModel, language: str) -> StoredModel:
+    """Names the target language of a model that has no tags. Any other model stays as it is."""
+    tokenizer = stored.card.tokenizer
+    if not isinstance(tokenizer, ListedTokenizer) or tokenizer.any_tag is None:
+        return stored
+    return replace(stored, card=replace(stored.card, tokenizer=tokenizer.writing_only(language), targets=(language,)))
 
 
 def trimmed(stored: StoredModel, lines: Iterable[str]) -> StoredModel:
     """The model with its vocabulary fitted to `lines`. A new piece's embedding is the mean of its old pieces'."""
     if not isinstance(stored.card.tokenizer, Tokenizer):
-        raise UserError("only a SentencePiece vocabulary, such as XLM-R's, can be trimmed; leave out --trim-to")
+        raise UserError("BERT's WordPiece vocabulary cannot be trimmed; leave out --trim-to")
     tokenizer, origins = trim(stored.card.tokenizer, lines)
     logger.info("the vocabulary has %s pieces, from %s", f"{len(tokenizer):,}", f"{len(stored.card.tokenizer):,}")
     tables = {
         name: torch.stack([weight[rows].mean(0) for rows in origins])
         for name, weight in stored.weights.items()
-        if name in ("shared.weight", "mask_decoder.bias")
+        if name in VOCABULARY_TABLES
     }
-    config = replace(stored.card.config, vocabulary_size=len(tokenizer))
+    config = replace(stored.card.config, vocabulary_size=len(tokenizer), pad=tokenizer.pad)
     return StoredModel(replace(stored.card, config=config, tokenizer=tokenizer), stored.weights | tables)
 
 

@@ -1,10 +1,12 @@
 """A model in Hugging Face's layout, in a folder or on the hub."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
 from torch import Tensor
 
 from fairseq_cmpt.saved.stored_model import WEIGHTS_FILE, load_pickled_tensors, read_weights
@@ -12,35 +14,58 @@ from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.wordpieces import WORDPIECE_FILE, WordPieceTokenizer
 
-_PICKLED_FILE, _SENTENCEPIECE_FILE = "pytorch_model.bin", "sentencepiece.bpe.model"
+_PICKLED_FILE, SENTENCEPIECE_FILE = "pytorch_model.bin", "sentencepiece.bpe.model"
+_FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Pretrained:
     source: str
 
+    @property
+    def name(self) -> str:
+        """The hub's, or a folder's own without its path."""
+        return Path(self.source).resolve().name if Path(self.source).exists() else self.source
+
     def json(self, name: str) -> dict[str, Any]:
         """Empty if there is no such file."""
-        path = self._file(name)
+        path = self.file(name)
         try:
             return dict(json.loads(path.read_bytes())) if path else {}
         except (ValueError, TypeError) as error:
             raise UserError(f"{path} is damaged ({error}); copy it again") from None
 
     def tensors(self) -> dict[str, Tensor]:
-        if path := self._file(WEIGHTS_FILE):
-            return read_weights(path)
-        if path := self._file(_PICKLED_FILE):
-            return dict(load_pickled_tensors(path))
-        raise UserError(f"{self.source} has neither {WEIGHTS_FILE} nor {_PICKLED_FILE}; weights in shards are not read")
+        """From one file, or from the shards that an index lists."""
+        for name, read in ((WEIGHTS_FILE, read_weights), (_PICKLED_FILE, load_pickled_tensors)):
+            if path := self.file(name):
+                return dict(read(path))
+            if shards := set(self.json(f"{name}.index.json").get("weight_map", {}).values()):
+                return {key: value for shard in sorted(shards) for key, value in read(self._shard(shard)).items()}
+        raise UserError(f"{self.source} has neither {WEIGHTS_FILE} nor {_PICKLED_FILE}, whole or in shards")
+
+    def has_tokenizer(self) -> bool:
+        """Whether its tokenizer lists ids itself. A SentencePiece model alone leaves them to the family."""
+        return any(map(self.file, ("tokenizer.json", "vocab.json")))
+
+    def license(self) -> str | None:
+        """As its model card names it."""
+        path = self.file("README.md")
+        header = _FRONT_MATTER.match(path.read_text(encoding="utf-8-sig", errors="replace")) if path else None
+        try:
+            facts = yaml.safe_load(header[1]) if header else None
+        except yaml.YAMLError:
+            return None
+        named = facts.get("license_name") or facts.get("license") if isinstance(facts, dict) else None
+        return ", ".join(map(str, named)) if isinstance(named, list) else named and str(named)
 
     def sentencepiece(self) -> Tokenizer:
-        if (path := self._file(_SENTENCEPIECE_FILE)) is None:
-            raise UserError(f"{self.source} has no {_SENTENCEPIECE_FILE}; copy in that of the model that it came from")
+        if (path := self.file(SENTENCEPIECE_FILE)) is None:
+            raise UserError(f"{self.source} has no {SENTENCEPIECE_FILE}; copy in that of the model that it came from")
         return Tokenizer.of_sentencepiece(path)
 
     def wordpieces(self) -> WordPieceTokenizer:
-        if path := self._file(WORDPIECE_FILE):
+        if path := self.file(WORDPIECE_FILE):
             listing = path.read_text(encoding="utf-8")
         elif ids := self.json("tokenizer.json").get("model", {}).get("vocab"):  # all that transformers 5 saves
             listing = "".join(f"{symbol}\n" for symbol in sorted(ids, key=ids.get))
@@ -54,7 +79,12 @@ class Pretrained:
         }
         return WordPieceTokenizer(listing, options)
 
-    def _file(self, name: str) -> Path | None:
+    def _shard(self, name: str) -> Path:
+        if Path(name).name != name or (path := self.file(name)) is None:
+            raise UserError(f"{self.source} lacks the shard {name}, which its index lists; copy it again")
+        return path
+
+    def file(self, name: str) -> Path | None:
         if Path(self.source).exists():
             return path if (path := Path(self.source, name)).is_file() else None
         hub = import_extra("huggingface_hub", "huggingface")

@@ -102,7 +102,7 @@ void add_and_normalise(long count, long width, float *x, const float *addend, co
     }
 }
 
-void apply_gelu(long size, float *x, const float *terms) {
+void apply_gate(long size, float *x, const float *terms) {
     for (long i = 0; i < size; i += LANES) {
         Floats v = vector_at(x, i, size, 0), square = v * v;
         Floats z = v * (terms[4] + square * (terms[3] + square * (terms[2] + square * (terms[1] + square * terms[0]))));

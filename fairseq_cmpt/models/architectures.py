@@ -13,6 +13,10 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _TINY, _SMALL, _BASE = (ARCHITECTURES[f"cmpt_{size}"] for size in ("tiny", "small", "base"))
+_OF_THE_FAMILY = (
+    *("epsilon", "activation", "positions", "position_offset", "scales_embeddings", "embedding_norm"),
+    *("shares_embeddings", "ties_output", "output_bias", "starts_on_pad"),
+)
 
 
 @dataclass
@@ -75,8 +79,14 @@ def network_config(flags: BaseConfig, tokenizer: Tokenizer, start: NetworkConfig
     )
     if start is None:
         return config
-    mask_decoder = start.mask_decoder or config.mask_decoder
-    return replace(config, epsilon=start.epsilon, position_offset=start.position_offset, mask_decoder=mask_decoder)
+    return replace(
+        config,
+        encoder=replace(config.encoder, pre_norm=start.encoder.pre_norm),
+        decoder=replace(config.decoder, pre_norm=start.decoder.pre_norm),
+        deepnorm=config.deepnorm and not start.encoder.pre_norm,
+        mask_decoder=start.mask_decoder or config.mask_decoder,
+        **{name: getattr(start, name) for name in _OF_THE_FAMILY},
+    )
 
 
 # Each is a model with a config of its own, so that Hydra's `model=cmpt_tiny` gets the sizes too.

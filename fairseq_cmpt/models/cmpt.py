@@ -68,7 +68,7 @@ class DecoderAdapter(FairseqIncrementalDecoder):
             return network.logits(layout.pad(states)), None
         if not incremental_state:
             incremental_state["decoding"] = IncrementalDecoding(network.decoder, *encoder_out)
-        states = incremental_state["decoding"].step(network.shared(prev_output_tokens[:, -1]))
+        states = incremental_state["decoding"].step(network.decoder_embedding(prev_output_tokens[:, -1]))
         return network.logits(states)[:, None], None
 
     def reorder_incremental_state(self, incremental_state: dict, new_order: Tensor) -> None:

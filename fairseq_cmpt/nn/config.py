@@ -12,6 +12,7 @@ class StackConfig:
     feed_forward: int
     heads: int
     max_positions: int = 256
+    pre_norm: bool = False  # each sublayer normalises what it reads, and the stack ends in a LayerNorm
 
 
 class Architecture(NamedTuple):
@@ -27,11 +28,19 @@ ARCHITECTURES = {
     "cmpt_base": Architecture(128, 256, 512, 8),
 }
 NO_DECODER = StackConfig(layers=0, feed_forward=0, heads=0, max_positions=0)
+# The weights that have a row for each id. A network has those that its config asks for.
+VOCABULARY_TABLES = (
+    "shared.weight",
+    "target_embedding.weight",
+    "output_projection.weight",
+    "output_bias",
+    "mask_decoder.bias",
+)
 
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    """CMPT, BERT and XLM-R are all settings of this."""
+    """CMPT and every imported family are settings of this. The defaults are CMPT's."""
 
     vocabulary_size: int
     width: int
@@ -47,6 +56,14 @@ class NetworkConfig:
     token_types: int = 0  # BERT marks a pair's second sentence
     mask_decoder: str | None = "linear"  # or "bert", with a GELU and a LayerNorm
     classes: dict[str, int] = field(default_factory=dict)  # of each tagging or classifying head
+    activation: str = "gelu"  # or "gelu_tanh", "relu" or "swish"
+    positions: str = "learned"  # or fixed sinusoids: "fairseq" or "marian", whose frequencies differ
+    scales_embeddings: bool = False  # by the square root of the width
+    embedding_norm: bool = True
+    shares_embeddings: bool = True  # else the decoder reads a `target_embedding`, and `shared` is the encoder's
+    ties_output: bool = True  # else it writes through an `output_projection`, and not through what it reads
+    output_bias: bool = False
+    starts_on_pad: bool = False  # as Marian's decoder does, so its first position is never padding
 
     def __post_init__(self) -> None:
         for name, stack in self.stacks.items():
@@ -66,6 +83,20 @@ class NetworkConfig:
     def _by_name(self) -> dict[str, object]:
         sizes = {f"{name} {size}": value for name, stack in self.stacks.items() for size, value in vars(stack).items()}
         return sizes | {name: value for name, value in vars(self).items() if not isinstance(value, StackConfig)}
+
+    @property
+    def embedding_scale(self) -> float:
+        return self.width**0.5 if self.scales_embeddings else 1.0
+
+    @property
+    def target_table(self) -> str:
+        """The name of the embedding that the decoder reads."""
+        return "shared.weight" if self.shares_embeddings else "target_embedding.weight"
+
+    @property
+    def output_table(self) -> str:
+        """The name of the weight that turns the decoder's states into logits."""
+        return self.target_table if self.ties_output else "output_projection.weight"
 
     @property
     def has_decoder(self) -> bool:

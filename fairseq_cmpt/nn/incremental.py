@@ -50,7 +50,7 @@ class IncrementalDecoding:
         for layer, history, source in zip(self.layers, self._histories, self._sources, strict=True):
             x = layer.step(x, self.decoder.alpha, history[:, :, :, :slots], bias, source, self._source_bias)
         self.steps += 1
-        return x
+        return self.decoder.layer_norm(x)
 
     def _regroup(self) -> int:
         """Gives each run of hypotheses its row, and returns the number of rows. Runs must be equally long."""

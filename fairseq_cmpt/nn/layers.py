@@ -1,5 +1,8 @@
 """Encoder and decoder layers. Attributes bear BART's names, which are the names on disk."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,10 +16,18 @@ from fairseq_cmpt.nn.layer_norm import LayerNorm
 from fairseq_cmpt.nn.linear import Linear
 from fairseq_cmpt.nn.packing import Layout
 
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": F.gelu,
+    "gelu_tanh": partial(F.gelu, approximate="tanh"),
+    "relu": F.relu,
+    "swish": F.silu,
+}
+
 
 class Layer(nn.Module):
     def __init__(self, config: NetworkConfig, stack: StackConfig) -> None:
         super().__init__()
+        self.pre_norm, self.activation = stack.pre_norm, _ACTIVATIONS[config.activation]
         self.self_attn = SelfAttention(config.width, stack.heads, config.attention_dropout)
         self.self_attn_layer_norm = LayerNorm(config.width, config.epsilon)
         self.fc1 = Linear(config.width, stack.feed_forward)
@@ -25,6 +36,12 @@ class Layer(nn.Module):
         self.dropout = Dropout(config.dropout)
         self.activation_dropout = Dropout(config.activation_dropout)
 
+    def sublayer(self, layer_norm: nn.LayerNorm, alpha: float, x: Tensor, f: Callable, *arguments: object) -> Tensor:
+        """`f(x, *arguments)`, with its residual connection and its LayerNorm."""
+        if self.pre_norm:
+            return x + self.dropout(f(layer_norm(x), *arguments))
+        return self.deep_norm(layer_norm, alpha, x, f(x, *arguments))
+
     def deep_norm(self, layer_norm: nn.LayerNorm, alpha: float, x: Tensor, f_of_x: Tensor) -> Tensor:
         """Equations 7 and 8: LayerNorm(alpha * x + f(x))."""
         if self.training and x.dtype == torch.float32 and serves(x):
@@ -32,17 +49,14 @@ class Layer(nn.Module):
         return layer_norm(torch.add(self.dropout(f_of_x), x, alpha=alpha))
 
     def feed_forward(self, x: Tensor) -> Tensor:
-        return self.fc2(self.activation_dropout(F.gelu(self.fc1(x))))
+        return self.fc2(self.activation_dropout(self.activation(self.fc1(x))))
 
 
 class EncoderLayer(Layer):
     def forward(self, x: Tensor, alpha: float, layout: Layout, wanted: Tensor | None = None) -> Tensor:
         """With `wanted`, only those tokens go on past attention."""
-        context = self.self_attn(x, layout, causal=False)
-        if wanted is not None:
-            x, context = x[wanted], context[wanted]
-        x = self.deep_norm(self.self_attn_layer_norm, alpha, x, context)
-        return self.deep_norm(self.final_layer_norm, alpha, x, self.feed_forward(x))
+        x = self.sublayer(self.self_attn_layer_norm, alpha, x, self.self_attn, layout, False)
+        return self.sublayer(self.final_layer_norm, alpha, x if wanted is None else x[wanted], self.feed_forward)
 
 
 class DecoderLayer(Layer):
@@ -54,15 +68,14 @@ class DecoderLayer(Layer):
         self.encoder_attn_layer_norm = LayerNorm(config.width, config.epsilon)
 
     def forward(self, x: Tensor, alpha: float, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
-        x = self.deep_norm(self.self_attn_layer_norm, alpha, x, self.self_attn(x, layout, causal=True))
-        context = self.encoder_attn(x, layout, source, source_layout)
-        x = self.deep_norm(self.encoder_attn_layer_norm, alpha, x, context)
-        return self.deep_norm(self.final_layer_norm, alpha, x, self.feed_forward(x))
+        x = self.sublayer(self.self_attn_layer_norm, alpha, x, self.self_attn, layout, True)
+        x = self.sublayer(self.encoder_attn_layer_norm, alpha, x, self.encoder_attn, layout, source, source_layout)
+        return self.sublayer(self.final_layer_norm, alpha, x, self.feed_forward)
 
     def step(
         self, x: Tensor, alpha: float, history: Tensor, ancestors: Tensor, source: Tensor, source_bias: Tensor
     ) -> Tensor:
         """`forward` for each hypothesis's newest token. `IncrementalDecoding` explains the arguments."""
-        x = self.deep_norm(self.self_attn_layer_norm, alpha, x, self.self_attn.step(x, history, ancestors))
-        x = self.deep_norm(self.encoder_attn_layer_norm, alpha, x, self.encoder_attn.step(x, source, source_bias))
-        return self.deep_norm(self.final_layer_norm, alpha, x, self.feed_forward(x))
+        x = self.sublayer(self.self_attn_layer_norm, alpha, x, self.self_attn.step, history, ancestors)
+        x = self.sublayer(self.encoder_attn_layer_norm, alpha, x, self.encoder_attn.step, source, source_bias)
+        return self.sublayer(self.final_layer_norm, alpha, x, self.feed_forward)

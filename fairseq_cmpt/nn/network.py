@@ -49,6 +49,12 @@ class Network(nn.Module):
         if config.deepnorm:
             of_encoder, of_decoder = deepnorm_constants(config.encoder.layers, config.decoder.layers)
         self.shared = nn.Embedding(config.vocabulary_size, config.width)
+        if config.has_decoder and not config.shares_embeddings:
+            self.target_embedding = nn.Embedding(config.vocabulary_size, config.width)
+        if config.has_decoder and not config.ties_output:
+            self.output_projection = nn.Embedding(config.vocabulary_size, config.width)
+        has_bias = config.has_decoder and config.output_bias
+        self.output_bias = nn.Parameter(torch.zeros(config.vocabulary_size)) if has_bias else None
         if config.token_types:
             self.token_types = nn.Embedding(config.token_types, config.width)
         self.encoder = Encoder(config, config.encoder, of_encoder.alpha)
@@ -65,6 +71,15 @@ class Network(nn.Module):
     def stacks(self) -> list[Stack]:
         return [part for part in self.children() if isinstance(part, Stack)]
 
+    @property
+    def decoder_embedding(self) -> nn.Embedding:
+        return self.shared if self.config.shares_embeddings else self.target_embedding
+
+    @property
+    def output_weight(self) -> Tensor:
+        """[vocabulary, width]. With `output_bias`, it turns the decoder's states into logits."""
+        return (self.decoder_embedding if self.config.ties_output else self.output_projection).weight
+
     def set_dropout(self, rate: float) -> None:
         """After the embeddings and each sublayer. The config keeps the rate that it was built with."""
         for stack in self.stacks:
@@ -78,11 +93,17 @@ class Network(nn.Module):
 
     def decode(self, previous_tokens: Tensor, source: Encoded) -> Encoded:
         """`previous_tokens` is [sentences, length], framed by the tokenizer."""
-        layout = Layout(previous_tokens != self.config.pad)
-        return Encoded(self.decoder(self.shared(layout.pack(previous_tokens)), layout, *source), layout)
+        is_token = previous_tokens != self.config.pad
+        if self.config.starts_on_pad:
+            is_token[:, 0] = True
+        layout = Layout(is_token)
+        return Encoded(self.decoder(self.decoder_embedding(layout.pack(previous_tokens)), layout, *source), layout)
 
     def logits(self, decoder_states: Tensor) -> Tensor:
-        return linear(decoder_states, self.shared.weight)
+        return linear(decoder_states, self.output_weight, self.output_bias)
+
+    def mask_logits(self, masked_states: Tensor) -> Tensor:
+        return linear(self.mask_decoder(masked_states), self.shared.weight, self.mask_decoder.bias)
 
     def classify(self, head: str, pairs: Tensor, types: Tensor) -> Tensor:
         """Each pair's logits under `head`, from its first position."""

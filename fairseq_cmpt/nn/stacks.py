@@ -1,5 +1,6 @@
 """The bidirectional encoder and the autoregressive decoder."""
 
+from math import log
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -28,6 +29,24 @@ class Encoded(NamedTuple):
         return Encoded(self.states[: len(layout.slots)], layout)
 
 
+class Sinusoids(nn.Module):
+    """Positions that are never trained. They are stored like learned ones, so that every engine reads them alike."""
+
+    weight: Tensor
+
+    def __init__(self, count: int, width: int, kind: str) -> None:
+        super().__init__()
+        half = width // 2
+        if kind == "fairseq":  # in float32, because its models were trained on that rounding
+            angles = torch.arange(count)[:, None] * torch.exp(torch.arange(half) * -(log(10000) / (half - 1)))
+        else:
+            angles = torch.arange(count)[:, None] / 10000 ** (torch.arange(half, dtype=torch.float64) / half)
+        self.register_buffer("weight", torch.cat([angles.sin(), angles.cos()], 1).float())
+
+    def forward(self, positions: Tensor) -> Tensor:
+        return self.weight[positions]
+
+
 class Stack(nn.Module):
     """Alpha is stored with the weights, because they compute another function under any other."""
 
@@ -38,11 +57,17 @@ class Stack(nn.Module):
         self.alpha = alpha
         self.checkpoint_activations = False
         self.cuda_graphs = False
-        self.position_offset = config.position_offset
-        self.embed_positions = nn.Embedding(stack.max_positions + config.position_offset, config.width)
-        self.layernorm_embedding = nn.LayerNorm(config.width, config.epsilon)
+        self.position_offset, self.embedding_scale = config.position_offset, config.embedding_scale
+        size = stack.max_positions + config.position_offset, config.width
+        self.embed_positions = (
+            nn.Embedding(*size) if config.positions == "learned" else Sinusoids(*size, config.positions)
+        )
+        self.layernorm_embedding = (
+            nn.LayerNorm(config.width, config.epsilon) if config.embedding_norm else nn.Identity()
+        )
         self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(self.layer_type(config, stack) for _ in range(stack.layers))
+        self.layer_norm = nn.LayerNorm(config.width, config.epsilon) if stack.pre_norm else nn.Identity()
         for weight in self.layers.parameters():
             if weight.dim() == 2:
                 weight.param_group = LAYER_MATRICES  # type: ignore[attr-defined]
@@ -50,7 +75,9 @@ class Stack(nn.Module):
         self.register_load_state_dict_pre_hook(_restore_alpha)
 
     def embed(self, embedded_tokens: Tensor, positions: Tensor) -> Tensor:
-        x = embedded_tokens + self.embed_positions(positions + self.position_offset)
+        x = torch.add(
+            self.embed_positions(positions + self.position_offset), embedded_tokens, alpha=self.embedding_scale
+        )
         return self.dropout(self.layernorm_embedding(x))
 
     def compile_layers(self, **options: Any) -> None:
@@ -68,7 +95,7 @@ class Stack(nn.Module):
                 x = checkpoint(layer, x, self.alpha, layout, *source, use_reentrant=False, **options)
             else:
                 x = layer(x, self.alpha, layout, *source, **options)
-        return x
+        return self.layer_norm(x)
 
 
 class Encoder(Stack):

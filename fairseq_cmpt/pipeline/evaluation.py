@@ -41,7 +41,7 @@ def score_once(
     ):
         for direction in tested:
             name, (sources, references) = "-".join(direction), data.held_out_text(split, direction)
-            translations = translator.best(sources, direction[1], SearchOptions())
+            translations = translator.best(sources, direction[1], SearchOptions(), direction[0])
             for ending, lines in (("src", sources), ("ref", references), ("hyp", translations)):
                 text = "".join(line + "\n" for line in lines)
                 (out / f"{name}.{ending}").write_text(text, encoding="utf-8", newline="\n")
@@ -81,7 +81,9 @@ def _scores(
     whole = of_baselines(slice(None))
     return score_in_full(translations, references, language, _METRICS) | {
         **whole,
-        "training_chrf": score_translations(translator.best(seen, language, SearchOptions()), wanted, language)["chrf"],
+        "training_chrf": score_translations(
+            translator.best(seen, language, SearchOptions(), direction[0]), wanted, language
+        )["chrf"],
         "by_corpus": [
             {"corpus": corpus, **score_translations(translations[lines], references[lines], language)}
             | (of_baselines(lines) if len(parts) > 1 else whole)

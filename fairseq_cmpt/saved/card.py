@@ -7,11 +7,21 @@ from typing import Any
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import FORMAT_VERSION, check_format, read_json, write_json
+from fairseq_cmpt.text.framing import Frame
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.wordpieces import AnyTokenizer, WordPieceTokenizer, load_tokenizer
 
 CARD_FILE = "cmpt.json"
 CTRANSLATE2_FILE = "model.bin"  # beside the card, in an export
+
+
+@dataclass(frozen=True)
+class Imported:
+    """The foreign model that this one is, or was fine-tuned from. Its licence binds both."""
+
+    name: str
+    family: str
+    license: str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,12 +36,20 @@ class ModelCard:
     # By language, the ids of the only pieces that a translation into it may hold. Without an entry, all may be used.
     shortlists: dict[str, tuple[int, ...]] = field(default_factory=dict)
     stale_heads: tuple[str, ...] = ()  # no loss reached these in its last stage, so the encoder has left them behind
+    imported: Imported | None = None
+    sources: tuple[str, ...] = ()  # the languages that its last stage translated from
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
         if not (self.config.has_decoder and isinstance(self.tokenizer, Tokenizer)):
             raise UserError("this model is an encoder alone, and cannot translate; name one from cmpt train")
         return self.tokenizer
+
+    def source_frame(self, to: str, source: str | None) -> Frame:
+        """A model that needs the source's language does without where it was trained on only one other."""
+        tokenizer = self.translating_tokenizer()
+        others = [code for code in self.sources if tokenizer.own_code(code) != tokenizer.own_code(to)]
+        return tokenizer.source_frame(to, source or (others[0] if len(others) == 1 else None))
 
     def writable_ids(self, language: str) -> list[int]:
         """What a search chooses from, in order: the end of the sentence, and the language's pieces."""
@@ -53,8 +71,8 @@ class ModelCard:
     @classmethod
     def from_task_state(cls, state: dict[str, Any], origin: object) -> "ModelCard":
         check_format(state.get("format"), origin)
-        kind = WordPieceTokenizer if "wordpiece" in state["vocabulary"] else Tokenizer
-        return cls._of(state, kind(**state["vocabulary"]))
+        stored = state["vocabulary"]
+        return cls._of(state, WordPieceTokenizer(**stored) if "wordpiece" in stored else Tokenizer.of_fields(stored))
 
     def task_state(self) -> dict[str, Any]:
         """What a checkpoint carries, so that it translates without its data folder."""
@@ -63,11 +81,13 @@ class ModelCard:
     def _description(self) -> dict[str, Any]:
         return {
             "network": asdict(self.config),
+            "sources": self.sources,
             "targets": self.targets,
             "labels": self.labels,
             "label_loss": self.label_loss,
             "shortlists": {language: " ".join(map(str, ids)) for language, ids in self.shortlists.items()},
             "stale_heads": self.stale_heads,
+            "imported": self.imported and asdict(self.imported),
         }
 
     @classmethod
@@ -77,5 +97,12 @@ class ModelCard:
         labels = {head: tuple(names) for head, names in description["labels"].items()}
         config = NetworkConfig(**(network | stacks))
         shortlists = {to: tuple(map(int, ids.split())) for to, ids in description.get("shortlists", {}).items()}
-        targets, stale = tuple(description["targets"]), tuple(description.get("stale_heads", ()))
-        return cls(config, tokenizer, targets, labels, description["label_loss"], shortlists, stale)
+        return cls(
+            config,
+            tokenizer,
+            labels=labels,
+            label_loss=description["label_loss"],
+            shortlists=shortlists,
+            imported=Imported(**description["imported"]) if description.get("imported") else None,
+            **{name: tuple(description.get(name, ())) for name in ("sources", "targets", "stale_heads")},
+        )

@@ -1,5 +1,6 @@
 """The one way to read a trained model, from a model folder or from a fairseq checkpoint."""
 
+import json
 import pickle
 import re
 import zipfile
@@ -11,7 +12,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 from torch import Tensor
 
 from fairseq_cmpt.corpus.history import History
@@ -28,6 +29,7 @@ from fairseq_cmpt.support.ownership import MODEL
 from fairseq_cmpt.support.storage import new_folder
 
 PRETRAINED_FILE = "pretrained.safetensors"
+_TYPE_NAMES = {torch.float64: "F64", torch.float32: "F32", torch.float16: "F16", torch.bfloat16: "BF16"}
 
 
 @dataclass(frozen=True)
@@ -93,10 +95,19 @@ class StoredModel:
         return network.float().eval()
 
 
-def write_weights(weights: dict[str, Tensor], folder: Path, file: str = WEIGHTS_FILE) -> None:
-    # Cloned, because the parts of a fused projection share their storage.
-    content = save({name: weight.clone() for name, weight in weights.items()}, metadata={"format": "pt"})
-    (folder / file).write_bytes(content)  # `save_file` hides a full disk in an error of its own
+def write_weights(weights: dict[str, Tensor], folder: Path, name: str = WEIGHTS_FILE) -> None:
+    """One tensor at a time: `safetensors` would hold two more copies of a large model, or hide a full disk."""
+    ordered = sorted(weights.items(), key=lambda item: (-item[1].itemsize, item[0]))  # so that each is aligned
+    header, end = dict[str, Any](__metadata__={"format": "pt"}), 0
+    for key, weight in ordered:
+        offsets, end = (end, end + weight.nbytes), end + weight.nbytes
+        header[key] = {"dtype": _TYPE_NAMES[weight.dtype], "shape": weight.shape, "data_offsets": offsets}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with (folder / name).open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for _, weight in ordered:
+            file.write(weight.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
 
 
 def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:

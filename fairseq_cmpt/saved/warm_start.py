@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
@@ -32,7 +33,7 @@ def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Pat
         if name.startswith(relabelled):
             continue
         # Tables gain or lose rows at their end, and no row moves.
-        if name in ("shared.weight", "mask_decoder.bias") or "embed_positions" in name:
+        if name in VOCABULARY_TABLES or "embed_positions" in name:
             rows = min(len(state[name]), len(theirs[name]))
             state[name][:rows] = theirs[name][:rows]
             if rows < len(state[name]) and "embed_positions" in name:

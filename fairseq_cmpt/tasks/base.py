@@ -166,7 +166,8 @@ class CMPTTask(FairseqTask):
 
     def card(self) -> ModelCard:
         assert self.model is not None
-        return ModelCard(self.model.model.config, self.tokenizer, self.target_languages(), self.labels, self.label_loss)
+        parts = self.model.model.config, self.tokenizer, self.target_languages(), self.labels, self.label_loss
+        return ModelCard(*parts, imported=self.start.imported if self.start else None)
 
     def _autocast(self, weight: torch.Tensor, fairseq_amp: bool) -> torch.autocast:
         """fairseq's own --fp16 and --bf16 convert the weights, and need no autocast."""

@@ -61,6 +61,9 @@ class CMPTTranslationTask(StageTask):
     def target_languages(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(target for _, target in self._directions_in_batches()))
 
+    def card(self) -> ModelCard:
+        return replace(super().card(), sources=tuple(dict.fromkeys(one for one, _ in self._directions_in_batches())))
+
     def trained_pairs(self) -> list[Direction]:
         return self.directions
 

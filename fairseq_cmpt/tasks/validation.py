@@ -23,7 +23,9 @@ def score_validation(
     translator = Translator(card, engine_in_training(card, model))
     by_metric: dict[str, dict[str, float]] = {"bleu": {}, "chrf": {}, "retrieval": {}}
     for direction, (sources, references) in texts.items():
-        scores = score_translations(translator.best(sources, direction[1], _GREEDY), references, direction[1])
+        scores = score_translations(
+            translator.best(sources, direction[1], _GREEDY, direction[0]), references, direction[1]
+        )
         if model.model.similarity_decoder.dense.weight.requires_grad:
             queries, candidates = (sentence_vectors(model.model, model.tokenizer, side)[0] for side in texts[direction])
             scores["retrieval"] = retrieval_accuracy(queries, candidates, references)

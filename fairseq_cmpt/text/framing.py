@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-TEXT, TARGET_TAG = "{text}", "{to}"
+TEXT, SOURCE_TAG, TARGET_TAG = "{text}", "{from}", "{to}"
 
 
 class Framing(NamedTuple):
-    """Each field lists symbols. `TEXT` stands for the sentence, and `TARGET_TAG` for the target language's tag."""
+    """Each field lists symbols. `TEXT` stands for the sentence, and `SOURCE_TAG` and `TARGET_TAG` for languages."""
 
     source: tuple[str, ...]
     target_start: tuple[str, ...]  # the decoder starts on the first, and is made to write the others
@@ -28,4 +28,13 @@ class Frame(NamedTuple):
         return [*self.before, *ids, *self.after]
 
 
-FRAMINGS = {"cmpt": Framing(source=("<s>", TEXT, "</s>"), target_start=(TARGET_TAG,))}
+FRAMINGS = {
+    "cmpt": Framing(source=("<s>", TEXT, "</s>"), target_start=(TARGET_TAG,)),
+    "nllb": Framing((SOURCE_TAG, TEXT, "</s>"), ("</s>", TARGET_TAG)),  # also M2M-100 and mBART-50
+    "nllb_legacy": Framing((TEXT, "</s>", SOURCE_TAG), ("</s>", TARGET_TAG)),
+    "mbart25": Framing((TEXT, "</s>", SOURCE_TAG), (TARGET_TAG,)),
+    "marian_multilingual": Framing((TARGET_TAG, TEXT, "</s>"), ("<pad>",)),
+    # The rest have no tags of their own. A special token stands in, and a language added later gets a real one.
+    "plain": Framing((TEXT, "</s>"), (TARGET_TAG,)),  # Marian's is <pad>, and stock fairseq's </s>
+    "bart": Framing(("<s>", TEXT, "</s>"), ("</s>", TARGET_TAG)),  # <s>
+}

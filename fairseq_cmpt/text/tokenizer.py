@@ -3,24 +3,25 @@
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sentencepiece import SentencePieceProcessor
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import read_json, write_json
-from fairseq_cmpt.text.framing import FRAMINGS, TARGET_TAG, TEXT, Frame
+from fairseq_cmpt.text.framing import FRAMINGS, SOURCE_TAG, TARGET_TAG, TEXT, Frame
 from fairseq_cmpt.text.normalization import normalize, ordered_rules
 from fairseq_cmpt.text.transforms import TRANSFORMS
 
 if TYPE_CHECKING:
     import numpy as np
 
-_SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 MODEL_FILE, SETTINGS_FILE, DICTIONARY_FILE = "sentencepiece.model", "vocabulary.json", "dict.txt"
+_MODEL_FILES = {"model": MODEL_FILE, "target_model": "target.model"}  # by field; the others are in `SETTINGS_FILE`
 
 SPACE_MARK = "▁"
 # fairseq splits at any white space and reads `</s>` as a control id, so it is shown these as <U+202F>.
@@ -59,17 +60,21 @@ class Tokenizer:
         settings = read_json(folder / SETTINGS_FILE)
         if "wordpiece" in settings:
             raise UserError(f"{folder} has BERT's vocabulary, which serves tagging and NLI only; start from XLM-R")
-        model = (folder / MODEL_FILE).read_bytes()
-        tokenizer = cls(
-            model,
-            tuple(settings["languages"]),
-            ordered_rules(settings["normalization"]),
-            tuple(settings.get("transforms", ())),
-            settings.get("framing", cls.framing),
-        )
+        models = {name: (folder / file).read_bytes() for name, file in _MODEL_FILES.items() if (folder / file).exists()}
+        tokenizer = cls.of_fields({"model": b""} | settings | models)
         if tokenizer.fingerprint != settings["fingerprint"]:
             raise UserError(f"{folder / MODEL_FILE} does not match {SETTINGS_FILE} beside it; restore both")
         return tokenizer
+
+    @staticmethod
+    def of_fields(stored: dict[str, Any]) -> "Tokenizer":
+        """From `asdict` of one, or from that as JSON."""
+        from fairseq_cmpt.text.listed import ListedTokenizer
+
+        kind = ListedTokenizer if "listing" in stored else Tokenizer
+        given = {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
+        given = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
+        return kind(**given | {"normalization": ordered_rules(stored["normalization"])})
 
     @classmethod
     def of_sentencepiece(cls, path: Path, normalization: tuple[str, ...] = ()) -> "Tokenizer":
@@ -81,9 +86,11 @@ class Tokenizer:
         return tokenizer
 
     def save(self, folder: Path) -> None:
-        (folder / MODEL_FILE).write_bytes(self.model)
+        settings = asdict(self)
+        for name, file in _MODEL_FILES.items():
+            if model := settings.pop(name, None):
+                (folder / file).write_bytes(model)
         (folder / DICTIONARY_FILE).write_text(self.fairseq_dictionary(), encoding="utf-8")
-        settings = {name: value for name, value in asdict(self).items() if name != "model"}
         write_json(folder / SETTINGS_FILE, {"fingerprint": self.fingerprint, **settings})
 
     def __len__(self) -> int:
@@ -93,7 +100,7 @@ class Tokenizer:
         return f"Tokenizer({self.fingerprint}, languages={self.languages})"
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return Tokenizer, astuple(self)
+        return type(self), astuple(self)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -104,8 +111,8 @@ class Tokenizer:
     @cached_property
     def symbols(self) -> list[str]:
         """Each id's name, in a spelling that fairseq cannot damage."""
-        pieces = [piece if is_byte else _escape(piece) for piece, is_byte in self.pieces]
-        return [*_SPECIALS, *pieces, "<mask>", *(f"<lang:{language}>" for language in self.languages)]
+        pieces = [piece if is_byte else escape(piece) for piece, is_byte in self.pieces]
+        return [*SPECIALS, *pieces, "<mask>", *(f"<lang:{language}>" for language in self.languages)]
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -124,7 +131,17 @@ class Tokenizer:
     def banned_ids(self) -> list[int]:
         """What no translation may hold: control ids, and anything that would break its line."""
         breaks = [index for index, spelled in enumerate(self._bytes) if re.search(b"[\0\n\r]", spelled)]
-        return [self.bos, self.pad, self.unk, *breaks, *range(self.mask, len(self))]
+        return sorted({*self.control_ids, *breaks} - {self.eos})
+
+    @cached_property
+    def control_ids(self) -> list[int]:
+        """Those that stand for no text."""
+        return [*range(self.first_piece), *range(self.mask, len(self))]
+
+    @cached_property
+    def unread_ids(self) -> set[int]:
+        """Those that tell the encoder only that something unknown stood there."""
+        return {self.unk}
 
     @cached_property
     def is_lossless(self) -> bool:
@@ -140,6 +157,14 @@ class Tokenizer:
         if language not in self.languages:
             raise UserError(f"unknown language {language!r}; the vocabulary has {', '.join(self.languages)}")
         return self.mask + 1 + self.languages.index(language)
+
+    def own_code(self, language: str) -> str:
+        """The name under which `languages` lists a language, if an imported model knows it by several."""
+        return language
+
+    def for_language(self, language: str) -> "Tokenizer":
+        """The one that encodes text of this language: this one, unless an imported model cuts its targets apart."""
+        return self
 
     def with_languages(self, languages: Iterable[str]) -> "Tokenizer":
         return replace(self, languages=(*self.languages, *sorted(set(languages) - set(self.languages))))
@@ -171,9 +196,15 @@ class Tokenizer:
         found = self.processor.encode(text, return_type="offset_mapping")
         return [Piece(self._our_ids[index], *span) for index, span in zip(found["ids"], found["offsets"], strict=True)]
 
-    def source_frame(self, to: str | None = None) -> Frame:
-        """Around what the encoder reads. Without `to`, a framing's tag of the target language is left out."""
-        return self._frame(FRAMINGS[self.framing].source, to)
+    def source_frame(self, to: str | None = None, source: str | None = None) -> Frame:
+        """Around what the encoder reads. Without `to` it is not for translating, and a tag may be left out."""
+        if to and not source and self.needs_source_language:
+            raise UserError("this model must be told the language that it reads; name it with --from")
+        return self._frame(FRAMINGS[self.framing].source, to, source)
+
+    @property
+    def needs_source_language(self) -> bool:
+        return SOURCE_TAG in FRAMINGS[self.framing].source
 
     def second_frame(self) -> Frame:
         """Around the second sentence of a pair, which follows the first in the encoder."""
@@ -215,10 +246,11 @@ class Tokenizer:
         model = self.processor
         return [i for i in range(len(model)) if not (model.is_control(i) or model.is_unknown(i))]
 
-    def _frame(self, symbols: tuple[str, ...], to: str | None) -> Frame:
+    def _frame(self, symbols: tuple[str, ...], to: str | None, source: str | None = None) -> Frame:
         def ids(part: tuple[str, ...]) -> list[int]:
-            tags = [self.tag(to)] if to and TARGET_TAG in part else []
-            return [index for symbol in part for index in (tags if symbol == TARGET_TAG else [self.ids[symbol]])]
+            languages = {TARGET_TAG: to, SOURCE_TAG: source}
+            wanted = [symbol for symbol in part if languages.get(symbol, symbol)]
+            return [self.tag(code) if (code := languages.get(symbol)) else self.ids[symbol] for symbol in wanted]
 
         return Frame(ids(symbols[: symbols.index(TEXT)]), ids(symbols[symbols.index(TEXT) + 1 :]))
 
@@ -240,10 +272,7 @@ class Tokenizer:
 
     @cached_property
     def _bytes(self) -> list[bytes]:
-        spelled = [
-            bytes.fromhex(piece[3:5]) if is_byte else piece.replace(SPACE_MARK, " ").encode()
-            for piece, is_byte in self.pieces
-        ]
+        spelled = [piece_bytes(*piece) for piece in self.pieces]
         return [b"", b"", b"", "\ufffd".encode(), *spelled] + [b""] * (1 + len(self.languages))
 
     @cached_property
@@ -251,5 +280,11 @@ class Tokenizer:
         return b" " if self.processor.normalize("a").startswith(SPACE_MARK) else b""
 
 
-def _escape(piece: str) -> str:
+def piece_bytes(piece: str, is_byte: bool) -> bytes:
+    """What a SentencePiece piece stands for."""
+    return bytes.fromhex(piece[3:5]) if is_byte else piece.replace(SPACE_MARK, " ").encode()
+
+
+def escape(piece: str) -> str:
+    """A piece of text as a symbol."""
     return _UNSAFE_FOR_FAIRSEQ.sub(lambda match: f"<U+{ord(match[0]):04X}>", piece)

@@ -1,31 +1,64 @@
-"""Fits an imported SentencePiece vocabulary, such as XLM-R's, to a corpus."""
+"""Fits an imported vocabulary to a corpus."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
+from typing import Any
 
-from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.support.errors import import_extra
+from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.tokenizer import SPACE_MARK, Tokenizer
 
 _BATCH_LINES = 2000
 _MIN_OCCURRENCES = 2  # of a character that gets a new piece; a rarer one is spelled in bytes
+_END_OF_LATIN = "\u0250"
 
 
 def trim(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
-    """A lossless vocabulary of the pieces that `lines` use, their other characters, and the bytes.
+    """The smaller vocabulary and, for each of its ids, the old ids that stood for its text."""
+    if isinstance(tokenizer, ListedTokenizer):
+        return _without_unused(tokenizer, lines)
+    return _lossless(tokenizer, lines)
 
-    Also gives, for each new id, the old ids that stood for its text.
-    """
-    schema = import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface")
-    model = schema.ModelProto.FromString(tokenizer.model)
-    if model.trainer_spec.model_type != model.trainer_spec.UNIGRAM:
-        raise UserError("only a unigram vocabulary can be trimmed; leave out --trim-to")
+
+def _without_unused(tokenizer: ListedTokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
+    """For a translator, which must read `lines` exactly as before. It gains nothing that it was not trained on."""
+    models = {name: _parsed(model) for name in ("model", "target_model") if (model := getattr(tokenizer, name))}
+    cutters = [replace(tokenizer, model=getattr(tokenizer, name)) for name in models] or [tokenizer]
+    pieces, remaining, used = tokenizer.pieces_by_id, iter(lines), set[int]()
+    while batch := list(islice(remaining, _BATCH_LINES)):
+        used.update(index for cutter in cutters for ids in cutter.encode_batch(batch) for index in ids)
+    texts = {pieces[index] for index in used if index in pieces}
+    # Other text in the same scripts then comes in smaller pieces, but has no more unknown ones.
+    scripts = set(map(_script, set("".join(texts)))) | {None}
+    texts |= {piece for piece in pieces.values() if len(piece) == 1 and _script(piece) in scripts}
+    texts |= {pieces[index] for index in tokenizer.byte_ids}
+    steps = {name: _with_merge_steps(texts, model) for name, model in models.items()}
+    for name, model in models.items():
+        kept = [entry for entry in model.pieces if entry.type != entry.NORMAL or entry.piece in steps[name]]
+        model.ClearField("pieces")
+        model.pieces.extend(kept)
+
+    texts = texts.union(*steps.values())
+    rows = [
+        index
+        for index, symbol in enumerate(tokenizer.symbols)
+        if (pieces[index] in texts if index in pieces else not symbol.startswith("<unused:"))
+    ]
+    changes = {name: model.SerializeToString() for name, model in models.items()}
+    return replace(tokenizer.with_only(rows), **changes), [[row] for row in rows]
+
+
+def _lossless(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
+    """For what is yet to learn translation: the pieces that `lines` use, their other characters, and the bytes."""
+    model = _parsed(tokenizer.model)
     model.normalizer_spec.name, model.normalizer_spec.precompiled_charsmap = "identity", b""
     model.normalizer_spec.remove_extra_whitespaces = False
     used, characters = _usage(Tokenizer(model.SerializeToString(), normalization=tokenizer.normalization), lines)
 
-    piece = schema.ModelProto.SentencePiece
+    piece, used = model.SentencePiece, _with_merge_steps(used, model)
     normal = [entry for entry in model.pieces if entry.type == piece.NORMAL]
     kept = [entry for entry in normal if entry.piece in used or entry.piece in characters]
     known, rarest = {entry.piece for entry in kept}, min(entry.score for entry in normal)
@@ -36,11 +69,35 @@ def trim(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[li
         *kept,
         *(piece(piece=character, score=rarest) for character in unknown),
     ]
-    trimmed_model = schema.ModelProto(trainer_spec=model.trainer_spec, normalizer_spec=model.normalizer_spec)
+    trimmed_model = type(model)(trainer_spec=model.trainer_spec, normalizer_spec=model.normalizer_spec)
     trimmed_model.pieces.extend(pieces)
     trimmed_model.trainer_spec.byte_fallback = True
     trimmed = replace(tokenizer, model=trimmed_model.SerializeToString())
     return trimmed, _origins(trimmed, tokenizer)
+
+
+def _parsed(model: bytes) -> Any:
+    return import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface").ModelProto.FromString(model)
+
+
+def _script(character: str) -> str | None:
+    """None for Latin letters, digits and signs, which any text may hold."""
+    is_common = character < _END_OF_LATIN or unicodedata.category(character)[0] not in "LM"
+    return None if is_common else unicodedata.name(character, "").partition(" ")[0]
+
+
+def _with_merge_steps(pieces: set[str], model: Any) -> set[str]:
+    """BPE reaches a piece only through the smaller ones that it merges on the way."""
+    if model.trainer_spec.model_type != model.trainer_spec.BPE:
+        return pieces
+    scores, needed = {entry.piece: entry.score for entry in model.pieces}, set(pieces)
+    for parts in map(list, pieces):
+        needed.update(parts)
+        while merges := [(-scores[a + b], i) for i, (a, b) in enumerate(pairwise(parts)) if a + b in scores]:
+            _, place = min(merges)
+            parts[place : place + 2] = [parts[place] + parts[place + 1]]
+            needed.add(parts[place])
+    return needed
 
 
 def _usage(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[set[str], Counter[str]]:

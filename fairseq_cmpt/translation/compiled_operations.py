@@ -7,12 +7,12 @@ import numpy as np
 from numpy import ndarray
 
 from fairseq_cmpt.kernels.building import NoKernels, declare, load_kernels
-from fairseq_cmpt.translation.operations import GELU_TERMS, Linear, Norm, Operations
+from fairseq_cmpt.translation.operations import Linear, Norm, Operations
 
 _SIGNATURES = {
     "apply_linear": "lll pppp",
     "add_and_normalise": "ll pppp ff",
-    "apply_gelu": "l pp",
+    "apply_gate": "l pp",
     "attend_in_rows": "lllll lll pppp",
     "find_candidates": "llll pp ppp",
 }
@@ -53,8 +53,8 @@ class CompiledOperations(Operations):
         self._kernels.add_and_normalise(*x.shape, *_addresses(x, addend, norm.gain, norm.bias), alpha, norm.epsilon)
         return x
 
-    def gelu(self, x: ndarray) -> ndarray:
-        self._kernels.apply_gelu(x.size, *_addresses(x, GELU_TERMS))
+    def gate(self, x: ndarray, terms: ndarray) -> ndarray:
+        self._kernels.apply_gate(x.size, *_addresses(x, terms))
         return x
 
     def attend(self, queries: ndarray, memory: ndarray, bias: ndarray, heads: int) -> ndarray:

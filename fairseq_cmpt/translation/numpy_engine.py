@@ -57,7 +57,7 @@ class NumpyEngine:
         if language not in self._outputs:
             eos = self.card.translating_tokenizer().eos
             ids = np.array([eos, *(index for index in self.card.writable_ids(language) if index != eos)])
-            self._outputs[language] = Output(ids, self.operations.linear(self.network.embedding[ids]))
+            self._outputs[language] = Output(ids, self.network.output_layer(ids))
         return self._outputs[language]
 
 

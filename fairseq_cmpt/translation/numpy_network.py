@@ -47,7 +47,10 @@ class Stack:
         crossing = [f"{layer}.encoder_attn" for layer in layers if name == "decoder"]
         self.operations, self.heads, self.alpha = operations, shape.heads, float(weights[f"{name}.alpha"])
         self.positions = weights[f"{name}.embed_positions.weight"][config.position_offset :]
-        self.embedding_norm = norm(f"{name}.layernorm_embedding")
+        self.embedding = weights["shared.weight" if name == "encoder" else config.target_table]
+        self.embedding_scale, self.activate = config.embedding_scale, getattr(operations, config.activation)
+        self.embedding_norm = norm(f"{name}.layernorm_embedding") if config.embedding_norm else None
+        self.final_norm = norm(f"{name}.layer_norm") if shape.pre_norm else None
         self.self_attention = [attention(f"{layer}.self_attn", "qkv") for layer in layers]
         self.cross_attention = [attention(prefix, "q") for prefix in crossing]
         self.source_projections = [linear(f"{prefix}.k_proj", f"{prefix}.v_proj") for prefix in crossing]
@@ -57,24 +60,45 @@ class Stack:
         ]
 
     def embed(self, embedded_tokens: ndarray, positions: ndarray) -> ndarray:
-        return self.operations.add_and_normalise(embedded_tokens, 1, self.positions[positions], self.embedding_norm)
+        x, positions = embedded_tokens, self.positions[positions]
+        if self.embedding_norm is None:
+            return x * self.embedding_scale + positions
+        return self.operations.add_and_normalise(x, self.embedding_scale, positions, self.embedding_norm)
+
+    def begin(self, sublayer: Sublayer, x: ndarray) -> ndarray:
+        """The sublayer's first product. It leaves `x` as it is."""
+        return sublayer.first(x if self.final_norm is None else self._normalised(x, sublayer.norm))
+
+    def end(self, x: ndarray) -> ndarray:
+        return x if self.final_norm is None else self._normalised(x, self.final_norm)
 
     def attend(self, sublayer: Sublayer, x: ndarray, queries: ndarray, memory: ndarray, bias: ndarray) -> ndarray:
         return self._finish(sublayer, x, self.operations.attend(queries, memory, bias, self.heads))
 
     def feed(self, sublayer: Sublayer, x: ndarray) -> ndarray:
-        return self._finish(sublayer, x, self.operations.gelu(sublayer.first(x)))
+        return self._finish(sublayer, x, self.activate(self.begin(sublayer, x)))
 
     def _finish(self, sublayer: Sublayer, x: ndarray, middle: ndarray) -> ndarray:
+        if self.final_norm is not None:
+            return np.add(x, sublayer.last(middle), out=x)
         return self.operations.add_and_normalise(x, self.alpha, sublayer.last(middle), sublayer.norm)
+
+    def _normalised(self, x: ndarray, norm: Norm) -> ndarray:
+        return self.operations.add_and_normalise(np.zeros_like(x), 0, x, norm)
 
 
 class NumpyNetwork:
     def __init__(self, config: NetworkConfig, weights: Mapping[str, ndarray], operations: Operations) -> None:
         """`weights` is a `Network`'s state dict, in float32."""
-        self.config, self.operations, self.embedding = config, operations, weights["shared.weight"]
+        self.config, self.operations = config, operations
+        self._output_weight, self._output_bias = weights[config.output_table], weights.get("output_bias")
         self._token_type = weights["token_types.weight"][0] if config.token_types else 0
         self.encoder, self.decoder = (Stack(config, weights, name, operations) for name in ("encoder", "decoder"))
+
+    def output_layer(self, ids: ndarray) -> Linear:
+        """From the decoder's states to the logits of these ids."""
+        bias = None if self._output_bias is None else self._output_bias[ids]
+        return self.operations.linear(self._output_weight[ids], bias)
 
     def start_decoding(self, batches: list[list[list[int]]]) -> "Decoding":
         """Encodes each batch of framed sources by itself, with little padding, to decode them all together."""
@@ -92,14 +116,14 @@ class NumpyNetwork:
         stack, width, lengths = self.encoder, self.config.width, np.array(list(map(len, sources)))
         length = lengths.max()
         tokens = np.array([ids + [self.config.pad] * (length - len(ids)) for ids in sources])
-        x = stack.embed(self.embedding[tokens.ravel()] + self._token_type, np.arange(tokens.size) % length)
+        x = stack.embed(stack.embedding[tokens.ravel()] + self._token_type, np.arange(tokens.size) % length)
         bias = _padding_bias(lengths).repeat(length, 1)
         for attention, feed_forward in zip(stack.self_attention, stack.feed_forward, strict=True):
-            projected = attention.first(x)
+            projected = stack.begin(attention, x)
             memory = projected[:, width:].reshape(len(sources), length, -1)
             x = stack.attend(attention, x, projected[:, :width], memory, bias)
             x = stack.feed(feed_forward, x)
-        return x
+        return stack.end(x)
 
 
 def _padding_bias(lengths: ndarray) -> ndarray:
@@ -128,17 +152,17 @@ class Decoding:
         self._ancestors = np.concatenate([self._ancestors, own_slot])
         slots, source_bias = len(self._ancestors), self._source_bias.repeat(group, 1)
 
-        x = stack.embed(self._network.embedding[tokens.ravel()], np.full(tokens.size, self._steps))
+        x = stack.embed(stack.embedding[tokens.ravel()], np.full(tokens.size, self._steps))
         for attention, cross, feed_forward, history, source in zip(
             stack.self_attention, stack.cross_attention, stack.feed_forward, self._histories, self._sources, strict=True
         ):
-            projected = attention.first(x)
+            projected = stack.begin(attention, x)
             history[:, slots - group : slots] = projected[:, width:].reshape(rows, group, -1)
             x = stack.attend(attention, x, projected[:, :width], history[:, :slots], self._ancestors)
-            x = stack.attend(cross, x, cross.first(x), source, source_bias)
+            x = stack.attend(cross, x, stack.begin(cross, x), source, source_bias)
             x = stack.feed(feed_forward, x)
         self._steps += 1
-        return x
+        return stack.end(x)
 
     def go_on(self, rows: ndarray, parents: ndarray) -> None:
         """Keeps these sentences, in this order. `parents`, [len(rows), group], numbers the last step's hypotheses."""

@@ -6,7 +6,9 @@ import numpy as np
 from numpy import ndarray
 
 # Of an odd polynomial, highest power first, fitted so that x * sigmoid(it) is within 4e-6 of GELU. NumPy has no erf.
-GELU_TERMS = np.array([2.23816422e-06, -6.11620095e-05, -2.49723289e-04, 7.2937582e-02, 1.59565627], np.float32)
+_GELU_TERMS = np.array([2.23816422e-06, -6.11620095e-05, -2.49723289e-04, 7.2937582e-02, 1.59565627], np.float32)
+_GELU_TANH_TERMS = np.array([0, 0, 0, 0.044715, 1], np.float32) * np.float32((8 / np.pi) ** 0.5)
+_SWISH_TERMS = np.array([0, 0, 0, 0, 1], np.float32)
 
 
 class Linear(Protocol):
@@ -38,14 +40,27 @@ class Operations:
         x += norm.bias
         return x
 
+    # The activations work in place, and bear the names that a `NetworkConfig` gives them.
     def gelu(self, x: ndarray) -> ndarray:
-        """In place."""
+        return self.gate(x, _GELU_TERMS)
+
+    def gelu_tanh(self, x: ndarray) -> ndarray:
+        return self.gate(x, _GELU_TANH_TERMS)
+
+    def swish(self, x: ndarray) -> ndarray:
+        return self.gate(x, _SWISH_TERMS)
+
+    def relu(self, x: ndarray) -> ndarray:
+        return np.maximum(x, 0, out=x)
+
+    def gate(self, x: ndarray, terms: ndarray) -> ndarray:
+        """x * sigmoid(an odd polynomial of x), in place."""
         square = np.square(x)
-        exponent = square * -GELU_TERMS[0]
-        for term in GELU_TERMS[1:-1]:
+        exponent = square * -terms[0]
+        for term in terms[1:-1]:
             exponent -= term
             exponent *= square
-        exponent -= GELU_TERMS[-1]
+        exponent -= terms[-1]
         exponent *= x
         np.exp(exponent, out=exponent)
         exponent += 1

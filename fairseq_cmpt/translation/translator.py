@@ -11,6 +11,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.text.framing import Frame
 from fairseq_cmpt.text.languages import parse_language, sentence_separator
 from fairseq_cmpt.text.splitting import encode_in_parts
 from fairseq_cmpt.text.transforms import Transformed, transform_source
@@ -42,9 +43,9 @@ class Translator:
         self.tokenizer = card.translating_tokenizer()
         self._warned_of: set[str] = set()
 
-    def best(self, lines: Sequence[str], to: str, options: SearchOptions) -> list[str]:
+    def best(self, lines: Sequence[str], to: str, options: SearchOptions, source: str | None = None) -> list[str]:
         """Only the text of each line's best translation."""
-        return [results[0].text for results in self.translate(lines, to, options)]
+        return [results[0].text for results in self.translate(lines, to, options, Handling(source))]
 
     def results(
         self,
@@ -70,14 +71,15 @@ class Translator:
     ) -> list[list[Result]]:
         """For each line, in order, its `options.nbest` translations. A blank line gets blank ones."""
         language = self.target_language(to)
-        room = self.card.config.encoder.max_positions - self.tokenizer.source_frame(language).size
+        frame = self.card.source_frame(language, handling.source and parse_language(handling.source))
+        room = self.card.config.encoder.max_positions - frame.size
         sources = [transform_source(line, self.tokenizer.transforms) for line in lines]
         parts = [
             [ids] if len(ids) <= room and source.text.strip() else encode_in_parts(source.text, self.tokenizer, room)
             for source, ids in zip(sources, self.tokenizer.encode_batch([one.text for one in sources]), strict=True)
         ]
         sentences = [_Sentence(line, ids) for line, of_line in enumerate(parts) for ids in of_line]
-        found = iter(self._search(sentences, language, options))
+        found = iter(self._search(sentences, frame, language, options))
         return [
             self._join(source, of_line, list(islice(found, len(of_line))), language, options.nbest)
             for source, of_line in zip(sources, parts, strict=True)
@@ -85,8 +87,11 @@ class Translator:
 
     def target_language(self, to: str) -> str:
         """Refuses a language that the model has no tag for, and warns of one that it was not trained to write."""
-        self.tokenizer.tag(language := parse_language(to))
-        if language not in {*self.card.targets, *self._warned_of}:
+        self.tokenizer.tag(language := self.tokenizer.own_code(parse_language(to)))
+        if self.tokenizer.languages and language not in {
+            *map(self.tokenizer.own_code, self.card.targets),
+            *self._warned_of,
+        }:
             self._warned_of.add(language)
             trained = ", ".join(self.card.targets) or "no language"
             logger.warning("this model was last trained to translate into %s, not %s", trained, language)
@@ -96,8 +101,10 @@ class Translator:
         room = self.card.config.decoder.max_positions - self.tokenizer.target_start_size
         return min(self._length_limit(len(source)), room)
 
-    def _search(self, sentences: list[_Sentence], language: str, options: SearchOptions) -> list[list[Candidate]]:
-        frame, start = self.tokenizer.source_frame(language), self.tokenizer.target_frame(language).before
+    def _search(
+        self, sentences: list[_Sentence], frame: Frame, language: str, options: SearchOptions
+    ) -> list[list[Candidate]]:
+        start = self.tokenizer.target_frame(language).before
         by_length = sorted(range(len(sentences)), key=lambda index: len(sentences[index].ids))
         size, batches = max(self.engine.batch_hypotheses // options.hypotheses, 1), []
         for max_length, alike in groupby((sentences[i] for i in by_length), lambda one: self._max_length(one.ids)):

@@ -1,0 +1,134 @@
+"""A Hugging Face tokenizer as one of ours, with the same ids. `transformers` reads it, and is not needed afterwards."""
+
+import base64
+import json
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fairseq_cmpt.interop.pretrained import SENTENCEPIECE_FILE, Pretrained
+from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.model_codes import code_in_tag, users_codes
+
+logger = logging.getLogger(__name__)
+
+_PROBES = ("The dog runs, and the cat sleeps.", "It's 12 o'clock (or so)!", "你好，世界。")
+
+
+def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, framing: str = "") -> ListedTokenizer:
+    """For an embedding of `size` rows. Without `framing`, it is the one that their tokenizer applies."""
+    theirs = _loaded(source, settings)
+    ids = theirs.get_vocab() | getattr(theirs, "lang_token_to_id", {})
+    codes = {*theirs.get_added_vocab(), *getattr(theirs, "lang_code_to_id", ()), *filter(_is_bracketed, ids)}
+    tags = {ids[name]: code for name in codes & ids.keys() if (code := code_in_tag(name)) and ids[name] < size}
+    controls = {*theirs.all_special_ids, *tags, *(i for i, one in theirs.added_tokens_decoder.items() if one.special)}
+    names = {index: name for name, index in ids.items()}
+    if beyond := [name for index, name in names.items() if index >= size and index not in controls]:
+        raise UserError(f"{source.source} has {size:,} embeddings, and none for its tokenizer's {beyond[0]!r}")
+
+    if theirs.is_fast:
+        cutter = _converted(theirs, {names[index] for index in controls}, source)
+    elif hasattr(theirs, "spm_files"):  # Marian's
+        model, target_model = (Path(path).read_bytes() for path in theirs.spm_files)
+        cutter = {"model": model, "target_model": target_model if target_model != model else b""}
+    elif hasattr(theirs, "sp_model"):
+        cutter = {"model": theirs.sp_model.serialized_model_proto()}
+    else:
+        raise UserError(f"{source.source} has a {type(theirs).__name__}, which is not read")
+    tags = dict(sorted(tags.items()))
+    ours = ListedTokenizer.of_pieces(
+        pieces=[names.get(index, f"<unused:{index}>") for index in range(size)],
+        controls=(index for index in range(size) if index in controls or index not in names),
+        languages=tuple(users_codes(list(tags.values()))),
+        tags=tuple(tags),
+        framing=framing or _framing(theirs, settings["model_type"], bool(tags), source),
+        **cutter,
+    )
+    for probe in _PROBES:
+        if ours.unk not in (found := ours.encode(probe)) and found != theirs.encode(probe, add_special_tokens=False):
+            logger.warning("%s's own tokenizer cuts %r otherwise, so translations may differ", source.source, probe)
+    return ours
+
+
+def _loaded(source: Pretrained, settings: dict[str, Any]) -> Any:
+    transformers = import_extra("transformers", "huggingface")
+    if not (source.has_tokenizer() or source.file(SENTENCEPIECE_FILE)):
+        raise UserError(f"{source.source} has no tokenizer; save that of the model that it came from beside it")
+    # NLLB has M2M-100's type, but not its vocab.json.
+    is_nllb = settings["model_type"] == "m2m_100" and not source.file("vocab.json")
+    try:
+        kind = transformers.NllbTokenizer if is_nllb else transformers.AutoTokenizer
+        theirs = kind.from_pretrained(source.source, trust_remote_code=False)
+        if is_nllb and not any(map(code_in_tag, theirs.get_added_vocab())):  # a SentencePiece model alone has none
+            codes = transformers.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES
+            return kind.from_pretrained(source.source, extra_special_tokens=codes)
+        return theirs
+    except Exception as error:  # `tokenizers` raises no narrower kind
+        cause = str(error).strip().partition("\n")[0][:120]
+        raise UserError(f"{source.source}'s tokenizer does not load ({cause}); copy its files again") from None
+
+
+def _is_bracketed(name: str) -> bool:
+    """As M2M-100's and Marian's tags are, which their tokenizers do not call special."""
+    return name.startswith((">>", "__"))
+
+
+def _framing(theirs: Any, model_type: str, has_tags: bool, source: Pretrained) -> str:
+    names = theirs.convert_ids_to_tokens(theirs.encode(""))  # with <unk> if it lacks its default language
+    around = " ".join("TAG" if code_in_tag(name) or (has_tags and name == "<unk>") else name for name in names)
+    framings = {
+        "TAG </s>": "nllb",
+        "</s> TAG": "mbart25" if model_type == "mbart" else "nllb_legacy",
+        "<s> </s>": "bart",
+        "</s>": "marian_multilingual" if has_tags else "plain",
+    }
+    if around not in framings:
+        raise UserError(f"{source.source}'s tokenizer frames text with {around!r}, unlike every family that is read")
+    return framings[around]
+
+
+def _converted(theirs: Any, controls: set[str], source: Pretrained) -> dict[str, Any]:
+    """A SentencePiece model that cuts text as their `tokenizer.json` does."""
+    schema = import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface")
+    described, model = json.loads(theirs.backend_tokenizer.to_str()), schema.ModelProto()
+    piece = model.SentencePiece
+    cutter, steps = described["model"], [*_steps(described["pre_tokenizer"]), *_steps(described["normalizer"])]
+    is_byte_level = any(step["type"] == "ByteLevel" for step in steps)
+    if cutter["type"] == "Unigram":
+        scores = dict(cutter["vocab"])
+    elif cutter["type"] == "BPE":  # SentencePiece merges whichever pair makes the piece of the highest score
+        model.trainer_spec.model_type = model.trainer_spec.BPE
+        merged = dict.fromkeys("".join(pair) for pair in cutter["merges"])
+        scores = {text: -rank for rank, text in enumerate([*merged, *(c for c in cutter["vocab"] if len(c) == 1)])}
+    else:
+        raise UserError(f"{source.source} has a {cutter['type']} tokenizer; Unigram and BPE are read")
+
+    model.pieces.append(piece(piece="<unk>", type=piece.UNKNOWN))
+    added = [text for text in theirs.get_added_vocab() if text not in controls and text not in scores]
+    model.pieces.extend(piece(piece=text, type=piece.USER_DEFINED) for text in added)
+    model.trainer_spec.byte_fallback = bool(cutter.get("byte_fallback"))
+    if model.trainer_spec.byte_fallback:
+        model.pieces.extend(piece(piece=f"<0x{byte:02X}>", type=piece.BYTE) for byte in range(256))
+    is_byte = re.compile(r"<0x[0-9A-F]{2}>").fullmatch
+    model.pieces.extend(
+        piece(piece=text, score=score) for text, score in scores.items() if text not in controls and not is_byte(text)
+    )
+
+    normalizer = model.normalizer_spec
+    normalizer.add_dummy_prefix = not is_byte_level
+    normalizer.remove_extra_whitespaces = theirs.tokenize("a  a") == theirs.tokenize("a a")
+    for step in steps:
+        if step["type"] == "Precompiled":
+            normalizer.precompiled_charsmap = base64.b64decode(step["precompiled_charsmap"])
+    return {"model": model.SerializeToString(), "cutting": "byte_level" if is_byte_level else "sentencepiece"}
+
+
+def _steps(step: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+    """Of a normaliser or a pre-tokenizer, which may be a sequence."""
+    if step:
+        yield step
+        for part in step.get("normalizers") or step.get("pretokenizers") or ():
+            yield from _steps(part)
