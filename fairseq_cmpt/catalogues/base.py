@@ -32,8 +32,8 @@ class Catalogue(ABC):
     target_language: str | None
 
     @abstractmethod
-    def set_languages(self, source: str | None, target: str) -> None:
-        """Names the languages that the file leaves open. Call it before `fill`."""
+    def set_target_language(self, language: str) -> None:
+        """Call it before `fill`. Another language than the file's own also brings its plural forms."""
 
     def form_sources(self, entry: Entry) -> list[str]:
         """The source text of each form that the entry's translation needs."""

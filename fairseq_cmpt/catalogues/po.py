@@ -45,14 +45,15 @@ class PoCatalogue(Catalogue):
         self.source_language = self._header.get("X-Source-Language") or None
         self.target_language = self._header.get("Language") or None
 
-    def set_languages(self, source: str | None, target: str) -> None:
-        header = self._header | {"Language": self.target_language or target}
+    def set_target_language(self, language: str) -> None:
+        header = self._header | {"Language": language}
         if not _CHARSET.search(content_type := header.get("Content-Type", "")):
             header["Content-Type"] = "text/plain; charset=UTF-8"
         elif not re.search("(?i)charset=utf-8", content_type):
             header["Content-Type"] = _CHARSET.sub("UTF-8", content_type)
-        if not self._stated_forms() and ("Plural-Forms" in header or any(entry.plural for entry in self.entries)):
-            header["Plural-Forms"] = "nplurals={}; plural={};".format(*plural_rule(target))
+        has_rule = self._stated_forms() and self.target_language in (None, language)
+        if not has_rule and ("Plural-Forms" in header or any(entry.plural for entry in self.entries)):
+            header["Plural-Forms"] = "nplurals={}; plural={};".format(*plural_rule(language))
         if header != self._header:
             self._header, span = header, self._header_lines
             fields = _field("msgstr", "".join(f"{key}: {value}\n" for key, value in header.items()))

@@ -25,15 +25,16 @@ class QtCatalogue(Catalogue):
         self.source_language = self._file.root.get("sourcelanguage") or None
         self.target_language = self._file.root.get("language") or None
 
-    def set_languages(self, source: str | None, target: str) -> None:
-        self._file.root.set("language", self.target_language or target)
+    def set_target_language(self, language: str) -> None:
+        self._file.root.set("language", language)
 
     def form_sources(self, entry: Entry) -> list[str]:
         if entry.plural is None:
             return [entry.source]
         # lupdate makes a place for each form, if it knew the language.
-        count = len(entry.targets) if self.target_language else 0
-        return [entry.source] * (count or plural_rule(self._file.root.get("language", ""))[0])
+        language = self._file.root.get("language", "")
+        count = len(entry.targets) if language == self.target_language or any(entry.targets) else 0
+        return [entry.source] * (count or plural_rule(language)[0])
 
     def fill(self, entry: Entry, targets: Sequence[str]) -> None:
         message = self._messages[entry]

@@ -39,11 +39,9 @@ class XliffCatalogue(Catalogue):
         self._places = {_entry(place): place for place in _places(root, self._version_2)}
         self.entries = list(self._places)
 
-    def set_languages(self, source: str | None, target: str) -> None:
+    def set_target_language(self, language: str) -> None:
         for element in self._described:
-            for key, language in zip(self._keys, (source, target), strict=True):
-                if language and not element.get(key):
-                    element.set(key, language.replace("_", "-"))
+            element.set(self._keys[1], language if language == self.target_language else language.replace("_", "-"))
 
     def fill(self, entry: Entry, targets: Sequence[str]) -> None:
         place = self._places[entry]

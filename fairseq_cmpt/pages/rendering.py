@@ -10,9 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.ownership import check_output_file
-from fairseq_cmpt.text.languages import is_wrong_script, scripts_of
+from fairseq_cmpt.text.languages import is_right_to_left, is_wrong_script, scripts_of
 
-_RIGHT_TO_LEFT = {"Arab", "Hebr"}
 _MARK = b'<meta name="generator" content="fairseq_cmpt">'
 
 
@@ -54,9 +53,8 @@ def language_of(lines: list[str]) -> str:
 
 def _setting(language: str) -> dict[str, str]:
     """The attributes with which a browser sets the language's script."""
-    scripts = set(scripts_of(language))
     return {
         "lang": language.replace("_", "-"),
-        "dir": "rtl" if scripts & _RIGHT_TO_LEFT else "ltr",
-        "class": "vertical" if "Mong" in scripts else "text",
+        "dir": "rtl" if is_right_to_left(language) else "ltr",
+        "class": "vertical" if "Mong" in scripts_of(language) else "text",
     }

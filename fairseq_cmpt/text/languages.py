@@ -24,6 +24,7 @@ _UNICODE_SCRIPTS = {
     "Kore": ("Hang", "Hani"),
 }
 _UNSPACED_SCRIPTS = {"Hani", "Thai", "Laoo", "Khmr", "Mymr", "Yiii"}
+_RIGHT_TO_LEFT_SCRIPTS = {"Arab", "Hebr", "Syrc", "Thaa", "Nkoo", "Adlm"}
 _LATIN_LETTER = regex.compile(r"\p{Latin}")
 _ADDRESS_OR_PLACEHOLDER = re.compile(
     r"(?<![\w.+-])(?:[a-z]+://\S+|www\.\S+|[\w.+-]+@[\w-]+\.[\w.-]+|[\w.-]+\.(?:com|org|net|edu|gov|io|cn)\b\S*)"
@@ -130,6 +131,16 @@ def scripts_of(language: str) -> tuple[str, ...]:
     known, (written, *subtags) = identify(language), language.split("_")
     is_sure = any(map(_script_named, subtags)) or 2 in (len(known.base), len(written))
     return _UNICODE_SCRIPTS.get(known.script, (known.script,)) if known.script and is_sure else ()
+
+
+def is_right_to_left(language: str) -> bool:
+    return bool(_RIGHT_TO_LEFT_SCRIPTS.intersection(scripts_of(language)))
+
+
+def standard_tag(language: str) -> str:
+    """As HTML, XLIFF and web services spell it: `zh_hant_tw` becomes `zh-Hant-TW`."""
+    base, *tags = language.split("_")
+    return "-".join([base, *(tag.upper() if len(tag) == 2 else tag.title() if len(tag) == 4 else tag for tag in tags)])
 
 
 def one_way(directions: list[Direction]) -> list[Direction]:

@@ -27,7 +27,7 @@ def read_lines(path: Path, encoding: str = "utf-8", max_characters: int = MAX_LI
 
 def read_blocks(path: Path, encoding: str = "utf-8", max_characters: int = MAX_LINE_CHARACTERS) -> Iterator[list[str]]:
     """Yields lines as they arrive: many at once from a file, one by one from a terminal."""
-    encoding = _encoding_of(path, encoding)
+    encoding = encoding_of(path, encoding)
     lines_done, first_line, unfinished = 0, "", ""
     for piece in _decode(path, encoding):
         text = unfinished + piece
@@ -103,7 +103,7 @@ def _measure(blocks: Iterator[list[str]]) -> tuple[int, int]:
     return total, last_with_text
 
 
-def _encoding_of(path: Path, choices: str) -> str:
+def encoding_of(path: Path, choices: str) -> str:
     """`choices` is an encoding, or a list like `zh=gb18030,bo=utf-16` that goes by the files' endings."""
     items = (item.strip().rpartition("=") for item in choices.lower().split(","))
     by_ending = {ending: encoding for ending, _, encoding in items}

@@ -105,7 +105,7 @@ def listed(catalogue):
 
 def filled(text, ending, target="zh"):
     catalogue = opened(text, ending)
-    catalogue.set_languages("en", target)
+    catalogue.set_target_language(catalogue.target_language or target)
     for entry in catalogue.entries:
         if not any(entry.targets):
             catalogue.fill(entry, ["译" + source for source in catalogue.form_sources(entry)])

@@ -1,0 +1,66 @@
+import logging
+import os
+import socket
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+
+from fairseq_cmpt import load
+from fairseq_cmpt.cli.arguments import add_model
+from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.translation.search import SearchOptions
+
+logger = logging.getLogger(__name__)
+
+_KEY_VARIABLE = "CMPT_API_KEY"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="0.0.0.0 serves other computers too (%(default)s)")
+    add("--port", type=_port, default=5000, metavar="N", help="0 takes any that is free (%(default)s)")
+    add("--api-key", metavar="KEY", help=f"that callers must send; ${_KEY_VARIABLE} hides it from ps (none)")
+    add("--beam", type=int, default=SearchOptions.beam, metavar="N", help="(%(default)s)")
+
+
+def run(args: Namespace) -> None:
+    uvicorn, *_ = [import_extra(name, "serve") for name in ("uvicorn", "fastapi", "python_multipart", "py3langid")]
+    from fairseq_cmpt.server.api import create_app
+    from fairseq_cmpt.server.gate import is_loopback
+    from fairseq_cmpt.server.service import Service
+
+    options = SearchOptions(beam=args.beam).checked()
+    api_key = os.environ.get(_KEY_VARIABLE) if args.api_key is None else args.api_key
+    if api_key == "":
+        raise UserError(f"the API key is empty; give one, or leave out both --api-key and {_KEY_VARIABLE}")
+    with _listening(args.host, args.port) as listener:
+        host, port = listener.getsockname()[:2]
+        service = Service(load(args.model, args.device).translator, options, lambda source, to: Handling())
+        app = create_app(service, api_key, is_private=is_loopback(host) and not api_key)
+        if not (is_loopback(host) or api_key):
+            logger.warning("anyone who can reach this computer can use the model; --api-key keeps others out")
+        # An address may hold the user's text, so uvicorn logs no requests.
+        config = uvicorn.Config(
+            app, access_log=False, log_level="critical", lifespan="off", ws="none", timeout_graceful_shutdown=5
+        )
+        shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        logger.info("serving %s at http://%s:%d (Ctrl-C ends it)", args.model, shown, port)
+        with suppress(KeyboardInterrupt):  # the usual way for a server to end
+            uvicorn.Server(config).run([listener])
+
+
+def _port(text: str) -> int:
+    if not 0 <= int(text) < 2**16:
+        raise ArgumentTypeError(f"must be from 0 to {2**16 - 1}, not {text}")
+    return int(text)
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (")[0]
+        raise UserError(f"cannot listen on {host}, port {port}: {cause}; choose another --port or --host") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer's body waits 40 ms for an ACK
+    return listener

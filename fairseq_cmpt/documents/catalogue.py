@@ -1,0 +1,52 @@
+"""A catalogue's untranslated messages. Finished ones, and other people's drafts, are left alone."""
+
+from collections.abc import Sequence
+
+from fairseq_cmpt.catalogues.base import BrokenMarkup, Catalogue, Entry
+from fairseq_cmpt.documents.base import Document, Filled, Segment
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import same_language, standard_tag
+from fairseq_cmpt.translation.results import Doubt, Result, Severity
+
+_BROKEN = Doubt("markup", "is left untranslated, as its translation broke its inline elements", Severity.FAULT)
+
+
+class CatalogueDocument(Document):
+    def __init__(self, catalogue: Catalogue, name: str, to: str) -> None:
+        stated = catalogue.target_language
+        if stated and not _agree(stated, to):
+            if any(any(entry.targets) for entry in catalogue.entries):
+                raise UserError(
+                    f"{name} holds translations into {stated:.20}, not {to}; "
+                    f"translate a template, or a catalogue for {to}"
+                )
+            stated = None
+        catalogue.set_target_language(stated or standard_tag(to).replace("-", "_"))
+        self._catalogue, self.source_language = catalogue, catalogue.source_language
+        self._gaps = {entry: gaps for entry in catalogue.entries if (gaps := self._gaps_in(entry))}
+        self.segments = list(dict.fromkeys(gap for gaps in self._gaps.values() for gap in gaps.values()))
+
+    def filled(self, results: Sequence[Result]) -> Filled:
+        found = dict(zip(self.segments, results, strict=True))
+        for entry, gaps in self._gaps.items():
+            forms = range(len(self._catalogue.form_sources(entry)))
+            try:
+                self._catalogue.fill(entry, [found[gaps[n]].text if n in gaps else entry.targets[n] for n in forms])
+            except BrokenMarkup:
+                for gap in gaps.values():
+                    found[gap] = found[gap]._replace(doubts=(_BROKEN, *found[gap].doubts))
+        return Filled(self._catalogue.text(), list(found.values()))
+
+    def _gaps_in(self, entry: Entry) -> dict[int, Segment]:
+        """By plural form."""
+        if entry.finished or not entry.source.strip():
+            return {}
+        sources = enumerate(self._catalogue.form_sources(entry))
+        return {form: Segment(entry.line, text) for form, text in sources if not any(entry.targets[form : form + 1])}
+
+
+def _agree(stated: str, to: str) -> bool:
+    """gettext may add a script or a variant after an @, which no model's code has."""
+    code, _, modifier = stated.partition("@")
+    script = {"latin": "Latn", "cyrillic": "Cyrl"}.get(modifier.lower())
+    return same_language(code.split(".")[0], to) if script is None else same_language(f"{code}_{script}", to)

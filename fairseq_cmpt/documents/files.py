@@ -1,0 +1,72 @@
+"""Translates a document on disk into another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fairseq_cmpt.catalogues.base import Catalogue
+from fairseq_cmpt.catalogues.formats import CATALOGUES, ending_of, read_catalogue, read_whole
+from fairseq_cmpt.documents.base import Segment
+from fairseq_cmpt.documents.formats import ENDINGS, open_document
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.outputs import text_output
+from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.text.languages import find_language
+from fairseq_cmpt.text.lines import STANDARD_INPUT, encoding_of, name_of
+from fairseq_cmpt.translation.results import Handling, Result
+from fairseq_cmpt.translation.search import SearchOptions
+from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
+
+
+def document_ending(source: Path, output: Path | None, languages: Sequence[str]) -> str | None:
+    """None for lines of text, which is also what `test.ts` holds for a model of Tsonga."""
+    ending = ending_of((output if source == STANDARD_INPUT and output else source).name)
+    return ending if ending in ENDINGS and ending[1:] not in ("txt", *languages) else None
+
+
+def translate_file(
+    translator: Translator,
+    source: Path,
+    output: Path | None,
+    to: str,
+    options: SearchOptions,
+    handling: Handling,
+    encoding: str = "utf-8",
+) -> list[tuple[Segment, Result]]:
+    """Writes `output` whole or not at all, and returns what was translated. Without `output`, to standard output."""
+    languages, to = translator.tokenizer.languages, translator.target_language(to)
+    ending = document_ending(source, output, languages) or ".txt"
+    if options.nbest > 1:
+        raise UserError(f"a {ending} file has room for one translation; drop --nbest")
+    content = read_whole(source)
+    document = open_document(content, name_of(source), to, encoding_of(source, encoding), ending)
+    stated = document.source_language and find_language(document.source_language, languages)
+    handling = replace(handling, source=handling.source or stated, html=document.is_html)
+    texts, results = [segment.text for segment in document.segments], list[Result]()
+    with text_output(output) as file, progress_bar("translating", len(texts), "segments") as bar:
+        if output:
+            _check_output(output, ending, content)
+        for start in range(0, len(texts), BLOCK_LINES):
+            results += translator.results(texts[start : start + BLOCK_LINES], to, options, handling)
+            bar.update(len(results) - start)
+        filled = document.filled(results)
+        file.write(filled.text)
+    return list(zip(document.segments, filled.results, strict=True))
+
+
+def _check_output(output: Path, ending: str, content: bytes) -> None:
+    """Refuses another format, and a catalogue that someone has worked on."""
+    written = ending_of(output.name)
+    if written in ENDINGS and written != ".txt" and CATALOGUES.get(written) is not CATALOGUES.get(ending):
+        raise UserError(f"a {ending} file stays one; name an output that ends in {ending}, not {output}")
+    if written in CATALOGUES and output.is_file() and output.stat().st_size:
+        lost = _finished(read_catalogue(output)) - _finished(CATALOGUES[ending](content, ""))
+        if lost:
+            raise UserError(
+                f"{output} has finished translations that the input lacks ({len(lost):,}); "
+                "fill its gaps by naming it as the input, or name another output"
+            )
+
+
+def _finished(catalogue: Catalogue) -> set[tuple[str, tuple[str, ...]]]:
+    return {(entry.source, entry.targets) for entry in catalogue.entries if entry.finished}

@@ -1,0 +1,1 @@
+"""`cmpt serve`: LibreTranslate's HTTP API, and one page."""

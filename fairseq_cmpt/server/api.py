@@ -1,0 +1,167 @@
+"""LibreTranslate's routes, and the page."""
+
+import asyncio
+from collections.abc import Sequence
+from importlib import resources
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from fairseq_cmpt.catalogues.formats import ending_of
+from fairseq_cmpt.documents.base import Document, PlainText, Segment
+from fairseq_cmpt.documents.formats import ENDINGS, open_document
+from fairseq_cmpt.documents.html import Html
+from fairseq_cmpt.pages.rendering import render
+from fairseq_cmpt.server.downloads import Downloads
+from fairseq_cmpt.server.gate import FILES, Gate, error_response
+from fairseq_cmpt.server.languages import Guess, name
+from fairseq_cmpt.server.parameters import MAX_CHARACTERS, Parameters
+from fairseq_cmpt.server.service import Service
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import find_language, standard_tag
+from fairseq_cmpt.translation.results import Result
+
+_PAGE_FILES = {"translator.css": "text/css", "translator.js": "text/javascript"}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src data:; base-uri 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+def create_app(service: Service, api_key: str | None, is_private: bool) -> FastAPI:
+    """`is_private` serves only this computer's own programs and pages."""
+    api, app = _Api(service, api_key), FastAPI(openapi_url=None)
+    for path, handler in {
+        "translate": api.translate,
+        "translate_file": api.translate_file,
+        "detect": api.detect,
+    }.items():
+        app.add_route(f"/{path}", handler, ["POST"])
+    app.add_route("/suggest", _refuse_suggestion, ["POST"])
+    app.add_route("/download_file/{key}", api.download_file)
+    fixed = {
+        "": Response(api.page(), headers=_PAGE_HEADERS, media_type="text/html"),
+        "languages": JSONResponse(service.languages.listed()),
+        "frontend/settings": JSONResponse(api.settings()),
+        "health": JSONResponse({"status": "ok"}),
+    }
+    for file, kind in _PAGE_FILES.items():
+        content = resources.files("fairseq_cmpt.pages").joinpath(file).read_bytes()
+        fixed[file] = Response(content, headers=_PAGE_HEADERS, media_type=kind)
+    for path, response in fixed.items():
+        app.add_route(f"/{path}", response, ["GET", "POST"])  # type: ignore[arg-type]
+    app.exception_handler(HTTPException)(lambda _, error: error_response(error))
+    app.add_middleware(Gate, is_private=is_private)
+    app.add_middleware(CORSMiddleware, allow_origins=["*"], allow_methods=["GET", "POST"], allow_headers=["*"])
+    return app
+
+
+class _Api:
+    def __init__(self, service: Service, api_key: str | None) -> None:
+        self._service, self._languages, self._api_key = service, service.languages, api_key
+        self._downloads = Downloads()
+
+    async def translate(self, request: Request) -> Response:
+        given = await Parameters.of(request, self._api_key)
+        texts, (source, to), alternatives = given.texts(), self._direction(given), given.alternatives()
+        if (kind := given.word("format", "text")) not in ("text", "html"):
+            raise UserError(f"{kind} format is not supported")
+        documents = [Html(text, to) if kind == "html" else PlainText(text) for text in texts]
+        guesses = [] if source else list(map(self._detect, documents))
+        sources = [source] * len(texts) if source else [self._languages.source_of(one, to) for one in guesses]
+        found = await self._service.translate(documents, sources, to, request.is_disconnected, alternatives + 1)
+        ranked = [_ranked(one, results, alternatives + 1) for one, results in zip(documents, found, strict=True)]
+        answer: dict[str, list[Any]] = {"translatedText": [best for best, *_ in ranked]}
+        if guesses:
+            answer["detectedLanguage"] = [_detected(best) for best, *_ in guesses]
+        if alternatives:
+            answer["alternatives"] = [others for _, *others in ranked]
+        if given.wants_doubts:
+            best = ([ranks[0] for ranks in results] for results in found)
+            answer["doubts"] = [_doubts(one.segments, results) for one, results in zip(documents, best, strict=True)]
+        return JSONResponse(answer if given.is_list else {key: values[0] for key, values in answer.items()})
+
+    async def translate_file(self, request: Request) -> Response:
+        given = await Parameters.of(request, self._api_key)
+        (file_name, content), (source, to) = given.file(), self._direction(given)
+        if not file_name.lower().endswith(ENDINGS):
+            raise UserError(f"Invalid request: file format not supported; send one of {', '.join(ENDINGS)}")
+        document = await asyncio.to_thread(open_document, content, file_name, to)
+        stated = document.source_language and find_language(document.source_language, self._languages.sources)
+        source = source or stated or self._languages.source_of(self._detect(document), to)
+        (found,) = await self._service.translate([document], [source], to, request.is_disconnected)
+        filled = await asyncio.to_thread(document.filled, [ranks[0] for ranks in found])
+        ending = ending_of(file_name)
+        key = self._downloads.add(
+            f"{file_name[: -len(ending)]}_{to}{'.po' if ending == '.pot' else ending}", filled.text.encode()
+        )
+        answer: dict[str, Any] = {"translatedFileUrl": f"{request.base_url}download_file/{quote(key, safe='')}"}
+        if given.wants_doubts:
+            answer |= {"segments": len(document.segments), "doubts": _doubts(document.segments, filled.results)}
+        return JSONResponse(answer)
+
+    async def download_file(self, request: Request) -> Response:
+        return self._downloads.response(request.path_params["key"])
+
+    async def detect(self, request: Request) -> Response:
+        given = await Parameters.of(request, self._api_key)
+        return JSONResponse(list(map(_detected, self._languages.detect("\n".join(given.texts())))))
+
+    def settings(self) -> dict[str, Any]:
+        target = self._languages.targets[0]
+        return {
+            "charLimit": MAX_CHARACTERS,
+            "frontendTimeout": 500,
+            "apiKeys": bool(self._api_key),
+            "keyRequired": bool(self._api_key),
+            "suggestions": False,
+            "filesTranslation": True,
+            "supportedFilesFormat": ENDINGS,
+            "language": {
+                "source": {"code": "auto", "name": "Auto Detect"},
+                "target": {"code": standard_tag(target), "name": name(target)},
+            },
+        }
+
+    def page(self) -> str:
+        languages = self._languages.for_page()
+        return render("translator.html", languages=languages, settings=self.settings(), megabytes=FILES.megabytes)
+
+    def _direction(self, given: Parameters) -> tuple[str | None, str]:
+        """The source is None where it is to be detected."""
+        source, target = given.word("source"), given.word("target")
+        return None if source == "auto" else self._languages.source(source), self._languages.target(target)
+
+    def _detect(self, document: Document) -> list[Guess]:
+        return self._languages.detect("\n".join(segment.text for segment in document.segments[:200]))
+
+
+async def _refuse_suggestion(_: Request) -> Response:
+    raise HTTPException(403, "Suggestions are disabled on this server.")
+
+
+def _ranked(document: Document, results: list[list[Result]], count: int) -> list[str]:
+    """The different translations of a whole text. The nth joins the nth of each of its segments."""
+    by_rank = ([ranks[min(rank, len(ranks) - 1)] for ranks in results] for rank in range(count))
+    return list(dict.fromkeys(document.filled(chosen).text for chosen in by_rank))
+
+
+def _detected(guess: Guess) -> dict[str, Any]:
+    return {"confidence": float(round(100 * guess.share)), "language": standard_tag(guess.language)}
+
+
+def _doubts(segments: Sequence[Segment], results: Sequence[Result]) -> list[dict[str, Any]]:
+    """The gravest first."""
+    found = [(line, doubt) for (line, _), result in zip(segments, results, strict=True) for doubt in result.doubts]
+    return [
+        {"line": line, "kind": doubt.kind, "severity": doubt.severity.name.lower(), "reason": doubt.reason}
+        for line, doubt in sorted(found, key=lambda item: -item[1].severity)
+    ]

@@ -1,0 +1,77 @@
+"""Translates the segments of concurrent requests together, and in turns, so that no long one holds up the short."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+How = TypeVar("How", bound=Hashable)
+Answer = TypeVar("Answer")
+
+_ROUND_CHARACTERS = 8000  # enough for full batches, and little enough to wait for
+
+
+@dataclass(eq=False)
+class _Job(Generic[How, Answer]):
+    texts: Sequence[str]
+    how: How
+    is_abandoned: Callable[[], Awaitable[bool]]
+    done: asyncio.Future[list[Answer]]
+    answers: list[Answer] = field(default_factory=list)
+
+    def next_texts(self, characters: int) -> Sequence[str]:
+        """At least one."""
+        start = end = len(self.answers)
+        while end < len(self.texts) and (end == start or characters > 0):
+            characters, end = characters - len(self.texts[end]), end + 1
+        return self.texts[start:end]
+
+
+class Batcher(Generic[How, Answer]):
+    """Nobody waits for company: a round takes whatever has arrived during the last one."""
+
+    def __init__(self, work: Callable[[list[str], How], list[Answer]]) -> None:
+        self._work, self._thread = work, ThreadPoolExecutor(1, "translator")
+        self._jobs: list[_Job[How, Answer]] = []
+        self._rounds: asyncio.Task[None] | None = None
+
+    async def answers(
+        self, texts: Sequence[str], how: How, is_abandoned: Callable[[], Awaitable[bool]]
+    ) -> list[Answer]:
+        """One for each text. Only texts with an equal `how` share a round. Raises what the work raises."""
+        if not texts:
+            return []
+        job = _Job[How, Answer](texts, how, is_abandoned, asyncio.get_running_loop().create_future())
+        self._jobs.append(job)
+        if self._rounds is None or self._rounds.done():
+            self._rounds = asyncio.create_task(self._work_off())
+        return await job.done
+
+    async def _work_off(self) -> None:
+        while self._jobs:
+            how = self._jobs[0].how
+            alike = [job for job in self._jobs if job.how == how]
+            self._jobs = [job for job in self._jobs if job.how != how]
+            await self._round(alike)
+            for job in alike:
+                if not job.done.done() and await job.is_abandoned() and not job.done.done():
+                    job.done.set_exception(ConnectionAbortedError())
+            self._jobs += [job for job in alike if not job.done.done()]
+
+    async def _round(self, jobs: list[_Job[How, Answer]]) -> None:
+        shares = [job.next_texts(_ROUND_CHARACTERS // len(jobs)) for job in jobs]
+        texts = [text for share in shares for text in share]
+        try:
+            answers = iter(await asyncio.wrap_future(self._thread.submit(self._work, texts, jobs[0].how)))
+        except Exception as error:
+            for job in jobs:
+                if len(jobs) > 1:  # one caller's text must not fail the others
+                    await self._round([job])
+                elif not job.done.done():
+                    job.done.set_exception(error)
+            return
+        for job, share in zip(jobs, shares, strict=True):
+            job.answers += [next(answers) for _ in share]
+            if len(job.answers) == len(job.texts) and not job.done.done():
+                job.done.set_result(job.answers)

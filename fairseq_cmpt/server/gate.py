@@ -1,0 +1,128 @@
+"""What every request goes through: the limits, who may call, and errors in LibreTranslate's form."""
+
+import asyncio
+import logging
+import traceback
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fairseq_cmpt.support.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 60  # for a body to arrive
+_DISCARDING_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Limit:
+    megabytes: int  # of one body
+    at_once: int  # requests, whether arriving, waiting or being translated
+
+
+TEXTS, FILES = Limit(megabytes=1, at_once=128), Limit(megabytes=5, at_once=4)
+
+
+class Gate:
+    """`is_private` keeps out web sites, which a browser on this computer would otherwise let call the server."""
+
+    def __init__(self, app: ASGIApp, is_private: bool) -> None:
+        self._app, self._is_private = app, is_private
+        self._inside: Counter[Limit] = Counter()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._admit(scope, receive, send)
+            return
+        except ConnectionAbortedError:
+            return
+        except HTTPException as error:
+            response = error_response(error)
+        except UserError as error:
+            response = error_response(HTTPException(400, str(error)))
+        except Exception as error:
+            # Its message may quote the user's text.
+            logger.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)).rstrip())
+            response = error_response(HTTPException(500, "Cannot translate text: the server's log says why"))
+        await response(scope, receive, send)
+
+    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        if self._is_private and not _is_from_here(headers):
+            raise HTTPException(403, "This server is only for its own computer. For others, start it with --api-key")
+        if scope["method"] != "POST":
+            await self._app(scope, receive, send)
+            return
+        limit = FILES if scope["path"].endswith("/translate_file") else TEXTS
+        if self._inside[limit] >= limit.at_once:
+            await _discard_body(headers, receive)
+            raise HTTPException(429, f"Slowdown: {limit.at_once} requests are waiting", {"Retry-After": "1"})
+        self._inside[limit] += 1
+        try:
+            try:
+                unread = [await asyncio.wait_for(_body(headers, receive, limit), _PATIENCE_SECONDS)]
+            except asyncio.TimeoutError:
+                raise HTTPException(408, f"The request took over {_PATIENCE_SECONDS} seconds to arrive") from None
+
+            async def receive_again() -> Message:
+                return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+            await self._app(scope, receive_again, send)
+        finally:
+            self._inside[limit] -= 1
+
+
+def error_response(error: HTTPException) -> JSONResponse:
+    message = error.detail.encode(errors="replace").decode()
+    return JSONResponse({"error": message}, error.status_code, error.headers)
+
+
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        return ip_address(host or "").is_loopback
+    return f".{host}".endswith(".localhost")
+
+
+def _is_from_here(headers: Headers) -> bool:
+    """Programs send no origin, and desktop apps and browser extensions one with a scheme of their own."""
+    try:
+        host, origin = urlsplit("//" + headers.get("host", "localhost")), urlsplit(headers.get("origin", "app://"))
+    except ValueError:
+        return False
+    return is_loopback(host.hostname) and (origin.scheme not in ("http", "https", "") or is_loopback(origin.hostname))
+
+
+async def _body(headers: Headers, receive: Receive, limit: Limit) -> bytes:
+    body, most, more = bytearray(), limit.megabytes * 10**6, True
+    size = int(headers.get("content-length", 0))
+    while more and size <= most:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ConnectionAbortedError
+        body += message.get("body", b"")
+        more, size = message.get("more_body", False), len(body)
+    if size > most:
+        if more:
+            await _discard_body(headers, receive)
+        raise HTTPException(413, f"Invalid request: it is larger than {limit.megabytes} MB; send it in parts")
+    return bytes(body)
+
+
+async def _discard_body(headers: Headers, receive: Receive) -> None:
+    """Most clients read no answer until they have sent everything, and would only see a broken connection."""
+
+    async def discard() -> None:
+        while (await receive()).get("more_body"):
+            pass
+
+    if "expect" not in headers:
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(discard(), _DISCARDING_SECONDS)

@@ -1,0 +1,138 @@
+"""A model's languages under the codes and names that clients use, and which of them a text is in."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import regex
+from babel import Locale, UnknownLocaleError
+
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import find_language, identify, is_right_to_left, scripts_of, standard_tag
+
+_ROMANISED = {"bo_latn": "Tibetan (Wylie)", "ug_latn": "Uyghur (Latin)"}  # the translator converts these
+_LIBRETRANSLATES_CODES = {"zt": "zh_hant", "pb": "pt_br"}
+_OWN_NAMES = {"mn": "ᠮᠣᠩᠭᠣᠯ"}  # CLDR's is Cyrillic
+_SAMPLE_CHARACTERS = 2000
+_NO_WORDS = re.compile(r"<[^<>]*>|&#?\w+;|\{\w*\}|%[\w(][\w)$]*|\b(?:https?://|www\.)\S+", re.ASCII)
+_LATIN_WEIGHT = 0.2  # names in Latin letters stand in every script's text, and take more letters to a word
+
+
+class Guess(NamedTuple):
+    language: str  # the model's code
+    share: float
+
+
+class Languages:
+    def __init__(self, card: ModelCard) -> None:
+        self._known = card.tokenizer.languages
+        self.targets = card.targets or self._known
+        self.sources = {*self._known, *(code for code in _ROMANISED if code[:2] in self._known)}
+        self._by_script: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for language in self._known:
+            self._by_script[_scripts(language)].append(language)
+        self._letters = {
+            scripts: regex.compile("[" + "".join(rf"\p{{Script={one}}}" for one in scripts) + r"](?<=[\p{L}\p{M}])")
+            for scripts in self._by_script
+        }
+        self._identifier: Any = _identifier() if any(len(alike) > 1 for alike in self._by_script.values()) else None
+
+    def source(self, code: str) -> str:
+        """The model's code for a client's."""
+        if found := find_language(_LIBRETRANSLATES_CODES.get(code, code[:40]), self.sources):
+            return found
+        raise UserError(f"{code[:40]} is not supported")
+
+    def target(self, code: str) -> str:
+        if (language := self.source(code)) not in self.targets:
+            written = ", ".join(map(standard_tag, self.targets))
+            raise UserError(f"{name(language)} ({code}) is not available as a target language; choose from {written}")
+        return language
+
+    def listed(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "code": standard_tag(language),
+                "name": name(language),
+                "targets": sorted(standard_tag(to) for to in self.targets if to != language.removesuffix("_latn")),
+            }
+            for language in sorted(self.sources, key=name)
+        ]
+
+    def for_page(self) -> list[dict[str, Any]]:
+        """Also with each one's name for itself, and how its script runs."""
+        return [
+            {
+                "code": standard_tag(language),
+                "name": name(language),
+                "ownName": _own_name(language),
+                "isTarget": language in self.targets,
+                "flow": "vertical"
+                if "Mong" in scripts_of(language)
+                else "rtl"
+                if is_right_to_left(language)
+                else "ltr",
+            }
+            for language in sorted(self.sources, key=name)
+        ]
+
+    def detect(self, text: str) -> list[Guess]:
+        """The likeliest first, and at least one. The script decides, and among languages of one script, py3langid."""
+        sample = _NO_WORDS.sub(" ", text[:_SAMPLE_CHARACTERS])
+        weights: dict[str, float] = {}
+        for scripts, alike in self._by_script.items():
+            if letters := len(self._letters[scripts].findall(sample)):
+                for language, share in self._shares(alike, sample).items():
+                    weights[language] = letters * share * (_LATIN_WEIGHT if scripts == ("Latn",) else 1)
+        total = sum(weights.values())
+        guesses = [Guess(language, weight / total) for language, weight in weights.items() if weight > total / 300]
+        guesses.sort(key=lambda guess: -guess.share)
+        return guesses or [Guess(min(self._known, key=lambda language: language in self.targets), 0)]
+
+    def source_of(self, guesses: list[Guess], to: str) -> str:
+        """A text that is mostly in the target language may still have lines in another script."""
+        others = (one.language for one in guesses if _scripts(one.language) != _scripts(to) or one is guesses[0])
+        return next((language for language in others if language != to), to)
+
+    def _shares(self, alike: list[str], sample: str) -> dict[str, float]:
+        """Languages that py3langid does not know share what it gives to none of the model's."""
+        if len(alike) == 1:
+            return {alike[0]: 1}
+        ranks = dict(self._identifier.rank(sample))
+        known = {language: ranks[base] for language in alike if (base := identify(language).base) in ranks}
+        rest = max(1 - sum(known.values()), 0) / max(len(alike) - len(known), 1)
+        shares = {language: known.get(language, rest) + 1e-30 for language in alike}
+        total = sum(shares.values())
+        return {language: share / total for language, share in shares.items()}
+
+
+def name(language: str) -> str:
+    """In English."""
+    english, known = Locale("en"), identify(language)
+    if language in _ROMANISED or known.base not in english.languages:
+        return _ROMANISED.get(language, language)
+    details = [
+        english.scripts.get(tag.title()) or english.territories.get(tag.upper()) or tag
+        for tag in language.split("_")[1:]
+    ]
+    return english.languages[known.base] + (f" ({', '.join(details)})" if details else "")
+
+
+def _own_name(language: str) -> str:
+    with suppress(UnknownLocaleError, ValueError):
+        return _OWN_NAMES.get(language) or ("_" not in language and Locale.parse(language).language_name) or ""
+    return ""
+
+
+def _scripts(language: str) -> tuple[str, ...]:
+    """Where a code tells nothing for sure, the likeliest. Chinese, Japanese and Korean count as one script's."""
+    scripts = scripts_of(language) or scripts_of(f"und_{identify(language).script or 'latn'}".lower())
+    return ("Hani", "Hira", "Kana", "Hang") if "Hani" in scripts else scripts or ("Latn",)
+
+
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

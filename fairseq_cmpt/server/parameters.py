@@ -1,0 +1,117 @@
+"""A request's parameters, from JSON, a form or the address, with LibreTranslate's words for what is wrong."""
+
+import json
+import re
+import secrets
+from typing import Any
+from urllib.parse import parse_qsl
+
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import Request
+
+from fairseq_cmpt.server.gate import FILES
+from fairseq_cmpt.support.errors import UserError
+
+MAX_CHARACTERS, MAX_TEXTS, MAX_ALTERNATIVES = 50_000, 1000, 10
+_NAMES = ("q", "source", "target", "format", "alternatives", "api_key", "doubts", "file")
+_MAX_FIELDS = MAX_TEXTS + 100
+_NO_TEXT = re.compile("[\ud800-\udfff]")
+
+
+class _InMemoryParser(MultiPartParser):
+    spool_max_size = FILES.megabytes * 10**6  # users' files never touch the disk
+
+
+class Parameters:
+    def __init__(self, values: dict[str, Any]) -> None:
+        self._values = {name: values[name] for name in _NAMES if values.get(name) is not None}
+
+    @classmethod
+    async def of(cls, request: Request, api_key: str | None) -> "Parameters":
+        """Refuses a request without `api_key`, if there is one."""
+        parameters = cls({**request.query_params, **await _body_values(request)})
+        if api_key and not (given := parameters.word("api_key", "")):
+            raise UserError("Please contact the server operator to get an API key")
+        if api_key and not secrets.compare_digest(given.encode(errors="replace"), api_key.encode()):
+            raise HTTPException(403, "Invalid API key")
+        return parameters
+
+    def word(self, name: str, default: str | None = None) -> str:
+        value = self._values.get(name) or default
+        if value is None:
+            raise _invalid(f"missing {name} parameter")
+        if not isinstance(value, str) or len(value) > 1000:
+            raise _invalid(f"{name} parameter is not a short string")
+        return value
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self._values.get("q"), list)
+
+    def texts(self) -> list[str]:
+        if not (value := self._values.get("q")):
+            raise _invalid("missing q parameter")
+        texts = value if self.is_list else [value]
+        if not all(isinstance(text, str) and not _NO_TEXT.search(text) for text in texts):
+            raise _invalid("q parameter is not a text, or a list of texts")
+        for size, limit in ((len(texts), MAX_TEXTS), (sum(map(len, texts)), MAX_CHARACTERS)):
+            if size > limit:
+                raise _invalid(f"request ({size}) exceeds text limit ({limit})")
+        return texts
+
+    def alternatives(self) -> int:
+        try:
+            count = max(int(self._values.get("alternatives") or 0), 0)
+        except (ValueError, TypeError, OverflowError):
+            raise _invalid("alternatives parameter is not a number") from None
+        if count > MAX_ALTERNATIVES:
+            raise _invalid(f"alternatives parameter must be <= {MAX_ALTERNATIVES}")
+        return count
+
+    @property
+    def wants_doubts(self) -> bool:
+        return self._values.get("doubts") in (True, "true", "True", "1")
+
+    def file(self) -> tuple[str, bytes]:
+        """Its name, without any folder, and its content."""
+        if not isinstance(upload := self._values.get("file"), UploadFile):
+            raise _invalid("missing file parameter")
+        if not upload.filename:
+            raise _invalid("empty file")
+        return re.split(r"[/\\]", upload.filename)[-1][-200:], upload.file.read()
+
+
+def _invalid(cause: str) -> UserError:
+    return UserError(f"Invalid request: {cause}")
+
+
+async def _body_values(request: Request) -> dict[str, Any]:
+    kind = request.headers.get("content-type", "").lower()
+    if kind.startswith("multipart/form-data"):
+        try:
+            form = await _InMemoryParser(request.headers, request.stream(), max_files=1, max_fields=_MAX_FIELDS).parse()
+        except MultiPartException as error:
+            raise _invalid(error.message) from None
+        return _form_values(form.multi_items())
+    body = await request.body()
+    # curl and fetch call a body a form or plain text, unless they are told otherwise.
+    if "json" in kind or body.lstrip().startswith(b"{"):
+        try:
+            values = json.loads(body)
+        except (ValueError, RecursionError):
+            values = None
+        if not isinstance(values, dict):
+            raise UserError("Invalid JSON format")
+        return values
+    try:
+        return _form_values(parse_qsl(body.decode(), errors="strict", max_num_fields=_MAX_FIELDS))
+    except ValueError:
+        raise _invalid(f"the form is not in UTF-8, or has over {MAX_TEXTS} texts") from None
+
+
+def _form_values(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A form holds a list by repeating `q`."""
+    texts = [value for name, value in items if name == "q"]
+    return dict(items) | ({"q": texts} if len(texts) > 1 else {})
