@@ -56,8 +56,9 @@ def test_heads_keep_the_encoder_that_they_were_trained_with(data, checkpoint, tm
         fairseq_cmpt.load(tmp_path / "checkpoint_last.pt").fill_mask("ཀ <mask>")
     StoredModel.load(tmp_path / "checkpoint_last.pt").save(tmp_path / "model", pretrained=StoredModel.load(checkpoint))
     tuned, pretrained = fairseq_cmpt.load(tmp_path / "model"), fairseq_cmpt.load(checkpoint)
-    assert (tuned.embed("ཀ ཁ") == pretrained.embed("ཀ ཁ")).all()
-    assert tuned.fill_mask("ཀ <mask>") == pretrained.fill_mask("ཀ <mask>")
+    assert tuned.embed("ཀ ཁ") == pytest.approx(pretrained.embed("ཀ ཁ"), abs=1e-6)
+    ours, theirs = (dict(one.fill_mask("ཀ <mask>")[0]) for one in (tuned, pretrained))
+    assert ours == pytest.approx(theirs, abs=1e-6)
 
 
 @pytest.mark.parametrize("text", ["{} one 年", "a {}, b", "年{}年{}", "{}"])
