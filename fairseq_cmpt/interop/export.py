@@ -15,7 +15,7 @@ from fairseq_cmpt.support.storage import new_folder
 def export(model: Path, out: Path, format: str, quantization: str = "float32", overwrite: bool = False) -> None:
     if quantization != "float32" and format != "ctranslate2":
         raise UserError("--quantization needs --format ctranslate2")
-    stored, origin = StoredModel.load(model), Origin.load(model)
+    stored, origin, usage = StoredModel.load(model), Origin.load(model), None
     if format == "cmpt":
         return stored.save(out, overwrite, origin=origin)
     if format == "ctranslate2":
@@ -25,5 +25,5 @@ def export(model: Path, out: Path, format: str, quantization: str = "float32", o
             stored.card.save(folder)
     else:
         with new_folder(out, "Hugging Face export", overwrite) as folder:
-            write_huggingface(stored, folder)
-    describe(out, stored.card, origin, format)
+            usage = write_huggingface(stored, folder)
+    describe(out, stored.card, origin, format, usage)

@@ -1,117 +1,141 @@
-"""Exports to a BART folder that stock `transformers` loads, with no custom code."""
+"""Exports to a folder that stock `transformers` loads, with no custom code."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
 from torch.nn import functional as F
 
+from fairseq_cmpt.interop.to_tokenizers import their_names, their_tokenizer
+from fairseq_cmpt.nn.config import VOCABULARY_TABLES, NetworkConfig
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.text import normalization
-from fairseq_cmpt.text.tokenizer import SPACE_MARK, Tokenizer
+from fairseq_cmpt.text.listed import ListedTokenizer
 
-# Ends a word after the "<" of anything spelled like a control token or a byte, so that it stays text.
-_CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
+logger = logging.getLogger(__name__)
+
+# Each class, and the rows before the first in its tables of positions. M2M-100 computes its own.
+_POSITION_OFFSETS = {"Bart": 2, "MBart": 2, "Marian": 0, "Blenderbot": 0, "M2M100": None}
+_ACTIVATIONS = {"gelu_tanh": "gelu_new"}
+_PROBED_PIECES = 200
 
 
-def write_huggingface(stored: StoredModel, folder: Path) -> None:
-    transformers = import_extra("transformers", "huggingface")
-    config, tokenizer, weights = stored.card.config, stored.card.translating_tokenizer(), stored.as_bart()
-    positions = max(config.encoder.max_positions, config.decoder.max_positions)
-    language = (stored.card.targets or tokenizer.languages)[0]
-    start, *forced = tokenizer.target_frame(language).before
-    if tokenizer.transforms or tokenizer.source_frame(language) != tokenizer.source_frame() or len(forced) > 1:
+def write_huggingface(stored: StoredModel, folder: Path) -> str:
+    """Returns Python code that translates with it."""
+    transformers, card = import_extra("transformers", "huggingface"), stored.card
+    config, tokenizer = card.config, ListedTokenizer.of(card.translating_tokenizer())
+    source, target = card.example_direction()
+    start, *forced = tokenizer.target_frame(target).before
+    if tokenizer.transforms or len(forced) > 1:
         raise UserError("transformers cannot prepare text as this model needs; use --format ctranslate2")
-    writable = {index for to in stored.card.targets or [language] for index in stored.card.writable_ids(to)}
-    token_ids = {
-        "bos_token_id": tokenizer.bos,
-        "pad_token_id": tokenizer.pad,
-        "eos_token_id": tokenizer.eos,
-        "decoder_start_token_id": start,
-    }
-    sizes: dict[str, int] = {}
-    for name, stack in (("encoder", config.encoder), ("decoder", config.decoder)):
-        sizes |= {f"{name}_layers": stack.layers, f"{name}_ffn_dim": stack.feed_forward}
-        sizes[f"{name}_attention_heads"] = stack.heads
-        # BART has one number of positions for both stacks.
-        table = f"{name}.embed_positions.weight"
-        weights[table] = F.pad(weights[table], (0, 0, 0, positions - stack.max_positions))
+    kind, theirs = _class_of(config), their_tokenizer(transformers, tokenizer, folder, source)
+    theirs.model_max_length = config.encoder.max_positions
+    theirs.save_pretrained(folder)
+    _warn_if_it_cuts_otherwise(theirs, tokenizer)
 
-    _tokenizer(transformers, tokenizer, config.encoder.max_positions).save_pretrained(folder)
-    transformers.BartConfig(
-        architectures=["BartForConditionalGeneration"],
-        vocab_size=config.vocabulary_size,
-        d_model=config.width,
-        max_position_embeddings=positions,
-        dropout=config.dropout,
-        **sizes,
-        **token_ids,
-    ).save_pretrained(folder)
+    token_ids = {f"{name}_token_id": getattr(tokenizer, name) for name in ("bos", "pad", "eos")}
+    token_ids["decoder_start_token_id"] = start
+    getattr(transformers, f"{kind}Config")(**_settings(config, kind), **token_ids).save_pretrained(folder)
+    # Of an imported model's many languages, none is the default.
+    has_default = card.imported is None or len(card.targets) <= 1 or bool(card.sources)
+    writable = {index for to in card.targets or [target] if to in card.shortlists for index in card.writable_ids(to)}
+    if not card.shortlists or {*card.targets} - card.shortlists.keys():
+        writable = {*range(len(tokenizer))} - {*tokenizer.banned_ids}
     transformers.GenerationConfig(
         num_beams=5,
         max_length=config.decoder.max_positions,
-        forced_bos_token_id=forced[0] if forced else None,
-        suppress_tokens=[i for i in range(tokenizer.mask if forced else len(tokenizer)) if i not in writable],
+        forced_bos_token_id=forced[0] if forced and has_default else None,
+        forced_eos_token_id=tokenizer.eos if card.imported and kind != "M2M100" else None,  # as the originals have it
+        suppress_tokens=sorted({*range(len(tokenizer))} - writable - {*forced, *(tokenizer.tags if forced else ())}),
         **token_ids,
     ).save_pretrained(folder)
-    state = {f"model.{name}": weight for name, weight in weights.items()}
-    state["final_logits_bias"] = weights["shared.weight"].new_zeros(1, config.vocabulary_size)
-    write_weights(state, folder)
+    write_weights(_state(stored, kind), folder)
+    return _usage(card, tokenizer, theirs)
 
 
-def _tokenizer(transformers: Any, tokenizer: Tokenizer, max_length: int) -> Any:
-    from tokenizers import Regex, decoders, models, pre_tokenizers, processors
-    from tokenizers import Tokenizer as TheirTokenizer
-
-    model = import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface").ModelProto.FromString(tokenizer.model)
-    if model.trainer_spec.model_type != model.trainer_spec.UNIGRAM:
-        raise UserError("only a unigram vocabulary exports to Hugging Face; use --format ctranslate2")
-    pieces = [(model.pieces[index].piece, model.pieces[index].score) for index in tokenizer.text_piece_ids]
-    specials, controls = tokenizer.symbols[: tokenizer.first_piece], tokenizer.symbols[tokenizer.mask :]
-    scored = [*((symbol, 0.0) for symbol in specials), *pieces, *((symbol, 0.0) for symbol in controls)]
-
-    theirs = TheirTokenizer(models.Unigram(scored, tokenizer.unk, byte_fallback=bool(tokenizer.byte_ids)))
-    theirs.normalizer = _normalizer(tokenizer, model.normalizer_spec)
-    theirs.pre_tokenizer = pre_tokenizers.Split(Regex(_CONTROL_LOOKALIKE), "merged_with_previous")
-    before, after = ([tokenizer.symbols[index] for index in ids] for ids in tokenizer.source_frame())
-    theirs.post_processor = processors.TemplateProcessing(
-        single=[*before, "$A", *after], special_tokens=[(symbol, tokenizer.ids[symbol]) for symbol in {*before, *after}]
-    )
-    added_prefix = decoders.Strip(" ", left=int(model.normalizer_spec.add_dummy_prefix))
-    theirs.decoder = decoders.Sequence(
-        [decoders.Replace(SPACE_MARK, " "), decoders.ByteFallback(), decoders.Fuse(), added_prefix]
-    )
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=theirs,
-        **dict(zip(("bos_token", "pad_token", "eos_token", "unk_token"), specials, strict=True)),
-        mask_token=controls[0],
-        extra_special_tokens=controls[1:],
-        split_special_tokens=True,
-        clean_up_tokenization_spaces=False,
-        model_max_length=max_length,
-        model_input_names=["input_ids", "attention_mask"],
-    )
+def _class_of(config: NetworkConfig) -> str:
+    """The one that computes the same."""
+    if config.encoder.pre_norm != config.decoder.pre_norm:
+        raise UserError("transformers has no model with only one pre-norm stack; use --format ctranslate2")
+    if not config.encoder.pre_norm:
+        return "Bart" if config.embedding_norm else "Marian"
+    if config.embedding_norm:
+        return "MBart"
+    return "M2M100" if config.positions == "fairseq" and not config.output_bias else "Blenderbot"
 
 
-def _normalizer(tokenizer: Tokenizer, sentencepiece: Any) -> Any:
-    """Our rules, then SentencePiece's own."""
-    from tokenizers import Regex
-    from tokenizers.normalizers import NFC, Precompiled, Prepend, Replace, Sequence
-
-    def squeeze(spaces: str) -> list[Any]:
-        return [Replace(Regex(spaces), " "), Replace(Regex(r"\A | \z"), "")]
-
-    rules: dict[str, list[Any]] = {
-        "uyghur": [Replace(chr(code), letters) for code, letters in normalization.PRESENTATION_FORMS.items()],
-        "mongolian": [Replace(Regex(normalization.SUFFIX_SEPARATOR.pattern), "\u202f")],
-        "nfc": [NFC()],
-        "spaces": squeeze(normalization.SPACES.pattern),
+def _settings(config: NetworkConfig, kind: str) -> dict[str, Any]:
+    settings = {
+        "architectures": ["MarianMTModel" if kind == "Marian" else f"{kind}ForConditionalGeneration"],
+        "vocab_size": config.vocabulary_size,
+        "d_model": config.width,
+        "max_position_embeddings": max(config.encoder.max_positions, config.decoder.max_positions),
+        "activation_function": _ACTIVATIONS.get(config.activation, config.activation),
+        "scale_embedding": config.scales_embeddings,
+        "tie_word_embeddings": config.shares_embeddings and config.ties_output,
+        "dropout": config.dropout,
+        "attention_dropout": config.attention_dropout,
     }
-    steps = [step for rule in tokenizer.normalization for step in rules[rule]]
-    if sentencepiece.precompiled_charsmap:
-        steps.append(Precompiled(sentencepiece.precompiled_charsmap))
-    if sentencepiece.remove_extra_whitespaces:
-        steps += squeeze(" +")
-    if sentencepiece.add_dummy_prefix:
-        steps.append(Prepend(" "))
-    return Sequence([*steps, Replace(" ", SPACE_MARK)])
+    for name, stack in config.stacks.items():
+        sizes = {"layers": stack.layers, "ffn_dim": stack.feed_forward, "attention_heads": stack.heads}
+        settings |= {f"{name}_{size}": value for size, value in (sizes | {"layerdrop": 0.0}).items()}
+    if kind == "Marian":
+        settings["share_encoder_decoder_embeddings"] = config.shares_embeddings and config.ties_output
+    return settings | ({"encoder_no_repeat_ngram_size": 0} if kind == "Blenderbot" else {})
+
+
+def _state(stored: StoredModel, kind: str) -> dict[str, Tensor]:
+    config, weights = stored.card.config, stored.as_bart()
+    tables = {name: weights.pop(name) for name in VOCABULARY_TABLES if name in weights}
+    positions, offset = max(config.encoder.max_positions, config.decoder.max_positions), _POSITION_OFFSETS[kind]
+    for name, stack in config.stacks.items():
+        table = weights.pop(f"{name}.embed_positions.weight")[config.position_offset :]
+        if offset is not None:  # and both stacks have one number of positions
+            weights[f"{name}.embed_positions.weight"] = F.pad(table, (0, 0, offset, positions - stack.max_positions))
+    state, is_tied = (
+        {f"model.{name}": weight for name, weight in weights.items()},
+        config.output_table == "shared.weight",
+    )
+    if is_tied or kind != "Marian":
+        state["model.shared.weight"] = tables["shared.weight"]
+    if not is_tied:
+        state["model.encoder.embed_tokens.weight"] = tables["shared.weight"]
+        state["model.decoder.embed_tokens.weight"] = tables[config.target_table]
+        state["lm_head.weight"] = tables[config.output_table]
+    if kind != "M2M100":
+        state["final_logits_bias"] = tables.get("output_bias", table.new_zeros(config.vocabulary_size))[None]
+    return state
+
+
+def _warn_if_it_cuts_otherwise(theirs: Any, tokenizer: ListedTokenizer) -> None:
+    """Tries the newest pieces, since a family's own class may drop what fine-tuning has taught the model to read."""
+    texts = (tokenizer.piece_text(index).strip(" ") for index in list(tokenizer.pieces_by_id)[-_PROBED_PIECES:])
+    probes = [f"1{text}1" for text in texts if "\ufffd" not in text and tokenizer.unk not in tokenizer.encode(text)]
+    found = theirs(probes, add_special_tokens=False).input_ids if probes else []
+    pairs = zip(probes, tokenizer.encode_batch(probes), found, strict=True)
+    if others := [probe[1:-1] for probe, ours, ids in pairs if ours != ids]:
+        logger.warning(
+            "transformers' %s cuts %r otherwise than this model learnt to", type(theirs).__name__, others[:5]
+        )
+
+
+def _usage(card: ModelCard, tokenizer: ListedTokenizer, theirs: Any) -> str:
+    (source, target), names = card.example_direction(), their_names(tokenizer)
+    lines = [
+        "from transformers import AutoModelForSeq2SeqLM, AutoTokenizer\n",
+        'tokenizer, model = AutoTokenizer.from_pretrained("MODEL"), AutoModelForSeq2SeqLM.from_pretrained("MODEL")',
+    ]
+    if tokenizer.needs_source_language:
+        code = names[tokenizer.tag(source)]
+        code = code.strip("_") if hasattr(theirs, "get_lang_id") else code
+        lines.append(f'tokenizer.src_lang = "{code}"  # the language to read')
+    (*before, last), tag, text, option = tokenizer.target_frame(target).before, tokenizer.tag(target), "...", ""
+    if last != tag:
+        text = f"{names[tag]} ..."
+    elif tag != tokenizer.any_tag:
+        lines.append(f'tag = tokenizer.convert_tokens_to_ids("{names[tag]}")  # the language to write')
+        option = f", {'forced_bos_token_id' if before else 'decoder_start_token_id'}=tag"
+    lines.append(f'output = model.generate(**tokenizer(["{text}"], return_tensors="pt"){option})')
+    return "\n".join([*lines, "print(tokenizer.batch_decode(output, skip_special_tokens=True))"])

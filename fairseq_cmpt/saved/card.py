@@ -51,6 +51,13 @@ class ModelCard:
         others = [code for code in self.sources if tokenizer.own_code(code) != tokenizer.own_code(to)]
         return tokenizer.source_frame(to, source or (others[0] if len(others) == 1 else None))
 
+    def example_direction(self) -> tuple[str, str]:
+        """One that it was trained on. Of an imported model's many languages, Chinese and English are preferred."""
+        targets = self.targets or self.tokenizer.languages or ("en",)
+        target = "zh" if "zh" in targets and self.imported and not self.sources else targets[0]
+        others = [code for code in self.sources or self.tokenizer.languages if code != target]
+        return "en" if "en" in others and not self.sources else next(iter(others), "en"), target
+
     def writable_ids(self, language: str) -> list[int]:
         """What a search chooses from, in order: the end of the sentence, and the language's pieces."""
         tokenizer = self.translating_tokenizer()

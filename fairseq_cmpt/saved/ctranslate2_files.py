@@ -7,6 +7,7 @@ Its converters refuse custom models, and its specification classes import torch 
 import json
 import struct
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 from numpy import ndarray
@@ -18,8 +19,7 @@ CONFIG_FILE, VOCABULARY_FILE, SHORTLIST_FILE = "config.json", "shared_vocabulary
 
 _FILE_VERSION, _SPECIFICATION, _REVISION = 6, "TransformerSpec", 7
 _TYPES = ("float32", "int8", "int16", "int32", "float16", "uint16")  # by their numbers; the last holds bfloat16
-_GELU = 3
-_EMBEDDING, _TIED = "decoder/embeddings/weight", ("decoder/projection/weight", "encoder/embeddings_0/weight")
+_ACTIVATIONS = ("relu", "gelu_tanh", "swish", "gelu")  # by their numbers
 # Each sublayer's name there, our LayerNorm, and for each of its linear layers, our parts.
 _SELF = (
     "self_attention",
@@ -48,9 +48,19 @@ def ctranslate2_files(
         "add_source_eos": False,
         "decoder_start_token": None,
     }
-    variables = _variables(card, fold_deepnorm(card.config, weights))
+    tables = {
+        "decoder/embeddings/weight": card.config.target_table,
+        "decoder/projection/weight": card.config.output_table,
+        "encoder/embeddings_0/weight": "shared.weight",
+    }
+    stored = {ours: theirs for theirs, ours in reversed(tables.items())}  # a tied table is stored under its first name
+    aliases = {theirs: stored[ours] for theirs, ours in tables.items() if theirs != stored[ours]}
+    variables = chain(
+        ((theirs, weights[ours]) for ours, theirs in stored.items()),
+        _variables(card, fold_deepnorm(card.config, weights)),
+    )
     return {
-        CTRANSLATE2_FILE: _serialised(dict(_quantised(variables, quantization))),
+        CTRANSLATE2_FILE: _serialised(dict(_quantised(variables, quantization)), aliases),
         CONFIG_FILE: json.dumps(config, indent=2).encode(),
         VOCABULARY_FILE: json.dumps(tokenizer.symbols, indent=0).encode(),
         **({SHORTLIST_FILE: shortlist_file(card, card.shortlists)} if card.shortlists else {}),
@@ -67,14 +77,18 @@ def _variables(card: ModelCard, weights: Mapping[str, ndarray]) -> Iterator[tupl
     def norm(theirs: str, ours: str) -> list[tuple[str, ndarray]]:
         return [(f"{theirs}/gamma", weights[f"{ours}.weight"]), (f"{theirs}/beta", weights[f"{ours}.bias"])]
 
-    yield _EMBEDDING, weights["shared.weight"]
-    for stack, shape in card.config.stacks.items():
+    config = card.config
+    if config.output_bias:
+        yield "decoder/projection/bias", weights["output_bias"]
+    for stack, shape in config.stacks.items():
         yield f"{stack}/num_heads", np.array(shape.heads, np.int16)
-        for setting, value in {"activation": _GELU, "pre_norm": False, "scale_embeddings": False}.items():
+        settings = {"activation": _ACTIVATIONS.index(config.activation), "pre_norm": shape.pre_norm}
+        for setting, value in (settings | {"scale_embeddings": config.scales_embeddings}).items():
             yield f"{stack}/{setting}", np.array(value, np.int8)
-        positions = weights[f"{stack}.embed_positions.weight"][card.config.position_offset :]
+        positions = weights[f"{stack}.embed_positions.weight"][config.position_offset :]
         yield f"{stack}/position_encodings/encodings", positions
-        yield from norm(f"{stack}/layernorm_embedding", f"{stack}.layernorm_embedding")
+        for name in ("layernorm_embedding",) * config.embedding_norm + ("layer_norm",) * shape.pre_norm:
+            yield from norm(f"{stack}/{name}", f"{stack}.{name}")
         for index in range(shape.layers):
             for sublayer, layer_norm, linears in _SUBLAYERS[stack]:
                 theirs, ours = f"{stack}/layer_{index}/{sublayer}", f"{stack}.layers.{index}"
@@ -98,7 +112,7 @@ def _quantised(variables: Iterable[tuple[str, ndarray]], quantization: str) -> I
             yield name, value
 
 
-def _serialised(variables: Mapping[str, ndarray]) -> bytes:
+def _serialised(variables: Mapping[str, ndarray], aliases: Mapping[str, str]) -> bytes:
     def text(name: str) -> bytes:
         return struct.pack("<H", len(name) + 1) + name.encode() + b"\0"
 
@@ -107,4 +121,4 @@ def _serialised(variables: Mapping[str, ndarray]) -> bytes:
     for name, value in variables.items():
         header = value.ndim, *value.shape, _TYPES.index(value.dtype.name), value.nbytes
         parts += [text(name), struct.pack(f"<B{value.ndim}IBI", *header), np.ascontiguousarray(value).data]
-    return b"".join([*parts, struct.pack("<I", len(_TIED)), *(text(alias) + text(_EMBEDDING) for alias in _TIED)])
+    return b"".join([*parts, struct.pack("<I", len(aliases)), *map(text, chain(*aliases.items()))])

@@ -16,8 +16,9 @@ _READERS_OF_THE_RESIDUAL = (
 
 
 def fold_deepnorm(config: NetworkConfig, weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """BART's weights. Each LayerNorm but a stack's last now gives alpha * x, and each sublayer divides it out."""
-    folded = {"shared.weight": weights["shared.weight"]}
+    """Only what translates. Each LayerNorm but a stack's last now gives alpha * x, and each sublayer divides it out."""
+    folded = {name: weights[name] for name in ("shared.weight", config.target_table, config.output_table)}
+    folded |= {"output_bias": weights["output_bias"]} if config.output_bias else {}
     for stack in ("encoder", "decoder"):
         alpha = weights[f"{stack}.alpha"].item()
         last_norm = f"{stack}.layers.{getattr(config, stack).layers - 1}.final_layer_norm."
@@ -29,7 +30,9 @@ def fold_deepnorm(config: NetworkConfig, weights: Mapping[str, np.ndarray]) -> d
                 scale = 1 / alpha
             elif ("layer_norm." in name or "layernorm_embedding." in name) and not name.startswith(last_norm):
                 scale = alpha
-            folded[name] = weight * scale
+            folded[name] = weight if scale == 1 else weight * scale
     if config.token_types:  # a source is all of the first type
-        folded["encoder.embed_positions.weight"] += weights["token_types.weight"][0]
+        folded["encoder.embed_positions.weight"] = (
+            weights["encoder.embed_positions.weight"] + weights["token_types.weight"][0]
+        )
     return folded

@@ -11,21 +11,29 @@ import yaml
 
 from fairseq_cmpt import __version__
 from fairseq_cmpt.metrics.names import SACREBLEU
-from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.origin import Origin
 from fairseq_cmpt.support.storage import new_file
 from fairseq_cmpt.support.tables import Table, markdown_text, one_line
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
 README_FILE = "README.md"
 _SEAL = "<!-- cmpt rewrites this file only while it is unedited: {} -->\n"
 _SPLITS = ("train", "valid", "test")
+_MOST_IN_A_TITLE = 12
+_NO_LICENSE = "Its files name no licence, so look up its terms before you share this model."
 _LICENSE_ID = re.compile(r"[a-z0-9][a-z0-9.+-]*")
 
 
-def describe(folder: Path, card: ModelCard, origin: Origin | None, format: str = "cmpt") -> None:
-    """Adds `origin` and a README to a model folder or an export. A README that the user wrote or edited stays."""
+def describe(
+    folder: Path, card: ModelCard, origin: Origin | None, format: str = "cmpt", python: str | None = None
+) -> None:
+    """Adds `origin` and a README to a model folder or an export. A README that the user wrote or edited stays.
+
+    `python` is the code that uses it, where `cmpt` does not.
+    """
     if origin:
         origin.save(folder)
     path = folder / README_FILE
@@ -33,7 +41,7 @@ def describe(folder: Path, card: ModelCard, origin: Origin | None, format: str =
         logger.info("%s is your own, and stays as it is; remove it to get a new one", path)
         return
     text = f"---\n{yaml.safe_dump(_metadata(card, origin, format), allow_unicode=True, sort_keys=False)}---\n\n"
-    text += "\n\n".join(_sections(card, origin, format)) + "\n\n"
+    text += "\n\n".join(_sections(card, origin, format, python)) + "\n\n"
     with new_file(path) as scratch:
         scratch.write_bytes(text.encode() + _seal(text.encode()))
 
@@ -49,12 +57,13 @@ def _is_unedited(path: Path) -> bool:
 
 def _metadata(card: ModelCard, origin: Origin | None, format: str) -> dict[str, Any]:
     codes = [code for direction in origin.directions for code in direction.split("-")] if origin else card.targets
-    license = ((origin and origin.license) or "").lower()
+    license = ((origin and origin.license) or (card.imported and card.imported.license) or "").lower()
     task = "translation" if card.config.has_decoder else "text-classification" if "nli" in card.labels else None
     results = list(_results(origin, task)) if origin else []
     metadata = {
         "language": list(dict.fromkeys(code.split("_")[0] for code in codes)),
         "license": license if _LICENSE_ID.fullmatch(license) else license and "other",
+        "base_model": card.imported and "/" in card.imported.name and card.imported.name,
         "library_name": {"huggingface": "transformers", "ctranslate2": "ctranslate2"}.get(format, "fairseq"),
         "pipeline_tag": task,
         "tags": ["cmpt", *filter(None, [task])],
@@ -75,11 +84,13 @@ def _results(origin: Origin, task: str | None) -> Iterator[dict[str, Any]]:
             yield {"task": {"type": task}, "dataset": dataset, "metrics": metrics}
 
 
-def _sections(card: ModelCard, origin: Origin | None, format: str) -> Iterator[str]:
+def _sections(card: ModelCard, origin: Origin | None, format: str, python: str | None) -> Iterator[str]:
     config, directions = card.config, origin.directions if origin else []
     kind = "translator" if config.has_decoder else "classifier of sentence pairs" if "nli" in card.labels else "encoder"
-    into = f" into {', '.join(card.targets)}" * bool(card.targets)
-    yield f"# CMPT {kind}" + (markdown_text(f": {', '.join(directions)}" if directions else into))
+    into = f" into {', '.join(card.targets)}" * (0 < len(card.targets) <= _MOST_IN_A_TITLE)
+    yield f"# {card.imported.family if card.imported else 'CMPT'} {kind}" + (
+        markdown_text(f": {', '.join(directions)}" if directions else into)
+    )
     layers = "+".join(str(stack.layers) for stack in config.stacks.values())
     facts = [f"A Transformer of {layers} layers and width {config.width}, with {config.vocabulary_size:,} pieces."]
     if transforms := getattr(card.tokenizer, "transforms", ()):
@@ -90,7 +101,10 @@ def _sections(card: ModelCard, origin: Origin | None, format: str) -> Iterator[s
     if origin and origin.license:
         facts.append(f"Licence: {origin.license}.")
     yield markdown_text(" ".join(facts))
-    yield from ("## How to use it", "`MODEL` is this folder.", _usage(card, origin, format))
+    usage = _code("python", python) if python else _usage(card, origin)
+    yield from ("## How to use it", "`MODEL` is this folder.", usage)
+    if card.imported:
+        yield from _of_the_import(card, card.imported)
     if origin is None:
         yield from (
             "## Training",
@@ -115,28 +129,28 @@ def _sections(card: ModelCard, origin: Origin | None, format: str) -> Iterator[s
         yield from (f"{title.capitalize()}, {updates:,} updates:", _code("text", one_line(flags)))
 
 
-def _usage(card: ModelCard, origin: Origin | None, format: str) -> str:
+def _usage(card: ModelCard, origin: Origin | None) -> str:
     if "nli" in card.labels:
         labels = markdown_text(f"The labels are {', '.join(card.labels['nli'])}.")
         return _code("sh", "cmpt nli predict MODEL --input pairs.tsv") + f"\n\n{labels}"
-    if not (card.config.has_decoder and card.targets):
+    if not (card.config.has_decoder and (card.targets or card.imported)):
         return _code("sh", "cmpt train CORPUS --init-from MODEL --out RUN")
-    to = origin.directions[0].split("-")[1] if origin and origin.directions else card.targets[0]
-    if format != "huggingface":
-        python = f'import fairseq_cmpt\n\nprint(fairseq_cmpt.load("MODEL").translate(["..."], to="{to}"))'
-        return (
-            _code("sh", f"cmpt translate MODEL --to {to} < input.txt > output.txt") + "\n\n" + _code("python", python)
-        )
-    *before, tag = card.translating_tokenizer().target_frame(to).before
-    keyword = "forced_bos_token_id" if before else "decoder_start_token_id"
-    lines = (
-        "from transformers import AutoModelForSeq2SeqLM, AutoTokenizer\n",
-        'tokenizer, model = AutoTokenizer.from_pretrained("MODEL"), AutoModelForSeq2SeqLM.from_pretrained("MODEL")',
-        f'tag = tokenizer.convert_tokens_to_ids("{card.tokenizer.symbols[tag]}")  # the language to write',
-        f'output = model.generate(**tokenizer(["..."], return_tensors="pt"), {keyword}=tag)',
-        "print(tokenizer.batch_decode(output, skip_special_tokens=True))",
+    source, to = origin.directions[0].split("-") if origin and origin.directions else card.example_direction()
+    needs_source = card.translating_tokenizer().needs_source_language
+    flag, keyword = (f"--from {source} ", f', source="{source}"') if needs_source else ("", "")
+    python = f'import fairseq_cmpt\n\nprint(fairseq_cmpt.load("MODEL").translate(["..."], to="{to}"{keyword}))'
+    return (
+        _code("sh", f"cmpt translate MODEL {flag}--to {to} < input.txt > output.txt") + "\n\n" + _code("python", python)
     )
-    return _code("python", "\n".join(lines))
+
+
+def _of_the_import(card: ModelCard, imported: Imported) -> Iterator[str]:
+    terms = f"Its licence, {imported.license}, binds this model too." if imported.license else _NO_LICENSE
+    yield from ("## Origin", markdown_text(f"It comes from {imported.name}, of the {imported.family} family. {terms}"))
+    tokenizer = card.tokenizer
+    if isinstance(tokenizer, Tokenizer) and len(tokenizer.languages) > 1:
+        codes = (f"`{code}` (`{tokenizer.symbols[tokenizer.tag(code)]}`)" for code in tokenizer.languages)
+        yield from ("## Languages", f"Each code is followed by the model's own tag: {', '.join(codes)}.")
 
 
 def _translation_scores(origin: Origin) -> Iterator[str]:
