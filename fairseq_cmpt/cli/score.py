@@ -1,6 +1,7 @@
 import json
 import logging
 from argparse import ArgumentParser, Namespace
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ from fairseq_cmpt.cli.arguments import add_encoding, metric_names
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics, decimals, heading
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.tables import Table
+from fairseq_cmpt.text.held_lines import hold_aligned
 from fairseq_cmpt.text.languages import is_wrong_script, parse_language, scripts_of
-from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of, read_aligned, read_lines
+from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of, read_lines
 
 logger = logging.getLogger(__name__)
 
@@ -48,26 +51,31 @@ def run(args: Namespace) -> None:
     files = {"hyp": args.hyp} | {name: path for name in ("baseline", "src") if (path := getattr(args, name))}
     if [*args.ref, *files.values(), args.train].count(STANDARD_INPUT) > 1:
         raise UserError("only one file can be standard input; name the translations with --hyp")
-    sides = read_aligned([*args.ref, *files.values()], args.encoding)
+    sides = hold_aligned([*args.ref, *files.values()], args.encoding)
     references, texts = sides[: len(args.ref)], dict(zip(files, sides[len(args.ref) :], strict=True))
     for lines, path in zip(references, args.ref, strict=True):
         _check_references(lines, language, path)
 
-    from fairseq_cmpt.metrics.translation import count, paired_bootstrap, summary, usual_metrics
-    from fairseq_cmpt.pages.rendering import check_page_file
+    from fairseq_cmpt.metrics.bootstrap import paired_bootstrap
+    from fairseq_cmpt.metrics.translation import count_all, summary, usual_metrics
 
     if args.html:
+        from fairseq_cmpt.pages.rendering import check_page_file
+
         check_page_file(args.html)
     metrics = chosen or usual_metrics([texts["hyp"], *references], language)
-    counts = {metric: count(metric, texts["hyp"], references, language) for metric in metrics}
+    compared = ["bleu", "chrf"] if args.baseline else []
+    with progress_bar("scoring", len(texts["hyp"]) * (1 + bool(compared)), "lines") as bar:
+        counted, by_line = list(dict.fromkeys(metrics + compared)), compared + metrics * args.per_line
+        ours = count_all(counted, texts["hyp"], references, language, by_line, bar.update)
+        theirs = compared and count_all(compared, texts["baseline"], references, language, compared, bar.update)
+    counts = {metric: ours[metric] for metric in metrics}
     scores = summary(counts, texts["hyp"], references, language)
-    if args.baseline:
-        scores["bootstrap"] = paired_bootstrap(
-            texts["hyp"], texts["baseline"], references[0], language, *references[1:]
-        )
-        scores["seed_noise"] = "unmeasured"
+    if theirs:
+        scores |= {"bootstrap": paired_bootstrap(ours, theirs), "seed_noise": "unmeasured"}
     if args.html:
-        _write_page(args, _table(scores), scores["signature"].split(), texts, references)
+        shown = {name: list(lines) for name, lines in texts.items()}
+        _write_page(args, _table(scores), scores["signature"].split(), shown, list(map(list, references)))
     if args.per_line:
         scores["per_line"] = {metric: one.by_line() for metric, one in counts.items()}
     if args.json:
@@ -80,7 +88,7 @@ def run(args: Namespace) -> None:
         _print_scores(scores)
 
 
-def _check_references(references: list[str], language: str, path: Path) -> None:
+def _check_references(references: Collection[str], language: str, path: Path) -> None:
     if not any(map(str.strip, references)):
         raise UserError(f"{name_of(path)} has no text to score against")
     if not scripts_of(language):

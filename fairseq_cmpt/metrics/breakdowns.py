@@ -10,10 +10,9 @@ import numpy as np
 
 from fairseq_cmpt.metrics.counts import Counts
 from fairseq_cmpt.metrics.nearest import nearest_lines
-from fairseq_cmpt.metrics.table2 import ngrams
+from fairseq_cmpt.metrics.ngrams import Words
 from fairseq_cmpt.metrics.translation import count
 
-Words = list[str]
 _LENGTHS, _FREQUENCIES, _CLOSENESSES = (0, 5, 10, 20, 40, 80), (0, 1, 3, 10, 100, 1000), (0, 20, 40, 60, 80)
 
 
@@ -57,10 +56,14 @@ def right_phrases(references: list[Words], outputs: Sequence[list[Words]]) -> Co
     right: Counter[tuple[str, ...]] = Counter()
     for reference, *written in zip(references, *outputs, strict=True):
         for order in (1, 2, 3):
-            wanted = ngrams(reference, order)
+            wanted = _ngrams(reference, order)
             for words in written:
-                right.update(ngrams(words, order) & wanted)
+                right.update(_ngrams(words, order) & wanted)
     return right
+
+
+def _ngrams(words: Words, order: int) -> Counter[tuple[str, ...]]:
+    return Counter(tuple(words[start : start + order]) for start in range(len(words) - order + 1))
 
 
 def _by_value(values: Sequence[float], starts: Sequence[int], outputs: Sequence[Counts]) -> list[Bucket]:

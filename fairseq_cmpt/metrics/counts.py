@@ -16,9 +16,10 @@ class Counts:
     line_formula: Formula | None = None  # where a single line is scored otherwise
 
     @classmethod
-    def of_mean(cls, values: Iterable[float], signature: str = "") -> "Counts":
+    def of_mean(cls, values: Iterable[float]) -> "Counts":
         """For a score that is the mean of its lines' scores."""
-        return cls(np.array([(value, 1.0) for value in values]), ratio, signature)
+        scores = np.fromiter(values, float)
+        return cls(np.column_stack([scores, np.ones(len(scores))]), ratio)
 
     def __getitem__(self, lines: slice | np.ndarray) -> "Counts":
         return replace(self, rows=self.rows[lines])

@@ -1,13 +1,17 @@
 """What counts as a word when a language is scored."""
 
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
-import regex
 from sacrebleu.metrics import BLEU, TER
 
 from fairseq_cmpt.text.languages import scripts_of, sentence_separator
 
-_TSHEG = regex.compile("[་༌]")
+_Split = Callable[[str], list[str]]
+_TSHEG = re.compile("[་༌]")
 # sacreBLEU's default, 13a, leaves these scripts' punctuation on its word.
 _OWN_PUNCTUATION = {"Tibt", "Arab", "Mong"}
 
@@ -35,13 +39,60 @@ class Segmentation:
         is_chinese = self.tokenizer == "zh"
         return TER(normalized=is_chinese, asian_support=is_chinese)
 
-    def for_ter(self, lines: list[str]) -> list[str]:
-        """TER splits Chinese itself, and no other script without spaces."""
-        return list(map(" ".join, self.words(lines))) if self.syllables or self.tokenizer == "char" else lines
-
-    def for_bleu(self, lines: list[str]) -> list[str]:
-        return [_TSHEG.sub(" ", line) for line in lines] if self.syllables else lines
-
-    def words(self, lines: list[str]) -> list[list[str]]:
+    def words(self, lines: Sequence[str]) -> list[list[str]]:
+        """As BLEU finds them."""
         tokenize = self.bleu().tokenizer
-        return [tokenize(line.rstrip()).split() for line in self.for_bleu(lines)]
+        split = {"13a": _by_word, "zh": _by_run}.get(self.tokenizer, _by_line)(tokenize)
+        words = [split((_TSHEG.sub(" ", line) if self.syllables else line).rstrip()) for line in lines]
+        _forget(tokenize)
+        return words
+
+    def words_for_ter(self, lines: Sequence[str]) -> list[list[str]]:
+        """TER splits Chinese itself, and no other script without spaces."""
+        if self.syllables or self.tokenizer == "char":
+            lines = list(map(" ".join, self.words(lines)))
+        tokenize = self.ter().tokenizer
+        words = [tokenize(line.rstrip()).split() for line in lines]
+        _forget(tokenize)
+        return words
+
+
+def _by_line(tokenize: Any) -> _Split:
+    return lambda line: tokenize(line).split()
+
+
+def _by_word(tokenize: Any) -> _Split:
+    """No rule of 13a looks past a space, and most words need none of its rules."""
+
+    def split(line: str) -> list[str]:
+        words = line.replace("-\n", "").split()
+        return " ".join([word if word.isalnum() else tokenize(word) for word in words]).split()
+
+    return split
+
+
+def _by_run(tokenize: Any) -> _Split:
+    """sacreBLEU puts spaces around each Chinese character, which is slow, and gives the rest to 13a's rules."""
+    runs = _runs_of_chinese(tokenize._is_chinese_char.__wrapped__)
+
+    def split(line: str) -> list[str]:
+        parts = runs.split(line.strip())
+        for number, part in enumerate(parts):
+            if number % 2:
+                parts[number] = " ".join(part)
+            elif part and not part.isalnum():  # those rules treat the ends of a line apart
+                parts[number] = tokenize._post_tokenizer(" " * (number > 0) + part + " " * (number < len(parts) - 1))
+        return " ".join(parts).split()
+
+    return split
+
+
+@cache
+def _runs_of_chinese(is_chinese: Callable[[str], bool]) -> re.Pattern[str]:
+    return re.compile(f"([{re.escape(''.join(filter(is_chinese, map(chr, range(0x10000)))))}]+)")
+
+
+def _forget(tokenize: Any) -> None:
+    """Each of sacreBLEU's tokenisers would keep its last 65,536 lines."""
+    for one in (tokenize, getattr(tokenize, "_post_tokenizer", tokenize)):
+        type(one).__call__.cache_clear()

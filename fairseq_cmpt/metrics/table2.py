@@ -1,111 +1,112 @@
 """The columns of the paper's Table 2, as the COCO caption scorer defines them."""
 
-from collections import Counter
-from collections.abc import Sequence
-from functools import reduce
-from math import exp, hypot, log, prod
-from operator import or_
-from statistics import fmean
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import exp, prod
+from types import SimpleNamespace
 
 import numpy as np
+from rapidfuzz.distance import LCSseq
 
-from fairseq_cmpt.metrics.counts import Counts
+from fairseq_cmpt.metrics.blocks import BLEU_ORDERS, spelled
+from fairseq_cmpt.metrics.counts import Formula
+from fairseq_cmpt.metrics.ngrams import Tokens, Words
 
-Words = list[str]
-References = list[Sequence[Words]]  # for each line, all of its own
-ORDERS = range(1, 5)
 _ROUGE_BETA = 1.2
-_CIDER_SIGMA = 6
+_CIDER_ORDERS, _CIDER_SIGMA = range(1, 5), 6
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def bleu_n(hypotheses: list[Words], references: References, highest_order: int) -> Counts:
-    def counts(hypothesis: Words, of_line: Sequence[Words]) -> list[int]:
-        row = [len(hypothesis), min(map(len, of_line), key=lambda length: (abs(length - len(hypothesis)), length))]
-        for order in ORDERS[:highest_order]:
-            produced = ngrams(hypothesis, order)
-            row += [(produced & reduce(or_, (ngrams(words, order) for words in of_line))).total(), produced.total()]
-        return row
+def bleu_n(highest_order: int) -> Formula:
+    """From the counts of BLEU."""
 
     def formula(sums: list[float]) -> float:
-        length_ratio, *precisions = map(_smoothed_ratio, sums[::2], sums[1::2])
-        return exp(min(0, 1 - 1 / length_ratio)) * prod(precisions) ** (1 / highest_order)
+        precisions = map(_smoothed_ratio, sums[2 : 2 + highest_order], sums[2 + BLEU_ORDERS :])
+        return exp(min(0, 1 - 1 / _smoothed_ratio(*sums[:2]))) * prod(precisions) ** (1 / highest_order)
 
-    return Counts(np.array(list(map(counts, hypotheses, references))), formula)
-
-
-def rouge_l(hypotheses: list[Words], references: References) -> Counts:
-    def f_score(hypothesis: Words, of_line: Sequence[Words]) -> float:
-        if not hypothesis:
-            return float(not all(of_line))
-        common = [_longest_common_subsequence(hypothesis, words) for words in of_line]
-        precision = max(common) / len(hypothesis)
-        recall = max(length / max(len(words), 1) for length, words in zip(common, of_line, strict=True))
-        return precision and (1 + _ROUGE_BETA**2) * precision * recall / (recall + _ROUGE_BETA**2 * precision)
-
-    return Counts.of_mean(map(f_score, hypotheses, references))
+    return formula
 
 
-def cider(hypotheses: list[Words], references: References) -> Counts:
-    """Clipped cosine of TF-IDF n-gram vectors, with a Gaussian penalty on the difference in length."""
-    lines_with: Counter[tuple[str, ...]] = Counter()
-    for of_line in references:
-        lines_with.update({gram for words in of_line for order in ORDERS for gram in ngrams(words, order)})
-
-    def tf_idf(words: Words, order: int) -> dict[tuple[str, ...], float]:
-        grams = ngrams(words, order)
-        return {gram: count * log(len(references) / max(lines_with[gram], 1)) for gram, count in grams.items()}
-
-    def similarity(hypothesis: Words, reference: Words, order: int) -> float:
-        produced, wanted = tf_idf(hypothesis, order), tf_idf(reference, order)
-        overlap = sum(min(produced.get(gram, 0), weight) * weight for gram, weight in wanted.items())
-        bigram_gap = max(len(hypothesis), 1) - max(len(reference), 1)
-        penalty = exp(-(bigram_gap**2) / (2 * _CIDER_SIGMA**2))
-        return overlap and penalty * overlap / (hypot(*produced.values()) * hypot(*wanted.values()))
-
-    return Counts.of_mean(
-        10 * fmean(similarity(hypothesis, words, order) for words in of_line for order in ORDERS)
-        for hypothesis, of_line in zip(hypotheses, references, strict=True)
-    )
+def rouge_l(hypothesis: Words, *references: Words) -> float:
+    if not hypothesis:
+        return float(not all(references))
+    written, *wanted = spelled([hypothesis, *references])
+    common = [LCSseq.similarity(written, words) for words in wanted]
+    precision = max(common) / len(written)
+    recall = max(length / max(len(words), 1) for length, words in zip(common, wanted, strict=True))
+    return precision and (1 + _ROUGE_BETA**2) * precision * recall / (recall + _ROUGE_BETA**2 * precision)
 
 
-def meteor(hypotheses: list[Words], references: References, english: bool) -> Counts:
-    """NLTK's METEOR without synonyms, and with stems for English only. Not the Java program's figure."""
+def meteor(english: bool) -> Callable[..., float]:
+    """NLTK's METEOR of a line, without synonyms, and with stems for English only. Not the Java program's figure."""
     from nltk.stem import PorterStemmer  # NLTK is slow to import, and training has no use for it
     from nltk.translate.meteor_score import meteor_score
 
-    stemmer = PorterStemmer() if english else _ExactOnly()
-    scores = (
-        meteor_score(of_line, hypothesis, stemmer=stemmer, wordnet=_ExactOnly())
-        for hypothesis, of_line in zip(hypotheses, references, strict=True)
-    )
-    return Counts.of_mean(scores, "METEOR|impl:nltk|synonyms:no")
+    stemmer = SimpleNamespace(stem=lru_cache(100_000)(PorterStemmer().stem) if english else str)
+    wordnet = SimpleNamespace(synsets=lambda word: ())
+    return lambda hypothesis, *references: meteor_score(references, hypothesis, stemmer=stemmer, wordnet=wordnet)
 
 
-class _ExactOnly:
-    """A stemmer that keeps words whole, and a WordNet without synonyms."""
+def cider(blocks: Sequence[list[Tokens]]) -> np.ndarray:
+    """Each line's clipped cosine of TF-IDF n-gram vectors, with a Gaussian penalty on the difference in length.
 
-    def stem(self, word: str) -> str:
-        return word
+    A block has the hypotheses, then each reference.
+    """
+    lines, scores = sum(len(block[0].lengths) for block in blocks), []
+    for order in _CIDER_ORDERS:
+        rarity = _Rarity([block[1:] for block in blocks], order, lines)
+        scores.append(np.concatenate([_cosines(block, order, rarity) for block in blocks]))
+    return 10 * sum(scores) / len(scores)
 
-    def synsets(self, word: str) -> list[object]:
-        return []
+
+class _Rarity:
+    """The inverse document frequency of n-grams. Most are in one line only, and are not kept."""
+
+    def __init__(self, references: list[list[Tokens]], order: int, lines: int) -> None:
+        hashes, size = np.empty(sum(len(side.ids) for block in references for side in block), np.uint64), 0
+        for block in references:
+            distinct, _, _ = _ngrams(block, order)
+            hashes[size : (size := size + len(distinct))] = distinct
+        (hashes := hashes[:size]).sort()
+        repeats = hashes[1:] == hashes[:-1]
+        edges = np.flatnonzero(np.diff(repeats, prepend=False, append=False))
+        self._hashes = hashes[edges[::2]]
+        self._weights = np.log(lines / np.append(edges[1::2] - edges[::2] + 1, 1))
+
+    def of(self, hashes: np.ndarray) -> np.ndarray:
+        places = np.searchsorted(self._hashes, hashes)
+        is_kept = self._hashes.take(places, mode="clip") == hashes if len(self._hashes) else False
+        return self._weights[np.where(is_kept, places, -1)]
 
 
-def ngrams(words: Words, order: int) -> Counter[tuple[str, ...]]:
-    return Counter(tuple(words[start : start + order]) for start in range(len(words) - order + 1))
+def _cosines(block: list[Tokens], order: int, rarity: _Rarity) -> np.ndarray:
+    """The mean over the references."""
+    hashes, line_of, counts = _ngrams(block, order)
+    (written, *wanted), lines = counts * rarity.of(hashes), len(block[0].lengths)
+    total = np.zeros(lines)
+    for side, weights in zip(block[1:], wanted, strict=True):
+        overlap = np.bincount(line_of, np.minimum(written, weights) * weights, lines)
+        norms = np.sqrt(np.bincount(line_of, written**2, lines) * np.bincount(line_of, weights**2, lines))
+        bigram_gap = np.maximum(block[0].lengths, 1) - np.maximum(side.lengths, 1)
+        total += np.exp(-(bigram_gap**2) / (2 * _CIDER_SIGMA**2)) * overlap / np.where(overlap, norms, 1)
+    return total / len(wanted)
+
+
+def _ngrams(sides: list[Tokens], order: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct n-grams of each line: their 64-bit hashes, their lines, and how often each side has them."""
+    starts = np.flatnonzero(np.concatenate([side.room() for side in sides]) >= order)
+    ids, hashes = np.concatenate([side.ids for side in sides]).astype(np.uint64), np.ones(len(starts), np.uint64)
+    for offset in range(order):
+        hashes = (hashes * _MIXER ^ ids[starts + offset]) * _MIXER
+        hashes ^= hashes >> np.uint64(32)
+    line_of = np.concatenate([side.line_of() for side in sides])[starts]
+    side_of = np.repeat(np.arange(len(sides)), [len(side.ids) for side in sides])[starts]
+    keys, groups = np.unique(hashes + line_of.astype(np.uint64), return_inverse=True)
+    members = np.empty(len(keys), np.int64)
+    members[groups] = np.arange(len(groups))
+    counts = np.bincount(side_of * len(keys) + groups, minlength=len(sides) * len(keys))
+    return hashes[members], line_of[members], counts.reshape(len(sides), len(keys))
 
 
 def _smoothed_ratio(numerator: float, denominator: float) -> float:
     return (numerator + 1e-15) / (denominator + 1e-9)
-
-
-def _longest_common_subsequence(first: Words, second: Words) -> int:
-    """Bit-parallel (Hyyrö, 2004), so that paragraphs of Chinese characters stay quick."""
-    positions: dict[str, int] = {}
-    for index, word in enumerate(first):
-        positions[word] = positions.get(word, 0) | 1 << index
-    unmatched = everything = (1 << len(first)) - 1
-    for word in second:
-        hits = unmatched & positions.get(word, 0)
-        unmatched = ((unmatched + hits) | (unmatched - hits)) & everything
-    return len(first) - unmatched.bit_count()

@@ -1,17 +1,19 @@
 """The one scorer of translations: for `cmpt score`, for validation and for `fairseq-generate`."""
 
 import logging
-import unicodedata
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from sacrebleu.metrics import CHRF
 from sacrebleu.metrics.base import Metric
-from sacrebleu.significance import PairedTest
 
 from fairseq_cmpt.metrics import table2
-from fairseq_cmpt.metrics.counts import Counts, Formula
+from fairseq_cmpt.metrics.blocks import Block, blocks_of
+from fairseq_cmpt.metrics.counts import Counts, Formula, ratio
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS
 from fairseq_cmpt.metrics.segmentation import Segmentation
 from fairseq_cmpt.support.errors import UserError
@@ -19,46 +21,64 @@ from fairseq_cmpt.text.languages import is_wrong_script
 
 logger = logging.getLogger(__name__)
 
-References = Sequence[list[str]]  # each has a line for every hypothesis
+Lines = Collection[str]
+References = Sequence[Lines]  # each has a line for every hypothesis
 _MOST_WORDS_FOR_TER = 250  # in a line. Its search for shifts is slow on paragraphs.
 
 
-def count(metric: str, hypotheses: list[str], references: References, language: str) -> Counts:
-    """`metric` is one of `TRANSLATION_METRICS`."""
+class _Scorer(NamedTuple):
+    rows: Callable[[Block], np.ndarray]
+    formula: Formula
+    signature: str = ""
+    line_formula: Formula | None = None
+
+
+def count(metric: str, hypotheses: Lines, references: References, language: str) -> Counts:
+    """`metric` is one of `TRANSLATION_METRICS`. The counts have a row for each line."""
+    return count_all([metric], hypotheses, references, language, by_line=[metric])[metric]
+
+
+def count_all(
+    metrics: Sequence[str],
+    hypotheses: Lines,
+    references: References,
+    language: str,
+    by_line: Collection[str] = (),
+    report_lines: Callable[[int], object] = lambda lines: None,
+) -> dict[str, Counts]:
+    """In one pass, a block of lines at a time. Only the metrics of `by_line` keep a row for each line."""
     if not hypotheses or {*map(len, references)} != {len(hypotheses)}:
         raise UserError(f"cannot score {len(hypotheses)} translations against {len(references[0])} references")
-    segmentation, sides = Segmentation.of(language), list(map(_composed, [hypotheses, *references]))
-    split = "|pre:tsheg" * segmentation.syllables
-    if metric == "bleu":
-        of_one_line = _formula(segmentation.bleu(of_one_line=True))
-        return _sacrebleus("BLEU", segmentation.bleu(), list(map(segmentation.for_bleu, sides)), split, of_one_line)
-    if metric in ("chrf", "chrf++"):
-        return _sacrebleus(f"chrF2{metric[4:]}", CHRF(word_order=metric.count("+")), sides)
-    if metric == "ter":
-        split += "|pre:char" * (segmentation.tokenizer == "char")
-        return _sacrebleus("TER", segmentation.ter(), list(map(segmentation.for_ter, sides)), split)
-    written, *wanted = map(segmentation.words, sides)
-    by_line: table2.References = list(zip(*wanted, strict=True))
-    if metric == "meteor":
-        return table2.meteor(written, by_line, english=language.split("_")[0] == "en")
-    if metric.startswith("bleu_"):
-        return table2.bleu_n(written, by_line, int(metric[-1]))
-    return {"rouge_l": table2.rouge_l, "cider": table2.cider}[metric](written, by_line)
+    scorers = {metric: _scorer(metric, language, len(references)) for metric in metrics if metric != "cider"}
+    rows: dict[str, list[np.ndarray]] = {metric: [] for metric in scorers}
+    tokens = []  # CIDEr weighs each line by all the others
+    for block in blocks_of([hypotheses, *references], Segmentation.of(language)):
+        for metric, scorer in scorers.items():
+            found = scorer.rows(block)
+            rows[metric].append(_compact(found) if metric in by_line else found.sum(0, keepdims=True))
+        if "cider" in metrics:
+            tokens.append([side._replace(ids=_compact(side.ids)) for side in block.tokens])
+        report_lines(len(block))
+    return {
+        metric: Counts(np.concatenate(rows.pop(metric)), *scorers[metric][1:])
+        if metric in scorers
+        else Counts.of_mean(table2.cider(tokens))
+        for metric in metrics
+    }
 
 
-def score_translations(hypotheses: list[str], references: list[str], language: str) -> dict[str, Any]:
+def score_translations(hypotheses: Lines, references: Lines, language: str) -> dict[str, Any]:
     """BLEU and chrF (0-100) with their signature, and the percentage of lines in the wrong script."""
     return score_in_full(hypotheses, references, language, ("bleu", "chrf"))
 
 
 def score_in_full(
-    hypotheses: list[str], references: list[str], language: str, metrics: Sequence[str] = (*TRANSLATION_METRICS,)
+    hypotheses: Lines, references: Lines, language: str, metrics: Sequence[str] = (*TRANSLATION_METRICS,)
 ) -> dict[str, Any]:
-    counts = {metric: count(metric, hypotheses, [references], language) for metric in metrics}
-    return summary(counts, hypotheses, [references], language)
+    return summary(count_all(metrics, hypotheses, [references], language), hypotheses, [references], language)
 
 
-def summary(counts: dict[str, Counts], hypotheses: list[str], references: References, language: str) -> dict[str, Any]:
+def summary(counts: dict[str, Counts], hypotheses: Lines, references: References, language: str) -> dict[str, Any]:
     """Each metric's score, the percentage of lines in the wrong script, and the signatures."""
     # A reference such as "USB" shows that its line needs no letter of the language.
     wrong = sum(
@@ -73,52 +93,44 @@ def summary(counts: dict[str, Counts], hypotheses: list[str], references: Refere
     }
 
 
-def usual_metrics(texts: Sequence[list[str]], language: str) -> list[str]:
+def usual_metrics(texts: Iterable[Lines], language: str) -> list[str]:
     """All, but for TER where it would take too long."""
-    longest = max(len(words) for lines in texts for words in Segmentation.of(language).words(lines))
+    long_lines, longest = (line for line in chain.from_iterable(texts) if len(line) > _MOST_WORDS_FOR_TER), 0
+    while longest <= _MOST_WORDS_FOR_TER and (some := list(islice(long_lines, 100))):
+        longest = max(map(len, Segmentation.of(language).words(some)))
     if longest > _MOST_WORDS_FOR_TER:
         logger.warning("TER is left out, as it is slow on a line of %s words; --metrics ter gives it", f"{longest:,}")
     return [metric for metric in TRANSLATION_METRICS if metric != "ter" or longest <= _MOST_WORDS_FOR_TER]
 
 
-def paired_bootstrap(
-    hypotheses: list[str], baseline: list[str], references: list[str], language: str, *more_references: list[str]
-) -> dict[str, dict[str, float]]:
-    """For BLEU and chrF: both scores, half of each 95% interval, and the p-value. It resamples only the sentences."""
+def _scorer(metric: str, language: str, references: int) -> _Scorer:
     segmentation = Segmentation.of(language)
-    sides = list(map(_composed, [baseline, hypotheses, references, *more_references]))
-    return {
-        "bleu": _bootstrap(segmentation.bleu(), *map(segmentation.for_bleu, sides)),
-        "chrf": _bootstrap(CHRF(), *sides),
-    }
+    split = "|pre:tsheg" * segmentation.syllables
 
+    def sacrebleus(name: str, theirs: Metric, notes: str = "") -> tuple[Formula, str]:
+        theirs.num_refs = references
+        return _formula(theirs), f"{name}|{theirs.get_signature()}|unicode:nfc{notes}"
 
-def _composed(lines: list[str]) -> list[str]:
-    """Two Unicode forms of one text must score as equal."""
-    return [unicodedata.normalize("NFC", line) for line in lines]
-
-
-def _sacrebleus(
-    name: str, metric: Metric, sides: list[list[str]], split: str = "", of_one_line: Formula | None = None
-) -> Counts:
-    """Through the two methods on which sacreBLEU's own significance tests are built."""
-    rows = np.array(metric._extract_corpus_statistics(sides[0], sides[1:]))
-    return Counts(rows, _formula(metric), f"{name}|{metric.get_signature()}|unicode:nfc{split}", of_one_line)
+    if metric == "bleu":
+        of_one_line = _formula(segmentation.bleu(of_one_line=True))
+        return _Scorer(attrgetter("bleu"), *sacrebleus("BLEU", segmentation.bleu(), split), of_one_line)
+    if metric in ("chrf", "chrf++"):
+        chrf = CHRF(word_order=metric.count("+"))
+        return _Scorer(partial(Block.chrf, metric=chrf), *sacrebleus(f"chrF2{metric[4:]}", chrf))
+    if metric == "ter":
+        split += "|pre:char" * (segmentation.tokenizer == "char")
+        return _Scorer(Block.ter, *sacrebleus("TER", segmentation.ter(), split))
+    if metric.startswith("bleu_"):
+        return _Scorer(attrgetter("bleu"), table2.bleu_n(int(metric[-1])))
+    of_line = table2.meteor(english=language.split("_")[0] == "en") if metric == "meteor" else table2.rouge_l
+    signature = "METEOR|impl:nltk|synonyms:no" * (metric == "meteor")
+    return _Scorer(lambda block: Counts.of_mean(map(of_line, *block.words)).rows, ratio, signature)
 
 
 def _formula(metric: Metric) -> Formula:
     return lambda sums: float(metric._compute_score_from_stats(sums).score)
 
 
-def _bootstrap(metric: Metric, baseline: list[str], hypotheses: list[str], *references: list[str]) -> dict[str, float]:
-    systems = [("baseline", baseline), ("system", hypotheses)]
-    _, columns = PairedTest(systems, {"metric": metric}, references, test_type="bs")()
-    theirs, ours = next(results for name, results in columns.items() if name != "System")
-    return {
-        "score": float(ours.score),
-        "interval": float(ours.ci),
-        "baseline": float(theirs.score),
-        "baseline_interval": float(theirs.ci),
-        # sacreBLEU counts the resamples that differ by more than the systems do, so it calls a tie significant.
-        "p_value": 1.0 if ours.score == theirs.score else float(ours.p_value),
-    }
+def _compact(numbers: np.ndarray) -> np.ndarray:
+    """Most lines' counts fit in a byte each."""
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0))) if numbers.dtype.kind == "i" else numbers

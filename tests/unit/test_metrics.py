@@ -7,10 +7,14 @@ import sacrebleu
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
+from sacrebleu.metrics.lib_ter import translation_edit_rate
+from sacrebleu.significance import PairedTest
 
+from fairseq_cmpt.metrics import blocks, bootstrap
+from fairseq_cmpt.metrics.edit_rate import count_edits
 from fairseq_cmpt.metrics.retrieval import retrieval_accuracy
 from fairseq_cmpt.metrics.segmentation import Segmentation
-from fairseq_cmpt.metrics.translation import count, paired_bootstrap, score_in_full, score_translations
+from fairseq_cmpt.metrics.translation import count, count_all, score_in_full, score_translations
 from helpers import lines_of
 
 WORDS = {
@@ -19,6 +23,17 @@ WORDS = {
     "ug": ["مەن ", "بۈگۈن، ", "ھاۋا ", "ياخشى؟ "],
     "en": ["the ", "cat, ", "sat ", "on ", "mats. "],
 }
+
+
+@pytest.fixture(autouse=True)
+def several_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "_BLOCK_CHARACTERS", 900)
+
+
+def paired_bootstrap(hypotheses, baseline, references, language):
+    metrics = ["bleu", "chrf"]
+    counts = (count_all(metrics, lines, [references], language, by_line=metrics) for lines in (hypotheses, baseline))
+    return bootstrap.paired_bootstrap(*counts)
 
 
 def noisy_copies(language, seed, noise=0.25):
@@ -116,6 +131,42 @@ def test_bootstrap_tells_a_real_difference_from_none():
     assert result["score"] - result["baseline"] > result["interval"] > 0
     assert result["p_value"] < 0.01
     assert paired_bootstrap(good, good, references, "zh")["bleu"]["p_value"] == 1
+
+
+def test_bootstrap_draws_as_sacrebleu_does(monkeypatch):
+    monkeypatch.setattr(bootstrap, "_HELD_DRAWS", 20_000)
+    monkeypatch.setattr(bootstrap, "_LINES_AT_ONCE", 16)
+    ours, references = (lines[:59] for lines in noisy_copies("en", seed=0))
+    baseline = noisy_copies("en", seed=0, noise=0.26)[0][:59]
+    found = paired_bootstrap(ours, baseline, references, "en")["chrf"]
+    test = PairedTest([("baseline", baseline), ("ours", ours)], {"": sacrebleu.CHRF()}, [references], test_type="bs")
+    theirs, wanted = test()[1]["chrF2"]
+    assert list(found.values()) == pytest.approx(
+        [wanted.score, wanted.ci, theirs.score, theirs.ci, wanted.p_value], 1e-4
+    )
+    assert 0.01 < found["p_value"] < 1
+
+
+def test_ter_finds_sacrebleus_edits_outside_its_band_and_past_its_limit_of_shifts():
+    rng = random.Random(0)
+    for _ in range(40):
+        letters = "abcdefghijklmnopqrstuvwxyz"[: rng.choice([3, 9, 26])]
+        reference = "".join(rng.choices(letters, k=rng.choice([1, 6, 12, 20, 36 if len(letters) > 3 else 9])))
+        cut, junk = rng.randrange(len(reference)), "".join(rng.choices("XYZa", k=rng.choice([0, 2, 60])))
+        pair = [rng.choice([junk + reference, reference[cut:] + junk + reference[:cut], junk]), reference]
+        rng.shuffle(pair)
+        assert count_edits(*pair) == translation_edit_rate(*map(list, pair))[0], pair
+    pair = ["".join(rng.choices("ab", k=32)) for _ in range(2)]
+    assert count_edits(*pair) == translation_edit_rate(*map(list, pair))[0]
+
+
+@pytest.mark.parametrize("language", ["zh", "en"])
+def test_words_are_sacrebleus(language):
+    rng, segmentation = random.Random(0), Segmentation.of(language)
+    pieces = [*"..,,--  15a'&;é\t\u00a0\u3000\u2003我。—𠀀", "&amp;", "&lt;", "<skipped>"]
+    lines = ["".join(rng.choices(pieces, k=rng.randrange(9))) for _ in range(3000)]
+    tokenize = segmentation.bleu().tokenizer
+    assert segmentation.words(lines) == [tokenize(line.rstrip()).split() for line in lines]
 
 
 def test_retrieval_counts_an_identical_sentence():

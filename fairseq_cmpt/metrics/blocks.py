@@ -1,0 +1,98 @@
+"""A block of lines, and each metric's counts for them. What several metrics need is worked out once."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from sacrebleu.metrics import CHRF
+
+from fairseq_cmpt.metrics.edit_rate import count_edits
+from fairseq_cmpt.metrics.ngrams import Tokens, Words, matches, new_numbering
+from fairseq_cmpt.metrics.segmentation import Segmentation
+
+BLEU_ORDERS = 4
+_BLOCK_CHARACTERS = 200_000
+
+
+def blocks_of(sides: Sequence[Iterable[str]], segmentation: Segmentation) -> Iterator["Block"]:
+    """`sides` are the hypotheses, then each reference."""
+    rows, size, numbering = [], 0, new_numbering()
+    for row in zip(*sides, strict=True):
+        rows.append(row)
+        if (size := size + sum(map(len, row)) + 20) > _BLOCK_CHARACTERS:
+            yield Block(rows, segmentation, numbering)
+            rows, size = [], 0
+    if rows:
+        yield Block(rows, segmentation, numbering)
+
+
+class Block:
+    """Its rows of counts are sacreBLEU's own, so sacreBLEU's formulas turn them into scores."""
+
+    def __init__(self, rows: list[tuple[str, ...]], segmentation: Segmentation, numbering: dict[str, int]) -> None:
+        # Two Unicode forms of one text must score as equal.
+        self._sides = [[unicodedata.normalize("NFC", line) for line in side] for side in zip(*rows, strict=True)]
+        self._segmentation, self._numbering = segmentation, numbering
+
+    def __len__(self) -> int:
+        return len(self._sides[0])
+
+    @cached_property
+    def words(self) -> list[list[Words]]:
+        return list(map(self._segmentation.words, self._sides))
+
+    @cached_property
+    def tokens(self) -> list[Tokens]:
+        """A word has the same number in every block."""
+        return [Tokens.of_words(side, self._numbering) for side in self.words]
+
+    @cached_property
+    def bleu(self) -> np.ndarray:
+        """The hypothesis's length, the nearest reference's, the matches of each order, and the n-grams of each."""
+        written, *wanted = self.tokens
+        lengths = np.sort([side.lengths for side in wanted], axis=0)
+        nearest = lengths[np.abs(lengths - written.lengths).argmin(0), np.arange(len(self))]
+        found = matches(written, wanted, BLEU_ORDERS)
+        return np.column_stack([written.lengths, nearest, found, written.totals(BLEU_ORDERS)])
+
+    def chrf(self, metric: CHRF) -> np.ndarray:
+        """Against each line's best reference."""
+        choices = self._of_characters
+        if metric.word_order:
+            numbering = new_numbering()
+            words = [Tokens.of_words(list(map(metric._remove_punctuation, side)), numbering) for side in self._sides]
+            choices = np.concatenate([choices, _chrf_counts(words, metric.word_order)], axis=2)
+        if len(choices) == 1:
+            return choices[0]
+        scores = [list(map(metric._compute_f_score, rows)) for rows in choices.tolist()]
+        return choices[np.argmax(scores, axis=0), np.arange(len(self))]
+
+    def ter(self) -> np.ndarray:
+        """The fewest edits, and the references' mean length."""
+        rows = []
+        for sides in zip(*map(self._segmentation.words_for_ter, self._sides), strict=True):
+            written, *wanted = spelled(sides)
+            rows.append((min(count_edits(written, one) for one in wanted), sum(map(len, wanted)) / len(wanted)))
+        return np.array(rows)
+
+    @cached_property
+    def _of_characters(self) -> np.ndarray:
+        sides = [Tokens.of_characters(["".join(line.split()) for line in side]) for side in self._sides]
+        return _chrf_counts(sides, CHRF.CHAR_ORDER)
+
+
+def spelled(lines: Sequence[Words]) -> list[str]:
+    """With one character for each word, which RapidFuzz compares fastest."""
+    numbering = new_numbering()
+    return ["".join(map(chr, map(numbering.__getitem__, words))) for words in lines]
+
+
+def _chrf_counts(sides: list[Tokens], orders: int) -> np.ndarray:
+    """[references, lines, 3 * orders]: the n-grams written, wanted and matched."""
+    written, by_reference = sides[0], []
+    for side in sides[1:]:
+        wanted = side.totals(orders)
+        counts = [written.totals(orders) * (wanted > 0), wanted, matches(written, [side], orders)]
+        by_reference.append(np.stack(counts, axis=2).reshape(len(wanted), -1))
+    return np.array(by_reference)
