@@ -47,7 +47,7 @@ def record(multi30k: Path, run: Path, result: Path) -> None:
 def score(multi30k: Path, folder: Path, split: str) -> dict[str, Any]:
     model = load(folder)
     german, french = sides(multi30k, split)
-    translations = model.translate(german, to="fr")
+    translations = model.translate(german, to="fr", raw=True)
     languages = Counter(LanguageGuesser(multi30k).guess(translations))
     means = mean_states(folder, [german, french])
     return {

@@ -1,7 +1,8 @@
 """`fairseq_cmpt.load`: a trained model, with everything that it can do."""
 
 import logging
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import islice, starmap
 from pathlib import Path
@@ -11,8 +12,10 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import as_line
 from fairseq_cmpt.text.masks import MASK
 from fairseq_cmpt.translation.loading import Loaded
+from fairseq_cmpt.translation.results import Handling, Result
+from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
-from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator, warn_of_doubts
+from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
     from fairseq_cmpt.nn.network import Network
 
 logger = logging.getLogger(__name__)
+
+Pairs = Mapping[str, str] | None
 
 
 class Translation(NamedTuple):
@@ -49,19 +54,42 @@ class Model:
     @overload
     def translate(self, lines: Iterable[str], to: str, **options: Any) -> list[str]: ...
     def translate(self, lines: str | Iterable[str], to: str, **options: Any) -> str | list[str]:
-        """The translation of a line, or of each of several. Options are those of `SearchOptions`, like `beam=5`."""
-        texts = [best.text for best, *_ in self.translate_nbest(lines, to, **options)]
+        """The translation of a line, or of each of several. It takes the options of `results`."""
+        texts = [best.text for best, *_ in self.results(lines, to, **options)]
         return texts[0] if isinstance(lines, str) else texts
 
     def translate_nbest(self, lines: str | Iterable[str], to: str, **options: Any) -> list[list[Translation]]:
         """For each line, its `nbest` translations with their scores, best first."""
-        search, language = SearchOptions(**options).checked(), self.translator.target_language(to)
-        remaining, translations = iter(_lines(lines)), list[list[Translation]]()
-        while block := list(islice(remaining, BLOCK_LINES)):
-            results = self.translator.translate(block, language, search)
-            warn_of_doubts(results, first_line=len(translations) + 1)
-            translations += [[Translation(one.text, one.score) for one in of_line] for of_line in results]
-        return translations
+        return [[Translation(one.text, one.score) for one in ranks] for ranks in self.results(lines, to, **options)]
+
+    def results(
+        self,
+        lines: str | Iterable[str],
+        to: str,
+        *,
+        source: str | None = None,
+        raw: bool = False,
+        glossary: Pairs = None,
+        memory: Pairs = None,
+        review: str | os.PathLike[str] | None = None,
+        **search: Any,
+    ) -> list[list[Result]]:
+        """For each line, its `nbest` translations with their scores and doubts, best first.
+
+        The options are the flags of `cmpt translate`, like `beam=5`, and `source` is its `--from`. A glossary or a
+        memory is a file, or a dictionary by source text.
+        """
+        options, language = SearchOptions(**search).checked(), self.translator.target_language(to, raw)
+        handling = Handling(source, raw, glossary=glossary or {}, memory=memory or {})
+        remaining, results = iter(_lines(lines)), list[list[Result]]()
+        with Review(Path(review) if review else None) as to_check:
+            while block := list(islice(remaining, BLOCK_LINES)):
+                for line, ranks in zip(
+                    block, self.translator.translate(block, language, options, handling), strict=True
+                ):
+                    results.append(ranks)
+                    to_check.add(len(results), line, ranks[0])
+        return results
 
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":
         """Unit vectors: [lines, width], or [width] for a string. A blank line gets zeros."""

@@ -31,7 +31,7 @@ def outputs(folder):
     """What must never change, whichever version opens the folder."""
     model, classifier = fairseq_cmpt.load(folder / "model"), fairseq_cmpt.load(folder / "nli_model")
     translations = {
-        name: fairseq_cmpt.load(folder / name).translate_nbest(LINES, "zh")
+        name: fairseq_cmpt.load(folder / name).translate_nbest(LINES, "zh", raw=True)
         for name in ("checkpoint_last.pt", "model", "ctranslate2")
     }
     predictions = classifier.classify(zip(LINES, LINES[::-1], strict=True))

@@ -108,7 +108,7 @@ def _inputs(args: argparse.Namespace) -> Iterator[Path]:
     """Every path on the command line but those to write."""
     for name, value in vars(args).items():
         for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, Path | NameOrFolder) and name not in ("out", "output", "html"):
+            if isinstance(item, Path | NameOrFolder) and name not in ("out", "output", "html", "review"):
                 yield Path(item)
 
 

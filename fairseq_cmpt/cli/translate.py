@@ -11,15 +11,22 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks, read_lines
+from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
-from fairseq_cmpt.translation.translator import BLOCK_LINES, warn_of_doubts
+from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("--to", required=True, metavar="LANG", help="the language to write")
+    parser.add_argument(
+        "--from", dest="source", metavar="LANG", help="the language to read; bo-Latn is Wylie, and ug-Latn Latin Uyghur"
+    )
     add_input(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)")
+    parser.add_argument("--review", type=Path, metavar="FILE", help="a .csv or .tsv of the lines to check, worst first")
+    parser.add_argument("--raw", action="store_true", help="leave the model's output unrepaired, as for a paper")
 
     add = parser.add_argument_group("search").add_argument
     add("--beam", type=int, metavar="N", help=f"({SearchOptions.beam})")
@@ -30,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="print N rows a line: line number, score and text, tab-separated",
     )
     add("--length-penalty", type=float, metavar="X", help="higher favours longer output (1)")
-    add("--no-repeat-ngram", type=int, metavar="N", help="ends loops: no run of N pieces occurs twice (off)")
+    add("--no-repeat-ngram", type=int, metavar="N", help="no run of N pieces occurs twice (off)")
     add("--sampling", action="store_true", help="draw each piece at random, in place of beam search")
     add("--top-k", type=int, metavar="K", help="draw among the K likeliest pieces")
     add("--top-p", type=float, metavar="P", help="draw among the fewest pieces that hold probability P")
@@ -43,20 +50,35 @@ def run(args: Namespace) -> None:
     options = SearchOptions(**{name: value for name, value in given.items() if value is not None}).checked()
     if not options.sampling:
         warn_of_unused(args, "without --sampling", "seed")
+    if args.review and args.output and args.review.resolve() == args.output.resolve():
+        raise UserError(f"--review and --output both name {args.output}; give each its own file")
     # Counting a file first finds its damage before anything is written. A pipe can be read only once.
     total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() else None
+    translator = load(args.model, args.device).translator
+    for path in (args.output, args.review):
+        _spare_corpus_text(path, translator.card.tokenizer.languages)
+    translator.engine.seed(args.seed)
+    handling = Handling(args.source, args.raw)
+    with Review(args.review) as review:
+        _translate_lines(args, translator, options, handling, review, total)
+
+
+def _translate_lines(
+    args: Namespace,
+    translator: Translator,
+    options: SearchOptions,
+    handling: Handling,
+    review: Review,
+    total: int | None,
+) -> None:
+    language, line = translator.target_language(args.to, args.raw), 0
     with text_output(args.output) as output, progress_bar("translating", total, "lines") as bar:
-        translator = load(args.model, args.device).translator
-        _spare_corpus_text(args.output, translator.card.tokenizer.languages)
-        translator.engine.seed(args.seed)
         bar.disable = output.isatty()
-        language, line = translator.target_language(args.to), 0
         for block in _blocks(args.input, args.encoding):
-            results = translator.translate(block, language, options)
-            warn_of_doubts(results, first_line=line + 1)
-            for of_line in results:
+            for source, ranks in zip(block, translator.translate(block, language, options, handling), strict=True):
                 line += 1
-                for result in of_line:
+                review.add(line, source, ranks[0])
+                for result in ranks:
                     print(f"{line}\t{result.score:.4f}\t{result.text}" if args.nbest else result.text, file=output)
             output.flush()
             bar.update(len(block))

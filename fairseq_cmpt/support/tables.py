@@ -48,14 +48,14 @@ class Table(NamedTuple):
         return "\n".join([*lines, r"\end{tabular}"])
 
 
-def csv_of(rows: Iterable[Iterable[object]]) -> str:
+def csv_of(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
 
     def cell(value: object) -> object:
         is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
         return f"'{value}" if is_formula else value
 
-    csv.writer(text := io.StringIO()).writerows(map(cell, row) for row in rows)
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows(map(cell, row) for row in rows)
     return text.getvalue()
 
 

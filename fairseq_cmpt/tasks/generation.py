@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.transforms import transform_for_training
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
+from fairseq_cmpt.translation.results import Handling, Severity
 from fairseq_cmpt.translation.search import Batch, SearchOptions
 from fairseq_cmpt.translation.translator import Translator, usual_length_limit
 
@@ -56,13 +57,16 @@ class CommandTranslator:
     engine: CommandEngine
     options: SearchOptions
     language: str
+    handling: Handling
     eos: int
 
     @classmethod
-    def of(cls, card: ModelCard, models: list[CMPTModel], generator: Generator, flags: Any, to: str) -> Any:
+    def of(
+        cls, card: ModelCard, models: list[CMPTModel], generator: Generator, flags: Any, to: str, handling: Handling
+    ) -> Any:
         engine, penalty = CommandEngine(card, models, generator), generator.len_penalty * generator.normalize_scores
         options = SearchOptions(generator.beam_size, flags.nbest, penalty)
-        return cls(Translator(card, engine, _length_limit(flags)), engine, options, to, generator.eos)
+        return cls(Translator(card, engine, _length_limit(flags)), engine, options, to, handling, generator.eos)
 
     def translate(self, sample: dict[str, Any], **guidance: torch.Tensor | None) -> list[Hypotheses]:
         dictionary = self.engine.models[0].decoder.dictionary
@@ -72,9 +76,11 @@ class CommandTranslator:
             guidance["prefix_tokens"] = references[:, forced : forced + prefixes.shape[1]]
         self.engine.by_line = {name: rows for name, rows in guidance.items() if rows is not None}
         lines = list(map(dictionary.string, sample["net_input"]["src_tokens"]))
-        results = self.translator.translate(lines, self.language, self.options)
+        # A prefix or a constraint is for the whole line, as the user gave it.
+        handling = replace(self.handling, raw=True) if self.engine.by_line else self.handling
+        results = self.translator.translate(lines, self.language, self.options, handling)
         for number, (best, *_) in zip(sample["id"].tolist() if "id" in sample else [], results, strict=False):
-            for doubt in best.doubts:
+            for doubt in (doubt for doubt in best.doubts if doubt.severity > Severity.NOTE):
                 logger.warning("S-%d %s", number, doubt.reason)
         return [
             [

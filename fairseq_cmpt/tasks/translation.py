@@ -26,6 +26,7 @@ from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
 from fairseq_cmpt.text.lines import read_lines
+from fairseq_cmpt.translation.results import Handling
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class TranslationConfig(StageConfig):
     both_directions: bool = flag(False, "put each pair's reverse in its batch (stage 2)")
     source_lang: Optional[str] = flag(None, "the language to translate from", alias="-s")
     target_lang: Optional[str] = flag(None, "the language to translate into", alias="-t")
+    raw: bool = flag(False, "leave the translations of fairseq-generate and fairseq-interactive unrepaired")
     score_valid: bool = flag(False, "at each validation, log BLEU, chrF and retrieval accuracy by direction")
 
 
@@ -99,7 +101,8 @@ class CMPTTranslationTask(StageTask):
         # An ensemble can read no more than its shortest member.
         config = min((model.model.config for model in models), key=lambda config: config.encoder.max_positions)
         card = replace(self.start or ModelCard(config, self.tokenizer), config=config, tokenizer=self.tokenizer)
-        return CommandTranslator.of(card, models, generator, args, self._target_language())
+        handling = Handling(self.cfg.source_lang, self.cfg.raw)
+        return CommandTranslator.of(card, models, generator, args, self._target_language(), handling)
 
     def inference_step(
         self, generator: Any, models: list[CMPTModel], sample: dict[str, Any], **guidance: torch.Tensor | None

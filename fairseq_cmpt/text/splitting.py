@@ -1,26 +1,81 @@
-"""Splits a text that is too long for a model, at the most natural breaks it has."""
+"""Splits a text into sentences, and one that is too long for a model at the most natural breaks it has."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import regex
 
+from fairseq_cmpt.text.spellings import INVISIBLE
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_CLOSERS = r"""["'”’»）)」』】]*"""
-_SENTENCE_ENDS = regex.compile(
-    rf"""[。！？؟۔᠃᠉]+{_CLOSERS}\s*
-       | [.!?]+{_CLOSERS}\s+
-       | [།༎༏༐༑༔][།༎\s]*     # the shad, which may be doubled across a space
-    """,
-    regex.VERBOSE,
-)
+_CLOSING = re.compile(r"""["'”’»）)」』】]*""")
 _SMALLER_BREAKS = [
+    regex.compile(r"[།༎༏༐༑༔][།༎\s]*"),  # the shad, which may be doubled across a space
     regex.compile(r"[，、；：،؛᠂᠄᠈]\s*|[,;:]\s+"),
     # Not U+202F or U+00A0, which hold a word together, nor the non-breaking tsheg.
-    regex.compile(r"[ \t\u3000]+|་"),
+    regex.compile(r"(?<![.\s])[ \t\u3000]+|་"),  # a full stop that ends no sentence is an abbreviation's
+    regex.compile(r"[ \t\u3000]+"),
     regex.compile(r"\X"),
     regex.compile(r"(?s)."),
 ]
+
+
+_MAY_END_INSIDE = re.compile(r"[.!?。！？؟۔᠃᠉।॥።။។][^.!?。！？؟۔᠃᠉।॥።။។]*?[^\W\d_]")
+# sentencex ends no sentence inside quotation marks, so it is not shown them.
+_WITHOUT_QUOTES = str.maketrans(dict.fromkeys(f"\"“”„«»「」『』‘’'{INVISIBLE}", " "))
+
+_SHAD_INSIDE = re.compile("[།༎༏༐༑༔].|ག ")
+_SHAD = re.compile(
+    r"""(?<![\u0f40-\u0fbc])([\u0f40-\u0fbc]{0,12})(?:[་༌]|[^\s།-༔\u0f40-\u0fbc])?\ ?
+        (?: ([།༎༏༐༑༔])[།༎\s]* | (?:(?<=འདུག)|(?<=ཤོག))\ [།\s]* )  # no shad is written after ག
+        (?:(?<!\s)[”’»」』]+)?""",
+    re.VERBOSE,
+)
+_FINAL_PARTICLE = re.compile(r"(?:འོ|[་༌]ཏོ|([གངདནབམརལས])[་༌]\1ོ)[་༌]? ?[།༎༔]")
+_CONNECTIVE = re.compile("དང|ནས|ལས|ཏེ|སྟེ|ཞིང|ཅིང|ཤིང|ལ|ན|ནི|ཀྱང|ཡང|པས|བས|གིས|ཀྱིས|གྱིས|ཡིས|འམ|སྐབས|མོད")
+
+
+def sentence_ends(text: str, languages: Sequence[str] = ("en",)) -> list[int]:
+    """Where each sentence but the last ends. A full stop after an abbreviation of any of `languages` ends none."""
+    ends = {*_full_stops(text, languages)} if _MAY_END_INSIDE.search(text) else set()
+    if _SHAD_INSIDE.search(text):
+        ends.update(_shads(text))
+    return sorted(ends - {len(text.rstrip())})
+
+
+def _full_stops(text: str, languages: Sequence[str]) -> list[int]:
+    from sentencex import get_sentence_boundaries
+
+    plain = text.translate(_WITHOUT_QUOTES).encode(errors="replace").decode()
+    by_language = (get_sentence_boundaries(language, plain)[:-1] for language in languages)
+    stops = set.intersection(
+        *({one["start_index"] + len(one["text"].rstrip()) for one in found} for found in by_language)
+    )
+    ends = []
+    for stop in stops:
+        end = closing.end() if (closing := _CLOSING.match(text, stop)) else stop
+        # "Why?" he asked.
+        if not (end > stop and plain[end : end + 4].lstrip()[:1].islower()):
+            ends.append(end)
+    return ends
+
+
+def _shads(text: str) -> list[int]:
+    """A shad ends a clause as often as a sentence. Classical Tibetan tells which by its final particles."""
+    shads = list(_SHAD.finditer(text))
+    finals = {final.end() for final in _FINAL_PARTICLE.finditer(text)}
+    if finals:
+        shads = [shad for shad in shads if shad.end(2) in finals]
+    elif _is_verse(text):
+        return []
+    return [shad.start() + len(shad[0].rstrip()) for shad in shads if not _CONNECTIVE.fullmatch(shad[1])]
+
+
+def _is_verse(text: str) -> bool:
+    """Its lines have one length, and end in a double shad."""
+    lengths = [len(re.findall("[\u0f40-\u0fbc]+", line)) for line in re.split("[།༎] +།|(?<=ག) +།", text)]
+    return any(one == following >= 7 for one, following in pairwise(lengths))
 
 
 def encode_in_parts(text: str, tokenizer: Tokenizer, limit: int) -> list[list[int]]:
@@ -38,7 +93,7 @@ def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
     """Parts of `text` that each fit, in order. Only the white space between them is lost."""
     if fits(text):
         return [text]
-    ends = [match.end() for match in _SENTENCE_ENDS.finditer(text)]
+    ends = sentence_ends(text)
     sentences = [text[start:end] for start, end in zip([0, *ends], [*ends, len(text)], strict=True)]
     return [part for sentence in sentences for part in _halve(sentence.strip(), fits)]
 

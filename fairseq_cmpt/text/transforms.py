@@ -3,8 +3,16 @@
 A tokenizer names the transforms that its model was trained with, so training and translation cannot disagree.
 """
 
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from fairseq_cmpt.text.spans import Kind, Span, find_spans
+from fairseq_cmpt.text.spellings import fold
+from fairseq_cmpt.text.stand_ins import STAND_INS
+
+_STAND_IN = re.compile("|".join(map(re.escape, STAND_INS)))
 
 
 class Transformed(NamedTuple):
@@ -23,7 +31,26 @@ class Transform:
         return [self.apply(side).text for side in sides]
 
 
-TRANSFORMS: dict[str, Transform] = {}
+class Spellings(Transform):
+    """Folds other spellings of a text into the usual one."""
+
+    def apply(self, source: str) -> Transformed:
+        return Transformed(fold(source), str)
+
+
+class StandIns(Transform):
+    """Puts `STAND_INS` in place of protected spans, so that a model has only a few short strings to learn to copy."""
+
+    def apply(self, source: str) -> Transformed:
+        (text,), originals = _with_stand_ins([source])
+        return Transformed(text, lambda output: _STAND_IN.sub(lambda found: originals.get(found[0], found[0]), output))
+
+    def apply_in_training(self, sides: Sequence[str]) -> Sequence[str]:
+        return _with_stand_ins(sides)[0]
+
+
+TRANSFORMS: dict[str, Transform] = {"stand_ins": StandIns(), "spellings": Spellings()}
+USUAL_TRANSFORMS = ("stand_ins", "spellings")  # of a new vocabulary
 
 
 def transform_source(text: str, names: Sequence[str]) -> Transformed:
@@ -45,3 +72,32 @@ def transform_for_training(sides: Sequence[str], names: Sequence[str]) -> Sequen
     for name in names:
         sides = TRANSFORMS[name].apply_in_training(sides)
     return sides
+
+
+def _with_stand_ins(sides: Sequence[str]) -> tuple[Sequence[str], dict[str, str]]:
+    """Each span that all sides have gets the same stand-in in all. Also returns what each stand-in stands for."""
+    first = _numbered_spans(sides[0])
+    if not first:
+        return sides, {}
+    found = [first, *map(_numbered_spans, sides[1:])]
+    shared = [key for key in first if all(key in of_side for of_side in found)][: len(STAND_INS)]
+    taken = {text for of_side in found for text, _ in of_side.keys() - shared}
+    stand_ins = dict(zip(shared, (one for one in STAND_INS if one not in taken), strict=False))
+    changed = []
+    for side, of_side in zip(sides, found, strict=True):
+        for key, (start, end, _) in reversed(of_side.items()):
+            if key in stand_ins:
+                side = side[:start] + stand_ins[key] + " " * side[end : end + 1].isdecimal() + side[end:]
+        changed.append(side)
+    return changed, {stand_in: text for (text, _), stand_in in stand_ins.items()}
+
+
+def _numbered_spans(text: str) -> dict[tuple[str, int], Span]:
+    """By a span's text, and how often that has come before."""
+    spans, seen = {}, None
+    for span in find_spans(text):
+        if span.kind is not Kind.BREAK:
+            seen, spelled = seen or Counter[str](), text[span.start : span.end]
+            spans[spelled, seen[spelled]] = span
+            seen[spelled] += 1
+    return spans

@@ -1,6 +1,6 @@
 """What a translator is told besides the search, and what it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -34,3 +34,19 @@ class Result(NamedTuple):
     score: float  # the log-probability, over the length to the power of the length penalty; 0 if no model wrote it
     doubts: tuple[Doubt, ...] = ()  # the gravest first
     piece_scores: tuple[float, ...] = ()  # if the engine gives them
+
+
+def joined(results: Sequence[Result], separator: str) -> Result:
+    """The translations of a text's parts as one, with their mean score."""
+    if len(results) == 1:
+        return results[0]
+    return Result(
+        separator.join(one.text for one in results),
+        sum(one.score for one in results) / max(len(results), 1),
+        tuple(dict.fromkeys(doubt for one in results for doubt in one.doubts)),
+        tuple(score for one in results for score in one.piece_scores),
+    )
+
+
+def too_long(positions: int, parts: int) -> Doubt:
+    return Doubt("long", f"is over the model's {positions} tokens, and is translated in {parts} parts", Severity.CHECK)

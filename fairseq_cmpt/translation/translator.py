@@ -1,27 +1,33 @@
-"""The one way from a line to its translation: transform, split, tokenise, frame, search, and all the way back.
+"""The one way from a line to its translation: protect, split, tokenise, frame, search, check, and all the way back.
 
 `cmpt translate`, `load`, validation and fairseq's commands differ only in the engine that they give it.
 """
 
 import logging
-from collections.abc import Callable, Sequence
-from itertools import groupby, islice
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import chain, groupby, islice
 from math import inf
-from statistics import fmean
 from typing import NamedTuple
 
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.framing import Frame
-from fairseq_cmpt.text.languages import parse_language, sentence_separator
+from fairseq_cmpt.text.languages import find_language, identify, parse_language, sentence_separator
 from fairseq_cmpt.text.splitting import encode_in_parts
-from fairseq_cmpt.text.transforms import Transformed, transform_source
-from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity
+from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, Transformed, transform_source
+from fairseq_cmpt.text.transliteration import TRANSLITERATIONS, in_own_script
+from fairseq_cmpt.translation.repair.layout import Layout
+from fairseq_cmpt.translation.repair.repairer import UNTRANSLATED, Repairer
+from fairseq_cmpt.translation.repair.repertoire import Repertoire
+from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity, joined, too_long
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 
 logger = logging.getLogger(__name__)
 
 BLOCK_LINES = 2000  # enough to give `translate` at once, for full batches
 _USUAL_SEARCH, _USUAL_HANDLING = SearchOptions(), Handling()
+_CUT_OFF = (Doubt("cut_off", "was cut off at the length limit", Severity.FAULT),)
 _LIMIT_STEP = 16  # sentences with the same limit can share a batch
 
 
@@ -44,8 +50,9 @@ class Translator:
         self._warned_of: set[str] = set()
 
     def best(self, lines: Sequence[str], to: str, options: SearchOptions, source: str | None = None) -> list[str]:
-        """Only the text of each line's best translation."""
-        return [results[0].text for results in self.translate(lines, to, options, Handling(source))]
+        """The text of each line's best translation, to be scored. A model earns nothing where it wrote nothing."""
+        results = self.results(lines, to, options, Handling(source))
+        return ["" if UNTRANSLATED in one.doubts else one.text for one in results]
 
     def results(
         self,
@@ -55,25 +62,80 @@ class Translator:
         handling: Handling = _USUAL_HANDLING,
     ) -> list[Result]:
         """Each segment's best translation, which depends on no other segment. A segment may hold line breaks."""
-        by_line = [segment.split("\n") for segment in segments]
-        found = iter(self.translate([line for lines in by_line for line in lines], to, options, handling))
-        return [
-            Result(
-                "\n".join(one.text for one in best),
-                fmean(one.score for one in best),
-                tuple(doubt for one in best for doubt in one.doubts),
-            )
-            for best in ([ranks[0] for ranks in islice(found, len(lines))] for lines in by_line)
-        ]
+        return [ranks[0] for ranks in self.translate(segments, to, options, handling)]
 
     def translate(
-        self, lines: Sequence[str], to: str, options: SearchOptions, handling: Handling = _USUAL_HANDLING
+        self, segments: Sequence[str], to: str, options: SearchOptions, handling: Handling = _USUAL_HANDLING
     ) -> list[list[Result]]:
-        """For each line, in order, its `options.nbest` translations. A blank line gets blank ones."""
-        language = self.target_language(to)
-        frame = self.card.source_frame(language, handling.source and parse_language(handling.source))
+        """For each segment, in order, its `options.nbest` translations."""
+        language = self.target_language(to, handling.raw)
+        source, is_romanised = self.source_language(handling.source)
+        frame = self.card.source_frame(language, source)
+        if is_romanised:
+            segments = [in_own_script(segment, str(source)) for segment in segments]
+        if handling.raw:
+            if handling.glossary or handling.memory:
+                raise UserError("--raw gives the model's own words; drop it, or --glossary and --memory")
+            return self._unrepaired(segments, frame, language, options)
+        if source == language:
+            return [[Result(segment, 0.0)] * options.nbest for segment in segments]
+
+        # The repairs do all that the usual transforms do.
+        transforms = [name for name in self.tokenizer.transforms if name not in USUAL_TRANSFORMS]
         room = self.card.config.encoder.max_positions - frame.size
-        sources = [transform_source(line, self.tokenizer.transforms) for line in lines]
+        layout = Layout(self._repertoire, language, source, room, handling)
+        repairer = Repairer(
+            layout, partial(self._decoded, frame=frame, language=language, transforms=transforms), options
+        )
+        return repairer.translate(segments, handling.html)
+
+    def target_language(self, to: str, raw: bool = False) -> str:
+        """The model's code for `to`. Refuses a language that it was not trained to write; with `raw`, only warns."""
+        self.tokenizer.tag(language := self._own_code(to))
+        if self.tokenizer.languages and language not in map(self.tokenizer.own_code, self.card.targets):
+            trained = f"this model was last trained to translate into {', '.join(self.card.targets) or 'no language'}"
+            if self.card.targets and not raw:
+                raise UserError(f"{trained}, not {language}; train it for that, or pass --raw to try all the same")
+            if language not in self._warned_of:
+                self._warned_of.add(language)
+                logger.warning("%s, not %s", trained, language)
+        return language
+
+    def source_language(self, code: str | None) -> tuple[str | None, bool]:
+        """The model's code for a source's language, and whether the text must first be put into its own script."""
+        if not code:
+            return None, False
+        language = self._own_code(code)
+        base, script, *_ = identify(language)
+        if script == "Latn" and base in TRANSLITERATIONS and language not in self.tokenizer.languages:
+            return self._own_code(base), True
+        return language, False
+
+    def _own_code(self, code: str) -> str:
+        language = self.tokenizer.own_code(parse_language(code))
+        return (
+            language
+            if language in self.tokenizer.languages
+            else find_language(language, self.tokenizer.languages) or language
+        )
+
+    @cached_property
+    def _repertoire(self) -> Repertoire:
+        return Repertoire(self.card)
+
+    def _unrepaired(
+        self, segments: Sequence[str], frame: Frame, language: str, options: SearchOptions
+    ) -> list[list[Result]]:
+        lines = [segment.split("\n") for segment in segments]
+        found = iter(self._decoded(list(chain(*lines)), options, frame, language, self.tokenizer.transforms))
+        return [[joined(rank, "\n") for rank in zip(*islice(found, len(of)), strict=False)] for of in lines]
+
+    def _decoded(
+        self, lines: Sequence[str], options: SearchOptions, frame: Frame, language: str, transforms: Sequence[str]
+    ) -> list[Iterator[Result]]:
+        """The model's own translations of each line, best first. A blank line gets blank ones."""
+        room = self.card.config.encoder.max_positions - frame.size
+        sources = [transform_source(line, transforms) for line in lines]
         parts = [
             [ids] if len(ids) <= room and source.text.strip() else encode_in_parts(source.text, self.tokenizer, room)
             for source, ids in zip(sources, self.tokenizer.encode_batch([one.text for one in sources]), strict=True)
@@ -84,18 +146,6 @@ class Translator:
             self._join(source, of_line, list(islice(found, len(of_line))), language, options.nbest)
             for source, of_line in zip(sources, parts, strict=True)
         ]
-
-    def target_language(self, to: str) -> str:
-        """Refuses a language that the model has no tag for, and warns of one that it was not trained to write."""
-        self.tokenizer.tag(language := self.tokenizer.own_code(parse_language(to)))
-        if self.tokenizer.languages and language not in {
-            *map(self.tokenizer.own_code, self.card.targets),
-            *self._warned_of,
-        }:
-            self._warned_of.add(language)
-            trained = ", ".join(self.card.targets) or "no language"
-            logger.warning("this model was last trained to translate into %s, not %s", trained, language)
-        return language
 
     def _max_length(self, source: list[int]) -> int:
         room = self.card.config.decoder.max_positions - self.tokenizer.target_start_size
@@ -117,33 +167,24 @@ class Translator:
 
     def _join(
         self, source: Transformed, parts: list[list[int]], found: list[list[Candidate]], language: str, nbest: int
-    ) -> list[Result]:
+    ) -> Iterator[Result]:
         """The nth translation of a line joins the nth of each of its parts."""
         if not parts:
-            return [Result(source.restore(""), 0.0)] * nbest
-        return [
-            Result(
-                source.restore(sentence_separator(language).join(self.tokenizer.decode(part.ids) for part in rank)),
-                fmean(part.score for part in rank),
-                self._doubts(parts, rank),
-                tuple(score for part in rank for score in part.piece_scores),
-            )
-            for rank in zip(*found, strict=False)
-        ]
+            yield from [Result(source.restore(""), 0.0)] * nbest
+        for rank in zip(*found, strict=False):
+            results = [
+                Result(
+                    self.tokenizer.decode(one.ids),
+                    one.score,
+                    _CUT_OFF * self._is_cut(ids, one),
+                    tuple(one.piece_scores),
+                )
+                for ids, one in zip(parts, rank, strict=True)
+            ]
+            text, score, doubts, piece_scores = joined(results, sentence_separator(language))
+            if len(parts) > 1:
+                doubts = (too_long(self.card.config.encoder.max_positions, len(parts)), *doubts)
+            yield Result(source.restore(text), score, doubts, piece_scores)
 
-    def _doubts(self, parts: list[list[int]], translations: Sequence[Candidate]) -> tuple[Doubt, ...]:
-        doubts = []
-        if len(parts) > 1:
-            positions = self.card.config.encoder.max_positions
-            reason = f"is over the model's {positions} tokens, and is translated in {len(parts)} parts"
-            doubts.append(Doubt("long", reason, Severity.CHECK))
-        if any(len(found.ids) >= self._max_length(ids) for ids, found in zip(parts, translations, strict=True)):
-            reason = "was cut off at the length limit; if its translation loops, try --no-repeat-ngram 4"
-            doubts.append(Doubt("cut_off", reason, Severity.FAULT))
-        return tuple(doubts)
-
-
-def warn_of_doubts(results: Sequence[Sequence[Result]], first_line: int = 1) -> None:
-    for number, (best, *_) in enumerate(results, first_line):
-        for doubt in best.doubts:
-            logger.warning("line %d %s", number, doubt.reason)
+    def _is_cut(self, source: list[int], translation: Candidate) -> bool:
+        return len(translation.ids) >= self._max_length(source)

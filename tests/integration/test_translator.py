@@ -41,7 +41,7 @@ def test_blank_stays_blank_and_a_long_line_is_split_and_reported(translator, cap
     assert [bool(line) for line in output] == [True, False, True, True, True]
     assert output[0] == "甲乙丙"
     assert "line 3 is over the model's 32 tokens" in caplog.text
-    assert translator.translate([" \t"], to="zh") == [""]
+    assert translator.translate([" \t"], to="zh") == [" \t"]
     assert translator.translate([], to="zh") == []
 
 
@@ -61,7 +61,7 @@ def test_lines_may_come_straight_from_a_file(translator):
 @pytest.mark.parametrize("beam", [2, 5])
 def test_a_beam_never_returns_a_stump_in_place_of_the_confident_translation(translator, corpus, beam):
     lines = lines_of(corpus / "train.bo-zh.bo")[:400]
-    greedy, wide = ([best.score for (best,) in translator.translate_nbest(lines, "zh", beam=n)] for n in (1, beam))
+    greedy, wide = ([best.score for (best,) in translator.translate_nbest(lines, "zh", beam=n, raw=True)] for n in (1, beam))
     assert min(theirs - ours for ours, theirs in zip(greedy, wide, strict=True) if ours > -0.1) > -1e-3
 
 
@@ -105,7 +105,7 @@ def test_a_model_that_never_stops_meets_the_limit_and_writes_no_banned_id(tokeni
     StoredModel(ModelCard(network.config, tokenizer, ("zh",)), network.state_dict()).save(tmp_path / "model")
     export(tmp_path / "model", tmp_path / "served", format)
     translator = fairseq_cmpt.load(tmp_path / "served")
-    translator.translate(["", "ཀ"], to="zh")
+    translator.translate(["", "ཀ"], to="zh", raw=True)
     assert "line 2 was cut off" in caplog.text
     ((best,),) = translator.translator.engine.search(
         [Batch([[BOS, 9, EOS]], "zh", [tokenizer.tag("zh")], max_length=31)], SearchOptions()

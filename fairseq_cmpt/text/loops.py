@@ -1,0 +1,49 @@
+"""Finds where a translation goes round in circles, and tells that from repetition that its source has too."""
+
+import re
+
+_REPEATS = [re.compile(r"(.)\1{2,}"), re.compile(r"(.{2,60}?)\1{2,}")]
+_LONG_REPEAT = re.compile(r"(.{61,400}?)\1+")  # slow, so it is only for a translation that never ended
+_LETTER = re.compile(r"[^\W\d_]")
+_PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~«»،؛؟་-༔᠀-᠉\u2010-\u2027\u3001-\u301f！-／：-？]+")
+_LONGEST_NUMBER = 12
+
+
+def without_loops(text: str, source: str, never_ended: bool = False) -> str:
+    """`text` with each loop cut to one round, or to as many as something comes in a row in `source`."""
+    patterns = [*_REPEATS, _LONG_REPEAT] if never_ended else _REPEATS
+    padded, allowed = text + " ", 0  # the last round of a loop of words lacks its space
+    if not any(pattern.search(padded) for pattern in patterns):
+        return text
+    while loop := next(
+        (one for form in patterns for one in form.finditer(padded) if _is_loop(one, source, allowed)), None
+    ):
+        if not allowed:
+            allowed = _most_repeats(source)
+            continue
+        unit, rest = loop[1], padded[loop.end() :]
+        if unit.startswith(rest.rstrip()):  # the round that the end cut short
+            rest = " "
+        is_followed_by_last_round = len(unit) > 1 and rest.startswith(_PUNCTUATION.sub(" ", unit).strip() or unit)
+        rounds = allowed - is_followed_by_last_round if _LETTER.search(unit) else 1
+        padded = padded[: loop.start()] + unit * rounds + rest
+    return text if padded == text + " " else padded.strip()
+
+
+def _is_loop(repeat: re.Match[str], source: str, allowed: int) -> bool:
+    unit, rounds = repeat[1], len(repeat[0]) // len(repeat[1])
+    if not _LETTER.search(unit):
+        is_long = len(repeat[0]) > _LONGEST_NUMBER if any(map(str.isdecimal, unit)) else rounds > 3
+        return is_long and repeat[0].strip() not in source
+    # www and XXIII are words.
+    return rounds > max(allowed, 3 * (len(unit) == 1 and _has_case(unit))) and repeat[0].strip() not in source
+
+
+def _most_repeats(source: str) -> int:
+    words = _PUNCTUATION.sub(" ", source.casefold()) + " "
+    repeats = (repeat for pattern in _REPEATS for repeat in pattern.finditer(words) if _LETTER.search(repeat[1]))
+    return max((len(one[0]) // len(one[1]) for one in repeats if len(one[1]) > 1 or not _has_case(one[1])), default=1)
+
+
+def _has_case(letter: str) -> bool:
+    return letter.lower() != letter.upper()

@@ -1,0 +1,135 @@
+"""Finds the numbers of a text, and tells which of them a translation has kept, in any script's digits."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from functools import cache
+from typing import NamedTuple
+
+_NUMBER = re.compile(
+    r"""(?<!\d)\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?![.,]?\d) | (?<!\d)\d\d?(?::\d\d){1,2}(?!\d)
+      | \d+(?:[.٫]\d+|[,٬](?:\d{3}|(?<!\d{5}.)(?<!,\d.)(?<!,\d\d.)\d\d?(?!,\d))(?!\d))*""",
+    re.VERBOSE,
+)
+_GROUPED = re.compile(r"([1-9]\d{0,2}(?:([., ])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+_SEPARATORS = str.maketrans("٫٬\u00a0\u202f", ".,  ")
+_MINUS = re.compile(r"(?:(?<![^\s(=:（：\u3400-\u9fff])(?<!\d )[-−]|负|零下|minus )$")
+_POWERS = {
+    **{"thousand": 3, "million": 6, "billion": 9, "trillion": 12, "bn": 9, "mil": 3, "millones": 6, "millón": 6},
+    **{"百": 2, "千": 3, "万": 4, "萬": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12},
+    **{"مىڭ": 3, "مىليون": 6, "مىليارد": 9, "تىرىليون": 12},
+}
+_POWERS_BEFORE = {"སྟོང": 3, "ཁྲི": 4, "འབུམ": 5, "ས་ཡ": 6, "བྱེ་བ": 7, "དུང་ཕྱུར": 8, "ཐེར་འབུམ": 9}
+_POWER = re.compile(rf" ?[多余]?({'|'.join(sorted(_POWERS, key=len, reverse=True))})(?![a-z米克瓦分])")
+_POWER_BEFORE = re.compile(rf"({'|'.join(_POWERS_BEFORE)})[་ $]*$")
+_MONTH_AFTER = re.compile(r" ?月|[- ]*ئاي|[-/.]\d\d?[-/.]\d{2,4}(?!\d)|[-/.]\d{4}(?!\d)")
+_MONTH_BEFORE = re.compile(r"(?:ཟླ་(?:བ་)? ?|(?<!\d)\d{4}[-/])$")
+
+_CHINESE_NUMERAL = re.compile("(?<![周期拜])[〇零一二两兩三四五六七八九十百千]+")
+_CHINESE_DIGITS = {**{digit: value for value, digit in enumerate("零一二三四五六七八九")}, "〇": 0, "两": 2, "兩": 2}
+_NUMBER_WORDS = [
+    "zero one|an|a two three four five six seven eight nine ten eleven twelve",
+    "نۆل بىر ئىككى ئۈچ تۆت بەش ئالتە يەتتە سەككىز توققۇز ئون",
+    "ཀླད་ཀོར གཅིག གཉིས གསུམ བཞི ལྔ དྲུག བདུན བརྒྱད དགུ བཅུ",
+]
+_ORDINALS = "zeroth first|once second|twice third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+
+
+class Number(NamedTuple):
+    start: int
+    end: int
+    digits: str  # in ASCII, with its separators
+    values: frozenset[str]  # each way to read it: 1,500 is 1500 or 1.500, and in "1.5 million" 1.5 is 1500000 too
+    is_negative: bool
+    is_month: bool
+
+
+def find_numbers(text: str) -> list[Number]:
+    return [_number(text, *match.span()) for match in _NUMBER.finditer(text)]
+
+
+def unmatched(wanted: Sequence[Number], written: Sequence[Number]) -> tuple[list[Number], list[Number]]:
+    """The numbers of a source that its translation lacks, and those that only the translation has."""
+    missing, extra = [], list(written)
+    for number in wanted:
+        alike = [one for one in extra if one.values & number.values and one.is_negative >= number.is_negative]
+        if alike:
+            extra.remove(min(alike, key=lambda one: (one.is_month != number.is_month, one.digits != number.digits)))
+        else:
+            missing.append(number)
+    return [number for number in missing if not _take_its_parts(number, extra)], extra
+
+
+def is_named(number: Number, translation: str, language: str) -> bool:
+    """True if a month has become its name, or a small number a word like "third", which no digit can replace."""
+    if not (number.digits.isdecimal() and len(number.digits) <= 2 and (value := int(number.digits)) <= 12):
+        return False
+    if number.is_month:
+        names = _month_names(language, value)
+        return not names or any(name in translation.casefold() for name in names)
+    return bool(re.search(rf"(?i)\b(?:{_ORDINALS.split()[value]})\b", translation))
+
+
+def spelled_out(number: Number, translation: str) -> Iterator[tuple[int, int]]:
+    """Where a translation has the number in words."""
+    if not (number.digits.isdecimal() and len(number.digits) <= 4):
+        return
+    value = int(number.digits)
+    yield from (found.span() for found in _CHINESE_NUMERAL.finditer(translation) if _chinese_value(found[0]) == value)
+    if words := "|".join(row.split()[value] for row in _NUMBER_WORDS if value < len(row.split())):
+        found_words = re.finditer(rf"(?i)(?<![\w\u0f71-\u0fbc])(?:{words})(?![\w\u0f71-\u0fbc])", translation)
+        yield from (found.span() for found in found_words)
+
+
+def _number(text: str, start: int, end: int) -> Number:
+    digits, before = text[start:end], text[max(start - 12, 0) : start]
+    if not digits.isascii():
+        digits = "".join(str(unicodedata.decimal(character, character)) for character in digits).translate(_SEPARATORS)
+    # 05 is 5, but 0142 is part of a telephone number.
+    values = {(digits.lstrip("0") or "0") if len(digits) == 2 else digits.replace(",", ".")}
+    if grouped := _GROUPED.fullmatch(digits):
+        values.add(grouped[1].replace(grouped[2], "") + (f".{grouped[3]}" if grouped[3] else ""))
+    if power := _POWER.match(text, end) or _POWER_BEFORE.search(before):
+        exponent = (_POWERS | _POWERS_BEFORE)[power[1]]
+        plain = (value for value in values if re.fullmatch(r"\d+(\.\d+)?", value))
+        values |= {f"{Decimal(value).scaleb(exponent).normalize():f}" for value in plain}
+    is_month = len(digits) <= 2 and 0 < int(digits) <= 12
+    is_month = is_month and bool(_MONTH_AFTER.match(text, end) or _MONTH_BEFORE.search(before))
+    return Number(start, end, digits, frozenset(values), bool(_MINUS.search(before)), is_month)
+
+
+def _take_its_parts(number: Number, extra: list[Number]) -> bool:
+    """A time or a date may come apart, as 12:45 does in 12点45分. If it has, its parts leave `extra`."""
+    if not re.fullmatch(r"\d\d?(:\d\d)+|\d\d?\.\d\d?\.\d{4}|\d{4}\.\d\d?\.\d\d?|\d{1,3}( \d{3})+", number.digits):
+        return False
+    remaining = list(extra)
+    for value in filter(None, (part.lstrip("0") for part in re.split(r"\D", number.digits))):
+        if not (part := next((one for one in remaining if value in one.values), None)):
+            return False
+        remaining.remove(part)
+    is_there, extra[:] = remaining != extra, remaining
+    return is_there
+
+
+def _chinese_value(numeral: str) -> int:
+    total = digits = 0
+    for character in numeral:
+        if character in _CHINESE_DIGITS:
+            digits = 10 * digits + _CHINESE_DIGITS[character]
+        else:
+            total, digits = total + (digits or 1) * 10 ** (1 + "十百千".index(character)), 0
+    return total + digits
+
+
+@cache
+def _month_names(language: str, month: int) -> set[str]:
+    """None for a language that CLDR lacks."""
+    from babel import Locale, UnknownLocaleError
+
+    with suppress(UnknownLocaleError, ValueError):
+        forms = Locale.parse("mn_Mong_MN" if language == "mn" else language).months
+        names = (forms[use][width][month] for use in ("format", "stand-alone") for width in ("wide", "abbreviated"))
+        return {name.casefold().rstrip(".་") for name in names}
+    return set()

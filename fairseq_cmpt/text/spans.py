@@ -1,0 +1,110 @@
+"""Finds what must come through a translation unchanged: placeholders, tags, addresses, symbols and layout.
+
+Every pattern gives up within a bounded distance, or at its own next beginning, so the time is linear.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import Enum
+from functools import cache
+from typing import NamedTuple
+
+import regex
+
+
+class Kind(Enum):
+    BREAK = "break"  # a line break, a tab or a gap between columns
+    MARKUP = "markup"  # a comment, or an element that is not for translating
+    TAG = "tag"
+    ENTITY = "entity"
+    ADDRESS = "address"
+    BRACES = "braces"
+    PLACEHOLDER = "placeholder"
+    NAME = "name"  # of a file, an option or a variable
+    SYMBOL = "symbol"
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: Kind
+
+
+def _nested_braces(depth: int) -> str:
+    return r"\{(?:[^{}]++" + (f"|{_nested_braces(depth - 1)}" if depth else "") + r")*+\}"
+
+
+_WORD = "A-Za-z0-9_"
+_IN_URL = r"[!#-&*-;=?-Z_a-z~]"
+_URL_TAIL = rf"(?:{_IN_URL}|\([!-'*-~]{{0,200}}?\)|\{{\w{{0,40}}\}}|(?<=[/=#_])[\p{{L}}\p{{M}}]++)+(?<![.,;:!?*])"
+_ENDINGS = (
+    "com|org|net|edu|gov|info|io|cn|uk|de|ru|txt|pdf|docx?|xlsx?|pptx?|od[tsp]|csv|tsv|json|xml|html?|ya?ml|toml|ini|"
+    "conf|cfg|log|zip|tar|gz|xz|7z|deb|rpm|iso|exe|dll|png|jpe?g|gif|svg|mp[34]|py|js|css|sh|md"
+)
+_VALUE = r"""(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]+?)"""
+_ATTRIBUTE = rf"\s++[\w:.@-]++(?:\s*+=\s*+{_VALUE})?"
+_INSIDE = r"(?s:(?!</?(?P=element)\b).)*+</(?P=element)\s*>"
+_EMOJI = r"[[\p{Extended_Pictographic}\p{So}\p{Co}\u2190-\u21ff]--[°℃℉№\ufffd\p{Tibetan}\p{Arabic}]]"
+_PATTERNS = {
+    Kind.BREAK: r"""(?:[\x00-\x1f\x7f-\x9f\u2028\u2029]|\\[nrt]|\x20{3}|\x20\|\x20)
+                    (?:[\x00-\x20\x7f-\x9f\u2028\u2029]|\\[nrt])*+""",
+    Kind.MARKUP: rf"""<!--(?s:(?!<!--|-->).)*+--> | <[!?][A-Za-z\[][^<>]*+>
+        | (?i:<(?P<element>script|style|code|kbd|samp|pre|textarea|svg|math)\b[^<>]*+>{_INSIDE})
+        | (?i:<(?P<element>\w++)(?=[^<>]*?(?:translate=["']?no\b|\bnotranslate\b))[^<>]*+>{_INSIDE})
+        | `[^`\s][^`'\n]{{0,200}}+`""",
+    # Without an = or a /, several words in angle brackets are more often a label, as in <no name>.
+    Kind.TAG: rf"""</?[A-Za-z0-9][{_WORD}:.-]*+
+            (?:(?=[^<>]*[=/]|\s+(?:hidden|disabled|open|controls|checked|required|selected)\b)(?:{_ATTRIBUTE})+)?\s*/?>
+        | \[/?(?:b|i|u|s|url|color|size|quote|code)(?:=[^\[\]\s]*+)?\](?!\()
+        | !?\[(?=[^\[\]\n]{{1,200}}+\]\([^\s()]{{1,500}}+\)) | \]\([^\s()]{{1,500}}+\)""",
+    Kind.ENTITY: r"&(?:[A-Za-z][A-Za-z0-9.]{1,30}|\#[0-9]{1,7}|\#[xX][0-9A-Fa-f]{1,6});",
+    Kind.ADDRESS: rf"""(?<![{_WORD}])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:){_URL_TAIL}
+        | (?<![{_WORD}.+-])[{_WORD}.+-]++@[{_WORD}-]++(?:\.[{_WORD}-]++)++
+        | (?<![{_WORD}.-])(?:[{_WORD}-]++\.){{1,8}}(?:{_ENDINGS})(?![{_WORD}])(?:/(?:{_URL_TAIL})?)?""",
+    Kind.BRACES: rf"[$%\#]?{_nested_braces(5)}",
+    Kind.PLACEHOLDER: rf"""%[A-Z][A-Z0-9_]{{2,}}+(?:%(?![{_WORD}(]))? | %[A-Za-z][{_WORD}]{{2,40}}+%(?![{_WORD}(])
+        | %(?:[0-9]{{1,2}}\$|\([^()]{{1,60}}\)|\[[0-9]\])[-+\#0\x20']{{0,5}}(?&size)[A-Za-z@]
+        | %[-+\#0']{{0,5}}(?=[1-9])(?&size)[diouxXeEfFgGcsp](?![A-Za-z])
+        | %L?[0-9]{{1,2}}(?![.,]?[0-9]) | %L?[0-9](?![0-9])
+        | %[-+\#0']{{0,5}}(?![0-9])(?&size)[A-Za-z@] | %[%\#] | %<\w+>
+        | \$[A-Za-z_\#][{_WORD}]*+(?:\$(?![{_WORD}({{]))? | \$\([^()\n]{{1,80}}\) | \$[@*?]
+        | \$[0-9](?![.,]?[0-9]|\x20?(?:[mb]illion|trillion|bn)\b)
+        (?(DEFINE)(?P<size>(?:[0-9]{{1,3}}|\*)?(?:\.(?:[0-9]{{1,3}}|\*))?
+            (?:(?:hh?|ll?|[zjtLq])(?=[diouxXfeEgGcs]))?))""",
+    Kind.NAME: rf"""(?<![^\s"'(“‘=:\p{{Han}}])(?:~|\.\.?)?(?:/[{_WORD}.+-]*[{_WORD}])++/?
+            (?![^\s\p{{P}}\p{{Han}}])(?<!/[0-9]+)
+        | (?<![{_WORD}])[A-Z]:(?:\\[{_WORD}.$-]*[{_WORD}])++\\?
+        | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++
+        | (?<![{_WORD}])[A-Za-z][A-Za-z0-9]++(?:_[A-Za-z0-9]++){{2,}}+ | (?<![{_WORD}])[A-Z][A-Z0-9]++_[A-Z0-9]++\b
+        | (?<!\d)\d{{24,}}+""",
+    Kind.SYMBOL: rf"""(?:(?:{_EMOJI}|[0-9\#*]\ufe0f?\u20e3)
+            [\ufe0e\ufe0f\u200d\p{{Emoji_Modifier}}\U000e0020-\U000e007f]*+)++
+        | (?P<rule>[-=_*.~\#+·…])(?P=rule){{4,}}+""",
+}
+_MAY_HOLD_ONE = re.compile(
+    r"[\x00-\x1f#$%&/<@\[\\_`{|\x7f-\x9f¦©®\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004-\u303f\u3200-\u33ff\ue000-\uf8ff"
+    r"\U0001d000-\U0001ffff\U000f0000-\U0010ffff]|\.[a-z7]|--|   |\d{24}|([=*.~+·…])\1{4}"
+)
+# Uyghur writes 40% as %40.
+_PERCENTAGE, _ARABIC = re.compile(r"%\d\d"), re.compile("[\u0620-\u06d5]")
+_UNNUMBERED = re.compile(r"%(?![0-9]+\$|[(\[%<]|L?[0-9]+$|[A-Z]\w\w|\w+%)|\{(?:[:!][^{}]*)?\}")
+
+
+def find_spans(text: str) -> Iterator[Span]:
+    """The protected spans of `text`, in order."""
+    if _MAY_HOLD_ONE.search(text):
+        is_arabic = "%" in text and _ARABIC.search(text)
+        for match in _pattern().finditer(text):
+            if not (is_arabic and _PERCENTAGE.fullmatch(match[0])):
+                yield Span(*match.span(), Kind(match.lastgroup))
+
+
+def is_filled_by_position(placeholder: str) -> bool:
+    """True of `%s` and `{}`, which a program fills in the order in which they come."""
+    return bool(_UNNUMBERED.match(placeholder))
+
+
+@cache
+def _pattern() -> regex.Pattern[str]:
+    kinds = "|".join(f"(?P<{kind.value}>{pattern})" for kind, pattern in _PATTERNS.items())
+    return regex.compile(kinds, regex.VERBOSE | regex.VERSION1)

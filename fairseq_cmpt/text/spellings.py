@@ -1,0 +1,124 @@
+"""Folds other spellings of a text into the usual one: invisible marks, presentation forms, digits and capitals."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Container
+from functools import cache
+
+from fairseq_cmpt.text.normalization import PRESENTATION_FORMS
+
+# Soft hyphens, zero-width spaces, and marks of direction. The two joiners are not here: some scripts need them.
+INVISIBLE = "\u00ad\u034f\u061c\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufeff"
+_VARIANTS = {
+    **dict.fromkeys(f"{INVISIBLE}\u0640", ""),
+    **{chr(code): letters for code, letters in PRESENTATION_FORMS.items()},
+    "\u0f0c": "\u0f0b",
+    "\u2011": "-",
+}
+_IF_UNKNOWN = {"\u200c": "", "\u200d": "", "\u202f": " ", "\u180e": " ", "’": "'", "'": "’", "‘": "'", "…": "..."}
+_IF_UNKNOWN |= {"“": '"', "”": '"', "\u2010": "-"}
+_SPACES = re.compile("  +")
+
+_TIBETAN = "[\u0f40-\u0fbc]"
+_SYLLABLE_SPACES = re.compile(
+    rf"(?<=་) +(?={_TIBETAN}|\d)"
+    rf"|(?<={_TIBETAN})(?<![ཀག]) +(?=[་།]|(?:འི|འོ|འམ|འང|ར|ས)(?!{_TIBETAN}))"  # word splitters set affixes apart
+)
+_SPACE_FOR_TSHEG = re.compile(rf"(?<={_TIBETAN}) +(?={_TIBETAN})")
+_SPACE_FOR_SHAD = re.compile("(?<=[ཀག]) |(?<=[ཀག][\u0f72\u0f7c]) ")  # no shad is written after these letters
+
+_UPPER, _LOWER = "A-ZÀ-ÖØ-ÞΆ-ΫЀ-Я", "a-zß-öø-ÿά-ώа-џ"
+_TWO_CAPITALS, _SMALL_LETTER = re.compile(f"[{_UPPER}]{{2}}"), re.compile(f"[{_LOWER}]")
+_WORD = re.compile(r"(?<![^\W_])[^\W\d_]+(?:['’][^\W\d_]+)?(?![^\W_])")
+_LONGEST_ACRONYM = 4
+
+
+def fold(text: str) -> str:
+    """The usual spelling, as a new model reads and writes it. Digits and capitals stay, as it must write them too."""
+    if text.isascii():
+        return text
+    if _any_variant().search(text):
+        text = text.translate(_variant_table())
+    text = unicodedata.normalize("NFC", text)
+    return _join_syllables(text) if "་" in text else text
+
+
+class Speller(dict[int, str]):
+    """Respells text for one model. It keeps a spelling that the model knows where it does not know the usual one."""
+
+    def __init__(self, alphabet: Container[str], own_digits: Container[str], spaces_tibetan: bool) -> None:
+        self._alphabet, self._own_digits = alphabet, own_digits
+        self._joins_syllables = "་" in alphabet and not spaces_tibetan
+
+    def respell(self, text: str) -> str:
+        if not text.isascii():
+            # A mark composes with its letter only once an invisible character between them is gone.
+            text = unicodedata.normalize("NFC", text.translate(self)).translate(self)
+            text = _join_syllables(text) if self._joins_syllables else text
+        elif "'" in text:
+            text = text.translate(self)
+        return _SPACES.sub(" ", text) if "  " in text else text
+
+    def __missing__(self, code: int) -> str:
+        character, usual = chr(code), _usual(chr(code))
+        if character in self._alphabet:
+            choices = [] if character in self._own_digits else [usual]
+            spelled = next(filter(self._knows, choices), character)
+        else:
+            choices = [usual, unicodedata.normalize("NFD", usual), _IF_UNKNOWN.get(character, usual)]
+            spelled = next(filter(self._knows, choices), usual)
+        return self.setdefault(code, spelled)
+
+    def _knows(self, text: str) -> bool:
+        return all(character in self._alphabet or character == " " for character in text)
+
+
+def in_ordinary_case(text: str, pieces: Callable[[str], int]) -> str:
+    """Lowers words that are in capitals for emphasis. The number of `pieces` tells which spelling a model knows."""
+    if not _TWO_CAPITALS.search(text):
+        return text
+    is_all_capitals, first = not _SMALL_LETTER.search(text), _WORD.search(text)
+
+    def lowered(match: re.Match[str]) -> str:
+        word = match[0]
+        if not word.isupper() or word == "I" or not (is_all_capitals or len(word) > _LONGEST_ACRONYM):
+            return word
+        usual, name = word.lower(), word.capitalize()
+        if (first and first.start() == match.start()) or (pieces(name) == 1 and pieces(usual) > 2):
+            usual = name
+        if pieces(usual) == 1 and (is_all_capitals or pieces(word) > 1):
+            return usual
+        return usual if is_all_capitals and pieces(usual) < pieces(word) + (len(word) > _LONGEST_ACRONYM) else word
+
+    return _WORD.sub(lowered, text)
+
+
+def _usual(character: str) -> str:
+    if character in _VARIANTS:
+        return _VARIANTS[character]
+    if character.isdecimal():
+        return str(unicodedata.decimal(character))
+    if unicodedata.category(character) == "Zs" and character != "\u202f":  # which holds a Mongolian word together
+        return " "
+    is_styled = unicodedata.decomposition(character).startswith(("<wide>", "<font>")) or "ﬀ" <= character <= "ﬆ"
+    return unicodedata.normalize("NFKC", character) if is_styled and character.isalpha() else character
+
+
+def _join_syllables(text: str) -> str:
+    """Tibetan as it is written, from Tibetan with spaces between its words."""
+    if " " not in text:
+        return text
+    text, removed = _SYLLABLE_SPACES.subn("", text)
+    gaps = [gap.start() for gap in _SPACE_FOR_TSHEG.finditer(text)]
+    is_spaced = removed or not all(_SPACE_FOR_SHAD.match(text, gap) for gap in gaps)
+    return _SPACE_FOR_TSHEG.sub("་", text) if gaps and is_spaced else text
+
+
+@cache
+def _any_variant() -> re.Pattern[str]:
+    return re.compile(f"[{re.escape(''.join(_VARIANTS))}]")
+
+
+@cache
+def _variant_table() -> dict[int, str]:
+    return str.maketrans(_VARIANTS)

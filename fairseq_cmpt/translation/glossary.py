@@ -1,0 +1,70 @@
+"""The user's own terms, and where a source has them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from fairseq_cmpt.text.spellings import fold
+
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uf900-\ufaff]")
+_IN_A_WORD = re.compile("[^\\W_]|[\u0300-\u036f\u0f71-\u0fbc\u180b-\u180d]")
+_LONGEST_ACRONYM = 4
+# What may follow a term inside its word: a plural, a Tibetan affix, or Uyghur's chain of suffixes.
+_ENDINGS = re.compile(
+    r"(?<=[a-z]{3})(?:s|(?<=[sxzho])es)(?!\w)|(?:འི|འོ|འམ|འང|ར|ས)(?![\u0f40-\u0fbc])(?<![^་][^\u0f71-\u0fbcཔབམ][རས])"
+    r"|(?<=[\u0620-\u06d5]{3})(?:ل[اە]ر|لىر)?(?:ى[مڭ](?:ىز)?|ڭىز|س?ى)?(?:نىڭ|نى|[غقگك][اە]|[دت](?:[اە]|ىن|ىكى))?(?!\w)"
+)
+
+
+class Glossary(dict[str, str]):
+    """By source term, the term to write."""
+
+    def __init__(self, terms: Mapping[str, str] | None = None) -> None:
+        cleaned = ((_bare(fold(source)), _bare(target)) for source, target in (terms or {}).items())
+        super().__init__((source, target) for source, target in cleaned if source and target)
+
+    def find(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """Where each term starts and ends, and what to write for it. Of two that overlap, the longer wins."""
+        found = []
+        for last, sources in self._automaton.iter(_lower(text)):
+            start, end = last + 1 - len(sources[0]), last + 1
+            source = text[start:end] if text[start:end] in sources else sources[0]
+            is_other_word = source.isupper() and len(source) <= _LONGEST_ACRONYM and source != text[start:end]
+            ending = _ENDINGS.match(text, end)
+            whole = end if _is_edge(text, end) or not ending else ending.end()
+            if _is_edge(text, start) and _is_edge(text, whole) and not is_other_word:
+                found.append((end - start, start, whole if text[start].isascii() else end, self[source]))
+        taken, chosen = set[int](), []
+        for _, start, end, term in sorted(found, key=lambda one: -one[0]):
+            if taken.isdisjoint(range(start, end)):
+                taken.update(range(start, end))
+                chosen.append((start, end, term))
+        return iter(sorted(chosen))
+
+    @cached_property
+    def _automaton(self) -> Any:
+        import ahocorasick
+
+        automaton = ahocorasick.Automaton()
+        for source in self:
+            automaton.add_word(_lower(source), (*automaton.get(_lower(source), ()), source))
+        automaton.make_automaton()
+        return automaton
+
+
+def _bare(term: str) -> str:
+    """Tibetan dictionaries end each term in a tsheg or a shad."""
+    return " ".join(filter(None, term.strip().split(" "))).rstrip("་། ")
+
+
+def _lower(text: str) -> str:
+    """Of the same length, and with one kind of apostrophe."""
+    return text.replace("İ", "i").replace("’", "'").lower()
+
+
+def _is_edge(text: str, place: int) -> bool:
+    pair = text[max(place - 1, 0) : place + 1]
+    if len(_IN_A_WORD.findall(pair)) < 2 or _UNSPACED.search(pair):
+        return True
+    return pair[0].isascii() != pair[1].isascii() and max(pair) > "\u0600"  # two scripts meet

@@ -1,0 +1,243 @@
+"""Takes a marked text apart into sentences to translate and text to keep, and puts their translations together."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from fairseq_cmpt.text.languages import sentence_separator
+from fairseq_cmpt.text.spellings import INVISIBLE, in_ordinary_case
+from fairseq_cmpt.text.splitting import sentence_ends, split_to_fit
+from fairseq_cmpt.translation.glossary import Glossary
+from fairseq_cmpt.translation.memory import Memory
+from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
+from fairseq_cmpt.translation.repair.repertoire import Repertoire
+from fairseq_cmpt.translation.repair.sentence import Sentence, Slot, Target
+from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity, joined, too_long
+
+_BLANK = f"\\s{INVISIBLE}"
+_LEADING = re.compile(rf"[{_BLANK}]*(?:(?:[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|\(?[a-z]\))\s+|\d\d?、)?")
+_WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
+_LETTER = re.compile(r"[^\W\d_]")
+_FULL_STOPS = dict(zip(".!?؟۔᠃。！？།༎༔", "。！？？。。。！？。。。", strict=True))
+_LATIN_STOPS = str.maketrans("。！？", ".!?")
+_FOREIGN = re.compile(r"[kKuU]*[uU][kKuUm]*|t(?:[tm ]*[tm])?")
+_WORD = re.compile(r"([sStTuUkK])(?:\1|m)*")
+_BETWEEN_MARKS = re.compile(rf"[^\s{MARKS}]+(?: [^\s{MARKS}]+)*")
+_HAN = re.compile("[\u3040-\u9fff]")
+
+
+class Gap(NamedTuple):
+    """Between two sentences."""
+
+    spaces: str
+    stop: str  # the first one's last character
+
+
+Part = str | Gap | Result | Sentence  # a string is kept, and a result needs no model
+
+
+class Layout:
+    def __init__(self, repertoire: Repertoire, to: str, source: str | None, room: int, handling: Handling) -> None:
+        """`room` is the number of pieces that the model can read."""
+        self.repertoire, self.source, self.room = repertoire, source, room
+        self.letters, self._abbreviating = repertoire.letters(to, source), repertoire.abbreviating(to, source)
+        self.target = Target(to, sentence_separator(to), repertoire.copies_stand_ins(to), repertoire.joins)
+        self.glossary = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
+        self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
+
+    def parts(self, text: str, marked: Marked) -> list[Part]:
+        if approved := self._approved(text, marked):
+            return approved
+        parts: list[Part] = []
+        breaks = [found.start() for found in MARK.finditer(text) if marked.hidden[found[0]].role is Role.BREAK]
+        for start, end in pairwise([-1, *breaks, len(text)]):
+            parts += self._block(text[start + 1 : end], marked)
+            parts.append(text[end : end + 1])
+        return [part for part in parts if part != ""]
+
+    def join(self, parts: Sequence[Part], translations: Sequence[Result]) -> Result:
+        """`translations` has one for each `Sentence` among the parts."""
+        if len(parts) == len(translations) == 1:
+            return translations[0]
+        text, doubts, found = list[str](), list[Doubt](), iter(translations)
+        for before, part, after in zip(["", *parts], parts, [*parts[1:], ""], strict=False):
+            if isinstance(part, Gap):
+                text.append(self._between(text[-1], part, before, after))
+            elif isinstance(part, str):
+                text.append(part)
+            else:
+                result = next(found) if isinstance(part, Sentence) else part
+                text.append(result.text)
+                doubts += result.doubts
+        return joined(translations, "")._replace(text="".join(text), doubts=tuple(doubts))
+
+    def _block(self, text: str, marked: Marked) -> Iterator[Part]:
+        if approved := self._approved(text, marked):
+            yield from approved
+            return
+        if not _LETTER.search(text):
+            yield visible if (visible := text.translate(_WITHOUT_INVISIBLE)).strip() == "" else text
+            return
+        leading = _LEADING.match(text)
+        start = leading.end() if leading else 0
+        core = text[start:].rstrip()
+        yield text[:start].translate(_WITHOUT_INVISIBLE)
+        # A mark may be a word, or stand for a space.
+        ends = sentence_ends(MARK.sub(lambda mark: _for_splitting(mark[0], marked), core), self._abbreviating)
+        for first, end in pairwise([0, *ends, len(core)]):
+            sentence = core[first:end].lstrip()
+            if first:
+                yield Gap(core[first : end - len(sentence)], core[:first][-4:].rstrip("\"'”’»)）」』")[-1:])
+            yield from (ends and self._approved(sentence, marked)) or self._sentence(sentence, marked)
+        yield text[start + len(core) :]
+
+    def _approved(self, text: str, marked: Marked) -> list[Part]:
+        if not self.memory or (approved := self.memory.translation(marked.original(text))) is None:
+            return []
+        return [Result(marked.mark(approved), 0.0)]
+
+    def _sentence(self, text: str, marked: Marked) -> Iterator[Part]:
+        before, core, after = self._without_edges(text, marked) if marked.hidden else ("", text, "")
+        spelled = self._spelled(core, marked)
+        classes = spelled.translate(self.letters)
+        if doubt := self._reason_to_copy(spelled, classes):
+            yield Result(text, 0.0, (doubt,))
+            return
+        if "s" not in classes and "S" not in classes:
+            yield text
+            return
+        spelled, doubts = self._hiding_foreign_words(spelled, classes, marked)
+        spelled, stop = self._without_unknown_stop(in_ordinary_case(spelled, self.repertoire.pieces))
+        pieces = [spelled] if self._fits(spelled) else split_to_fit(spelled, self._fits)
+        if len(pieces) > 1:
+            doubts.append(too_long(self.repertoire.positions, len(pieces)))
+        yield Result(before, 0.0, tuple(doubts)) if doubts else before
+        for number, piece in enumerate(pieces):
+            if number:
+                yield Gap(" ", "")
+            yield self._with_slots(piece, marked) if _LETTER.search(piece) else piece
+        yield stop + after
+
+    def _fits(self, text: str) -> bool:
+        return len(text.encode()) < self.room or self.repertoire.pieces(text) <= self.room
+
+    def _spelled(self, text: str, marked: Marked) -> str:
+        if marked.is_html:
+            hidden = marked.hidden
+            text = MARK.sub(
+                lambda mark: _character(hidden[mark[0]].text) if hidden[mark[0]].role is Role.CHARACTER else mark[0],
+                text,
+            )
+        return self.repertoire.speller.respell(text).strip()
+
+    def _without_edges(self, text: str, marked: Marked) -> tuple[str, str, str]:
+        """Emoji and the like at either end are no part of the sentence."""
+
+        def is_edge(character: str) -> bool:
+            if not (hidden := marked.hidden.get(character)):
+                return character.isspace()
+            is_symbol = not hidden.inner and (hidden.text[:1] > "~" or len({*hidden.text}) == 1 < len(hidden.text))
+            return (is_symbol and hidden.text != "%%") or (
+                hidden.role is Role.CHARACTER and not _character(hidden.text).strip()
+            )
+
+        start = next((place for place, character in enumerate(text) if not is_edge(character)), len(text))
+        end = next((place for place in range(len(text), start, -1) if not is_edge(text[place - 1])), start)
+        return text[:start], text[start:end], text[end:]
+
+    def _reason_to_copy(self, text: str, classes: str) -> Doubt | None:
+        if not classes.strip("sSm "):
+            is_target = self.letters.shares_a_script and not self.source and classes.strip(" m")
+            if not (is_target and self.repertoire.reads_as_target(text, self.target.language)):
+                return None
+            weights = {"t": 1.0}
+        else:
+            weights = _weights(text, classes)
+        readable, written = weights.get("s", 0), weights.get("t", 0)
+        unseen = weights.get("u", 0) + weights.get("k", 0) * (not readable)
+        is_framed = classes.strip(" m")[:1] == classes.strip(" m")[-1:] == "t"
+        if readable and (self.source or (readable > written + unseen and not is_framed)):
+            return None
+        if written >= unseen:
+            return Doubt("in_target", f"is in {self.target.language} already, and was copied", Severity.NOTE)
+        return Doubt("unseen_script", "is in a script that the model never learnt, and was copied", Severity.FAULT)
+
+    def _hiding_foreign_words(self, text: str, classes: str, marked: Marked) -> tuple[str, list[Doubt]]:
+        """Words in the target's script, or in an unseen one, come through as they are."""
+        if not classes.strip("sSkKTm "):
+            return text, []
+        words = [found.span() for found in _FOREIGN.finditer(classes)]
+        runs = [run.span() for start, end in words for run in _BETWEEN_MARKS.finditer(text, start, end)]
+        kept = ", ".join(text[start:end] for start, end in runs[:3])
+        for start, end in reversed(runs):
+            text = text[:start] + marked.mark(_escaped(text[start:end], marked)) + text[end:]
+        return text, [
+            Doubt("mixed_scripts", f"has words in another script, kept as they are: {kept:.40}", Severity.NOTE)
+        ]
+
+    def _without_unknown_stop(self, text: str) -> tuple[str, str]:
+        """A model that never saw a full stop is thrown by one. The translation gets the target's own."""
+        is_shad = text[-1] in "།༎༔"  # which also ends a name or a label
+        is_usual = self.repertoire.knows_sentences or (is_shad and not any(map(str.isdecimal, text)))
+        if text[-1] not in _FULL_STOPS or (is_usual and text[-1] in self.repertoire.alphabet):
+            return text, ""
+        stop = "" if is_shad else _FULL_STOPS[text[-1]]
+        return text.rstrip(text[-1] + " "), stop.translate(_LATIN_STOPS) if self.target.separator else stop
+
+    def _with_slots(self, text: str, marked: Marked) -> Sentence:
+        """A term, or a short element, is first shown as its words, so that the model can fit it into the sentence."""
+        if not (marked.hidden or self.glossary):
+            return Sentence(text, marked, self.target)
+        shown, slots = "", []
+        for piece in re.split(f"([{MARKS}])", text):
+            hidden = marked.hidden.get(piece)
+            if hidden and hidden.words and not MARK.search(hidden.words + hidden.inner) and hidden.inner.strip():
+                words = self.repertoire.speller.respell(hidden.words)
+                slots.append(Slot(len(shown), len(shown + words), piece, "span", hidden.inner.strip(" .。།")))
+                piece = words
+            elif self.glossary and not hidden:
+                for start, end, term in self.glossary.find(piece):
+                    mark = marked.mark(_escaped(term, marked))
+                    slots.append(Slot(len(shown) + start, len(shown) + end, mark, "term", term))
+            shown += piece
+        return Sentence(shown, marked, self.target, slots)
+
+    def _between(self, written: str, gap: Gap, before: Part, after: Part) -> str:
+        if not (isinstance(before, Sentence) or isinstance(after, Sentence)) or gap.spaces.strip(" "):
+            return gap.spaces
+        if self.target.separator:
+            return self.target.separator
+        # Without spaces, only punctuation keeps two sentences apart.
+        runs_on = bool(written) and (written[-1].isalnum() or bool(MARK.match(written[-1])))
+        if runs_on and isinstance(before, Sentence) and gap.stop in _FULL_STOPS:
+            return _FULL_STOPS[gap.stop]
+        return " " * (written[-1:].isascii() or bool(MARK.match(written[-1:])))
+
+
+def _for_splitting(mark: str, marked: Marked) -> str:
+    hidden = marked.hidden[mark]
+    return " " if hidden.role is Role.WRAP or not _character(hidden.text).strip() else mark
+
+
+def _character(entity_or_spaces: str) -> str:
+    return " " if entity_or_spaces.isspace() else html.unescape(entity_or_spaces)
+
+
+def _escaped(text: str, marked: Marked) -> str:
+    return html.escape(text, quote=False) if marked.is_html else text
+
+
+def _weights(text: str, classes: str) -> dict[str, float]:
+    """About how many words each class of letters has. Latin names are at home in any language, and count little."""
+    weights: dict[str, float] = {}
+    for word in _WORD.finditer(classes):
+        kind, spelled = word[1], text[word.start() : word.end()]
+        if kind.isupper():
+            is_name = not spelled.islower() and not (word.start() == 0 and spelled.istitle())
+            weight = 0.1 if is_name else 1.0 if kind == "S" else 0.25
+        else:
+            weight = len(spelled) / 4 if _HAN.match(spelled) else 0.5 if "\u0f00" <= spelled[0] <= "\u0fff" else 1.0
+        weights[kind.lower()] = weights.get(kind.lower(), 0) + weight
+    return weights

@@ -1,0 +1,174 @@
+"""Hides each protected span of a segment behind a mark: one private-use character, which no later step can cut."""
+
+import html
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.spans import Kind, find_spans, is_filled_by_position
+
+_FIRST_MARK, _MOST_MARKS = 0xF0000, 0x20000
+MARKS = "\U000f0000-\U0010ffff"
+MARK = re.compile(f"[{MARKS}]")
+
+_TAG_NAME = re.compile(r"[<\[](/?)([\w:.-]*)")
+_BLOCKS = re.compile(
+    "(?i)address|article|aside|blockquote|body|br|button|caption|d[dlt]|details|div|fig(?:caption|ure)|footer|form|h[1-6r]|"
+    "head(?:er)?|html|label|li|link|main|meta|nav|[ou]l|option|p|qt|section|select|summary|table|t(?:body|d|foot|h|head|r)|title"
+)
+_ENDS_A_CLAUSE = re.compile(r"[.!?:](?:\s|$)|[。！？：؟།᠃]")
+_MOST_MARKS_IN_AN_ELEMENT = 6
+_CHOICE = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,")  # ICU's
+_SHORTEST_WRAPPED_LINE = 30
+
+
+class Role(Enum):
+    WORD = auto()  # goes where the model puts it
+    ADDRESS = auto()  # a word that needs room around it
+    BREAK = auto()  # stays where it is, so the text on each side is translated apart
+    WRAP = auto()  # a line break inside a sentence
+    CHARACTER = auto()  # an HTML entity that the model reads as its character
+
+
+@dataclass
+class Hidden:
+    text: str  # may hold earlier marks
+    role: Role = Role.WORD
+    keeps_order: bool = False  # among the others that do
+    inner: str = ""  # an element's or a choice's text to translate, which follows `text`
+    closing: str = ""
+    words: str = ""  # what `inner` was before it was translated
+
+
+class Marked:
+    """A segment with its spans hidden."""
+
+    def __init__(self, segment: str, is_html: bool = False) -> None:
+        self.is_html, self.hidden = is_html, dict[str, Hidden]()
+        self.placeholders: list[str] = []
+        self.text = self._hide(segment)
+
+    def mark(self, text: str, role: Role = Role.WORD, keeps_order: bool = False) -> str:
+        """Hides one more text."""
+        if len(self.hidden) == _MOST_MARKS:
+            raise UserError(f"a text holds over {_MOST_MARKS:,} tags, placeholders and numbers; split it")
+        mark = chr(_FIRST_MARK + len(self.hidden))
+        self.hidden[mark] = Hidden(text, role, keeps_order)
+        return mark
+
+    def shown(self, text: str) -> str:
+        """`text` with what its marks hide."""
+        return MARK.sub(self._shown, text) if self.hidden else text
+
+    def original(self, text: str) -> str:
+        """As `shown`, but with the source's words in each element."""
+        found = (self.hidden[mark] for mark in MARK.findall(text))
+        return MARK.sub(lambda _: self._original(next(found)), text)
+
+    def _original(self, hidden: Hidden) -> str:
+        return (
+            self.original(hidden.text + (hidden.words or hidden.inner) + hidden.closing)
+            if hidden.inner
+            else hidden.text
+        )
+
+    def restore(self, translation: str) -> str:
+        """As `shown`, but no neighbour changes a placeholder, as a 5 after %1 would."""
+        restored = self.shown(translation)
+        if not self.placeholders or translation == self.text:
+            return restored
+        if not Counter(self.placeholders) - Counter(Marked(restored, self.is_html).placeholders):
+            return restored
+        movable = "".join(mark for mark, one in self.hidden.items() if one.role in (Role.WORD, Role.ADDRESS))
+        after = rf"""(?<=[{movable}])(?=[!-~{movable}])(?![,;:!?"')]|\.(?!\w))"""
+        before = rf"(?<=[-.\w%$#{{<&\\])(?=[{movable}])"
+        return self.shown(re.sub(f"{after}|{before}", " ", translation, flags=re.ASCII))
+
+    def _shown(self, mark: re.Match[str]) -> str:
+        hidden = self.hidden[mark[0]]
+        if not hidden.inner:
+            return hidden.text
+        return self.shown(hidden.text + hidden.inner + hidden.closing)
+
+    def _hide(self, text: str) -> str:
+        parts: list[str] = []
+        opened: list[tuple[str, int]] = []  # each open tag's name, and its place in `parts`
+        done = 0
+        for start, end, kind in find_spans(text):
+            span, before, done = text[start:end], text[done:start], end
+            parts.append(before)
+            if kind is Kind.TAG:
+                self._hide_tag(span, parts, opened)
+            elif kind is Kind.BREAK:
+                parts.append(self._hide_break(span, text, start))
+            elif kind is Kind.BRACES and (choice := _CHOICE.match(span)):
+                parts.append(self._hide_choice(span, counts=choice[1] != "select"))
+            else:
+                parts.append(self._hide_span(span, kind))
+        return "".join(parts) + text[done:]
+
+    def _hide_span(self, span: str, kind: Kind) -> str:
+        if kind is Kind.ENTITY and self.is_html and unicodedata.category(html.unescape(span)[-1])[0] in "LPZ":
+            return self.mark(span, Role.CHARACTER if html.unescape(span) != span else Role.WORD)
+        if kind is Kind.MARKUP and re.match("(?i)<(?:[!?]|script|style|pre|textarea)", span):
+            return self.mark(span, Role.BREAK)
+        if kind in (Kind.PLACEHOLDER, Kind.BRACES, Kind.ADDRESS, Kind.NAME):
+            self.placeholders.append(span)
+        return self.mark(span, Role.ADDRESS if kind is Kind.ADDRESS else Role.WORD, is_filled_by_position(span))
+
+    def _hide_break(self, span: str, text: str, start: int) -> str:
+        if self.is_html and span.isspace() and span.count("\n") < 2:
+            return self.mark(span, Role.CHARACTER)
+        line, following = text[max(start - _SHORTEST_WRAPPED_LINE, 0) : start], text[start + len(span) :][:1]
+        is_full = len(line) == _SHORTEST_WRAPPED_LINE and "\n" not in line
+        is_wrap = span in ("\n", "\r\n") and is_full and (line[-1].isalnum() or line[-1] == ",") and following.islower()
+        return self.mark(span, Role.WRAP if is_wrap else Role.BREAK)
+
+    def _hide_tag(self, tag: str, parts: list[str], opened: list[tuple[str, int]]) -> None:
+        """A tag without its partner is a placeholder, like <name>. A short element becomes one word."""
+        named = _TAG_NAME.match(tag)
+        closes, name = (bool(named[1]), named[2].lower()) if named else (tag.startswith("]"), "")
+        is_block = bool(_BLOCKS.fullmatch(name))
+        parts.append(self.mark(tag, Role.BREAK if closes or is_block else Role.WORD, keeps_order=True))
+        if not closes:
+            opened += [(name, len(parts) - 1)] * (not is_block and not tag.endswith("/>"))
+            return
+        recent = range(len(opened) - 1, max(len(opened) - 20, -1), -1)
+        if (depth := next((depth for depth in recent if opened[depth][0] == name), None)) is None:
+            return
+        first = opened[depth][1]
+        inner = "".join(parts[first + 1 : -1]) if len(parts) - first < 3 * _MOST_MARKS_IN_AN_ELEMENT else "."
+        within = [self.hidden[mark] for mark in MARK.findall(inner)]
+        if _ENDS_A_CLAUSE.search(inner) or any(one.role is Role.BREAK or self._depth(one) > 3 for one in within):
+            for _, place in opened[depth:]:
+                self.hidden[parts[place]].role = Role.BREAK
+            del opened[depth]
+            return
+        element = self.mark(parts[first], keeps_order=any(one.keeps_order for one in within))
+        if inner:
+            self.hidden[element].inner, self.hidden[element].closing = inner, parts[-1]
+        else:
+            self.hidden[element].text = self.shown(parts[first] + parts[-1])
+        parts[first:], opened[depth:] = [element], []
+
+    def _depth(self, hidden: Hidden) -> int:
+        return 1 + max((self._depth(self.hidden[mark]) for mark in MARK.findall(hidden.inner)), default=0)
+
+    def _hide_choice(self, span: str, counts: bool) -> str:
+        """In {n, plural, one {# file} other {# files}}, only "file" and "files" are for translating."""
+        parts, depth, done = [], 0, 0
+        for brace in re.finditer("[{}]", span):
+            depth += 1 if brace[0] == "{" else -1
+            if (brace[0], depth) == ("{", 2):
+                parts.append(self.mark(span[done : brace.end()], Role.BREAK))
+                done = brace.end()
+            elif (brace[0], depth) == ("}", 1):
+                branch = self._hide(span[done : brace.start()])
+                parts.append(re.sub("#", lambda _: self.mark("#"), branch) if counts else branch)
+                done = brace.start()
+        choice = self.mark("")
+        self.hidden[choice].inner = "".join(parts) + self.mark(span[done:], Role.BREAK)
+        return choice

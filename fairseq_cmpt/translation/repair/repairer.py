@@ -1,0 +1,186 @@
+"""Translates segments so that nothing in them is lost, whatever the model writes.
+
+Spans are hidden, and the rest is split into sentences. Of each sentence's translations, the best one that passes the
+check wins. If none does, the sentence gets a second search, and as the last resort what is missing is put back.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from statistics import fmean
+
+from fairseq_cmpt.text.loops import without_loops
+from fairseq_cmpt.translation.repair.layout import Layout
+from fairseq_cmpt.translation.repair.marking import MARKS, Marked
+from fairseq_cmpt.translation.repair.sentence import Draft, Sentence, Slot, join_words
+from fairseq_cmpt.translation.results import Doubt, Result, Severity
+from fairseq_cmpt.translation.search import SearchOptions
+
+Search = Callable[[Sequence[str], SearchOptions], Sequence[Iterable[Result]]]
+Attempt = tuple[Sentence, Draft]
+
+_UNSURE = -0.5  # a mean log-probability
+_LOST = -0.7  # below this, a second search of a long sentence mends little
+_SHORT = 60  # characters
+_LETTER = re.compile(r"[^\W\d_]")
+UNTRANSLATED = Doubt("empty", "got no translation, and was copied", Severity.FAULT)
+
+
+@dataclass
+class Repairer:
+    layout: Layout
+    search: Search
+    options: SearchOptions
+
+    def translate(self, segments: Sequence[str], is_html: bool) -> list[list[Result]]:
+        """For each segment, its `options.nbest` translations."""
+        marked = [Marked(segment, is_html) for segment in segments]
+        # An element's own words come first, as the sentence around it is searched for their translation.
+        elements = [(one, hidden) for one in marked for hidden in one.hidden.values() if hidden.inner]
+        inner: dict[Marked, list[Result]] = {}
+        translations = self._texts([(hidden.inner, one) for one, hidden in elements], nbest=1)
+        for (one, hidden), (best,) in zip(elements, translations, strict=True):
+            hidden.words, hidden.inner = hidden.inner, best.text or " "
+            inner.setdefault(one, []).append(best)
+        found = self._texts([(one.text, one) for one in marked], self.options.nbest)
+        return [
+            [self._restored(result, one, inner.get(one, ())) for result in ranks]
+            for one, ranks in zip(marked, found, strict=True)
+        ]
+
+    def _restored(self, result: Result, marked: Marked, inner: Sequence[Result]) -> Result:
+        doubts, score = [*result.doubts], result.score
+        if inner:
+            doubts += [doubt for one in inner for doubt in one.doubts]
+            score = score or fmean(one.score for one in inner)
+        if score < _UNSURE:
+            doubts.append(Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE))
+        if len(doubts) > 1:
+            doubts = sorted(dict.fromkeys(doubts), key=lambda doubt: -doubt.severity)
+        return Result(marked.restore(result.text), score, tuple(doubts), result.piece_scores)
+
+    def _texts(self, texts: Sequence[tuple[str, Marked]], nbest: int) -> list[list[Result]]:
+        laid_out = [self.layout.parts(text, marked) for text, marked in texts]
+        sentences = [[part for part in parts if isinstance(part, Sentence)] for parts in laid_out]
+        found = iter(self._sentences([one for of_text in sentences for one in of_text], nbest))
+        results = []
+        for parts, of_text in zip(laid_out, sentences, strict=True):
+            ranks = list(islice(found, len(of_text)))
+            count = min(map(len, ranks), default=nbest)
+            results.append([self.layout.join(parts, [ranked[rank] for ranked in ranks]) for rank in range(count)])
+        return results
+
+    def _sentences(self, sentences: list[Sentence], nbest: int) -> list[list[Result]]:
+        drafts = self._drafts(sentences, self.options, nbest)
+        best = [(sentence, ranked[0]) for sentence, ranked in zip(sentences, drafts, strict=True)]
+        for attempt in (self._with_wider_beam, self._swapping_terms, self._with_stand_ins, self._in_pieces):
+            if failed := [place for place, (_, draft) in enumerate(best) if draft.faults >= 1]:
+                for place, second in zip(failed, attempt([best[place] for place in failed]), strict=True):
+                    if second and second[1].faults < best[place][1].faults:
+                        best[place] = second
+        return [
+            [_finished(*winner), *(_finished(sentence, draft) for draft in ranked[1:nbest])]
+            for winner, sentence, ranked in zip(best, sentences, drafts, strict=True)
+        ]
+
+    def _drafts(self, sentences: Sequence[Sentence], options: SearchOptions, nbest: int = 1) -> list[list[Draft]]:
+        """For each sentence, the translations with the fewest faults first. It asks for the whole beam."""
+        if not sentences:
+            return []
+        found = self.search([one.shown for one in sentences], replace(options, nbest=options.hypotheses))
+        ranked = []
+        for sentence, results in zip(sentences, found, strict=True):
+            drafts, right = [], 0
+            for result in results:
+                drafts.append(sentence.check(result))
+                if (right := right + (not drafts[-1].faults)) == nbest:
+                    break
+            ranked.append(sorted(drafts, key=lambda draft: draft.faults))
+        return ranked
+
+    def _with_wider_beam(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
+        """For a sentence whose only translation had nothing in it."""
+        usual = SearchOptions()
+        is_narrow = self.options.hypotheses < usual.beam
+        return self._again(
+            [sentence if is_narrow and not draft.result.text else None for sentence, draft in failed], usual
+        )
+
+    def _swapping_terms(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
+        """Asks the model for its own words for each missing term, and replaces those."""
+        terms = {
+            (place, slot): sentence.text[slot.start : slot.end]
+            for place, (sentence, draft) in enumerate(failed)
+            for slot in draft.missing
+            if slot.kind == "term"
+        }
+        sources = list(dict.fromkeys(terms.values()))
+        found = self.search(sources, SearchOptions(nbest=SearchOptions.beam)) if sources else []
+        own_words = {
+            source: [one.text.strip(" .。།") for one in results] for source, results in zip(sources, found, strict=True)
+        }
+        for place, (sentence, draft) in enumerate(failed):
+            words: dict[Slot, list[str]] = {
+                slot: own_words[terms[place, slot]] for slot in draft.missing if slot.kind == "term"
+            }
+            yield (sentence, sentence.swapping(draft, words)) if words else None
+
+    def _with_stand_ins(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
+        """Shows the model stand-ins for the terms and numbers that it lost."""
+
+        def hiding(sentence: Sentence, draft: Draft) -> Sentence | None:
+            lost = [slot for slot in draft.missing if slot not in sentence.hidden]
+            is_worth_it = _may_gain(sentence, draft) or any(slot.kind == "term" for slot in lost)
+            return sentence.hiding(lost) if lost and is_worth_it and sentence.target.copies_stand_ins else None
+
+        return self._again([hiding(*attempt) for attempt in failed], self.options)
+
+    def _again(self, sentences: list[Sentence | None], options: SearchOptions) -> Iterator[Attempt | None]:
+        drafts = iter(self._drafts([one for one in sentences if one], options))
+        return ((one, next(drafts)[0]) if one else None for one in sentences)
+
+    def _in_pieces(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
+        """Translates the text between the spans, which then cannot be lost."""
+        wholes = [
+            sentence.hiding([*draft.missing, *sentence.visible]) if _needs_pieces(sentence, draft) else None
+            for sentence, draft in failed
+        ]
+        split = [re.split(f"([{MARKS}](?:[^\\w{MARKS}]*[{MARKS}])*)", whole.text) if whole else [] for whole in wholes]
+        pieces = [
+            {
+                place: Sentence(text.strip(), whole.marked, whole.target)
+                for place, text in enumerate(texts)
+                if _LETTER.search(text)
+            }
+            for whole, texts in zip(wholes, split, strict=True)
+            if whole
+        ]
+        drafts, remaining = (
+            iter(self._drafts([one for of in pieces for one in of.values()], self.options)),
+            iter(pieces),
+        )
+        for whole, texts, (_, draft) in zip(wholes, split, failed, strict=True):
+            if not whole:
+                yield None
+                continue
+            for place, piece in next(remaining).items():
+                texts[place] = _finished(piece, next(drafts)[0], escapes=False).text
+            text = without_loops(join_words(texts, whole.target.separator), whole.shown)
+            doubt = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
+            yield whole, Draft(draft.result._replace(text=text, doubts=(doubt,)), 0.9)
+
+
+def _may_gain(sentence: Sentence, draft: Draft) -> bool:
+    return len(sentence.text) <= _SHORT or draft.result.score > _LOST
+
+
+def _needs_pieces(sentence: Sentence, draft: Draft) -> bool:
+    return any(slot in sentence.hidden for slot in draft.missing) and _may_gain(sentence, draft)
+
+
+def _finished(sentence: Sentence, draft: Draft, escapes: bool = True) -> Result:
+    if not draft.result.text:
+        copied = sentence.hiding(sentence.visible)
+        return copied.finish(Draft(draft.result._replace(text=copied.text, doubts=(UNTRANSLATED,)), 0), escapes)
+    return sentence.finish(draft, escapes)

@@ -1,0 +1,142 @@
+"""What a model can read and write, as its vocabulary, languages and shortlists tell."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache, cached_property
+from statistics import median
+
+import regex
+
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.text.languages import identify, scripts_of
+from fairseq_cmpt.text.spellings import Speller
+from fairseq_cmpt.text.stand_ins import STAND_INS
+
+_SHARE_OF_A_SCRIPT = 0.05  # of the pieces. Less than that comes from stray names.
+_SAMPLED_PIECES = 20_000
+
+
+class Repertoire:
+    def __init__(self, card: ModelCard) -> None:
+        self._card, self._tokenizer = card, card.translating_tokenizer()
+        self.languages = tuple(card.shortlists) or self._tokenizer.languages
+        seen = set().union(*card.shortlists.values()) if card.shortlists else range(len(self._tokenizer))
+        # The commonest come first.
+        self._pieces = self._texts(sorted(seen))
+        self._joined = "\n".join(self._pieces)
+        self.alphabet = frozenset(self._joined)
+        self.speller = Speller(self.alphabet, self._own_digits(), self._spaces_tibetan())
+        # A full stop may be an abbreviation's. But Chinese without its own shows a corpus of names and dates alone.
+        self.knows_sentences = "。" in self.alphabet or not any(scripts_of(one) == ("Hani",) for one in self.languages)
+        self.positions = card.config.encoder.max_positions
+        self.copies_stand_ins = cache(self._copies_stand_ins)
+        self.letters = cache(self._letters)
+
+    def pieces(self, text: str) -> int:
+        return len(self._tokenizer.encode(text))
+
+    def joins(self, pair: str) -> bool:
+        """True if these two characters are often one word."""
+        return pair in self._joined
+
+    def abbreviating(self, to: str, source: str | None) -> list[str]:
+        """The languages whose abbreviations a source may hold."""
+        others = [one for one in self.languages if one != to and scripts_of(one) in (("Latn",), ("Cyrl",))]
+        return [identify(one).base for one in ([source] if source else others if 0 < len(others) < 5 else ["en"])]
+
+    def reads_as_target(self, text: str, to: str) -> bool:
+        """Where languages share a script: true if the target's text had all its pieces, and no other's nearly."""
+        if to not in self._shortlists or text.count(" ") < 2:
+            return False
+        ids = self._tokenizer.encode(text)
+        lacking = {language: sum(one not in listed for one in ids) for language, listed in self._shortlists.items()}
+        return not lacking.pop(to) and min(lacking.values(), default=0) >= max(len(ids) / 3, 2)
+
+    def _copies_stand_ins(self, to: str) -> bool:
+        ids = {*self._tokenizer.encode(" ".join(STAND_INS[:2]))}
+        is_taught = "stand_ins" in self._tokenizer.transforms or STAND_INS[0][0] in self.alphabet
+        return is_taught and (to not in self._shortlists or ids <= self._shortlists[to])
+
+    def _letters(self, to: str, source: str | None) -> "Letters":
+        read = [source] if source in self.languages and source != to else set(self.languages) - {to}
+        sources = frozenset().union(*(self._scripts[language] for language in read))
+        targets = self._scripts.get(to, frozenset())
+        # A corpus may hold a script that its language's code does not tell.
+        words = _main_scripts(
+            piece for piece in self._pieces[:_SAMPLED_PIECES] if len(piece.strip()) > bool(self.languages)
+        )
+        others = {script for of_language in self._scripts.values() for script in of_language} - targets
+        return Letters(sources | others | (words - targets), targets, self.alphabet)
+
+    @cached_property
+    def _scripts(self) -> dict[str, frozenset[str]]:
+        """By language. Where its code does not tell, its shortlist does, or else the vocabulary."""
+        letters = "".join(filter(str.isalpha, self.alphabet))
+        find = cache(lambda script: {*map(script_of, regex.findall(rf"\p{{Script={script}}}", letters))})
+        scripts = {language: frozenset().union(*map(find, scripts_of(language))) for language in self.languages}
+        if unknown := [language for language, found in scripts.items() if not found]:
+            main = _main_scripts(self._pieces[:_SAMPLED_PIECES])
+            unclaimed = main.difference(*scripts.values())
+            for language in unknown:
+                if listed := self._card.shortlists.get(language):
+                    scripts[language] = _main_scripts(self._texts(listed), share=0.2)
+                else:
+                    scripts[language] = unclaimed if len(unclaimed) >= len(unknown) else main
+        return scripts
+
+    @cached_property
+    def _shortlists(self) -> dict[str, frozenset[int]]:
+        return {language: frozenset(ids) for language, ids in self._card.shortlists.items()}
+
+    def _texts(self, ids: Iterable[int]) -> list[str]:
+        bytes_ = {*self._tokenizer.byte_ids}
+        texts = (self._tokenizer.piece_text(index) for index in ids if index not in bytes_)
+        return [text for text in texts if text and "\ufffd" not in text]
+
+    def _own_digits(self) -> set[str]:
+        """A script's own digits, if the model met them about as often as ASCII's."""
+        ranks = {piece: rank for rank, piece in enumerate(self._pieces, 1) if len(piece) == 1 and piece.isdecimal()}
+        zeros = {ord(digit) - unicodedata.decimal(digit) for digit in ranks} | {ord("0")}
+        usual = {zero: median(ranks.get(chr(zero + value), 1e9) for value in range(10)) for zero in zeros}
+        own = (zero for zero, rank in usual.items() if rank < min(3 * usual[ord("0")], 1e9))
+        return {chr(zero + value) for zero in own for value in range(10)}
+
+    def _spaces_tibetan(self) -> bool:
+        """True of a model whose Tibetan was split into words, so that most of its pieces start one."""
+        starts = re.findall("(?m)^( ?)[\u0f40-\u0f6c].+", self._joined)
+        return starts.count(" ") > 0.6 * len(starts)
+
+
+class Letters(dict[int, str]):
+    """For `str.translate`: each letter's class, of which the capital is for Latin.
+
+    s is in a script that the model reads, t in one that it only writes, u unseen, and k a stray that it knows.
+    m continues a word.
+    """
+
+    def __init__(self, sources: frozenset[str], targets: frozenset[str], alphabet: frozenset[str]) -> None:
+        self._sources, self._targets, self._alphabet = sources, targets, alphabet
+        self.shares_a_script = bool(sources & targets)
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        if not (script := script_of(character)):
+            return self.setdefault(code, "m" if unicodedata.category(character)[0] in "LM" else " ")
+        stray = "k" if character in self._alphabet else "u"
+        kind = "s" if script in self._sources else "t" if script in self._targets else stray
+        return self.setdefault(code, kind.upper() if script == "LATIN" else kind)
+
+
+@cache
+def script_of(character: str) -> str:
+    """The first word of a letter's name, like TIBETAN. Empty for what is no letter of one script."""
+    if not character.isalpha() or unicodedata.category(character) == "Lm" or character in "ªºµ":
+        return ""
+    return unicodedata.name(character, "UNNAMED").split()[0]
+
+
+def _main_scripts(pieces: Iterable[str], share: float = _SHARE_OF_A_SCRIPT) -> frozenset[str]:
+    counts = Counter(filter(None, (script_of(piece.lstrip()[:1]) for piece in pieces)))
+    return frozenset(script for script, count in counts.items() if count >= share * counts.total())

@@ -1,0 +1,295 @@
+"""One sentence on its way through a model: what the model is shown, and how its answer is checked and mended."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from fairseq_cmpt.text.loops import without_loops
+from fairseq_cmpt.text.numbers import Number, find_numbers, is_named, spelled_out, unmatched
+from fairseq_cmpt.text.spans import Kind, find_spans
+from fairseq_cmpt.text.stand_ins import STAND_INS
+from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
+from fairseq_cmpt.translation.results import Doubt, Result, Severity
+
+_ILL_FORMED = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ue000-\uf8ff\ufeff\ufffd-\uffff{MARKS}]+")
+_STAND_IN = re.compile(r"[%％] ?(\d)(\d*)")
+_SYNTAX = re.compile(r"[%${}<>\\]")
+_WORD_CHARACTER, _DIGIT = re.compile(r"[^\W_]"), re.compile(r"\d")
+_SPACED = r"[^\W\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff\uf900-\ufaff]"  # a character of a script with spaces
+_SPACED_CHARACTER = re.compile(_SPACED)
+_CLOSING = re.compile(r"""[\s.!?:;,"'”’»)。！？：；，）」』؟،།᠃…]*$""")
+_BEFORE_A_NUMBER = re.compile(r"(?:(?<![A-Za-z])[A-Za-z]{1,8}|[$£€¥%]|(?<!\S)[-−])$")
+_AFTER_A_NUMBER = re.compile(r"[%°]|[A-Z]{1,3}(?![a-z])")
+
+
+class Target(NamedTuple):
+    """What every sentence of one call shares."""
+
+    language: str
+    separator: str  # between words
+    copies_stand_ins: bool
+    joins: Callable[[str], bool]  # whether two characters are often one word
+
+
+class Slot(NamedTuple):
+    """A part of the source, and what must be in its place in the translation."""
+
+    start: int
+    end: int
+    mark: str  # hides what is written
+    kind: str  # of the doubt, if it is lost: span, term or number
+    wanted: str = ""  # the words by which it is found in a translation
+
+
+class Draft(NamedTuple):
+    result: Result  # its text holds marks
+    faults: float  # 0 if the model's own words are right, and 1 or more if something is still missing
+    missing: Sequence[Slot] = ()
+
+
+class Sentence:
+    def __init__(self, text: str, marked: Marked, target: Target, visible: Sequence[Slot] = ()) -> None:
+        """`visible` are the terms and elements that the model reads as words. Marks are shown as stand-ins."""
+        self.text, self.marked, self.target, self.visible = text, marked, target, visible
+        self.hidden = [Slot(*found.span(), found[0], "span") for found in MARK.finditer(text)] if marked.hidden else []
+        self._wraps = [slot for slot in self.hidden if marked.hidden[slot.mark].role is Role.WRAP]
+        self.hidden = [slot for slot in self.hidden if slot not in self._wraps]
+        numbers = find_numbers(text) if _DIGIT.search(text) else []
+        self._numbers = [one for one in numbers if not any(slot.start <= one.start < slot.end for slot in visible)]
+        self._number_slots: dict[Number, Slot] = {}
+        self._stand_ins: dict[str, str] = {}
+        self.shown = MARK.sub(self._show, text) if self.hidden or self._wraps else text
+        if self.hidden and not target.copies_stand_ins:
+            self.shown = " ".join(self.shown.split())
+
+    def hiding(self, slots: Sequence[Slot]) -> "Sentence":
+        """The same sentence, with marks in place of these terms and numbers too."""
+        text, visible, done = "", [], 0
+        for slot in sorted({*slots, *self.visible}):
+            if slot.start >= done:
+                text += self.text[done : slot.start]
+                if slot in slots:
+                    text += slot.mark
+                else:
+                    visible.append(slot._replace(start=len(text), end=len(text) + slot.end - slot.start))
+                    text += self.text[slot.start : slot.end]
+                done = slot.end
+        return Sentence(text + self.text[done:], self.marked, self.target, visible)
+
+    def check(self, result: Result) -> Draft:
+        """Reads one of the model's translations, and mends in it what needs no other search."""
+        doubts = list(result.doubts)
+        text, faults = _ILL_FORMED.sub("", result.text), 0.5 * len(doubts)
+        if text != result.text:
+            faults += 0.5
+            doubts.append(Doubt("ill_formed", "had broken characters in its translation", Severity.CHECK))
+        unlooped = without_loops(text, self.shown, never_ended=bool(result.doubts))
+        if unlooped != text:
+            text, faults = unlooped, faults + 0.5
+            doubts = [doubt for doubt in doubts if doubt.kind != "cut_off"]
+            doubts.append(Doubt("loop", "looped, and the repeats were cut", Severity.CHECK))
+        text, invented = self._with_marks(text.strip())
+        faults += 0.25 * invented
+        if not (_WORD_CHARACTER.search(text) or MARK.search(text)):
+            return Draft(result._replace(text=""), 1000)
+
+        missing = [slot for slot in self.hidden if slot.mark not in text]
+        for slot in sorted(self.visible, key=lambda slot: -len(slot.wanted)):
+            claimed = self._claim(slot, slot.wanted, text)
+            missing += [slot] * (claimed == text)
+            text = claimed
+        if self._numbers or _DIGIT.search(text):
+            text, lost, mended = self._check_numbers(text, doubts)
+            missing, faults = missing + lost, faults + mended
+        if len(self.hidden) + len(self.visible) > 1 and self._in_order(text) != text:
+            faults += 1
+        return Draft(Result(text, result.score, tuple(doubts), result.piece_scores), faults + len(missing), missing)
+
+    def swapping(self, draft: Draft, own_words: dict[Slot, list[str]]) -> Draft:
+        """Puts each missing term in place of the model's own words for it."""
+        text, missing = draft.result.text, []
+        for slot in draft.missing:
+            claims = (self._claim(slot, words, text) for words in own_words.get(slot, ()))
+            swapped = next((claimed for claimed in claims if claimed != text), text)
+            missing += [slot] * (swapped == text)
+            text = swapped
+        faults = draft.faults - len(draft.missing) + len(missing)
+        return Draft(draft.result._replace(text=text), faults, missing)
+
+    def finish(self, draft: Draft, escapes: bool = True) -> Result:
+        """Puts back whatever is still missing, at about its place in the source."""
+        text, doubts = draft.result.text, list(draft.result.doubts)
+        for slot in sorted(draft.missing):
+            number = next((number for number, its in self._number_slots.items() if its == slot), None)
+            wrong = (
+                [one for one in unmatched(self._numbers, find_numbers(text))[1] if not one.is_month] if number else []
+            )
+            if number and wrong:
+                text = self._replacing(max(wrong, key=lambda one: _likeness(one, number)), slot, text)
+            else:
+                text = self._inserting(slot, text)
+            what = self.marked.shown(slot.mark)
+            reason = f"lost {what if len(what) < 40 else what[:39] + '…'}, which was put back; check its place"
+            doubts.append(Doubt(slot.kind, reason, Severity.CHECK))
+        if draft.faults >= 1 and (ordered := self._in_order(text)) != text:
+            text = ordered
+            doubts.append(Doubt("order", "has placeholders that cannot change places; check them", Severity.CHECK))
+        if self.marked.is_html and escapes:
+            text = html.escape(text, quote=False)
+        for slot in self.hidden:
+            if self.marked.hidden[slot.mark].role is Role.ADDRESS:  # or a reader cannot tell where it ends
+                text = re.sub(rf"(?<=[\w{MARKS}])(?={slot.mark})|(?<={slot.mark})(?=[.,:;!?]*[\w/{MARKS}])", " ", text)
+        for slot in self._wraps:
+            text = re.sub(f" *{slot.mark} *", slot.mark, text if slot.mark in text else self._inserting(slot, text))
+        return draft.result._replace(text=text, doubts=tuple(doubts))
+
+    def _show(self, found: re.Match[str]) -> str:
+        if self.marked.hidden[found[0]].role is Role.WRAP or not self.target.copies_stand_ins:
+            return " "
+        # Uyghur writes 15% as %15.
+        free = (one for one in STAND_INS if one not in self._stand_ins and one not in self.text)
+        if not (stand_in := next(free, None)):
+            return " "
+        self._stand_ins[stand_in] = found[0]
+        return stand_in + " " * found.string[found.end() : found.end() + 1].isdecimal()
+
+    def _with_marks(self, text: str) -> tuple[str, bool]:
+        """Also removes the placeholders, tags and addresses that the model made up, and tells if it had."""
+        if self._stand_ins:
+            unused = dict(self._stand_ins)
+
+            def marked(found: re.Match[str]) -> str:
+                is_percentage = any(number.digits == found[1] + found[2] for number in self._numbers if found[2])
+                return (
+                    unused.pop(key) + found[2] if (key := f"%{found[1]}") in unused and not is_percentage else found[0]
+                )
+
+            text = _STAND_IN.sub(marked, text)
+        cleaned = self._without_made_up(text)
+        return cleaned, cleaned != text
+
+    def _without_made_up(self, text: str) -> str:
+        if not (made_up := list(self._made_up(text))):
+            return text
+        for start, end in reversed(made_up):
+            text = text[:start] + text[end:]
+        return self._without_made_up(text).replace("  ", " ").strip()
+
+    def _made_up(self, text: str) -> Iterator[tuple[int, int]]:
+        plain, is_found = MARK.sub("\u2060", text), False
+        for start, end, kind in find_spans(plain):
+            span = plain[start:end]
+            is_amount = span[0] in "$%" and any(number.digits == span[1:] for number in self._numbers)
+            if not (is_amount or span in self.text or (kind is Kind.SYMBOL and span[0] in "…·")):
+                is_found = True
+                yield start, end
+        if not is_found and self.marked.hidden:  # half a placeholder would stop the program that fills them in
+            yield from (found.span() for found in _SYNTAX.finditer(text) if found[0] not in self.text)
+
+    def _claim(self, slot: Slot, words: str, text: str) -> str:
+        """Puts the slot's mark in place of the words, if the text has them."""
+        if not words or words.casefold() not in text.casefold():
+            return text
+        before = rf"(?<!{_SPACED})" if _SPACED_CHARACTER.match(words) else ""
+        after = r"(?!\d)" if words[-1].isdecimal() else rf"(?!{_SPACED}{{{1 if len(words) < 4 else 4}}})"
+        found = re.finditer(before + re.escape(words) + after * bool(_SPACED_CHARACTER.match(words[-1])), text, re.I)
+        place = self._nearest([match.span() for match in found], slot.start, text)
+        return text[: place[0]] + slot.mark + text[place[1] :] if place else text
+
+    def _check_numbers(self, text: str, doubts: list[Doubt]) -> tuple[str, list[Slot], float]:
+        lost, extra = unmatched(self._numbers, find_numbers(text))
+        faults = 0.0
+        for number in [one for one in lost if not is_named(one, text, self.target.language)]:
+            if place := self._nearest(list(spelled_out(number, text)), number.start, text):
+                text, faults = text[: place[0]] + self._slot_of(number).mark + text[place[1] :], faults + 0.1
+        if faults:
+            extra = unmatched(self._numbers, find_numbers(text))[1]
+        lost = [one for one in lost if not is_named(one, text, self.target.language)]
+        lost = [one for one in lost if self._slot_of(one).mark not in text]
+        wrong = [one for one in extra if not one.is_month]
+        if lost and len(lost) == len(wrong):  # as when 4817 becomes 428
+            places = []
+            for number in sorted(lost, key=lambda number: -max(_likeness(one, number) for one in wrong)):
+                places.append((max(wrong, key=lambda one: _likeness(one, number)), number))
+                wrong.remove(places[-1][0])
+            for written, number in sorted(places, reverse=True):
+                text = self._replacing(written, self._slot_of(number), text)
+                doubts.append(Doubt("number", f"had {written.digits} for {number.digits}, now mended", Severity.NOTE))
+            return text, [], faults + 0.3
+        if not lost and (added := [one.digits for one in wrong if self._numbers or len(one.digits) > 1]):
+            reason = f"has {', '.join(added)} in its translation, but not in digits in the source"
+            doubts.append(Doubt("number", reason, Severity.NOTE))
+            faults += 0.2 * bool(self._numbers)
+        return text, list(map(self._slot_of, lost)), faults
+
+    def _slot_of(self, number: Number) -> Slot:
+        """With its sign and unit, or the letters that make it a name, like MP3."""
+        if number not in self._number_slots:
+            start, end = _with_affixes(number, self.text)
+            before, after = self.text[start : number.start], self.text[number.end : end]
+            written = number.digits + "%" if before == "%" else before + number.digits + after
+            self._number_slots[number] = Slot(start, end, self.marked.mark(written), "number")
+        return self._number_slots[number]
+
+    def _replacing(self, wrong: Number, slot: Slot, text: str) -> str:
+        right, (start, end) = self.marked.hidden[slot.mark].text, _with_affixes(wrong, text)
+        start, end = wrong.start if right[0].isdecimal() else start, wrong.end if right[-1].isdecimal() else end
+        return text[:start] + slot.mark + text[end:]
+
+    def _inserting(self, slot: Slot, text: str) -> str:
+        last = _CLOSING.search(text, max(len(text) - 8, 0))
+        end = last.start() if last else len(text)
+        if not _WORD_CHARACTER.search(self.text, 0, slot.start):
+            earlier = [text.find(mark) for mark in MARK.findall(self.text, 0, slot.start)]
+            place = max(earlier, default=-1) + 1
+        elif not _WORD_CHARACTER.search(self.text, slot.end):
+            place = end
+        else:
+            expected = slot.start / (len(self.text) - slot.end + slot.start) * end
+            nearest = sorted(range(1, end + 1), key=lambda place: abs(place - expected))
+            place = next((place for place in nearest if place == end or self._is_between_words(text, place)), end)
+        return join_words([text[:place], slot.mark, text[place:]], self.target.separator)
+
+    def _is_between_words(self, text: str, place: int) -> bool:
+        before, after = text[place - 1], text[place]
+        if before in " ་" or self.target.separator:
+            return before in " ་" and not after.isdecimal()
+        is_inside = before.isascii() or unicodedata.category(after)[0] in "MP" or self.target.joins(before + after)
+        return not is_inside
+
+    def _in_order(self, text: str) -> str:
+        slots = sorted([*self.hidden, *self.visible])
+        marks = [slot.mark for slot in slots if self.marked.hidden[slot.mark].keeps_order and slot.mark in text]
+        following = iter(marks)
+        return MARK.sub(lambda found: next(following) if found[0] in marks else found[0], text)
+
+    def _nearest(self, places: list[tuple[int, int]], start: int, text: str) -> tuple[int, int] | None:
+        return min(places, key=lambda place: abs(place[0] / len(text) - start / len(self.text)), default=None)
+
+
+def join_words(parts: Sequence[str], separator: str) -> str:
+    """With `separator` between words. Two numbers or Latin words never run together, in any language."""
+    text = ""
+    for part in filter(None, parts):
+        pair = text[-1:] + part[0]
+        is_word = [
+            bool(_WORD_CHARACTER.match(one) or MARK.match(one)) or unicodedata.category(one)[0] == "M" for one in pair
+        ]
+        if text and is_word[1] and (is_word[0] or pair[0] in ",.:;!?"):
+            text += separator or " " * all(one.isascii() or bool(MARK.match(one)) for one in pair)
+        text += part
+    return text
+
+
+def _with_affixes(number: Number, text: str) -> tuple[int, int]:
+    before = _BEFORE_A_NUMBER.search(text, max(number.start - 9, 0), number.start)
+    after = _AFTER_A_NUMBER.match(text, number.end)
+    return before.start() if before else number.start, after.end() if after else number.end
+
+
+def _likeness(written: Number, wanted: Number) -> float:
+    lengths = sorted([len(written.digits), len(wanted.digits)])
+    return SequenceMatcher(None, written.digits, wanted.digits).ratio() + 0.5 * lengths[0] / lengths[1]

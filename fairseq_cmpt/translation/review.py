@@ -1,0 +1,81 @@
+"""Tells the user which lines to check: a few as warnings, and all of them in a table, worst first."""
+
+import logging
+from contextlib import ExitStack
+from math import exp
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.outputs import text_output
+from fairseq_cmpt.support.tables import csv_of, one_line
+from fairseq_cmpt.translation.results import Result, Severity
+
+logger = logging.getLogger(__name__)
+
+_MOST_WARNINGS = 10
+_RISK = {Severity.NOTE: 0.0, Severity.CHECK: 0.3, Severity.FAULT: 10.0}  # as so much less log-probability
+_HEADINGS = ("line", "severity", "reason", "confidence", "source", "translation")
+
+
+class _Row(NamedTuple):
+    line: int
+    source: str
+    result: Result
+
+
+def risk(result: Result) -> float:
+    """The higher, the worse a translation is likely to be."""
+    return max((_RISK[doubt.severity] for doubt in result.doubts), default=0.0) - result.score
+
+
+class Review:
+    """A context that takes each line's result. With a path, it writes the table on leaving, whole or not at all."""
+
+    def __init__(self, path: Path | None) -> None:
+        if path and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise UserError(f"the review list is written as text, which spreadsheets open; name {path.stem}.csv")
+        self._path, self._rows, self._warnings = path, list[_Row](), 0
+
+    def __enter__(self) -> "Review":
+        self._stack = ExitStack()
+        self._file = self._stack.enter_context(text_output(self._path)) if self._path else None
+        return self
+
+    def add(self, line: int, source: str, result: Result) -> None:
+        if not result.doubts:
+            return
+        if self._file:
+            self._rows.append(_Row(line, source, result))
+        elif grave := [doubt.reason for doubt in result.doubts if doubt.severity > Severity.NOTE]:
+            self._warnings += 1
+            if self._warnings <= _MOST_WARNINGS:
+                logger.warning("line %d %s", line, one_line("; it ".join(grave[:3])))
+
+    def __exit__(self, *error: Any) -> None:
+        if error[0]:
+            self._stack.__exit__(*error)
+            return
+        with self._stack:
+            if self._file:
+                self._file.write(self._table())
+                logger.info("lines to check: %s, listed in %s", f"{len(self._rows):,}", self._path)
+            elif self._warnings > _MOST_WARNINGS:
+                more = self._warnings - _MOST_WARNINGS
+                logger.warning("%s more were repaired or copied; --review FILE lists them all", f"{more:,}")
+
+    def _table(self) -> str:
+        """Excel takes a table for UTF-8 only if it begins with a byte-order mark."""
+        rows = [
+            (
+                line,
+                max(doubt.severity for doubt in result.doubts).name.lower(),
+                "; ".join(doubt.reason for doubt in result.doubts),
+                f"{exp(min(result.score, 0)):.2f}" if result.score else "",
+                source,
+                result.text,
+            )
+            for line, source, result in sorted(self._rows, key=lambda row: -risk(row.result))
+        ]
+        is_csv = ".csv" in map(str.lower, self._path.suffixes) if self._path else True
+        return "\ufeff" + csv_of([_HEADINGS, *rows], "," if is_csv else "\t")
