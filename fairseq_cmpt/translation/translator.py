@@ -4,6 +4,7 @@
 """
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, groupby, islice
@@ -28,6 +29,7 @@ logger = logging.getLogger(__name__)
 BLOCK_LINES = 2000  # enough to give `translate` at once, for full batches
 _USUAL_SEARCH, _USUAL_HANDLING = SearchOptions(), Handling()
 _CUT_OFF = (Doubt("cut_off", "was cut off at the length limit", Severity.FAULT),)
+_STRAY_LINE_END = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _LIMIT_STEP = 16  # sentences with the same limit can share a batch
 
 
@@ -51,7 +53,7 @@ class Translator:
 
     def best(self, lines: Sequence[str], to: str, options: SearchOptions, source: str | None = None) -> list[str]:
         """The text of each line's best translation, to be scored. A model earns nothing where it wrote nothing."""
-        results = self.results(lines, to, options, Handling(source))
+        results = (ranks[0] for ranks in self.translate(lines, to, options, Handling(source)))
         return ["" if UNTRANSLATED in one.doubts else one.text for one in results]
 
     def results(
@@ -62,12 +64,21 @@ class Translator:
         handling: Handling = _USUAL_HANDLING,
     ) -> list[Result]:
         """Each segment's best translation, which depends on no other segment. A segment may hold line breaks."""
-        return [ranks[0] for ranks in self.translate(segments, to, options, handling)]
+        return [ranks[0] for ranks in self._ranked(segments, to, options, handling)]
 
     def translate(
-        self, segments: Sequence[str], to: str, options: SearchOptions, handling: Handling = _USUAL_HANDLING
+        self, lines: Sequence[str], to: str, options: SearchOptions, handling: Handling = _USUAL_HANDLING
     ) -> list[list[Result]]:
-        """For each segment, in order, its `options.nbest` translations."""
+        """For each line, in order, its `options.nbest` translations, which no reader takes for several lines."""
+        found = self._ranked(lines, to, options, handling)
+        for line, ranks in zip(lines, found, strict=True):
+            if _STRAY_LINE_END.search(line):
+                ranks[:] = (one._replace(text=_STRAY_LINE_END.sub(" ", one.text)) for one in ranks)
+        return found
+
+    def _ranked(
+        self, segments: Sequence[str], to: str, options: SearchOptions, handling: Handling
+    ) -> list[list[Result]]:
         language = self.target_language(to, handling.raw)
         source, is_romanised = self.source_language(handling.source)
         frame = self.card.source_frame(language, source)

@@ -61,7 +61,9 @@ def test_lines_may_come_straight_from_a_file(translator):
 @pytest.mark.parametrize("beam", [2, 5])
 def test_a_beam_never_returns_a_stump_in_place_of_the_confident_translation(translator, corpus, beam):
     lines = lines_of(corpus / "train.bo-zh.bo")[:400]
-    greedy, wide = ([best.score for (best,) in translator.translate_nbest(lines, "zh", beam=n, raw=True)] for n in (1, beam))
+    greedy, wide = (
+        [best.score for (best,) in translator.translate_nbest(lines, "zh", beam=n, raw=True)] for n in (1, beam)
+    )
     assert min(theirs - ours for ours, theirs in zip(greedy, wide, strict=True) if ours > -0.1) > -1e-3
 
 
