@@ -54,6 +54,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_license(parser)
     add_processes(parser)
     parser.add_argument("--init-from", type=Path, metavar="MODEL", help="start from a model folder and its vocabulary")
+    parser.add_argument("--teacher", type=Path, metavar="MODEL", help="also learn from its translations of the text")
+    parser.add_argument(
+        "--back-translate", type=int, metavar="N", help="at most N monolingual lines of each target language; 0 is none"
+    )
     parser.add_argument("--objectives", metavar="LIST", help="also tag the corpus's CoNLL-U: any of pos,parent,synset")
     add_corpus_arguments(parser, vocab_size_default="the preset's", seed_flags=["--split-seed"])
     parser.epilog = "Flags after -- go to fairseq-train in every stage, as in: -- --dropout 0.3"
@@ -88,6 +92,8 @@ def _job(args: Namespace, runs: dict[int, Path]) -> Job:
         args.shares,
         parse_objectives(args.objectives),
         args.init_from,
+        args.teacher,
+        args.back_translate,
         args.processes,
         Settings.parse(args.fairseq_flags),
         seed=next(iter(runs)),
@@ -180,6 +186,6 @@ def _other_options(args: Namespace) -> list[str]:
         place
         for place in range(len(words) + 1)
         if list(map(Path, words[place : place + len(args.corpus)])) == args.corpus
-        and (place == 0 or words[place - 1] not in ("--vocab", "--init-from", "--recipe"))
+        and (place == 0 or words[place - 1] not in ("--vocab", "--init-from", "--teacher", "--recipe"))
     )
     return [*words[:first], *words[first + len(args.corpus) :]]

@@ -93,6 +93,8 @@ def _translation_result(folder: Path, split: str, metrics: Sequence[str]) -> Res
         "length": _length(run),
         "shares": ",".join(f"{100 * shares.get(name, 0):.3g}" for name in STAGE_TITLES),
         "processes": str(run.settings["processes"]),
+        **({"back-translate": str(lines)} if (lines := run.recipe.back_translated_lines) else {}),
+        **({"teacher": "/".join(teacher.parts[-2:])} if (teacher := run.path("teacher")) else {}),
     }
     flags = {stage.name: replace(stage.settings, seed=None).by_flag() for stage in stages}
     named = {"init-from": "/".join(start.parts[-2:]) if start else "none"}

@@ -63,6 +63,11 @@ class DataFolder:
             pieces.setdefault(language, set()).update(text.distinct_ids() if len(text) else ())
         return pieces
 
+    def monolingual(self, split: str) -> list[tuple[str, Sentences]]:
+        """Each language's text that has no translation."""
+        languages = (name["language"] for name in self._names if name["split"] == split and not name["a"])
+        return [(language, Sentences(self.path / f"{split}.{language}")) for language in languages]
+
     def all_text(self, split: str) -> list[tuple[str, Sentences]]:
         """Monolingual text and each side of the parallel text, with its language."""
         names = [name for name in self._names if name["split"] == split]

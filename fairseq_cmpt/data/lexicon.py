@@ -19,11 +19,11 @@ class Lexicon(NamedTuple):
     probabilities: np.ndarray  # of the target piece, given the source piece
 
 
-def learn_lexicon(texts: Sequence[tuple[Sentences, Sentences]], pieces: int) -> Lexicon:
+def learn_lexicon(texts: Sequence[tuple[Sentences, Sentences]], pieces: int, most_links: int = _MAX_LINKS) -> Lexicon:
     """`texts` are sources with their targets. Of a large one, evenly spaced pairs stand for all."""
     if not texts:
         return Lexicon(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
-    links, choices = map(np.concatenate, zip(*_links(texts, pieces), strict=True))
+    links, choices = map(np.concatenate, zip(*_links(texts, pieces, most_links), strict=True))
     entries, entry_of = np.unique(links, return_inverse=True)
     sources, targets = np.divmod(entries, pieces)
     token_of = np.repeat(np.arange(len(choices)), choices)
@@ -38,12 +38,14 @@ def learn_lexicon(texts: Sequence[tuple[Sentences, Sentences]], pieces: int) -> 
     return Lexicon(sources[is_piece], targets[is_piece], probabilities[is_piece])
 
 
-def _links(texts: Sequence[tuple[Sentences, Sentences]], pieces: int) -> list[tuple[np.ndarray, np.ndarray]]:
+def _links(
+    texts: Sequence[tuple[Sentences, Sentences]], pieces: int, most_links: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """Pairs each target token with every source token, and with `pieces` for none. Also counts each one's choices."""
     blocks = []
     for source, target in texts:
         all_links = int((source.lengths + 1).astype(np.int64) @ target.lengths)
-        pairs = max(len(source) * (_MAX_LINKS // len(texts)) // max(all_links, 1), 1)
+        pairs = max(len(source) * (most_links // len(texts)) // max(all_links, 1), 1)
         source, target = source.evenly_spaced(pairs), target.evenly_spaced(pairs)
         for rows in np.array_split(np.argsort(source.lengths), -(-len(source) // _BLOCK_PAIRS)):
             given, written = (side.padded(rows, side.lengths[rows].max(), _PADDING) for side in (source, target))

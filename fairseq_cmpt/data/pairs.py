@@ -1,6 +1,6 @@
 """The dataset of every CMPT stage. Denoising is translation of a sentence into itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from fairseq.data import FairseqDataset
 
+from fairseq_cmpt.data.copying import CopyLessons
 from fairseq_cmpt.data.hashing import hash_keys
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.padding import framed
 from fairseq_cmpt.data.sampling import draw, mostly_short, sampling_rates, unpadded_batches
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.data.tagged import TaggedSupply
+from fairseq_cmpt.data.variation import Variation
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
@@ -27,6 +29,13 @@ class Bitext:
     source: Sentences
     target: Sentences
     languages: Direction
+    rate: float | None = None  # how often an epoch shows each example; by default the temperature decides
+    noise: SpanNoise | None = None  # that its sources always get
+
+    @property
+    def is_plain(self) -> bool:
+        """Real translations, as they were prepared."""
+        return self.rate is None and self.source is not self.target
 
 
 class PairDataset(FairseqDataset):
@@ -57,7 +66,13 @@ class PairDataset(FairseqDataset):
         seed: int = 1,
         max_length: int | None = None,
         tagged: TaggedSupply | None = None,
+        variation: Variation | None = None,
     ) -> None:
+        self.variation = variation = variation or Variation(tokenizer)
+        self.lessons = [
+            CopyLessons(text.source, text.target, tokenizer) if variation.copying and text.is_plain else None
+            for text in texts
+        ]
         self.tagged, self.short_first, self.mixes_lengths = tagged, short_first, mixes_lengths
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
         self.epoch, self.pad, self._framing_size = 1, tokenizer.pad, tokenizer.framing_size
@@ -73,7 +88,11 @@ class PairDataset(FairseqDataset):
         self._lengths += self._framing_size
         self._fits = self._lengths <= (max_length or np.inf)
         sizes = [int(part.sum()) for part in np.split(self._fits, self._starts[1:-1])]
-        self._rates = sampling_rates(sizes, [text.languages for text in texts], temperature)
+        drawn = [size * (text.rate is None) for size, text in zip(sizes, texts, strict=True)]
+        rates = sampling_rates(drawn, [text.languages for text in texts], temperature)
+        self._rates = [rate if text.rate is None else text.rate for rate, text in zip(rates, texts, strict=True)]
+        self._showings = int(max(self._rates)) + 2  # that an epoch has room for
+        self._longest = int((self._lengths * self._fits).max(initial=0))  # no variation makes an example longer
         self.too_long = len(self) - sum(sizes)
 
     def __len__(self) -> int:
@@ -93,7 +112,7 @@ class PairDataset(FairseqDataset):
     def ordered_indices(self) -> np.ndarray:
         """This epoch's examples, by length and at random within a length; with `mixes_lengths`, all at random."""
         rng = np.random.default_rng([self.seed, self.epoch])
-        first_showing = self.epoch * (int(max(self._rates)) + 2)
+        first_showing = self.epoch * self._showings
         showings = []
         for start, end, rate in zip(self._starts, self._starts[1:], self._rates, strict=False):
             passes = draw(start + np.flatnonzero(self._fits[start:end]), rate, rng)
@@ -106,21 +125,19 @@ class PairDataset(FairseqDataset):
         if self.mixes_lengths:
             return indices
         # NumPy sorts 16-bit keys in linear time.
-        lengths = np.minimum(self._lengths[indices % len(self)], 0xFFFF).astype(np.uint16)
+        lengths = np.minimum(self._joined_lengths(indices), 0xFFFF).astype(np.uint16)
         return indices[np.argsort(lengths, kind="stable")]
 
     def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple[np.ndarray, list[int]]:
         return indices, []  # `max_length` has seen to it, before sampling
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
-        return self._lengths[indices % len(self)] * (2 if self.both_directions else 1)
+        return self._joined_lengths(indices) * (2 if self.both_directions else 1)
 
     def batch_by_size(self, indices: np.ndarray, max_tokens: int | None = None, **limits: Any) -> list[np.ndarray]:
         if not len(indices):
             raise UserError("every example is longer than the model's positions; raise --max-source-positions")
-        # Of all examples, because this epoch may not show the longest.
-        longest = np.argmax(self._lengths * self._fits, keepdims=True)
-        if max_tokens and (largest := self.num_tokens_vec(longest)[0]) > max_tokens:
+        if max_tokens and (largest := self._longest * (2 if self.both_directions else 1)) > max_tokens:
             raise UserError(f"one example alone has {largest} tokens; raise --max-tokens from {max_tokens}")
         if self.mixes_lengths:
             return unpadded_batches(indices, self.num_tokens_vec(indices), max_tokens, limits.get("max_sentences"))
@@ -136,16 +153,30 @@ class PairDataset(FairseqDataset):
                 counts += np.bincount(ids, minlength=pieces) * rate * len(side) / len(sample)
         return counts
 
+    def added_pieces(self) -> Iterator[tuple[str, set[int]]]:
+        """What training teaches a language's sentences to hold, beyond the prepared text."""
+        for text, lessons in zip(self.texts, self.lessons, strict=True):
+            copied = lessons.copied_pieces() if lessons else set()
+            yield text.languages[0], copied
+            yield text.languages[1], copied if text.rate is None else text.target.distinct_ids()
+
     def collater(self, samples: list[int]) -> dict[str, Any]:
         if not len(samples):
             return {}
         indices = np.array(samples)
-        sides, frame_rows = self._read(indices % len(self))
+        epoch, room = int(indices[0]) // len(self) // self._showings, self._longest - self._framing_size
+        sides, frame_rows = self._varied_pairs(indices, room)
         if self.both_directions:
             sources, targets, into = np.concatenate(sides), np.concatenate(sides[::-1]), frame_rows[::-1].ravel()
         else:
-            sources, targets, into = sides[0], sides[1], frame_rows[1]
-        sources, (start, end) = self._as_sources(sources, into), (ids[into] for ids in self._target_frames)
+            sources, targets, into = sides[0].copy(), sides[1], frame_rows[1]
+        keys = hash_keys(self.seed, indices, np.arange(2)[:, None]).ravel()[: len(sources)]
+        for number, text in enumerate(self.texts):
+            if text.noise and (rows := into // 2 == number).any():
+                sources[rows] = text.noise(sources[rows], ~keys[rows])[0]
+        sources, targets = self.variation.split(sources, targets, keys, epoch, room)
+        sources = self.variation.dropped(self._as_sources(sources, into), keys, epoch)
+        start, end = (ids[into] for ids in self._target_frames)
         position_keys = hash_keys(sides, np.arange(sides.shape[2]))
         arrays = {
             "id": np.resize(indices % len(self), len(sources)),
@@ -155,12 +186,11 @@ class PairDataset(FairseqDataset):
         if not self.both_directions:
             arrays["translations"] = self._as_sources(targets, frame_rows[0])
         if self.noise:
-            keys = hash_keys(self.seed, indices, np.arange(2)[:, None]).ravel()[: len(sources)]
             arrays["noisy_tokens"], arrays["hidden_tokens"] = self.noise(sources, keys)
         net_input = {
             "src_tokens": sources,
             "src_lengths": (sources != self.pad).sum(1),
-            "prev_output_tokens": framed(targets, start, end[:, :-1], self.pad),
+            "prev_output_tokens": self.variation.dropped(framed(targets, start, end[:, :-1], self.pad), ~keys, epoch),
         }
         return {
             **{name: torch.from_numpy(array) for name, array in arrays.items()},
@@ -170,6 +200,30 @@ class PairDataset(FairseqDataset):
             "nsentences": len(sources),
             "ntokens": int((arrays["target"] != self.pad).sum()),
         }
+
+    def _partners(self, indices: np.ndarray) -> np.ndarray:
+        """The example of the same text that is joined to each, or -1."""
+        examples = indices % len(self)
+        numbers = np.searchsorted(self._starts, examples, side="right") - 1
+        rows = self.variation.partners(hash_keys(self.seed, indices), np.diff(self._starts)[numbers])
+        partners = self._starts[numbers] + rows
+        fits = self._lengths[examples] + self._lengths[partners] - self._framing_size <= self._longest
+        return np.where((rows >= 0) & fits, partners, -1)
+
+    def _joined_lengths(self, indices: np.ndarray) -> np.ndarray:
+        lengths = self._lengths[indices % len(self)]
+        if not self.variation.joining:
+            return lengths
+        partners = self._partners(indices)
+        return lengths + (self._lengths[partners] - self._framing_size) * (partners >= 0)
+
+    def _varied_pairs(self, indices: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `_read`, with what changes both sides together."""
+        (sides, frame_rows), partners = self._read(indices % len(self)), self._partners(indices)
+        if (has_partner := partners >= 0).any():
+            sides = self.variation.joined(sides, has_partner, self._read(partners[has_partner])[0])
+        lessons = [self.lessons[row // 2] for row in frame_rows[0]]
+        return self.variation.with_copies(sides, hash_keys(self.seed, indices), lessons, room), frame_rows
 
     def _read(self, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both sides' ids, [2, pairs, length], and their rows in the tables of frames, [2, pairs]."""

@@ -1,13 +1,14 @@
 """Binarised sentences, read from disk a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fairseq.data.indexed_dataset import MMapIndexedDataset
+import torch
+from fairseq.data.indexed_dataset import MMapIndexedDataset, MMapIndexedDatasetBuilder
 
 _BLOCK = 1 << 22
 
@@ -16,6 +17,14 @@ def evenly_spaced_rows(total: int, count: int | None) -> np.ndarray:
     """The numbers of at most `count` rows, from all over."""
     count = min(count or total, total)
     return np.arange(count) * total // max(count, 1)
+
+
+def write_sentences(prefix: Path, sentences: Iterable[list[int]], eos: int) -> None:
+    """As `fairseq-preprocess` would."""
+    builder = MMapIndexedDatasetBuilder(f"{prefix}.bin", np.int32)
+    for ids in sentences:
+        builder.add_item(torch.tensor([*ids, eos]))
+    builder.finalize(f"{prefix}.idx")
 
 
 class Sentences:

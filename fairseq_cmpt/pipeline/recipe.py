@@ -43,6 +43,8 @@ class Request:
     shares: Sequence[float] | None = None
     objectives: Sequence[str] = ()  # of tagging, in both pre-training stages
     init_from: Path | None = None  # a model folder
+    teacher: Path | None = None
+    back_translate: int | None = None  # at most this many monolingual lines of each language
     processes: int = 1
     flags: Settings = field(default_factory=Settings)
     seed: int = 1  # of training alone
@@ -75,6 +77,7 @@ class Recipe:
     stages: list[StageRecipe]
     usual_updates: int  # of all stages together, where the budget gives them no length
     flat_interval: int  # the updates between validations, while waiting for valid to stop improving
+    back_translated_lines: int = 0  # of each target language at most, between stage 2 and fine-tuning
 
     @classmethod
     def load(cls, run: Path) -> "Recipe":
@@ -123,9 +126,11 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
         if share
     ]
     per_pass = corpus.updates_per_pass(shared | user, request.processes)
-    return Recipe(directions, stages, rules.usual_updates(preset, per_pass), rules.check_interval(per_pass)).amended(
-        user
-    )
+    usual, interval = rules.usual_updates(preset, per_pass), rules.check_interval(per_pass)
+    lines = request.back_translate or 0
+    if lines and not all(shares[1:]):
+        raise UserError("--back-translate needs both stage 2 and fine-tuning; give each a share, like --shares 5,45,50")
+    return Recipe(directions, stages, usual, interval, lines).amended(user)
 
 
 def stage_settings(

@@ -24,7 +24,13 @@ from fairseq_cmpt.support.ownership import DATA, is_complete
 logger = logging.getLogger(__name__)
 
 _OF_THE_RATE = ("lr_scheduler", "warmup_updates", "warmup_share", "decay_share")
-_OF_THE_RECIPE = ("preset", "shares", "objectives", "init_from")  # options that each stand for several settings
+_OF_THE_RECIPE = (
+    "preset",
+    "shares",
+    "objectives",
+    "init_from",
+    "back_translate",
+)  # each stands for several settings
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ class Repeat:
             _cleaning_and_pieces(request) == _cleaning_and_pieces(earlier)
             and {*map(frozenset, request.preparing.directions)} <= {*map(frozenset, directions)}
             and (request.init_from and model_fingerprint(request.init_from)) == self.original.settings["init_from"]
+            and (request.teacher and model_fingerprint(request.teacher)) == self.original.settings.get("teacher")
         )
         if is_the_same and is_complete(data, DATA):
             return [data]
@@ -134,7 +141,7 @@ class Repeat:
             key = "split_seed" if name == "seed" and not isinstance(options, Request) else name
             if is_dataclass(getattr(options, name)):
                 values[name] = self._inherited(getattr(options, name), named)
-            elif key not in named and name in ("init_from", "vocab"):
+            elif key not in named and name in ("init_from", "vocab", "teacher"):
                 values[name] = self.original.path(name)
             elif key not in named and key in stored:
                 values[name] = _with_tuples(stored[key])
@@ -160,7 +167,8 @@ class Repeat:
             if stage.name in ours.keys() & olds.keys():
                 moved = dict(vars(stage.settings).items() - vars(olds[stage.name].settings).items())
                 stages[place] = replace(stage, settings=replace(ours[stage.name].settings, **moved))
-        return replace(recipe, directions=new.directions, stages=stages)
+        lines = (recipe if new.back_translated_lines == old.back_translated_lines else new).back_translated_lines
+        return replace(recipe, directions=new.directions, stages=stages, back_translated_lines=lines)
 
 
 def _cleaning_and_pieces(request: Request) -> object:

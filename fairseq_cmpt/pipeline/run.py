@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from fairseq_cmpt.pipeline.run_folder import (
     FOLLOWED_FILE,
     REMEDIES,
     SETTINGS_FILE,
+    SYNTHETIC_FOLDER,
     claim,
     has_saved_work,
     remember_settings,
@@ -130,6 +132,7 @@ def _remember(job: Job, request: Request, of_data: dict[str, Any], run: Path) ->
     original = job.repeat.original if job.repeat else None
     settings = of_data | {name: getattr(request, name) for name in ("preset", "shares", "objectives", "processes")}
     settings |= {"seed": request.seed, "repeats": original and original.fingerprint}
+    settings |= {"back_translate": request.back_translate}
     corpora, notes = job.corpora, {"text": of_data["corpus"]}
     if original and list(corpora) == [original.folder / "data"]:  # so that this run can be repeated in its turn
         inherited = preparing_settings(request.preparing).keys() & original.settings.keys() - of_data.keys()
@@ -137,6 +140,7 @@ def _remember(job: Job, request: Request, of_data: dict[str, Any], run: Path) ->
     notes |= {
         "corpus_paths": [seen_from(run, corpus) for corpus in corpora],
         "init_from_path": seen_from(run, request.init_from),
+        "teacher_path": seen_from(run, request.teacher),
         "vocab_path": seen_from(run, job.request.preparing.vocab),
         "budget": asdict(job.budget),
         "scored_split": job.split,
@@ -158,12 +162,30 @@ def _train_stages(job: Job, run: Path, recipe: Recipe, followed: dict[str, Cours
     done: dict[str, Progress] = {}
     planned = {name: Budget(course.updates) for name, course in followed.items()}
     planned, start = planned or format1.planned_budgets(run, job.budget), job.request.init_from
+    teacher, writing_seconds = job.request.teacher, 0.0
+    if teacher:
+        _write_pairs(job, run, recipe, teacher, is_teacher=True)
     for part in recipe.stages:
-        spent = sum(one.updates for one in done.values()), sum(one.seconds for one in done.values())
+        if back_translates := bool(recipe.back_translated_lines and part.name == "finetune" and "stage2" in done):
+            writing_seconds = _write_pairs(job, run, recipe, run / "stage2" / LAST_CHECKPOINT, is_teacher=False)
+        seconds = writing_seconds + sum(one.seconds for one in done.values())
+        spent = sum(one.updates for one in done.values()), seconds
         own = planned.get(part.name) or recipe.budget_of(part, job.budget, *spent)
         settings = Settings(check_interval=recipe.flat_interval if own.is_open else _CHECK_INTERVAL) | part.settings
         course = run / FOLLOWED_FILE if followed else None
-        stage = Stage(STAGE_TITLES[part.name], run / part.name, settings, start, job.launch, course)
+        more = run / SYNTHETIC_FOLDER if back_translates or (teacher and part.name != "stage1") else None
+        stage = Stage(STAGE_TITLES[part.name], run / part.name, settings, start, job.launch, course, more)
         done[part.name] = stage.run(own, may_go_further=part is recipe.stages[-1])
         start = stage.folder / LAST_CHECKPOINT
     return done
+
+
+def _write_pairs(job: Job, run: Path, recipe: Recipe, model: Path, is_teacher: bool) -> float:
+    """Has `model` translate the run's text, unless that is done. Returns the seconds that it took."""
+    from fairseq_cmpt.pipeline.synthetic import Writer
+
+    claim(run, SYNTHETIC_FOLDER)
+    writer = Writer(model, job.launch.device, run / "data", run / SYNTHETIC_FOLDER, recipe.directions, job.request.seed)
+    write = writer.teach if is_teacher else partial(writer.back_translate, recipe.back_translated_lines)
+    # Translating here would leave GPU memory taken while the next stage trains.
+    return write() if job.launch.device == "cpu" else in_own_process(write)

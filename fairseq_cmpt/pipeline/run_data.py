@@ -54,7 +54,8 @@ def training_bytes(corpora: Sequence[Path], options: PrepareOptions) -> tuple[in
 
 def data_settings(corpora: Sequence[Path], request: Request) -> dict[str, Any]:
     """All that decides a run's data. Text and models count by their content, so they may move but not change."""
-    start = {"init_from": request.init_from and model_fingerprint(request.init_from)}
+    models = {"init_from": request.init_from, "teacher": request.teacher}
+    start = {name: path and model_fingerprint(path) for name, path in models.items()}
     text, vocabulary = {"corpus": corpus_fingerprint(corpora, request.preparing)}, request.preparing.vocab
     if prepared_folder(corpora):
         return text | flattened({"directions": request.preparing.directions}) | start
@@ -89,6 +90,9 @@ def make_data_once(
         return
     start = request.init_from
     history = (History.load(start) or format1.history_of_model(start)) if start else None
+    if taught := request.teacher and History.load(request.teacher):  # what it has by heart is no test of its student
+        taught.include(history or History())
+        history = taught
     alike = (other / "data" for other in others if settings.items() <= stored_settings(other).items())
     if folder := prepared_folder(corpora) or next((data for data in alike if is_complete(data, DATA)), None):
         report = _share(folder, run / "data", request.preparing.directions, history)

@@ -23,7 +23,7 @@ SETTINGS_FILE, SCORES_FILE, _LOCK_FILE = "settings.json", "scores.json", ".lock"
 CHOICE_FILE, COURSE_FILE = "choice.json", "course.json"  # which weights are the model, and how training led to them
 FOLLOWED_FILE = "followed.json"  # the course of the run that this one repeats
 CORPUS_FOLDER = "corpus"  # a run may hold its own text there
-ENCODER_FOLDER = "encoder"
+ENCODER_FOLDER, SYNTHETIC_FOLDER = "encoder", "synthetic"
 _RUN = "run folder"
 _RELEASE_1_NAMES = (
     *(SETTINGS_FILE, "plan.json", SCORES_FILE, "report.html", "valid.labels", "test.labels", "tensorboard"),
@@ -37,6 +37,7 @@ _CONTENTS = {
     "corpus": "the files or their text changed",
     "vocab": "the vocabulary is another",
     "init_from": "the model of --init-from is another",
+    "teacher": "the model of --teacher is another",
     "repeats": "--recipe names another run, or none",
     "encoder": "the encoder is another",
 }
@@ -106,6 +107,9 @@ def remember_settings(run: Path, settings: dict[str, Any], flags: Settings, note
         for name, kind in (("data", DATA), (ENCODER_FOLDER, MODEL)):
             if name in _claimed(run) and record_of(run / name):
                 remove_own_files(run / name, kind)
+        for ending in ("json", "bin", "idx") if SYNTHETIC_FOLDER in _claimed(run) else ():
+            for path in (run / SYNTHETIC_FOLDER).glob(f"taught.*{ending}"):
+                path.unlink()
     write_json(run / SETTINGS_FILE, earlier | settings | {"flags": given} | notes)
 
 

@@ -35,6 +35,12 @@ class Settings:
     quick_start: bool | None = None
     dropout: float | None = None
     dropout_ramp: int | None = None
+    joining: float | None = None
+    copying: float | None = None
+    source_splitting: float | None = None
+    target_splitting: float | None = None
+    word_dropout: float | None = None
+    denoising_share: float | None = None
 
     criterion: str | None = None
     label_smoothing: float | None = None

@@ -56,6 +56,7 @@ class Stage:
     start: Path | None  # the model or checkpoint that it starts from
     launch: Launch
     followed: Path | None = None  # the file with the course that it repeats
+    synthetic: Path | None = None  # the folder with pairs that a model wrote
 
     def progress(self) -> Progress | None:
         status = Status.read(self.folder)
@@ -68,6 +69,7 @@ class Stage:
             "--max-seconds": budget.seconds,
             "--init-from": self.start,
             "--follow": self.followed,
+            "--synthetic": self.synthetic,
             "--save-dir": self.folder,
             "--tensorboard-logdir": run / TENSORBOARD_FOLDER / self.folder.name if self.launch.tensorboard else None,
             "--distributed-world-size": 1 if processes == 1 else None,

@@ -22,7 +22,7 @@ def in_own_process(function: Callable[..., Result], *arguments: Any) -> Result:
     try:
         result = ours.recv()
     except EOFError:
-        raise UserError(f"the process of {function.__name__} ended early; run the command again") from None
+        raise UserError("a process of this command ended early; run the command again") from None
     except KeyboardInterrupt:
         process.terminate()
         raise

@@ -18,6 +18,7 @@ from fairseq_cmpt.data.lexicon import Lexicon, learn_lexicon
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.pairs import Bitext, PairDataset
 from fairseq_cmpt.data.tagged import TaggedDataset, TaggedSupply
+from fairseq_cmpt.data.variation import Variation
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
@@ -40,6 +41,13 @@ class StageConfig(TaskConfig):
     short_first: int = flag(0, "in the first N epochs, skip some of the longest 20%% of the examples, fewer each epoch")
     mixed_batches: bool = flag(False, "draw batches at random, not by length, where the CPU kernels make padding free")
     dropout_ramp: int = flag(0, "raise the dropout from 0 to --dropout over the first N epochs")
+    joining: float = flag(0.0, "share of the examples that are followed by another")
+    copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
+    source_splitting: float = flag(0.0, "share of source pieces that are split in two; it follows --dropout-ramp")
+    target_splitting: float = flag(0.0, "the same for target pieces")
+    word_dropout: float = flag(0.0, "share of input pieces that become unknown; it follows --dropout-ramp")
+    denoising_share: float = flag(0.0, "sentences to denoise, for each pair that is translated")
+    synthetic: Optional[str] = flag(None, "also train on the pairs that cmpt train had a model write into this folder")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
     mask_rate: float = flag(0.15, "share of source tokens under noise")
     max_span: int = flag(3, "longest run of masked tokens")
@@ -108,7 +116,9 @@ class StageTask(CMPTTask):
             seed=self.cfg.seed,
             max_length=self.model and min(self.model.max_positions()),
             tagged=self._tagged_supply(split),
+            variation=self._variation() if self.is_training(split) else None,
         )
+        vars(self).pop("_shortlists", None)  # they grow with the training set
         logger.info("%s: %d examples from %d texts", split, len(dataset), len(texts))
         if dataset.too_long:
             logger.warning(
@@ -134,7 +144,15 @@ class StageTask(CMPTTask):
         seen = self.folder.pieces_by_language(self.cfg.train_subset)
         for language, ids in self.start.shortlists.items() if self.start else ():
             seen.setdefault(language, set()).update(ids)
+        if isinstance(dataset := self.datasets.get(self.cfg.train_subset), PairDataset):
+            for language, ids in dataset.added_pieces():
+                seen.setdefault(language, set()).update(ids)
         return {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
+
+    def _variation(self) -> Variation:
+        cfg = self.cfg
+        splitting = cfg.source_splitting, cfg.target_splitting
+        return Variation(self.tokenizer, cfg.joining, cfg.copying, *splitting, cfg.word_dropout, cfg.dropout_ramp)
 
     def _padding_is_free(self) -> bool:
         assert self.model is not None

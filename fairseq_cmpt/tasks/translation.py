@@ -13,8 +13,10 @@ from fairseq import metrics
 from fairseq.tasks import register_task
 
 from fairseq_cmpt.data.generation import GenerationDataset
+from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.pairs import Bitext
 from fairseq_cmpt.data.sentences import Sentences, evenly_spaced_rows
+from fairseq_cmpt.data.synthetic import synthetic_texts
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.search import Generator
@@ -29,6 +31,8 @@ from fairseq_cmpt.text.lines import read_lines
 from fairseq_cmpt.translation.results import Handling
 
 logger = logging.getLogger(__name__)
+
+_DENOISED_SHARE = 0.35  # of the pieces, as in mBART: with less, denoising is mostly copying
 
 
 @dataclass
@@ -135,8 +139,21 @@ class CMPTTranslationTask(StageTask):
             self.refuse_or_skip(split, f"{self.folder.path} has no parallel {split} text for these languages")
             return
         texts = [Bitext(*self._sides(split, pair), pair) for pair in directions]
+        if self.is_training(split):
+            texts += [*self._synthetic(texts), *self._to_denoise(texts)]
         noise = self.span_noise() if self.is_training(split) else None
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
+
+    def _synthetic(self, real: list[Bitext]) -> Iterator[Bitext]:
+        return synthetic_texts(Path(self.cfg.synthetic), real, self.directions) if self.cfg.synthetic else iter(())
+
+    def _to_denoise(self, pairs: list[Bitext]) -> list[Bitext]:
+        """Monolingual text goes on being denoised beside translation, which would otherwise forget stage 1."""
+        languages = self.target_languages() if self.cfg.denoising_share else ()
+        texts = [(code, text) for code, text in self.folder.monolingual(self.cfg.train_subset) if code in languages]
+        rate = self.cfg.denoising_share * sum(len(one.source) for one in pairs) / max(sum(len(t) for _, t in texts), 1)
+        noise = SpanNoise(self.tokenizer, _DENOISED_SHARE, kind="infill")
+        return [Bitext(text, text, (code, code), rate, noise) for code, text in texts]
 
     def _load_for_generation(self, split: str) -> None:
         self._target_language()  # refuses a missing -t first

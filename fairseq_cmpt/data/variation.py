@@ -1,0 +1,86 @@
+"""Shows scarce pairs differently in each epoch. Every change follows from the example's key alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fairseq_cmpt.data.copying import CopyLessons
+from fairseq_cmpt.data.hashing import hash_keys, uniform
+from fairseq_cmpt.data.splitting import PieceSplitter
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.tokenizer import Tokenizer
+
+_JOINING, _COPYING, _SOURCE, _TARGET, _DROPPING = range(5)  # so that each draws its own numbers
+
+
+@dataclass(frozen=True)
+class Variation:
+    """The fields after `tokenizer` are the task's flags. Arrays of ids are padded on the right."""
+
+    tokenizer: Tokenizer
+    joining: float = 0
+    copying: float = 0
+    source_splitting: float = 0
+    target_splitting: float = 0
+    word_dropout: float = 0
+    ramp: int = 0  # epochs over which splitting and word dropout rise, which only pay against memorising
+
+    def __post_init__(self) -> None:
+        for name in ("joining", "copying", "source_splitting", "target_splitting", "word_dropout"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise UserError(f"--{name.replace('_', '-')} must be from 0 to 1")
+
+    def partners(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """For each key, the row to join to its pair, from 0 to its `rows`; or -1."""
+        draws = uniform(keys, _JOINING) / max(self.joining, 1e-12)
+        return np.where(draws < 1, draws * rows, -1).astype(np.int64)
+
+    def joined(self, sides: np.ndarray, has_partner: np.ndarray, partners: np.ndarray) -> np.ndarray:
+        """`sides` is [2, pairs, length], and `partners` the same for the pairs that have one."""
+        pad, length = self.tokenizer.pad, sides.shape[2]
+        sides = self._widened(sides, length + partners.shape[2])
+        sides[:, has_partner, length:] = partners
+        sides = np.take_along_axis(sides, np.argsort(sides == pad, axis=2, kind="stable"), 2)
+        return sides[:, :, : (sides != pad).sum(2).max()]
+
+    def with_copies(
+        self, sides: np.ndarray, keys: np.ndarray, lessons: list[CopyLessons | None], longest: int
+    ) -> np.ndarray:
+        """`lessons` has each pair's."""
+        pad = self.tokenizer.pad
+        for row in np.flatnonzero(uniform(keys, _COPYING) < self.copying):
+            if teach := lessons[row]:
+                source, target = (ids[ids != pad].tolist() for ids in sides[:, row])
+                pair = teach(source, target, int(keys[row]))
+                if (length := max(map(len, pair))) <= longest:
+                    sides = self._widened(sides, length)
+                    sides[:, row] = [ids + [pad] * (sides.shape[2] - len(ids)) for ids in pair]
+        return sides
+
+    def split(
+        self, sources: np.ndarray, targets: np.ndarray, keys: np.ndarray, epoch: int, longest: int
+    ) -> list[np.ndarray]:
+        sides = {_SOURCE: (sources, self.source_splitting), _TARGET: (targets, self.target_splitting)}
+        return [
+            self._splitter(ids, hash_keys(keys, side), rate, longest) if (rate := full * self._strength(epoch)) else ids
+            for side, (ids, full) in sides.items()
+        ]
+
+    def dropped(self, inputs: np.ndarray, keys: np.ndarray, epoch: int) -> np.ndarray:
+        """Some pieces become unknown ones."""
+        if not (rate := self.word_dropout * self._strength(epoch)):
+            return inputs
+        is_dropped = uniform(keys[:, None], _DROPPING, np.arange(inputs.shape[1])) < rate
+        return np.where(is_dropped & self.tokenizer.is_text(inputs), self.tokenizer.unk, inputs)
+
+    def _strength(self, epoch: int) -> float:
+        return min((epoch - 1) / self.ramp, 1) if self.ramp else 1
+
+    def _widened(self, sides: np.ndarray, length: int) -> np.ndarray:
+        added = length - sides.shape[2]
+        return np.pad(sides, ((0, 0), (0, 0), (0, added)), constant_values=self.tokenizer.pad) if added > 0 else sides
+
+    @cached_property
+    def _splitter(self) -> PieceSplitter:
+        return PieceSplitter(self.tokenizer)
