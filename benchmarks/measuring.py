@@ -19,6 +19,7 @@ class Measurement(NamedTuple):
     seconds: float
     peak_gb: float
     output: bytes
+    cpu_seconds: float
 
 
 def measure(command: str, forks: bool = False) -> Measurement:
@@ -35,7 +36,7 @@ def measure(command: str, forks: bool = False) -> Measurement:
         printed = output.read()
     if process.returncode:
         raise SystemExit(f"{command}\n{printed.decode(errors='replace')[-3000:]}")
-    return Measurement(seconds, max(peak, 1024 * usage.ru_maxrss) / 1e9, printed)
+    return Measurement(seconds, max(peak, 1024 * usage.ru_maxrss) / 1e9, printed, usage.ru_utime + usage.ru_stime)
 
 
 @contextmanager

@@ -57,7 +57,7 @@ def write_corpus(multi30k: Path, folder: Path, pairs: int) -> None:
 
 
 def ours(folder: Path) -> dict[str, float]:
-    seconds, peak_gb, _ = measure(f"cmpt prepare {folder} --out {folder}/data", forks=True)
+    seconds, peak_gb, *_ = measure(f"cmpt prepare {folder} --out {folder}/data", forks=True)
     report = json.loads((folder / "data/report.json").read_bytes())
     return {"seconds": seconds, "peak_gb": peak_gb, "pairs_kept": lines_in(report["texts"]["en-de"], "train")}
 

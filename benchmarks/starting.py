@@ -23,7 +23,7 @@ def main() -> None:
     for pairs in args.pairs:
         with tempfile.TemporaryDirectory() as scratch:
             repeat(data, Path(scratch), pairs)
-            seconds, peak_gb, _ = measure(
+            seconds, peak_gb, *_ = measure(
                 f"fairseq-train {scratch} {OURS} --arch cmpt_tiny --criterion cmpt_joint --both-directions "
                 "--optimizer cmpt_adamw --lr 1e-4 --max-tokens 2048 --max-update 1 --num-workers 0 --no-save "
                 f"--disable-validation --distributed-world-size 1 --save-dir {scratch}"

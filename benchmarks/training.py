@@ -84,7 +84,7 @@ def main() -> None:
 
 def train(flags: str, updates: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
-        _, peak_gb, output = measure(
+        _, peak_gb, output, _ = measure(
             f"fairseq-train {flags} --dropout 0.1 --clip-norm 1 --lr 1e-4 --no-save "
             f"--disable-validation --max-update {WARM_UP_UPDATES + updates} --num-workers 0 --log-format json "
             f"--log-interval 1 --distributed-world-size 1 --save-dir {scratch}"

@@ -37,6 +37,13 @@ EDITS = [
     Edit(TRANSFORMER_CONFIG, INSTANCE_DEFAULT, FACTORY_DEFAULT, count=2),
     Edit(TRANSFORMER_CONFIG, r"default=QuantNoiseConfig\(\)", "default_factory=QuantNoiseConfig"),
     Edit("fairseq/dataclass/initialize.py", r"v = [^\n]*\[k\]\.default", "v = getattr(FairseqConfig(), k)"),
+    # It knew an optional type by its printed form, which Python 3.14 changed.
+    Edit(
+        "fairseq/dataclass/utils.py",
+        r"typestring = str\(field_type\).*?return field_type\.__args__\[0\]",
+        "if type(None) in (members := getattr(field_type, '__args__', ())):\n"
+        "        return next(member for member in members if member is not type(None))",
+    ),
     # TorchScript fails at import on torch 2.16.
     Edit("fairseq/models/model_utils.py", r"@torch\.jit\.script\n", "", count=5),
     # Hydra 1.3 has no `experimental` or `strict`, and warns without a version base.

@@ -24,7 +24,7 @@ def run(args: Namespace) -> None:
         with array_output(args.output) as scratch:
             from fairseq_cmpt.encoder_uses.mining import embed_file
 
-            embed_file(load(args.model, args.device).embed, args.input, args.encoding, scratch).flush()
+            embed_file(load(args.model, args.device).embed, args.input, args.encoding, scratch)
         logger.info("wrote %s", args.output)
         return
     model = load(args.model, args.device)

@@ -31,12 +31,13 @@ def run(args: Namespace) -> None:
     lines = count_aligned_lines(args.files, args.encoding) if args.aligned else None
     model = load(args.model, args.device)
 
-    from fairseq_cmpt.encoder_uses.mining import Margins, embed_file, repeats_in
+    from fairseq_cmpt.encoder_uses.mining import Margins, StoredVectors, embed_file, repeats_in
     from fairseq_cmpt.nn.hardware import chosen_device
 
     with TemporaryDirectory() as scratch:
-        stores = (Path(scratch, name) for name in "ab")
-        first, second = (embed_file(model.embed, path, args.encoding, next(stores))[:lines] for path in args.files)
+        stores = [Path(scratch, name) for name in "ab"]
+        rows = [embed_file(model.embed, path, args.encoding, stores[side]) for side, path in enumerate(args.files)]
+        first, second = (StoredVectors(store, lines or count) for store, count in zip(stores, rows, strict=True))
         repeats = [repeats_in(islice(read_lines(path, args.encoding), lines)) for path in args.files]
         margins = Margins(first, second, repeats, args.neighbours, chosen_device(args.device))
         if args.aligned:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from copy import copy
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from fairseq.data.indexed_dataset import MMapIndexedDataset, MMapIndexedDatasetBuilder
 
 _BLOCK = 1 << 22
+_MOST_MAPPED = 128  # each takes a file handle, of which macOS allows 256 and Linux 1,024
 
 
 def evenly_spaced_rows(total: int, count: int | None) -> np.ndarray:
@@ -28,23 +28,20 @@ def write_sentences(prefix: Path, sentences: Iterable[list[int]], eos: int) -> N
 
 
 class Sentences:
-    """One of `fairseq-preprocess`'s files. The ids stay memory-mapped."""
+    """One of `fairseq-preprocess`'s files. The ids are memory-mapped while they are in use."""
 
     def __init__(self, prefix: Path) -> None:
         self.prefix = prefix
         index = MMapIndexedDataset.Index(f"{prefix}.idx")
         self.lengths = index.sizes - 1  # without the </s>
         self._starts = np.cumsum(index.sizes, dtype=np.int64) - index.sizes
-        self._dtype = index.dtype
+        self._file = f"{prefix}.bin", index.dtype, Path(f"{prefix}.bin").stat().st_mtime_ns
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def __getitem__(self, row: int) -> list[int]:
         return self._ids[self._starts[row] :][: self.lengths[row]].tolist()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_ids"}
 
     def __iter__(self) -> Iterator[list[int]]:
         return map(self.__getitem__, range(len(self)))
@@ -70,6 +67,11 @@ class Sentences:
         blocks = (self._ids[start : start + _BLOCK] for start in range(0, len(self._ids), _BLOCK))
         return {index for block in blocks for index in np.bincount(block).nonzero()[0].tolist()}
 
-    @cached_property
+    @property
     def _ids(self) -> np.ndarray:
-        return np.asarray(np.memmap(f"{self.prefix}.bin", dtype=self._dtype, mode="r"))
+        return _mapped(*self._file)
+
+
+@lru_cache(_MOST_MAPPED)
+def _mapped(path: str, dtype: type, written_at: int) -> np.ndarray:
+    return np.asarray(np.memmap(path, dtype=dtype, mode="r"))

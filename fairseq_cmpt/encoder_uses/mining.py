@@ -21,18 +21,31 @@ class Match(NamedTuple):
     second: int
 
 
-def embed_file(embed: Callable[[list[str]], np.ndarray], path: Path, encoding: str, store: Path) -> np.memmap:
-    """Each line's vector, in the .npy file `store`."""
+class StoredVectors:
+    """The first rows of a .npy file. It is mapped only while rows are copied, as Windows removes no mapped file."""
+
+    def __init__(self, path: Path, rows: int) -> None:
+        self._path, self._rows = path, rows
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return np.array(np.load(self._path, mmap_mode="r")[: self._rows][rows])
+
+
+def embed_file(embed: Callable[[list[str]], np.ndarray], path: Path, encoding: str, store: Path) -> int:
+    """Writes each line's vector to the .npy file `store`, and returns the number of lines."""
     lines = count_aligned_lines([path], encoding)
     if not lines:
         raise UserError(f"{path} is empty")
-    vectors = np.lib.format.open_memmap(store, "w+", np.float32, (lines, embed([]).shape[1]))
-    with progress_bar(f"embedding {path.name}", lines, "lines") as bar:
-        done = 0
+    header = {"descr": "<f4", "fortran_order": False, "shape": (lines, embed([]).shape[1])}
+    with store.open("wb") as file, progress_bar(f"embedding {path.name}", lines, "lines") as bar:
+        np.lib.format.write_array_header_1_0(file, header)
         for block in read_blocks(path, encoding):
-            vectors[done : (done := done + len(block))] = embed(block)
+            file.write(embed(block).astype("<f4").tobytes())
             bar.update(len(block))
-    return vectors
+    return lines
 
 
 def repeats_in(lines: Iterable[str]) -> Tensor:
@@ -52,8 +65,8 @@ class Margins:
 
     def __init__(
         self,
-        first: np.ndarray,
-        second: np.ndarray,
+        first: np.ndarray | StoredVectors,
+        second: np.ndarray | StoredVectors,
         repeats: Sequence[Tensor],
         neighbours: int,
         device: torch.device | str = "cpu",

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import stat
 import subprocess
 import sysconfig
 import threading
@@ -14,6 +15,7 @@ from pathlib import Path
 from fairseq_cmpt.support.errors import UserError
 
 _LAUNCH_VARIABLE = "CMPT_LAUNCHED_AT"
+_HAS_SIGNALS = os.name != "nt"  # on Windows, terminate() kills at once
 _IMPORTED_AT = time.monotonic()
 
 
@@ -31,7 +33,7 @@ def running(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Runs `command` with its output appended to `log`. It ends with the caller, even one that is killed."""
     program = find_program(command[0])
-    variables = {**(environment or os.environ), _LAUNCH_VARIABLE: repr(time.monotonic())}
+    variables = {**(environment or os.environ), _LAUNCH_VARIABLE: repr(time.monotonic()), "PYTHONUTF8": "1"}
     with log.open("ab") as output:
         earlier_bytes = output.tell()
         process = subprocess.Popen(
@@ -42,7 +44,7 @@ def running(
             yield process
             process.wait()
         finally:
-            process.terminate()
+            _ask_to_end(process)
             process.wait()
     if process.returncode:
         printed = log.read_bytes()[earlier_bytes:].decode(errors="replace").strip()
@@ -56,6 +58,14 @@ def running(
         raise UserError(f"{command[0]} ended with status {process.returncode}{where}: {last_line[:400]}")
 
 
+def _ask_to_end(process: subprocess.Popen[bytes]) -> None:
+    """It may save first."""
+    if _HAS_SIGNALS:
+        process.terminate()
+    elif process.stdin:
+        process.stdin.close()  # see `end_with_launcher`
+
+
 def launch_time() -> float:
     """When this program was started, by `time.monotonic`. Only `running` knows what its imports took."""
     return float(os.environ.get(_LAUNCH_VARIABLE, _IMPORTED_AT))
@@ -64,12 +74,15 @@ def launch_time() -> float:
 def end_with_launcher() -> None:
     """In a program that `running` started: SIGTERM follows when the launcher dies, which closes our standard input."""
 
-    def wait() -> None:
-        os.read(0, 1)
+    def wait(pipe: int) -> None:
+        os.read(pipe, 1)
         signal.raise_signal(signal.SIGTERM)
 
-    if _LAUNCH_VARIABLE in os.environ:
-        threading.Thread(target=wait, daemon=True).start()
+    if _LAUNCH_VARIABLE in os.environ and stat.S_ISFIFO(os.fstat(0).st_mode):
+        threading.Thread(target=wait, args=[os.dup(0)], daemon=True).start()
+        # On Windows, a waiting read of standard input would block imports and new processes.
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
 
 
 def is_running(process: subprocess.Popen[bytes], patience: float = 0.3) -> bool:
