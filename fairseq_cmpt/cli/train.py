@@ -53,7 +53,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--tensorboard", action="store_true", help="also log to RUN/tensorboard")
     add_license(parser)
     add_processes(parser)
-    parser.add_argument("--init-from", type=Path, metavar="MODEL", help="start from a model folder and its vocabulary")
+    parser.add_argument("--init-from", type=Path, metavar="MODEL", help="fine-tune a model folder, ours or imported")
+    parser.add_argument(
+        "--lora", type=positive(int), metavar="RANK", help="with --init-from: train only adapters, then merge them"
+    )
     parser.add_argument("--teacher", type=Path, metavar="MODEL", help="also learn from its translations of the text")
     parser.add_argument(
         "--back-translate", type=int, metavar="N", help="at most N monolingual lines of each target language; 0 is none"
@@ -95,7 +98,7 @@ def _job(args: Namespace, runs: dict[int, Path]) -> Job:
         args.teacher,
         args.back_translate,
         args.processes,
-        Settings.parse(args.fairseq_flags),
+        Settings(lora=args.lora) | Settings.parse(args.fairseq_flags),
         seed=next(iter(runs)),
         split_seed=args.split_seed,
     )

@@ -25,6 +25,7 @@ from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.normalization import ordered_rules
 from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.vocabulary_growth import grow
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from fairseq_cmpt.text.wordpieces import AnyTokenizer, load_tokenizer
 
@@ -49,12 +50,17 @@ class PrepareOptions:
 
 
 def prepare(
-    corpora: Sequence[Path], out: Path, options: PrepareOptions, overwrite: bool = False, history: History | None = None
+    corpora: Sequence[Path],
+    out: Path,
+    options: PrepareOptions,
+    overwrite: bool = False,
+    history: History | None = None,
+    grows: bool = False,
 ) -> dict[str, Any]:
     """Writes the data folder `out`, whole or not at all, and returns its report.
 
     `history` is of the model that will be trained on: its valid and test lines stay out of training, and its
-    training lines out of valid and test.
+    training lines out of valid and test. With `grows`, a reused vocabulary gains what the text needs.
     """
     with new_folder(out, DATA, overwrite) as folder:
         sources = chosen_sources(corpora, options)
@@ -62,7 +68,7 @@ def prepare(
         held_out = HeldOut(history)
         tokenizer: AnyTokenizer
         if plain := [source for source in sources if not source.is_annotated]:
-            tokenizer, report = write_pieces(plain, folder, options, held_out)
+            tokenizer, report = write_pieces(plain, folder, options, held_out, grows)
             tokenizer.save(folder)
             tokens = sum(language["pieces"] + language["sentences"] for language in report["languages"].values())
             binarize(folder / PIECES_FOLDER, folder, expected_bytes=tokens * (2 if len(tokenizer) < 65_500 else 4))
@@ -92,7 +98,7 @@ def _without_garbage_collection() -> Iterator[None]:
 
 @_without_garbage_collection()
 def write_pieces(
-    sources: list[Source], folder: Path, options: PrepareOptions, held_out: HeldOut
+    sources: list[Source], folder: Path, options: PrepareOptions, held_out: HeldOut, grows: bool = False
 ) -> tuple[Tokenizer, dict[str, Any]]:
     """Everything but binarising: leaves a file of pieces for each side of each split."""
     reused = _reused_tokenizer(options)
@@ -118,6 +124,8 @@ def write_pieces(
             raise _nothing_left(report.to_dict(), leaks=any(collection.sample for collection in collections))
         logger.info("learning a vocabulary from %s sentences", f"{sum(map(len, samples.values())):,}")
         reused = Tokenizer(train_sentencepiece(samples, options.vocab_size), normalization=rules)
+    elif grows:
+        reused = grow(reused, _vocabulary_samples(collections, held_out, options))
     tokenizer = reused.with_languages(languages)
 
     for name in (PIECES_FOLDER, TEXT_FOLDER):

@@ -12,7 +12,9 @@ from fairseq_cmpt.kernels.building import NoKernels, declare, load_kernels
 logger = logging.getLogger(__name__)
 
 _SIGNATURES = {
-    "product": "llll plll plll pll pp ff",
+    "product": "llll plll plll pll ppp ff",
+    "round_right": "ll pll p",
+    "panels_of": "ll",
     "deep_norm": "ll pppp ppp l fff",
     "deep_norm_backward": "ll pppp ppp l ff",
     "attention": "lllll ppl ppl ppp",

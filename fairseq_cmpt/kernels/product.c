@@ -141,26 +141,43 @@ static void round_panel(Lines of, long matrix, long line, long lines, long k, lo
     else round_across(data, of.step, lines - line, depth, panel, totals);
 }
 
+/* Rounds whole right matrices. The threads of the caller's parallel region share the work. */
+static void round_rights(Lines right, long matrices, long columns, long depth, Panel *rights) {
+    long stretches = PARTS(depth, DEPTH), panels = PARTS(columns, PANEL);
+#pragma omp for schedule(guided, 2)
+    for (long i = 0; i < matrices * stretches * panels; i++) {
+        long k = i / panels % stretches * DEPTH;
+        round_panel(right, i / panels / stretches, i % panels * PANEL, columns, k, MIN(depth - k, DEPTH), 1, rights + i, NULL);
+    }
+}
+
+/* Rounds one right matrix for many products, into as many panels of `panel_bytes` as `panels_of` says. */
+int round_right(long columns, long depth, const float *b, long b_column, long b_step, Panel *rights) {
+#pragma omp parallel
+    round_rights((Lines){b, 0, b_column, b_step}, 1, columns, depth, rights);
+    return 0;
+}
+
+int panels_of(long columns, long depth) { return PARTS(depth, DEPTH) * PARTS(columns, PANEL); }
+
+int panel_bytes(void) { return sizeof(Panel); }
+
 /* out = alpha * a @ b + beta * addend, for each of `matrices`. One stride of a, and of b, must be 1.
  * `addend` may be missing, or `out` itself. `totals`, if any, gets the sum of each row of a, whose `a_row` must then be 1.
- * Returns 1 if memory ran out. */
+ * `rounded_b`, if any, is what `round_right` made of b. Returns 1 if memory ran out. */
 int product(long matrices, long rows, long columns, long depth,
             const float *a, long a_matrix, long a_row, long a_step,
             const float *b, long b_matrix, long b_column, long b_step,
             const float *addend, long addend_matrix, long addend_row,
-            float *out, float *totals, float alpha, float beta) {
+            float *out, float *totals, Panel *rounded_b, float alpha, float beta) {
     Lines left = {a, a_matrix, a_row, a_step}, right = {b, b_matrix, b_column, b_step};
     long stretches = PARTS(depth, DEPTH), panels = PARTS(columns, PANEL), tiles = PARTS(rows, TILE);
     long shares = MIN(PARTS(2 * omp_get_max_threads(), matrices * tiles), panels); /* of the columns, where rows are few */
-    Panel *rights = aligned_alloc(64, matrices * stretches * panels * sizeof(Panel));
+    Panel *rights = rounded_b ? rounded_b : aligned_alloc(64, matrices * stretches * panels * sizeof(Panel));
     if (!rights) return 1;
 #pragma omp parallel if (matrices * rows * columns * depth > 1 << 20)
     {
-#pragma omp for schedule(guided, 2)
-        for (long i = 0; i < matrices * stretches * panels; i++) {
-            long k = i / panels % stretches * DEPTH;
-            round_panel(right, i / panels / stretches, i % panels * PANEL, columns, k, MIN(depth - k, DEPTH), 1, rights + i, NULL);
-        }
+        if (!rounded_b) round_rights(right, matrices, columns, depth, rights);
 #pragma omp for schedule(guided) nowait
         for (long task = 0; task < matrices * tiles * shares; task++) {
             long matrix = task / shares / tiles, top = task / shares % tiles * TILE, share = task % shares;
@@ -186,6 +203,6 @@ int product(long matrices, long rows, long columns, long depth,
             if (totals && share == 0) memcpy(totals + top, row_sums, (bottom - top) * sizeof(float));
         }
     }
-    free(rights);
+    if (!rounded_b) free(rights);
     return 0;
 }

@@ -41,10 +41,12 @@ def product(
     beta: float = 1.0,
     out: Tensor | None = None,
     row_sums: Tensor | None = None,
+    rounded_b: Tensor | None = None,
 ) -> Tensor:
     """alpha * a @ b + beta * addend, of two matrices or two stacks of them. `addend` may be a vector, or `out` itself.
 
     `row_sums` gets the sums of the rows of `a`, which must then be the transpose of a contiguous matrix.
+    `rounded_b` is `rounded(b)`, which spares that work where `b` never changes.
     """
     *stack, rows, depth = a.shape
     columns = b.shape[-1]
@@ -56,6 +58,7 @@ def product(
         and (b.shape, out.shape) == ((*stack, depth, columns), shape)
         and (addend is None or addend.shape in (shape, (columns,)))
         and (row_sums is None or row_sums.shape == (rows,))
+        and (rounded_b is None or (not stack and rounded_b.shape == _rounded_shape(b)))
         and out.is_contiguous()
         and all(x is None or x.dtype == torch.float32 for x in (a, b, addend, out, row_sums))
     ):
@@ -64,8 +67,22 @@ def product(
     addend_strides = (rows * columns, columns) if addend is not None and addend.dim() > 1 else (0, 0)
     sizes = (stack[0] if stack else 1, rows, columns, depth)
     left, right = (a, a.stride(0), a.stride(-2), a.stride(-1)), (b, b.stride(0), b.stride(-1), b.stride(-2))
-    call("product", *sizes, *left, *right, addend, *addend_strides, out, row_sums, alpha, beta)
+    call("product", *sizes, *left, *right, addend, *addend_strides, out, row_sums, rounded_b, alpha, beta)
     return out
+
+
+def rounded(b: Tensor) -> Tensor:
+    """A float32 matrix in the kernel's own layout, for the right side of `product`. It takes half the memory."""
+    b = b.float() if 1 in b.stride() else b.float().contiguous()
+    panels = torch.empty(_rounded_shape(b), dtype=torch.uint8)
+    call("round_right", b.shape[1], len(b), b, b.stride(1), b.stride(0), panels)
+    return panels
+
+
+def _rounded_shape(b: Tensor) -> tuple[int, int]:
+    kernels = library()
+    assert kernels is not None
+    return kernels.panels_of(b.shape[1], len(b)), kernels.panel_bytes()
 
 
 class Int16Linear(torch.autograd.Function):

@@ -7,6 +7,7 @@ import torch
 from fairseq.models import BaseFairseqModel
 from torch import Tensor
 
+from fairseq_cmpt.nn.lora import is_adapted, load_unfrozen_weights, unfrozen_weights
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
@@ -29,7 +30,11 @@ class NetworkModel(BaseFairseqModel):
 
     def state_dict(self, *args: Any, prefix: str = "", **kwargs: Any) -> dict[str, Tensor]:
         # The trainer restores only weights, so they name their vocabulary: in a key, which averaging leaves alone.
-        state = super().state_dict(*args, prefix=prefix, **kwargs)
+        if is_adapted(self.model):
+            state = kwargs.get("destination", {})
+            state.update({f"{prefix}model.{name}": weight for name, weight in unfrozen_weights(self.model).items()})
+        else:
+            state = super().state_dict(*args, prefix=prefix, **kwargs)
         state[prefix + _VOCABULARY_KEY + self._vocabulary_name()] = torch.zeros(0)
         return state
 
@@ -37,6 +42,8 @@ class NetworkModel(BaseFairseqModel):
         weights = {name: value for name, value in state_dict.items() if not name.startswith(_VOCABULARY_KEY)}
         for key in state_dict.keys() - weights.keys():
             self._check_vocabulary(key.removeprefix(_VOCABULARY_KEY))
+        if is_adapted(self.model):
+            return load_unfrozen_weights(self.model, {name.removeprefix("model."): w for name, w in weights.items()})
         try:
             return torch.nn.Module.load_state_dict(self, weights, strict)
         except RuntimeError as error:

@@ -30,8 +30,11 @@ def chunked_cross_entropy(
     device, exact = states.device.type, torch.promote_types(weight.dtype, torch.float32)
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
     shares = weight.new_full((len(weight),), 1 / len(weight), dtype=exact) if shares is None else shares.to(exact)
+    ids, rows = getattr(weight, "trained_rows", (slice(None), weight))  # under LoRA, few rows train
     with torch.autocast(device, enabled=False):
-        return _CrossEntropy.apply(states, weight, bias, targets, smoothing, shares, dtype, torch.is_grad_enabled())
+        return _CrossEntropy.apply(
+            states, rows, bias, weight.detach(), ids, targets, smoothing, shares, dtype, torch.is_grad_enabled()
+        )
 
 
 def sampled_cross_entropy(
@@ -62,8 +65,10 @@ class _CrossEntropy(torch.autograd.Function):
     def forward(
         ctx: Any,
         states: Tensor,
-        weight: Tensor,
+        trained_rows: Tensor,
         bias: Tensor | None,
+        weight: Tensor,
+        trained_ids: Tensor | slice,
         targets: Tensor,
         smoothing: float,
         shares: Tensor,
@@ -75,7 +80,8 @@ class _CrossEntropy(torch.autograd.Function):
         b = None if bias is None else bias.to(product_dtype)
         losses = shares.new_empty(len(x), 2)
         if needs_gradient:
-            d_x, d_w = torch.empty_like(x), torch.zeros_like(w, dtype=exact)
+            d_x = torch.empty_like(x)
+            d_w = torch.zeros_like(trained_rows, dtype=exact) if ctx.needs_input_grad[1] else None
             d_b = torch.zeros_like(shares) if ctx.needs_input_grad[2] else None
 
         rows = max(_CHUNK_LOGITS.get(x.device.type, _CHUNK_LOGITS["other"]) // len(w), _MIN_CHUNK_ROWS)
@@ -93,6 +99,9 @@ class _CrossEntropy(torch.autograd.Function):
                 d_b += d_logits.sum(0)
             d_logits = logits.copy_(d_logits)
             _multiply(d_logits, w, None, out=d_x[part])
+            if d_w is None:
+                continue
+            d_logits = d_logits[:, trained_ids]
             if product_dtype == exact:
                 _multiply(d_logits.T, chunk, d_w, out=d_w)
             else:
@@ -108,7 +117,7 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         gradients = [None if gradient is None else gradient.mul_(scale) for gradient in ctx.saved_tensors]
-        return *gradients, None, None, None, None, None
+        return *gradients, *[None] * 7
 
 
 def _multiply(a: Tensor, b: Tensor, addend: Tensor | None, out: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from pathlib import Path
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.nn.config import NetworkConfig
-from fairseq_cmpt.pipeline import rules
+from fairseq_cmpt.pipeline import fine_tuning, rules
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.schedule.budget import Budget
@@ -114,8 +114,10 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
     """`start` is the network of `request.init_from`."""
     assert request.preset
     preset, user, directions = PRESETS[request.preset], request.flags, trained_directions(request, corpus)
+    preset = fine_tuning.tuning_preset(preset, start, user)
     shape = rules.fitting_shape(preset, corpus, start, user)
-    optimizer = rules.fitting_optimizer(preset, shape, start is not None, user)
+    is_gentle = fine_tuning.is_gentle(start, user)
+    optimizer = Settings() if is_gentle else rules.fitting_optimizer(preset, shape, start is not None, user)
     shared = _DEFAULTS | preset.training | shape | optimizer | Settings(seed=request.seed)
     own = stage_settings(request, corpus, directions, preset.contrastive_weight)
 

@@ -1,14 +1,14 @@
 """`cmpt train`: every step leaves its mark in the run's folder, so running it again resumes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fairseq_cmpt.corpus.report import REPORT_FILE
-from fairseq_cmpt.pipeline import format1, rules
+from fairseq_cmpt.pipeline import fine_tuning, format1, rules
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.recipe import RECIPE_FILE, STAGE_TITLES, Recipe, Request, resolve_recipe
 from fairseq_cmpt.pipeline.repeating import Repeat
@@ -55,6 +55,7 @@ class Outcome(NamedTuple):
     split: str  # that was scored
     scores: dict[str, Any]  # by direction
     model_is_earlier: bool = False  # going further gave no better model
+    left_out: Mapping[str, Any] = {}  # by direction that a starting model was not trained on: its chrF before and after
 
 
 class Job(NamedTuple):
@@ -81,6 +82,7 @@ def train(job: Job, run: Path) -> Outcome:
     if job.budget.updates is None and not follows and request.flags.lr_scheduler == "polynomial_decay":
         raise UserError("--lr-scheduler polynomial_decay needs to know the run's length; pass --updates")
     start = ModelCard.load(request.init_from).config if request.init_from else None
+    fine_tuning.check_lora(request.flags, start)
     format1.upgrade_run(run, request)
     request = _settled(job, run)
     of_data = data_settings(job.corpora, request)
@@ -106,13 +108,18 @@ def train(job: Job, run: Path) -> Outcome:
 
     from fairseq_cmpt.pipeline.choosing import keep_best_model
     from fairseq_cmpt.pipeline.evaluation import score_once
+    from fairseq_cmpt.pipeline.forgetting import score_left_out
 
     is_earlier = keep_best_model(run, progress)
     scoring = (run, recipe.directions, corpus.report, job.split, job.launch.device)
     # Scoring here would leave GPU memory taken while the next seed trains.
     is_apart = job.siblings and job.launch.device != "cpu"
     scores = in_own_process(score_once, *scoring) if is_apart else score_once(*scoring)
-    return Outcome(recipe, corpus, progress, job.split, scores, is_earlier)
+    left_out = {}
+    if request.init_from:
+        asked = (run, request.init_from, job.corpora, request.preparing.reading, recipe.directions, job.launch.device)
+        left_out = in_own_process(score_left_out, *asked) if is_apart else score_left_out(*asked)
+    return Outcome(recipe, corpus, progress, job.split, scores, is_earlier, left_out)
 
 
 def _settled(job: Job, run: Path) -> Request:

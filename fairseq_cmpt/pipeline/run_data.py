@@ -98,7 +98,7 @@ def make_data_once(
         report = _share(folder, run / "data", request.preparing.directions, history)
         logger.info("the data is that of %s", folder)
     else:
-        report = prepare(corpora, run / "data", request.preparing, overwrite=True, history=history)
+        report = prepare(corpora, run / "data", request.preparing, overwrite=True, history=history, grows=bool(start))
         logger.info("%s", "\n".join(summarize(report)))
     if start and not history and any("held_out" in text["dropped"] for text in report["texts"].values()):
         logger.warning(

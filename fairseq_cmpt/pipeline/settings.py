@@ -31,6 +31,7 @@ class Settings:
     max_source_positions: int | None = None
     max_target_positions: int | None = None
     no_deepnorm: bool | None = None
+    lora: int | None = None
     checkpoint_activations: bool | None = None
     quick_start: bool | None = None
     dropout: float | None = None

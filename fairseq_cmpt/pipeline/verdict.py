@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from fairseq_cmpt.pipeline.forgetting import describe_forgetting
 from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
 from fairseq_cmpt.pipeline.run import Outcome
 from fairseq_cmpt.pipeline.run_data import prepared_folder
@@ -78,6 +79,7 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
         findings[0] += f" With pre-training, that makes {updates:,} updates and {duration(seconds)}."
     if outcome.model_is_earlier:
         findings.append("That gave no better model on valid, so the earlier one stays, and these are its scores.")
+    findings += describe_forgetting(outcome.left_out)
     more_text = command.with_more_text()
     if not outcome.scores:
         findings.append(f"There is no {outcome.split} set that the model has not seen, so nothing says how good it is.")

@@ -83,7 +83,9 @@ class ModelCard:
 
     def task_state(self) -> dict[str, Any]:
         """What a checkpoint carries, so that it translates without its data folder."""
-        return {"format": FORMAT_VERSION, "vocabulary": asdict(self.tokenizer), **self._description()}
+        # Empty bytes are pickled as a call, which a safe load refuses.
+        vocabulary = {name: value for name, value in asdict(self.tokenizer).items() if value != b""}
+        return {"format": FORMAT_VERSION, "vocabulary": vocabulary, **self._description()}
 
     def _description(self) -> dict[str, Any]:
         return {

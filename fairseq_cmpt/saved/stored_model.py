@@ -17,6 +17,7 @@ from torch import Tensor
 
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE, in_float32
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.saved.checkpoints import is_whole
@@ -41,7 +42,7 @@ class StoredModel:
     def load(cls, path: Path) -> "StoredModel":
         if not path.exists():
             raise UserError(f"{path} does not exist; name a model folder or a checkpoint")
-        card, state = _read_folder(path) if path.is_dir() else _read_checkpoint(path)
+        card, state = _read_folder(path) if path.is_dir() else _read_merged(path)
         return cls(card, {name.removeprefix(PREFIX): w for name, w in state.items() if name.startswith(PREFIX)})
 
     @classmethod
@@ -143,9 +144,18 @@ def progress_in(checkpoint: Path) -> Progress | None:
     return stored and Progress.of(stored)
 
 
-def _read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
+def _read_merged(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
+    card, adaptation, state = read_checkpoint(path)
+    if adaptation is None:
+        return card, state
+    trained = {name.removeprefix(PREFIX): weight for name, weight in state.items() if name.startswith(PREFIX)}
+    return card, {PREFIX + name: weight for name, weight in adaptation.merged(card.config, trained, path).items()}
+
+
+def read_checkpoint(path: Path) -> tuple[ModelCard, Adaptation | None, dict[str, Tensor]]:
+    """With its weights as they are stored: under --lora, only those that were trained."""
     checkpoint = load_pickled_tensors(path)
     if zipfile.is_zipfile(path) and not is_whole(path):
         raise UserError(f"{path} is damaged: a checksum fails; restore it from a copy, or use another")
-    task_state = checkpoint.get("task_state") if isinstance(checkpoint, dict) else None
-    return ModelCard.from_task_state(task_state or {}, path), checkpoint["model"]
+    task_state = (checkpoint.get("task_state") if isinstance(checkpoint, dict) else None) or {}
+    return ModelCard.from_task_state(task_state, path), Adaptation.of(task_state), checkpoint["model"]

@@ -2,18 +2,32 @@
 
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
+from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.new_rows import NewRows
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
 
 
-def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Path) -> str:
-    """Loads whatever fits from `stored`, which came from `path`, and returns an account of the rest."""
+class WarmStart(NamedTuple):
+    account: str
+    new_rows: dict[str, list[int]]  # by the name of an embedding, those that are yet to be trained
+    has_new_layers: bool
+
+
+def warm_start(
+    network: Network, card: ModelCard, stored: StoredModel, path: Path, folder: DataFolder | None = None
+) -> WarmStart:
+    """Loads whatever fits from `stored`, which came from `path`. Added pieces start from the text of `folder`."""
     _check_compatible(stored.card, card, path)
     theirs, state = dict(stored.weights), network.state_dict()
     notes = []
@@ -24,11 +38,9 @@ def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Pat
             logger.warning("%s has %d %s layers, so %d more start at random", path, other, stack, ours - other)
             theirs[f"{stack}.alpha"] = state[f"{stack}.alpha"]
             notes.append(f"the {stack} has {ours} layers, not {other}, so it keeps its own alpha")
-    if added := card.tokenizer.languages[len(stored.card.tokenizer.languages) :]:
-        notes.append(f"new language tags: {', '.join(added)}")
     relabelled = tuple(f"heads.{head}." for head in card.labels if card.labels[head] != stored.card.labels.get(head))
 
-    loaded = set()
+    loaded, new_rows = set(), {}
     for name in state.keys() & theirs.keys():
         if name.startswith(relabelled):
             continue
@@ -38,6 +50,7 @@ def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Pat
             state[name][:rows] = theirs[name][:rows]
             if rows < len(state[name]) and "embed_positions" in name:
                 notes.append(f"{len(state[name]) - rows} new rows in {name}")
+                new_rows[name.removesuffix(".weight")] = list(range(rows, len(state[name])))
             elif rows < len(theirs[name]) and "embed_positions" in name:
                 logger.warning(
                     "the flags leave out %d of the positions in %s of %s", len(theirs[name]) - rows, name, path
@@ -45,15 +58,20 @@ def warm_start(network: Network, card: ModelCard, stored: StoredModel, path: Pat
         else:
             state[name] = theirs[name]
         loaded.add(name)
+    if isinstance(stored.card.tokenizer, Tokenizer) and isinstance(card.tokenizer, Tokenizer):
+        added = NewRows(stored.card.tokenizer, card.tokenizer, folder)
+        new_rows |= added.start({name: state[name] for name in loaded})
+        notes += added.notes()
     network.load_state_dict(state)
 
     notes += [f"{label}: {_parts(names - loaded)}" for label, names in (("new", set(state)), ("unused", set(theirs)))]
-    return f"loaded {len(loaded)} of {len(state)} tensors from {path}; " + "; ".join(notes)
+    account = f"loaded {len(loaded)} of {len(state)} tensors from {path}; " + "; ".join(notes)
+    return WarmStart(account, new_rows, any(".layers." in name for name in state.keys() - loaded))
 
 
 def _check_compatible(theirs: ModelCard, ours: ModelCard, path: Path) -> None:
     old, new = theirs.tokenizer, ours.tokenizer
-    if old.fingerprint != new.fingerprint or old.languages != new.languages[: len(old.languages)]:
+    if not _extends(new, old):
         raise UserError(
             f"{path} has a foreign vocabulary, {old}, and the data has {new}; "
             "prepare the data with --vocab and that model's folder or data folder"
@@ -67,6 +85,16 @@ def _check_compatible(theirs: ModelCard, ours: ModelCard, path: Path) -> None:
         raise UserError(
             f"{path} has width, feed-forward widths and heads {shapes[0]}, not {shapes[1]}; repeat its size flags"
         )
+
+
+def _extends(new: AnyTokenizer, old: AnyTokenizer) -> bool:
+    """Whether every old id means what it did."""
+    if old.languages != new.languages[: len(old.languages)]:
+        return False
+    if isinstance(old, Tokenizer) and isinstance(new, ListedTokenizer):
+        steps = [(one.normalization, one.transforms, one.framing) for one in (old, new)]
+        return steps[0] == steps[1] and new.symbols[: len(old)] == old.symbols
+    return old.fingerprint == new.fingerprint
 
 
 def _parts(names: set[str]) -> str:

@@ -1,6 +1,7 @@
 """What every task shares: the warm start, precision, the checkpoint's card, and the guard of a long run."""
 
 import logging
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Optional
@@ -13,18 +14,21 @@ from omegaconf import II, MISSING
 
 from fairseq_cmpt.corpus.labels import LabelSets
 from fairseq_cmpt.criterions.weighted import WeightedCriterion, mean_losses
+from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.hardware import avoid_cudnn_attention, keep_freed_memory, limit_threads
+from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.precision import chosen_precision, products_in
+from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
-from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.saved.stored_model import StoredModel, load_pickled_tensors, read_checkpoint
 from fairseq_cmpt.saved.warm_start import warm_start
 from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory
 from fairseq_cmpt.tasks.guard import TrainingGuard, refuse_non_finite
 from fairseq_cmpt.tasks.halving import BatchTooLarge
-from fairseq_cmpt.tasks.ignored_flags import warn_of_ignored_flags, warn_of_shards
+from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_ignored_flags, warn_of_shards
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
@@ -36,6 +40,7 @@ Precision: Any = ChoiceEnum(["auto", "int16", "bf16", "fp32"])
 class TaskConfig(FairseqDataclass):
     data: str = flag(MISSING, "a folder from `cmpt prepare` or `cmpt nli prepare`")
     init_from: Optional[str] = flag(None, "start from this checkpoint or model folder; a resumed run overrides it")
+    lora: Optional[int] = flag(None, "freeze the model of --init-from, and train adapters of this rank")
     precision: Precision = flag("auto", "of training's matrix products; auto is the fastest that the hardware has")
     valid_lines: Optional[int] = flag(None, "validate on this many lines of each text, always the same")
     max_seconds: Optional[float] = flag(None, "end training by the clock; a resumed run counts its earlier time too")
@@ -49,6 +54,7 @@ class TaskConfig(FairseqDataclass):
 
 class CMPTTask(FairseqTask):
     guard: TrainingGuard | None = None
+    folder: DataFolder | None = None  # if it trains on plain text
 
     def __init__(self, cfg: TaskConfig, tokenizer: AnyTokenizer, labels: LabelSets) -> None:
         super().__init__(cfg)
@@ -57,6 +63,7 @@ class CMPTTask(FairseqTask):
         avoid_cudnn_attention()
         self.tokenizer, self.labels = tokenizer, labels
         self.start: ModelCard | None = None  # of the weights that the model will be given
+        self._adaptation: Adaptation | None = None
         self.model: NetworkModel | None = None
         self.label_loss: str | None = None
         self._last_batch: dict[str, Any] | None = None
@@ -76,12 +83,17 @@ class CMPTTask(FairseqTask):
         last, stored = Path(self.cfg.save_dir, LAST_CHECKPOINT), None
         resumes = not from_checkpoint and last.exists()
         if resumes:
-            self.start = StoredModel.load(last).card
+            self.start, self._adaptation, _ = read_checkpoint(last)
+            if (rank := self._adaptation and self._adaptation.rank) != self.cfg.lora:
+                trained = f"with --lora {rank}" if rank else "without --lora"
+                raise UserError(f"{last} was trained {trained}; repeat that, or use a new --save-dir")
             if self.start.labels != self.labels:
                 raise UserError(f"{last} has other objectives or labels; use a new --save-dir, and --init-from it")
         elif not from_checkpoint and self.cfg.init_from:
             stored = StoredModel.load(Path(self.cfg.init_from))
             self.start = stored.card
+        elif not from_checkpoint and self.cfg.lora is not None:
+            raise UserError("--lora adapts a trained model; name one with --init-from")
         self.model = super().build_model(cfg, from_checkpoint)
         if not isinstance(self.model, NetworkModel):
             raise UserError("the cmpt tasks need --arch cmpt_tiny, cmpt_small, cmpt_base or cmpt_encoder")
@@ -90,7 +102,9 @@ class CMPTTask(FairseqTask):
                 f"{last} is another network ({'; '.join(changes)}); repeat its flags, or use a new --save-dir"
             )
         if stored:
-            logger.info(warm_start(self.model.model, self.card(), stored, Path(self.cfg.init_from)))
+            self._start_from(stored, self.model.model)
+        elif self._adaptation:
+            self._adaptation.resume(self.model.model, last if resumes else self._adapters_to_read(self._adaptation))
         return self.model
 
     def build_criterion(self, cfg: FairseqDataclass) -> torch.nn.Module:
@@ -157,17 +171,38 @@ class CMPTTask(FairseqTask):
 
     def state_dict(self) -> dict[str, Any]:
         progress = {"progress": asdict(self.guard.pacer.progress)} if self.guard and self.guard.pacer else {}
-        return self.card().task_state() | progress
+        return self.card().task_state() | progress | (self._adaptation.task_state() if self._adaptation else {})
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Comes before `build_model`, and refuses a foreign or newer checkpoint."""
         self.start = ModelCard.from_task_state(state_dict, "the checkpoint")
-        self.labels = self.start.labels
+        self.labels, self._adaptation = self.start.labels, Adaptation.of(state_dict)
 
     def card(self) -> ModelCard:
         assert self.model is not None
         parts = self.model.model.config, self.tokenizer, self.target_languages(), self.labels, self.label_loss
         return ModelCard(*parts, imported=self.start.imported if self.start else None)
+
+    def _start_from(self, stored: StoredModel, network: Network) -> None:
+        path = Path(self.cfg.init_from)
+        start = warm_start(network, self.card(), stored, path, self.folder)
+        logger.info(start.account)
+        if self.cfg.lora is None:
+            return
+        if self.cfg.lora < 1 or start.has_new_layers:
+            raise UserError(f"--lora needs a rank above 0, and no layer that {path} lacks; repeat its size flags")
+        rows = start.new_rows
+        if path.is_file() and (earlier := Adaptation.of(load_pickled_tensors(path)["task_state"])):
+            # What an earlier stage added is still being learnt.
+            rows = rows | {name: sorted({*ids, *rows.get(name, ())}) for name, ids in earlier.rows.items()}
+        folder = Path(self.cfg.save_dir) if self.guard and self.guard.writes else None
+        self._adaptation = Adaptation.begin(network, self.cfg.lora, rows, folder)
+
+    def _adapters_to_read(self, adaptation: Adaptation) -> Path:
+        """fairseq does not tell a task which checkpoint it is loading. It is one of --path, or where it was saved."""
+        named = (command_flag(self.cfg, "common_eval.path") or "").split(os.pathsep)
+        paths = [*map(Path, filter(None, named)), Path(self.cfg.save_dir, LAST_CHECKPOINT)]
+        return next((path for path in paths if path.with_name(adaptation.frozen_file).exists()), paths[0])
 
     def _autocast(self, weight: torch.Tensor, fairseq_amp: bool) -> torch.autocast:
         """fairseq's own --fp16 and --bf16 convert the weights, and need no autocast."""

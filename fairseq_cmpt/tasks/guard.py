@@ -39,7 +39,7 @@ class TrainingGuard:
         self.train_step = Halving().train_step
         self._received, self._signal, self._has_begun = dict.fromkeys(_STOP_SIGNALS, 0), 0, False
         self._validates = not cfg.dataset.disable_validation
-        writes = cfg.distributed_training.distributed_rank == 0 and not cfg.checkpoint.no_save
+        self.writes = writes = cfg.distributed_training.distributed_rank == 0 and not cfg.checkpoint.no_save
         self.pacer = Pacer(cfg, writes) if is_paced(cfg) else None
         if writes:
             folder = Path(cfg.checkpoint.save_dir)

@@ -58,6 +58,7 @@ class StageConfig(TaskConfig):
 class StageTask(CMPTTask):
     decoder_loss: ClassVar[str]
     tokenizer: Tokenizer
+    folder: DataFolder
     model: CMPTModel | None
     _stale_heads: tuple[str, ...] = ()
 

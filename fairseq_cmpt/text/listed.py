@@ -228,7 +228,9 @@ class ListedTokenizer(Tokenizer):
     @cached_property
     def _by_models_code(self) -> dict[str, str]:
         codes = (code_in_tag(self.symbols[tag]) for tag in self.tags)
-        return {code: language for code, language in zip(codes, self.languages, strict=True) if code}
+        # A bare code means what users mean by it: M2M-100's `mn` is Cyrillic, and theirs is not.
+        named = zip(codes, self.languages, strict=True)
+        return {code: language for code, language in named if code and not language.startswith(f"{code}_")}
 
     @cached_property
     def _for_targets(self) -> "ListedTokenizer":

@@ -61,7 +61,7 @@ class Tokenizer:
         if "wordpiece" in settings:
             raise UserError(f"{folder} has BERT's vocabulary, which serves tagging and NLI only; start from XLM-R")
         models = {name: (folder / file).read_bytes() for name, file in _MODEL_FILES.items() if (folder / file).exists()}
-        tokenizer = cls.of_fields({"model": b""} | settings | models)
+        tokenizer = cls.of_fields(settings | models)
         if tokenizer.fingerprint != settings["fingerprint"]:
             raise UserError(f"{folder / MODEL_FILE} does not match {SETTINGS_FILE} beside it; restore both")
         return tokenizer
@@ -74,7 +74,7 @@ class Tokenizer:
         kind = ListedTokenizer if "listing" in stored else Tokenizer
         given = {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
         given = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
-        return kind(**given | {"normalization": ordered_rules(stored["normalization"])})
+        return kind(**{"model": b""} | given | {"normalization": ordered_rules(stored["normalization"])})
 
     @classmethod
     def of_sentencepiece(cls, path: Path, normalization: tuple[str, ...] = ()) -> "Tokenizer":

@@ -18,7 +18,7 @@ _MAX_REPEATS = 4
 _CHUNK_CHARACTERS = 1000
 
 
-def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int) -> bytes:
+def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int, kind: str = "unigram") -> bytes:
     """A model of at most `size` pieces, from sample sentences by language. Little text gives fewer."""
     if size < MIN_VOCABULARY_SIZE:
         raise UserError(f"--vocab-size {size} leaves no room beside the 256 bytes; use {MIN_VOCABULARY_SIZE} or more")
@@ -26,6 +26,7 @@ def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int) -> byte
     SentencePieceTrainer.train(
         sentence_iterator=_balanced_text(samples, int((size - _FIXED_PIECES) * _MAX_ALPHABET_SHARE)),
         model_writer=model,
+        model_type=kind,
         vocab_size=size - 1,  # fairseq adds <pad>
         hard_vocab_limit=False,
         normalization_rule_name="identity",

@@ -1,0 +1,45 @@
+"""What `cmpt train --init-from` settles for a model that already has a decoder: its stages, optimiser and rate."""
+
+from dataclasses import replace
+
+from fairseq_cmpt.nn.config import NetworkConfig
+from fairseq_cmpt.pipeline.presets import ADAMW, Preset
+from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.support.errors import UserError
+
+# From each width on: the rate of all weights, and that of adapters.
+_RATES = {512: (1e-4, 5e-4), 256: (5e-4, 1e-3), 0: (1e-3, 3e-3)}
+_WIDE = 1024  # from here on a smaller batch keeps NLLB-600M's activations within a laptop's memory
+
+
+def check_lora(user: Settings, start: NetworkConfig | None) -> None:
+    if user.lora is not None and user.lora < 1:
+        raise UserError("--lora takes the adapters' rank, which must be above 0; 16 is usual")
+    if user.lora and start is None:
+        raise UserError("--lora adapts a trained model; name one with --init-from")
+    if user.lora and start and not start.has_decoder:
+        raise UserError("--lora cannot train the decoder that this model lacks; leave it out")
+
+
+def is_gentle(start: NetworkConfig | None, user: Settings) -> bool:
+    """Whether the presets' ways, which were tuned on small DeepNorm models, give way to those of `tuning_preset`."""
+    return bool(start and start.has_decoder and (user.lora or not start.deepnorm))
+
+
+def tuning_preset(preset: Preset, start: NetworkConfig | None, user: Settings) -> Preset:
+    """Stage 1 would undo a translator. Stage 2 keeps the heads of one of ours in step, and an imported one has none."""
+    if start is None or not start.has_decoder:
+        return preset
+    if not is_gentle(start, user):
+        return replace(preset, shares=(0, *preset.shares[1:]))
+    rate = next(rates for width, rates in _RATES.items() if start.width >= width)[bool(user.lora)]
+    training = Settings(
+        optimizer=ADAMW,  # which imported models were trained with
+        weight_decay=0.01,
+        dropout=0.1,
+        max_tokens=1024 if start.width >= _WIDE else 2048,
+        mixed_batches=True,
+        warmup_updates=100,
+        decay_share=0.7,
+    )
+    return replace(preset, training=training, shares=(0, 0, 1), rates=(rate, rate, rate))

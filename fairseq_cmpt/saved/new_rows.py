@@ -1,0 +1,138 @@
+"""First embeddings for the pieces and tags that a trained model has just been given."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.data.lexicon import Lexicon, learn_lexicon
+from fairseq_cmpt.nn.config import VOCABULARY_TABLES
+from fairseq_cmpt.text.relatives import related_language
+from fairseq_cmpt.text.tokenizer import SPACE_MARK, Tokenizer, escape
+
+_TRANSLATIONS, _PARTS = 2.0, 1.0  # their weights in a new piece, beside 1 for what is its own
+_LIKENESS = 0.9  # of a piece to its twin, which therefore stays the likelier until training says otherwise
+_NOISE = 0.05  # that tells a tag or a piece from the one that it copies
+_LEAST_TYPICAL_ROWS = 32
+_TELLING_COLUMNS = 16  # rows that agree in these are copies
+
+
+class NewRows:
+    """Of the ids that `new` has beyond `old`, and of those that an import could only fill like `<unk>` or `<pad>`.
+
+    A tag starts as that of a related language, and a piece that the old normaliser folded as its twin, such as the
+    ASCII comma for the full-width one. Other pieces start near the old ones that translate them in `folder`.
+    """
+
+    def __init__(self, old: Tokenizer, new: Tokenizer, folder: DataFolder | None) -> None:
+        self._old, self._new, self._folder = old, new, folder
+        self._generator = torch.Generator().manual_seed(0)  # the same on every rank
+        used = set[int]().union(*folder.pieces_by_language("train").values()) if folder else set()
+        self._used = torch.tensor(sorted(used - {*new.control_ids}), dtype=torch.long)
+
+    def start(self, weights: dict[str, Tensor]) -> dict[str, list[int]]:
+        """Fills them in, in a network's state dict. Gives their ids, by the name of each embedding."""
+        started = {}
+        for name in (name for name in VOCABULARY_TABLES if name in weights):
+            table, size = weights[name], len(self._old)
+            if table.dim() == 2:
+                started[name.removesuffix(".weight")] = self._start_embeddings(table)
+            else:
+                table[size:] = table[:size].median()
+                table[list(self._twins)] = table[list(self._twins.values())]
+        return started
+
+    def notes(self) -> list[str]:
+        """For the log."""
+        pieces = set(range(len(self._old), len(self._new))) - {*self._new.control_ids}
+        tags = ", ".join(self._new.languages[len(self._old.languages) :])
+        starts = [f"the tag of {new} starts from that of {old}" for new, old in self._relatives.items()]
+        return [f"{len(pieces):,} new pieces"] * bool(pieces) + [f"new language tags: {tags}"] * bool(tags) + starts
+
+    @cached_property
+    def _relatives(self) -> dict[str, str]:
+        """For each new language, the old one whose tag it starts from. Without a relative, that is its partner."""
+        old, new = self._old.languages, self._new.languages[len(self._old.languages) :]
+        pairs = [tuple(map(self._new.own_code, pair)) for pair in self._folder.pairs("train")] if self._folder else []
+        found = {}
+        for language in new if old else ():
+            partners = Counter(code for pair in pairs if language in pair for code in pair if code in old)
+            found[language] = related_language(language, old) or max(old, key=partners.__getitem__)
+        return found
+
+    def _start_embeddings(self, table: Tensor) -> list[int]:
+        size, twins, used = len(self._old), self._twins, self._used
+        is_known = torch.arange(len(table)) < size
+        for filler in (self._old.unk, self._old.pad):
+            is_known[:size] &= (table[:size, :_TELLING_COLUMNS] != table[filler, :_TELLING_COLUMNS]).any(1)
+        ids = sorted({*range(size, len(table)), *used[~is_known[used]].tolist()})
+        if not ids:
+            return ids
+
+        typical = used[is_known[used]]
+        typical_rows = table[typical] if len(typical) >= _LEAST_TYPICAL_ROWS else table[:size]
+        centre, spread = typical_rows.mean(0), typical_rows.std(0).norm()
+        noise = F.normalize(torch.randn(len(ids), table.shape[1], generator=self._generator))
+        resembled = [
+            weight * F.normalize(_weighted_sums(links, ids, is_known, table, centre))
+            for weight, links in ((_TRANSLATIONS, self._translations), (_PARTS, self._parts(ids)))
+        ]
+        rows = centre + _LIKENESS * spread * F.normalize(noise + sum(resembled))
+        for row, own, index in zip(rows, noise, ids, strict=True):
+            if index in twins and (is_known[twins[index]] or index in self._tags):
+                likeness = 1.0 if index in self._tags else _LIKENESS
+                row.copy_(centre.lerp(table[twins[index]], likeness) + _NOISE * spread * own)
+        table[ids] = rows
+        return ids
+
+    @cached_property
+    def _tags(self) -> dict[int, int]:
+        """A model without tags has one token that stands for every language."""
+        added = self._new.languages[len(self._old.languages) :]
+        sources = {code: self._relatives.get(code, code) for code in added}
+        has_tags = self._old.languages or getattr(self._old, "any_tag", None) is not None
+        return {self._new.tag(code): self._old.tag(source) for code, source in sources.items() if has_tags}
+
+    @cached_property
+    def _twins(self) -> dict[int, int]:
+        """The old id that stood where a new one now stands."""
+        twins, ids = dict(self._tags), self._old.ids
+        for index in range(len(self._old), len(self._new)) if self._old.model else ():
+            if text := self._text(index):
+                folded = self._old.processor.normalize(f"0{text}0").removeprefix(SPACE_MARK)[1:-1]
+                if (symbol := escape(folded or SPACE_MARK)) in ids:
+                    twins[index] = ids[symbol]
+        return twins
+
+    def _parts(self, ids: list[int]) -> Lexicon:
+        """The old pieces that spelled each of these, as far as any did."""
+        meaningless = {*self._old.byte_ids, self._old.ids.get(SPACE_MARK)}
+        spelled = self._old.encode_batch([self._text(index).strip(" ") for index in ids])
+        links = [(index, part) for index, parts in zip(ids, spelled, strict=True) for part in parts]
+        pieces, parts = np.array([link for link in links if link[1] not in meaningless], np.int64).reshape(-1, 2).T
+        return Lexicon(pieces, parts, np.ones(len(parts)))
+
+    @cached_property
+    def _translations(self) -> Lexicon:
+        folder, pairs = self._folder, self._folder.pairs("train") if self._folder else []
+        sides = [folder.parallel("train", way) for a, b in pairs for way in ((a, b), (b, a)) if folder]
+        return learn_lexicon([(source, target) for source, target in sides if target], len(self._new))
+
+    def _text(self, index: int) -> str:
+        """Nothing for a control id, and for a part of a character."""
+        text = self._new.piece_text(index)
+        return "" if "\ufffd" in text or index in self._new.byte_ids else text
+
+
+def _weighted_sums(links: Lexicon, ids: list[int], is_known: Tensor, table: Tensor, centre: Tensor) -> Tensor:
+    """For each of `ids`, of the known rows that it is linked to, as seen from `centre`. Both come sorted."""
+    sources, targets, weights = map(torch.from_numpy, links)
+    is_wanted = torch.isin(sources, torch.tensor(ids)) & is_known[targets]
+    sources, targets, weights = sources[is_wanted], targets[is_wanted], weights[is_wanted].to(table)
+    starts = torch.searchsorted(sources, torch.tensor(ids))
+    totals = torch.zeros(len(table)).index_add_(0, sources, weights)[ids, None]
+    return F.embedding_bag(targets, table, starts, mode="sum", per_sample_weights=weights) - totals * centre
