@@ -1,0 +1,94 @@
+"""Joining, copying, splitting and word dropout change how a pair is shown, and never what it means."""
+
+import random
+import re
+
+import numpy as np
+import pytest
+
+from fairseq_cmpt.data.pairs import Bitext, PairDataset
+from fairseq_cmpt.data.sentences import Sentences, write_sentences
+from fairseq_cmpt.data.variation import Variation
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
+
+RNG = random.Random(0)
+WORDS = {"".join(RNG.choices("abcdefgh", k=6)): "".join(RNG.choices("qrstuvwx", k=5)) for _ in range(400)}
+SOURCES = [" ".join(RNG.sample(sorted(WORDS), RNG.randint(2, 6))) for _ in range(2000)]
+
+
+def translation(line):
+    return " ".join(WORDS.get(word, word) for word in line.split())
+
+
+@pytest.fixture(scope="module")
+def shown(tmp_path_factory):
+    """The first examples of an epoch: their batch, and the text of both sides."""
+    folder, sides = tmp_path_factory.mktemp("pairs"), {"es": SOURCES, "gn": list(map(translation, SOURCES))}
+    tokenizer = Tokenizer(train_sentencepiece(sides, 1500), tuple(sides))
+    for language, lines in sides.items():
+        write_sentences(folder / language, tokenizer.encode_batch(lines), tokenizer.eos)
+
+    def shown(rows=slice(300), epoch=1, **rates):
+        text = Bitext(Sentences(folder / "es"), Sentences(folder / "gn"), ("es", "gn"))
+        dataset = PairDataset([text], tokenizer, mixes_lengths=True, variation=Variation(tokenizer, **rates))
+        dataset.set_epoch(epoch)
+        batch = dataset.collater(list(dataset.ordered_indices()[rows]))
+        ids = batch["net_input"]["src_tokens"], batch["target"]
+        return dataset, batch, list(zip(*(map(tokenizer.decode, side.tolist()) for side in ids), strict=True))
+
+    return shown
+
+
+def test_splitting_changes_the_pieces_and_not_the_text(shown):
+    (_, plain, texts), (_, split, same_texts) = shown(), shown(source_splitting=0.5, target_splitting=0.5)
+    assert same_texts == texts
+    assert split["ntokens"] > plain["ntokens"]
+    assert split["net_input"]["src_lengths"].sum() > plain["net_input"]["src_lengths"].sum()
+
+
+def test_joined_pairs_are_translations_and_are_counted_in_full(shown):
+    dataset, batch, texts = shown(joining=0.5)
+    assert all(translation(source) == target for source, target in texts)
+    assert 30 < sum(source not in SOURCES for source, _ in texts) < 180
+    assert (dataset.num_tokens_vec(batch["examples"]) >= batch["net_input"]["src_lengths"].numpy()).all()
+
+
+def test_a_made_up_word_takes_the_place_of_a_word_and_its_translation(shown):
+    dataset, _, texts = shown(copying=1)
+    assert np.mean([translation(source) == target for source, target in texts]) > 0.98
+    made_up = [word for source, _ in texts for word in source.split() if word not in WORDS]
+    assert len(made_up) > 100
+    assert all(any(re.fullmatch(kind, word) for word in made_up) for kind in (r"%\d", r"\d+", "[a-h]+", "[A-H][a-h]+"))
+    assert dict(dataset.added_pieces())["gn"] >= set(dataset.variation.tokenizer.encode("%1 abcd 4817"))
+
+
+def test_word_dropout_hides_inputs_and_no_target(shown):
+    (dataset, batch, _), plain = shown(word_dropout=0.25), shown()[1]
+    tokenizer = dataset.variation.tokenizer
+    assert (batch["target"] == plain["target"]).all()
+    for name in ("src_tokens", "prev_output_tokens"):
+        before, after = plain["net_input"][name].numpy(), batch["net_input"][name].numpy()
+        assert set(after[before != after]) == {tokenizer.unk}
+        assert (before != after).sum() / tokenizer.is_text(before).sum() == pytest.approx(0.25, abs=0.05)
+
+
+def test_an_example_is_the_same_in_any_batch_and_never_outgrows_the_longest(shown):
+    rates = dict.fromkeys(("joining", "copying", "source_splitting", "target_splitting", "word_dropout"), 0.5)
+    (_, whole, texts), (_, _, of_part) = shown(**rates), shown(slice(100, 120), **rates)
+    assert of_part == texts[100:120]
+    longest = max(shown(slice(None))[1]["net_input"][name].shape[1] for name in ("src_tokens", "prev_output_tokens"))
+    assert max(whole["net_input"]["src_tokens"].shape[1], whole["target"].shape[1]) <= longest + 1
+
+
+def test_noise_follows_the_ramp(shown):
+    def unknown(epoch):
+        return sum(source.count("\ufffd") for source, _ in shown(epoch=epoch, word_dropout=0.5, ramp=4)[2])
+
+    assert 0 == unknown(1) < unknown(2) < unknown(5) / 2
+
+
+def test_a_rate_out_of_range_is_refused(tokenizer):
+    with pytest.raises(UserError, match="--word-dropout must be from 0 to 1"):
+        Variation(tokenizer, word_dropout=2)
