@@ -95,10 +95,7 @@ class Model:
         """Unit vectors: [lines, width], or [width] for a string. A blank line gets zeros."""
         from fairseq_cmpt.encoder_uses.vectors import sentence_vectors
 
-        vectors, cut = sentence_vectors(self._network("similarity_decoder"), self.card.tokenizer, _lines(lines))
-        if cut:
-            positions = self.card.config.encoder.max_positions
-            logger.warning("%d of the inputs are over the model's %d tokens, and are cut", cut, positions)
+        vectors = sentence_vectors(self._network("similarity_decoder"), self.card.tokenizer, _lines(lines))
         return vectors[0] if isinstance(lines, str) else vectors
 
     def fill_mask(self, line: str, top: int = 5, mask: str = MASK) -> "list[list[Guess]]":
@@ -110,14 +107,18 @@ class Model:
             raise UserError("--top must be at least 1, and --mask not empty")
         return guess_masks(network, self.card.tokenizer, line, top, mask) if mask in line else []
 
-    def classify(self, pairs: Iterable[tuple[str, str]]) -> "list[Prediction]":
-        """For each premise and hypothesis, the likeliest label and every label's probability."""
+    def classify(self, pairs: Iterable[tuple[str, str]], over_long: str = "refuse") -> "list[Prediction]":
+        """For each premise and hypothesis, the likeliest label and every label's probability.
+
+        A pair that is too long for the model is refused, unless `over_long` is "cut".
+        """
         from fairseq_cmpt.nli.classifier import classify
 
         pairs = list(pairs)
         if any(isinstance(pair, str | dict) or len(pair) != 2 for pair in pairs):
             raise UserError("classify takes a list of (premise, hypothesis) pairs")
-        return classify(self._network(), self.card, *(_lines(pair[side] for pair in pairs) for side in (0, 1)))
+        premises, hypotheses = (_lines(pair[side] for pair in pairs) for side in (0, 1))
+        return classify(self._network(), self.card, premises, hypotheses, over_long)
 
     @cached_property
     def translator(self) -> Translator:

@@ -29,7 +29,7 @@ while IFS= read -r -d '' file; do
     fi
     [[ $pair == *-* ]] && ending=$pair.$language || ending=$language
     stem=${stem//\//+}
-    add_link "$file" "${split}+${stem//./_}.$ending$gzipped"
+    add_link "$file" "$split.+${stem//./_}.$ending$gzipped"
 done < <(find -L "$source" -mindepth 3 -type f -print0)
 
 # The paper cuts text at 120 tokens, which leaves 118 beside <s> and </s>.

@@ -36,11 +36,16 @@ class Sentence(NamedTuple):
 
 def read_conllu(path: Path, encoding: str = "utf-8") -> Iterator[Sentence]:
     """Empty nodes are left out, because they have no text."""
+    return (sentence for _, sentence in read_conllu_blocks(path, encoding) if sentence)
+
+
+def read_conllu_blocks(path: Path, encoding: str = "utf-8") -> Iterator[tuple[list[str], Sentence | None]]:
+    """The rows between two blank lines, as they are, with their sentence unless they are only comments."""
     numbered = enumerate(read_lines(path, encoding), start=1)
     for is_sentence, group in groupby(numbered, lambda row: bool(row[1].strip())):
         if not is_sentence:
             continue
-        rows = list(group)
+        rows, sentence = list(group), None
         where = f"{name_of(path)}, line {rows[0][0]}"
         for number, row in rows:
             if not row.startswith("#") and len(row.split("\t")) != len(_COLUMNS):
@@ -53,7 +58,19 @@ def read_conllu(path: Path, encoding: str = "utf-8") -> Iterator[Sentence]:
             sentence = Sentence(tokens.metadata.get("text") or _spelled(tokens), words, rows[0][0])
             if locate(sentence.text, words) is None:
                 raise UserError(f"{where}: the words do not follow '# text'; mend it, or remove that comment")
-            yield sentence
+        yield [row for _, row in rows], sentence
+
+
+def rows_with_synsets(rows: Sequence[str], words: Sequence[Word]) -> str:
+    """A sentence's own rows, with `Synset=` added to the last column of each word that has none there."""
+    remaining, written = iter(words), []
+    for row in rows:
+        if row.partition("\t")[0].strip().isdecimal() and (word := next(remaining, None)) and word.synset:
+            columns, _, misc = row.rstrip(" ").rpartition("\t")
+            if "|Synset=" not in f"|{misc}":
+                row = f"{columns}\t{'' if misc in ('', '_') else misc + '|'}Synset={word.synset}"
+        written.append(row + "\n")
+    return "".join(written) + "\n"
 
 
 def as_conllu(sentence: Sentence, number: int) -> str:

@@ -9,10 +9,18 @@ from fairseq_cmpt.support.errors import UserError
 NOT_IN_XML = re.compile("([\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff])")
 
 
+class NoOtherFiles(etree.Resolver):
+    """Without `collect_ids`, which refuses a repeated xml:id, libxml2 would open the DTD that a file names."""
+
+    def resolve(self, url: str, public_id: str, context: object) -> object:
+        return self.resolve_string("", context)
+
+
 class XmlFile:
     def __init__(self, content: bytes, name: str, root: str, kind: str) -> None:
         # No other file or address is opened, and libxml2 refuses entities that multiply.
-        parser = etree.XMLParser(resolve_entities="internal", no_network=True, strip_cdata=False)
+        parser = etree.XMLParser(resolve_entities="internal", no_network=True, strip_cdata=False, collect_ids=False)
+        parser.resolvers.add(NoOtherFiles())
         try:
             self.root = etree.fromstring(content.lstrip(b" \t\r\n"), parser)
         except etree.XMLSyntaxError as error:

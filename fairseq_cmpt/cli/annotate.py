@@ -1,11 +1,12 @@
 import logging
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from itertools import tee
 from pathlib import Path
 
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
 from fairseq_cmpt.annotation.synsets import with_synsets
-from fairseq_cmpt.annotation.words import as_conllu, read_conllu
+from fairseq_cmpt.annotation.words import Sentence, as_conllu, read_conllu_blocks, rows_with_synsets
 from fairseq_cmpt.cli.arguments import add_encoding
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
@@ -30,8 +31,11 @@ def run(args: Namespace) -> None:
     if args.out.is_file() and not args.overwrite:
         raise UserError(f"{args.out} exists; choose another --out, or pass --overwrite")
     total, is_english = None, True
+    own_rows: Iterator[list[str]] | None = None
     if args.file.name.lower().removesuffix(".gz").endswith((".conllu", ".conll")):
-        sentences = read_conllu(args.file, args.encoding)
+        blocks, same_blocks = tee(read_conllu_blocks(args.file, args.encoding))
+        own_rows = (rows for rows, _ in same_blocks)
+        sentences: Iterator[Sentence] = (sentence or Sentence("", ()) for _, sentence in blocks)
     else:
         total = count_aligned_lines([args.file], args.encoding) if args.file.is_file() else None
         parser = Parser(args.pipeline)
@@ -40,8 +44,9 @@ def run(args: Namespace) -> None:
         sentences = with_synsets(sentences)
     number = synsets = 0
     with text_output(args.out) as output, progress_bar("annotating", total, "sentences") as bar:
-        for number, sentence in enumerate(sentences, start=1):
-            output.write(as_conllu(sentence, number))
+        for sentence in sentences:
+            number += bool(sentence.words)
+            output.write(rows_with_synsets(next(own_rows), sentence.words) if own_rows else as_conllu(sentence, number))
             synsets += sum(bool(word.synset) for word in sentence.words)
             bar.update()
     logger.info("wrote %s sentences to %s; %s words have a synset", f"{number:,}", args.out, f"{synsets:,}")

@@ -1,7 +1,9 @@
 import json
 import logging
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +18,7 @@ from fairseq_cmpt.cli.arguments import (
     add_license,
     add_model,
     add_processes,
+    names,
     positive,
     training_device,
     typed_command,
@@ -23,13 +26,23 @@ from fairseq_cmpt.cli.arguments import (
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
-from fairseq_cmpt.nli.pairs import LABELS, PairFormat, nli_labels, read_labelled_pairs, read_pairs
+from fairseq_cmpt.nli.pairs import (
+    LABELS,
+    Pair,
+    PairFormat,
+    nli_labels,
+    pair_lengths,
+    read_numbered_pairs,
+    read_pairs,
+    refuse_over_long,
+    room_for_text,
+)
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.nli.run import Asked, NLIOptions, encoder_folder, predict_labels, train_nli
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import STANDARD_INPUT
+from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +85,7 @@ def run(args: Namespace) -> None:
 
 def _add_data_arguments(parser: ArgumentParser, out: str) -> None:
     add = parser.add_argument
-    add("--train", type=Path, required=True, metavar="FILE", help="JSON lines, or a table under a header")
+    add("--train", type=Path, required=True, metavar="FILE", help="JSON, or a table under a header")
     add("--valid", type=Path, required=True, metavar="FILE")
     add("--test", type=Path, metavar="FILE")
     add(
@@ -83,16 +96,20 @@ def _add_data_arguments(parser: ArgumentParser, out: str) -> None:
         help="a model of ours, or one for cmpt import",
     )
     add("--out", type=Path, required=True, metavar=out)
-    add("--objectives", default="pos,synset", metavar="LIST", help="any of pos,parent,synset, or none (%(default)s)")
+    objectives = ",".join(NLIDataOptions.objectives) or "none"
+    add("--objectives", metavar="LIST", help=f"any of pos,parent,synset, or none ({objectives})")
     add("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="spaCy's, for the annotation (%(default)s)")
     add("--annotation", type=Path, nargs="+", default=[], metavar="FILE", help="CoNLL-U to pre-train on instead")
-    add("--labels", type=_names, default=LABELS, metavar="LIST", help=f"({','.join(LABELS)})")
-    _add_format_arguments(parser)
+    add("--keep", type=names, choices=[("leak",)], default=(), metavar="leak", help="train on valid and test pairs too")
+    _add_format_arguments(parser, ",".join(LABELS), NLIDataOptions.over_long)
 
 
-def _add_format_arguments(parser: ArgumentParser) -> None:
+def _add_format_arguments(parser: ArgumentParser, labels: str = "the model's", over_long: str = "refuse") -> None:
+    parser.add_argument("--over-long", choices=[over_long, "cut"], default=over_long,
+                        help="what to do with a pair that is too long for the model (%(default)s)")  # fmt: skip
     add = (reading := parser.add_argument_group("reading")).add_argument
     add("--columns", type=_names, default=(), metavar="P,H,L", help="the premise's, hypothesis's and label's names")
+    add("--labels", type=_names, metavar="LIST", help=f"names, or like 0=entailment,1=neutral for numbers ({labels})")
     add("--quotes", choices=["text", "syntax"], help="what quotation marks around a tab-separated cell are")
     add_encoding(reading)
 
@@ -127,15 +144,15 @@ def _files(args: Namespace) -> dict[str, Path]:
 
 
 def _data_options(args: Namespace) -> NLIDataOptions:
-    objectives = parse_objectives(args.objectives)
-    if args.annotation and not objectives:
+    objectives = NLIDataOptions.objectives if args.objectives is None else parse_objectives(args.objectives)
+    if args.annotation and args.objectives and not objectives:
         raise UserError("--annotation is for pre-training, and --objectives none leaves that out; drop one of them")
-    if not objectives:
+    if not (objectives or args.annotation):
         warn_of_unused(args, "with --objectives none", "tagging_epochs", "tagging_lr", "pipeline")
     if args.annotation:
         warn_of_unused(args, "beside --annotation", "pipeline")
-    format = PairFormat(args.columns, args.labels, args.encoding, args.quotes)
-    return NLIDataOptions(format, objectives, args.pipeline, args.annotation)
+    format = PairFormat(args.columns, args.labels or LABELS, args.encoding, args.quotes)
+    return NLIDataOptions(format, objectives, args.pipeline, args.annotation, args.keep, args.over_long)
 
 
 def _train(args: Namespace) -> None:
@@ -157,21 +174,36 @@ def _train(args: Namespace) -> None:
 def _prepare(args: Namespace) -> None:
     files, options = _files(args), _data_options(args)
     with TemporaryDirectory() as scratch:
-        tokenizer = ModelCard.load(encoder_folder(args.encoder, Path(scratch, "encoder"))).tokenizer
-    prepare_nli(files, tokenizer, args.out, options, args.overwrite)
+        card = ModelCard.load(encoder_folder(args.encoder, Path(scratch, "encoder")))
+    prepare_nli(files, card.tokenizer, args.out, options, args.overwrite, card.config.encoder.max_positions)
     logger.info("wrote %s", args.out)
 
 
 def _predict(args: Namespace) -> None:
+    """A blank row gets a blank answer, so that the answers can be put beside the rows."""
     model = load(args.model, args.device)
-    format = PairFormat(args.columns, nli_labels(model.card), args.encoding, args.quotes)
-    pairs = (pair[:2] for pair in read_pairs(args.input, format))
-    while block := list(islice(pairs, _BLOCK_PAIRS)):
-        for label, probabilities in model.classify(block):
+    format = PairFormat(args.columns, args.labels or nli_labels(model.card), args.encoding, args.quotes)
+    spelled, rows = format.names_by_spelling(), read_pairs(args.input, format)
+    shown = {label: spelled.get(label.casefold(), label) for label in nli_labels(model.card)}
+    while block := list(islice(rows, _BLOCK_PAIRS)):
+        numbered = [(line, pair) for line, pair in block if pair]
+        _check_lengths(numbered, args.input, model.card, args.over_long)
+        predictions = iter(model.classify([pair[:2] for _, pair in numbered], args.over_long))
+        for _, pair in block:
+            label, chances = next(predictions) if pair else ("", {})
+            probabilities = {shown[name]: chance for name, chance in chances.items()}
             if args.json:
-                print(json.dumps({"label": label, "probabilities": probabilities}, ensure_ascii=False))
+                print(json.dumps({"label": shown.get(label), "probabilities": probabilities}, ensure_ascii=False))
             else:
-                print(label, *(f"{name}={chance:.4f}" for name, chance in probabilities.items()), sep="\t")
+                print(shown.get(label, ""), *(f"{name}={one:.4f}" for name, one in probabilities.items()), sep="\t")
+
+
+def _check_lengths(numbered: Sequence[tuple[int, Pair]], path: Path, card: ModelCard, over_long: str) -> None:
+    positions = card.config.encoder.max_positions
+    lengths = pair_lengths(card.tokenizer, [pair[:2] for _, pair in numbered]) if over_long != "cut" else []
+    for (line, _), length in zip(numbered, lengths, strict=False):
+        if length > room_for_text(card.tokenizer, positions):
+            refuse_over_long(f"{name_of(path)}, line {line}", positions)
 
 
 def _evaluate(args: Namespace) -> None:
@@ -179,10 +211,16 @@ def _evaluate(args: Namespace) -> None:
     labels, *others = (nli_labels(model.card) for model in models)
     if others and set(others[0]) != set(labels):
         raise UserError(f"{args.baseline} has the labels {', '.join(others[0])}, not {', '.join(labels)}")
-    pairs, skipped = read_labelled_pairs(args.file, PairFormat(args.columns, labels, args.encoding, args.quotes))
+    format = PairFormat(args.columns, args.labels or labels, args.encoding, args.quotes)
+    if unknown := [label for label in format.labels if label not in labels]:
+        raise UserError(f"{args.model} has no label {unknown[0]}; give --labels the names {', '.join(labels)}")
+    numbered, skipped = read_numbered_pairs(args.file, format)
+    for model in models:
+        _check_lengths(numbered, args.file, model.card, args.over_long)
+    pairs = [pair for _, pair in numbered]
     gold, predictions = (
         [pair.label or "" for pair in pairs],
-        [predict_labels(model.classify, pairs) for model in models],
+        [predict_labels(partial(model.classify, over_long=args.over_long), pairs) for model in models],
     )
     scores = score_labels(predictions[0], gold, labels) | {"unlabelled": skipped}
     if args.baseline:

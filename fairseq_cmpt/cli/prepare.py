@@ -1,20 +1,20 @@
 import logging
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_cmpt.cli.arguments import add_encoding, names, positive, seed
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, Limits
+from fairseq_cmpt.corpus.formats.base import ReadOptions
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, summarize
-from fairseq_cmpt.corpus.sources import ReadOptions
 from fairseq_cmpt.text.languages import parse_direction, parse_directions
 from fairseq_cmpt.text.normalization import RULES
 
 logger = logging.getLogger(__name__)
 
-CORPUS_HELP = "a folder of files like train.bo-zh.bo, or such files"
+CORPUS_HELP = "a folder of files like train.bo-zh.bo; or such files, tables, catalogues or TMX"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -62,21 +62,32 @@ def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str, seed_f
     add("--max-ratio", type=positive(float), default=Limits.max_ratio, metavar="R",
         help="how far two sides' lengths may stray from the pair's usual ratio (%(default)s)")  # fmt: skip
     add("--keep", type=names, default=(), metavar="REASONS", help=f"any of {','.join(OPTIONAL_CHECKS)} (none)")
+    add("--max-dropped", type=float, default=Limits.max_dropped, metavar="SHARE",
+        help="stop if cleaning costs more of a text's lines (%(default)s)")  # fmt: skip
 
 
 def add_reading_arguments(parser: ArgumentParser) -> None:
     add = (reading := parser.add_argument_group("reading")).add_argument
     add_encoding(reading)
     add("--pair", metavar="A-B", help="the languages of files whose names give no pair, in column order")
+    add("--columns", type=_columns, default=(), metavar="A,B",
+        help="a table's two columns, by heading or by number from 1, in the order of its languages")  # fmt: skip
     add(
         "--quotes",
         choices=["text", "syntax"],
-        help="what quotation marks around a table's cell are (refused)",
+        help="what quotation marks around a table's cell are, where the file does not show it",
     )
 
 
 def read_options(args: Namespace) -> ReadOptions:
-    return ReadOptions(args.encoding, args.pair and parse_direction(args.pair), args.quotes)
+    return ReadOptions(args.encoding, args.pair and parse_direction(args.pair), args.quotes, args.columns)
+
+
+def _columns(text: str) -> tuple[str, ...]:
+    columns = tuple(name.strip() for name in text.split(","))
+    if len(set(filter(None, columns))) != 2 or len(columns) != 2:
+        raise ArgumentTypeError(f"takes two columns, like text,translation or 2,3, and not {text!r}")
+    return columns
 
 
 def warn_of_unused_sizes(args: Namespace) -> None:
@@ -86,7 +97,7 @@ def warn_of_unused_sizes(args: Namespace) -> None:
 def prepare_options(args: Namespace, default_vocab_size: int) -> PrepareOptions:
     return PrepareOptions(
         reading=read_options(args),
-        limits=Limits(args.max_length, args.over_long, args.max_ratio, args.keep),
+        limits=Limits(args.max_length, args.over_long, args.max_ratio, args.keep, args.max_dropped),
         directions=parse_directions(args.lang_pairs) if args.lang_pairs is not None else (),
         vocab_size=args.vocab_size or default_vocab_size,
         vocab=args.vocab,

@@ -86,7 +86,7 @@ def _translate_lines(
 
 def _spare_corpus_text(output: Path | None, languages: Sequence[str]) -> None:
     if output and output.is_file() and output.stat().st_size:
-        from fairseq_cmpt.corpus.sources import is_named_as_corpus_text
+        from fairseq_cmpt.corpus.names import is_named_as_corpus_text
 
         if is_named_as_corpus_text(output, languages):
             raise UserError(f"{output} exists, and is named like a corpus's text; name another file, or remove it")

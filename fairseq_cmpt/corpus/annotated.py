@@ -8,7 +8,7 @@ from typing import Any
 from fairseq_cmpt.annotation.words import Sentence, read_conllu
 from fairseq_cmpt.corpus.cleaning import HeldOut
 from fairseq_cmpt.corpus.labels import LabelWriter
-from fairseq_cmpt.corpus.sources import Source
+from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.text.normalization import normalize
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 

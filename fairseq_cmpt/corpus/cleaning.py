@@ -1,12 +1,12 @@
 """Why a training row is dropped. Valid and test rows never come here."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from fairseq_cmpt.corpus.history import History
-from fairseq_cmpt.corpus.sources import Languages, Row
+from fairseq_cmpt.corpus.formats.base import Languages, Row
+from fairseq_cmpt.corpus.history import History, sentence_key
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_wrong_script
 
@@ -23,12 +23,15 @@ class Limits:
     over_long: str = "drop"  # or "cut"
     max_ratio: float = 3.0
     keep: tuple[str, ...] = ()  # the OPTIONAL_CHECKS to leave out
+    max_dropped: float = 0.5  # the share of a text's distinct rows that cleaning may cost
 
     def __post_init__(self) -> None:
         if unknown := set(self.keep) - set(OPTIONAL_CHECKS):
             raise UserError(f"cannot --keep {unknown.pop()}; choose from {', '.join(OPTIONAL_CHECKS)}")
         if self.max_ratio <= 1:
             raise UserError(f"--max-ratio {self.max_ratio} would drop every pair; use more than 1")
+        if not 0 <= self.max_dropped <= 1:
+            raise UserError(f"--max-dropped {self.max_dropped} is no share; use a number from 0 to 1")
 
 
 class TextChecks:
@@ -79,7 +82,7 @@ class LengthChecks:
 class HeldOut:
     """The valid and test sentences of every language, whichever pair they came with.
 
-    Those of the model that training starts from count too.
+    Those of the model that training starts from count too. Sentences are compared by their `sentence_key`.
     """
 
     def __init__(self, earlier: History | None = None) -> None:
@@ -89,17 +92,27 @@ class HeldOut:
     def add(self, split: str, languages: Languages, rows: Iterable[Row]) -> None:
         for row in rows:
             for language, text in zip(languages, row, strict=True):
-                self._splits[language].setdefault(text.strip(), split)
+                self._splits[language].setdefault(sentence_key(text), split)
+
+    def forget_own(self) -> None:
+        self._splits.clear()
 
     def splits_of(self, languages: Languages, row: Row) -> list[str | None]:
         """For each side, the split that holds its sentence, if one does. It is train if the earlier model saw it."""
-        ours = [self._splits[language].get(text.strip()) for language, text in zip(languages, row, strict=True)]
+        ours = [self._splits[code].get(sentence_key(text)) for code, text in zip(languages, row, strict=True)]
         if self.earlier is None:
             return ours
         return [own or old for own, old in zip(ours, self.earlier.splits_of(languages, row), strict=True)]
 
     def was_trained_on(self, languages: Languages, row: Row) -> bool:
         return self.earlier is not None and "train" in self.earlier.splits_of(languages, row)
+
+    def suspects(self, languages: Languages, keys: Sequence[Sequence[str]]) -> Container[int]:
+        """The places of the rows that may be held out, from each side's keys. It spares most rows a call of `fault`."""
+        if self.earlier is not None:
+            return range(len(keys[0]) if keys else 0)
+        sides = zip(keys, map(self._splits.__getitem__, languages), strict=False)
+        return {place for side, held in sides for place, key in enumerate(side) if key in held}
 
     def fault(self, languages: Languages, row: Row) -> Fault | None:
         splits = self.splits_of(languages, row)

@@ -2,7 +2,8 @@
 
 import logging
 import random
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain, compress, islice
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import TextIO
 
 from tqdm import tqdm
 
+from fairseq_cmpt.corpus import mishaps
 from fairseq_cmpt.corpus.cleaning import Fault, HeldOut, LengthChecks, Limits, TextChecks
-from fairseq_cmpt.corpus.history import History
+from fairseq_cmpt.corpus.formats.base import Row
+from fairseq_cmpt.corpus.history import History, sentence_key
 from fairseq_cmpt.corpus.report import Report
-from fairseq_cmpt.corpus.sources import Row, Source
-from fairseq_cmpt.text.languages import is_wrong_script
+from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.text.normalization import RULES
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
@@ -47,14 +49,21 @@ class Collection:
         self._split_off: set[Row] = set()
         self._synthetic: set[Row] = set()  # among those that were sampled
         self._inherited: dict[str, list[Row]] = {"valid": [], "test": []}  # the earlier model's own
+        self._drawn: dict[str, list[Row]] = {}  # the automatic sets
+        self._lengths: LengthChecks | None = None
+        self._losses: dict[Source, Counter[str]] = {source: Counter() for source in sources}
 
     def read_evaluation_sets(self, held_out: HeldOut) -> None:
         for source in self.sources:
             if source.split != "train" and (rows := self._unseen_rows(source, held_out)):
                 self._given.append(source)
-                self._warn_of_wrong_script(source, rows)
+                if "wrong_script" not in self.limits.keep:
+                    mishaps.refuse_wrong_script(source, self.languages, rows)
                 self.evaluation[source.split].append((source.corpus, rows))
                 held_out.add(source.split, self.languages, rows)
+        if "leak" not in self.limits.keep and self.evaluation["valid"] and self.evaluation["test"]:
+            files = {source.split: source for source in self._given}
+            mishaps.refuse_same_sets(files["valid"], self._set("valid"), files["test"], self._set("test"))
 
     def screen(self, sample_size: int, rng: random.Random, earlier: History | None, bar: tqdm) -> None:
         """Applies the checks on text, and keeps an even sample of the rows that pass."""
@@ -69,7 +78,9 @@ class Collection:
                     fault = checks.fault(row)
                     passed.append(fault is None)
                     if fault:
-                        self._drop(fault, source, line)
+                        # A sheet or a memory that is half translated has lost nothing, and nor has a blank line.
+                        is_loss = fault[0] != "empty" or (not source.own_codes and any(map(str.strip, row)))
+                        self._drop(fault, source, line, is_loss)
                         continue
                     passed_so_far += 1
                     if passed_so_far <= sample_size:
@@ -83,27 +94,69 @@ class Collection:
             self.report.texts[self.name].read += len(passed)
         rng.shuffle(self.sample)
 
+    def refuse_heavy_losses(self) -> None:
+        """Of the whole text, or of one file to the wrong script."""
+        examples, lost, distinct = self.report.texts[self.name].dropped, Counter[str](), 0
+        for source, passed in self._passed.items():
+            own = Counter(self._losses[source])
+            rows = len(passed) - own.pop("duplicate", 0) - own.pop("harmless", 0)
+            own.pop("held_out", 0)
+            if own["wrong_script"] > self.limits.max_dropped * rows:
+                raise mishaps.heavy_loss(str(source), Counter(wrong_script=own["wrong_script"]), rows, None)
+            lost, distinct = lost + own, distinct + rows
+        if lost.total() > self.limits.max_dropped * distinct:
+            raise mishaps.heavy_loss(self.name, lost, distinct, examples[max(lost, key=lost.__getitem__)].examples[0])
+
     def split_off_missing_sets(self, held_out: HeldOut) -> None:
         """Where the user gave no valid or test rows: those of the earlier model, or else some of the sample."""
         real_rows = sum(sum(passed) for source, passed in self._passed.items() if not source.is_synthetic)
         size = min(_MAX_HELD_OUT, int(_HELD_OUT_SHARE * real_rows))
         for split in ("valid", "test") if len(self.languages) == 2 else ():
-            if self.evaluation[split] or not (
-                rows := self._free_rows(self._inherited[split], split, held_out)
-                or self._free_rows(self.sample, split, held_out)[:size]
-            ):
+            if self.evaluation[split]:
                 continue
-            self.evaluation[split].append(("held_out", rows))
+            if not (rows := self._free_rows(self._inherited[split], split, held_out)):
+                rows = self._drawn[split] = self._free_rows(self.sample, split, held_out)[:size] if size else []
+            if rows:
+                self.evaluation[split].append(("held_out", rows))
+                self._split_off.update(rows)
+                held_out.add(split, self.languages, rows)
+
+    def release_unfit_rows(self, tokenizer: Tokenizer) -> dict[str, int]:
+        """Takes from the automatic sets what the checks on length would drop, and returns how many by split.
+
+        Lengths are in pieces, and the vocabulary can only be learnt once these sets are drawn.
+        """
+        released = {}
+        for split, rows in self._drawn.items():
+            fit = list(filter(self._fits(tokenizer), rows))
+            released[split] = len(rows) - len(fit)
+            self._split_off -= set(rows) - set(fit)
+            rows[:] = fit
+        return released
+
+    def hold_out_again(self, held_out: HeldOut) -> None:
+        for split in self.evaluation:
+            held_out.add(split, self.languages, self._set(split))
+
+    def refill(self, released: dict[str, int], tokenizer: Tokenizer, held_out: HeldOut) -> None:
+        for split in filter(released.get, released):
+            free = self._free_rows([row for row in self.sample if row not in self._split_off], split, held_out)
+            rows = list(islice(filter(self._fits(tokenizer), free), released[split]))
+            self._drawn[split] += rows
             self._split_off.update(rows)
             held_out.add(split, self.languages, rows)
 
     def training_sample(self, held_out: HeldOut) -> list[Row]:
-        return [row for row in self.sample if not self._leak(row, held_out)]
+        suspects = held_out.suspects(self.languages, _keys(self.sample))
+        return [row for place, row in enumerate(self.sample) if place not in suspects or not self._leak(row, held_out)]
+
+    def held_out_rows(self) -> list[Row]:
+        return self._set("valid") + self._set("test")
 
     def write_evaluation_sets(self, pieces: Path, plain: Path, tokenizer: Tokenizer) -> None:
         """Also as plain text, which is the reference even where a reused vocabulary alters it."""
         for split, parts in self.evaluation.items():
-            if rows := [row for _, of_corpus in parts for row in of_corpus]:
+            if rows := self._set(split):
                 with ExitStack() as stack:
                     _write_pieces(self._open(stack, pieces, split), self._encode(rows, tokenizer), tokenizer)
                     for side, file in enumerate(self._open(stack, plain, split)):
@@ -115,7 +168,7 @@ class Collection:
                 self._note_alterations(source, line, row, self._encode([row], tokenizer)[0], tokenizer)
 
     def write_training_set(self, folder: Path, tokenizer: Tokenizer, held_out: HeldOut, bar: tqdm) -> None:
-        lengths = LengthChecks(self.limits, self._encode(self.sample[:_RATIO_SAMPLE_ROWS], tokenizer))
+        lengths = self._length_checks(tokenizer)
         with ExitStack() as stack:
             files = self._open(stack, folder, "train")
             for source, passed in self._passed.items():
@@ -127,6 +180,17 @@ class Collection:
                     written += len(kept)
                 bar.update(passed.count(0))
                 self.report.texts[self.name].splits["train"].append((source.corpus, written))
+
+    def _set(self, split: str) -> list[Row]:
+        return [row for _, of_corpus in self.evaluation[split] for row in of_corpus]
+
+    def _length_checks(self, tokenizer: Tokenizer) -> LengthChecks:
+        if self._lengths is None:
+            self._lengths = LengthChecks(self.limits, self._encode(self.sample[:_RATIO_SAMPLE_ROWS], tokenizer))
+        return self._lengths
+
+    def _fits(self, tokenizer: Tokenizer) -> Callable[[Row], bool]:
+        return lambda row: not self._length_checks(tokenizer).fault(self._encode([row], tokenizer)[0])
 
     def _unseen_rows(self, source: Source, held_out: HeldOut) -> list[Row]:
         """A score on a line that the earlier model was trained on would flatter it."""
@@ -149,7 +213,7 @@ class Collection:
         return rows
 
     def _inherit(self, row: Row, earlier: History) -> None:
-        split, *others = set(earlier.splits_of(self.languages, row))
+        split, *others = set(earlier.splits_of(self.languages, row, to_the_letter=True))
         if split in self._inherited and not others:
             self._inherited[split].append(row)
 
@@ -157,11 +221,6 @@ class Collection:
         """Those that may join `split`. First come any that another pair's set keeps from training anyway."""
         splits = {row: set(held_out.splits_of(self.languages, row)) for row in rows if row not in self._synthetic}
         return sorted((row for row in splits if splits[row] <= {split, None}), key=lambda row: split not in splits[row])
-
-    def _warn_of_wrong_script(self, source: Source, rows: list[Row]) -> None:
-        for language, texts in zip(self.languages, zip(*rows, strict=True), strict=True):
-            if sum(is_wrong_script(text, language) for text in texts) > len(texts) / 2:
-                logger.warning("%s: most of its %s side is in another script; are the sides swapped?", source, language)
 
     def _rows(self, source: Source, count: bool = False) -> Iterator[tuple[int, Row]]:
         """The source's rows, normalised and in this collection's order of languages."""
@@ -187,9 +246,12 @@ class Collection:
         held_out: HeldOut,
         lengths: LengthChecks,
     ) -> list[Sequence[list[int]]]:
-        kept, texts = [], []
-        for (line, row), encoded in zip(batch, self._encode([row for _, row in batch], tokenizer), strict=True):
-            if fault := self._leak(row, held_out) or lengths.fault(encoded):
+        rows, kept, is_kept = [row for _, row in batch], [], []
+        suspects = held_out.suspects(self.languages, keys := _keys(rows))
+        for place, ((line, row), encoded) in enumerate(zip(batch, self._encode(rows, tokenizer), strict=True)):
+            fault = (self._leak(row, held_out) if place in suspects else None) or lengths.fault(encoded)
+            is_kept.append(not fault)
+            if fault:
                 self._drop(fault, source, line)
                 continue
             if not tokenizer.is_lossless:
@@ -199,8 +261,8 @@ class Collection:
                     del ids[self.limits.max_length :]
                     self._change("cut", source, line, side)
             kept.append(encoded)
-            texts.append(row)
-        self._remember("train", texts)
+        for language, side in zip(self.languages, keys, strict=True):
+            self.history.add_keys("train", language, compress(side, is_kept))
         return kept
 
     def _encode(self, rows: Sequence[Row], tokenizer: Tokenizer) -> list[Sequence[list[int]]]:
@@ -224,8 +286,9 @@ class Collection:
             return "held_out", None
         return None if "leak" in self.limits.keep else held_out.fault(self.languages, row)
 
-    def _drop(self, fault: Fault, source: Source, line: int) -> None:
+    def _drop(self, fault: Fault, source: Source, line: int, is_loss: bool = True) -> None:
         reason, side = fault
+        self._losses[source][reason if is_loss else "harmless"] += 1
         own_side = None if side is None else source.languages.index(self.languages[side])
         self.report.drop(reason, self.name, source, line, own_side)
 
@@ -255,6 +318,10 @@ def _batches(rows: Iterator[tuple[int, Row]], bar: tqdm) -> Iterator[list[tuple[
     while batch := list(islice(rows, _BATCH_ROWS)):
         yield batch
         bar.update(len(batch))
+
+
+def _keys(rows: Sequence[Row]) -> list[list[str]]:
+    return [list(map(sentence_key, side)) for side in zip(*rows, strict=True)]
 
 
 def _write_pieces(files: list[TextIO], rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:

@@ -1,5 +1,6 @@
 """Which sentences a model was trained on, and which were held out from it. It keeps hashes, and no text."""
 
+import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
@@ -11,6 +12,20 @@ import numpy as np
 from fairseq_cmpt.support.errors import UserError
 
 HISTORY_FILE = "history.npz"
+
+_KEY = "~"  # between a language and a sentence's key, where a space comes before its very text
+_FINAL_MARKS = ".!?,;:\"')»”’。、」』】་།༎༏༐༑༔؟۔،؛᠁᠂᠃᠄᠈᠉।॥\u200b\u200e\u200f"
+_OPENING_MARKS = "\"'(«“‘„「『【¿¡༄༅།\u200b\u200e\u200f"
+
+
+def sentence_key(text: str) -> str:
+    """The same for sentences that differ only in case, spacing, Unicode form or the punctuation at their ends."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\u180e", "")
+    key = text.replace(" ", "").casefold()
+    if not key.isprintable():
+        key = "".join(key.split())
+    return key.rstrip(_FINAL_MARKS).lstrip(_OPENING_MARKS) or key
 
 
 class History:
@@ -38,15 +53,25 @@ class History:
         )
 
     def add(self, split: str, language: str, sentences: Iterable[str]) -> None:
-        self._added[split].extend(_hash(language, text) for text in sentences)
+        """A held-out sentence is also kept to the letter, so that its set can be made again."""
+        sentences = list(sentences)
+        self.add_keys(split, language, map(sentence_key, sentences))
+        if split != "train":
+            self._added[split].extend(_hash(language, " " + text.strip()) for text in sentences)
+
+    def add_keys(self, split: str, language: str, keys: Iterable[str]) -> None:
+        """For a caller that has each `sentence_key` already."""
+        digests = [blake2b(f"{language}{_KEY}{key}".encode(), digest_size=8).digest() for key in keys]
+        self._added[split].frombytes(np.frombuffer(b"".join(digests), "<u8").astype(np.uint64).tobytes())
 
     def include(self, other: "History") -> None:
         for split in self.SPLITS:
             self._added[split].frombytes(other._sorted(split).tobytes())
 
-    def splits_of(self, languages: Sequence[str], row: Sequence[str]) -> list[str | None]:
+    def splits_of(self, languages: Sequence[str], row: Sequence[str], to_the_letter: bool = False) -> list[str | None]:
         """For each side, the first split that has its sentence, if one does."""
-        hashes = [np.uint64(_hash(language, text)) for language, text in zip(languages, row, strict=True)]
+        texts = [" " + text.strip() if to_the_letter else _KEY + sentence_key(text) for text in row]
+        hashes = [np.uint64(_hash(language, text)) for language, text in zip(languages, texts, strict=True)]
         return [next((split for split in self.SPLITS if self._has(split, key)), None) for key in hashes]
 
     def _has(self, split: str, key: np.uint64) -> bool:
@@ -62,4 +87,4 @@ class History:
 
 
 def _hash(language: str, text: str) -> int:
-    return int.from_bytes(blake2b(f"{language} {text.strip()}".encode(), digest_size=8).digest(), "little")
+    return int.from_bytes(blake2b((language + text).encode(), digest_size=8).digest(), "little")

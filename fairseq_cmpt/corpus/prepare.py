@@ -11,13 +11,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairseq_cmpt.corpus import mishaps
 from fairseq_cmpt.corpus.annotated import write_annotation
 from fairseq_cmpt.corpus.binarize import binarize
-from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, HeldOut, Limits
+from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
+from fairseq_cmpt.corpus.formats.base import ReadOptions, Row
 from fairseq_cmpt.corpus.history import History
-from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, Report, lines_in
-from fairseq_cmpt.corpus.sources import ReadOptions, Source, find_sources
+from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, Report
+from fairseq_cmpt.corpus.source import Source
+from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.progress import progress_bar
@@ -103,11 +106,9 @@ def write_pieces(
     """Everything but binarising: leaves a file of pieces for each side of each split."""
     reused = _reused_tokenizer(options)
     rules = reused.normalization if reused else ordered_rules(options.normalize)
-    sizes = {source: source.count() for source in sources}
-    _warn_of_unpaired_sides(sizes)
-    training_rows = sum(size for source, size in sizes.items() if source.split == "train")
-
     report, history = Report(), History()
+    training_rows = _survey(sources, options.limits, report)
+
     collections = [Collection(group, options.limits, rules, report, history) for group in _by_languages(sources)]
     languages = sorted({language for source in sources for language in source.languages})
     sample_size = max(options.vocab_sample // len(languages), _MIN_SAMPLE_ROWS)
@@ -115,11 +116,15 @@ def write_pieces(
         for collection in collections:
             collection.read_evaluation_sets(held_out)
             collection.screen(sample_size, random.Random(options.seed), held_out.earlier, bar)
+            collection.refuse_heavy_losses()
     for collection in collections:
         collection.split_off_missing_sets(held_out)
 
     if reused is None:
-        samples = _vocabulary_samples(collections, held_out, options)
+        if not training_rows and any(collection.held_out_rows() for collection in collections):
+            logger.warning("there is no training text, so this folder only shows what was read; add train files")
+        rows = {one: one.training_sample(held_out) if training_rows else one.held_out_rows() for one in collections}
+        samples = _vocabulary_samples(rows, options)
         if not any(samples.values()):
             raise _nothing_left(report.to_dict(), leaks=any(collection.sample for collection in collections))
         logger.info("learning a vocabulary from %s sentences", f"{sum(map(len, samples.values())):,}")
@@ -128,22 +133,43 @@ def write_pieces(
         reused = grow(reused, _vocabulary_samples(collections, held_out, options))
     tokenizer = reused.with_languages(languages)
 
+    released = {collection: collection.release_unfit_rows(tokenizer) for collection in collections}
+    held_out.forget_own()
+    for collection in collections:
+        collection.hold_out_again(held_out)
+    for collection in collections:
+        collection.refill(released[collection], tokenizer, held_out)
+
     for name in (PIECES_FOLDER, TEXT_FOLDER):
         (folder / name).mkdir()
     with progress_bar("segmenting", training_rows, "lines") as bar:
         for collection in collections:
             collection.write_evaluation_sets(folder / PIECES_FOLDER, folder / TEXT_FOLDER, tokenizer)
             collection.write_training_set(folder / PIECES_FOLDER, tokenizer, held_out, bar)
+            collection.refuse_heavy_losses()
+    if training_rows and not any(language.sentences for language in report.languages.values()):
+        raise _nothing_left(report.to_dict(), leaks=False)
     if held_out.earlier:
         history.include(held_out.earlier)
     history.save(folder)
     summary = report.to_dict()
-    _warn_of_heavy_losses(summary)
     for code, language in summary["languages"].items():
         if language["byte_fallback_rate"] > _BYTE_FALLBACK_TO_WARN_OF:
             rate = 100 * language["byte_fallback_rate"]
             logger.warning("%s: %.0f%% of the pieces are bare bytes; a larger or a new vocabulary suits it", code, rate)
     return tokenizer, summary
+
+
+def _survey(sources: list[Source], limits: Limits, report: Report) -> int:
+    """Reads every file, shows what is taken from it, and returns the number of training rows."""
+    surveys = {}
+    for source in sources:
+        surveys[source] = source.survey()
+        report.add_file(source, surveys[source])
+        logger.info("%s", source.describe(surveys[source]))
+    for group in _by_languages(sources) if "wrong_script" not in limits.keep else ():
+        mishaps.refuse_swapped_sides({source: surveys[source] for source in group})
+    return sum(survey.size for source, survey in surveys.items() if source.split == "train")
 
 
 def _reused_tokenizer(options: PrepareOptions) -> Tokenizer | None:
@@ -159,7 +185,7 @@ def _reused_tokenizer(options: PrepareOptions) -> Tokenizer | None:
 
 
 def chosen_sources(corpora: Sequence[Path], options: PrepareOptions) -> list[Source]:
-    sources, directions = find_sources(corpora, options.reading), options.directions
+    sources, directions = find_sources(corpora, options.reading, options.directions), options.directions
     if not directions:
         return sources
     available = {frozenset(s.languages): "-".join(s.languages) for s in sources if not s.is_annotated}
@@ -181,13 +207,11 @@ def _by_languages(sources: list[Source]) -> list[list[Source]]:
     return [groups[languages] for languages in sorted(groups)]
 
 
-def _vocabulary_samples(
-    collections: list[Collection], held_out: HeldOut, options: PrepareOptions
-) -> dict[str, list[str]]:
+def _vocabulary_samples(rows: dict[Collection, list[Row]], options: PrepareOptions) -> dict[str, list[str]]:
     """Distinct training sentences, with the same allowance for every language."""
     pools: dict[str, dict[str, None]] = defaultdict(dict)
-    for collection in collections:
-        for row in collection.training_sample(held_out):
+    for collection, sample in rows.items():
+        for row in sample:
             for language, text in zip(collection.languages, row, strict=True):
                 pools[language][text] = None
     samples: dict[str, list[str]] = {}
@@ -208,35 +232,5 @@ def _nothing_left(report: dict[str, Any], leaks: bool) -> UserError:
     reasons |= {"leak"} if leaks else set()
     if not reasons:
         return UserError("the corpus has no training text; add train files, or reuse a vocabulary with --vocab")
-    return UserError(f"no training text is left after cleaning ({', '.join(sorted(reasons))}){_remedy(reasons)}")
-
-
-def _warn_of_unpaired_sides(sizes: dict[Source, int]) -> None:
-    """train.bo and train.zh are monolingual here, but a pair in fairseq's usual layout."""
-    first_alike: dict[tuple[Path, int], Source] = {}
-    for source, size in sizes.items():
-        if len(source.languages) == 1:
-            other = first_alike.setdefault((source.paths[0].parent, size), source)
-            if other.languages != source.languages:
-                pair = "-".join(other.languages + source.languages)
-                logger.warning(
-                    "%s and %s are read as monolingual; if they are a pair, pass --pair %s", other, source, pair
-                )
-
-
-def _warn_of_heavy_losses(report: dict[str, Any]) -> None:
-    for name, text in report["texts"].items():
-        offered = lines_in(text, "train") + sum(finding["count"] for finding in text["dropped"].values())
-        for reason, finding in text["dropped"].items():
-            if finding["count"] > offered / 2:
-                where, remedy = finding["examples"][0], _remedy({reason})
-                logger.warning("%s: most training lines are dropped as %s, such as %s%s", name, reason, where, remedy)
-
-
-def _remedy(reasons: set[str]) -> str:
-    if "wrong_script" in reasons:
-        return "; check that the sides are not swapped, put the script in the code (mn_cyrl), or --keep wrong_script"
-    if "too_long" in reasons:
-        return "; raise --max-length, or pass --over-long cut"
-    optional = [reason for reason in OPTIONAL_CHECKS if reason in reasons]
-    return f"; to train on them, pass --keep {','.join(optional)}" if optional else ""
+    remedy = mishaps.remedy(max(reasons, key=lambda reason: (reason not in ("duplicate", "held_out"), reason)))
+    return UserError(f"no training text is left after cleaning ({', '.join(sorted(reasons))}); {remedy}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from fairseq_cmpt.corpus.sources import Source
+from fairseq_cmpt.corpus.source import Source, Survey
 
 REPORT_FILE, TEXT_FOLDER = "report.json", "held_out"  # in a data folder; the second has valid and test as text
 _EXAMPLES = 5
@@ -53,6 +53,11 @@ class LanguageReport:
 class Report:
     texts: dict[str, TextReport] = field(default_factory=lambda: defaultdict(TextReport))
     languages: dict[str, LanguageReport] = field(default_factory=lambda: defaultdict(LanguageReport))
+    files: list[dict[str, Any]] = field(default_factory=list)
+
+    def add_file(self, source: Source, survey: Survey) -> None:
+        about = {"split": source.split, "languages": source.languages, "rows": survey.size, "notes": survey.remarks}
+        self.files.append({"names": [path.name for path in source.paths], **about})
 
     def drop(self, reason: str, name: str, source: Source, line: int, side: int | None) -> None:
         """`side` is the one at fault, or None if the row as a whole is."""
@@ -69,7 +74,7 @@ class Report:
             }
             for code, language in sorted(self.languages.items())
         }
-        return {"texts": _plain(self.texts), "languages": languages}
+        return {"texts": _plain(self.texts), "languages": languages, "files": self.files}
 
 
 def lines_in(text: dict[str, Any], split: str) -> int:

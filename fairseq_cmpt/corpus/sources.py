@@ -1,165 +1,479 @@
-"""Finds the text in corpus folders and files, by their names."""
+"""Finds the texts in corpus folders and files. A file is taken, passed over by name, or refused with its cause."""
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
-from itertools import count
+from itertools import combinations, islice
 from pathlib import Path
+from statistics import StatisticsError, correlation
+from typing import NamedTuple
 
-from fairseq_cmpt.annotation.words import read_conllu
-from fairseq_cmpt.corpus.tables import read_table
-from fairseq_cmpt.corpus.tmx import read_tmx
+from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS, TABLE
+from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, Notes, ReadOptions, Row, labels_for
+from fairseq_cmpt.corpus.formats.columns import holds_text
+from fairseq_cmpt.corpus.names import (
+    CONLLU,
+    NAMING,
+    ROLES,
+    FileName,
+    language_of,
+    pair_in,
+    parse_name,
+    split_of,
+    split_of_word,
+)
+from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import CODE, Direction
-from fairseq_cmpt.text.lines import count_aligned_lines, read_lines
+from fairseq_cmpt.support.ownership import RECORD_FILE
+from fairseq_cmpt.text.languages import CODE, Direction, find_language, one_way, same_language, shortest_code
+from fairseq_cmpt.text.lines import binary_kind, read_lines
 from fairseq_cmpt.text.tokenizer import DICTIONARY_FILE
+
+__all__ = ["ReadOptions", "Row", "Source", "find_sources"]
 
 logger = logging.getLogger(__name__)
 
-Languages = tuple[str, ...]  # one for monolingual text, two for parallel text
-Row = tuple[str, ...]  # a sentence in each of those languages
-
-_SPLITS = {
-    "train": re.compile("train(ing|set)?"),
-    "valid": re.compile("(news)?(val|valid|validation|dev)(set)?"),
-    "test": re.compile("(news|dev)?(test|tst)(ing|set)?"),
+_NOT_CORPUS_TEXT = {".sh", ".py", ".md", ".log", ".bak", ".yaml", ".bin", ".idx", ".npy", ".html", ".htm"}
+_UNREAD_FORMATS = {
+    **dict.fromkeys(("xls", "ods", "numbers", "xlsb"), "save it as .xlsx or CSV"),
+    **dict.fromkeys(("zip", "bz2", "xz", "tar", "tgz", "7z", "rar", "zst"), "unpack it"),
+    **dict.fromkeys(("parquet", "arrow"), "save it as JSON lines"),
+    **dict.fromkeys(("doc", "docx", "odt", "rtf", "pdf", "srt"), "save its text, a sentence a line"),
+    "mo": "turn it into PO with msgunfmt",
+    "qm": "turn it into TS with lconvert",
 }
-_NAME = re.compile(rf"(?P<stem>.+?)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<ending>{CODE})")
-_CONTAINERS = {"tsv": "table", "txt": "table", "tmx": "tmx", "conllu": "conllu"}
-_TREEBANK_NAME = re.compile(rf"(?P<language>[a-z]+)_.+-ud-\w+|.+\.(?P<last>{CODE})")
-_UNREAD_FORMATS = {"csv", "xls", "xlsx", "json", "jsonl", "xml", "zip", "bz2", "xz"}
-_NOT_CORPUS_TEXT = {".sh", ".py", ".md", ".log", ".bak", ".yaml", ".bin", ".idx", ".npy"}
-_NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
+_AMERICAS_NLP = {"bzd", "cni", "hch", "nah", "oto", "quy", "shp", "tar", "ctp", "guc", "agr"}  # each beside Spanish
+_SEGMENTED = re.compile(r"\.(tok|bpe|spm|sp|pieces)\b")
+_MAX_DEPTH = 3
+_FIRST_LINES, _LINES_TO_JUDGE = 500, 30
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    encoding: str = "utf-8"
-    pair: Direction | None = None  # for files whose names give none
-    quotes: str | None = None  # what a quoted cell of a table means: "text" or "syntax"
-
-
-@dataclass(frozen=True)
-class Source:
-    """Text in `languages`: a file for each, or one table or TMX file that holds both, or CoNLL-U."""
-
+class _File(NamedTuple):
+    name: FileName
     split: str
-    languages: Languages
-    paths: tuple[Path, ...]
-    container: str | None
-    options: ReadOptions
-
-    def __str__(self) -> str:
-        return str(self.paths[0])
+    is_given: bool  # on the command line, and not found in a folder
 
     @property
-    def corpus(self) -> str:
-        return self.paths[0].absolute().parent.name
-
-    @property
-    def is_annotated(self) -> bool:
-        return self.container == "conllu"
-
-    @property
-    def is_synthetic(self) -> bool:
-        """A model wrote it, as the word in its name or its folder's says, so it is never scored on."""
-        return self.corpus.lower() == "synthetic" or "synthetic" in re.findall("[a-z]+", self.paths[0].name.lower())
-
-    def count(self) -> int:
-        """The number of rows. Reading it all first finds damage before any slow work starts."""
-        if self.container:
-            return sum(1 for _ in self.rows())
-        return count_aligned_lines(self.paths, self.options.encoding)
-
-    def rows(self) -> Iterator[tuple[int, Row]]:
-        """Each row with its line number."""
-        if self.is_annotated:
-            return ((sentence.line, (sentence.text,)) for sentence in read_conllu(self.paths[0], self.options.encoding))
-        if self.container == "tmx":
-            return read_tmx(self.paths[0], self.languages)
-        if self.container == "table":
-            return read_table(self.paths[0], self.languages, self.options.encoding, self.options.quotes)
-        sides = [read_lines(path, self.options.encoding) for path in self.paths]
-        return zip(count(1), zip(*sides, strict=False))
+    def path(self) -> Path:
+        return self.name.path
 
 
-def find_sources(corpora: Sequence[Path], options: ReadOptions) -> list[Source]:
-    groups: dict[tuple[Path, str, Languages, str | None], dict[str, Path]] = {}
-    for path in _files(corpora):
-        stem, languages, ending = _parse_name(path, options.pair)
-        sides = groups.setdefault((path.parent, stem, languages, _CONTAINERS.get(ending)), {})
-        if sides.setdefault(ending, path) != path:
-            raise UserError(f"{sides[ending]} and {path} name the same text; remove one")
+def find_sources(corpora: Sequence[Path], options: ReadOptions, directions: Sequence[Direction] = ()) -> list[Source]:
+    """`directions` choose among the languages of a text that has more than two, and give the codes their spelling."""
+    finder = _Finder(options, directions)
+    found = {corpus: finder.files_of(corpus, is_alone=len(corpora) == 1) for corpus in dict.fromkeys(corpora)}
+    sources = finder.sources([file for files in found.values() for file in files])
+    taken = {path for source in sources for path in source.paths}
+    for corpus, files in found.items():
+        if corpus.is_dir() and taken.isdisjoint(file.path for file in files):
+            causes = [finder.passed_over[file.path] for file in files if finder.passed_over.get(file.path)]
+            if causes and sources:
+                continue
+            if not causes and (corpus / DICTIONARY_FILE).exists():
+                raise UserError(
+                    f"{corpus} is already prepared; name the folder of its text, or give it to fairseq-train"
+                )
+            raise UserError(causes[0] if causes else f"{corpus} holds no train, valid or test file; {NAMING}")
+    if not sources:
+        raise UserError(next(filter(None, finder.passed_over.values()), f"the corpus has no text; {NAMING}"))
+    _warn_of(finder.passed_over)
+    return _with_one_code_each(sources, finder.wanted)
 
-    sources = []
-    for (_, stem, languages, container), sides in groups.items():
-        if not container and (missing := set(languages) - set(sides)):
-            raise UserError(f"{next(iter(sides.values()))} has no {missing.pop()} side beside it; {_NAMING}")
-        paths = tuple(sides.values()) if container else tuple(sides[language] for language in languages)
-        sources.append(Source(_split_of(stem) or "train", languages, paths, container, options))
-    return sources
 
+class _Finder:
+    def __init__(self, options: ReadOptions, directions: Sequence[Direction]) -> None:
+        self.options = options
+        self.wanted = [*directions, *([options.pair] if options.pair else [])]
+        self.named = {code for pair in self.wanted for code in pair}
+        self.passed_over: dict[Path, str] = {}  # each with its cause, unless that is its name alone
+        self.pairs: list[Languages] = []  # that the names of files give
 
-def _files(corpora: Sequence[Path]) -> Iterator[Path]:
-    for corpus in dict.fromkeys(corpora):
+    def files_of(self, corpus: Path, is_alone: bool) -> list[_File]:
         if corpus.is_file():
             if not _may_be_text(corpus):
-                raise UserError(f"{corpus} is no corpus file; name its folder, or {_NAMING}")
-            yield corpus
-            continue
+                raise UserError(f"{corpus} is no corpus file; name its folder, or {NAMING}")
+            name = parse_name(corpus, self.named)
+            return [_File(name, split_of(name) or "train", is_given=True)]
+        _refuse_broken_link(corpus)
         if not corpus.is_dir():
             raise UserError(f"{corpus} does not exist; name a corpus folder or file")
-        files = sorted(path for path in corpus.iterdir() if path.is_file() and not path.name.startswith("."))
-        wanted = [path for path in files if _split_of(path.name.lower()) and _may_be_text(path)]
-        if not wanted and (corpus / DICTIONARY_FILE).exists():
-            raise UserError(f"{corpus} is already prepared; name the folder of its text, or give it to fairseq-train")
-        if not wanted:
-            raise UserError(f"{corpus} holds no train, valid or test file; {_NAMING}")
-        if ignored := [path.name for path in files if path not in wanted]:
-            _warn_once(f"{corpus}: no train, valid or test text by their names, so not read: {', '.join(ignored)}")
-        yield from wanted
+        return self._files_in(corpus, is_alone, _MAX_DEPTH, None)
+
+    def sources(self, files: list[_File]) -> list[Source]:
+        files = [self._as_table_if_tabbed(file) for file in files]
+        self.pairs = list(dict.fromkeys(file.name.pair for file in files if file.name.pair))
+        self.named |= {code for pair in self.pairs for code in pair}
+        groups: dict[tuple[object, ...], list[_File]] = defaultdict(list)
+        for file in files:
+            name = file.name
+            is_side = name.side is not None and name.ending != CONLLU
+            groups[(name.path.parent, name.stem, name.ending, name.pair) if is_side else (name.path,)].append(file)
+
+        # Training text goes first, as its pairs tell how to take the files that name none.
+        found: dict[tuple[object, ...], list[Source]] = {}
+        for key in sorted(groups, key=lambda key: (groups[key][0].split != "train", not groups[key][0].name.pair)):
+            first = groups[key][0]
+            if first.name.ending == CONLLU:
+                found[key] = [self._treebank(first)]
+            elif first.name.side is None:
+                found[key] = self._whole_file(first, files)
+            else:
+                found[key] = self._sides(groups[key], files, [one for some in found.values() for one in some])
+            self.pairs += [source.languages for source in found[key] if len(source.languages) == 2]
+        return [source for key in groups for source in found[key]]
+
+    def _files_in(self, folder: Path, is_alone: bool, depth: int, own_split: str | None) -> list[_File]:
+        entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        names = [parse_name(path, self.named) for path in entries if not path.is_dir() and _may_be_text(path)]
+        plain_stems = {name.stem for name in names}
+        names = [
+            name
+            for name in names
+            if name.ending
+            and not name.is_about_the_corpus
+            and not (_SEGMENTED.search(name.stem) and _SEGMENTED.sub("", name.stem) in plain_stems)
+        ]
+        splits = {name: split_of(name) for name in names}
+        named_splits = {split for name, split in splits.items() if self._seems_text(name)} - {None}
+        # As OPUS and WMT publish them, training files have no split in their names.
+        if (not named_splits or (is_alone and "train" not in named_splits)) and not (folder / DICTIONARY_FILE).exists():
+            default = split_of_word(folder.absolute().name.lower()) or own_split
+            default = default if default and not named_splits else "train"
+            splits = {name: split or (default if self._seems_text(name) else None) for name, split in splits.items()}
+        files = [_File(name, split, is_given=False) for name, split in splits.items() if split]
+        for file in files:
+            _refuse_broken_link(file.path)
+        taken = {file.path for file in files}
+        self.passed_over |= {path: "" for path in entries if not path.is_dir() and path not in taken}
+
+        has_text = any(self._seems_text(file.name) for file in files)
+        for path in entries:
+            split = split_of_word(path.name.lower())
+            is_part = split or pair_in(path.name, self.named) or re.fullmatch(r"data|supervised|\w+-spanish", path.name)
+            if path.is_dir() and is_part and not (path / RECORD_FILE).exists():
+                if has_text or not depth:
+                    self.passed_over[path] = f"{path} is a folder beside the text; name it too, if it should be read"
+                else:
+                    files += self._files_in(path, False, depth - 1, split or own_split)
+        return files
+
+    def _seems_text(self, name: FileName) -> bool:
+        if name.side is None:
+            return name.ending != ".txt" or bool(name.pair or self.options.pair)
+        return bool(name.pair or name.side in ROLES or language_of(name.side, self.named))
+
+    def _as_table_if_tabbed(self, file: _File) -> _File:
+        """`pairs_zh.txt` and `train.zh.jsonl` may hold both sides."""
+        name = file.name
+        if name.side is None or not re.search(r"(?i)\.(txt|jsonl|xml)(\.gz)?$", name.path.name):
+            return file
+        with suppress(UserError):
+            if name.ending != ".txt":
+                holds_both = len(FORMATS[name.ending].languages(name.path, self.options)) > 1
+            else:
+                lines = list(filter(None, islice(read_lines(name.path, self.options.encoding), _LINES_TO_JUDGE)))
+                holds_both = bool(self.options.pair and lines) and all("\t" in line for line in lines)
+            if holds_both:
+                return file._replace(name=name._replace(side=None))
+        return file
+
+    def _treebank(self, file: _File) -> Source:
+        if file.name.side is None:
+            raise UserError(
+                f"{file.path}: cannot tell its language; name it like train.ug.conllu or ug_udt-ud-train.conllu"
+            )
+        return Source(file.split, (file.name.side,), (file.path,), CONLLU, self.options)
+
+    def _whole_file(self, file: _File, files: list[_File]) -> list[Source]:
+        """A table, a catalogue or a translation memory."""
+        name = file.name
+        if name.ending not in FORMATS:
+            return self._pass_over(file, f"{file.path}: cannot tell what it holds; {NAMING}")
+        if name.ending == ".xml" and _has_sides_beside(file, files):  # OPUS's list of links
+            return self._pass_over(file._replace(is_given=False), "")
+        format = FORMATS[name.ending]
+        try:
+            pairs = [name.pair] if name.pair else self._pairs_inside(file)
+            for pair in pairs if not (file.is_given or name.pair) or name.ending == ".xml" else ():
+                next(format.rows(file.path, pair, self.options, Notes()), None)
+        except NoPairs as error:
+            # A file that is named for its split alone is surely meant.
+            if split_of_word(name.stem.strip("0123456789")) and file.split != "train":
+                raise
+            return self._pass_over(file, str(error))
+        sources = [Source(file.split, pair, (file.path,), name.ending, self.options, pair) for pair in pairs]
+        return sources if name.pair or self.options.pair else list(map(_shortened, sources))
+
+    def _pairs_inside(self, file: _File) -> list[Languages]:
+        if self.options.pair:
+            return [self.options.pair]
+        format = FORMATS[file.name.ending]
+        labels = [label for label in format.languages(file.path, self.options) if re.fullmatch(CODE, label)]
+        for choices in (self.wanted, self.pairs):
+            if pairs := [pair for pair in choices if all(labels_for(code, labels) for code in pair)]:
+                return list({frozenset(pair): pair for pair in pairs}.values())
+        if len(labels) == 2:
+            return [tuple(labels)]
+        if len(labels) < 2 and len(set(self.pairs)) == 1:
+            return self.pairs[:1]
+        if format is TABLE and len(labels) < 2:  # refuses what is no table of text at all
+            next(format.rows(file.path, ("a", "b"), self.options, Notes()), None)
+        cause = f"it has {', '.join(labels[:10])}" if len(labels) > 2 else "cannot tell its languages"
+        example = "-".join(labels[:2]) if len(labels) > 2 else "bo-zh"
+        raise UserError(f"{file.path}: {cause}; pass the two to read, like --pair {example}, or put them in its name")
+
+    def _sides(self, group: list[_File], files: list[_File], so_far: list[Source]) -> list[Source]:
+        """Files of one language each, whose names differ in nothing else."""
+        sides, unknown = self._by_language(group)
+        pair = group[0].name.pair
+        if pair and sides.keys() >= set(pair):
+            sources = [self._source([sides[code] for code in pair], pair)]
+        elif pair:
+            sources = []
+            for file in sides.values():
+                self._lone_side(file, next(code for code in pair if code not in sides))
+        else:
+            sources = self._unnamed_pair(sides, so_far)
+        for file in unknown:
+            is_sidecar = bool(sources) or _has_text_beside(file, files)
+            if len(sides) == 1 and not pair:
+                self._refuse_likely_side(file, *sides.items())
+            self._unknown_ending(file._replace(is_given=file.is_given and not is_sidecar), is_sidecar)
+        return sources
+
+    def _by_language(self, group: list[_File]) -> tuple[dict[str, _File], list[_File]]:
+        sides: dict[str, _File] = {}
+        unknown, words = [], {file.name.side for file in group}
+        for file in group:
+            word, pair = file.name.side or "", file.name.pair
+            named = self.named | _AMERICAS_NLP if "es" in words else self.named
+            if word in ROLES and word not in named and (known_pair := pair or self.options.pair):
+                language = known_pair[ROLES[word]]
+                language = None if any(other and same_language(other, language) for other in words) else language
+            elif pair:
+                language = find_language(language_of(word, named) or word, pair)
+            else:
+                language = language_of(word, named)
+            if not language or (not pair and self._is_no_text(file, among_others=len(group) > 1)):
+                unknown.append(file)
+            elif sides.setdefault(language, file) != file:
+                if not re.search(r"(?i)[-_.]ref[-_.]?[a-z]\.", file.path.name):
+                    raise UserError(f"{sides[language].path} and {file.path} name the same text; remove one")
+                self.passed_over[file.path] = f"{file.path} is a further reference; cmpt score takes several"
+        return sides, unknown
+
+    def _is_no_text(self, file: _File, among_others: bool) -> bool:
+        """`train.id` may list ids, and `test.pt` be a checkpoint."""
+        if file.is_given and not among_others:
+            return False
+        with file.path.open("rb") as stream:
+            if file.name.side in ("pt", "so") and binary_kind(stream.read(512)):
+                return True
+        lines = list(filter(None, self._first_lines(file))) if among_others and file.name.side in ("id", "no") else []
+        return bool(lines) and not holds_text(lines)
+
+    def _unnamed_pair(self, sides: dict[str, _File], so_far: list[Source]) -> list[Source]:
+        """Like `train.bo` and `train.zh`: a pair if their lines match, and otherwise a text each."""
+        pairs: list[Languages] = []
+        if self.options.pair and (pair := _found_in(self.options.pair, sides)):
+            pairs = [pair]
+        elif len(sides) > 1:
+            pairs = self._matching_pairs(sides)
+        sources = [self._source([sides[code] for code in pair], pair) for pair in pairs]
+        for language, file in sides.items():
+            if any(language in pair for pair in pairs):
+                continue
+            texts = [source.languages for source in so_far if source.split == "train"]
+            is_trained_alone = any(len(text) == 1 and same_language(text[0], language) for text in texts)
+            bare = [one.languages for one in so_far if len(one.paths) == 2 and not parse_name(one.paths[0]).pair]
+            expected = [*bare, *([self.options.pair] if self.options.pair else [])]
+            partners = [code for pair in expected if find_language(language, pair) for code in pair]
+            partners = [code for code in partners if not same_language(code, language)]
+            if file.split != "train" and (pairs or self.options.pair) and len(sides) > 1 and not partners:
+                self.passed_over[file.path] = ""
+            elif partners and not is_trained_alone and (file.split != "train" or not (self.pairs or so_far)):
+                self._lone_side(file, partners[0])
+            else:
+                sources.append(self._source([file], (language,)))
+        return sources
+
+    def _matching_pairs(self, sides: dict[str, _File]) -> list[Languages]:
+        chosen = [pair for wanted in (self.wanted or self.pairs) if (pair := _found_in(wanted, sides))]
+        if chosen:
+            return [pair for pair in one_way([(a, b) for a, b in chosen]) if self._are_a_pair(sides, pair)]
+        if len(sides) == 2:
+            return [pair] if self._are_a_pair(sides, pair := tuple(sides)) else []
+        sizes = {language: self._size(file) for language, file in sides.items()}
+        alike = [language for language in sides if list(sizes.values()).count(sizes[language]) > 1]
+        if len(alike) == 2:
+            return [pair] if self._are_a_pair(sides, pair := tuple(alike)) else []
+        if alike and (len(alike) == len(sides) or self._lengths_agree(sides[alike[0]], sides[alike[1]])):
+            example = "-".join(map(shortest_code, alike[:2]))
+            raise UserError(
+                f"{sides[alike[0]].path} has as many lines as {len(alike) - 1} files beside it; choose their pairs, "
+                f"like --lang-pairs {example}, or give monolingual files different names, like train.web.zh"
+            )
+        return []
+
+    def _are_a_pair(self, sides: dict[str, _File], pair: Languages) -> bool:
+        """Refuses what could be either."""
+        first, second = (sides[code] for code in pair)
+        sizes, agree = (self._size(first), self._size(second)), self._lengths_agree(first, second)
+        has_other_pairs = any(set(pair) == set(other) for other in self.pairs)
+        is_close = abs(sizes[0] - sizes[1]) <= max(1, min(sizes) // 100)
+        if sizes[0] == sizes[1] and sizes[0] and agree is not False:
+            return True
+        if agree or (is_close and min(sizes) and not (has_other_pairs and first.split == "train")):
+            if sizes[0] != sizes[1]:
+                cause = f"{first.path} has {sizes[0]:,} lines but {second.path} has {sizes[1]:,}"
+                remedy = "if they are a pair, add or remove the odd lines"
+            else:
+                cause = f"{first.path} and {second.path} have as many lines, but the lines' lengths do not match"
+                remedy = f"if they are a pair, check their order and pass --pair {'-'.join(pair)}"
+            raise UserError(f"{cause}; {remedy}, and if not, give them different names, like train.web.{pair[1]}")
+        return False
+
+    def _lengths_agree(self, first: _File, second: _File) -> bool | None:
+        """Long lines have long translations. None if there is too little to tell by."""
+        lengths = [(len(a), len(b)) for a, b in zip(self._first_lines(first), self._first_lines(second), strict=False)]
+        sides = list(zip(*(pair for pair in lengths if all(pair)), strict=True))
+        if not sides or len(sides[0]) < _LINES_TO_JUDGE or any(max(side) < 2 * min(side) for side in sides):
+            return None
+        try:
+            agreement = correlation(*([length**0.5 for length in side] for side in sides))
+        except StatisticsError:
+            return None
+        chance = len(sides[0]) ** -0.5
+        return True if agreement > max(0.3, 4 * chance) else False if agreement < 0.6 - 2 * chance else None
+
+    def _lone_side(self, file: _File, missing: str) -> None:
+        cause = f"{file.path} has no {missing} side beside it"
+        if file.split == "train":
+            raise UserError(f"{cause}; {NAMING}")
+        self.passed_over[file.path] = f"{cause}, so it cannot be scored; cmpt translate takes it"
+
+    def _refuse_likely_side(self, file: _File, other: tuple[str, _File]) -> None:
+        """An ending that is no known language, on text with as many lines as the file beside it."""
+        word, is_likely = file.name.side or "", False
+        if re.fullmatch("[a-z]{2,3}", word) and word not in ("tok", "bpe", "spm", "raw", "old", "tmp", *ROLES):
+            with suppress(UserError):
+                lines = list(filter(None, self._first_lines(file)))
+                is_likely = holds_text(lines) and self._size(file) == self._size(other[1])
+        if is_likely:
+            raise UserError(
+                f"{file.path} has as many lines as {other[1].path.name}; if {word} is a language, "
+                f"pass --pair {word}-{other[0]}, and if not, move the file away"
+            )
+
+    def _unknown_ending(self, file: _File, is_sidecar: bool) -> None:
+        word, pair = file.name.side or "", file.name.pair
+        if word in ROLES:
+            cause = f"{file.path}: cannot tell its language; pass the source's and the target's, like --pair bo-zh"
+        elif word in _UNREAD_FORMATS:
+            cause = f"{file.path}: .{word} files are not read; {_UNREAD_FORMATS[word]}"
+        elif pair:
+            cause = f"{file.path}: {word} is not one side of {'-'.join(pair)}; {NAMING}"
+        else:
+            cause = f"{file.path}: .{word} is no format or language that is known; if it is a language, name it in "
+            cause += f"--pair or add its script, like train.{word[:3]}_latn"
+        is_meant = pair or (split_of_word(file.name.stem) and (word in ROLES or word in _UNREAD_FORMATS))
+        if is_meant and not is_sidecar and (word in _UNREAD_FORMATS or word in ROLES or language_of(word, ())):
+            raise UserError(cause)
+        self._pass_over(file, "" if is_sidecar and pair else cause)
+
+    def _pass_over(self, file: _File, cause: str) -> list[Source]:
+        if file.is_given:
+            raise UserError(cause)
+        self.passed_over[file.path] = cause
+        return []
+
+    def _source(self, files: list[_File], languages: Languages) -> Source:
+        first = files[0]
+        source = Source(first.split, languages, tuple(file.path for file in files), first.name.ending, self.options)
+        is_flores = not first.name.pair and len(files) == 2 and all(re.match("[a-z]{3}_", code) for code in languages)
+        return _shortened(source) if is_flores else source
+
+    def _first_lines(self, file: _File) -> list[str]:
+        return list(islice(SIDE_FORMATS[file.name.ending](file.path, self.options.encoding), _FIRST_LINES))
+
+    def _size(self, file: _File) -> int:
+        """Without blank lines at the end."""
+        lines = enumerate(SIDE_FORMATS[file.name.ending](file.path, self.options.encoding), start=1)
+        return max((number for number, line in lines if line), default=0)
+
+
+def _found_in(pair: Languages, sides: dict[str, _File]) -> Languages | None:
+    found = tuple(filter(None, (find_language(code, sides) for code in pair)))
+    return found if len(set(found)) == 2 else None
+
+
+def _has_sides_beside(file: _File, files: list[_File]) -> bool:
+    namesakes = (one.name for one in files if (one.path.parent, one.name.stem) == (file.path.parent, file.name.stem))
+    return any(name.side in (name.pair or ()) for name in namesakes)
+
+
+def _has_text_beside(file: _File, files: list[_File]) -> bool:
+    """As `train.en-zh.zip` has, once it is unpacked."""
+    return any(
+        other.path.parent == file.path.parent
+        and f"{file.name.stem}.".startswith(f"{other.name.stem}.")
+        and (other.name.side is None or other.name.side in (other.name.pair or ()))
+        for other in files
+        if other != file
+    )
+
+
+def _shortened(source: Source) -> Source:
+    """Codes that the user did not choose, like `zho_Hans` and `en-US`, become `zh` and `en`."""
+    short = tuple(map(shortest_code, source.languages))
+    return replace(source, languages=short) if len(set(short)) == len(short) else source
+
+
+def _with_one_code_each(sources: list[Source], wanted: Sequence[Direction]) -> list[Source]:
+    """Codes of one language become the one that the user gave, or else the shortest."""
+    given = [code for pair in wanted for code in pair]
+    codes = list(dict.fromkeys([*given, *sorted({code for one in sources for code in one.languages}, key=_by_length)]))
+    told_apart = {frozenset(pair) for pair in [*wanted, *(source.languages for source in sources)]}
+
+    @cache
+    def chosen(code: str) -> str:
+        kin = [other for other in codes if same_language(code, other)]
+        kin = [other for other in codes if same_language(kin[0], other)]
+        agree = all(same_language(*two) and frozenset(two) not in told_apart for two in combinations(kin, 2))
+        return kin[0] if agree and code not in given else code
+
+    return [replace(source, languages=tuple(map(chosen, source.languages))) for source in sources]
+
+
+def _by_length(code: str) -> tuple[int, str]:
+    return len(code), code
+
+
+def _may_be_text(path: Path) -> bool:
+    return path.suffix.lower() not in _NOT_CORPUS_TEXT and not path.name.endswith("~") and path.name[:2] != "~$"
+
+
+def _refuse_broken_link(path: Path) -> None:
+    if path.is_symlink() and not path.exists():
+        raise UserError(f"{path} is a link to {path.readlink()}, which does not exist; mend the link, or remove it")
+
+
+def _warn_of(passed_over: dict[Path, str]) -> None:
+    by_folder = defaultdict(list)
+    for path, cause in passed_over.items():
+        if cause:
+            _warn_once(f"passed over: {cause}")
+        else:
+            by_folder[path.parent].append(path.name)
+    for folder, names in by_folder.items():
+        _warn_once(f"{folder}: passed over by their names, as no text for this corpus: {', '.join(names)}")
 
 
 @cache
 def _warn_once(message: str) -> None:
     """`cmpt train` looks at its corpus more than once."""
     logger.warning("%s", message)
-
-
-def _may_be_text(path: Path) -> bool:
-    return path.suffix.lower() not in _NOT_CORPUS_TEXT and not path.name.endswith("~")
-
-
-def is_named_as_corpus_text(path: Path, languages: Sequence[str]) -> bool:
-    """Like `test.zh` or `train.bo-zh.zh`, and unlike `test.hyp` or `test.hyp.zh`."""
-    stem, _, ending = path.name.lower().removesuffix(".gz").rpartition(".")
-    return ending in languages and bool(_split_of(stem)) and not {"hyp", "out"} & set(re.findall("[a-z]+", stem))
-
-
-def _split_of(name: str) -> str | None:
-    """By the first word that names one, as in `train2`, `news.dev` and `newstest2016`."""
-    words = re.findall("[a-z]+", name)
-    return next((split for word in words for split, names in _SPLITS.items() if names.fullmatch(word)), None)
-
-
-def _parse_name(path: Path, default_pair: Direction | None) -> tuple[str, Languages, str]:
-    plain_name = path.name.lower().removesuffix(".gz")
-    if plain_name.endswith(".conllu"):
-        if (treebank := _TREEBANK_NAME.fullmatch(plain_name.removesuffix(".conllu"))) is None:
-            raise UserError(f"{path}: cannot tell its language; name it like train.ug.conllu or ug_udt-ud-train.conllu")
-        return treebank[0], (treebank["language"] or treebank["last"],), "conllu"
-    name = _NAME.fullmatch(plain_name)
-    if name is None or name["ending"] in _UNREAD_FORMATS or re.search(rf"\.{CODE}-{CODE}\b", name["stem"]):
-        raise UserError(f"{path}: cannot tell what it holds; {_NAMING}")
-    pair, ending = (name["a"], name["b"]) if name["a"] else None, name["ending"]
-    if ending in _CONTAINERS:
-        if (pair := pair or default_pair) is None:
-            raise UserError(f"{path}: cannot tell its languages; pass them, like --pair bo-zh, or {_NAMING}")
-        return name["stem"], pair, ending
-    if pair and (ending not in pair or pair[0] == pair[1]):
-        raise UserError(f"{path}: {ending} is not one side of {'-'.join(pair)}; {_NAMING}")
-    if pair is None and default_pair and ending in default_pair:
-        pair = default_pair
-    return name["stem"], pair or (ending,), ending

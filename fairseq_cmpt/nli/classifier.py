@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fairseq_cmpt.encoder_uses.batching import in_batches
-from fairseq_cmpt.nli.dataset import pair_batch, room_for_text
-from fairseq_cmpt.nli.pairs import NLI, nli_labels
+from fairseq_cmpt.nli.dataset import pair_batch
+from fairseq_cmpt.nli.pairs import NLI, nli_labels, refuse_over_long, room_for_text
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.card import ModelCard
 
@@ -23,11 +23,16 @@ class Prediction(NamedTuple):
     probabilities: dict[str, float]
 
 
-def classify(network: Network, card: ModelCard, premises: Sequence[str], hypotheses: Sequence[str]) -> list[Prediction]:
+def classify(
+    network: Network, card: ModelCard, premises: Sequence[str], hypotheses: Sequence[str], over_long: str = "cut"
+) -> list[Prediction]:
+    """A pair that is too long for the model loses the end of its longer sentence, or with "refuse" is refused."""
     labels, tokenizer, positions = nli_labels(card), card.tokenizer, card.config.encoder.max_positions
     pairs = list(zip(tokenizer.encode_batch(premises), tokenizer.encode_batch(hypotheses), strict=True))
-    if cut := sum(_length(pair) > room_for_text(tokenizer, positions) for pair in pairs):
-        logger.warning("%d of the inputs are over the model's %d tokens, and are cut", cut, positions)
+    if cut := [number for number, pair in enumerate(pairs, 1) if _length(pair) > room_for_text(tokenizer, positions)]:
+        if over_long != "cut":
+            refuse_over_long(f"pair {cut[0]}", positions, 'over_long="cut"')
+        logger.warning("%d of the inputs are over the model's %d tokens, and are cut", len(cut), positions)
 
     def probabilities(batch: list[EncodedPair]) -> Tensor:
         tokens, types = (rows.to(network.shared.weight.device) for rows in pair_batch(batch, tokenizer, positions))

@@ -9,7 +9,7 @@ import torch
 
 from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.data.shuffled import ShuffledDataset
-from fairseq_cmpt.nli.pairs import NLI
+from fairseq_cmpt.nli.pairs import NLI, room_for_text
 from fairseq_cmpt.support.ragged import VALUES_ENDING, Ragged
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
@@ -18,10 +18,6 @@ _LEADING_NUMBERS = 2  # of a stored pair: its label, and its premise's length
 
 def nli_pairs(folder: Path, split: str) -> Ragged | None:
     return Ragged(folder / f"{split}.{NLI}") if (folder / f"{split}.{NLI}{VALUES_ENDING}").exists() else None
-
-
-def room_for_text(tokenizer: AnyTokenizer, max_length: int) -> int:
-    return max_length - tokenizer.source_frame().size - tokenizer.second_frame().size
 
 
 def pair_batch(

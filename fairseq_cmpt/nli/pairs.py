@@ -1,20 +1,20 @@
-"""Reads sentence pairs: JSON lines, or a table under a header."""
+"""Reads sentence pairs from any table: separated text, JSON or a workbook."""
 
-import csv
-import json
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
-from fairseq_cmpt.corpus.tables import HEADER_SEARCH_ROWS, unquote
+from fairseq_cmpt.corpus.formats.base import ReadOptions
+from fairseq_cmpt.corpus.formats.columns import holds_text
+from fairseq_cmpt.corpus.formats.headings import read_heading
+from fairseq_cmpt.corpus.formats.separated import HEADER_SEARCH_ROWS, Cells
+from fairseq_cmpt.corpus.formats.tables import Table, column_named, read_tables
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import name_of, read_lines
+from fairseq_cmpt.text.lines import name_of
+from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -29,9 +29,6 @@ _USUAL_COLUMNS = (
 )
 _REMEDY = "name the columns, like --columns premise,hypothesis,label"
 
-Numbered = Iterator[tuple[int, str]]
-Records = Iterator[tuple[int, list[str]]]
-
 
 class Pair(NamedTuple):
     premise: str
@@ -42,20 +39,34 @@ class Pair(NamedTuple):
 @dataclass(frozen=True)
 class PairFormat:
     columns: Sequence[str] = ()  # names of the premise, the hypothesis and the label
-    labels: Sequence[str] = LABELS
+    labels: Sequence[str] = LABELS  # each a name, or like `0=entailment` where the file writes it otherwise
     encoding: str = "utf-8"
     quotes: str | None = None  # what a quoted cell of a tab-separated table means: "text" or "syntax"
+    label_spellings: Sequence[str] = ()  # those like `0=entailment` move here, and leave their names in `labels`
 
     def __post_init__(self) -> None:
         if len(self.columns) not in (0, 2, 3):
             raise UserError("--columns takes the names of the premise, the hypothesis and the label")
-        if not 2 <= len(self.labels) == len({label.casefold() for label in self.labels if label}):
-            raise UserError("--labels takes two or more different labels, like yes,no")
+        written = {label.partition("=")[0].strip().casefold() for label in self.labels}
+        names = tuple(dict.fromkeys(label.split("=", 1)[-1].strip() for label in self.labels))
+        is_distinct = len(written) == len(self.labels) and len(names) == len(set(map(str.casefold, names)))
+        if len(names) < 2 or not is_distinct or "" in {*written, *names}:
+            raise UserError("--labels takes two or more different labels, like yes,no or 0=no,1=yes")
+        if spellings := tuple(label for label in self.labels if "=" in label):
+            object.__setattr__(self, "label_spellings", spellings)
+            object.__setattr__(self, "labels", names)
 
-    def names(self, count: int) -> list[Sequence[str]]:
-        """For each of the first `count` columns, the names that it may have."""
+    def names_by_spelling(self) -> dict[str, str]:
+        spellings = (label.partition("=")[::2] for label in self.label_spellings)
+        own = {written.strip().casefold(): name.strip() for written, name in spellings}
+        return {name.casefold(): name for name in self.labels} | own
+
+    def places(self, headings: list[str], count: int) -> list[int | None]:
+        """Where the first `count` columns are."""
         given: list[Sequence[str]] = [[name] for name in self.columns]
-        return [*given, *_USUAL_COLUMNS[len(given) :]][:count]
+        choices = [*given, *_USUAL_COLUMNS[len(given) :]][:count]
+        found = ([column_named(name, headings) for name in names] for names in choices)
+        return [next((place for place in places if place is not None), None) for places in found]
 
 
 def nli_labels(card: ModelCard) -> tuple[str, ...]:
@@ -65,123 +76,117 @@ def nli_labels(card: ModelCard) -> tuple[str, ...]:
     return card.labels[NLI]
 
 
+def room_for_text(tokenizer: AnyTokenizer, max_length: int) -> int:
+    return max_length - tokenizer.source_frame().size - tokenizer.second_frame().size
+
+
+def pair_lengths(tokenizer: AnyTokenizer, pairs: Sequence[Sequence[str]]) -> list[int]:
+    """In pieces, of both sentences together."""
+    sides = (tokenizer.encode_batch([pair[side] for pair in pairs]) for side in (0, 1))
+    return [len(premise) + len(hypothesis) for premise, hypothesis in zip(*sides, strict=True)]
+
+
+def refuse_over_long(place: str, positions: int, flag: str = "--over-long cut") -> NoReturn:
+    """What is cut off may be just what decides the label."""
+    raise UserError(f"{place}: the pair is over the model's {positions} tokens; shorten it, or pass {flag}")
+
+
 def read_labelled_pairs(path: Path, format: PairFormat) -> tuple[list[Pair], int]:
     """The labelled pairs, and how many were skipped for having no label."""
-    known = {label.casefold(): label for label in format.labels}
-    pairs, skipped = [], 0
-    for line, (premise, hypothesis, written) in _records(path, format, columns=3):
-        label = written.strip().casefold()
+    numbered, skipped = read_numbered_pairs(path, format)
+    return [pair for _, pair in numbered], skipped
+
+
+def read_numbered_pairs(path: Path, format: PairFormat) -> tuple[list[tuple[int, Pair]], int]:
+    """The same, with each pair's line."""
+    known, pairs, skipped = format.names_by_spelling(), [], 0
+    for line, (premise, hypothesis, written) in _rows(path, format, columns=3):
+        label = written.casefold()
+        label = label if label in known else label.removesuffix(".0")  # as pandas writes a column with gaps
+        if not (premise or hypothesis):  # a spreadsheet's empty rows may still be numbered
+            continue
         if label in known:
-            pairs.append(_whole(Pair(premise, hypothesis, known[label]), path, line))
+            pairs.append((line, _whole(Pair(premise, hypothesis, known[label]), path, line)))
         elif label in _UNLABELLED:
             skipped += 1
         else:
+            names = format.labels
+            remedy = ",".join(f"{number}={name}" for number, name in enumerate(names)) if label.isdecimal() else "A,B"
             raise UserError(
-                f"{name_of(path)}, line {line}: unknown label {written!r:.40}; the labels are "
-                f"{', '.join(format.labels)} (--labels names others, in training), and - for none"
+                f"{name_of(path)}, line {line}: unknown label {written!r:.40}; the labels are {', '.join(names)}, "
+                f"and - for none; say what the file's own mean, like --labels {remedy}"
             )
     if not pairs:
         raise UserError(f"{name_of(path)} has no labelled pair")
     return pairs, skipped
 
 
-def read_pairs(path: Path, format: PairFormat) -> Iterator[Pair]:
-    """Every pair, labelled or not. Here a table of just two columns needs no header."""
-    return (_whole(Pair(*cells), path, line) for line, cells in _records(path, format, columns=2))
+def read_pairs(path: Path, format: PairFormat) -> Iterator[tuple[int, Pair | None]]:
+    """Every row with its line, and None for a blank one. Here a table of just two columns needs no header."""
+    for line, (premise, hypothesis) in _rows(path, format, columns=2):
+        yield line, _whole(Pair(premise, hypothesis), path, line) if premise or hypothesis else None
 
 
 def _whole(pair: Pair, path: Path, line: int) -> Pair:
     for side in ("premise", "hypothesis"):
-        if not getattr(pair, side).strip():
+        if not getattr(pair, side):
             raise UserError(f"{name_of(path)}, line {line}: the {side} is empty; fill it in, in merged cells too")
     return pair
 
 
-def _records(path: Path, format: PairFormat, columns: int) -> Records:
-    """Each row that has a sentence. A spreadsheet's empty rows may still be numbered."""
-    return ((line, cells) for line, cells in _rows(path, format, columns) if any(map(str.strip, cells[:2])))
+def _rows(path: Path, format: PairFormat, columns: int) -> Iterator[Cells]:
+    def is_header(cells: list[str]) -> bool:
+        return None not in format.places(cells, columns)
+
+    options = ReadOptions(format.encoding, quotes=format.quotes)
+    tables = read_tables(path, options, lambda cells: format.places(cells, 2) != [None, None])
+    headed = {table: place for table in tables if (place := table.find_header(is_header)) is not None}
+    for table in headed or tables[:1]:
+        if table not in headed:
+            yield from _without_header(table, format, columns)
+            continue
+        line, headings = table.top[headed[table]]
+        places = [place for place in format.places(headings, columns) if place is not None]
+        for place in places[:2]:
+            cells = [cells[place] for _, cells in table.top[headed[table] + 1 :] if "".join(cells[place : place + 1])]
+            if cells and not format.columns and all(cell.isdecimal() for cell in cells):
+                raise UserError(
+                    f"{table.place}: {headings[place]} holds numbers, but sentences must be strings; {_REMEDY}"
+                )
+        yield from table.body(line, len(headings), places, "; write - for a missing label" * (columns == 3))
+    if passed_over := [table.sheet or "" for table in tables if table not in (headed or tables[:1])]:
+        logger.warning("%s: passed over, as they have no such header: sheets %s", path, ", ".join(passed_over))
 
 
-def _rows(path: Path, format: PairFormat, columns: int) -> Records:
-    lines = enumerate(read_lines(path, format.encoding), start=1)
-    rows = ((number, line) for number, line in lines if line.strip(" \t,;"))
-    top = list(islice(rows, HEADER_SEARCH_ROWS))
-    if not top:
-        return iter(())
-    if top[0][1].lstrip().startswith("{"):
-        return _json_records(chain(top, rows), name_of(path), format.names(columns))
-    fewest_missing = [names[0] for names in format.names(columns)]
-    for position, (_, line) in enumerate(top):
-        for separator in "\t,;":
-            titles = line.split(separator)
-            places, missing = _places(titles, format.names(columns))
-            fewest_missing = min(fewest_missing, missing, key=len)
-            if not missing:
-                body = chain(top[position + 1 :], rows)
-                cells = _split_at_tabs(body, path, format, line) if separator == "\t" else _csv(body, path, separator)
-                return _chosen_cells(cells, name_of(path), len(titles), places)
-    if columns == 2 and not format.columns and top[0][1].count("\t") == 1:
-        logger.info("%s has no header that names its columns, so line %d is a pair too", name_of(path), top[0][0])
-        return _chosen_cells(_split_at_tabs(chain(top, rows), path, format, ""), name_of(path), 2, [0, 1])
-    if len(fewest_missing) < columns:
-        raise UserError(f"{name_of(path)}: the header has no column for {', '.join(fewest_missing)}; {_REMEDY}")
-    wanted = ", ".join(fewest_missing)
-    raise UserError(f"{name_of(path)}, line {top[0][0]}: neither JSON lines nor a header with {wanted}; {_REMEDY}")
+def _without_header(table: Table, format: PairFormat, columns: int) -> Iterator[Cells]:
+    if not table.top:
+        return table.body(0, 2, range(columns))
+    line, cells = table.top[0]
+    if len(format.columns) >= columns and all(name.isdecimal() and int(name) for name in format.columns):
+        places, width = [int(name) - 1 for name in format.columns[:columns]], max(len(row[1]) for row in table.top)
+        return table.body(0, width, places)
+    if columns == 3 or format.columns or table.has_keys or len(cells) != 2:
+        _refuse_header(table, format, columns)
+    if all(read_heading(cell, ()).is_plain for cell in cells) and holds_text(cells) and cells[0] != cells[1]:
+        raise UserError(f"{table.place}, line {line} may be a header; if so, {_REMEDY}, and if not, pass --columns 1,2")
+    logger.info("%s has no header that names its columns, so line %d is a pair too", table.place, line)
+    return table.body(0, 2, [0, 1])
 
 
-def _places(titles: list[str], names: list[Sequence[str]]) -> tuple[list[int], list[str]]:
-    """Where the columns are, and the names of those that are missing."""
-    bare = list(map(_bare, titles))
-    found = [[bare.index(name) for name in map(_bare, choices) if name in bare] for choices in names]
-    missing = [choices[0] for choices, places in zip(names, found, strict=True) if not places]
-    return [places[0] for places in found if places], missing
-
-
-@lru_cache(maxsize=256)  # JSON lines repeat their titles in every row
-def _bare(title: str) -> str:
-    return re.sub(r'[\s_"]', "", title).casefold()
-
-
-def _json_records(rows: Numbered, origin: str, names: list[Sequence[str]]) -> Records:
-    for number, line in rows:
-        try:
-            record = json.loads(line)
-            titles, values = list(record), list(record.values())
-            json.dumps(record, ensure_ascii=False).encode()  # refuses an escaped lone surrogate
-        except (ValueError, AttributeError, TypeError, RecursionError):
-            raise UserError(f"{origin}, line {number}: no JSON object; put one whole object on each line") from None
-        places, missing = _places(titles, names)
-        if missing:
-            raise UserError(f"{origin}, line {number}: no key for {', '.join(missing)}; {_REMEDY}")
-        cells = [values[place] for place in places]
-        if not all(isinstance(sentence, str) for sentence in cells[:2]):
-            raise UserError(f"{origin}, line {number}: the premise and the hypothesis must be strings")
-        yield number, ["" if cell is None else re.sub(r"\r?\n", " ", str(cell)) for cell in cells]
-
-
-def _split_at_tabs(rows: Numbered, path: Path, format: PairFormat, header: str) -> Records:
-    """Published sets use quotation marks as text, and leave them unbalanced. A spreadsheet doubles them."""
-    quotes = format.quotes or ("syntax" if header.startswith('"') else None)
-    for number, line in rows:
-        cells = line.split("\t")
-        yield number, [unquote(cell, quotes, path, number) if quotes or '""' in cell else cell for cell in cells]
-
-
-def _csv(rows: Numbered, path: Path, separator: str) -> Records:
-    for number, line in rows:
-        try:
-            yield number, next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
-        except csv.Error as error:
-            raise UserError(
-                f"{name_of(path)}, line {number}: broken quotation marks or a line break in a cell ({error}); "
-                "save it tab-separated, or as JSON lines"
-            ) from None
-
-
-def _chosen_cells(records: Records, origin: str, width: int, places: list[int]) -> Records:
-    for number, cells in records:
-        # Editors strip the tabs of empty cells from a row's end.
-        if len(cells) <= max(places) or any(map(str.strip, cells[width:])):
-            remedy = "; write - for a missing label" * (len(places) == 3 and len(cells) == places[-1])
-            raise UserError(f"{origin}, line {number}: {len(cells)} columns, but the table has {width}{remedy}")
-        yield number, [cells[place] for place in places]
+def _refuse_header(table: Table, format: PairFormat, columns: int) -> NoReturn:
+    names = [*format.columns, *(usual[0] for usual in _USUAL_COLUMNS[len(format.columns) :])]
+    missing = min(
+        (
+            [name for name, place in zip(names, format.places(cells, columns), strict=False) if place is None]
+            for _, cells in table.top[: 1 if table.has_keys else HEADER_SEARCH_ROWS]
+        ),
+        key=len,
+    )
+    if table.has_keys:
+        raise UserError(f"{table.place}, line 1: no key for {', '.join(missing)}; {_REMEDY}")
+    if len(missing) < columns:
+        raise UserError(f"{table.place}: the header has no column for {', '.join(missing)}; {_REMEDY}")
+    raise UserError(
+        f"{table.place}, line {table.top[0][0]}: neither JSON nor a header with {', '.join(missing)}; {_REMEDY}, "
+        "or where there is no header, number them, like --columns 1,2,3"
+    )

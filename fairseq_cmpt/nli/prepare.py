@@ -11,45 +11,74 @@ from typing import Any
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
 from fairseq_cmpt.annotation.synsets import with_synsets
 from fairseq_cmpt.annotation.words import Sentence, read_conllu
+from fairseq_cmpt.corpus import mishaps
+from fairseq_cmpt.corpus.formats.base import Row
+from fairseq_cmpt.corpus.history import sentence_key
 from fairseq_cmpt.corpus.labels import LabelWriter
 from fairseq_cmpt.corpus.report import REPORT_FILE
-from fairseq_cmpt.nli.pairs import NLI, Pair, PairFormat, read_labelled_pairs
+from fairseq_cmpt.nli.pairs import (
+    NLI,
+    Pair,
+    PairFormat,
+    pair_lengths,
+    read_numbered_pairs,
+    refuse_over_long,
+    room_for_text,
+)
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import new_folder, write_json
+from fairseq_cmpt.support.tables import one_line
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
 
+_PAPERS_OBJECTIVES = ("pos", "synset")
 _VALID_SENTENCES = 1000
 _MANY_UNKNOWN = 0.05  # of the pieces
 _LANGUAGE = "text"  # these sentences need no language
+_LOSSES = {
+    "leak": ("are valid or test pairs too; name the right files", "--keep leak"),
+    "too_long": ("are too long for the encoder; choose one with more positions", "--over-long cut"),
+}
 
 
 @dataclass(frozen=True)
 class NLIDataOptions:
     format: PairFormat = field(default_factory=PairFormat)
-    objectives: Sequence[str] = ()
+    objectives: Sequence[str] = ()  # to pre-train on; `annotation` alone brings the paper's
     pipeline: str = DEFAULT_PIPELINE
     annotation: Sequence[Path] = ()  # CoNLL-U files, in place of spaCy's reading of the training pairs
+    keep: Sequence[str] = ()  # "leak" trains on valid and test pairs too
+    over_long: str = "drop"  # from training, and refuse in valid and test; or "cut"
+
+    def __post_init__(self) -> None:
+        if self.annotation and not self.objectives:
+            object.__setattr__(self, "objectives", _PAPERS_OBJECTIVES)
 
 
 def prepare_nli(
-    files: Mapping[str, Path], tokenizer: AnyTokenizer, out: Path, options: NLIDataOptions, overwrite: bool = False
+    files: Mapping[str, Path],
+    tokenizer: AnyTokenizer,
+    out: Path,
+    options: NLIDataOptions,
+    overwrite: bool = False,
+    positions: int | None = None,
 ) -> dict[str, Any]:
-    """`files` is by split. Writes the data folder `out`, whole or not at all, and returns its report."""
-    read = {split: read_labelled_pairs(path, options.format) for split, path in files.items()}
-    report: dict[str, Any] = {"pairs": {}, "annotation": {}}
+    """`files` is by split. Writes the data folder `out`, whole or not at all, and returns its report.
+
+    `positions` are the encoder's, where it is known.
+    """
+    pairs, counts = _clean_pairs(files, tokenizer, options, positions if options.over_long != "cut" else None)
+    report: dict[str, Any] = {"pairs": counts, "annotation": {}}
     with new_folder(out, DATA, overwrite) as folder:
         tokenizer.save(folder)
         writer = LabelWriter(folder, tokenizer)
         writer.numbers[NLI] = {label: number for number, label in enumerate(options.format.labels)}
-        for split, (pairs, skipped) in read.items():
-            logger.info("%s: %s pairs, and %s without a label skipped", split, f"{len(pairs):,}", f"{skipped:,}")
-            report["pairs"][split] = {"kept": len(pairs), "unlabelled": skipped}
-            _write_pairs(folder, split, pairs, tokenizer, writer.numbers[NLI])
-        for split, annotated in _annotation({split: pairs for split, (pairs, _) in read.items()}, options):
+        for split, of_split in pairs.items():
+            _write_pairs(folder, split, of_split, tokenizer, writer.numbers[NLI])
+        for split, annotated in _annotation(pairs, options):
             report["annotation"][f"{split}.{_LANGUAGE}"] = writer.write_sentences(split, _LANGUAGE, annotated)
         if missing := [objective for objective in options.objectives if not writer.numbers[objective]]:
             remedy = ", or add them to English with cmpt annotate" * (missing[0] == "synset")
@@ -57,6 +86,49 @@ def prepare_nli(
         writer.finish()
         write_json(folder / REPORT_FILE, report)
     return report
+
+
+def _clean_pairs(
+    files: Mapping[str, Path], tokenizer: AnyTokenizer, options: NLIDataOptions, positions: int | None
+) -> tuple[dict[str, list[Pair]], dict[str, dict[str, int]]]:
+    """By split, the pairs and their counts. Only training pairs are dropped."""
+    read = {split: read_numbered_pairs(path, options.format) for split, path in files.items()}
+    texts: dict[str, list[Row]] = {split: [pair[:2] for _, pair in numbered] for split, (numbered, _) in read.items()}
+    scored = [] if "leak" in options.keep else [split for split in files if split != "train"]
+    if len(scored) == 2:
+        mishaps.refuse_same_sets(files["valid"], texts["valid"], files["test"], texts["test"])
+    if "valid" in scored and "train" in files and files["valid"].samefile(files["train"]):
+        logger.warning("--valid is the training file, so its scores say nothing of new pairs")
+        scored.remove("valid")
+    held_out = {tuple(map(sentence_key, row)) for split in scored for row in texts[split]}
+
+    pairs, counts = {}, {}
+    for split, (numbered, unlabelled) in read.items():
+        faults: dict[int, str] = {}  # by place
+        if positions:
+            room, lengths = room_for_text(tokenizer, positions), pair_lengths(tokenizer, texts[split])
+            faults |= {place: "too_long" for place, length in enumerate(lengths) if length > room}
+            if faults and split != "train":
+                refuse_over_long(f"{files[split]}, line {numbered[min(faults)][0]}", positions)
+        if split == "train" and held_out:
+            faults |= {n: "leak" for n, row in enumerate(texts[split]) if tuple(map(sentence_key, row)) in held_out}
+        if (lost := Counter(faults.values())).total() > len(numbered) / 2:
+            reason = lost.most_common()[0][0]
+            cause, flag = _LOSSES[reason]
+            raise UserError(f"{files[split]}: {lost[reason]:,} of its {len(numbered):,} pairs {cause}, or pass {flag}")
+        pairs[split] = [pair for place, (_, pair) in enumerate(numbered) if place not in faults]
+        counts[split] = {"kept": len(pairs[split]), "unlabelled": unlabelled, **lost}
+        left_out = ", ".join(f"{why} {count:,}" for why, count in counts[split].items() if count and why != "kept")
+        example = "".join(f"\n  {name}: {one_line(text[:60])}" for name, text in pairs[split][0]._asdict().items())
+        logger.info(
+            "%s: %s %s pairs%s%s",
+            files[split],
+            f"{len(pairs[split]):,}",
+            split,
+            left_out and f"; left out: {left_out}",
+            example,
+        )
+    return pairs, counts
 
 
 def _write_pairs(

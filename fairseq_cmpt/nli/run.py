@@ -85,7 +85,9 @@ def train_nli(
         claim(run, "data", "model", *[ENCODER_FOLDER] * (not Path(encoder, CARD_FILE).exists()))
         start = encoder_folder(encoder, run / ENCODER_FOLDER)
         if not is_complete(run / "data", DATA):
-            prepare_nli(files, ModelCard.load(start).tokenizer, run / "data", options.data, overwrite=True)
+            card = ModelCard.load(start)
+            positions = card.config.encoder.max_positions
+            prepare_nli(files, card.tokenizer, run / "data", options.data, overwrite=True, positions=positions)
         for stage, updates in (plan := plan_nli(run, start, options, per_update, device)):
             if stage.progress() is None:
                 format1.upgrade_stage(stage.folder, updates)

@@ -12,7 +12,8 @@ from typing import Any
 from fairseq_cmpt.corpus.history import HISTORY_FILE, History
 from fairseq_cmpt.corpus.prepare import PrepareOptions, chosen_sources, prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, lines_in, summarize
-from fairseq_cmpt.corpus.sources import Source, find_sources
+from fairseq_cmpt.corpus.source import Source
+from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.pipeline import format1
 from fairseq_cmpt.pipeline.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.pipeline.recipe import Request
@@ -46,9 +47,13 @@ def training_bytes(corpora: Sequence[Path], options: PrepareOptions) -> tuple[in
     """The size of the parallel training text, and that of all training text."""
     if folder := prepared_folder(corpora):
         sizes = _estimated_bytes(folder, options.directions)
+        has_text = any(lines_in(text, "train") for text in read_json(folder / REPORT_FILE)["texts"].values())
     else:
         training = (one for one in chosen_sources(corpora, options) if one.split == "train" and not one.is_annotated)
         sizes = [(len(source.languages), _stored_bytes(source)) for source in training]
+        has_text = bool(sizes)
+    if not has_text:
+        raise UserError("the corpus has no training text; add train files, or name their folder too")
     return sum(size for sides, size in sizes if sides == 2), sum(size for _, size in sizes)
 
 
@@ -66,7 +71,7 @@ def data_settings(corpora: Sequence[Path], request: Request) -> dict[str, Any]:
 def corpus_fingerprint(corpora: Sequence[Path], options: PrepareOptions) -> str:
     if folder := prepared_folder(corpora):
         return data_fingerprint(folder)
-    sources = find_sources(corpora, options.reading)
+    sources = find_sources(corpora, options.reading, options.directions)
     return fingerprint((path, (source.split, source.languages)) for source in sources for path in source.paths)
 
 
@@ -167,7 +172,10 @@ def _warn_of_seen_lines(data: Path, earlier: History) -> None:
 
 
 def _stored_bytes(source: Source) -> int:
-    return sum(path.stat().st_size for path in source.paths)
+    """Markup and packing say little of how much text a file holds, so such a file is measured by its rows."""
+    if source.ending in (".txt", ".tsv") and not any(path.suffix.lower() == ".gz" for path in source.paths):
+        return sum(path.stat().st_size for path in source.paths)
+    return sum(len(text.encode()) + 1 for _, row in source.rows() for text in row)
 
 
 def _estimated_bytes(folder: Path, directions: Sequence[Direction]) -> list[tuple[int, int]]:

@@ -27,7 +27,7 @@ def score_validation(
             translator.best(sources, direction[1], _GREEDY, direction[0]), references, direction[1]
         )
         if model.model.similarity_decoder.dense.weight.requires_grad:
-            queries, candidates = (sentence_vectors(model.model, model.tokenizer, side)[0] for side in texts[direction])
+            queries, candidates = (sentence_vectors(model.model, model.tokenizer, side) for side in texts[direction])
             scores["retrieval"] = retrieval_accuracy(queries, candidates, references)
         for metric in by_metric.keys() & scores.keys():
             by_metric[metric][f"{metric}_{'-'.join(direction)}"] = scores[metric]

@@ -3,19 +3,30 @@
 import codecs
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from fairseq_cmpt.support.errors import UserError
 
 MAX_LINE_CHARACTERS = 100_000
 STANDARD_INPUT = Path("-")
 
+# Text packs to a tenth at best, so a file that unpacks to more than both of these is no corpus.
+MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 32_000_000
+
 _BLOCK_BYTES = 1 << 16
+_NO_TEXT = {
+    rb"PK\x03\x04": "a zip archive or an Office file; unpack it, or end a workbook's name in .xlsx",
+    rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]": "an archive; unpack it",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file; save it as .xlsx without a password, or as text",
+    rb"PAR1\x15": "Parquet; save it as JSON lines, as Dataset.to_json does",
+    rb"%PDF-\d": "a PDF; save its text, a sentence a line",
+}
 # Bytes that do not decode become a lone surrogate, which no valid text holds, so their line can be named.
 _UNDECODABLE = "\udfff"
 codecs.register_error("cmpt-mark", lambda error: (_UNDECODABLE, cast(UnicodeDecodeError, error).end))
@@ -47,6 +58,17 @@ def read_blocks(path: Path, encoding: str = "utf-8", max_characters: int = MAX_L
         _refuse_cr_line_ends(first_line + last_line, path)
     if unfinished:
         yield [last_line]
+
+
+def read_text(path: Path, encoding: str, max_characters: int) -> str:
+    """A whole file, for formats that have no lines."""
+    pieces, length, encoding = [], 0, encoding_of(path, encoding)
+    for piece in _decode(path, encoding):
+        pieces.append(piece)
+        if (length := length + len(piece)) > max_characters:
+            raise UserError(f"{name_of(path)} holds over {max_characters:,} characters; split it into smaller files")
+    _refuse_damage(text := "".join(pieces), path, 1, encoding)
+    return text
 
 
 def count_aligned_lines(paths: Sequence[Path], encoding: str = "utf-8") -> int:
@@ -87,9 +109,54 @@ def name_of(path: Path) -> str:
 
 
 def open_bytes(path: Path) -> io.BufferedIOBase:
+    """Unpacks a gzipped file, whatever its name."""
     if path == STANDARD_INPUT:
         return open(sys.stdin.fileno(), "rb", closefd=False)
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+    stream = path.open("rb")
+    return _Unpacking(stream) if path.suffix.lower() == ".gz" or stream.peek(2).startswith(b"\x1f\x8b") else stream
+
+
+def refuse_expansion(name: object, packed: int, unpacked: int) -> None:
+    if unpacked > max(MAX_EXPANSION * packed, FREE_EXPANSION_BYTES):
+        raise UserError(
+            f"{name} unpacks to over {MAX_EXPANSION} times its size and over {FREE_EXPANSION_BYTES // 10**6} MB, "
+            "as no real text does; if it is yours, save it as plain text"
+        )
+
+
+def binary_kind(start: bytes) -> str | None:
+    """What a file with these first bytes is, and how to get its text, if it is no text."""
+    return next((kind for magic, kind in _NO_TEXT.items() if re.match(magic, start, re.DOTALL)), None)
+
+
+class _Unpacking(gzip.GzipFile):
+    """Stops at the limit of expansion."""
+
+    def __init__(self, packed: io.BufferedReader) -> None:
+        super().__init__(fileobj=packed)
+        self._packed, self._looked_ahead = packed, False
+
+    def read(self, size: Any = -1) -> bytes:
+        self._check()
+        return super().read(size)
+
+    def read1(self, size: int = -1) -> bytes:
+        self._check()
+        return super().read1(size)
+
+    def close(self) -> None:
+        super().close()
+        self._packed.close()
+
+    def _check(self) -> None:
+        if not self._packed.seekable():
+            return
+        if not self._looked_ahead:  # unpacking is far quicker than parsing, so the refusal comes at once
+            self._looked_ahead = True
+            while self._packed.tell() < FREE_EXPANSION_BYTES // MAX_EXPANSION and self.read(_BLOCK_BYTES):
+                pass
+            self.seek(0)
+        refuse_expansion(self._packed.name, self._packed.tell(), self.tell())
 
 
 def _measure(blocks: Iterator[list[str]]) -> tuple[int, int]:
@@ -107,8 +174,9 @@ def encoding_of(path: Path, choices: str) -> str:
     """`choices` is an encoding, or a list like `zh=gb18030,bo=utf-16` that goes by the files' endings."""
     items = (item.strip().rpartition("=") for item in choices.lower().split(","))
     by_ending = {ending: encoding for ending, _, encoding in items}
-    ending = path.name.lower().removesuffix(".gz").rpartition(".")[2]
-    return by_ending.get(ending) or by_ending.get("") or "utf-8"
+    name = path.name.lower().removesuffix(".gz")
+    endings = (name.rpartition(".")[2], re.split("[-_.]", name.removesuffix(".txt"))[-1], "")
+    return next(filter(None, map(by_ending.get, endings)), "utf-8")
 
 
 def _decode(path: Path, encoding: str) -> Iterator[str]:
@@ -118,6 +186,8 @@ def _decode(path: Path, encoding: str) -> Iterator[str]:
         at_start = True
         with open_bytes(path) as stream:
             while block := stream.read1(_BLOCK_BYTES):
+                if at_start and (kind := binary_kind(block)):
+                    raise UserError(f"{name_of(path)} is no text, but {kind}")
                 if text := decoder.decode(block):
                     yield text.removeprefix("\ufeff") if at_start else text
                     at_start = False

@@ -27,6 +27,8 @@ def test_nli_follows_fairseqs_batch_size_and_shows_what_it_could_not_use(tmp_pat
     write_bert(tmp_path / "bert")
     write(tmp_path / "pairs", ["premise\thypothesis\tlabel", *[f"{'dog ' * 70}\t{'ཀ ' * 9}\tneutral"] * 12])
     command = "cmpt nli train --train pairs --valid pairs --encoder bert --out run --objectives none --epochs 1 --"
+    assert "12 of its 12 pairs are too long for the encoder" in run(command, cwd=tmp_path, status=1).stderr
+    command = command.replace("--epochs", "--over-long cut --epochs")
     assert "no --max-tokens" in run(f"{command} --max-tokens 99", cwd=tmp_path, status=1).stderr
     printed = run(f"{command} --batch-size 2 --update-freq 2 --encoder-layers 9", cwd=tmp_path).stderr
     assert "fine-tuning: 3 updates" in printed
@@ -39,7 +41,8 @@ def test_nli_is_learnt_from_bert_in_one_command(tmp_path):
     write_bert(tmp_path / "bert")
     for name, count in (("train", 400), ("valid", 30)):
         write_toy_pairs(tmp_path / name, count, ENGLISH, seed=count)
-    command = "cmpt nli train --train train --valid valid --encoder bert --out run --lr 5e-3 --epochs 12 -- --dropout 0"
+    command = "cmpt nli train --train train --valid valid --encoder bert --out run --lr 5e-3 --epochs 12"
+    command += " --objectives pos,synset -- --dropout 0"
     done = run(command, cwd=tmp_path)
     assert "valid pos accuracy" in done.stderr
     assert "valid synset accuracy" in done.stderr
@@ -56,8 +59,8 @@ def test_nli_is_learnt_from_bert_in_one_command(tmp_path):
     assert scores["baseline"] == pytest.approx(
         {"gain": 100 * missed, "interval": 196 * (missed * (1 - missed) / 29) ** 0.5}, rel=1e-3
     )
-    rows = run("cmpt nli predict run/model", "man dog\tcat the\nred\tdog\n", cwd=tmp_path).stdout.splitlines()
-    assert [row.split("\t")[0] for row in rows] == ["neutral", "entailment"]
+    rows = run("cmpt nli predict run/model", "man dog\tcat the\n\nred\tdog\n", cwd=tmp_path).stdout.splitlines()
+    assert [row.split("\t")[0] for row in rows] == ["neutral", "", "entailment"]
     ((label, probabilities),) = fairseq_cmpt.load(tmp_path / "run/model").classify([("dog", "man red")])
     assert label == "contradiction"
     assert probabilities[label] > 0.8
@@ -69,7 +72,7 @@ def test_the_papers_nli_recipe_runs_on_snlis_layout(tmp_path):
     row = {"gold_label": "neutral", "sentence1": "the dog runs", "sentence2": "the cat sleeps"}
     for split in ("train", "dev", "test"):
         write(tmp_path / f"snli/snli_1.0_{split}.jsonl", [json.dumps(row)] * 3)
-    run(f"{ROOT}/preprocess/snli.sh snli bert work", cwd=tmp_path)
+    run(f"{ROOT}/preprocess/snli.sh snli bert work --keep leak", cwd=tmp_path)
     run(f"{ROOT}/recipes/paper/nli.sh work parent run --max-epoch 5 --lr 1e-2", cwd=tmp_path)
     assert fairseq_cmpt.load(tmp_path / "run/tagging/checkpoint_last.pt").card.labels.keys() == {"parent"}
     ((label, _),) = fairseq_cmpt.load(tmp_path / "run/nli/checkpoint_best.pt").classify(

@@ -9,8 +9,8 @@ import pytest
 from sentencepiece import SentencePieceTrainer
 
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
+from fairseq_cmpt.corpus.formats.base import ReadOptions
 from fairseq_cmpt.corpus.prepare import PIECES_FOLDER, PrepareOptions, chosen_sources, write_pieces
-from fairseq_cmpt.corpus.sources import ReadOptions
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import read_lines
 from helpers import INPUTS, lines_of, sentence, write
@@ -76,7 +76,9 @@ def test_each_fault_is_reported_with_its_line_and_test_sets_lose_nothing(prepare
     ]
     test = [*faulty[:1], *faulty[2:5], ("ཇ", "辛辛"), ("ཇ", "辛辛"), ("", "")]
     write_pairs(tmp_path / "news", "train", good + faulty)
-    write_pairs(tmp_path / "other", "test", [(f"{bo}ཇ" * bool(bo), zh + "。" * (zh != "辛辛")) for bo, zh in test])
+    write_pairs(
+        tmp_path / "other", "test", [(f"{bo}ཇ" * bool(bo), zh + "丁" * (zh not in ("辛辛", ""))) for bo, zh in test]
+    )
     texts, report = prepared(tmp_path / "news", tmp_path / "other", limits=Limits(max_length=70))
 
     assert texts["train.bo-zh.bo"] == [bo for bo, _ in good]
@@ -160,12 +162,3 @@ def test_swapped_sides_are_named_as_the_cause(prepared, tmp_path):
     write_pairs(tmp_path, "train", [("甲", "ཀ")])
     with pytest.raises(UserError, match=r"wrong_script.*swapped"):
         prepared()
-
-
-def test_likely_mix_ups_are_warned_of(prepared, tmp_path, caplog):
-    write(tmp_path / "train.bo", ["ཀ"])
-    write(tmp_path / "train.zh", ["甲"])
-    write_pairs(tmp_path, "test", [("乙", "ཁ")])
-    prepared()
-    assert "pass --pair bo-zh" in caplog.text
-    assert "test.bo-zh.bo: most of its bo side is in another script" in caplog.text

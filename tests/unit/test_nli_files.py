@@ -76,8 +76,8 @@ def test_layouts_give_the_same_pairs(tmp_path, rows, columns):
         (['{"premise": "a", "label": "neutral"}'], "line 1: no key for sentence2;"),
         (["premise,hypothesis,label", "a,b,neutral", ",c,neutral"], "line 3: the premise is empty"),
         (["premise,hypothesis,label", "a, and b,c,neutral"], "line 2: 4 columns"),
-        (["premise,hypothesis,label", '"a', 'b",c,neutral'], "line 2: broken quotation marks"),
-        (["premise\thypothesis\tlabel", '"a ""b"""\tc\tneutral'], "line 2: .*--quotes"),
+        (["premise,hypothesis,label", '"a', "b,c,neutral"], "line 2: broken quotation marks"),
+        (["premise\thypothesis\tlabel", '"a, b"\tc\tneutral'], "line 2: .*--quotes"),
         ([SNLI_JSON[0], "{"], "line 2: no JSON object"),
         (['{"premise": 1, "hypothesis": "b", "label": "neutral"}'], "must be strings"),
         (["premise\thypothesis\tlabel", "a\tb\t-"], "no labelled pair"),
@@ -93,9 +93,9 @@ def test_no_label_is_empty():
         PairFormat(labels=["yes", "no", ""])
 
 
-def test_a_row_without_sentences_is_no_pair_to_classify(tmp_path):
+def test_a_row_without_sentences_keeps_its_place(tmp_path):
     rows = ["n,premise,hypothesis", "1,,", "2,a,b"]
-    assert list(read_pairs(write(tmp_path / "pairs", rows), PairFormat())) == [Pair("a", "b")]
+    assert list(read_pairs(write(tmp_path / "pairs", rows), PairFormat())) == [(2, None), (3, Pair("a", "b"))]
 
 
 def test_scores_of_a_worked_example():

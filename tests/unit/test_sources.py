@@ -1,6 +1,7 @@
 import pytest
 
-from fairseq_cmpt.corpus.sources import ReadOptions, find_sources
+from fairseq_cmpt.corpus.formats.base import ReadOptions
+from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.support.errors import UserError
 from helpers import write
 
@@ -51,9 +52,8 @@ def test_pair_joins_files_that_name_no_pair(tmp_path):
         ("train.bo-zh.bo", "has no zh side"),
         ("train.bo-zh.en", "en is not one side of bo-zh"),
         ("train.zh train.zh.gz", "name the same text"),
-        ("train.bo-zh.tok.bo train.bo-zh.tok.zh", "cannot tell what it holds"),
         ("train.tsv", "--pair"),
-        ("train.bo-zh.xlsx", "cannot tell what it holds"),
+        ("train.bo-zh.xls", "save it as .xlsx or CSV"),
         ("notes.txt", "holds no train, valid or test file"),
     ],
 )
@@ -77,27 +77,6 @@ def test_unclear_names_are_refused(tmp_path, names, message):
 )
 def test_tables_as_users_save_them(tmp_path, lines):
     assert rows(write(tmp_path / "train.en-zh.tsv", lines)) == PAIRS
-
-
-def test_quoted_cells_are_not_guessed_at(tmp_path):
-    path = write(tmp_path / "train.en-zh.tsv", ["Hello\t你好", '"""Go,"" he said"\t走'])
-    with pytest.raises(UserError, match=r"line 2: .*--quotes"):
-        rows(path)
-    assert rows(path, quotes="syntax") == PAIRS
-    assert rows(path, quotes="text")[1][0] == '"""Go,"" he said"'
-
-
-@pytest.mark.parametrize(
-    ("lines", "message"),
-    [
-        (["Hello;你好"], "line 1: no tab"),
-        (["a\t甲", "b\tc\t乙"], "line 2: 3 columns"),
-        (["1\ta\t甲"], "column of numbers"),
-    ],
-)
-def test_ambiguous_tables_are_refused(tmp_path, lines, message):
-    with pytest.raises(UserError, match=message):
-        rows(write(tmp_path / "train.en-zh.tsv", lines))
 
 
 def test_tmx(tmp_path):

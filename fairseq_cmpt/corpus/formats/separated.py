@@ -1,0 +1,136 @@
+"""Tables as text: which separator a file has, and whether its quotation marks are text or syntax."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import TypeVar
+
+from fairseq_cmpt.catalogues.formats import ending_of
+from fairseq_cmpt.corpus.formats.base import ReadOptions
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.lines import name_of, read_lines
+
+Cells = tuple[int, list[str]]  # a row, with the number of its first line
+Item = TypeVar("Item")
+
+HEADER_SEARCH_ROWS = 10
+_TOP_ROWS, _MAX_TOP_ROWS = 200, 100_000  # that have text; in all
+_SEPARATORS = ("\t", "|||", "|", ";", ",")  # the rarer in sentences, the earlier
+_ALWAYS_QUOTING = ",;"
+_QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
+_MAX_LINES_IN_CELL = 100
+
+
+def take_top(items: Iterator[Item], has_text: Callable[[Item], object]) -> list[Item]:
+    top, with_text = [], 0
+    for item in islice(items, _MAX_TOP_ROWS):
+        top.append(item)
+        if (with_text := with_text + bool(has_text(item))) == _TOP_ROWS:
+            break
+    return top
+
+
+def read_separated(
+    path: Path, top: list[str], rest: Iterator[str], options: ReadOptions, is_header: Callable[[list[str]], object]
+) -> Iterator[Cells]:
+    """`top` are the file's first lines, and `rest` the others."""
+    if top and (stated := re.fullmatch(r'"?sep=([\t|;,])"?', top[0])):  # Excel's own hint
+        separator, top = stated[1], ["", *top[1:]]
+    else:
+        separator = _separator(top, ending_of(path.name) == ".csv", is_header)
+    quotes = "text" if separator == "|||" else options.quotes or ("syntax" if separator in _ALWAYS_QUOTING else None)
+    lines = chain(top, rest)
+    for number, line in enumerate(lines, start=1):
+        if quotes != "text" and (line.startswith('"') or separator + '"' in line or quotes):
+            whole_file = read_lines(path, options.encoding) if path.is_file() and not quotes else iter(top)
+            quotes = quotes or _meaning_of_quotes(whole_file, separator) or "unknown"
+            if quotes == "syntax":
+                yield from _quoted_rows(chain([line], lines), number, separator, name_of(path))
+                return
+            if quotes == "unknown" and any(map(_QUOTED_CELL.fullmatch, line.split(separator))):
+                raise UserError(
+                    f"{name_of(path)}, line {number}: a cell is in quotation marks; pass --quotes syntax if a "
+                    "spreadsheet added them, or --quotes text if they belong to the sentence"
+                )
+        yield number, line.split(separator)
+
+
+def _separator(top: list[str], is_csv: bool, is_header: Callable[[list[str]], object]) -> str:
+    """The one that splits most rows alike. Among near equals, the one that shows a header."""
+    counts, headed, rows_with_text = {}, set(), sum(1 for line in top if line.strip())
+    for separator in _SEPARATORS:
+        rows = [cells for cells in _tried_rows(top, separator) if len(cells) > 1 and any(map(str.strip, cells))]
+        if any(map(is_header, rows[:HEADER_SEARCH_ROWS])):
+            headed.add(separator)
+        is_sure = separator in headed or separator == "\t"
+        counts[separator] = len(rows) if is_sure else max(Counter(map(len, rows)).values(), default=0)
+        # Prose has commas too.
+        if separator == "," and not (is_sure or is_csv) and counts[","] < max(3, 0.9 * rows_with_text):
+            counts[","] = 0
+    best = max(counts.values())
+    contenders = [one for one in _SEPARATORS if counts[one] >= best * (0.5 if one in headed or one == "\t" else 0.8)]
+    chosen = min(contenders, key=lambda separator: separator not in headed)
+    return chosen if chosen in headed or 3 * counts[chosen] >= rows_with_text - 2 else "\t"
+
+
+def _tried_rows(lines: list[str], separator: str) -> Iterator[list[str]]:
+    """Without those that the separator would cut inside quotation marks."""
+    if separator not in _ALWAYS_QUOTING:
+        yield from ([cell.strip('"') for cell in line.split(separator)] for line in lines)
+        return
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    while reader.line_num < len(lines):
+        with suppress(csv.Error):
+            cells = next(reader)
+            if sum(cell.count('"') % 2 for cell in cells) < 2:
+                yield cells
+
+
+def _meaning_of_quotes(lines: Iterator[str], separator: str) -> str | None:
+    """A spreadsheet doubles the marks in a cell, and quotes each cell that has one. A script leaves them alone."""
+    plain = f'[^"{re.escape(separator)}]*'
+    cell = re.compile(f"{_QUOTED_CELL.pattern}(?![^{re.escape(separator)}])|{plain}")
+    whole_row = re.compile(f"(?:{cell.pattern})(?:{re.escape(separator)}(?:{cell.pattern}))*")
+    unclosed = re.compile(f'(?:(?:{cell.pattern}){re.escape(separator)})*"[^"]*(?:""[^"]*)*')
+    signs, rows = Counter[str](), 0
+    for line in lines:
+        rows += separator in line and any(map(str.isalpha, line))
+        if '"' not in line:
+            continue
+        parts = [line]
+        while len(parts) < _MAX_LINES_IN_CELL and unclosed.fullmatch("\n".join(parts)):
+            if (following := next(lines, None)) is None:
+                break
+            parts.append(following)
+        row, widths = "\n".join(parts), {part.count(separator) for part in parts}
+        cells = [one for one in cell.findall(row) if one] if whole_row.fullmatch(row) else []
+        # A speech that runs over several rows looks like one cell with line breaks.
+        if (len(parts) > 1 and len(widths) == 1) or not cells or (separator in row and cells == [row]):
+            signs["text"] += 1
+        elif any(re.search(f'["\n{re.escape(separator)}]', one[1:-1]) for one in cells if one[0] == '"'):
+            signs["syntax"] += 1
+        elif separator in row and all(one[0] == '"' for one in cells if any(map(str.isalpha, one))):
+            signs["all quoted"] += 1
+        if signs.total() >= _TOP_ROWS:
+            break
+    if signs["text"]:
+        return "text" if signs["text"] >= 4 * signs["syntax"] else None
+    return "syntax" if signs["syntax"] or signs["all quoted"] >= max(2, 0.9 * rows) else None
+
+
+def _quoted_rows(lines: Iterable[str], first: int, separator: str, name: str) -> Iterator[Cells]:
+    ended = (line.replace("\r", " ") + "\n" for line in lines)
+    reader, number = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True), first
+    try:
+        for cells in reader:
+            yield number, cells
+            number = first + reader.line_num
+    except csv.Error as error:
+        raise UserError(
+            f"{name}, line {number}: broken quotation marks ({str(error).encode('unicode_escape').decode()}); "
+            "mend them, or pass --quotes text if no cell is quoted"
+        ) from None

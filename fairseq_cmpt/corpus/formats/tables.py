@@ -1,0 +1,77 @@
+"""The one reader of tables, for corpora and NLI alike: separated text, JSON and workbooks, as rows of cells."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from fairseq_cmpt.catalogues.formats import ending_of
+from fairseq_cmpt.corpus.formats.base import ReadOptions, one_segment
+from fairseq_cmpt.corpus.formats.records import is_json, read_json_file, read_json_lines
+from fairseq_cmpt.corpus.formats.separated import HEADER_SEARCH_ROWS, Cells, read_separated, take_top
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.lines import name_of, read_lines
+
+
+class Table:
+    """`top` has its first rows to look at, without the blank ones. `body` goes through it once."""
+
+    def __init__(self, file: str, rows: Iterator[Cells], sheet: str | None = None, has_keys: bool = False) -> None:
+        self.sheet, self.place = sheet, f"{file}, sheet {sheet}" if sheet else file
+        self.has_keys = has_keys  # its first row, at line 0, is JSON's keys
+        self._first, self._rest = take_top(rows, lambda row: any(map(str.strip, row[1]))), rows
+        self.top = [(line, list(map(one_segment, cells))) for line, cells in self._first if any(map(str.strip, cells))]
+
+    def find_header(self, is_header: Callable[[list[str]], object]) -> int | None:
+        """Its place in `top`. Whatever is above it is a title."""
+        candidates = self.top[: 1 if self.has_keys else HEADER_SEARCH_ROWS]
+        return next((place for place, (_, cells) in enumerate(candidates) if is_header(cells)), None)
+
+    def body(self, after_line: int, width: int, columns: Sequence[int], remedy: str = "") -> Iterator[Cells]:
+        """The chosen cells of each row, blank ones too. A row may lack cells to the right of them."""
+        needed = max(columns) + 1
+        header = next((cells for line, cells in self._first if line == after_line and not self.has_keys), None)
+        for line, cells in chain(self._first, self._rest):
+            if line <= after_line or cells == header:  # files that were joined repeat it
+                continue
+            if not needed <= len(cells) <= width:
+                is_blank = not any(map(str.strip, cells))
+                if is_blank or self.sheet is not None:
+                    cells = cells + [""] * (needed - len(cells))
+                elif len(cells) == 1 and cells[0].startswith("#"):
+                    continue
+                elif len(cells) < needed or any(map(str.strip, cells[width:])):
+                    raise UserError(
+                        f"{self.place}, line {line}: {len(cells)} columns, but the table has {width}; give the row "
+                        f"every column, and put quotation marks around a cell with a separator or a line break{remedy}"
+                    )
+            yield line, [text if (text := cells[n].strip()).isprintable() else one_segment(text) for n in columns]
+
+
+def read_tables(path: Path, options: ReadOptions, is_header: Callable[[list[str]], object]) -> list[Table]:
+    """A workbook has a table on each sheet, and any other file has one. The header helps to tell the separator."""
+    name, ending = name_of(path), ending_of(path.name)
+    if ending in (".xlsx", ".xlsm"):
+        from fairseq_cmpt.corpus.formats.workbooks import read_sheets
+
+        sheets = read_sheets(path)
+        return [Table(name, iter(rows), title if len(sheets) > 1 else "") for title, rows in sheets.items()]
+    if ending == ".json" and (found := read_json_file(path, options.encoding)):
+        return [Table(name, found[0], has_keys=found[1])]
+    lines = read_lines(path, options.encoding)
+    top = take_top(lines, str.strip)
+    if ending in (".json", ".jsonl", ".ndjson") or is_json(top):
+        rows, has_keys = read_json_lines(chain(top, lines), name)
+        return [Table(name, rows, has_keys=has_keys)]
+    return [Table(name, read_separated(path, top, lines, options, is_header))]
+
+
+def column_named(name: str, headings: Sequence[str]) -> int | None:
+    """Case, spaces and underscores do not matter. A nested JSON key may go by its last part."""
+    bare, wanted = list(map(_bare, headings)), _bare(name)
+    places = [place for place, heading in enumerate(bare) if heading == wanted]
+    return next(iter(places or [place for place, heading in enumerate(bare) if heading.endswith("." + wanted)]), None)
+
+
+def _bare(heading: str) -> str:
+    return re.sub(r'[\s_"-]', "", heading).casefold()

@@ -1,0 +1,72 @@
+"""Excel's workbooks, through openpyxl."""
+
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from openpyxl import load_workbook
+from openpyxl.cell.cell import ERROR_CODES
+from openpyxl.utils.escape import unescape
+
+from fairseq_cmpt.corpus.formats.separated import Cells
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS, binary_kind, open_bytes, refuse_expansion
+
+_MAX_BYTES = 500_000_000  # after unpacking; a workbook is held in memory
+_MAX_ROWS, _MAX_COLUMNS = 1 << 20, 1000
+
+
+def read_sheets(path: Path) -> dict[str, list[Cells]]:
+    """The visible sheets that have text, by their titles. A formula gives the value that was last saved."""
+    status = path.stat()
+    return _sheets(path, status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=8)  # a corpus is read in several passes, and a workbook is slow to parse
+def _sheets(path: Path, modified: int, size: int) -> dict[str, list[Cells]]:
+    with open_bytes(path) as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of styles and extensions that openpyxl lacks
+        try:
+            if not (start := stream.read(512)).startswith(b"PK"):
+                kind = binary_kind(start) or "text or damaged; give it its right ending, such as .csv"
+                raise UserError(f"{path} is no workbook, but {kind}")
+            unpacked = sum(member.file_size for member in ZipFile(stream).infolist())
+            refuse_expansion(path, size, unpacked)
+            if unpacked > _MAX_BYTES:
+                raise UserError(f"{path} unpacks to over {_MAX_BYTES // 10**6} MB; save its sheets as CSV")
+            book = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            return {sheet.title: rows for sheet in visible if (rows := list(_rows(sheet, path)))}
+        except (UserError, MemoryError):
+            raise
+        except Exception as error:  # openpyxl lets through whatever its parsers raise
+            raise UserError(
+                f"{path} is a damaged workbook ({type(error).__name__}); save it again, or as CSV"
+            ) from None
+
+
+def _rows(sheet: Any, path: Path) -> Iterator[Cells]:
+    """Up to the last one that has text."""
+    sheet.reset_dimensions()  # which programs often state wrongly
+    last = 0
+    for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
+        if number > _MAX_ROWS:
+            raise UserError(f"{path} has over {_MAX_ROWS:,} rows in a sheet; save it again, or as CSV")
+        cells = ["" if value is None else _text(value) for value in values[:_MAX_COLUMNS]]
+        while cells and not cells[-1]:
+            cells.pop()
+        if max(map(len, cells), default=0) > MAX_LINE_CHARACTERS:
+            raise UserError(f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters; split it")
+        if cells:
+            yield from ((blank, []) for blank in range(last + 1, number))
+            yield (last := number), cells
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        text = "" if value in ERROR_CODES else unescape(value).replace("\0", "")
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if "_x" in value else text
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

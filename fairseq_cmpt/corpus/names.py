@@ -1,0 +1,139 @@
+"""What the name of a file says: its split, its languages and its format."""
+
+import re
+from collections.abc import Collection
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS
+from fairseq_cmpt.corpus.formats.headings import language_called
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import CODE, Direction, find_language, is_known_language, split_codes
+
+NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
+CONLLU = ".conllu"
+ROLES = {"src": 0, "source": 0, "tgt": 1, "trg": 1, "target": 1, "ref": 1}
+
+_SPLITS = {
+    "train": re.compile("train(ing|set)?"),
+    "valid": re.compile("(news|wmt)?(val|valid|validation|dev)(set)?"),
+    "test": re.compile("(news|wmt|dev)?(test|tst)(ing|set)?"),
+}
+_TREEBANK = re.compile(rf"(?P<language>[a-z]+)_.+-ud-\w+|.+\.(?P<last>{CODE})")
+_ROLE_IN_STEM = re.compile(r"[-_.](src|source|tgt|trg|target|ref([-_.]?[a-z])?)$")
+# CLDR knows each as a language, but on a disk it is something else, unless the user names it as one.
+_FILE_ENDINGS = {"sh", "ts", "bak", "bin", "new", "tok", "man", "mak", "chk", "run", "sum", "alt", "sid", "und", "mul"}
+_NOT_TEXT_WORDS = re.compile(
+    r"readme|licen[cs]e|changelog|notes?|results?|logs?|stats|statistics|scores?|metadata|metrics|config|info|"
+    r"predictions?|outputs?|hyps?|hypotheses|report"
+)
+
+
+class FileName(NamedTuple):
+    path: Path
+    stem: str  # without the side's language and the ending, so that both sides have the same
+    ending: str  # of its format; that of a plain file such as train.zh is .txt
+    pair: Direction | None
+    side: str | None  # the word that would be its language, if it holds one side
+
+    @property
+    def is_about_the_corpus(self) -> bool:
+        """Like `README.txt`, `test_results.csv` and `test.hyp.zh`."""
+        words = re.findall("[a-z]+", self.stem)
+        is_output = bool({"hyp", "out", "sys", "pred"} & set(self.stem.split(".")[1:]))
+        is_note = not self.pair and (self.side is None or "readme" in words)
+        return is_output or (is_note and any(map(_NOT_TEXT_WORDS.fullmatch, words)))
+
+
+def parse_name(path: Path, named: Collection[str] = ()) -> FileName:
+    """`named` are the codes that the user has given as languages."""
+    name = re.sub(r"(?i)\.gz$", "", path.name)
+    base, dot, written = name.rpartition(".")
+    if not dot:
+        return FileName(path, name.lower(), "", None, None)
+    codes = split_codes(written)
+    last = codes[0] if len(codes) == 1 else written.lower()
+    if "." + last == CONLLU:
+        treebank = _TREEBANK.fullmatch(base.lower())
+        return FileName(path, base.lower(), CONLLU, None, treebank and (treebank["language"] or treebank["last"]))
+    pair, ending = pair_in(base, {*named, last}), "." + last
+    is_format = ending in FORMATS or ending in SIDE_FORMATS
+    if (pair and last in pair and not is_format) or (last == "ts" and (last in named or last in (pair or ()))):
+        return FileName(path, _without_role(base), ".txt", pair, last)
+    pair = pair_in(base, named)
+    if ending in SIDE_FORMATS or split_of_word(last):  # like story-en.txt and eng_Latn.dev
+        stem, side = _take_side(base, pair, named)
+        if side:
+            own = ending if is_format else ".txt"
+            return FileName(path, _without_role(stem) + ending * (not is_format), own, pair, side)
+    if is_format:
+        return FileName(path, base.lower(), ending, pair, None)
+    return FileName(path, _without_role(base), ".txt", pair, last)
+
+
+def pair_in(text: str, named: Collection[str] = ()) -> Direction | None:
+    """As in `train.bo-zh`, `opus.en-zh-dev` and `corpus_en_zh-CN`."""
+    first, *others = text.split(".")
+    for part in reversed([first, *others]):
+        codes = split_codes(part)
+        if len(codes) == 2 and codes[0] != codes[1] and all(re.fullmatch(CODE, code) for code in codes):
+            # Between dots, codes are the user's own.
+            are_codes = all(re.fullmatch("[a-z][a-z0-9]{0,2}(_.+)?", c) and not split_of_word(c) for c in codes)
+            if part in others and (are_codes or any(code in named for code in codes)):
+                return codes[0], codes[1]
+        languages = [language_of(word, named) for word in split_codes(part, "[-_ ]")]
+        for one, other in pairwise(languages):
+            if one and other and one != other:
+                return one, other
+    return None
+
+
+def language_of(word: str, named: Collection[str]) -> str | None:
+    """The code that a word of a name stands for, if it surely is a language. `xx` is the usual stand-in for one."""
+    if word in named or word == "xx" or (word not in _FILE_ENDINGS and is_known_language(word)):
+        return word
+    return language_called(word)
+
+
+def split_of(name: FileName) -> str | None:
+    """A part between dots that names a split counts before a word in a longer part, as in `dev-tools.train`."""
+    parts = [part.strip("0123456789") for part in name.stem.split(".")]
+    for words in (parts, re.findall("[a-z]+", name.stem)):
+        splits = list(dict.fromkeys(filter(None, map(split_of_word, words))))
+        if len(splits) > 1 and "train" in splits:
+            raise UserError(
+                f"{name.path} is named for both {splits[0]} and {splits[1]}; "
+                "put the right one alone between dots, as in dev-tools.train.bo-zh.zh"
+            )
+        if splits:
+            return splits[0]
+    return None
+
+
+def split_of_word(word: str) -> str | None:
+    return next((split for split, words in _SPLITS.items() if words.fullmatch(word)), None)
+
+
+def is_named_as_corpus_text(path: Path, languages: Collection[str]) -> bool:
+    """Like `test.zh` or `train.bo-zh.zh`, and unlike `test.hyp` or `test.hyp.zh`."""
+    stem, _, ending = path.name.lower().removesuffix(".gz").rpartition(".")
+    words = re.findall("[a-z]+", stem)
+    return ending in languages and any(map(split_of_word, words)) and not {"hyp", "out"} & set(words)
+
+
+def _take_side(base: str, pair: Direction | None, named: Collection[str]) -> tuple[str, str | None]:
+    """The name without the language at its end or its start, and that language."""
+    words = split_codes(base, "[-_. ]")
+    is_whole = (last_part := split_codes(base.rpartition(".")[2]))[0] in (*named, *(pair or ())) and len(last_part) == 1
+    for place, word in [(-1, last_part[0])] * is_whole + [(-1, words[-1]), (0, words[0])]:
+        language = word if word in ROLES or (is_whole and word == last_part[0]) else language_of(word, named)
+        rest = base[: -len(word)] if place else base[len(word) :]
+        if language and (not pair or (pair_in(rest, named) and (word in ROLES or find_language(language, pair)))):
+            return rest.strip("-_. "), language
+    return base, None
+
+
+def _without_role(stem: str) -> str:
+    """WMT names the sides like `newstest2019-enzh-src.en` and `wmttest2022.en-zh.ref.A.zh`."""
+    return _ROLE_IN_STEM.sub("", stem.lower())

@@ -1,0 +1,89 @@
+"""One text of a corpus, and what a first reading of it shows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from fairseq_cmpt.annotation.words import read_conllu
+from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS
+from fairseq_cmpt.corpus.formats.base import Languages, Notes, ReadOptions, Row, Rows
+from fairseq_cmpt.corpus.names import CONLLU
+from fairseq_cmpt.support.tables import one_line
+from fairseq_cmpt.text.lines import common_length, count_aligned_lines
+
+_SURVEYED_ROWS = 500
+_SHOWN_CHARACTERS = 60
+
+
+class Survey(NamedTuple):
+    size: int  # in rows
+    first_rows: list[Row]
+    notes: Notes
+
+    @property
+    def remarks(self) -> list[str]:
+        return [f"{note}: {number:,}" if number else note for note, number in self.notes.items()]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Text in `languages`: a file for each, or one file that holds both, or CoNLL-U."""
+
+    split: str
+    languages: Languages  # by the codes that the whole corpus uses
+    paths: tuple[Path, ...]
+    ending: str  # of its format
+    options: ReadOptions
+    own_codes: Languages = ()  # for a file that holds both: the codes to look for in it
+
+    def __str__(self) -> str:
+        return str(self.paths[0])
+
+    @property
+    def corpus(self) -> str:
+        return self.paths[0].absolute().parent.name
+
+    @property
+    def is_annotated(self) -> bool:
+        return self.ending == CONLLU
+
+    @property
+    def is_synthetic(self) -> bool:
+        """A model wrote it, as the word in its name or its folder's says, so it is never scored on."""
+        return self.corpus.lower() == "synthetic" or "synthetic" in re.findall("[a-z]+", self.paths[0].name.lower())
+
+    def rows(self, notes: Notes | None = None) -> Rows:
+        path, encoding = self.paths[0], self.options.encoding
+        if self.is_annotated:
+            return ((sentence.line, (sentence.text,)) for sentence in read_conllu(path, encoding))
+        if self.own_codes:
+            return FORMATS[self.ending].rows(path, self.own_codes, self.options, Notes() if notes is None else notes)
+        return zip(count(1), zip(*self._sides(), strict=False))
+
+    def survey(self) -> Survey:
+        """Reads it all, and so finds damage before any slow work starts."""
+        rows = self.rows(notes := Notes())
+        first_rows = [row for _, row in islice(rows, _SURVEYED_ROWS)]
+        if self.own_codes or self.is_annotated:
+            size = len(first_rows) + sum(1 for _ in rows)
+        elif self.ending == ".txt":
+            size = count_aligned_lines(self.paths, self.options.encoding)
+        else:
+            size = common_length(self.paths, [(length := sum(1 for _ in side), length) for side in self._sides()])
+        return Survey(size, first_rows, notes)
+
+    def describe(self, survey: Survey) -> str:
+        """What is taken from it, with an example."""
+        files = " and ".join([str(self), *(path.name for path in self.paths[1:])])
+        unit = ("line", "pair")[len(self.languages) - 1] + "s" * (survey.size != 1)
+        lines = [f"{files}: " + "; ".join([f"{survey.size:,} {self.split} {unit}", *survey.remarks])]
+        if row := next((row for row in survey.first_rows if all(map(str.strip, row))), None):
+            shown = (one_line(text[:_SHOWN_CHARACTERS]) + "…" * (len(text) > _SHOWN_CHARACTERS) for text in row)
+            lines += [f"  {language}: {text}" for language, text in zip(self.languages, shown, strict=True)]
+        return "\n".join(lines)
+
+    def _sides(self) -> list[Iterator[str]]:
+        return [SIDE_FORMATS[self.ending](path, self.options.encoding) for path in self.paths]
