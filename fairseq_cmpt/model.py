@@ -8,7 +8,9 @@ from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
+from fairseq_cmpt.documents.files import translate_file
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import protecting
 from fairseq_cmpt.text.lines import as_line
 from fairseq_cmpt.text.masks import MASK
 from fairseq_cmpt.translation.loading import Loaded
@@ -90,6 +92,25 @@ class Model:
                     results.append(ranks)
                     to_check.add(len(results), line, ranks[0])
         return results
+
+    def translate_file(
+        self,
+        path: str | os.PathLike[str],
+        output: str | os.PathLike[str],
+        to: str,
+        *,
+        source: str | None = None,
+        glossary: Pairs = None,
+        memory: Pairs = None,
+        review: str | os.PathLike[str] | None = None,
+        encoding: str = "utf-8",
+        **search: Any,
+    ) -> None:
+        """Translates a catalogue, subtitles, HTML or text, by the file's ending, as `cmpt translate --input` does."""
+        handling = Handling(source, glossary=glossary or {}, memory=memory or {})
+        options = SearchOptions(**search).checked()
+        with protecting([Path(path)]), Review(Path(review) if review else None) as to_check:
+            translate_file(self.translator, Path(path), Path(output), to, options, handling, to_check, encoding)
 
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":
         """Unit vectors: [lines, width], or [width] for a string. A blank line gets zeros."""

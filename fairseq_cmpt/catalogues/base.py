@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from babel import UnknownLocaleError
-from babel.messages.plurals import DEFAULT_PLURAL, get_plural
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +53,8 @@ class BrokenMarkup(ValueError):
 
 def plural_rule(language: str) -> tuple[int, str]:
     """The number of a language's plural forms, and gettext's expression that chooses one."""
+    from babel.messages.plurals import DEFAULT_PLURAL, get_plural
+
     try:
         rule = get_plural(language.replace("-", "_").split("_")[0])
     except (UnknownLocaleError, ValueError):

@@ -4,25 +4,25 @@ import gzip
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 
 from fairseq_cmpt.catalogues.base import Catalogue
-from fairseq_cmpt.catalogues.po import PoCatalogue
-from fairseq_cmpt.catalogues.qt import QtCatalogue
-from fairseq_cmpt.catalogues.xliff import XliffCatalogue
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of, open_bytes
 
 MAX_BYTES = 64_000_000  # after unpacking; a catalogue is held in memory
 
+
+def _on_demand(kind: str) -> Callable[[bytes, str], Catalogue]:
+    """Translating plain lines should not wait for the formats' libraries."""
+    return lambda content, name: resolve_name(f"fairseq_cmpt.catalogues.{kind}")(content, name)
+
+
 # Each takes the file's bytes and its name, and finds its encoding in the file.
-CATALOGUES: dict[str, Callable[[bytes, str], Catalogue]] = {
-    ".po": PoCatalogue,
-    ".pot": PoCatalogue,
-    ".ts": QtCatalogue,
-    ".xlf": XliffCatalogue,
-    ".xliff": XliffCatalogue,
-    ".sdlxliff": XliffCatalogue,
-    ".mqxliff": XliffCatalogue,
+CATALOGUES = {
+    **dict.fromkeys([".po", ".pot"], _on_demand("po:PoCatalogue")),
+    ".ts": _on_demand("qt:QtCatalogue"),
+    **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff"], _on_demand("xliff:XliffCatalogue")),
 }
 
 

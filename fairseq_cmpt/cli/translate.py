@@ -7,6 +7,7 @@ from pathlib import Path
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_input, add_model
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
+from fairseq_cmpt.documents.files import document_ending, translate_file
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
@@ -52,15 +53,19 @@ def run(args: Namespace) -> None:
         warn_of_unused(args, "without --sampling", "seed")
     if args.review and args.output and args.review.resolve() == args.output.resolve():
         raise UserError(f"--review and --output both name {args.output}; give each its own file")
-    # Counting a file first finds its damage before anything is written. A pipe can be read only once.
-    total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() else None
     translator = load(args.model, args.device).translator
+    is_document = document_ending(args.input, args.output, translator.tokenizer.languages)
+    # Counting a file first finds its damage before anything is written. A pipe can be read only once.
+    total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() and not is_document else None
     for path in (args.output, args.review):
         _spare_corpus_text(path, translator.card.tokenizer.languages)
     translator.engine.seed(args.seed)
     handling = Handling(args.source, args.raw)
     with Review(args.review) as review:
-        _translate_lines(args, translator, options, handling, review, total)
+        if is_document:
+            translate_file(translator, args.input, args.output, args.to, options, handling, review, args.encoding)
+        else:
+            _translate_lines(args, translator, options, handling, review, total)
 
 
 def _translate_lines(

@@ -1,12 +1,12 @@
 """Translates a document on disk into another."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from fairseq_cmpt.catalogues.base import Catalogue
 from fairseq_cmpt.catalogues.formats import CATALOGUES, ending_of, read_catalogue, read_whole
-from fairseq_cmpt.documents.base import Segment
 from fairseq_cmpt.documents.formats import ENDINGS, open_document
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
@@ -14,8 +14,11 @@ from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.languages import find_language
 from fairseq_cmpt.text.lines import STANDARD_INPUT, encoding_of, name_of
 from fairseq_cmpt.translation.results import Handling, Result
+from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
+
+logger = logging.getLogger(__name__)
 
 
 def document_ending(source: Path, output: Path | None, languages: Sequence[str]) -> str | None:
@@ -31,10 +34,11 @@ def translate_file(
     to: str,
     options: SearchOptions,
     handling: Handling,
+    review: Review,
     encoding: str = "utf-8",
-) -> list[tuple[Segment, Result]]:
-    """Writes `output` whole or not at all, and returns what was translated. Without `output`, to standard output."""
-    languages, to = translator.tokenizer.languages, translator.target_language(to)
+) -> None:
+    """Writes `output` whole or not at all. Without one, it writes to standard output."""
+    languages, to = translator.tokenizer.languages, translator.target_language(to, handling.raw)
     ending = document_ending(source, output, languages) or ".txt"
     if options.nbest > 1:
         raise UserError(f"a {ending} file has room for one translation; drop --nbest")
@@ -51,7 +55,9 @@ def translate_file(
             bar.update(len(results) - start)
         filled = document.filled(results)
         file.write(filled.text)
-    return list(zip(document.segments, filled.results, strict=True))
+    for segment, result in zip(document.segments, filled.results, strict=True):
+        review.add(*segment, result)
+    logger.info("segments translated: %s", f"{len(texts):,}")
 
 
 def _check_output(output: Path, ending: str, content: bytes) -> None:

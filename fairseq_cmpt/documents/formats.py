@@ -3,16 +3,26 @@
 from fairseq_cmpt.catalogues.formats import CATALOGUES, ending_of
 from fairseq_cmpt.documents.base import Document, PlainText
 from fairseq_cmpt.documents.catalogue import CatalogueDocument
-from fairseq_cmpt.documents.html import Html
-from fairseq_cmpt.documents.subtitles import Subtitles
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS
 
-# Each takes the file's text, its name and the target language.
+
+def _subtitles(text: str, name: str, to: str) -> Document:
+    from fairseq_cmpt.documents.subtitles import Subtitles  # on demand, as every translation asks for `ENDINGS`
+
+    return Subtitles(text, name)
+
+
+def _html(text: str, name: str, to: str) -> Document:
+    from fairseq_cmpt.documents.html import Html
+
+    return Html(text, to)
+
+
 _OF_TEXT = {
-    ".srt": lambda text, name, to: Subtitles(text, name),
-    ".html": lambda text, name, to: Html(text, to),
-    ".htm": lambda text, name, to: Html(text, to),
+    ".srt": _subtitles,
+    ".html": _html,
+    ".htm": _html,
     ".txt": lambda text, name, to: PlainText(text),
 }
 ENDINGS = (*CATALOGUES, *_OF_TEXT)

@@ -76,7 +76,7 @@ class _Api:
             raise UserError(f"{kind} format is not supported")
         documents = [Html(text, to) if kind == "html" else PlainText(text) for text in texts]
         guesses = [] if source else list(map(self._detect, documents))
-        sources = [source] * len(texts) if source else [self._languages.source_of(one, to) for one in guesses]
+        sources = [self._languages.source_of(one, to) for one in guesses] or [source] * len(texts)
         found = await self._service.translate(documents, sources, to, request.is_disconnected, alternatives + 1)
         ranked = [_ranked(one, results, alternatives + 1) for one, results in zip(documents, found, strict=True)]
         answer: dict[str, list[Any]] = {"translatedText": [best for best, *_ in ranked]}

@@ -27,8 +27,10 @@ class Guess(NamedTuple):
 
 class Languages:
     def __init__(self, card: ModelCard) -> None:
-        self._known = card.tokenizer.languages
-        self.targets = card.targets or self._known
+        self._card, self.targets = card, card.targets or card.tokenizer.languages
+        self._known = tuple(dict.fromkeys([*(card.sources or card.tokenizer.languages), *self.targets]))
+        if not self.targets:
+            raise UserError("this model names no language to translate into; import it again, or train it")
         self.sources = {*self._known, *(code for code in _ROMANISED if code[:2] in self._known)}
         self._by_script: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for language in self._known:
@@ -91,8 +93,12 @@ class Languages:
         guesses.sort(key=lambda guess: -guess.share)
         return guesses or [Guess(min(self._known, key=lambda language: language in self.targets), 0)]
 
-    def source_of(self, guesses: list[Guess], to: str) -> str:
-        """A text that is mostly in the target language may still have lines in another script."""
+    def source_of(self, guesses: list[Guess], to: str) -> str | None:
+        """None unless the model must be told, so that each line may be in another language."""
+        with suppress(UserError):
+            self._card.source_frame(to, None)
+            return None
+        # A text that is mostly in the target language may still have lines in another script.
         others = (one.language for one in guesses if _scripts(one.language) != _scripts(to) or one is guesses[0])
         return next((language for language in others if language != to), to)
 

@@ -15,7 +15,7 @@ from fairseq_cmpt.translation.translator import Translator
 
 
 class _How(NamedTuple):
-    source: str
+    source: str | None
     to: str
     is_html: bool
     nbest: int
@@ -23,7 +23,7 @@ class _How(NamedTuple):
 
 class Service:
     def __init__(
-        self, translator: Translator, options: SearchOptions, handling: Callable[[str, str], Handling]
+        self, translator: Translator, options: SearchOptions, handling: Callable[[str | None, str], Handling]
     ) -> None:
         """`handling` gives the glossary and the memory for a source and a target language."""
         self.languages = Languages(translator.card)
@@ -33,7 +33,7 @@ class Service:
     async def translate(
         self,
         documents: Sequence[Document],
-        sources: Sequence[str],
+        sources: Sequence[str | None],
         to: str,
         is_abandoned: Callable[[], Awaitable[bool]],
         nbest: int = 1,
@@ -47,8 +47,6 @@ class Service:
         return [list(islice(found[how], len(one.segments))) for how, one in zip(hows, documents, strict=True)]
 
     def _translate(self, texts: list[str], how: _How) -> list[list[Result]]:
-        if how.source == how.to:
-            return [[Result(text, 0.0)] for text in texts]
         handling = replace(self._handling(how.source, how.to), source=how.source, html=how.is_html)
         if how.nbest > 1:
             return self._translator.translate(texts, how.to, replace(self._options, nbest=how.nbest), handling)

@@ -1,0 +1,33 @@
+from types import SimpleNamespace
+
+import pytest
+
+from fairseq_cmpt.server.languages import Languages
+
+
+@pytest.fixture(scope="module")
+def languages():
+    codes = ("bo", "ug", "mn", "zh", "ja", "en", "de", "bzd", "chr")
+    return Languages(SimpleNamespace(targets=("zh",), sources=codes))
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("<b>USB</b> %(name)s ཡིག་ཆ།", "bo"),
+        ("ياخشى", "ug"),
+        ("ᠮᠣᠩᠭᠣᠯ", "mn"),
+        ("ᏣᎳᎩ", "chr"),
+        ("在 LibreOffice 中打开这个文件", "zh"),
+        ("このファイルを開きます", "ja"),
+        ("The bridge is closed today.", "en"),
+        ("Die Brücke ist heute gesperrt.", "de"),
+        ("Ye' ë̀nẽ bua'ë, ìs be' shkẽ̀nã", "bzd"),
+    ],
+)
+def test_the_script_decides_and_then_the_words(languages, text, language):
+    assert languages.detect(text)[0].language == language
+
+
+def test_text_without_letters_gets_no_confidence(languages):
+    assert languages.detect("12:30")[0].share == 0
