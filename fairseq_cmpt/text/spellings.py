@@ -27,8 +27,7 @@ _SYLLABLE_SPACES = re.compile(
 _SPACE_FOR_TSHEG = re.compile(rf"(?<={_TIBETAN}) +(?={_TIBETAN})")
 _SPACE_FOR_SHAD = re.compile("(?<=[ཀག]) |(?<=[ཀག][\u0f72\u0f7c]) ")  # no shad is written after these letters
 
-_UPPER, _LOWER = "A-ZÀ-ÖØ-ÞΆ-ΫЀ-Я", "a-zß-öø-ÿά-ώа-џ"
-_TWO_CAPITALS, _SMALL_LETTER = re.compile(f"[{_UPPER}]{{2}}"), re.compile(f"[{_LOWER}]")
+_TWO_CAPITALS = re.compile("[A-ZÀ-ÖØ-ÞΆ-ΫЀ-Я]{2}")
 _WORD = re.compile(r"(?<![^\W_])[^\W\d_]+(?:['’][^\W\d_]+)?(?![^\W_])")
 _LONGEST_ACRONYM = 4
 
@@ -77,7 +76,7 @@ def in_ordinary_case(text: str, pieces: Callable[[str], int]) -> str:
     """Lowers words that are in capitals for emphasis. The number of `pieces` tells which spelling a model knows."""
     if not _TWO_CAPITALS.search(text):
         return text
-    is_all_capitals, first = not _SMALL_LETTER.search(text), _WORD.search(text)
+    is_all_capitals, first = all(map(str.isupper, filter(str.isalpha, text))), _WORD.search(text)
 
     def lowered(match: re.Match[str]) -> str:
         word = match[0]
@@ -86,7 +85,7 @@ def in_ordinary_case(text: str, pieces: Callable[[str], int]) -> str:
         usual, name = word.lower(), word.capitalize()
         if (first and first.start() == match.start()) or (pieces(name) == 1 and pieces(usual) > 2):
             usual = name
-        if pieces(usual) == 1 and (is_all_capitals or pieces(word) > 1):
+        if pieces(usual) == 1 and (is_all_capitals or pieces(word) > 3):
             return usual
         return usual if is_all_capitals and pieces(usual) < pieces(word) + (len(word) > _LONGEST_ACRONYM) else word
 

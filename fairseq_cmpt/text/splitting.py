@@ -1,7 +1,7 @@
 """Splits a text into sentences, and one that is too long for a model at the most natural breaks it has."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import regex
@@ -33,43 +33,47 @@ _SHAD = re.compile(
     re.VERBOSE,
 )
 _FINAL_PARTICLE = re.compile(r"(?:འོ|[་༌]ཏོ|([གངདནབམརལས])[་༌]\1ོ)[་༌]? ?[།༎༔]")
+_FINAL_VERB = re.compile("ཡིན|རེད|འདུག|སོང|རོགས|ཤོག")
+_NO_BEGINNINGS = tuple("-(（)）/:：,，")
 _CONNECTIVE = re.compile("དང|ནས|ལས|ཏེ|སྟེ|ཞིང|ཅིང|ཤིང|ལ|ན|ནི|ཀྱང|ཡང|པས|བས|གིས|ཀྱིས|གྱིས|ཡིས|འམ|སྐབས|མོད")
 
 
-def sentence_ends(text: str, languages: Sequence[str] = ("en",)) -> list[int]:
-    """Where each sentence but the last ends. A full stop after an abbreviation of any of `languages` ends none."""
-    ends = {*_full_stops(text, languages)} if _MAY_END_INSIDE.search(text) else set()
+def sentence_ends(text: str, languages: Sequence[str] = ("en",), doubtful: bool = True) -> list[int]:
+    """Where each sentence but the last ends. A full stop after an abbreviation of any of `languages` ends none.
+
+    A shad ends a clause as often as a sentence. Without `doubtful`, it counts only where the word before it tells.
+    """
+    ends = set(_full_stops(text, languages)) if _MAY_END_INSIDE.search(text) else set()
     if _SHAD_INSIDE.search(text):
-        ends.update(_shads(text))
-    return sorted(ends - {len(text.rstrip())})
+        ends.update(_shads(text, doubtful))
+    return sorted(ends - {len(text.rstrip())}) if ends else []
 
 
-def _full_stops(text: str, languages: Sequence[str]) -> list[int]:
+def _full_stops(text: str, languages: Sequence[str]) -> Iterator[int]:
     from sentencex import get_sentence_boundaries
 
-    plain = text.translate(_WITHOUT_QUOTES).encode(errors="replace").decode()
-    by_language = (get_sentence_boundaries(language, plain)[:-1] for language in languages)
-    stops = set.intersection(
-        *({one["start_index"] + len(one["text"].rstrip()) for one in found} for found in by_language)
-    )
-    ends = []
+    plain = text.translate(_WITHOUT_QUOTES)
+    found = (get_sentence_boundaries(language, plain)[:-1] for language in languages)
+    stops = set.intersection(*({one["start_index"] + len(one["text"].rstrip()) for one in of} for of in found))
+    # Where sentences begin with capitals, a small letter shows an unlisted abbreviation, or the like of "Why?" he said.
+    has_capitals = not next(filter(str.isalpha, text), "").islower()
     for stop in stops:
         end = closing.end() if (closing := _CLOSING.match(text, stop)) else stop
-        # "Why?" he asked.
-        if not (end > stop and plain[end : end + 4].lstrip()[:1].islower()):
-            ends.append(end)
-    return ends
+        if not (has_capitals and plain[end : end + 4].lstrip()[:1].islower()):
+            yield end
 
 
-def _shads(text: str) -> list[int]:
-    """A shad ends a clause as often as a sentence. Classical Tibetan tells which by its final particles."""
-    shads = list(_SHAD.finditer(text))
-    finals = {final.end() for final in _FINAL_PARTICLE.finditer(text)}
-    if finals:
-        shads = [shad for shad in shads if shad.end(2) in finals]
+def _shads(text: str, doubtful: bool) -> list[int]:
+    shads = [shad for shad in _SHAD.finditer(text) if not text.startswith(_NO_BEGINNINGS, shad.end())]
+    if finals := {final.end() for final in _FINAL_PARTICLE.finditer(text)}:  # classical text has one for each sentence
+        shads = [shad for shad in shads if shad.end(2) in finals or _FINAL_VERB.fullmatch(shad[1])]
     elif _is_verse(text):
         return []
-    return [shad.start() + len(shad[0].rstrip()) for shad in shads if not _CONNECTIVE.fullmatch(shad[1])]
+    elif doubtful:
+        shads = [shad for shad in shads if not _CONNECTIVE.fullmatch(shad[1])]
+    else:
+        shads = [shad for shad in shads if _FINAL_VERB.fullmatch(shad[1])]
+    return [shad.start() + len(shad[0].rstrip()) for shad in shads]
 
 
 def _is_verse(text: str) -> bool:

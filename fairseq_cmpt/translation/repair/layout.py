@@ -25,6 +25,7 @@ _LATIN_STOPS = str.maketrans("。！？", ".!?")
 _FOREIGN = re.compile(r"[kKuU]*[uU][kKuUm]*|t(?:[tm ]*[tm])?")
 _WORD = re.compile(r"([sStTuUkK])(?:\1|m)*")
 _BETWEEN_MARKS = re.compile(rf"[^\s{MARKS}]+(?: [^\s{MARKS}]+)*")
+_SHORT = 160  # characters
 _HAN = re.compile("[\u3040-\u9fff]")
 
 
@@ -47,13 +48,14 @@ class Layout:
         self.glossary = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
         self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
 
-    def parts(self, text: str, marked: Marked) -> list[Part]:
+    def parts(self, text: str, marked: Marked, by_clauses: bool = False) -> list[Part]:
+        """Clauses that may be sentences stay together in a short text, unless `by_clauses`."""
         if approved := self._approved(text, marked):
             return approved
         parts: list[Part] = []
         breaks = [found.start() for found in MARK.finditer(text) if marked.hidden[found[0]].role is Role.BREAK]
         for start, end in pairwise([-1, *breaks, len(text)]):
-            parts += self._block(text[start + 1 : end], marked)
+            parts += self._block(text[start + 1 : end], marked, by_clauses or len(text) > _SHORT)
             parts.append(text[end : end + 1])
         return [part for part in parts if part != ""]
 
@@ -73,7 +75,7 @@ class Layout:
                 doubts += result.doubts
         return joined(translations, "")._replace(text="".join(text), doubts=tuple(doubts))
 
-    def _block(self, text: str, marked: Marked) -> Iterator[Part]:
+    def _block(self, text: str, marked: Marked, by_clauses: bool) -> Iterator[Part]:
         if approved := self._approved(text, marked):
             yield from approved
             return
@@ -85,7 +87,8 @@ class Layout:
         core = text[start:].rstrip()
         yield text[:start].translate(_WITHOUT_INVISIBLE)
         # A mark may be a word, or stand for a space.
-        ends = sentence_ends(MARK.sub(lambda mark: _for_splitting(mark[0], marked), core), self._abbreviating)
+        plain = MARK.sub(lambda mark: _for_splitting(mark[0], marked), core) if marked.hidden else core
+        ends = sentence_ends(plain, self._abbreviating, doubtful=by_clauses or bool(self.memory))
         for first, end in pairwise([0, *ends, len(core)]):
             sentence = core[first:end].lstrip()
             if first:
@@ -187,7 +190,7 @@ class Layout:
         return text.rstrip(text[-1] + " "), stop.translate(_LATIN_STOPS) if self.target.separator else stop
 
     def _with_slots(self, text: str, marked: Marked) -> Sentence:
-        """A term, or a short element, is first shown as its words, so that the model can fit it into the sentence."""
+        """A term, a short element or a placeholder that the model knows is first shown as it is, for its context."""
         if not (marked.hidden or self.glossary):
             return Sentence(text, marked, self.target)
         shown, slots = "", []
@@ -197,6 +200,9 @@ class Layout:
                 words = self.repertoire.speller.respell(hidden.words)
                 slots.append(Slot(len(shown), len(shown + words), piece, "span", hidden.inner.strip(" .。།")))
                 piece = words
+            elif hidden and hidden.role is Role.WORD and not hidden.inner and self.repertoire.knows_span(hidden.text):
+                slots.append(Slot(len(shown), len(shown + hidden.text), piece, "span", hidden.text))
+                piece = hidden.text
             elif self.glossary and not hidden:
                 for start, end, term in self.glossary.find(piece):
                     mark = marked.mark(_escaped(term, marked))

@@ -11,6 +11,7 @@ from itertools import islice
 from statistics import fmean
 
 from fairseq_cmpt.text.loops import without_loops
+from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import MARKS, Marked
 from fairseq_cmpt.translation.repair.sentence import Draft, Sentence, Slot, join_words
@@ -22,7 +23,9 @@ Attempt = tuple[Sentence, Draft]
 
 _UNSURE = -0.5  # a mean log-probability
 _LOST = -0.7  # below this, a second search of a long sentence mends little
+_SURE_OF_CLAUSES = -0.6
 _SHORT = 60  # characters
+_CLAUSE_END = re.compile(rf"[,.:;!?，。：；！？،؟᠂᠃](?=\W*[\w{MARKS}])")
 _LETTER = re.compile(r"[^\W\d_]")
 UNTRANSLATED = Doubt("empty", "got no translation, and was copied", Severity.FAULT)
 
@@ -60,15 +63,21 @@ class Repairer:
             doubts = sorted(dict.fromkeys(doubts), key=lambda doubt: -doubt.severity)
         return Result(marked.restore(result.text), score, tuple(doubts), result.piece_scores)
 
-    def _texts(self, texts: Sequence[tuple[str, Marked]], nbest: int) -> list[list[Result]]:
-        laid_out = [self.layout.parts(text, marked) for text, marked in texts]
+    def _texts(self, texts: Sequence[tuple[str, Marked]], nbest: int, by_clauses: bool = False) -> list[list[Result]]:
+        laid_out = [self.layout.parts(text, marked, by_clauses) for text, marked in texts]
         sentences = [[part for part in parts if isinstance(part, Sentence)] for parts in laid_out]
         found = iter(self._sentences([one for of_text in sentences for one in of_text], nbest))
-        results = []
+        results, incomplete = list[list[Result]](), []
         for parts, of_text in zip(laid_out, sentences, strict=True):
             ranks = list(islice(found, len(of_text)))
+            if not by_clauses and any(map(_may_lack_a_clause, of_text, ranks)):
+                incomplete.append(len(results))
             count = min(map(len, ranks), default=nbest)
             results.append([self.layout.join(parts, [ranked[rank] for ranked in ranks]) for rank in range(count)])
+        if incomplete:
+            again = self._texts([texts[place] for place in incomplete], nbest, by_clauses=True)
+            for place, ranks in zip(incomplete, again, strict=True):
+                results[place] = ranks
         return results
 
     def _sentences(self, sentences: list[Sentence], nbest: int) -> list[list[Result]]:
@@ -171,12 +180,19 @@ class Repairer:
             yield whole, Draft(draft.result._replace(text=text, doubts=(doubt,)), 0.9)
 
 
+def _may_lack_a_clause(sentence: Sentence, ranks: list[Result]) -> bool:
+    """A model that is sure of its translation, and has set as many clauses apart, has left none out."""
+    if "།" not in sentence.text[:-1] or not (ends := sentence_ends(sentence.text)):
+        return False
+    return ranks[0].score < _SURE_OF_CLAUSES or len(_CLAUSE_END.findall(ranks[0].text)) < len(ends)
+
+
 def _may_gain(sentence: Sentence, draft: Draft) -> bool:
     return len(sentence.text) <= _SHORT or draft.result.score > _LOST
 
 
 def _needs_pieces(sentence: Sentence, draft: Draft) -> bool:
-    return any(slot in sentence.hidden for slot in draft.missing) and _may_gain(sentence, draft)
+    return any(slot.kind == "span" for slot in draft.missing) and _may_gain(sentence, draft)
 
 
 def _finished(sentence: Sentence, draft: Draft, escapes: bool = True) -> Result:

@@ -15,6 +15,7 @@ from fairseq_cmpt.text.spellings import Speller
 from fairseq_cmpt.text.stand_ins import STAND_INS
 
 _SHARE_OF_A_SCRIPT = 0.05  # of the pieces. Less than that comes from stray names.
+_MOST_PIECES_OF_A_SPAN = 5
 _SAMPLED_PIECES = 20_000
 
 
@@ -36,6 +37,12 @@ class Repertoire:
 
     def pieces(self, text: str) -> int:
         return len(self._tokenizer.encode(text))
+
+    def knows_span(self, span: str) -> bool:
+        """True of a placeholder that was common in the model's text, which had no stand-ins."""
+        if "stand_ins" in self._tokenizer.transforms or not self.alphabet.issuperset(span) or span.isalpha():
+            return False
+        return self.pieces(span) <= min(_MOST_PIECES_OF_A_SPAN, 2 + len(span) // 2)
 
     def joins(self, pair: str) -> bool:
         """True if these two characters are often one word."""

@@ -16,6 +16,7 @@ from fairseq_cmpt.translation.results import Doubt, Result, Severity
 
 _ILL_FORMED = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ue000-\uf8ff\ufeff\ufffd-\uffff{MARKS}]+")
 _STAND_IN = re.compile(r"[%％] ?(\d)(\d*)")
+_EMPTY = 1000  # faults
 _SYNTAX = re.compile(r"[%${}<>\\]")
 _WORD_CHARACTER, _DIGIT = re.compile(r"[^\W_]"), re.compile(r"\d")
 _SPACED = r"[^\W\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff\uf900-\ufaff]"  # a character of a script with spaces
@@ -59,6 +60,10 @@ class Sentence:
         self.hidden = [slot for slot in self.hidden if slot not in self._wraps]
         numbers = find_numbers(text) if _DIGIT.search(text) else []
         self._numbers = [one for one in numbers if not any(slot.start <= one.start < slot.end for slot in visible)]
+        self._longest_first = sorted(visible, key=lambda slot: -len(slot.wanted))
+        self._plain = text  # without what the marks will stand for
+        for slot in reversed(visible):
+            self._plain = f"{self._plain[: slot.start]} {self._plain[slot.end :]}"
         self._number_slots: dict[Number, Slot] = {}
         self._stand_ins: dict[str, str] = {}
         self.shown = MARK.sub(self._show, text) if self.hidden or self._wraps else text
@@ -91,16 +96,16 @@ class Sentence:
             text, faults = unlooped, faults + 0.5
             doubts = [doubt for doubt in doubts if doubt.kind != "cut_off"]
             doubts.append(Doubt("loop", "looped, and the repeats were cut", Severity.CHECK))
-        text, invented = self._with_marks(text.strip())
-        faults += 0.25 * invented
-        if not (_WORD_CHARACTER.search(text) or MARK.search(text)):
-            return Draft(result._replace(text=""), 1000)
-
+        text = self._with_marks(text.strip())
         missing = [slot for slot in self.hidden if slot.mark not in text]
-        for slot in sorted(self.visible, key=lambda slot: -len(slot.wanted)):
+        for slot in self._longest_first:
             claimed = self._claim(slot, slot.wanted, text)
             missing += [slot] * (claimed == text)
             text = claimed
+        if (cleaned := self._without_made_up(text)) != text:
+            text, faults = cleaned, faults + 0.25
+        if not (_WORD_CHARACTER.search(text) or MARK.search(text)):
+            return Draft(result._replace(text=""), _EMPTY)
         if self._numbers or _DIGIT.search(text):
             text, lost, mended = self._check_numbers(text, doubts)
             missing, faults = missing + lost, faults + mended
@@ -156,22 +161,18 @@ class Sentence:
         self._stand_ins[stand_in] = found[0]
         return stand_in + " " * found.string[found.end() : found.end() + 1].isdecimal()
 
-    def _with_marks(self, text: str) -> tuple[str, bool]:
-        """Also removes the placeholders, tags and addresses that the model made up, and tells if it had."""
-        if self._stand_ins:
-            unused = dict(self._stand_ins)
+    def _with_marks(self, text: str) -> str:
+        unused = dict(self._stand_ins)
 
-            def marked(found: re.Match[str]) -> str:
-                is_percentage = any(number.digits == found[1] + found[2] for number in self._numbers if found[2])
-                return (
-                    unused.pop(key) + found[2] if (key := f"%{found[1]}") in unused and not is_percentage else found[0]
-                )
+        def marked(found: re.Match[str]) -> str:
+            is_percentage = found[2] and any(number.digits == found[1] + found[2] for number in self._numbers)
+            mark = None if is_percentage else unused.pop(f"%{found[1]}", None)
+            return mark + found[2] if mark else found[0]
 
-            text = _STAND_IN.sub(marked, text)
-        cleaned = self._without_made_up(text)
-        return cleaned, cleaned != text
+        return _STAND_IN.sub(marked, text) if unused else text
 
     def _without_made_up(self, text: str) -> str:
+        """Without the placeholders, tags and addresses that the source lacks."""
         if not (made_up := list(self._made_up(text))):
             return text
         for start, end in reversed(made_up):
@@ -183,11 +184,11 @@ class Sentence:
         for start, end, kind in find_spans(plain):
             span = plain[start:end]
             is_amount = span[0] in "$%" and any(number.digits == span[1:] for number in self._numbers)
-            if not (is_amount or span in self.text or (kind is Kind.SYMBOL and span[0] in "…·")):
+            if not (is_amount or span in self._plain or (kind is Kind.SYMBOL and span[0] in "…·")):
                 is_found = True
                 yield start, end
         if not is_found and self.marked.hidden:  # half a placeholder would stop the program that fills them in
-            yield from (found.span() for found in _SYNTAX.finditer(text) if found[0] not in self.text)
+            yield from (found.span() for found in _SYNTAX.finditer(text) if found[0] not in self._plain)
 
     def _claim(self, slot: Slot, words: str, text: str) -> str:
         """Puts the slot's mark in place of the words, if the text has them."""
@@ -195,8 +196,16 @@ class Sentence:
             return text
         before = rf"(?<!{_SPACED})" if _SPACED_CHARACTER.match(words) else ""
         after = r"(?!\d)" if words[-1].isdecimal() else rf"(?!{_SPACED}{{{1 if len(words) < 4 else 4}}})"
-        found = re.finditer(before + re.escape(words) + after * bool(_SPACED_CHARACTER.match(words[-1])), text, re.I)
-        place = self._nearest([match.span() for match in found], slot.start, text)
+        if (
+            words == self.text[slot.start : slot.end]
+            and slot.kind == "span"
+            and not self.marked.hidden[slot.mark].inner
+        ):
+            places = [span[:2] for span in find_spans(MARK.sub(" ", text)) if text[span.start : span.end] == words][:1]
+        else:
+            pattern = before + re.escape(words) + after * bool(_SPACED_CHARACTER.match(words[-1]))
+            places = [found.span() for found in re.finditer(pattern, text, re.IGNORECASE)]
+        place = self._nearest(places, slot.start, text)
         return text[: place[0]] + slot.mark + text[place[1] :] if place else text
 
     def _check_numbers(self, text: str, doubts: list[Doubt]) -> tuple[str, list[Slot], float]:
