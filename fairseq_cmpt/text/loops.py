@@ -3,6 +3,7 @@
 import re
 
 _REPEATS = [re.compile(r"(.)\1{2,}"), re.compile(r"(.{2,60}?)\1{2,}")]
+_ANY_REPEAT = re.compile(r"(.{1,60})\1\1")
 _LONG_REPEAT = re.compile(r"(.{61,400}?)\1+")  # slow, so it is only for a translation that never ended
 _LETTER = re.compile(r"[^\W\d_]")
 _PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~«»،؛؟་-༔᠀-᠉\u2010-\u2027\u3001-\u301f！-／：-？]+")
@@ -13,7 +14,7 @@ def without_loops(text: str, source: str, never_ended: bool = False) -> str:
     """`text` with each loop cut to one round, or to as many as something comes in a row in `source`."""
     patterns = [*_REPEATS, _LONG_REPEAT] if never_ended else _REPEATS
     padded, allowed = text + " ", 0  # the last round of a loop of words lacks its space
-    if not any(pattern.search(padded) for pattern in patterns):
+    if not (never_ended or _ANY_REPEAT.search(padded)):
         return text
     while loop := next(
         (one for form in patterns for one in form.finditer(padded) if _is_loop(one, source, allowed)), None

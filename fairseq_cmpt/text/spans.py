@@ -81,10 +81,14 @@ _PATTERNS = {
             [\ufe0e\ufe0f\u200d\p{{Emoji_Modifier}}\U000e0020-\U000e007f]*+)++
         | (?P<rule>[-=_*.~\#+·…])(?P=rule){{4,}}+""",
 }
-_MAY_HOLD_ONE = re.compile(
-    r"[\x00-\x1f#$%&/<@\[\\_`{|\x7f-\x9f¦©®\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004-\u303f\u3200-\u33ff\ue000-\uf8ff"
-    r"\U0001d000-\U0001ffff\U000f0000-\U0010ffff]|\.[a-z7]|--|   |\d{24}|([=*.~+·…])\1{4}"
+_SIGNS = (
+    r"\x00-\x1f<@\\_`|\x7f-\x9f¦©®\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004\u3012\u3013\u3020\u3030\u303d"
+    r"\u3200-\u33ff\ue000-\uf8ff\U0001d000-\U0001ffff\U000f0000-\U0010ffff"
 )
+may_hold_spans = re.compile(
+    rf"[{_SIGNS}#$%&/\[{{]|[-. \d=*~+·…](?:(?<=\.)[a-z7]|(?<=-)-|(?<= )  |\d{{23}}|[=*.~+·…]{{4}})"
+).search
+_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#A-Za-z]|/\w|\[[/a-z]|\]\(|\.[a-z7]|--|   |\d{{24}}|[#=*.~+·…]{{5}}")
 # Uyghur writes 40% as %40.
 _PERCENTAGE, _ARABIC = re.compile(r"%\d\d"), re.compile("[\u0620-\u06d5]")
 _UNNUMBERED = re.compile(r"%(?![0-9]+\$|[(\[%<]|L?[0-9]+$|[A-Z]\w\w|\w+%)|\{(?:[:!][^{}]*)?\}")
@@ -92,9 +96,9 @@ _UNNUMBERED = re.compile(r"%(?![0-9]+\$|[(\[%<]|L?[0-9]+$|[A-Z]\w\w|\w+%)|\{(?:[
 
 def find_spans(text: str) -> Iterator[Span]:
     """The protected spans of `text`, in order."""
-    if _MAY_HOLD_ONE.search(text):
+    if may_hold_spans(text):
         is_arabic = "%" in text and _ARABIC.search(text)
-        for match in _pattern().finditer(text):
+        for match in _pattern(not _MAY_NEED_ALL.search(text)).finditer(text):
             if not (is_arabic and _PERCENTAGE.fullmatch(match[0])):
                 yield Span(*match.span(), Kind(match.lastgroup))
 
@@ -105,6 +109,8 @@ def is_filled_by_position(placeholder: str) -> bool:
 
 
 @cache
-def _pattern() -> regex.Pattern[str]:
-    kinds = "|".join(f"(?P<{kind.value}>{pattern})" for kind, pattern in _PATTERNS.items())
-    return regex.compile(kinds, regex.VERBOSE | regex.VERSION1)
+def _pattern(only_placeholders: bool) -> regex.Pattern[str]:
+    """Most texts have placeholders at most, which are much quicker to look for."""
+    kinds = (Kind.BRACES, Kind.PLACEHOLDER) if only_placeholders else _PATTERNS
+    choices = "|".join(f"(?P<{kind.value}>{_PATTERNS[kind]})" for kind in kinds)
+    return regex.compile(r"(?=[%${\#])" * only_placeholders + f"(?:{choices})", regex.VERBOSE | regex.VERSION1)

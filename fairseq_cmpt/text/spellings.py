@@ -27,7 +27,8 @@ _SYLLABLE_SPACES = re.compile(
 _SPACE_FOR_TSHEG = re.compile(rf"(?<={_TIBETAN}) +(?={_TIBETAN})")
 _SPACE_FOR_SHAD = re.compile("(?<=[ཀག]) |(?<=[ཀག][\u0f72\u0f7c]) ")  # no shad is written after these letters
 
-_TWO_CAPITALS = re.compile("[A-ZÀ-ÖØ-ÞΆ-ΫЀ-Я]{2}")
+CAPITALS = "[A-ZÀ-ÖØ-ÞΆ-ΫЀ-Я]"
+_TWO_CAPITALS = re.compile(CAPITALS * 2)
 _WORD = re.compile(r"(?<![^\W_])[^\W\d_]+(?:['’][^\W\d_]+)?(?![^\W_])")
 _LONGEST_ACRONYM = 4
 
@@ -51,8 +52,9 @@ class Speller(dict[int, str]):
 
     def respell(self, text: str) -> str:
         if not text.isascii():
-            # A mark composes with its letter only once an invisible character between them is gone.
-            text = unicodedata.normalize("NFC", text.translate(self)).translate(self)
+            text = text.translate(self)
+            if not unicodedata.is_normalized("NFC", text):
+                text = unicodedata.normalize("NFC", text).translate(self)
             text = _join_syllables(text) if self._joins_syllables else text
         elif "'" in text:
             text = text.translate(self)

@@ -21,11 +21,13 @@ _SMALLER_BREAKS = [
 ]
 
 
-_MAY_END_INSIDE = re.compile(r"[.!?。！？؟۔᠃᠉।॥።။។][^.!?。！？؟۔᠃᠉।॥።။។]*?[^\W\d_]")
+_FULL_STOPS, _SHADS = ".!?。！？؟۔᠃᠉।॥።။។", "།༎༏༐༑༔"
+STOPS = _FULL_STOPS + _SHADS
+_MAY_END_INSIDE = re.compile(rf"[{_FULL_STOPS}](?![A-Za-z0-9](?<=\..))[^{_FULL_STOPS}]*?\w")
 # sentencex ends no sentence inside quotation marks, so it is not shown them.
 _WITHOUT_QUOTES = str.maketrans(dict.fromkeys(f"\"“”„«»「」『』‘’'{INVISIBLE}", " "))
 
-_SHAD_INSIDE = re.compile("[།༎༏༐༑༔].|ག ")
+_SHAD_INSIDE = re.compile(f"[{_SHADS}].|ག ")
 _SHAD = re.compile(
     r"""(?<![\u0f40-\u0fbc])([\u0f40-\u0fbc]{0,12})(?:[་༌]|[^\s།-༔\u0f40-\u0fbc])?\ ?
         (?: ([།༎༏༐༑༔])[།༎\s]* | (?:(?<=འདུག)|(?<=ཤོག))\ [།\s]* )  # no shad is written after ག

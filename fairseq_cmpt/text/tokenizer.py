@@ -182,7 +182,10 @@ class Tokenizer:
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         texts = [normalize(text, self.normalization) for text in texts] if self.normalization else list(texts)
-        segmented = self.processor.encode(texts, num_threads=-1 if len(texts) > 64 else 1)
+        # For a list, SentencePiece starts a thread, which takes longer than a few sentences do.
+        segmented = (
+            self.processor.encode(texts, num_threads=-1) if len(texts) > 64 else map(self.processor.encode, texts)
+        )
         our_ids = self._our_ids
         return [
             self._encode_with_space_marks(text)

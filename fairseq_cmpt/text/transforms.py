@@ -55,6 +55,8 @@ USUAL_TRANSFORMS = ("stand_ins", "spellings")  # of a new vocabulary
 
 def transform_source(text: str, names: Sequence[str]) -> Transformed:
     """Applies the transforms in order. `restore` undoes the last one first."""
+    if not names:
+        return Transformed(text, str)
     steps = []
     for name in names:
         steps.append(TRANSFORMS[name].apply(text))

@@ -183,19 +183,13 @@ class Translator:
         if not parts:
             yield from [Result(source.restore(""), 0.0)] * nbest
         for rank in zip(*found, strict=False):
-            results = [
-                Result(
-                    self.tokenizer.decode(one.ids),
-                    one.score,
-                    _CUT_OFF * self._is_cut(ids, one),
-                    tuple(one.piece_scores),
-                )
-                for ids, one in zip(parts, rank, strict=True)
-            ]
-            text, score, doubts, piece_scores = joined(results, sentence_separator(language))
+            result = self._result(parts[0], rank[0])
             if len(parts) > 1:
-                doubts = (too_long(self.card.config.encoder.max_positions, len(parts)), *doubts)
-            yield Result(source.restore(text), score, doubts, piece_scores)
+                result = joined(list(map(self._result, parts, rank)), sentence_separator(language))
+                doubt = too_long(self.card.config.encoder.max_positions, len(parts))
+                result = result._replace(doubts=(doubt, *result.doubts))
+            yield result if (text := source.restore(result.text)) == result.text else result._replace(text=text)
 
-    def _is_cut(self, source: list[int], translation: Candidate) -> bool:
-        return len(translation.ids) >= self._max_length(source)
+    def _result(self, source: list[int], found: Candidate) -> Result:
+        doubts = _CUT_OFF * (len(found.ids) >= self._max_length(source))
+        return Result(self.tokenizer.decode(found.ids), found.score, doubts, tuple(found.piece_scores))

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from fairseq_cmpt.text.languages import sentence_separator
-from fairseq_cmpt.text.spellings import INVISIBLE, in_ordinary_case
-from fairseq_cmpt.text.splitting import sentence_ends, split_to_fit
+from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, in_ordinary_case
+from fairseq_cmpt.text.splitting import STOPS, sentence_ends, split_to_fit
 from fairseq_cmpt.translation.glossary import Glossary
 from fairseq_cmpt.translation.memory import Memory
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
@@ -25,6 +25,7 @@ _LATIN_STOPS = str.maketrans("。！？", ".!?")
 _FOREIGN = re.compile(r"[kKuU]*[uU][kKuUm]*|t(?:[tm ]*[tm])?")
 _WORD = re.compile(r"([sStTuUkK])(?:\1|m)*")
 _BETWEEN_MARKS = re.compile(rf"[^\s{MARKS}]+(?: [^\s{MARKS}]+)*")
+_PLAIN = re.compile(rf"(?!.[.)]|.*(?:{CAPITALS}{{2}}|ག ))[^{STOPS}]*(?:[{STOPS}]|\S)")
 _SHORT = 160  # characters
 _HAN = re.compile("[\u3040-\u9fff]")
 
@@ -47,9 +48,12 @@ class Layout:
         self.target = Target(to, sentence_separator(to), repertoire.copies_stand_ins(to), repertoire.joins)
         self.glossary = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
         self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
+        self._may_be_plain = not (self.glossary or self.memory or (self.letters.shares_a_script and not source))
 
     def parts(self, text: str, marked: Marked, by_clauses: bool = False) -> list[Part]:
         """Clauses that may be sentences stay together in a short text, unless `by_clauses`."""
+        if not marked.hidden and self._is_plain(text):
+            return [Sentence(text, marked, self.target)]
         if approved := self._approved(text, marked):
             return approved
         parts: list[Part] = []
@@ -74,6 +78,21 @@ class Layout:
                 text.append(result.text)
                 doubts += result.doubts
         return joined(translations, "")._replace(text="".join(text), doubts=tuple(doubts))
+
+    def _is_plain(self, text: str) -> bool:
+        """True of most lines: one sentence, which the longer way would leave as it is."""
+        return (
+            self._may_be_plain
+            and bool(_PLAIN.fullmatch(text))
+            and (
+                text[-1] not in _FULL_STOPS
+                or (self.repertoire.knows_sentences and text[-1] in self.repertoire.alphabet)
+            )
+            and (classes := text.translate(self.letters))[0] in "sS"
+            and not classes.strip("sSm ")
+            and self.repertoire.speller.respell(text) == text
+            and self._fits(text)
+        )
 
     def _block(self, text: str, marked: Marked, by_clauses: bool) -> Iterator[Part]:
         if approved := self._approved(text, marked):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.spans import Kind, find_spans, is_filled_by_position
+from fairseq_cmpt.text.spans import Kind, find_spans, is_filled_by_position, may_hold_spans
 
 _FIRST_MARK, _MOST_MARKS = 0xF0000, 0x20000
 MARKS = "\U000f0000-\U0010ffff"
@@ -47,9 +47,10 @@ class Marked:
     """A segment with its spans hidden."""
 
     def __init__(self, segment: str, is_html: bool = False) -> None:
-        self.is_html, self.hidden = is_html, dict[str, Hidden]()
+        self.is_html = is_html
+        self.hidden: dict[str, Hidden] = {}
         self.placeholders: list[str] = []
-        self.text = self._hide(segment)
+        self.text = self._hide(segment) if may_hold_spans(segment) else segment
 
     def mark(self, text: str, role: Role = Role.WORD, keeps_order: bool = False) -> str:
         """Hides one more text."""

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import attrgetter
 from statistics import fmean
 
 from fairseq_cmpt.text.loops import without_loops
@@ -53,6 +54,8 @@ class Repairer:
         ]
 
     def _restored(self, result: Result, marked: Marked, inner: Sequence[Result]) -> Result:
+        if not (marked.hidden or result.doubts or result.score < _UNSURE):
+            return result
         doubts, score = [*result.doubts], result.score
         if inner:
             doubts += [doubt for one in inner for doubt in one.doubts]
@@ -72,8 +75,8 @@ class Repairer:
             ranks = list(islice(found, len(of_text)))
             if not by_clauses and any(map(_may_lack_a_clause, of_text, ranks)):
                 incomplete.append(len(results))
-            count = min(map(len, ranks), default=nbest)
-            results.append([self.layout.join(parts, [ranked[rank] for ranked in ranks]) for rank in range(count)])
+            by_rank = zip(*ranks, strict=False) if ranks else [()] * nbest
+            results.append([self.layout.join(parts, translations) for translations in by_rank])
         if incomplete:
             again = self._texts([texts[place] for place in incomplete], nbest, by_clauses=True)
             for place, ranks in zip(incomplete, again, strict=True):
@@ -105,7 +108,7 @@ class Repairer:
                 drafts.append(sentence.check(result))
                 if (right := right + (not drafts[-1].faults)) == nbest:
                     break
-            ranked.append(sorted(drafts, key=lambda draft: draft.faults))
+            ranked.append(sorted(drafts, key=attrgetter("faults")))
         return ranked
 
     def _with_wider_beam(self, failed: list[Attempt]) -> Iterator[Attempt | None]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from statistics import median
 
 import regex
@@ -34,11 +34,12 @@ class Repertoire:
         self.positions = card.config.encoder.max_positions
         self.copies_stand_ins = cache(self._copies_stand_ins)
         self.letters = cache(self._letters)
+        self.knows_span = lru_cache(1024)(self._knows_span)
 
     def pieces(self, text: str) -> int:
         return len(self._tokenizer.encode(text))
 
-    def knows_span(self, span: str) -> bool:
+    def _knows_span(self, span: str) -> bool:
         """True of a placeholder that was common in the model's text, which had no stand-ins."""
         if "stand_ins" in self._tokenizer.transforms or not self.alphabet.issuperset(span) or span.isalpha():
             return False

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from fairseq_cmpt.text.loops import without_loops
 from fairseq_cmpt.text.numbers import Number, find_numbers, is_named, spelled_out, unmatched
-from fairseq_cmpt.text.spans import Kind, find_spans
+from fairseq_cmpt.text.spans import Kind, find_spans, may_hold_spans
 from fairseq_cmpt.text.stand_ins import STAND_INS
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
 from fairseq_cmpt.translation.results import Doubt, Result, Severity
 
 _ILL_FORMED = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ue000-\uf8ff\ufeff\ufffd-\uffff{MARKS}]+")
+_NEEDS_A_LOOK = re.compile(r"[\d>}\ufeff\ufffd-\uffff]|\s$")
+_MARK_OR_DIGIT = re.compile(rf"[\d{MARKS}]")
 _STAND_IN = re.compile(r"[%％] ?(\d)(\d*)")
 _EMPTY = 1000  # faults
 _SYNTAX = re.compile(r"[%${}<>\\]")
@@ -52,20 +54,28 @@ class Draft(NamedTuple):
 
 
 class Sentence:
+    hidden: Sequence[Slot] = ()
+    _wraps: Sequence[Slot] = ()
+    _numbers: Sequence[Number] = ()
+    _longest_first: Sequence[Slot] = ()
+
     def __init__(self, text: str, marked: Marked, target: Target, visible: Sequence[Slot] = ()) -> None:
         """`visible` are the terms and elements that the model reads as words. Marks are shown as stand-ins."""
         self.text, self.marked, self.target, self.visible = text, marked, target, visible
-        self.hidden = [Slot(*found.span(), found[0], "span") for found in MARK.finditer(text)] if marked.hidden else []
-        self._wraps = [slot for slot in self.hidden if marked.hidden[slot.mark].role is Role.WRAP]
-        self.hidden = [slot for slot in self.hidden if slot not in self._wraps]
+        self.shown = self._plain = text  # the latter without the visible slots
+        self._stand_ins: dict[str, str] = {}
+        self._is_bare = not (visible or _MARK_OR_DIGIT.search(text))
+        if self._is_bare:
+            return
+        slots = [Slot(*found.span(), found[0], "span") for found in MARK.finditer(text)]
+        self._wraps = [slot for slot in slots if marked.hidden[slot.mark].role is Role.WRAP]
+        self.hidden = [slot for slot in slots if marked.hidden[slot.mark].role is not Role.WRAP]
         numbers = find_numbers(text) if _DIGIT.search(text) else []
         self._numbers = [one for one in numbers if not any(slot.start <= one.start < slot.end for slot in visible)]
         self._longest_first = sorted(visible, key=lambda slot: -len(slot.wanted))
-        self._plain = text  # without what the marks will stand for
         for slot in reversed(visible):
             self._plain = f"{self._plain[: slot.start]} {self._plain[slot.end :]}"
         self._number_slots: dict[Number, Slot] = {}
-        self._stand_ins: dict[str, str] = {}
         self.shown = MARK.sub(self._show, text) if self.hidden or self._wraps else text
         if self.hidden and not target.copies_stand_ins:
             self.shown = " ".join(self.shown.split())
@@ -86,6 +96,13 @@ class Sentence:
 
     def check(self, result: Result) -> Draft:
         """Reads one of the model's translations, and mends in it what needs no other search."""
+        if (
+            self._is_bare
+            and not result.doubts
+            and _is_plain(result.text)
+            and without_loops(result.text, self.text) is result.text
+        ):
+            return Draft(result, 0)
         doubts = list(result.doubts)
         text, faults = _ILL_FORMED.sub("", result.text), 0.5 * len(doubts)
         if text != result.text:
@@ -126,6 +143,8 @@ class Sentence:
 
     def finish(self, draft: Draft, escapes: bool = True) -> Result:
         """Puts back whatever is still missing, at about its place in the source."""
+        if self._is_bare and not self.marked.is_html:
+            return draft.result
         text, doubts = draft.result.text, list(draft.result.doubts)
         for slot in sorted(draft.missing):
             number = next((number for number, its in self._number_slots.items() if its == slot), None)
@@ -180,7 +199,7 @@ class Sentence:
         return self._without_made_up(text).replace("  ", " ").strip()
 
     def _made_up(self, text: str) -> Iterator[tuple[int, int]]:
-        plain, is_found = MARK.sub("\u2060", text), False
+        plain, is_found = MARK.sub("§", text), False
         for start, end, kind in find_spans(plain):
             span = plain[start:end]
             is_amount = span[0] in "$%" and any(number.digits == span[1:] for number in self._numbers)
@@ -201,10 +220,11 @@ class Sentence:
             and slot.kind == "span"
             and not self.marked.hidden[slot.mark].inner
         ):
-            places = [span[:2] for span in find_spans(MARK.sub(" ", text)) if text[span.start : span.end] == words][:1]
+            found = re.search(re.escape(words) + "(?![A-Za-z0-9_])" * words[-1].isalnum(), text)
+            places = [found.span()] if found else []
         else:
             pattern = before + re.escape(words) + after * bool(_SPACED_CHARACTER.match(words[-1]))
-            places = [found.span() for found in re.finditer(pattern, text, re.IGNORECASE)]
+            places = [one.span() for one in re.finditer(pattern, text, re.IGNORECASE)]
         place = self._nearest(places, slot.start, text)
         return text[: place[0]] + slot.mark + text[place[1] :] if place else text
 
@@ -291,6 +311,11 @@ def join_words(parts: Sequence[str], separator: str) -> str:
             text += separator or " " * all(one.isascii() or bool(MARK.match(one)) for one in pair)
         text += part
     return text
+
+
+def _is_plain(text: str) -> bool:
+    """True of most translations: words, and nothing else that needs a closer look."""
+    return text[:1].isalpha() and not (_NEEDS_A_LOOK.search(text) or may_hold_spans(text))
 
 
 def _with_affixes(number: Number, text: str) -> tuple[int, int]:

@@ -1,0 +1,178 @@
+"""What the repairs keep, gain and cost, beside the model's raw output.
+
+    python -m benchmarks.repairs MODEL CORPUS... --split valid --out FILE
+
+Each corpus is a folder with files like `test.bo-zh.bo`. The checks here share no code with the repairs.
+"""
+
+import argparse
+import re
+import time
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import fairseq_cmpt
+from fairseq_cmpt.metrics.faults import has_loop
+from fairseq_cmpt.metrics.translation import count
+from fairseq_cmpt.text.languages import sentence_separator
+from fairseq_cmpt.text.lines import read_aligned
+from fairseq_cmpt.translation.results import Handling, Result
+from fairseq_cmpt.translation.review import risk
+from fairseq_cmpt.translation.search import SearchOptions
+from fairseq_cmpt.translation.translator import Translator
+
+_PLACEHOLDER = re.compile(
+    r"%[A-Z_]{3,}\d?|%\d\$[a-z]|%\d(?!\d)|%(?:\(\w+\)|\[\d\])?[A-Za-z]|\$\(\w+\)|\$\w+\$|\$[A-Z]+|\$\d(?![.,]?\d)|\{\w*\}|</?\w+>",
+    re.ASCII,
+)
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_FEWEST_PAIRS_FOR_A_TERM, _LOWEST_DICE = 2, 0.7
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("corpora", type=Path, nargs="+")
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--rounds", type=int, default=3, help="of timing; 0 leaves it out")
+    parser.add_argument("--out", type=Path)
+    args = parser.parse_args()
+    translator, sets = fairseq_cmpt.load(args.model, "cpu").translator, {}
+    for name, sources, references, to in test_sets(args.corpora, args.split, translator):
+        sets[name] = measure(translator, sources, references, to, args.rounds)
+        print(name, sets[name], flush=True)
+    if args.out:
+        from benchmarks.recording import write_result
+
+        model = {"languages": translator.tokenizer.languages, "transforms": translator.tokenizer.transforms}
+        write_result(args.out, {"model": model, "split": args.split, "rounds": args.rounds, "sets": sets})
+
+
+def test_sets(
+    corpora: list[Path], split: str, translator: Translator
+) -> Iterator[tuple[str, list[str], list[str], str]]:
+    """Corpora that are named alike up to an underscore, as the software messages are, make one set."""
+    sets: dict[tuple[str, str, str], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for path in (path for corpus in corpora for path in sorted(corpus.glob(f"{split}.*-*.*"))):
+        source = path.suffix[1:]
+        (to,) = set(path.suffixes[-2][1:].split("-")) - {source}
+        if source in translator.tokenizer.languages and to in translator.card.targets:
+            sides = read_aligned([path, path.with_suffix(f".{to}")])
+            for lines, more in zip(sets[path.parent.name.split("_")[0], source, to], sides, strict=True):
+                lines += more
+    return ((f"{name} {source}-{to}", *sides, to) for (name, source, to), sides in sets.items())
+
+
+def measure(translator: Translator, sources: list[str], references: list[str], to: str, rounds: int) -> dict[str, Any]:
+    results: dict[str, list[Result]] = {}
+    seconds = defaultdict(list)
+    for _ in range(max(rounds, 1)):
+        for way in ("raw", "repaired"):
+            start = time.process_time()
+            results[way] = translator.results(sources, to, SearchOptions(), Handling(raw=way == "raw"))
+            seconds[way].append(time.process_time() - start)
+    figures: dict[str, Any] = {"lines": len(sources)}
+    for way, found in results.items():
+        figures[way] = _kept(sources, found, references, to)
+    if rounds:
+        ratios = (raw / repaired for raw, repaired in zip(seconds["raw"], seconds["repaired"], strict=True))
+        figures["speed_over_raw"] = round(median(ratios), 3)
+    figures["review"] = _review(results["repaired"], references, to)
+    figures["glossary"] = _with_glossary(translator, sources, references, to, results["repaired"])
+    return figures
+
+
+def _kept(sources: list[str], results: list[Result], references: list[str], to: str) -> dict[str, Any]:
+    placeholders, numbers, unlisted = [0, 0], [0, 0], 0
+    for source, result in zip(sources, results, strict=True):
+        wanted = Counter(_PLACEHOLDER.findall(source))
+        placeholders[0] += sum(min(times, result.text.count(one)) for one, times in wanted.items())
+        placeholders[1] += wanted.total()
+        wanted = _numbers(source)
+        lost = (wanted - _numbers(result.text)).total()
+        numbers = [numbers[0] + wanted.total() - lost, numbers[1] + wanted.total()]
+        unlisted += lost * (not result.doubts)
+    return {
+        "chrf": _chrf(results, references, to),
+        "placeholders": "{}/{}".format(*placeholders),
+        "numbers": "{}/{}".format(*numbers),
+        "numbers_lost_without_a_doubt": unlisted,
+        "loops": sum(has_loop(one.text) and not has_loop(line) for one, line in zip(results, references, strict=True)),
+    }
+
+
+def _numbers(text: str) -> Counter[str]:
+    found = _NUMBER.findall(_PLACEHOLDER.sub(" ", text))
+    return Counter("".join(str(unicodedata.decimal(digit, "")) for digit in one).lstrip("0") for one in found)
+
+
+def _review(results: list[Result], references: list[str], to: str) -> dict[str, Any]:
+    listed = sorted((line for line, one in enumerate(results) if one.doubts), key=lambda line: -risk(results[line]))
+    parts = {
+        "worst_fifth": listed[: len(listed) // 5],
+        "rest_of_the_list": listed[len(listed) // 5 :],
+        "not_listed": [line for line, one in enumerate(results) if not one.doubts],
+    }
+    return {"listed": len(listed)} | {
+        name: _chrf([results[line] for line in lines], [references[line] for line in lines], to)
+        for name, lines in parts.items()
+        if lines
+    }
+
+
+def _with_glossary(
+    translator: Translator, sources: list[str], references: list[str], to: str, without: list[Result]
+) -> dict[str, Any]:
+    glossary = draw_glossary(sources, references, to)
+    found = translator.results(sources, to, SearchOptions(), Handling(glossary=glossary))
+    due = [(line, glossary[word]) for line, source in enumerate(sources) for word in _words(source) & glossary.keys()]
+    return {
+        "terms": len(glossary),
+        "occurrences": len(due),
+        "written_without": sum(term in without[line].text for line, term in due),
+        "written": sum(term in found[line].text for line, term in due),
+        "chrf": _chrf(found, references, to),
+    }
+
+
+def draw_glossary(sources: list[str], references: list[str], to: str) -> dict[str, str]:
+    """Words and the reference's words that nearly always come together, by Dice's coefficient."""
+    if sentence_separator(to):
+        targets = list(map(_words, references))
+    else:
+        runs = (re.findall(r"[\u4e00-\u9fff]+", line) for line in references)
+        targets = [{run[i : i + n] for run in of for n in (2, 3, 4) for i in range(len(run) - n + 1)} for of in runs]
+    totals, beside = Counter(term for terms in targets for term in terms), defaultdict(list)
+    for source, terms in zip(sources, targets, strict=True):
+        for word in _words(source):
+            beside[word].append(terms)
+    glossary = {}
+    for word, of_lines in sorted(beside.items()):
+        shared = Counter(term for terms in of_lines for term in terms)
+        scores = [
+            (2 * n / (len(of_lines) + totals[term]), len(term), term)
+            for term, n in shared.items()
+            if n >= _FEWEST_PAIRS_FOR_A_TERM
+        ]
+        if scores and max(scores)[0] >= _LOWEST_DICE and max(scores)[2] not in glossary.values():
+            glossary[word] = max(scores)[2]
+    return glossary
+
+
+def _words(line: str) -> set[str]:
+    """Of four letters or more. Tibetan has no spaces, so its words are pairs of syllables."""
+    if syllables := re.findall("(?<![\u0f40-\u0fbc])(?=([\u0f40-\u0fbc]+་[\u0f40-\u0fbc]+))", line):
+        return set(syllables)
+    return set(re.findall(r"\b[^\W\d_]{4,}\b", _PLACEHOLDER.sub(" ", line)))
+
+
+def _chrf(results: Sequence[Result], references: list[str], to: str) -> float:
+    return round(count("chrf", [one.text for one in results], [references], to).score(), 2)
+
+
+if __name__ == "__main__":
+    main()
