@@ -45,10 +45,10 @@ CASES = {
         f"prepare .{kind}": Case(kind, 4000, f"prepare {{0}}/{name} --out {{0}}.out --vocab {{model}}")
         for kind, name in _PREPARED.items()
     },
-    "translate": Case("lines", 500, "translate {model} --to zh --input {0}/train.en-zh.en"),
+    "translate": Case("lines", 300, "translate {model} --to zh --input {0}/train.en-zh.en"),
     **{
         f"translate .{kind}": Case(
-            f"empty {kind}", 500, f"translate {{model}} --to zh --input {{0}}/train.en-zh.{kind}"
+            f"empty {kind}", 300, f"translate {{model}} --to zh --input {{0}}/train.en-zh.{kind}"
         )
         for kind in ("po", "ts", "xlf", "srt")
     },
@@ -74,20 +74,23 @@ def main() -> None:
     args = parser.parse_args()
 
     found = {}
-    for name in args.only:
-        case, found[name] = CASES[name], []
-        for size in (case.size, 10 * case.size):
-            with tempfile.TemporaryDirectory() as scratch:
-                (folder := Path(scratch, "files")).mkdir()
-                write_input(case.files, size, folder, args)
-                cost = measure("cmpt " + case.command.format(folder, model=args.model, nli_model=args.nli_model))
-            found[name].append({"size": size, "cpu_seconds": cost.cpu_seconds, "peak_mb": round(1000 * cost.peak_gb)})
-            print(name, found[name][-1], flush=True)
+    try:
+        for name in args.only:
+            found[name] = [cost_of(CASES[name], times * CASES[name].size, args) for times in (1, 10)]
+            print(name, *found[name], flush=True)
+    finally:
+        from benchmarks.recording import write_result  # only now, as a child's peak memory starts at its parent's
 
-    from benchmarks.recording import write_result  # only now, as a child's peak memory starts at its parent's
+        earlier = json.loads(args.out.read_bytes())["commands"] if args.out.exists() else {}
+        write_result(args.out, {"corpus": args.corpus.name, "prose": args.prose.name, "commands": earlier | found})
 
-    earlier = json.loads(args.out.read_bytes())["commands"] if args.out.exists() else {}
-    write_result(args.out, {"corpus": args.corpus.name, "prose": args.prose.name, "commands": earlier | found})
+
+def cost_of(case: Case, size: int, args: argparse.Namespace) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "files")).mkdir()
+        write_input(case.files, size, folder, args)
+        cost = measure("cmpt " + case.command.format(folder, model=args.model, nli_model=args.nli_model))
+    return {"size": size, "cpu_seconds": round(cost.cpu_seconds, 1), "peak_mb": round(1000 * cost.peak_gb)}
 
 
 def write_input(kind: str, size: int, folder: Path, args: argparse.Namespace) -> None:

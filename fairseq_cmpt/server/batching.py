@@ -1,6 +1,7 @@
 """Translates the segments of concurrent requests together, and in turns, so that no long one holds up the short."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ How = TypeVar("How", bound=Hashable)
 Answer = TypeVar("Answer")
 
 _ROUND_CHARACTERS = 8000  # enough for full batches, and little enough to wait for
+_PATIENCE = 0.25  # of the last round's time
 
 
 @dataclass(eq=False)
@@ -29,7 +31,7 @@ class _Job(Generic[How, Answer]):
 
 
 class Batcher(Generic[How, Answer]):
-    """Nobody waits for company: a round takes whatever has arrived during the last one."""
+    """A round takes whatever has arrived since the last one began. An idle server answers at once."""
 
     def __init__(self, work: Callable[[list[str], How], list[Answer]]) -> None:
         self._work, self._thread = work, ThreadPoolExecutor(1, "translator")
@@ -53,11 +55,21 @@ class Batcher(Generic[How, Answer]):
             how = self._jobs[0].how
             alike = [job for job in self._jobs if job.how == how]
             self._jobs = [job for job in self._jobs if job.how != how]
+            start = time.monotonic()
             await self._round(alike)
+            seconds, waiting = time.monotonic() - start, len(self._jobs)
             for job in alike:
                 if not job.done.done() and await job.is_abandoned() and not job.done.done():
                     job.done.set_exception(ConnectionAbortedError())
+            if (answered := sum(job.done.done() for job in alike)) > 1:
+                await self._await_company(waiting + answered, _PATIENCE * seconds)
             self._jobs += [job for job in alike if not job.done.done()]
+
+    async def _await_company(self, jobs: int, seconds: float) -> None:
+        """Callers who were just answered soon ask again. Without them, a crowd would split into two half rounds."""
+        deadline = time.monotonic() + seconds
+        while len(self._jobs) < jobs and time.monotonic() < deadline:
+            await asyncio.sleep(0.001)
 
     async def _round(self, jobs: list[_Job[How, Answer]]) -> None:
         shares = [job.next_texts(_ROUND_CHARACTERS // len(jobs)) for job in jobs]
