@@ -83,6 +83,11 @@ class AdaptedLinear(nn.Module):
         y = linear(x, self.weight, self.bias)
         return y.addmm_(F.linear(x, self.down), self._whole_up().T.to(y.dtype))
 
+    def train(self, mode: bool = True) -> "AdaptedLinear":
+        if not mode:  # validation needs that memory for the merged weights
+            vars(self).pop("rounded_weights", None)
+        return super().train(mode)
+
     @cached_property
     def rounded_weights(self) -> tuple[Tensor, Tensor]:
         """For the forward and the backward product. Rounding them anew would take a sixth of each update."""

@@ -18,6 +18,7 @@ from fairseq_cmpt.pipeline import format1
 from fairseq_cmpt.pipeline.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.pipeline.recipe import Request
 from fairseq_cmpt.pipeline.run_folder import claim, flattened, stored_settings
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA, is_complete, record_of
 from fairseq_cmpt.support.storage import new_folder, read_json, write_json
@@ -100,6 +101,8 @@ def make_data_once(
         history = taught
     alike = (other / "data" for other in others if settings.items() <= stored_settings(other).items())
     if folder := prepared_folder(corpora) or next((data for data in alike if is_complete(data, DATA)), None):
+        if start and ModelCard.load(start).config.has_decoder:
+            _refuse_unknown_pieces(folder, request.preparing.directions)
         report = _share(folder, run / "data", request.preparing.directions, history)
         logger.info("the data is that of %s", folder)
     else:
@@ -110,6 +113,15 @@ def make_data_once(
             "%s does not say what it was trained on, and valid or test lines were split off the training text; "
             "if it has seen them, scores are too high, so add sets of your own",
             start,
+        )
+
+
+def _refuse_unknown_pieces(folder: Path, directions: Sequence[Direction]) -> None:
+    """Fine-tuning on them would teach a translator to lose those characters."""
+    languages = _report_for(folder, directions)["languages"]
+    if codes := [code for code, language in languages.items() if language["unknown_pieces"]]:
+        raise UserError(
+            f"{folder} has unknown pieces in {', '.join(codes)}; name its text instead, and --init-from will add them"
         )
 
 

@@ -38,6 +38,7 @@ class ModelCard:
     stale_heads: tuple[str, ...] = ()  # no loss reached these in its last stage, so the encoder has left them behind
     imported: Imported | None = None
     sources: tuple[str, ...] = ()  # the languages that its last stage translated from
+    earlier_targets: tuple[str, ...] = ()  # of the models that it was fine-tuned from; it may have forgotten them
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
@@ -92,6 +93,7 @@ class ModelCard:
             "network": asdict(self.config),
             "sources": self.sources,
             "targets": self.targets,
+            "earlier_targets": self.earlier_targets,
             "labels": self.labels,
             "label_loss": self.label_loss,
             "shortlists": {language: " ".join(map(str, ids)) for language, ids in self.shortlists.items()},
@@ -113,5 +115,8 @@ class ModelCard:
             label_loss=description["label_loss"],
             shortlists=shortlists,
             imported=Imported(**description["imported"]) if description.get("imported") else None,
-            **{name: tuple(description.get(name, ())) for name in ("sources", "targets", "stale_heads")},
+            **{
+                name: tuple(description.get(name, ()))
+                for name in ("sources", "targets", "earlier_targets", "stale_heads")
+            },
         )

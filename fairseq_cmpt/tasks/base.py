@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Optional
 
@@ -92,6 +92,9 @@ class CMPTTask(FairseqTask):
         elif not from_checkpoint and self.cfg.init_from:
             stored = StoredModel.load(Path(self.cfg.init_from))
             self.start = stored.card
+            if Path(self.cfg.init_from).is_dir():  # a finished model, and no earlier stage of this one
+                known = dict.fromkeys((*stored.card.earlier_targets, *stored.card.targets))
+                self.start = replace(stored.card, earlier_targets=tuple(known))
         elif not from_checkpoint and self.cfg.lora is not None:
             raise UserError("--lora adapts a trained model; name one with --init-from")
         self.model = super().build_model(cfg, from_checkpoint)
@@ -181,7 +184,9 @@ class CMPTTask(FairseqTask):
     def card(self) -> ModelCard:
         assert self.model is not None
         parts = self.model.model.config, self.tokenizer, self.target_languages(), self.labels, self.label_loss
-        return ModelCard(*parts, imported=self.start.imported if self.start else None)
+        if self.start is None:
+            return ModelCard(*parts)
+        return ModelCard(*parts, imported=self.start.imported, earlier_targets=self.start.earlier_targets)
 
     def _start_from(self, stored: StoredModel, network: Network) -> None:
         path = Path(self.cfg.init_from)

@@ -101,11 +101,15 @@ class Translator:
         return repairer.translate(segments, handling.html)
 
     def target_language(self, to: str, raw: bool = False) -> str:
-        """The model's code for `to`. Refuses a language that it was not trained to write; with `raw`, only warns."""
+        """The model's code for `to`. Refuses a language that it never learnt to write; with `raw`, only warns."""
         self.tokenizer.tag(language := self._own_code(to))
         if self.tokenizer.languages and language not in map(self.tokenizer.own_code, self.card.targets):
             trained = f"this model was last trained to translate into {', '.join(self.card.targets) or 'no language'}"
-            if self.card.targets and not raw:
+            if (
+                self.card.targets
+                and not raw
+                and language not in map(self.tokenizer.own_code, self.card.earlier_targets)
+            ):
                 raise UserError(f"{trained}, not {language}; train it for that, or pass --raw to try all the same")
             if language not in self._warned_of:
                 self._warned_of.add(language)

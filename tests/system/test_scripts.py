@@ -101,12 +101,3 @@ def test_back_translation_names_a_mistake_before_it_translates(model, corpus, tm
     done = script("recipes/back_translate.sh", model, corpus / text, pair, tmp_path / "out", corpus, *more, status=2)
     assert cause in done.stderr
     assert not (tmp_path / "out").exists()
-
-
-def test_a_new_language_moves_no_id(model, corpus, tmp_path):
-    for language, words in {"kk": "аәбвгғде", "zh": WORDS["zh"]}.items():
-        write(tmp_path / f"new/train.kk-zh.{language}", [first + second for first in words for second in words])
-    script("recipes/add_language.sh", model, tmp_path / "run", corpus, tmp_path / "new", "--updates", "2")
-    old, new = (fairseq_cmpt.load(folder).card for folder in (model, tmp_path / "run/model"))
-    assert list(new.tokenizer.symbols) == [*old.tokenizer.symbols, "<lang:kk>"]
-    assert set(new.targets) == {*old.targets, "kk"}

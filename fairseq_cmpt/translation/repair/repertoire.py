@@ -26,6 +26,11 @@ class Repertoire:
         seen = set().union(*card.shortlists.values()) if card.shortlists else range(len(self._tokenizer))
         # The commonest come first.
         self._pieces = self._texts(sorted(seen))
+        # Fine-tuning lists its new pieces last, after the bytes. They are too few to show in a sample of the rest.
+        last_byte = (
+            max(self._tokenizer.byte_ids, default=len(self._tokenizer)) if card.imported else len(self._tokenizer)
+        )
+        self._added_scripts = _main_scripts(self._texts(range(last_byte, len(self._tokenizer))))
         self._joined = "\n".join(self._pieces)
         self.alphabet = frozenset(self._joined)
         self.speller = Speller(self.alphabet, self._own_digits(), self._spaces_tibetan())
@@ -72,7 +77,7 @@ class Repertoire:
         sources = frozenset().union(*(self._scripts[language] for language in read))
         targets = self._scripts.get(to, frozenset())
         # A corpus may hold a script that its language's code does not tell.
-        words = _main_scripts(
+        words = self._added_scripts | _main_scripts(
             piece for piece in self._pieces[:_SAMPLED_PIECES] if len(piece.strip()) > bool(self.languages)
         )
         others = {script for of_language in self._scripts.values() for script in of_language} - targets
@@ -85,7 +90,7 @@ class Repertoire:
         find = cache(lambda script: {*map(script_of, regex.findall(rf"\p{{Script={script}}}", letters))})
         scripts = {language: frozenset().union(*map(find, scripts_of(language))) for language in self.languages}
         if unknown := [language for language, found in scripts.items() if not found]:
-            main = _main_scripts(self._pieces[:_SAMPLED_PIECES])
+            main = _main_scripts(self._pieces[:_SAMPLED_PIECES]) | self._added_scripts
             unclaimed = main.difference(*scripts.values())
             for language in unknown:
                 if listed := self._card.shortlists.get(language):
