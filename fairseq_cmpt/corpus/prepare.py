@@ -130,7 +130,7 @@ def write_pieces(
         logger.info("learning a vocabulary from %s sentences", f"{sum(map(len, samples.values())):,}")
         reused = Tokenizer(train_sentencepiece(samples, options.vocab_size), normalization=rules)
     elif grows:
-        reused = grow(reused, _vocabulary_samples(collections, held_out, options))
+        reused = grow(reused, _vocabulary_samples({one: one.training_sample(held_out) for one in collections}, options))
     tokenizer = reused.with_languages(languages)
 
     released = {collection: collection.release_unfit_rows(tokenizer) for collection in collections}

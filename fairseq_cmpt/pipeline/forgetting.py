@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fairseq_cmpt.corpus.formats.base import Row
 from fairseq_cmpt.corpus.history import History
-from fairseq_cmpt.corpus.sources import ReadOptions, Row, find_sources
+from fairseq_cmpt.corpus.prepare import PrepareOptions
+from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.pipeline import format1
 from fairseq_cmpt.pipeline.fingerprints import model_fingerprint
@@ -27,7 +29,7 @@ def score_left_out(
     run: Path,
     start: Path,
     corpora: Sequence[Path],
-    reading: ReadOptions,
+    options: PrepareOptions,
     trained: Sequence[Direction],
     device: str | None,
 ) -> dict[str, dict[str, Any]]:
@@ -36,7 +38,7 @@ def score_left_out(
     if not card.config.has_decoder:
         return {}
     history = History.load(start) or format1.history_of_model(start) or History()
-    for (a, b), pairs in _valid_text(corpora, reading):
+    for (a, b), pairs in _valid_text(corpora, options):
         unseen = [pair for pair in pairs if "train" not in history.splits_of((a, b), pair)]
         for direction, found in (((a, b), unseen), ((b, a), [pair[::-1] for pair in unseen])):
             if found and direction not in trained and _could_translate(card, direction):
@@ -67,7 +69,7 @@ def describe_forgetting(scores: Mapping[str, dict[str, Any]]) -> list[str]:
     return [sentence + " To keep a direction, train on its pairs too." * has_lost]
 
 
-def _valid_text(corpora: Sequence[Path], reading: ReadOptions) -> Iterator[tuple[Direction, list[Row]]]:
+def _valid_text(corpora: Sequence[Path], options: PrepareOptions) -> Iterator[tuple[Direction, list[Row]]]:
     """Of every pair, whatever --lang-pairs chose."""
     if folder := prepared_folder(corpora):
         from fairseq_cmpt.data.folder import DataFolder
@@ -76,7 +78,7 @@ def _valid_text(corpora: Sequence[Path], reading: ReadOptions) -> Iterator[tuple
         for pair in data.pairs("valid"):
             yield pair, [row for row in zip(*data.held_out_text("valid", pair), strict=True) if len(row) == 2]
         return
-    for source in find_sources(corpora, reading):
+    for source in find_sources(corpora, options.reading, options.directions):
         if source.split == "valid" and len(source.languages) == 2:
             yield (source.languages[0], source.languages[1]), [row for _, row in source.rows()]
 

@@ -120,7 +120,7 @@ def train(job: Job, run: Path) -> Outcome:
     scores = in_own_process(score_once, *scoring) if is_apart else score_once(*scoring)
     left_out = {}
     if request.init_from:
-        asked = (run, request.init_from, job.corpora, request.preparing.reading, recipe.directions, job.launch.device)
+        asked = (run, request.init_from, job.corpora, request.preparing, recipe.directions, job.launch.device)
         left_out = in_own_process(score_left_out, *asked) if is_apart else score_left_out(*asked)
     return Outcome(recipe, corpus, progress, job.split, scores, is_earlier, left_out)
 
