@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice, starmap
 from pathlib import Path
@@ -14,10 +14,11 @@ from fairseq_cmpt.support.ownership import protecting
 from fairseq_cmpt.text.lines import as_line
 from fairseq_cmpt.text.masks import MASK
 from fairseq_cmpt.translation.loading import Loaded
-from fairseq_cmpt.translation.results import Handling, Result
+from fairseq_cmpt.translation.results import Result
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
+from fairseq_cmpt.translation.user_pairs import Pairs, handling_with
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from fairseq_cmpt.nn.network import Network
 
 logger = logging.getLogger(__name__)
-
-Pairs = Mapping[str, str] | None
 
 
 class Translation(NamedTuple):
@@ -82,13 +81,12 @@ class Model:
         memory is a file, or a dictionary by source text.
         """
         options, language = SearchOptions(**search).checked(), self.translator.target_language(to, raw)
-        handling = Handling(source, raw, glossary=glossary or {}, memory=memory or {})
+        handling = handling_with(self.translator, to, source, raw, glossary, memory)
         remaining, results = iter(_lines(lines)), list[list[Result]]()
-        with Review(Path(review) if review else None) as to_check:
+        with protecting(_paths(glossary, memory)), Review(Path(review) if review else None) as to_check:
             while block := list(islice(remaining, BLOCK_LINES)):
-                for line, ranks in zip(
-                    block, self.translator.translate(block, language, options, handling), strict=True
-                ):
+                found = self.translator.translate(block, language, options, handling)
+                for line, ranks in zip(block, found, strict=True):
                     results.append(ranks)
                     to_check.add(len(results), line, ranks[0])
         return results
@@ -100,6 +98,7 @@ class Model:
         to: str,
         *,
         source: str | None = None,
+        raw: bool = False,
         glossary: Pairs = None,
         memory: Pairs = None,
         review: str | os.PathLike[str] | None = None,
@@ -107,9 +106,9 @@ class Model:
         **search: Any,
     ) -> None:
         """Translates a catalogue, subtitles, HTML or text, by the file's ending, as `cmpt translate --input` does."""
-        handling = Handling(source, glossary=glossary or {}, memory=memory or {})
+        handling = handling_with(self.translator, to, source, raw, glossary, memory, encoding)
         options = SearchOptions(**search).checked()
-        with protecting([Path(path)]), Review(Path(review) if review else None) as to_check:
+        with protecting(_paths(path, glossary, memory)), Review(Path(review) if review else None) as to_check:
             translate_file(self.translator, Path(path), Path(output), to, options, handling, to_check, encoding)
 
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":
@@ -158,6 +157,10 @@ class Model:
             stored = stored.for_head(head, path) if head else stored
             self._networks[head] = stored.network().to(chosen_device(device))
         return self._networks[head]
+
+
+def _paths(*inputs: Pairs) -> list[Path]:
+    return [Path(one) for one in inputs if isinstance(one, str | os.PathLike)]
 
 
 def _lines(texts: str | Iterable[str]) -> list[str]:

@@ -26,6 +26,7 @@ from fairseq_cmpt.pipeline.run_folder import only_writer
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.pipeline.stages import Launch
 from fairseq_cmpt.pipeline.verdict import BASELINES, Command, Verdict, judge
+from fairseq_cmpt.saved.readme import kind_of_output
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
 
@@ -177,6 +178,7 @@ def print_scores(scores: dict[str, Any], split: str = "test") -> None:
             figures = f"{row['chrf']:>7.1f}{copy:>7.1f}{nearest:>9.1f}{row['bleu']:>7.1f}{row['wrong_script']:>13.1f}%"
             print(f"{label:<28}{row['lines']:>7,}{figures}")
     print("copy: the chrF of the untranslated source. nearest: that of the most similar training pair.")
+    print(kind_of_output(scores))
 
 
 def _other_options(args: Namespace) -> list[str]:

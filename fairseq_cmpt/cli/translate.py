@@ -16,6 +16,7 @@ from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
+from fairseq_cmpt.translation.user_pairs import handling_with
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,8 +27,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_input(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)")
-    parser.add_argument("--review", type=Path, metavar="FILE", help="a .csv or .tsv of the lines to check, worst first")
-    parser.add_argument("--raw", action="store_true", help="leave the model's output unrepaired, as for a paper")
+
+    add = parser.add_argument_group("terms and checks").add_argument
+    add("--glossary", type=Path, metavar="FILE", help="terms to use: a table or TBX")
+    add("--memory", type=Path, metavar="FILE", help="approved translations to reuse, in any parallel format")
+    add("--review", type=Path, metavar="FILE", help="a .csv or .tsv of the lines to check, worst first")
+    add("--raw", action="store_true", help="leave the model's output unrepaired, as for a paper")
 
     add = parser.add_argument_group("search").add_argument
     add("--beam", type=int, metavar="N", help=f"({SearchOptions.beam})")
@@ -60,7 +65,7 @@ def run(args: Namespace) -> None:
     for path in (args.output, args.review):
         _spare_corpus_text(path, translator.card.tokenizer.languages)
     translator.engine.seed(args.seed)
-    handling = Handling(args.source, args.raw)
+    handling = handling_with(translator, args.to, args.source, args.raw, args.glossary, args.memory, args.encoding)
     with Review(args.review) as review:
         if is_document:
             translate_file(translator, args.input, args.output, args.to, options, handling, review, args.encoding)

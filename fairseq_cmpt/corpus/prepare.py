@@ -28,6 +28,7 @@ from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.normalization import ordered_rules
 from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training
 from fairseq_cmpt.text.vocabulary_growth import grow
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from fairseq_cmpt.text.wordpieces import AnyTokenizer, load_tokenizer
@@ -128,7 +129,9 @@ def write_pieces(
         if not any(samples.values()):
             raise _nothing_left(report.to_dict(), leaks=any(collection.sample for collection in collections))
         logger.info("learning a vocabulary from %s sentences", f"{sum(map(len, samples.values())):,}")
-        reused = Tokenizer(train_sentencepiece(samples, options.vocab_size), normalization=rules)
+        for lines in samples.values():
+            lines[:] = (transform_for_training([line], USUAL_TRANSFORMS)[0] for line in lines)
+        reused = Tokenizer(train_sentencepiece(samples, options.vocab_size), (), rules, USUAL_TRANSFORMS)
     elif grows:
         reused = grow(reused, _vocabulary_samples({one: one.training_sample(held_out) for one in collections}, options))
     tokenizer = reused.with_languages(languages)

@@ -13,6 +13,7 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def write_huggingface(stored: StoredModel, folder: Path) -> str:
     config, tokenizer = card.config, ListedTokenizer.of(card.translating_tokenizer())
     source, target = card.example_direction()
     start, *forced = tokenizer.target_frame(target).before
-    if tokenizer.transforms or len(forced) > 1:
+    if {*tokenizer.transforms} - {*USUAL_TRANSFORMS} or len(forced) > 1:
         raise UserError("transformers cannot prepare text as this model needs; use --format ctranslate2")
     kind, theirs = _class_of(config), their_tokenizer(transformers, tokenizer, folder, source)
     theirs.model_max_length = config.encoder.max_positions

@@ -15,7 +15,9 @@ from fairseq_cmpt.support.ownership import SCORES, is_complete
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_folder, read_json, write_json
 from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.text.transforms import transform_source
 from fairseq_cmpt.translation.engines import fastest_engine
+from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
@@ -56,7 +58,8 @@ def nearest_translations(data: DataFolder, direction: Direction, sources: list[s
     """For each source, the translation of the training source that is most like it."""
     given, translated = _training_pairs(data, direction, _MOST_NEAREST_LINES)
     rows = nearest_lines(sources, list(map(data.tokenizer.decode, given)))
-    return [data.tokenizer.decode(translated[row]) for row in rows]
+    restoring = (transform_source(source, data.tokenizer.transforms).restore for source in sources)
+    return [restore(data.tokenizer.decode(translated[row])) for row, restore in zip(rows, restoring, strict=True)]
 
 
 def _scores(
@@ -79,7 +82,11 @@ def _scores(
         list(map(data.tokenizer.decode, side)) for side in _training_pairs(data, direction, _TRAINING_LINES)
     )
     whole = of_baselines(slice(None))
+    unrepaired = translator.results(sources, language, SearchOptions(), Handling(direction[0], raw=True))
+    raw = score_translations([result.text for result in unrepaired], references, language)
     return score_in_full(translations, references, language, _METRICS) | {
+        "output": "repaired",
+        "raw": {"chrf": raw["chrf"], "bleu": raw["bleu"]},  # of what `cmpt translate --raw` gives
         **whole,
         "training_chrf": score_translations(
             translator.best(seen, language, SearchOptions(), direction[0]), wanted, language

@@ -10,6 +10,7 @@ from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
 from fairseq_cmpt.pipeline.run import Outcome
 from fairseq_cmpt.pipeline.run_folder import claim
 from fairseq_cmpt.pipeline.verdict import Verdict
+from fairseq_cmpt.saved.readme import kind_of_output
 from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.storage import new_file
 from fairseq_cmpt.text.lines import read_aligned
@@ -27,6 +28,7 @@ def write_report(run: Path, outcome: Outcome, verdict: Verdict) -> None:
         verdict=verdict,
         data=outcome.corpus.report,
         scores=outcome.scores,
+        kind_of_output=kind_of_output(outcome.scores),
         scored_split=outcome.split,
         retrieval=retrieval,
         losses=_plot(outcome.progress),

@@ -167,7 +167,16 @@ def _translation_scores(origin: Origin) -> Iterator[str]:
         "Two baselines need no model: copying the source, and giving the translation of the nearest training sentence. "
         "The scores are of one seed, and text of another kind will score lower."
     )
+    yield from dict.fromkeys(map(kind_of_output, origin.scores.values()))
     yield _code("text", "\n".join(dict.fromkeys(signatures)))
+
+
+def kind_of_output(scores: dict[str, Any]) -> str:
+    """Says whether these scores, by direction, are of repaired translations or of raw ones."""
+    raw = [f"{one['raw']['chrf']:.1f} for {direction}" for direction, one in scores.items() if "raw" in one]
+    if not raw:
+        return "The translations are raw, as `cmpt translate --raw` gives them."
+    return f"The translations are repaired. With `--raw`, chrF is {', '.join(raw)}."
 
 
 def _label_scores(origin: Origin) -> Iterator[str]:

@@ -23,9 +23,9 @@ def without_loops(text: str, source: str, never_ended: bool = False) -> str:
             allowed = _most_repeats(source)
             continue
         unit, rest = loop[1], padded[loop.end() :]
-        if unit.startswith(rest.rstrip()):  # the round that the end cut short
-            rest = " "
         is_followed_by_last_round = len(unit) > 1 and rest.startswith(_PUNCTUATION.sub(" ", unit).strip() or unit)
+        if not is_followed_by_last_round and unit.startswith(rest.rstrip()):  # a round that the end cut short
+            rest = " "
         rounds = allowed - is_followed_by_last_round if _LETTER.search(unit) else 1
         padded = padded[: loop.start()] + unit * rounds + rest
     return text if padded == text + " " else padded.strip()

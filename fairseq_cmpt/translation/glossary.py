@@ -27,13 +27,13 @@ class Glossary(dict[str, str]):
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Where each term starts and ends, and what to write for it. Of two that overlap, the longer wins."""
         found = []
-        for last, sources in self._automaton.iter(_lower(text)):
+        for last, sources in self._automaton.iter(lowered(text)):
             start, end = last + 1 - len(sources[0]), last + 1
             source = text[start:end] if text[start:end] in sources else sources[0]
             is_other_word = source.isupper() and len(source) <= _LONGEST_ACRONYM and source != text[start:end]
             ending = _ENDINGS.match(text, end)
-            whole = end if _is_edge(text, end) or not ending else ending.end()
-            if _is_edge(text, start) and _is_edge(text, whole) and not is_other_word:
+            whole = end if is_word_edge(text, end) or not ending else ending.end()
+            if is_word_edge(text, start) and is_word_edge(text, whole) and not is_other_word:
                 found.append((end - start, start, whole if text[start].isascii() else end, self[source]))
         taken, chosen = set[int](), []
         for _, start, end, term in sorted(found, key=lambda one: -one[0]):
@@ -48,7 +48,7 @@ class Glossary(dict[str, str]):
 
         automaton = ahocorasick.Automaton()
         for source in self:
-            automaton.add_word(_lower(source), (*automaton.get(_lower(source), ()), source))
+            automaton.add_word(lowered(source), (*automaton.get(lowered(source), ()), source))
         automaton.make_automaton()
         return automaton
 
@@ -58,12 +58,13 @@ def _bare(term: str) -> str:
     return " ".join(filter(None, term.strip().split(" "))).rstrip("་། ")
 
 
-def _lower(text: str) -> str:
-    """Of the same length, and with one kind of apostrophe."""
+def lowered(text: str) -> str:
+    """In lower case, of the same length, and with one kind of apostrophe."""
     return text.replace("İ", "i").replace("’", "'").lower()
 
 
-def _is_edge(text: str, place: int) -> bool:
+def is_word_edge(text: str, place: int) -> bool:
+    """In a script without spaces, every place is one."""
     pair = text[max(place - 1, 0) : place + 1]
     if len(_IN_A_WORD.findall(pair)) < 2 or _UNSPACED.search(pair):
         return True

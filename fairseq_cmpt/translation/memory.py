@@ -1,5 +1,6 @@
 """Approved translations, which are reused exactly."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -26,4 +27,4 @@ class Memory(dict[str, str]):
 
 
 def _key(text: str) -> str:
-    return " ".join(filter(None, fold(text).replace("\u00a0", " ").split(" ")))
+    return re.sub(r"[^\S\u202f]+", " ", fold(text)).strip()

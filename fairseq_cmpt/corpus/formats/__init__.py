@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cmpt.catalogues.formats import CATALOGUES, ending_of
-from fairseq_cmpt.corpus.formats import catalogues, columns, tmx, wmt
+from fairseq_cmpt.corpus.formats import catalogues, columns, tbx, tmx, wmt
 from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, Notes, ReadOptions, Rows
 from fairseq_cmpt.corpus.formats.xml import root_of
 from fairseq_cmpt.support.errors import UserError
@@ -21,7 +21,15 @@ class Format(NamedTuple):
 TABLE = Format(columns.languages_of, columns.read_rows)
 _CATALOGUE = Format(catalogues.languages_of, catalogues.read_rows)
 _TMX = Format(tmx.languages_of, tmx.read_rows)
-_BY_ROOT = {"tmx": _TMX, "dataset": Format(wmt.languages_of, wmt.read_rows), "TS": _CATALOGUE, "xliff": _CATALOGUE}
+_TBX = Format(tbx.languages_of, tbx.read_rows)
+_BY_ROOT = {
+    "martif": _TBX,
+    "tbx": _TBX,
+    "tmx": _TMX,
+    "dataset": Format(wmt.languages_of, wmt.read_rows),
+    "TS": _CATALOGUE,
+    "xliff": _CATALOGUE,
+}
 
 
 def _xml_format(path: Path) -> Format:
@@ -35,6 +43,7 @@ FORMATS: dict[str, Format] = {
     **dict.fromkeys((".tsv", ".tab", ".csv", ".psv", ".txt", ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json"), TABLE),
     **dict.fromkeys(CATALOGUES, _CATALOGUE),
     ".tmx": _TMX,
+    ".tbx": _TBX,
     ".xml": Format(
         lambda path, options: _xml_format(path).languages(path, options),
         lambda path, *others: _xml_format(path).rows(path, *others),

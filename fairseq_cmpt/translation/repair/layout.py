@@ -118,7 +118,7 @@ class Layout:
     def _approved(self, text: str, marked: Marked) -> list[Part]:
         if not self.memory or (approved := self.memory.translation(marked.original(text))) is None:
             return []
-        return [Result(marked.mark(approved), 0.0)]
+        return [Result(marked.mark(approved if MARK.search(text) else _escaped(approved, marked)), 0.0)]
 
     def _sentence(self, text: str, marked: Marked) -> Iterator[Part]:
         before, core, after = self._without_edges(text, marked) if marked.hidden else ("", text, "")

@@ -20,6 +20,8 @@ _BLOCKS = re.compile(
     "head(?:er)?|html|label|li|link|main|meta|nav|[ou]l|option|p|qt|section|select|summary|table|t(?:body|d|foot|h|head|r)|title"
 )
 _ENDS_A_CLAUSE = re.compile(r"[.!?:](?:\s|$)|[。！？：؟།᠃]")
+_JOINS_A_SPAN = re.compile(r"(?<=[!#-&*-~])")
+_CONTINUES_A_SPAN = re.compile(r"""[.,;:!?"')]*[#-&(*+/-9<->@-~-]""")
 _MOST_MARKS_IN_AN_ELEMENT = 6
 _CHOICE = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,")  # ICU's
 _SHORTEST_WRAPPED_LINE = 30
@@ -83,10 +85,17 @@ class Marked:
             return restored
         if not Counter(self.placeholders) - Counter(Marked(restored, self.is_html).placeholders):
             return restored
-        movable = "".join(mark for mark, one in self.hidden.items() if one.role in (Role.WORD, Role.ADDRESS))
-        after = rf"""(?<=[{movable}])(?=[!-~{movable}])(?![,;:!?"')]|\.(?!\w))"""
-        before = rf"(?<=[-.\w%$#{{<&\\])(?=[{movable}])"
-        return self.shown(re.sub(f"{after}|{before}", " ", translation, flags=re.ASCII))
+        for hidden in self.hidden.values():
+            hidden.inner = MARK.sub(self._set_apart, hidden.inner)
+        return self.shown(MARK.sub(self._set_apart, translation))
+
+    def _set_apart(self, mark: re.Match[str]) -> str:
+        if self.hidden[mark[0]].role not in (Role.WORD, Role.ADDRESS):
+            return mark[0]
+        before, after = _JOINS_A_SPAN.match(mark.string, mark.start()), _CONTINUES_A_SPAN.match(mark.string, mark.end())
+        following = self.hidden.get(mark.string[mark.end() : mark.end() + 1])
+        is_touched = after or (following and not following.text[:1].isspace())
+        return " " * bool(before) + mark[0] + " " * bool(is_touched)
 
     def _shown(self, mark: re.Match[str]) -> str:
         hidden = self.hidden[mark[0]]
@@ -118,7 +127,8 @@ class Marked:
             return self.mark(span, Role.BREAK)
         if kind in (Kind.PLACEHOLDER, Kind.BRACES, Kind.ADDRESS, Kind.NAME):
             self.placeholders.append(span)
-        return self.mark(span, Role.ADDRESS if kind is Kind.ADDRESS else Role.WORD, is_filled_by_position(span))
+        is_address = kind is Kind.ADDRESS or (kind is Kind.NAME and "/" in span)
+        return self.mark(span, Role.ADDRESS if is_address else Role.WORD, is_filled_by_position(span))
 
     def _hide_break(self, span: str, text: str, start: int) -> str:
         if self.is_html and span.isspace() and span.count("\n") < 2:

@@ -11,6 +11,7 @@ from fairseq_cmpt.text.loops import without_loops
 from fairseq_cmpt.text.numbers import Number, find_numbers, is_named, spelled_out, unmatched
 from fairseq_cmpt.text.spans import Kind, find_spans, may_hold_spans
 from fairseq_cmpt.text.stand_ins import STAND_INS
+from fairseq_cmpt.translation.glossary import is_word_edge, lowered
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
 from fairseq_cmpt.translation.results import Doubt, Result, Severity
 
@@ -19,10 +20,9 @@ _NEEDS_A_LOOK = re.compile(r"[\d>}\ufeff\ufffd-\uffff]|\s$")
 _MARK_OR_DIGIT = re.compile(rf"[\d{MARKS}]")
 _STAND_IN = re.compile(r"[%％] ?(\d)(\d*)")
 _EMPTY = 1000  # faults
-_SYNTAX = re.compile(r"[%${}<>\\]")
+_SYNTAX = re.compile(r"[%${}<>`\\]")
 _WORD_CHARACTER, _DIGIT = re.compile(r"[^\W_]"), re.compile(r"\d")
-_SPACED = r"[^\W\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff\uf900-\ufaff]"  # a character of a script with spaces
-_SPACED_CHARACTER = re.compile(_SPACED)
+_IN_AN_ADDRESS = re.compile(rf"[.,:;!?]*[\w/{MARKS}]")
 _CLOSING = re.compile(r"""[\s.!?:;,"'”’»)。！？：；，）」』؟،།᠃…]*$""")
 _BEFORE_A_NUMBER = re.compile(r"(?:(?<![A-Za-z])[A-Za-z]{1,8}|[$£€¥%]|(?<!\S)[-−])$")
 _AFTER_A_NUMBER = re.compile(r"[%°]|[A-Z]{1,3}(?![a-z])")
@@ -161,14 +161,25 @@ class Sentence:
         if draft.faults >= 1 and (ordered := self._in_order(text)) != text:
             text = ordered
             doubts.append(Doubt("order", "has placeholders that cannot change places; check them", Severity.CHECK))
+        text = MARK.sub(self._apart_from_digits, text)
         if self.marked.is_html and escapes:
             text = html.escape(text, quote=False)
         for slot in self.hidden:
             if self.marked.hidden[slot.mark].role is Role.ADDRESS:  # or a reader cannot tell where it ends
-                text = re.sub(rf"(?<=[\w{MARKS}])(?={slot.mark})|(?<={slot.mark})(?=[.,:;!?]*[\w/{MARKS}])", " ", text)
+                before, mark, after = text.partition(slot.mark)
+                before += " " * bool(_IN_AN_ADDRESS.match(before[-1:]))
+                text = before + mark + " " * bool(_IN_AN_ADDRESS.match(after)) + after
         for slot in self._wraps:
-            text = re.sub(f" *{slot.mark} *", slot.mark, text if slot.mark in text else self._inserting(slot, text))
+            before, mark, after = (text if slot.mark in text else self._inserting(slot, text)).partition(slot.mark)
+            text = before.rstrip(" ") + mark + after.lstrip(" ")
         return draft.result._replace(text=text, doubts=tuple(doubts))
+
+    def _apart_from_digits(self, mark: re.Match[str]) -> str:
+        """Or two numbers would become a third."""
+        own, text = self.marked.shown(mark[0]), mark.string
+        before, after = text[max(mark.start() - 2, 0) : mark.start()], self.marked.shown(text[mark.end() :][:2])
+        joins_before = own[:1].isdecimal() and re.search(r"\d[.,]?$", before)
+        return " " * bool(joins_before) + mark[0] + " " * bool(own[-1:].isdecimal() and re.match(r"[.,]?\d", after))
 
     def _show(self, found: re.Match[str]) -> str:
         if self.marked.hidden[found[0]].role is Role.WRAP or not self.target.copies_stand_ins:
@@ -211,20 +222,10 @@ class Sentence:
 
     def _claim(self, slot: Slot, words: str, text: str) -> str:
         """Puts the slot's mark in place of the words, if the text has them."""
-        if not words or words.casefold() not in text.casefold():
-            return text
-        before = rf"(?<!{_SPACED})" if _SPACED_CHARACTER.match(words) else ""
-        after = r"(?!\d)" if words[-1].isdecimal() else rf"(?!{_SPACED}{{{1 if len(words) < 4 else 4}}})"
-        if (
-            words == self.text[slot.start : slot.end]
-            and slot.kind == "span"
-            and not self.marked.hidden[slot.mark].inner
-        ):
-            found = re.search(re.escape(words) + "(?![A-Za-z0-9_])" * words[-1].isalnum(), text)
-            places = [found.span()] if found else []
+        if slot.kind == "span" and not self.marked.hidden[slot.mark].inner:  # a placeholder, shown as it is
+            places = [place for place in _places(words, text) if not _runs_on(words[-1] + text[place[1] :][:1])][:1]
         else:
-            pattern = before + re.escape(words) + after * bool(_SPACED_CHARACTER.match(words[-1]))
-            places = [one.span() for one in re.finditer(pattern, text, re.IGNORECASE)]
+            places = [place for place in _places(lowered(words), lowered(text)) if _is_a_word(text, *place)]
         place = self._nearest(places, slot.start, text)
         return text[: place[0]] + slot.mark + text[place[1] :] if place else text
 
@@ -311,6 +312,24 @@ def join_words(parts: Sequence[str], separator: str) -> str:
             text += separator or " " * all(one.isascii() or bool(MARK.match(one)) for one in pair)
         text += part
     return text
+
+
+def _places(words: str, text: str) -> Iterator[tuple[int, int]]:
+    start = -1
+    while words and (start := text.find(words, start + 1)) >= 0:
+        yield start, start + len(words)
+
+
+def _runs_on(pair: str) -> bool:
+    return len(pair) == 2 and pair.isascii() and pair.replace("_", "a").isalnum()
+
+
+def _is_a_word(text: str, start: int, end: int) -> bool:
+    """A longer word may have a short ending, but a number none."""
+    if not is_word_edge(text, start):
+        return False
+    longest_ending = 3 * (end - start > 3 and not text[end - 1].isdecimal())
+    return any(is_word_edge(text, place) for place in range(end, end + longest_ending + 1))
 
 
 def _is_plain(text: str) -> bool:
