@@ -13,6 +13,7 @@ from fairseq_cmpt.corpus.formats.base import ReadOptions
 from fairseq_cmpt.corpus.prepare import PIECES_FOLDER, PrepareOptions, chosen_sources, write_pieces
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import read_lines
+from fairseq_cmpt.text.spellings import fold
 from helpers import INPUTS, lines_of, sentence, write
 
 BO_ZH = ReadOptions(pair=("bo", "zh"))
@@ -137,8 +138,10 @@ def test_files_of_either_direction_join_and_lang_pairs_chooses(prepared, tmp_pat
         prepared(directions=[("mn", "zh")])
 
 
-def test_normalisation_is_opt_in_and_counted(prepared):
-    assert prepared(INPUTS / "spm_roundtrip.ug")[0]["train.ug"] == lines_of("spm_roundtrip.ug")
+def test_spellings_are_folded_and_normalisation_is_opt_in_and_counted(prepared):
+    texts, report = prepared(INPUTS / "spm_roundtrip.ug")
+    assert texts["train.ug"] == list(map(fold, lines_of("spm_roundtrip.ug"))) != lines_of("spm_roundtrip.ug")
+    assert not report["languages"]["ug"]["changed"]
     texts, report = prepared(INPUTS / "spm_roundtrip.ug", normalize=["uyghur"])
     assert texts["train.ug"][3].startswith("مەن")
     assert dropped(report["languages"]["ug"]["changed"]) == {"normalized_uyghur": ["spm_roundtrip.ug:4"]}

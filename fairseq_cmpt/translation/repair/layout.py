@@ -63,14 +63,14 @@ class Layout:
             parts.append(text[end : end + 1])
         return [part for part in parts if part != ""]
 
-    def join(self, parts: Sequence[Part], translations: Sequence[Result]) -> Result:
+    def join(self, parts: Sequence[Part], translations: Sequence[Result], marked: Marked) -> Result:
         """`translations` has one for each `Sentence` among the parts."""
         if len(parts) == len(translations) == 1:
             return translations[0]
         text, doubts, found = list[str](), list[Doubt](), iter(translations)
         for before, part, after in zip(["", *parts], parts, [*parts[1:], ""], strict=False):
             if isinstance(part, Gap):
-                text.append(self._between(text[-1], part, before, after))
+                text.append(self._between(marked.shown(text[-1][-1:]), part, before, after))
             elif isinstance(part, str):
                 text.append(part)
             else:
@@ -235,10 +235,13 @@ class Layout:
         if self.target.separator:
             return self.target.separator
         # Without spaces, only punctuation keeps two sentences apart.
-        runs_on = bool(written) and (written[-1].isalnum() or bool(MARK.match(written[-1])))
-        if runs_on and isinstance(before, Sentence) and gap.stop in _FULL_STOPS:
+        if (
+            (written[-1:].isalnum() or written[-1:] in ("}", ">", "%"))
+            and isinstance(before, Sentence)
+            and gap.stop in _FULL_STOPS
+        ):
             return _FULL_STOPS[gap.stop]
-        return " " * (written[-1:].isascii() or bool(MARK.match(written[-1:])))
+        return " " * (written[-1:].isascii() or written[-1].isalnum())
 
 
 def _for_splitting(mark: str, marked: Marked) -> str:

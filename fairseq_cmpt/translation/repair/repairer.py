@@ -71,12 +71,12 @@ class Repairer:
         sentences = [[part for part in parts if isinstance(part, Sentence)] for parts in laid_out]
         found = iter(self._sentences([one for of_text in sentences for one in of_text], nbest))
         results, incomplete = list[list[Result]](), []
-        for parts, of_text in zip(laid_out, sentences, strict=True):
+        for (_, marked), parts, of_text in zip(texts, laid_out, sentences, strict=True):
             ranks = list(islice(found, len(of_text)))
             if not by_clauses and any(map(_may_lack_a_clause, of_text, ranks)):
                 incomplete.append(len(results))
             by_rank = zip(*ranks, strict=False) if ranks else [()] * nbest
-            results.append([self.layout.join(parts, translations) for translations in by_rank])
+            results.append([self.layout.join(parts, translations, marked) for translations in by_rank])
         if incomplete:
             again = self._texts([texts[place] for place in incomplete], nbest, by_clauses=True)
             for place, ranks in zip(incomplete, again, strict=True):
