@@ -9,6 +9,7 @@ import json
 import random
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
@@ -57,8 +58,10 @@ CASES = {
     "fill-mask": Case("masked", 100, "fill-mask {model} --input {0}/masked"),
     "encode": Case("lines", 10_000, "encode {model} --input {0}/train.en-zh.en"),
     "decode": Case("ids", 10_000, "decode {model} --ids --input {0}/ids"),
-    "annotate": Case("lines", 300, "annotate --lang en --input {0}/train.en-zh.en"),
-    "nli prepare": Case("nli", 2000, "nli prepare --train {0}/nli.tsv --vocab {nli_model} --out {0}.out"),
+    "annotate": Case("lines", 300, "annotate {0}/train.en-zh.en --out {0}/en.conllu"),
+    "nli prepare": Case(
+        "nli", 2000, "nli prepare --train {0}/nli.tsv --valid {0}/valid.tsv --encoder {nli_model} --out {0}.out"
+    ),
     "nli predict": Case("nli", 1000, "nli predict {nli_model} --input {0}/nli.tsv"),
 }
 
@@ -88,7 +91,8 @@ def main() -> None:
 def cost_of(case: Case, size: int, args: argparse.Namespace) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch, "files")).mkdir()
-        write_input(case.files, size, folder, args)
+        with ProcessPoolExecutor(1) as writer:  # keeps this process small
+            writer.submit(write_input, case.files, size, folder, args).result()
         cost = measure("cmpt " + case.command.format(folder, model=args.model, nli_model=args.nli_model))
     return {"size": size, "cpu_seconds": round(cost.cpu_seconds, 1), "peak_mb": round(1000 * cost.peak_gb)}
 
@@ -101,9 +105,11 @@ def write_input(kind: str, size: int, folder: Path, args: argparse.Namespace) ->
         _write_translations(lines, " " if kind == "prose" else "", size, folder, rng)
         return
     chosen = (rng.sample(range(len(english)), 2) for _ in range(size))
-    pairs = ((f"{english[a]} {english[b]}", "" if "empty" in kind else chinese[a] + chinese[b]) for a, b in chosen)
-    kind = kind.removeprefix("empty ")
+    is_empty, kind = kind.startswith("empty "), kind.removeprefix("empty ")
+    pairs = ((f"{english[a]} {english[b]}", "" if is_empty else chinese[a] + chinese[b]) for a, b in chosen)
     _WRITERS[kind](pairs, folder / f"train.en-zh.{kind}")
+    if kind == "nli":
+        (folder / "valid.tsv").write_text(f"premise\thypothesis\tlabel\nYes\tNo\t{_NLI_LABELS[-1]}\n")
 
 
 def _write_translations(lines: list, separator: str, size: int, folder: Path, rng: random.Random) -> None:

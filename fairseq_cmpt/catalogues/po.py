@@ -10,6 +10,8 @@ from fairseq_cmpt.support.errors import UserError
 
 # The escapes of control characters that polib does not know, and the backslash that could be taken for their start.
 _RARE_ESCAPE = re.compile(r"\\(?:\\|a|(?P<octal>0?[0-3]?[0-7])(?![0-7])|x(?P<hex>[01][0-9a-fA-F]))")
+# polib would take this line's last character for a quotation mark.
+_UNCLOSED = re.compile(r'(?m)^[ \t]*(?=msg|")(?![\w\[\]]*[ \t]*"(?:[^"\\\n]|\\.)*"[^\S\n]*$)')
 _CHARSET = re.compile(r"(?<=charset=)[\w.:-]+")
 
 
@@ -25,6 +27,9 @@ class PoCatalogue(Catalogue):
         text = _decode(content, name)
         self._line_end = "\r\n" if "\r\n" in text else "\n"
         text = text.replace("\r\n", "\n")
+        if unclosed := _UNCLOSED.search(text):
+            line_number = text.count("\n", 0, unclosed.start()) + 1
+            raise UserError(f"{name}, line {line_number}: not valid PO; put its text between two quotation marks")
         try:
             # polib drops the last entry if a comment follows it, so it gets one to spare.
             parsed = polib.pofile(_Lines(_RARE_ESCAPE.sub(_unescape, text) + '\n#~ msgid "."\n'), encoding="utf-8")

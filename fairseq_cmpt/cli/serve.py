@@ -3,12 +3,14 @@ import os
 import socket
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
+from pathlib import Path
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_model
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
+from fairseq_cmpt.translation.translator import Translator
+from fairseq_cmpt.translation.user_pairs import handling_with
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--host", default="127.0.0.1", help="0.0.0.0 serves other computers too (%(default)s)")
     add("--port", type=_port, default=5000, metavar="N", help="0 takes any that is free (%(default)s)")
     add("--api-key", metavar="KEY", help=f"that callers must send; ${_KEY_VARIABLE} hides it from ps (none)")
+    add("--to", metavar="LANG", help="write only this language (all that the model can)")
+    add("--glossary", type=Path, metavar="FILE", help="terms to use: a table or TBX")
+    add("--memory", type=Path, metavar="FILE", help="approved translations to reuse, in any parallel format")
     add("--beam", type=int, default=SearchOptions.beam, metavar="N", help="(%(default)s)")
 
 
@@ -36,7 +41,10 @@ def run(args: Namespace) -> None:
         raise UserError(f"the API key is empty; give one, or leave out both --api-key and {_KEY_VARIABLE}")
     with _listening(args.host, args.port) as listener:
         host, port = listener.getsockname()[:2]
-        service = Service(load(args.model, args.device).translator, options, lambda source, to: Handling())
+        translator = load(args.model, args.device).translator
+        targets = _targets(args, translator)
+        handling = handling_with(translator, targets[0], glossary=args.glossary, memory=args.memory)
+        service = Service(translator, targets, options, handling)
         app = create_app(service, api_key, is_private=is_loopback(host) and not api_key)
         if not (is_loopback(host) or api_key):
             logger.warning("anyone who can reach this computer can use the model; --api-key keeps others out")
@@ -48,6 +56,16 @@ def run(args: Namespace) -> None:
         logger.info("serving %s at http://%s:%d (Ctrl-C ends it)", args.model, shown, port)
         with suppress(KeyboardInterrupt):  # the usual way for a server to end
             uvicorn.Server(config).run([listener])
+
+
+def _targets(args: Namespace, translator: Translator) -> tuple[str, ...]:
+    if args.to:
+        return (translator.target_language(args.to),)
+    targets = translator.card.targets or translator.tokenizer.languages
+    if not targets or (len(targets) > 1 and (args.glossary or args.memory)):
+        reason = "a glossary or a memory is for one language" if targets else "this model names no language"
+        raise UserError(f"{reason}; name the one to write with --to")
+    return targets
 
 
 def _port(text: str) -> int:

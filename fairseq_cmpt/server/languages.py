@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -26,11 +27,9 @@ class Guess(NamedTuple):
 
 
 class Languages:
-    def __init__(self, card: ModelCard) -> None:
-        self._card, self.targets = card, card.targets or card.tokenizer.languages
+    def __init__(self, card: ModelCard, targets: Sequence[str]) -> None:
+        self._card, self.targets = card, targets
         self._known = tuple(dict.fromkeys([*(card.sources or card.tokenizer.languages), *self.targets]))
-        if not self.targets:
-            raise UserError("this model names no language to translate into; import it again, or train it")
         self.sources = {*self._known, *(code for code in _ROMANISED if code[:2] in self._known)}
         self._by_script: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for language in self._known:

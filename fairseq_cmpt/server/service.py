@@ -23,10 +23,9 @@ class _How(NamedTuple):
 
 class Service:
     def __init__(
-        self, translator: Translator, options: SearchOptions, handling: Callable[[str | None, str], Handling]
+        self, translator: Translator, targets: Sequence[str], options: SearchOptions, handling: Handling
     ) -> None:
-        """`handling` gives the glossary and the memory for a source and a target language."""
-        self.languages = Languages(translator.card)
+        self.languages = Languages(translator.card, targets)
         self._translator, self._options, self._handling = translator, options, handling
         self._batcher = Batcher(self._translate)
 
@@ -47,7 +46,7 @@ class Service:
         return [list(islice(found[how], len(one.segments))) for how, one in zip(hows, documents, strict=True)]
 
     def _translate(self, texts: list[str], how: _How) -> list[list[Result]]:
-        handling = replace(self._handling(how.source, how.to), source=how.source, html=how.is_html)
+        handling = replace(self._handling, source=how.source, html=how.is_html)
         if how.nbest > 1:
             return self._translator.translate(texts, how.to, replace(self._options, nbest=how.nbest), handling)
         return [[result] for result in self._translator.results(texts, how.to, self._options, handling)]

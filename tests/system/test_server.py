@@ -13,7 +13,7 @@ from libretranslatepy import LibreTranslateAPI
 
 import fairseq_cmpt
 from fairseq_cmpt.server.gate import FILES
-from helpers import run, sentence
+from helpers import run, sentence, write
 from serving import call, served, soon
 
 BO, UG, ZH = (sentence([0, 1, 2], language) for language in ("bo", "ug", "zh"))
@@ -136,10 +136,14 @@ def test_web_sites_cannot_call_a_server_without_a_key(server):
         assert call(server, "/detect", headers=headers, q=BO)[0] == status
 
 
-def test_an_api_key(model, tmp_path, monkeypatch):
+def test_an_api_key_and_a_memory(model, tmp_path, monkeypatch):
     monkeypatch.setenv("CMPT_API_KEY", "ལྡེ")
-    with served(model, tmp_path / "log") as server:
-        assert LibreTranslateAPI(server.url, "ལྡེ").translate(BO, "bo", "zh") == ZH
+    memory = write(tmp_path / "approved.tsv", ["bo\tzh", "ཀ ཀ\t批准"])
+    assert "with --to" in run(f"cmpt serve {model} --port 0 --memory {memory}", status=1).stderr
+    with served(model, tmp_path / "log", "--to", "zh", "--memory", memory) as server:
+        assert LibreTranslateAPI(server.url, "ལྡེ").translate(f"{BO}\nཀ ཀ", "bo", "zh") == f"{ZH}\n批准"
+        refusal = call(server, "/translate", q=ZH, source="zh", target="bo", api_key="ལྡེ")[1]["error"]
+        assert refusal == "Tibetan (bo) is not available as a target language; choose from zh"
         assert call(server, "/detect", q=BO, api_key="other") == (403, {"error": "Invalid API key"})
         for path in ("/translate", "/translate_file", "/detect"):
             assert "get an API key" in call(server, path, q=BO, **TO_ZH)[1]["error"]

@@ -1,6 +1,7 @@
 import csv
 
 import fairseq_cmpt
+from fairseq_cmpt.catalogues.formats import read_catalogue
 from helpers import run, sentence, write
 
 SOURCE, TARGET = (sentence([0, 1, 2], language) for language in ("bo", "zh"))
@@ -29,12 +30,26 @@ def entry(source, target="", flags=None):
 
 def test_a_catalogue_is_filled_and_passes_msgfmt(model, tmp_path):
     finished = [*HEADER, *entry("ཀ ཁ", "手工")]
-    write(tmp_path / "x.po", [*finished, *entry(SOURCE), *entry("ཀ %s ཁ %d\\n", flags="c-format"), *entry("Привет")])
-    write(tmp_path / "terms.tsv", ["bo\tzh", "ག\t术语"])
-    run(f"cmpt translate {model} --to zh --input x.po --output y.po --review r.csv", cwd=tmp_path)
+    write(
+        tmp_path / "x.po",
+        [
+            *finished,
+            *entry(SOURCE),
+            *entry("ཀ %s ཁ %d\\n", flags="c-format"),
+            *entry("Привет"),
+            *entry("ཅ ཆ"),
+            *entry("ཉ ཉ"),
+        ],
+    )
+    write(tmp_path / "terms.tsv", ["bo\tzh", "ཆ\t术语"])
+    write(tmp_path / "approved.tsv", ["bo\tzh", "ཉ ཉ\t批准"])
+    flags = "--glossary terms.tsv --memory approved.tsv --review r.csv"
+    run(f"cmpt translate {model} --to zh --input x.po --output y.po {flags}", cwd=tmp_path)
+    *_, with_term, approved = read_catalogue(tmp_path / "y.po").entries
+    assert "术语" in with_term.target and approved.target == "批准"
     assert (tmp_path / "y.po").read_text().startswith("\n".join([*finished, *entry(SOURCE, TARGET, "fuzzy")]))
     checked = run("msgfmt --check --use-fuzzy --statistics y.po", cwd=tmp_path)
-    assert "1 translated message, 3 fuzzy translations." in checked.stderr
+    assert "1 translated message, 5 fuzzy translations." in checked.stderr
     worst = next(csv.DictReader((tmp_path / "r.csv").open(encoding="utf-8-sig")))
     assert (worst["line"], worst["source"]) == ("22", "Привет")
 

@@ -206,6 +206,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
     ("text", "ending", "message"),
     [
         ('msgid "a"\nmsgstr "b"\nnonsense\n', ".po", "x.po, line 3: not valid PO"),
+        ('msgid "a"\nmsgstr "cut sho', ".po", "x.po, line 2: not valid PO"),
         ("let x = 1;", ".ts", "x.ts, line 1: not well-formed Qt's TS"),
         ("<tmx/>", ".xlf", "x.xlf is not XLIFF"),
         ('<xliff><file target-language="zh"/><file target-language="bo"/></xliff>', ".xlf", "zh and bo"),

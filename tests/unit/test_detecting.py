@@ -8,7 +8,7 @@ from fairseq_cmpt.server.languages import Languages
 @pytest.fixture(scope="module")
 def languages():
     codes = ("bo", "ug", "mn", "zh", "ja", "en", "de", "bzd", "chr")
-    return Languages(SimpleNamespace(targets=("zh",), sources=codes))
+    return Languages(SimpleNamespace(sources=codes), ["zh"])
 
 
 @pytest.mark.parametrize(
