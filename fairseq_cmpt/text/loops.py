@@ -34,7 +34,7 @@ def without_loops(text: str, source: str, never_ended: bool = False) -> str:
 def _is_loop(repeat: re.Match[str], source: str, allowed: int) -> bool:
     unit, rounds = repeat[1], len(repeat[0]) // len(repeat[1])
     if not _LETTER.search(unit):
-        is_long = len(repeat[0]) > _LONGEST_NUMBER if any(map(str.isdecimal, unit)) else rounds > 3
+        is_long = len(repeat[0]) > _LONGEST_NUMBER if any(map(str.isdecimal, unit)) else rounds > 6 // len(unit)
         return is_long and repeat[0].strip() not in source
     # www and XXIII are words.
     return rounds > max(allowed, 3 * (len(unit) == 1 and _has_case(unit))) and repeat[0].strip() not in source

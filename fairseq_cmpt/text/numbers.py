@@ -9,25 +9,28 @@ from functools import cache
 from typing import NamedTuple
 
 _NUMBER = re.compile(
-    r"""(?<!\d)\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?![.,]?\d) | (?<!\d)\d\d?(?::\d\d){1,2}(?!\d)
+    r"""(?<!\d)\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?![.,]?\d) | (?<!\d)\d\d?(?:[:：]\d\d){1,2}(?!\d)
       | \d+(?:[.٫]\d+|[,٬](?:\d{3}|(?<!\d{5}.)(?<!,\d.)(?<!,\d\d.)\d\d?(?!,\d))(?!\d))*""",
     re.VERBOSE,
 )
 _GROUPED = re.compile(r"([1-9]\d{0,2}(?:([., ])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
-_SEPARATORS = str.maketrans("٫٬\u00a0\u202f", ".,  ")
+_SEPARATORS = str.maketrans("٫٬\u00a0\u202f：", ".,  :")
 _MINUS = re.compile(r"(?:(?<![^\s(=:（：\u3400-\u9fff])(?<!\d )[-−]|负|零下|minus )$")
+_CHINESE_POWERS = {"百": 2, "千": 3, "万": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "十亿": 9, "万亿": 12}
 _POWERS = {
     **{"thousand": 3, "million": 6, "billion": 9, "trillion": 12, "bn": 9, "mil": 3, "millones": 6, "millón": 6},
-    **{"百": 2, "千": 3, "万": 4, "萬": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12},
+    **(_CHINESE_POWERS | {"萬": 4, "百萬": 6, "億": 8}),
     **{"مىڭ": 3, "مىليون": 6, "مىليارد": 9, "تىرىليون": 12},
 }
 _POWERS_BEFORE = {"སྟོང": 3, "ཁྲི": 4, "འབུམ": 5, "ས་ཡ": 6, "བྱེ་བ": 7, "དུང་ཕྱུར": 8, "ཐེར་འབུམ": 9}
 _POWER = re.compile(rf" ?[多余]?({'|'.join(sorted(_POWERS, key=len, reverse=True))})(?![a-z米克瓦分])")
-_POWER_BEFORE = re.compile(rf"({'|'.join(_POWERS_BEFORE)})[་ $]*$")
+_POWER_BEFORE = re.compile(rf"({'|'.join(_POWERS_BEFORE)})[་ $£€¥]*$")
 _MONTH_AFTER = re.compile(r" ?月|[- ]*ئاي|[-/.]\d\d?[-/.]\d{2,4}(?!\d)|[-/.]\d{4}(?!\d)")
 _MONTH_BEFORE = re.compile(r"(?:ཟླ་(?:བ་)? ?|(?<!\d)\d{4}[-/])$")
 
-_CHINESE_NUMERAL = re.compile("(?<![周期拜])[〇零一二两兩三四五六七八九十百千]+")
+_CHINESE_NUMERAL = re.compile(
+    "(?<![周期拜])[〇零一二两兩三四五六七八九十百千]+(?![〇零一二两兩三四五六七八九十百千]|分之)"
+)
 _CHINESE_DIGITS = {**{digit: value for value, digit in enumerate("零一二三四五六七八九")}, "〇": 0, "两": 2, "兩": 2}
 _NUMBER_WORDS = [
     "zero one|an|a two three four five six seven eight nine ten eleven twelve",
@@ -41,25 +44,45 @@ class Number(NamedTuple):
     start: int
     end: int
     digits: str  # in ASCII, with its separators
-    values: frozenset[str]  # each way to read it: 1,500 is 1500 or 1.500, and in "1.5 million" 1.5 is 1500000 too
+    values: frozenset[str]  # each way to read it: 1,500 is 1500 or 1.500
     is_negative: bool
     is_month: bool
+    power: int = 0  # of ten, from a word like "million"
+    whole: tuple[int, int] = (0, 0)  # its start and end with that word
+
+    @property
+    def amounts(self) -> set[str]:
+        plain = (value for value in self.values if value.replace(".", "", 1).isdecimal())
+        return (
+            {f"{Decimal(value).scaleb(self.power).normalize():f}" for value in plain} if self.power else {*self.values}
+        )
+
+    def restated(self, in_chinese: bool) -> str:
+        """With its whole value."""
+        if in_chinese and self.power:
+            return self.digits + next(word for word in _CHINESE_POWERS if _CHINESE_POWERS[word] == self.power)
+        return max(self.amounts, key=len, default=self.digits) if self.power else self.digits
 
 
 def find_numbers(text: str) -> list[Number]:
     return [_number(text, *match.span()) for match in _NUMBER.finditer(text)]
 
 
-def unmatched(wanted: Sequence[Number], written: Sequence[Number]) -> tuple[list[Number], list[Number]]:
+def unmatched(
+    wanted: Sequence[Number], written: Sequence[Number], in_chinese: bool = False
+) -> tuple[list[Number], list[Number]]:
     """The numbers of a source that its translation lacks, and those that only the translation has."""
     missing, extra = [], list(written)
-    for number in wanted:
-        alike = [one for one in extra if one.values & number.values and one.is_negative >= number.is_negative]
+    for number in sorted(wanted, key=lambda number: number.is_month):  # a month may do without digits
+        alike = [one for one in extra if _is_same(one, number, in_chinese)]
         if alike:
             extra.remove(min(alike, key=lambda one: (one.is_month != number.is_month, one.digits != number.digits)))
         else:
             missing.append(number)
-    return [number for number in missing if not _take_its_parts(number, extra)], extra
+    for time in [one for one in extra if ":" in one.digits]:
+        if _take_its_parts(time, missing):
+            extra.remove(time)
+    return [number for number in sorted(missing) if not _take_its_parts(number, extra)], extra
 
 
 def is_named(number: Number, translation: str, language: str) -> bool:
@@ -74,7 +97,7 @@ def is_named(number: Number, translation: str, language: str) -> bool:
 
 def spelled_out(number: Number, translation: str) -> Iterator[tuple[int, int]]:
     """Where a translation has the number in words."""
-    if not (number.digits.isdecimal() and len(number.digits) <= 4):
+    if number.power or not (number.digits.isdecimal() and len(number.digits) <= 4):
         return
     value = int(number.digits)
     yield from (found.span() for found in _CHINESE_NUMERAL.finditer(translation) if _chinese_value(found[0]) == value)
@@ -83,21 +106,30 @@ def spelled_out(number: Number, translation: str) -> Iterator[tuple[int, int]]:
         yield from (found.span() for found in found_words)
 
 
+def _is_same(written: Number, wanted: Number, in_chinese: bool) -> bool:
+    if written.is_negative < wanted.is_negative:
+        return False
+    # Other languages have words like "million" that are not listed here.
+    may_lack_a_word = not (written.power and wanted.power) and not (in_chinese and wanted.power)
+    return bool(written.amounts & wanted.amounts or (may_lack_a_word and written.values & wanted.values))
+
+
 def _number(text: str, start: int, end: int) -> Number:
     digits, before = text[start:end], text[max(start - 12, 0) : start]
     if not digits.isascii():
         digits = "".join(str(unicodedata.decimal(character, character)) for character in digits).translate(_SEPARATORS)
     # 05 is 5, but 0142 is part of a telephone number.
-    values = {(digits.lstrip("0") or "0") if len(digits) == 2 else digits.replace(",", ".")}
+    values = {(digits.lstrip("0") or "0") if len(digits) == 2 else digits.replace(",", ".").replace(":", ".")}
     if grouped := _GROUPED.fullmatch(digits):
         values.add(grouped[1].replace(grouped[2], "") + (f".{grouped[3]}" if grouped[3] else ""))
-    if power := _POWER.match(text, end) or _POWER_BEFORE.search(before):
-        exponent = (_POWERS | _POWERS_BEFORE)[power[1]]
-        plain = (value for value in values if re.fullmatch(r"\d+(\.\d+)?", value))
-        values |= {f"{Decimal(value).scaleb(exponent).normalize():f}" for value in plain}
+    power, whole = 0, (start, end)
+    if word := _POWER.match(text, end):
+        power, whole = _POWERS[word[1]], (start, word.end())
+    elif word := _POWER_BEFORE.search(before):
+        power, whole = _POWERS_BEFORE[word[1]], (start - len(word[0]), end)
     is_month = len(digits) <= 2 and 0 < int(digits) <= 12
     is_month = is_month and bool(_MONTH_AFTER.match(text, end) or _MONTH_BEFORE.search(before))
-    return Number(start, end, digits, frozenset(values), bool(_MINUS.search(before)), is_month)
+    return Number(start, end, digits, frozenset(values), bool(_MINUS.search(before)), is_month, power, whole)
 
 
 def _take_its_parts(number: Number, extra: list[Number]) -> bool:

@@ -79,7 +79,7 @@ _PATTERNS = {
         | (?<!\d)\d{{24,}}+""",
     Kind.SYMBOL: rf"""(?:(?:{_EMOJI}|[0-9\#*]\ufe0f?\u20e3)
             [\ufe0e\ufe0f\u200d\p{{Emoji_Modifier}}\U000e0020-\U000e007f]*+)++
-        | (?P<rule>[-=_*.~\#+·…])(?P=rule){{4,}}+""",
+        | (?P<rule>[-=_*~\#+·…])(?P=rule){{4,}}+ | \.{{7,}}+""",
 }
 _SIGNS = (
     r"\x00-\x1f<@\\_`|\x7f-\x9f¦©®\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004\u3012\u3013\u3020\u3030\u303d"
@@ -90,7 +90,7 @@ may_hold_spans = re.compile(
 ).search
 _MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#A-Za-z]|/\w|\[[/a-z]|\]\(|\.[a-z7]|--|   |\d{{24}}|[#=*.~+·…]{{5}}")
 # Uyghur writes 40% as %40.
-_PERCENTAGE, _ARABIC = re.compile(r"%\d\d"), re.compile("[\u0620-\u06d5]")
+_PERCENTAGE, _ARABIC = re.compile(r"%\d[.,]?\d"), re.compile("[\u0620-\u06d5]")
 _UNNUMBERED = re.compile(r"%(?![0-9]+\$|[(\[%<]|L?[0-9]+$|[A-Z]\w\w|\w+%)|\{(?:[:!][^{}]*)?\}")
 
 
@@ -99,7 +99,7 @@ def find_spans(text: str) -> Iterator[Span]:
     if may_hold_spans(text):
         is_arabic = "%" in text and _ARABIC.search(text)
         for match in _pattern(not _MAY_NEED_ALL.search(text)).finditer(text):
-            if not (is_arabic and _PERCENTAGE.fullmatch(match[0])):
+            if not (is_arabic and _PERCENTAGE.match(text, match.start())):
                 yield Span(*match.span(), Kind(match.lastgroup))
 
 

@@ -24,6 +24,7 @@ _SYLLABLE_SPACES = re.compile(
     rf"(?<=་) +(?={_TIBETAN}|\d)"
     rf"|(?<={_TIBETAN})(?<![ཀག]) +(?=[་།]|(?:འི|འོ|འམ|འང|ར|ས)(?!{_TIBETAN}))"  # word splitters set affixes apart
 )
+_HONORIFIC = re.compile(r"(?<!\d)༧(?=རྒྱལ|གོང་ས|སྐྱབས|ཀུན|རྗེ|སྐུ|དཔལ|ཞབས|ཡོངས|མགོན)")  # no seven
 _SPACE_FOR_TSHEG = re.compile(rf"(?<={_TIBETAN}) +(?={_TIBETAN})")
 _SPACE_FOR_SHAD = re.compile("(?<=[ཀག]) |(?<=[ཀག][\u0f72\u0f7c]) ")  # no shad is written after these letters
 
@@ -52,7 +53,7 @@ class Speller(dict[int, str]):
 
     def respell(self, text: str) -> str:
         if not text.isascii():
-            text = text.translate(self)
+            text = (_HONORIFIC.sub("", text) if "༧" in text else text).translate(self)
             if not unicodedata.is_normalized("NFC", text):
                 text = unicodedata.normalize("NFC", text).translate(self)
             text = _join_syllables(text) if self._joins_syllables else text

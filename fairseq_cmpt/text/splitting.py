@@ -27,6 +27,11 @@ _MAY_END_INSIDE = re.compile(rf"[{_FULL_STOPS}](?![A-Za-z0-9](?<=\..))[^{_FULL_S
 # sentencex ends no sentence inside quotation marks, so it is not shown them.
 _WITHOUT_QUOTES = str.maketrans(dict.fromkeys(f"\"“”„«»「」『』‘’'{INVISIBLE}", " "))
 
+_NO_END = re.compile(
+    r"""(?<=[?!]["”’»])(?:\ [^\s"“«.?!]+){1,3}\.  # "Why?" Lin asked.
+      | (?<=\d\.)\ [\u1820-\u18aa]               # a day's number, in a script with a full stop of its own""",
+    re.VERBOSE,
+)
 _SHAD_INSIDE = re.compile(f"[{_SHADS}].|ག ")
 _SHAD = re.compile(
     r"""(?<![\u0f40-\u0fbc])([\u0f40-\u0fbc]{0,12})(?:[་༌]|[^\s།-༔\u0f40-\u0fbc])?\ ?
@@ -57,18 +62,19 @@ def _full_stops(text: str, languages: Sequence[str]) -> Iterator[int]:
     plain = text.translate(_WITHOUT_QUOTES)
     found = (get_sentence_boundaries(language, plain)[:-1] for language in languages)
     stops = set.intersection(*({one["start_index"] + len(one["text"].rstrip()) for one in of} for of in found))
-    # Where sentences begin with capitals, a small letter shows an unlisted abbreviation, or the like of "Why?" he said.
+    # Where sentences begin with capitals, a small letter shows an unlisted abbreviation.
     has_capitals = not next(filter(str.isalpha, text), "").islower()
     for stop in stops:
         end = closing.end() if (closing := _CLOSING.match(text, stop)) else stop
-        if not (has_capitals and plain[end : end + 4].lstrip()[:1].islower()):
+        goes_on = has_capitals and plain[end : end + 4].lstrip()[:1].islower()
+        if not (goes_on or _NO_END.match(text, end)):
             yield end
 
 
 def _shads(text: str, doubtful: bool) -> list[int]:
     shads = [shad for shad in _SHAD.finditer(text) if not text.startswith(_NO_BEGINNINGS, shad.end())]
     if finals := {final.end() for final in _FINAL_PARTICLE.finditer(text)}:  # classical text has one for each sentence
-        shads = [shad for shad in shads if shad.end(2) in finals or _FINAL_VERB.fullmatch(shad[1])]
+        shads = [shad for shad in shads if shad.end(2) in finals]
     elif _is_verse(text):
         return []
     elif doubtful:

@@ -156,6 +156,8 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("March 14, 2021", {"March 14, 2021": "2021年3月15日"}, "2021年3月14日", ["number"]),
         ("March 14, 2021", {"March 14, 2021": "2021年3月14日"}, "2021年3月14日", []),
         ("20.4 million, 1,127", {"20.4 million, 1,127": "2040万，1127"}, "2040万，1127", []),
+        ("20 million files", {"20 million files": "20万个文件"}, "20百万个文件", ["number"]),
+        ("At 7.55", {"At 7.55": "在7:55"}, "在7:55", []),
         ("At 12:45", {"At 12:45": "12点45分"}, "12点45分", []),
         ("Spanish", {"Spanish": "西西西西西西西语"}, "西语", ["loop"]),
         ("Spanish", {"Spanish": ["文件，文件，文件，文件", "文件"]}, "文件", []),
@@ -176,6 +178,10 @@ def test_a_month_may_become_its_name():
         "March 14, 2021",
         "3 files",
     ]
+
+
+def test_a_month_and_a_day_of_one_number_are_told_apart():
+    assert result_of(scripted({"4月4日": "April 4"}), "4月4日", "en") == ("April 4", -0.1, (), ())
 
 
 def test_a_sentence_wrapped_over_two_lines_is_translated_whole_and_wrapped_again():
@@ -219,6 +225,7 @@ def test_wylie_and_latin_uyghur_are_read_in_their_own_scripts():
     [
         ["Ask Dr. Lin, e.g. under No. 5 in the U.S. office.", "Pi is 3.14.", '"Why?" he said.', "Horz. spacing"],
         ['He said, "Go away.', 'Now."', "Then J. K. Rowling left."],
+        ['"Why?" Lin asked.', "ᠰᠠᠷ᠎ᠠ 18. ᠫᠦᠷᠪᠦ"],
         ["it is wrong.", "please try again."],
         ["你好。", "他说：“走！”", "好吗？"],
         ["بارامسىز؟", "ھەئە."],

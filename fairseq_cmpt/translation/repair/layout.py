@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from fairseq_cmpt.text.languages import sentence_separator
+from fairseq_cmpt.text.languages import scripts_of, sentence_separator
 from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, in_ordinary_case
 from fairseq_cmpt.text.splitting import STOPS, sentence_ends, split_to_fit
 from fairseq_cmpt.translation.glossary import Glossary
@@ -26,7 +26,7 @@ _FOREIGN = re.compile(r"[kKuU]*[uU][kKuUm]*|t(?:[tm ]*[tm])?")
 _WORD = re.compile(r"([sStTuUkK])(?:\1|m)*")
 _BETWEEN_MARKS = re.compile(rf"[^\s{MARKS}]+(?: [^\s{MARKS}]+)*")
 _PLAIN = re.compile(rf"(?!.[.)]|.*(?:{CAPITALS}{{2}}|ག ))[^{STOPS}]*(?:[{STOPS}]|\S)")
-_SHORT = 160  # characters
+_SHORT = 300  # characters
 _HAN = re.compile("[\u3040-\u9fff]")
 
 
@@ -45,7 +45,8 @@ class Layout:
         """`room` is the number of pieces that the model can read."""
         self.repertoire, self.source, self.room = repertoire, source, room
         self.letters, self._abbreviating = repertoire.letters(to, source), repertoire.abbreviating(to, source)
-        self.target = Target(to, sentence_separator(to), repertoire.copies_stand_ins(to), repertoire.joins)
+        is_chinese = scripts_of(to) == ("Hani",)
+        self.target = Target(to, sentence_separator(to), is_chinese, repertoire.copies_stand_ins(to), repertoire.joins)
         self.glossary = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
         self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
         self._may_be_plain = not (self.glossary or self.memory or (self.letters.shares_a_script and not source))
@@ -264,7 +265,7 @@ def _weights(text: str, classes: str) -> dict[str, float]:
         kind, spelled = word[1], text[word.start() : word.end()]
         if kind.isupper():
             is_name = not spelled.islower() and not (word.start() == 0 and spelled.istitle())
-            weight = 0.1 if is_name else 1.0 if kind == "S" else 0.25
+            weight = (1.0 if kind == "S" else 0.1) / (10 if is_name else 1)
         else:
             weight = len(spelled) / 4 if _HAN.match(spelled) else 0.5 if "\u0f00" <= spelled[0] <= "\u0fff" else 1.0
         weights[kind.lower()] = weights.get(kind.lower(), 0) + weight

@@ -187,7 +187,8 @@ def _may_lack_a_clause(sentence: Sentence, ranks: list[Result]) -> bool:
     """A model that is sure of its translation, and has set as many clauses apart, has left none out."""
     if "།" not in sentence.text[:-1] or not (ends := sentence_ends(sentence.text)):
         return False
-    return ranks[0].score < _SURE_OF_CLAUSES or len(_CLAUSE_END.findall(ranks[0].text)) < len(ends)
+    is_unsure = ranks[0].score < _SURE_OF_CLAUSES and len(sentence.text) < 2 * _SHORT
+    return is_unsure or len(_CLAUSE_END.findall(ranks[0].text)) < len(ends)
 
 
 def _may_gain(sentence: Sentence, draft: Draft) -> bool:

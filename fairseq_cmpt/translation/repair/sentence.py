@@ -33,6 +33,7 @@ class Target(NamedTuple):
 
     language: str
     separator: str  # between words
+    is_chinese: bool
     copies_stand_ins: bool
     joins: Callable[[str], bool]  # whether two characters are often one word
 
@@ -148,9 +149,7 @@ class Sentence:
         text, doubts = draft.result.text, list(draft.result.doubts)
         for slot in sorted(draft.missing):
             number = next((number for number, its in self._number_slots.items() if its == slot), None)
-            wrong = (
-                [one for one in unmatched(self._numbers, find_numbers(text))[1] if not one.is_month] if number else []
-            )
+            wrong = [one for one in self._unmatched(text)[1] if not one.is_month] if number else []
             if number and wrong:
                 text = self._replacing(max(wrong, key=lambda one: _likeness(one, number)), slot, text)
             else:
@@ -214,7 +213,7 @@ class Sentence:
         for start, end, kind in find_spans(plain):
             span = plain[start:end]
             is_amount = span[0] in "$%" and any(number.digits == span[1:] for number in self._numbers)
-            if not (is_amount or span in self._plain or (kind is Kind.SYMBOL and span[0] in "…·")):
+            if not (is_amount or span in self._plain or (kind is Kind.SYMBOL and span[0] < "\u2600")):
                 is_found = True
                 yield start, end
         if not is_found and self.marked.hidden:  # half a placeholder would stop the program that fills them in
@@ -230,15 +229,15 @@ class Sentence:
         return text[: place[0]] + slot.mark + text[place[1] :] if place else text
 
     def _check_numbers(self, text: str, doubts: list[Doubt]) -> tuple[str, list[Slot], float]:
-        lost, extra = unmatched(self._numbers, find_numbers(text))
+        lost, extra = self._unmatched(text)
         faults = 0.0
-        for number in [one for one in lost if not is_named(one, text, self.target.language)]:
-            if place := self._nearest(list(spelled_out(number, text)), number.start, text):
-                text, faults = text[: place[0]] + self._slot_of(number).mark + text[place[1] :], faults + 0.1
-        if faults:
-            extra = unmatched(self._numbers, find_numbers(text))[1]
         lost = [one for one in lost if not is_named(one, text, self.target.language)]
-        lost = [one for one in lost if self._slot_of(one).mark not in text]
+        for number in list(lost):
+            if place := self._nearest(list(spelled_out(number, text)), number.start, text):
+                text, faults = text[: place[0]] + self.marked.mark(number.digits) + text[place[1] :], faults + 0.1
+                lost.remove(number)
+        if faults:
+            extra = self._unmatched(text)[1]
         wrong = [one for one in extra if not one.is_month]
         if lost and len(lost) == len(wrong):  # as when 4817 becomes 428
             places = []
@@ -255,18 +254,23 @@ class Sentence:
             faults += 0.2 * bool(self._numbers)
         return text, list(map(self._slot_of, lost)), faults
 
+    def _unmatched(self, text: str) -> tuple[list[Number], list[Number]]:
+        return unmatched(self._numbers, find_numbers(text), self.target.is_chinese)
+
     def _slot_of(self, number: Number) -> Slot:
         """With its sign and unit, or the letters that make it a name, like MP3."""
         if number not in self._number_slots:
             start, end = _with_affixes(number, self.text)
-            before, after = self.text[start : number.start], self.text[number.end : end]
-            written = number.digits + "%" if before == "%" else before + number.digits + after
+            before, after = self.text[start : number.whole[0]], self.text[number.whole[1] : end]
+            digits = number.restated(self.target.is_chinese)
+            written = digits + "%" if before == "%" else before + digits + after
             self._number_slots[number] = Slot(start, end, self.marked.mark(written), "number")
         return self._number_slots[number]
 
     def _replacing(self, wrong: Number, slot: Slot, text: str) -> str:
         right, (start, end) = self.marked.hidden[slot.mark].text, _with_affixes(wrong, text)
-        start, end = wrong.start if right[0].isdecimal() else start, wrong.end if right[-1].isdecimal() else end
+        start = wrong.whole[0] if right[0].isdecimal() else start
+        end = end if right[-1].isascii() and not right[-1].isdecimal() else wrong.whole[1]
         return text[:start] + slot.mark + text[end:]
 
     def _inserting(self, slot: Slot, text: str) -> str:
@@ -338,9 +342,9 @@ def _is_plain(text: str) -> bool:
 
 
 def _with_affixes(number: Number, text: str) -> tuple[int, int]:
-    before = _BEFORE_A_NUMBER.search(text, max(number.start - 9, 0), number.start)
-    after = _AFTER_A_NUMBER.match(text, number.end)
-    return before.start() if before else number.start, after.end() if after else number.end
+    start, end = number.whole
+    before, after = _BEFORE_A_NUMBER.search(text, max(start - 9, 0), start), _AFTER_A_NUMBER.match(text, end)
+    return before.start() if before else start, after.end() if after else end
 
 
 def _likeness(written: Number, wanted: Number) -> float:
