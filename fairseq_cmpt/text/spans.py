@@ -56,11 +56,13 @@ _PATTERNS = {
     Kind.TAG: rf"""</?[A-Za-z0-9][{_WORD}:.-]*+
             (?:(?=[^<>]*[=/]|\s+(?:hidden|disabled|open|controls|checked|required|selected)\b)(?:{_ATTRIBUTE})+)?\s*/?>
         | \[/?(?:b|i|u|s|url|color|size|quote|code)(?:=[^\[\]\s]*+)?\](?!\()
+        | \*\*(?=[^\s*][^*\n]{{0,200}}+\*\*) | (?<=\*\*[^*\n]{{0,200}}[^\s*])\*\*
         | !?\[(?=[^\[\]\n]{{1,200}}+\]\([^\s()]{{1,500}}+\)) | \]\([^\s()]{{1,500}}+\)""",
     Kind.ENTITY: r"&(?:[A-Za-z][A-Za-z0-9.]{1,30}|\#[0-9]{1,7}|\#[xX][0-9A-Fa-f]{1,6});",
     Kind.ADDRESS: rf"""(?<![{_WORD}])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:){_URL_TAIL}
         | (?<![{_WORD}.+-])[{_WORD}.+-]++@[{_WORD}-]++(?:\.[{_WORD}-]++)++
-        | (?<![{_WORD}.-])(?:[{_WORD}-]++\.){{1,8}}(?:{_ENDINGS})(?![{_WORD}])(?:/(?:{_URL_TAIL})?)?""",
+        | (?<![{_WORD}.-])(?:[{_WORD}-]++\.){{1,8}}(?:{_ENDINGS})(?![{_WORD}])(?:/(?:{_URL_TAIL})?)?
+        | (?<![{_WORD}])\+[0-9]{{1,3}}(?:[\x20-]\(?[0-9]{{2,8}}\)?){{2,5}}(?![0-9])""",
     Kind.BRACES: rf"[$%\#]?{_nested_braces(5)}",
     Kind.PLACEHOLDER: rf"""%[A-Z][A-Z0-9_]{{2,}}+(?:%(?![{_WORD}(]))? | %[A-Za-z][{_WORD}]{{2,40}}+%(?![{_WORD}(])
         | %(?:[0-9]{{1,2}}\$|\([^()]{{1,60}}\)|\[[0-9]\])[-+\#0\x20']{{0,5}}(?&size)[A-Za-z@]
@@ -76,7 +78,7 @@ _PATTERNS = {
         | (?<![{_WORD}])[A-Z]:(?:\\[{_WORD}.$-]*[{_WORD}])++\\?
         | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++
         | (?<![{_WORD}])[A-Za-z][A-Za-z0-9]++(?:_[A-Za-z0-9]++){{2,}}+ | (?<![{_WORD}])[A-Z][A-Z0-9]++_[A-Z0-9]++\b
-        | (?<!\d)\d{{24,}}+""",
+        | (?<![^\s(\["'‘“|])-[A-Za-z](?![^\s,.)\]"'’”|]) | \([&_~][A-Za-z0-9]\) | (?<!\d)\d{{24,}}+""",
     Kind.SYMBOL: rf"""(?:(?:{_EMOJI}|[0-9\#*]\ufe0f?\u20e3)
             [\ufe0e\ufe0f\u200d\p{{Emoji_Modifier}}\U000e0020-\U000e007f]*+)++
         | (?P<rule>[-=_*~\#+·…])(?P=rule){{4,}}+ | \.{{7,}}+""",
@@ -85,10 +87,10 @@ _SIGNS = (
     r"\x00-\x1f<@\\_`|\x7f-\x9f¦©®\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004\u3012\u3013\u3020\u3030\u303d"
     r"\u3200-\u33ff\ue000-\uf8ff\U0001d000-\U0001ffff\U000f0000-\U0010ffff"
 )
-may_hold_spans = re.compile(
-    rf"[{_SIGNS}#$%&/\[{{]|[-. \d=*~+·…](?:(?<=\.)[a-z7]|(?<=-)-|(?<= )  |\d{{23}}|[=*.~+·…]{{4}})"
-).search
-_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#A-Za-z]|/\w|\[[/a-z]|\]\(|\.[a-z7]|--|   |\d{{24}}|[#=*.~+·…]{{5}}")
+# These two only spare most texts the slow pattern. Each must find every text that has a span of its kinds.
+_OTHER_SIGNS = r"(?<=\.)[a-z7]|(?<=-)(?:-|[A-Za-z]\b)|(?<= )  |(?<=\*)\*|(?<=\+)\d|(?<=\(~)|\d{23}|[#=.~+·…]{4}"
+may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|[-. \d=*~+·…](?:{_OTHER_SIGNS})").search
+_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-z]|\]\(|[-. \d#=*~+·…](?:{_OTHER_SIGNS})")
 # Uyghur writes 40% as %40.
 _PERCENTAGE, _ARABIC = re.compile(r"%\d[.,]?\d"), re.compile("[\u0620-\u06d5]")
 _UNNUMBERED = re.compile(r"%(?![0-9]+\$|[(\[%<]|L?[0-9]+$|[A-Z]\w\w|\w+%)|\{(?:[:!][^{}]*)?\}")
@@ -99,7 +101,7 @@ def find_spans(text: str) -> Iterator[Span]:
     if may_hold_spans(text):
         is_arabic = "%" in text and _ARABIC.search(text)
         for match in _pattern(not _MAY_NEED_ALL.search(text)).finditer(text):
-            if not (is_arabic and _PERCENTAGE.match(text, match.start())):
+            if not (is_arabic and match[0][1:].isdecimal() and _PERCENTAGE.match(text, match.start())):
                 yield Span(*match.span(), Kind(match.lastgroup))
 
 

@@ -21,11 +21,12 @@ _SMALLER_BREAKS = [
 ]
 
 
-_FULL_STOPS, _SHADS = ".!?。！？؟۔᠃᠉।॥።။។", "།༎༏༐༑༔"
-STOPS = _FULL_STOPS + _SHADS
-_MAY_END_INSIDE = re.compile(rf"[{_FULL_STOPS}](?![A-Za-z0-9](?<=\..))[^{_FULL_STOPS}]*?\w")
-# sentencex ends no sentence inside quotation marks, so it is not shown them.
-_WITHOUT_QUOTES = str.maketrans(dict.fromkeys(f"\"“”„«»「」『』‘’'{INVISIBLE}", " "))
+_SURE_STOPS, _SHADS = "。！？؟۔᠃᠉।॥።။។", "།༎༏༐༑༔"
+STOPS = f".!?{_SURE_STOPS}{_SHADS}"
+_SURE_END = re.compile(f"[{_SURE_STOPS}]+{_CLOSING.pattern}")
+_MAY_END_INSIDE = re.compile(r"[.!?](?![A-Za-z0-9](?<=\..))[^.!?]*?\w")
+# sentencex ends no sentence inside quotation marks, nor at 。 before a digit, so it is shown neither.
+_WITHOUT_QUOTES = str.maketrans(dict.fromkeys(f"\"“”„«»「」『』‘’'{_SURE_STOPS}{INVISIBLE}", " "))
 
 _NO_END = re.compile(
     r"""(?<=[?!]["”’»])(?:\ [^\s"“«.?!]+){1,3}\.  # "Why?" Lin asked.
@@ -51,6 +52,7 @@ def sentence_ends(text: str, languages: Sequence[str] = ("en",), doubtful: bool 
     A shad ends a clause as often as a sentence. Without `doubtful`, it counts only where the word before it tells.
     """
     ends = set(_full_stops(text, languages)) if _MAY_END_INSIDE.search(text) else set()
+    ends.update(stop.end() for stop in _SURE_END.finditer(text) if not text.startswith(_NO_BEGINNINGS, stop.end()))
     if _SHAD_INSIDE.search(text):
         ends.update(_shads(text, doubtful))
     return sorted(ends - {len(text.rstrip())}) if ends else []

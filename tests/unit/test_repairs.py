@@ -138,6 +138,14 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
             "{n, plural, one {#个文件} other {#些文件}}",
             [],
         ),
+        ("Save &As...", {"Save As": "另存为"}, "另存为(&A)...", []),
+        (
+            "Open **all** of ${a}/b.txt",
+            {"all": "全部", "Open all of %1": "打开%1的全部"},
+            "打开${a}/b.txt的**全部**",
+            [],
+        ),
+        ("Call +86 10 5555 0142 or use -a", {"Call %1 or use %2": "用%2或%1"}, "用-a或 +86 10 5555 0142", []),
         ("  - Cancel\tDelete ", {"Cancel": "取消", "Delete": "删除"}, "  - 取消\t删除 ", []),
         ("Open 图书馆 now", {"Open %1 now": "打开%1"}, "打开图书馆", ["mixed_scripts"]),
         (
@@ -226,6 +234,7 @@ def test_wylie_and_latin_uyghur_are_read_in_their_own_scripts():
         ["Ask Dr. Lin, e.g. under No. 5 in the U.S. office.", "Pi is 3.14.", '"Why?" he said.', "Horz. spacing"],
         ['He said, "Go away.', 'Now."', "Then J. K. Rowling left."],
         ['"Why?" Lin asked.', "ᠰᠠᠷ᠎ᠠ 18. ᠫᠦᠷᠪᠦ"],
+        ["14日。", "1999年。", "abc"],
         ["it is wrong.", "please try again."],
         ["你好。", "他说：“走！”", "好吗？"],
         ["بارامسىز؟", "ھەئە."],

@@ -25,8 +25,10 @@ _LATIN_STOPS = str.maketrans("。！？", ".!?")
 _FOREIGN = re.compile(r"[kKuU]*[uU][kKuUm]*|t(?:[tm ]*[tm])?")
 _WORD = re.compile(r"([sStTuUkK])(?:\1|m)*")
 _BETWEEN_MARKS = re.compile(rf"[^\s{MARKS}]+(?: [^\s{MARKS}]+)*")
-_PLAIN = re.compile(rf"(?!.[.)]|.*(?:{CAPITALS}{{2}}|ག ))[^{STOPS}]*(?:[{STOPS}]|\S)")
+_PLAIN = re.compile(rf"(?!.[.)]|.*(?:{CAPITALS}{{2}}|ག |[&_~]))[^{STOPS}]*(?:[{STOPS}]|\S)")
 _SHORT = 300  # characters
+_ACCESS_KEY = re.compile(r"(?:(?<![\w&])[&_~]|(?<=[A-Za-z])(?<![a-z]{4})&(?![A-Z]))([A-Za-z])(?![A-Za-z]*[_~])")
+_LONGEST_LABEL = 60  # characters
 _HAN = re.compile("[\u3040-\u9fff]")
 
 
@@ -123,6 +125,7 @@ class Layout:
 
     def _sentence(self, text: str, marked: Marked) -> Iterator[Part]:
         before, core, after = self._without_edges(text, marked) if marked.hidden else ("", text, "")
+        core, access_key = (core, "") if marked.is_html else _without_access_key(core, marked)
         spelled = self._spelled(core, marked)
         classes = spelled.translate(self.letters)
         if doubt := self._reason_to_copy(spelled, classes):
@@ -141,7 +144,7 @@ class Layout:
             if number:
                 yield Gap(" ", "")
             yield self._with_slots(piece, marked) if _LETTER.search(piece) else piece
-        yield stop + after
+        yield access_key + stop + after
 
     def _fits(self, text: str) -> bool:
         return len(text.encode()) < self.room or self.repertoire.pieces(text) <= self.room
@@ -243,6 +246,17 @@ class Layout:
         ):
             return _FULL_STOPS[gap.stop]
         return " " * (written[-1:].isascii() or written[-1].isalnum())
+
+
+def _without_access_key(label: str, marked: Marked) -> tuple[str, str]:
+    """A menu's "&Open..." becomes "Open", and "(&O)..." to follow its translation."""
+    words = label.rstrip(".…:：") if label.endswith(("...", "…", ":", "：")) else label
+    if (last := marked.hidden.get(words[-1:])) and _ACCESS_KEY.fullmatch(last.text[1:-1]):
+        return words[:-1], label[len(words) - 1 :]
+    if len(label) > _LONGEST_LABEL or len(keys := list(_ACCESS_KEY.finditer(words))) != 1:
+        return label, ""
+    sign = keys[0].start()
+    return words[:sign] + words[sign + 1 :], f"({keys[0][0].upper()}){label[len(words) :]}"
 
 
 def _for_splitting(mark: str, marked: Marked) -> str:

@@ -24,6 +24,7 @@ _JOINS_A_SPAN = re.compile(r"(?<=[!#-&*-~])")
 _CONTINUES_A_SPAN = re.compile(r"""[.,;:!?"')]*[#-&(*+/-9<->@-~-]""")
 _MOST_MARKS_IN_AN_ELEMENT = 6
 _CHOICE = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,")  # ICU's
+_JOINING, _JOINERS = (Kind.PLACEHOLDER, Kind.BRACES, Kind.ADDRESS, Kind.NAME), ("", *"/\\:.-+@=")
 _SHORTEST_WRAPPED_LINE = 30
 
 
@@ -106,9 +107,15 @@ class Marked:
     def _hide(self, text: str) -> str:
         parts: list[str] = []
         opened: list[tuple[str, int]] = []  # each open tag's name, and its place in `parts`
-        done = 0
+        done, previous = 0, None
         for start, end, kind in find_spans(text):
             span, before, done = text[start:end], text[done:start], end
+            is_joined, previous = kind in _JOINING and previous in _JOINING and before in _JOINERS, kind
+            if is_joined and not (self.hidden[parts[-1]].inner or _CHOICE.match(span)):  # as in %1/%2
+                self.placeholders.append(span)
+                self.hidden[parts[-1]].text += before + span
+                self.hidden[parts[-1]].keeps_order |= is_filled_by_position(span)
+                continue
             parts.append(before)
             if kind is Kind.TAG:
                 self._hide_tag(span, parts, opened)
@@ -125,7 +132,7 @@ class Marked:
             return self.mark(span, Role.CHARACTER if html.unescape(span) != span else Role.WORD)
         if kind is Kind.MARKUP and re.match("(?i)<(?:[!?]|script|style|pre|textarea)", span):
             return self.mark(span, Role.BREAK)
-        if kind in (Kind.PLACEHOLDER, Kind.BRACES, Kind.ADDRESS, Kind.NAME):
+        if kind in _JOINING:
             self.placeholders.append(span)
         is_address = kind is Kind.ADDRESS or (kind is Kind.NAME and "/" in span)
         return self.mark(span, Role.ADDRESS if is_address else Role.WORD, is_filled_by_position(span))
@@ -142,6 +149,8 @@ class Marked:
         """A tag without its partner is a placeholder, like <name>. A short element becomes one word."""
         named = _TAG_NAME.match(tag)
         closes, name = (bool(named[1]), named[2].lower()) if named else (tag.startswith("]"), "")
+        if tag == "**":  # Markdown's
+            closes, name = any(name == tag for name, _ in opened[-3:]), tag
         is_block = bool(_BLOCKS.fullmatch(name))
         parts.append(self.mark(tag, Role.BREAK if closes or is_block else Role.WORD, keeps_order=True))
         if not closes:

@@ -176,11 +176,13 @@ class Repairer:
             if not whole:
                 yield None
                 continue
+            score = draft.result.score
             for place, piece in next(remaining).items():
-                texts[place] = _finished(piece, next(drafts)[0], escapes=False).text
+                result = _finished(piece, next(drafts)[0], escapes=False)
+                texts[place], score = result.text, min(score, result.score)
             text = without_loops(join_words(texts, whole.target.separator), whole.shown)
             doubt = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
-            yield whole, Draft(draft.result._replace(text=text, doubts=(doubt,)), 0.9)
+            yield whole, Draft(Result(text, score, (doubt,)), 0.9)
 
 
 def _may_lack_a_clause(sentence: Sentence, ranks: list[Result]) -> bool:
