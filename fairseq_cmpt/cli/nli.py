@@ -99,7 +99,7 @@ def _add_data_arguments(parser: ArgumentParser, out: str) -> None:
     objectives = ",".join(NLIDataOptions.objectives) or "none"
     add("--objectives", metavar="LIST", help=f"any of pos,parent,synset, or none ({objectives})")
     add("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="spaCy's, for the annotation (%(default)s)")
-    add("--annotation", type=Path, nargs="+", default=[], metavar="FILE", help="CoNLL-U to pre-train on instead")
+    add("--annotation", type=Path, nargs="+", default=(), metavar="FILE", help="CoNLL-U to pre-train on instead")
     add("--keep", type=names, choices=[("leak",)], default=(), metavar="leak", help="train on valid and test pairs too")
     _add_format_arguments(parser, ",".join(LABELS), NLIDataOptions.over_long)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS
+from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS, TABLE
 from fairseq_cmpt.corpus.formats.headings import language_called
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import CODE, Direction, find_language, is_known_language, split_codes
@@ -42,7 +42,7 @@ class FileName(NamedTuple):
         """Like `README.txt`, `test_results.csv` and `test.hyp.zh`."""
         words = re.findall("[a-z]+", self.stem)
         is_output = bool({"hyp", "out", "sys", "pred"} & set(self.stem.split(".")[1:]))
-        is_note = not self.pair and (self.side is None or "readme" in words)
+        is_note = not self.pair and (FORMATS.get(self.ending) is TABLE if self.side is None else "readme" in words)
         return is_output or (is_note and any(map(_NOT_TEXT_WORDS.fullmatch, words)))
 
 

@@ -11,8 +11,11 @@ from fairseq_cmpt.annotation.words import read_conllu
 from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS
 from fairseq_cmpt.corpus.formats.base import Languages, Notes, ReadOptions, Row, Rows
 from fairseq_cmpt.corpus.names import CONLLU
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.tables import one_line
 from fairseq_cmpt.text.lines import common_length, count_aligned_lines
+
+NUMBERED = re.compile(r"\S*\d\t")  # a line that starts with its id
 
 _SURVEYED_ROWS = 500
 _SHOWN_CHARACTERS = 60
@@ -73,6 +76,9 @@ class Source:
             size = count_aligned_lines(self.paths, self.options.encoding)
         else:
             size = common_length(self.paths, [(length := sum(1 for _ in side), length) for side in self._sides()])
+        for path, side in zip(self.paths, zip(*first_rows, strict=True), strict=False) if not self.own_codes else ():
+            if len(side) > 1 and all(map(NUMBERED.match, side)):
+                raise UserError(f"{path}: each line starts with an id and a tab; remove them, as with: cut -f 2-")
         return Survey(size, first_rows, notes)
 
     def describe(self, survey: Survey) -> str:

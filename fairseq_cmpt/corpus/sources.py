@@ -26,7 +26,7 @@ from fairseq_cmpt.corpus.names import (
     split_of,
     split_of_word,
 )
-from fairseq_cmpt.corpus.source import Source
+from fairseq_cmpt.corpus.source import NUMBERED, Source
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import RECORD_FILE
 from fairseq_cmpt.text.languages import CODE, Direction, find_language, one_way, same_language, shortest_code
@@ -176,7 +176,8 @@ class _Finder:
                 holds_both = len(FORMATS[name.ending].languages(name.path, self.options)) > 1
             else:
                 lines = list(filter(None, islice(read_lines(name.path, self.options.encoding), _LINES_TO_JUDGE)))
-                holds_both = bool(self.options.pair and lines) and all("\t" in line for line in lines)
+                holds_both = bool(lines) and all("\t" in line for line in lines)
+                holds_both = holds_both and not all(NUMBERED.match(line) and line.count("\t") < 2 for line in lines)
             if holds_both:
                 return file._replace(name=name._replace(side=None))
         return file

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from fairseq_cmpt.corpus.formats.base import ReadOptions
-from fairseq_cmpt.corpus.formats.columns import holds_text
 from fairseq_cmpt.corpus.formats.headings import read_heading
 from fairseq_cmpt.corpus.formats.separated import HEADER_SEARCH_ROWS, Cells
 from fairseq_cmpt.corpus.formats.tables import Table, column_named, read_tables
@@ -167,7 +166,7 @@ def _without_header(table: Table, format: PairFormat, columns: int) -> Iterator[
         return table.body(0, width, places)
     if columns == 3 or format.columns or table.has_keys or len(cells) != 2:
         _refuse_header(table, format, columns)
-    if all(read_heading(cell, ()).is_plain for cell in cells) and holds_text(cells) and cells[0] != cells[1]:
+    if all(len(cell) > 3 and read_heading(cell, ()).is_plain and cell[0].isalpha() for cell in cells):
         raise UserError(f"{table.place}, line {line} may be a header; if so, {_REMEDY}, and if not, pass --columns 1,2")
     logger.info("%s has no header that names its columns, so line %d is a pair too", table.place, line)
     return table.body(0, 2, [0, 1])

@@ -42,6 +42,16 @@ def test_vectors_and_guesses_equal_the_reference(model):
     assert best.probability == pytest.approx(probabilities.max().item(), abs=1e-5)
 
 
+def test_all_of_a_long_line_counts_in_its_vector(model):
+    first, second = "ཀ ཁ ག ང ཅ ཆ ཇ ཉ ཀ ཁ།", "ཉ ཉ ཇ།"
+    loaded = fairseq_cmpt.load(model)
+    whole, *parts = loaded.embed([" ".join([first] * 4 + [second]), first, second])
+    mean = (
+        4 * len(loaded.card.tokenizer.encode(first)) * parts[0] + len(loaded.card.tokenizer.encode(second)) * parts[1]
+    )
+    assert whole == pytest.approx(mean / (mean**2).sum() ** 0.5, abs=1e-5)
+
+
 def test_a_head_that_no_loss_reached_is_refused(stage1):
     loaded = fairseq_cmpt.load(stage1 / "checkpoint_last.pt")
     assert loaded.fill_mask("ཀ <mask>")

@@ -1,8 +1,11 @@
+import gzip
+import io
 import json
 import resource
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import lxml.html
 import pytest
@@ -73,6 +76,28 @@ def test_a_line_of_100_mb_is_refused_under_a_memory_cap(data, tmp_path):
             text=True,
         )
         assert "line 1: longer than 100,000 characters" in done.stderr, done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_what_expands_past_the_limit_is_refused_under_a_memory_cap(tmp_path):
+    rows = gzip.compress(b"a\tb\n" * 2_500_000) * 100  # a gigabyte
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+    laughs = f'<!DOCTYPE tmx [<!ENTITY e0 "ha">{entities}]><tmx><tu><tuv lang="en"><seg>&e10;</seg></tuv></tu></tmx>'
+    with zipfile.ZipFile(book := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", b" " * 33_000_000)
+    for ending, content, message in [
+        ("tsv.gz", rows, "over 200 times its size"),
+        ("xlsx", book.getvalue(), "over 200 times its size"),
+        ("tmx", laughs.encode(), "amplification"),
+    ]:
+        (path := tmp_path / f"train.en-de.{ending}").write_bytes(content)
+        done = subprocess.run(
+            [SCRIPTS / "cmpt", "prepare", path, "--out", tmp_path / "out"],
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (150 << 20, 150 << 20)),
+            capture_output=True,
+            text=True,
+        )
+        assert message in done.stderr, done.stderr
 
 
 def test_translate_answers_a_line_before_the_next_is_written(model):

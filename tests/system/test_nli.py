@@ -22,6 +22,13 @@ def test_annotate_writes_conllu(tmp_path):
     assert "line 3: this is CoNLL-U" in run("cmpt annotate misnamed --out new", cwd=tmp_path, status=1).stderr
     assert not (tmp_path / "new").exists()
 
+    own = ["# newdoc id = d1", "", "# sent_id = own-7", "1-2\tdogs'\t_\t_\t_\t_\t_\t_\t_\t_"]
+    own += ["1\tdogs\tdog\tNOUN\tNNS\tNumber=Plur\t0\troot\t0:root\tGloss=x", "1.1\tE" + "\t_" * 8]
+    own += ["2\t'\t'\tPART\tPOS\t_\t1\tcase\t1:case\t_", ""]
+    write(tmp_path / "own.conllu", own)
+    run("cmpt annotate own.conllu --out new", cwd=tmp_path)
+    assert lines_of(tmp_path / "new") == [row.replace("Gloss=x", "Gloss=x|Synset=dog.n.01") for row in own]
+
 
 def test_nli_follows_fairseqs_batch_size_and_shows_what_it_could_not_use(tmp_path):
     write_bert(tmp_path / "bert")
@@ -35,6 +42,12 @@ def test_nli_follows_fairseqs_batch_size_and_shows_what_it_could_not_use(tmp_pat
     assert "warning: train: 11% of the pieces are unknown" in printed
     assert "warning: train: cutting 12 pairs" in printed
     assert "more start at random" in printed
+    assert (
+        "pairs, line 2: the pair is over"
+        in run("cmpt nli predict run/model --input pairs", cwd=tmp_path, status=1).stderr
+    )
+    with pytest.raises(ValueError, match=r'pair 2: .*over_long="cut"'):
+        fairseq_cmpt.load(tmp_path / "run/model").classify([("dog", "cat"), ("dog " * 70, "cat")])
 
 
 def test_nli_is_learnt_from_bert_in_one_command(tmp_path):

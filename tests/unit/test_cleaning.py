@@ -1,6 +1,7 @@
 """`cmpt prepare` up to its files of pieces."""
 
 import io
+import logging
 import random
 import tempfile
 from pathlib import Path
@@ -10,13 +11,17 @@ from sentencepiece import SentencePieceTrainer
 
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
 from fairseq_cmpt.corpus.formats.base import ReadOptions
+from fairseq_cmpt.corpus.history import sentence_key
 from fairseq_cmpt.corpus.prepare import PIECES_FOLDER, PrepareOptions, chosen_sources, write_pieces
+from fairseq_cmpt.pipeline.run_data import training_bytes
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import read_lines
 from fairseq_cmpt.text.spellings import fold
 from helpers import INPUTS, lines_of, sentence, write
 
 BO_ZH = ReadOptions(pair=("bo", "zh"))
+SPLITS = ("train", "valid", "test")
+ANIMALS = list(zip(*(lines_of(f"reading/sidecar/train.en-de.{side}") for side in ("en", "de")), strict=True))
 
 
 @pytest.fixture
@@ -165,3 +170,86 @@ def test_swapped_sides_are_named_as_the_cause(prepared, tmp_path):
     write_pairs(tmp_path, "train", [("甲", "ཀ")])
     with pytest.raises(UserError, match=r"wrong_script.*swapped"):
         prepared()
+
+
+def test_each_file_is_shown_with_a_pair_before_the_vocabulary_is_learnt(prepared, caplog):
+    caplog.set_level(logging.INFO, "fairseq_cmpt")
+    _, report = prepared(INPUTS / "reading/id_header")
+    taken, *example = caplog.messages[0].splitlines()
+    assert "train.en-de.tsv: 40 train pairs; columns English text and German text" in taken
+    assert example == ["  en: The dog runs.", "  de: Der Hund rennt."]
+    assert report["files"][0]["rows"] == 40
+
+
+def test_a_test_set_alone_can_be_looked_at_but_not_trained_on(prepared):
+    texts, _ = prepared(INPUTS / "reading/flores_layout")
+    assert texts["test.en-zh.zh"] == lines_of("reading/story-zh.txt")
+    with pytest.raises(UserError, match="no training text"):
+        training_bytes([INPUTS / "reading/flores_layout"], PrepareOptions())
+
+
+def test_an_address_is_in_no_script(prepared):
+    texts, report = prepared(INPUTS / "reading/copy_pairs.en-zh.tsv")
+    assert "wrong_script" not in report["texts"]["en-zh"]["dropped"]
+    assert "help@example.org" in texts["train.en-zh.zh"]
+
+
+@pytest.mark.parametrize("split", ["test", "train2"])
+@pytest.mark.parametrize("name", ["bo-zh", "en-de"])
+def test_one_file_with_swapped_sides_stops_it(prepared, tmp_path, split, name):
+    pairs = toy_pairs(40) if name == "bo-zh" else ANIMALS
+    write_pairs(tmp_path, "train", pairs[:35], name)
+    write_pairs(tmp_path, split, [pair[::-1] for pair in pairs[35:]], name)
+    with pytest.raises(UserError, match=f"{split}.{name}.*swapped"):
+        prepared()
+    assert prepared(limits=Limits(keep=("wrong_script",)))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"), [(lambda bo, zh: (f"{bo} " * 400, zh * 400), "too_long"), (lambda bo, zh: (bo, ""), "empty")]
+)
+def test_losing_most_lines_stops_it(prepared, tmp_path, spoil, reason):
+    write_pairs(tmp_path, "train", [*toy_pairs(10)[:4], *(spoil(*pair) for pair in toy_pairs(10)[4:])])
+    with pytest.raises(UserError, match=rf"drops 6 of 10 training lines \({reason} 6\).*--max-dropped 1"):
+        prepared()
+    assert len(prepared(limits=Limits(max_dropped=1))[0]["train.bo-zh.bo"]) == 4
+    write_pairs(tmp_path, "train", [spoil(*pair) for pair in toy_pairs(3)])
+    with pytest.raises(UserError, match=f"no training text is left.*{reason}"):
+        prepared(limits=Limits(max_dropped=1))
+
+
+def test_duplicates_and_untranslated_rows_are_no_loss(prepared, tmp_path):
+    write(tmp_path / "train.bo-zh.tsv", ["bo\tzh", *map("\t".join, toy_pairs(4) * 5), *["ཀ ཁ\t"] * 9])
+    assert len(prepared()[0]["train.bo-zh.bo"]) == 4
+
+
+def test_a_leak_is_seen_through_case_spacing_and_final_punctuation(prepared, tmp_path):
+    variants = ["the café is open", "The  cafe\u0301 is open !", "THE CAFÉ IS\u00a0OPEN...", '"The café is open."']
+    rows = [(en, f"第{number}句") for number, en in enumerate(variants)] + [("Come in.", "咖啡馆 开了!")]
+    others = [(en, f"第{number}个") for number, (en, _) in enumerate(ANIMALS[:9])] + [("The café is not open.", "没开")]
+    write_pairs(tmp_path, "train", rows + others, "en-zh")
+    write_pairs(tmp_path, "test", [("The café is open.", "咖啡馆开了。")], "en-zh")
+    assert prepared()[0]["train.en-zh.en"] == [en for en, _ in others]
+    assert sentence_key("བཀྲ་ཤིས་ །") == sentence_key("བཀྲ་ཤིས") != sentence_key("བཀྲཤིས")
+
+
+def test_a_valid_set_that_is_the_test_set_stops_it(prepared, tmp_path):
+    write_pairs(tmp_path, "train", toy_pairs(9)[:5])
+    write_pairs(tmp_path, "valid", toy_pairs(9)[5:])
+    write_pairs(tmp_path, "test", toy_pairs(9)[:4:-1])
+    with pytest.raises(UserError, match=r"share 4 of 4 rows.*--keep leak"):
+        prepared()
+    assert prepared(limits=Limits(keep=("leak",)))
+
+
+def test_automatic_sets_hold_no_misaligned_or_over_long_row(prepared, tmp_path):
+    pairs = toy_pairs(400)
+    faulty = [(bo, f"{zh} " * 30) for bo, zh in pairs[:80]] + [
+        (f"{bo} " * 60, f"{zh} " * 60) for bo, zh in pairs[80:120]
+    ]
+    write_pairs(tmp_path, "train", faulty + pairs[120:])
+    texts, report = prepared(limits=Limits(max_length=50))
+    rows = [list(zip(*(texts[f"{split}.bo-zh.{side}"] for side in ("bo", "zh")), strict=True)) for split in SPLITS]
+    assert list(map(len, rows)) == [256, 12, 12]
+    assert sorted(row for of_split in rows for row in of_split) == sorted(pairs[120:])
+    assert report["texts"]["bo-zh"]["dropped"]["held_out"]["count"] == 24

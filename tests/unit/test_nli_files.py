@@ -1,9 +1,13 @@
 import json
 
 import pytest
+from openpyxl import Workbook
 
+from fairseq_cmpt.cli import main, nli
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
 from fairseq_cmpt.nli.pairs import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
+from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.nli.run import NLIOptions
 from fairseq_cmpt.support.errors import UserError
 from helpers import INPUTS, write
 
@@ -96,6 +100,57 @@ def test_no_label_is_empty():
 def test_a_row_without_sentences_keeps_its_place(tmp_path):
     rows = ["n,premise,hypothesis", "1,,", "2,a,b"]
     assert list(read_pairs(write(tmp_path / "pairs", rows), PairFormat())) == [(2, None), (3, Pair("a", "b"))]
+
+
+def test_files_as_spreadsheets_and_hugging_face_save_them(tmp_path):
+    folder, pair = INPUTS / "reading/nli", Pair("A dog runs.", "It moves.", "entailment")
+    assert read_labelled_pairs(folder / "array.json", PairFormat()) == ([pair], 0)
+    assert read_labelled_pairs(folder / "multiline.csv", PairFormat())[0][0].premise == "A dog runs. It is fast."
+    with pytest.raises(UserError, match=r"line 1: .*--quotes syntax"):
+        list(read_pairs(folder / "quoted.tsv", PairFormat()))
+    (_, first), (_, second) = read_pairs(folder / "quoted.tsv", PairFormat(quotes="syntax"))
+    assert first == second
+    book = Workbook()
+    for row in (["My pairs"], ["Label", "Premise", "Hypothesis"], [0, *pair[:2]], [None, "a", "b"]):
+        book.active.append(row)
+    book.save(tmp_path / "pairs.xlsx")
+    assert read_labelled_pairs(tmp_path / "pairs.xlsx", PairFormat(labels=["0=entailment", "1=other"])) == ([pair], 1)
+    assert read_labelled_pairs(write(tmp_path / "bare", ["\t".join(pair)]), PairFormat(("1", "2", "3"))) == ([pair], 0)
+
+
+def test_numbered_labels_are_named_as_the_refusal_suggests():
+    with pytest.raises(UserError, match="--labels 0=entailment,1=neutral,2=contradiction") as refusal:
+        read_labelled_pairs(INPUTS / "reading/nli/ints.jsonl", PairFormat())
+    format = PairFormat(labels=str(refusal.value).split()[-1].split(","))
+    pairs, _ = read_labelled_pairs(INPUTS / "reading/nli/ints.jsonl", format)
+    assert tuple(pair.label for pair in pairs) == format.labels == LABELS
+    assert PairFormat(labels=["0=yes", "1=no", "2=no"]).labels == ("yes", "no")
+
+
+def test_the_command_and_python_have_the_same_defaults():
+    args = main._parse(["nli", "train", "--train", "a", "--valid", "b", "--encoder", "c", "--out", "d"])
+    assert nli._data_options(args) == NLIDataOptions()
+    for name in ("epochs", "lr", "tagging_epochs", "tagging_lr", "batch_size", "label_loss", "processes"):
+        assert getattr(args, name) == getattr(NLIOptions(), name)
+
+
+def test_leaks_and_over_long_pairs_are_dropped_from_training_alone(tmp_path, tokenizer):
+    def prepare(options=None, **rows):
+        files = {split: write(tmp_path / split, ["premise\thypothesis\tlabel", *rows[split]]) for split in rows}
+        return prepare_nli(files, tokenizer, tmp_path / "data", options or NLIDataOptions(), True, 40)["pairs"]
+
+    own, long = [f"a dog {n}\tIt runs\tneutral" for n in range(3)], f"{'dog ' * 40}\tIt runs\tneutral"
+    valid, test = ["A cat.\tIt sits.\tneutral"], ["A hen.\tIt sits.\tneutral"]
+    counts = prepare(train=[*own, long, "a  HEN\tit sits\tentailment"], valid=valid, test=test)
+    assert counts["train"] == {"kept": 3, "unlabelled": 0, "too_long": 1, "leak": 1}
+    for rows, message, remedy in [
+        ({"train": own, "valid": valid, "test": valid}, "share 1 of 1 rows.*--keep leak", {"keep": ["leak"]}),
+        ({"train": own, "valid": valid, "test": own}, "3 of its 3 pairs are valid or test", {"keep": ["leak"]}),
+        ({"train": own, "valid": [*valid, long]}, "valid, line 3: .*--over-long cut", {"over_long": "cut"}),
+    ]:
+        with pytest.raises(UserError, match=message):
+            prepare(**rows)
+        assert prepare(NLIDataOptions(**remedy), **rows)["train"]["kept"] == 3
 
 
 def test_scores_of_a_worked_example():

@@ -22,7 +22,7 @@ from fairseq_cmpt.corpus.formats.base import (
 )
 from fairseq_cmpt.corpus.formats.columns import fits_script
 from fairseq_cmpt.corpus.formats.xml import root_of
-from fairseq_cmpt.text.languages import identify, is_known_language
+from fairseq_cmpt.text.languages import identify, is_known_language, split_codes
 
 _USUAL_SOURCE = "en"
 _INLINE_ELEMENT = re.compile(r"</?g\d+>|(<x\d+/>)")
@@ -35,10 +35,10 @@ class _Messages(NamedTuple):
 
 
 def languages_of(path: Path, options: ReadOptions) -> list[str]:
-    """A source that is not named is English, as gettext and Qt expect. The name `zh_CN.po` gives a target too."""
+    """A source that is not named is English, as gettext and Qt expect."""
     source, target = _read(path).labels
-    if not target and is_known_language(stem := path.name.lower().partition(".")[0].replace("-", "_")):
-        target = stem
+    if (source or _USUAL_SOURCE) == target:
+        raise NoPairs(f"{path} has {target} on both sides; name a catalogue of another language")
     return [source or _USUAL_SOURCE, target] if target else []
 
 
@@ -78,7 +78,14 @@ def _messages(path: Path, *version: int) -> _Messages:
     finished = [entry for entry in catalogue.entries if entry.finished]
     rows = [(one.line, refuse_long((plain(_source(one)), plain(one.target)), path, one.line)) for one in finished]
     notes["unfinished messages passed over"] = len(catalogue.entries) - len(finished)
+    if not rows:
+        raise NoPairs(
+            f"{path} has no finished message among its {len(catalogue.entries):,}; name a translated catalogue"
+        )
     source, target = map(_label, (catalogue.source_language, catalogue.target_language))
+    words = split_codes(path.name.lower().removesuffix(".gz").rpartition(".")[0], "[-_.]")
+    if not target and len(words) == 1 and len(identify(words[0]).base) == 2 and is_known_language(words[0]):
+        target = words[0]  # as in po/zh_CN.po
     return _Messages((source, target), rows, +notes)
 
 

@@ -165,7 +165,7 @@ def _layout(
             "row, or name a file of one language like train.zh"
         )
     for place in range(first, min(first + HEADER_SEARCH_ROWS, len(table.top))):
-        (line, cells), rows = table.top[place], table.top[place + 1 :]
+        cells, rows = table.top[place][1], table.top[place + 1 :]
         if rows and _is_unknown_header(cells, rows, languages):
             # A title with a comma looks the same, and the real header follows it.
             if rows[1:] and _is_unknown_header(rows[0][1], rows[1:], languages):
@@ -174,13 +174,8 @@ def _layout(
         width = _usual_width(table.top[place:])
         sides = _sides(table, _columns([""] * width, table.top[place:], languages), languages, named)
         if not named:
-            _refuse_doubtful_header(table, cells, line, rows, sides)
-        # Without a header, a longer row may have a separator inside its last sentence.
-        last = max(sides, key=lambda column: column.place)
-        extra = [cell for _, cells in table.top[place:] for cell in cells[width:] if cell]
-        language = languages[sides.index(last)]
-        if (extra and not holds_text(extra)) or (extra and all(is_wrong_script(cell, language) for cell in extra)):
-            width = max(len(cells) for _, cells in table.top[place:])
+            _refuse_doubtful_header(table, place, sides, languages)
+        width = _width_with_notes(table.top[place:], width, sides, languages)
         return _Layout(table.top[place - 1][0] if place else 0, width, sides)
     raise UserError(f"{table.place}: cannot tell where its pairs start; add a header row: {', '.join(languages)}")
 
@@ -206,6 +201,14 @@ def _columns(titles: list[str], rows: list[Cells], languages: Languages) -> list
 
 def _usual_width(rows: list[Cells]) -> int:
     return Counter(len(cells) for _, cells in rows if len(cells) > 1).most_common(1)[0][0]
+
+
+def _width_with_notes(rows: list[Cells], width: int, sides: list[_Column], languages: Languages) -> int:
+    """Without a header, a longer row has a separator in its last sentence, unless the rest cannot be of that."""
+    language = languages[sides[1].place > sides[0].place]
+    extra = [cell for _, cells in rows for cell in cells[width:] if cell]
+    are_notes = extra and all(is_wrong_script(cell, language) for cell in extra)
+    return max(len(cells) for _, cells in rows) if are_notes else width
 
 
 def _is_unknown_header(cells: list[str], rows: list[Cells], languages: Languages) -> bool:
@@ -234,11 +237,20 @@ def _is_unknown_header(cells: list[str], rows: list[Cells], languages: Languages
     )
 
 
-def _refuse_doubtful_header(table: Table, cells: list[str], line: int, rows: list[Cells], sides: list[_Column]) -> None:
+def _refuse_doubtful_header(table: Table, place: int, sides: list[_Column], languages: Languages) -> None:
+    (line, cells), rows = table.top[place], table.top[place + 1 :]
+
     def are_labels(cells: list[str]) -> bool:
         return all(side.place < len(cells) and _SHORT_LABEL.fullmatch(cells[side.place]) for side in sides)
 
-    if len(rows) >= 3 and are_labels(cells) and not any(are_labels(below) for _, below in rows):
+    if len(rows) < 3 or not are_labels(cells) or any(are_labels(below) for _, below in rows):
+        return
+    # Few people head each column in its own script, with words that no other heading has.
+    in_own_scripts = scripts_of(languages[0]) != scripts_of(languages[1]) and not any(
+        is_wrong_script(cells[side.place], language) or any(read_heading(cells[side.place], languages))
+        for side, language in zip(sides, languages, strict=True)
+    )
+    if not (in_own_scripts and all(map(scripts_of, languages))):
         names, numbers = ",".join(cells[side.place] for side in sides), ",".join(map(str, sides))
         raise UserError(
             f"{table.place}, line {line}: this row may be a header; if so, pass --columns '{names}', in the order of "

@@ -4,8 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -61,33 +60,43 @@ def read_separated(
 
 def _separator(top: list[str], is_csv: bool, is_header: Callable[[list[str]], object]) -> str:
     """The one that splits most rows alike. Among near equals, the one that shows a header."""
-    counts, headed, rows_with_text = {}, set(), sum(1 for line in top if line.strip())
+    counts, headed, doubtful = {}, set(), set()
     for separator in _SEPARATORS:
-        rows = [cells for cells in _tried_rows(top, separator) if len(cells) > 1 and any(map(str.strip, cells))]
-        if any(map(is_header, rows[:HEADER_SEARCH_ROWS])):
+        rows = [cells for cells in _tried_rows(top, separator) if any(map(str.strip, cells))]
+        titles = takewhile(lambda cells: sum(map(bool, cells)) < 2, rows[:HEADER_SEARCH_ROWS])
+        widths = Counter(len(cells) for cells in rows[len(list(titles)) :])
+        if any(is_header(cells) for cells in rows[:HEADER_SEARCH_ROWS] if len(cells) > 1):
             headed.add(separator)
+        split_rows = [count for width, count in widths.items() if width > 1]
         is_sure = separator in headed or separator == "\t"
-        counts[separator] = len(rows) if is_sure else max(Counter(map(len, rows)).values(), default=0)
+        counts[separator] = sum(split_rows) if is_sure else max(split_rows, default=0)
         # Prose has commas too.
-        if separator == "," and not (is_sure or is_csv) and counts[","] < max(3, 0.9 * rows_with_text):
-            counts[","] = 0
+        needed = max(3, 0.9 * widths.total() - 1) if separator == "," and not is_csv else widths.total() / 3
+        if not is_sure and counts[separator] < needed:
+            doubtful.add(separator)
     best = max(counts.values())
-    contenders = [one for one in _SEPARATORS if counts[one] >= best * (0.5 if one in headed or one == "\t" else 0.8)]
+    contenders = [one for one in _SEPARATORS if counts[one] >= best * (0.5 if one in headed else 0.8)]
     chosen = min(contenders, key=lambda separator: separator not in headed)
-    return chosen if chosen in headed or 3 * counts[chosen] >= rows_with_text - 2 else "\t"
+    return "\t" if chosen in doubtful else chosen
 
 
 def _tried_rows(lines: list[str], separator: str) -> Iterator[list[str]]:
-    """Without those that the separator would cut inside quotation marks."""
-    if separator not in _ALWAYS_QUOTING:
-        yield from ([cell.strip('"') for cell in line.split(separator)] for line in lines)
+    """A row stays whole where the separator would cut what another separator's quotation marks enclose."""
+    others = _ALWAYS_QUOTING.replace(separator, "")
+    opened_by_other = re.compile(f'[{others}]"[^"]*$')
+    if separator == "|||":
+        yield from (line.split(separator) for line in lines)
         return
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    while reader.line_num < len(lines):
-        with suppress(csv.Error):
+    while (first := reader.line_num) < len(lines):
+        try:
             cells = next(reader)
-            if sum(cell.count('"') % 2 for cell in cells) < 2:
-                yield cells
+        except csv.Error:  # so the marks may be text
+            for line in lines[first : reader.line_num]:
+                is_others = separator != "\t" and re.search(f'"[{others}]\\S', line)
+                yield [line] if is_others else line.split(separator)
+            continue
+        yield [separator.join(cells)] if separator != "\t" and any(map(opened_by_other.search, cells[:-1])) else cells
 
 
 def _meaning_of_quotes(lines: Iterator[str], separator: str) -> str | None:

@@ -1,0 +1,333 @@
+"""Corpora as users really have them: each is read as its owner means it, or refused with a remedy that works."""
+
+import gzip
+import json
+import random
+import shutil
+
+import pytest
+from openpyxl import Workbook
+
+from fairseq_cmpt.corpus.formats import read_pairs
+from fairseq_cmpt.corpus.sources import ReadOptions, find_sources
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import parse_direction, parse_directions
+from helpers import INPUTS, lines_of, write
+
+READING = INPUTS / "reading"
+EN, ZH = lines_of("reading/story-en.txt"), lines_of("reading/story-zh.txt")
+STORY = list(zip(EN, ZH, strict=True))
+ANIMALS = list(zip(*(lines_of(f"reading/sidecar/train.en-de.{side}") for side in ("en", "de")), strict=True))
+TABBED = list(map("\t".join, STORY))
+
+
+def read(*paths, pair=None, directions=None, **options):
+    """The rows of each split and pair."""
+    options = ReadOptions(pair=pair and parse_direction(pair), **options)
+    texts = {}
+    for source in find_sources(paths, options, parse_directions(directions) if directions else ()):
+        source.survey()
+        texts.setdefault(f"{source.split}.{'-'.join(source.languages)}", []).extend(row for _, row in source.rows())
+    return texts
+
+
+def folder_of(folder, files):
+    for name, lines in files.items():
+        write(folder / name, lines)
+    return folder
+
+
+def workbook(path, sheets):
+    book = Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def tmx(path, *units):
+    tus = ("".join(f'<tuv xml:lang="{code}"><seg>{text}</seg></tuv>' for code, text in unit) for unit in units)
+    return write(
+        path, ['<!DOCTYPE tmx SYSTEM "tmx14.dtd"><tmx><body>', *(f"<tu>{tu}</tu>" for tu in tus), "</body></tmx>"]
+    )
+
+
+@pytest.mark.parametrize("name", ["id_header", "swapped_header", "source_col", "ragged", "csv"])
+def test_the_text_columns_are_found(name):
+    assert read(READING / name) == {"train.en-de": ANIMALS}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "train.en-zh.jsonl",
+        "messages.po",
+        "messages.ts",
+        "messages.xlf",
+        "wmt_layout.xml",
+        "repeated_id.en-zh.tmx",
+        "story-en.txt story-zh.txt",
+    ],
+)
+def test_each_format_gives_the_four_pairs(names):
+    paths = [READING / name for name in names.split()]
+    assert read(*paths, pair="en-zh") == {"train.en-zh": STORY}
+    assert read(*paths, pair="zh-en").popitem()[1] in (STORY, [row[::-1] for row in STORY])
+    if names != "messages.po":  # which does not say what it is
+        assert read(*paths) == {"train.en-zh": STORY}
+
+
+@pytest.mark.parametrize(
+    ("name", "stray"), [("stray_html", "test_results.html"), ("readme", "training_notes.txt"), ("sidecar", ".ids")]
+)
+@pytest.mark.parametrize("pair", [None, "en-de"])
+def test_a_stray_file_is_passed_over_by_name(name, stray, pair, tmp_path, caplog):
+    assert read(shutil.copytree(READING / name, tmp_path / name), pair=pair) == {"train.en-de": ANIMALS}
+    assert stray in caplog.text
+
+
+@pytest.mark.parametrize("pair", [None, "en-zh"])
+def test_folders_as_they_come(pair, tmp_path, caplog):
+    assert read(READING / "flores_layout", pair=pair) == {"test.en-zh": STORY}
+    assert read(shutil.copytree(READING / "blind_test", tmp_path / "blind"), pair=pair) == {"train.en-zh": STORY}
+    assert "test.en has no zh side" in caplog.text
+    assert read(READING / "txt_sides", pair=pair) == {"train.de-en": [row[::-1] for row in ANIMALS]}
+    assert read(READING / "devname", pair=pair) == {"train.en-de": ANIMALS[20:] + ANIMALS[:20]}
+
+
+def test_two_kinds_of_chinese_are_not_chosen_between(tmp_path):
+    with pytest.raises(UserError, match=r"both zh_TW and zh_CN.*--columns 'en,zh_CN'"):
+        read(READING / "zh_tw")
+    assert read(READING / "zh_tw", columns=("en", "zh_CN"))["train.en-zh"][1][1] == "狗在睡觉。"
+    renamed = shutil.copy(READING / "zh_tw/train.en-zh.tsv", tmp_path / "train.en-zh-TW.tsv")
+    assert read(renamed)["train.en-zh_tw"][1][1] == "狗在睡覺。"
+    with pytest.raises(UserError, match=r"no zh column \(zh-TW is zh_tw\)"):
+        read(write(tmp_path / "train.en-zh.tsv", ["en\tzh-TW", *TABBED]))
+    with pytest.raises(UserError, match="says that it is en-zh_cn, not en-zh_tw"):
+        read(READING / "messages.ts", pair="en-zh_tw")
+
+
+def test_codes_of_one_language_become_one(tmp_path):
+    files = {"train.en-zh.tsv": TABBED, "valid.en_US-zh-CN.tsv": TABBED, "test.en-zh_TW.tsv": TABBED}
+    folder_of(tmp_path, files | {"eng_Latn.devtest": EN, "zho_Hans.devtest": ZH})
+    assert read(tmp_path).keys() == {"train.en-zh", "valid.en-zh", "test.en-zh", "test.en-zh_tw"}
+    assert "valid.en-zh_cn" in read(tmp_path, directions="en-zh_cn")
+
+
+def sides(name, first="en", second="zh", form=str):
+    return {name.format(first): list(map(form, EN)), name.format(second): list(map(form, ZH))}
+
+
+PAIR, DIRECTION = {"pair": "en-zh"}, {"directions": "en-zh"}
+LAYOUTS = {
+    "FLORES-200": (
+        sides("dev/{}.dev", "eng_Latn", "zho_Hans")
+        | sides("dev/{}.dev", "bzd_Latn", "zho_Hant")
+        | sides("devtest/{}.devtest", "eng_Latn", "zho_Hans")
+        | {"metadata_dev.tsv": ["URL\tdomain"], "README": ["a"]},
+        DIRECTION,
+        "valid.en-zh test.en-zh",
+    ),
+    "FLORES+": (
+        sides("dev/{}.jsonl", "eng_Latn", "cmn_Hans", lambda line: json.dumps({"id": 1, "text": line})),
+        PAIR,
+        "valid.en-zh",
+    ),
+    "OPUS": (
+        sides("Tatoeba.en-zh_CN.{}", "en", "zh_CN")
+        | {"Tatoeba.en-zh_CN.ids": ["1"], "Tatoeba.en-zh_CN.xml": ["<cesAlign/>"], "LICENSE": ["a"]},
+        {},
+        "train.en-zh_cn",
+    ),
+    "OPUS-100": (
+        sides("supervised/en-zh/opus.en-zh-train.{}") | sides("supervised/en-zh/opus.en-zh-dev.{}"),
+        {},
+        "valid.en-zh train.en-zh",
+    ),
+    "WMT": (
+        {"news-commentary-v18.en-zh.tsv": TABBED, "wmttest2022.en-zh.ref.B.zh": ZH[::-1]}
+        | sides("newsdev2017-enzh-{}.sgm", "src.en", "ref.zh", '<seg id="1"> {} </seg>'.format)
+        | sides("wmttest2022.en-zh.{}", "src.en", "ref.A.zh"),
+        {},
+        "train.en-zh valid.en-zh test.en-zh",
+    ),
+    "AmericasNLP": (
+        sides("data/bribri-spanish/train.{}", "bzd", "es")
+        | sides("data/bribri-spanish/dev.{}", "bzd", "es")
+        | {"data/bribri-spanish/test.es": ZH},
+        {},
+        "valid.bzd-es train.bzd-es",
+    ),
+    "roles": (sides("train.{}", "src", "tgt"), PAIR, "train.en-zh"),
+    "names": (sides("{}.txt", "English", "chinese"), PAIR, "train.en-zh"),
+    "prefixes": (sides("{}_train.txt", "en", "zh-CN"), PAIR, "train.en-zh"),
+    "sidecars": (
+        sides("train.{}") | {"train.id": list("1234"), "train.dat": EN, "train.tok.en": EN},
+        {},
+        "train.en-zh",
+    ),
+    "unnamed tables": (
+        {"train.en-zh.tsv": TABBED, "test.csv": list(map(",".join, STORY)), "train_sizes.csv": ["a,1"] * 4},
+        {},
+        "test.en-zh train.en-zh",
+    ),
+    "leftovers": (
+        {"train.en-zh.tsv": TABBED, "~$train.en-zh.xlsx": ["lock"], "train.en-zh.zip": ["PK"], "test.hyp.zh": ZH},
+        {},
+        "train.en-zh",
+    ),
+    "catalogues": (
+        {"zh_CN.po": lines_of("reading/messages.po"), "de.po": ['msgid "a"', 'msgstr "b"'], "all.pot": []},
+        PAIR,
+        "train.en-zh",
+    ),
+    "three languages": (
+        {"train.tsv": ["zh-Hans\tEnglish\tbo", *(f"{zh}\t{en}\tཀ" for en, zh in STORY)]},
+        DIRECTION,
+        "train.en-zh",
+    ),
+}
+
+
+@pytest.mark.parametrize(("files", "flags", "expected"), LAYOUTS.values(), ids=LAYOUTS)
+def test_published_layouts_and_home_made_ones(tmp_path, files, flags, expected):
+    assert read(folder_of(tmp_path, files), **flags) == dict.fromkeys(expected.split(), STORY)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"train.en": EN, "train.zh": ZH[:3]}, "train.en has 4 lines but .*train.zh has 3"),
+        ({"train.en": EN, "train.zh": ZH, "train.bo": ZH}, "--lang-pairs bo-en"),
+        ({"train.en": EN, "train.bzd": ZH}, "if bzd is a language, pass --pair bzd-en"),
+        ({"train.src": EN, "train.tgt": ZH}, "--pair"),
+        ({"train.dat": EN}, ".dat is no format or language"),
+        ({"train.en-zh.tsv": TABBED, "test.en-zh.parquet": ["a"]}, "save it as JSON lines"),
+        ({"train_test.en-zh.tsv": TABBED}, "named for both train and test"),
+        (sides("train.{}.txt", form="7\t{}".format), "starts with an id and a tab"),
+        ({"deu.txt": list(map("\t".join, ANIMALS))}, "deu.txt: cannot tell its languages"),
+        ({"train.en-zh.txt": EN}, "line 1: no tab"),
+        ({"train.en-zh.xml": ["<html/>"]}, "starts with <html>"),
+        ({"train.en-zh.xlsx": TABBED}, "no workbook"),
+        ({"train.en-zh.tsv": ["zh\ten", *TABBED]}, "belie their headings.*--columns 'zh,en'"),
+        ({"train.en-zh.tsv": [*TABBED, "a\tb\t乙"]}, "line 5: 3 columns"),
+        ({"train.en-zh.tsv": ["en\tzh", *TABBED, "broken"]}, "line 6: 1 columns"),
+        ({"train.en-zh.csv": ["en,zh", '"open,甲', "shut,乙"]}, "line 2: broken quotation marks"),
+        ({"train.en-zh.tsv": ["en\tzh", *(f"{number}\t{zh}" for number, zh in enumerate(ZH))]}, "no column of en text"),
+        ({"train.en-zh.jsonl": ['{"en": "a", "zh": "\\ud800"}']}, "line 1: .*half a character"),
+    ],
+)
+def test_what_is_unclear_is_refused_with_its_cause(tmp_path, files, message):
+    with pytest.raises(UserError, match=message):
+        read(folder_of(tmp_path, files))
+
+
+def test_files_of_equal_length_are_a_pair_if_their_lines_match(tmp_path):
+    rng = random.Random(0)
+    lengths = [rng.randint(2, 30) for _ in range(200)]
+    folder_of(tmp_path, {"train.bo": ["ཀ་" * n for n in lengths], "train.zh": ["甲" * n for n in lengths]})
+    assert read(tmp_path).keys() == {"train.bo-zh"}
+    write(tmp_path / "train.zh", ["甲" * n for n in lengths[:150]])
+    with pytest.raises(UserError, match="has 200 lines but"):
+        read(tmp_path)
+    write(tmp_path / "train.zh", ["甲" * n for n in lengths[::-1]])
+    with pytest.raises(UserError, match=r"lengths do not match.*--pair bo-zh"):
+        read(tmp_path)
+    assert read(tmp_path, pair="bo-zh").keys() == {"train.bo-zh"}
+    write(tmp_path / "train.bo-zh.tsv", ["ཀ\t甲"])
+    assert read(tmp_path).keys() == {"train.bo-zh", "train.bo", "train.zh"}
+
+
+def test_a_broken_link_is_refused_and_gzip_needs_no_ending(tmp_path):
+    (tmp_path / "train.en-zh.tsv").write_bytes(gzip.compress("\n".join(TABBED).encode()))
+    assert read(tmp_path) == {"train.en-zh": STORY}
+    (tmp_path / "test.en-zh.tsv").symlink_to("gone")
+    with pytest.raises(UserError, match=r"test\.en-zh\.tsv is a link to gone"):
+        read(tmp_path)
+
+
+def test_each_sheet_of_a_workbook_is_read_or_named(tmp_path):
+    sheets = {
+        "About": [["Made by us"]],
+        "One": [["No.", "中文", "英文"], *((1, zh, en) for en, zh in STORY[:2])],
+        "Two": STORY[2:],
+    }
+    path = workbook(tmp_path / "train.en-zh.xlsx", sheets)
+    assert read(path) == {"train.en-zh": STORY}
+    assert "sheet About passed over" in find_sources([path], ReadOptions())[0].survey().remarks
+    with pytest.raises(UserError, match="sheet test seems to be held-out"):
+        read(workbook(tmp_path / "all.en-zh.xlsx", {"train": STORY, "test": STORY}))
+
+
+def test_a_doubtful_table_is_read_as_its_refusal_says(tmp_path):
+    rows = list(map("\t".join, ANIMALS))
+    path = write(tmp_path / "train.en-de.tsv", ["Vorlage\tFassung", *rows])
+    with pytest.raises(UserError, match=r"may be a header.*--columns 'Vorlage,Fassung'.*--columns 1,2"):
+        read(path)
+    assert read(path, columns=("Vorlage", "Fassung")) == {"train.en-de": ANIMALS}
+    assert read(path, columns=("1", "2")) == {"train.en-de": [("Vorlage", "Fassung"), *ANIMALS]}
+    write(path, [f"Checked: {en}\t{de}\t{en}" for en, de in ANIMALS])
+    with pytest.raises(UserError, match="more than two columns hold text"):
+        read(path)
+    assert read(path, columns=("3", "2")) == {"train.en-de": ANIMALS}
+
+
+def test_quotation_marks_go_by_what_the_file_shows(tmp_path):
+    def rows(*lines, **options):
+        return read(write(tmp_path / "train.en-zh.tsv", lines), **options)["train.en-zh"]
+
+    assert rows('"Hi."\t嗨', '"""Go,"" he said."\t走', '"Two', 'lines."\t两行') == [
+        ("Hi.", "嗨"),
+        ('"Go," he said.', "走"),
+        ("Two lines.", "两行"),
+    ]
+    assert rows('"Hi."\t嗨', '"Go," he said.\t走') == [('"Hi."', "嗨"), ('"Go," he said.', "走")]
+    assert rows('"A speech.\t甲', 'Its end."\t乙') == [('"A speech.', "甲"), ('Its end."', "乙")]
+    with pytest.raises(UserError, match=r"line 2: .*--quotes"):
+        rows("Go.\t走", '"Hi."\t嗨')
+    assert rows('"Hi."\t嗨', quotes="syntax") == [("Hi.", "嗨")]
+    assert rows('"Hi."\t嗨', quotes="text") == [('"Hi."', "嗨")]
+
+
+def test_rows_that_name_their_own_languages(tmp_path):
+    rows = [f"en,zh-CN,{en},{zh}" for en, zh in STORY[:3]] + [f"zh-CN,en,{ZH[3]},{EN[3]}", "en,en,Yes.,No."]
+    path = write(tmp_path / "memory.csv", ["source_lang,target_lang,source,target", *rows])
+    assert read(path) == {"train.en-zh": STORY}
+
+
+def test_tmx_keeps_words_apart_and_loses_no_variant(tmp_path):
+    assert read(READING / "indented")["test.en-zh"] == [("The road is dry.", "路是干的。")]
+    assert read(READING / "line_break")["train.en-de"][0] == ("The dog runs. Yes", "Der Hund rennt.")
+    path = tmx(
+        tmp_path / "memory.tmx",
+        [("en", "Press<ph>&lt;img/></ph>to open <ph>%s</ph><ph/>."), ("zh", "按<ph/>打开<ph>%s</ph>。")],
+        [("en", "<bpt>&lt;b></bpt>H<ept>&lt;/b></ept>i"), ("zh", "你好"), ("zh", "嗨")],
+    )
+    assert read(path) == {"train.en-zh": [("Press to open %s.", "按打开%s。"), ("Hi", "你好"), ("Hi", "嗨")]}
+    notes = find_sources([path], ReadOptions())[0].survey().notes
+    assert notes == {"inline codes removed": 5, "further variants, as pairs of their own": 1}
+
+
+def test_xml_opens_no_other_file(tmp_path):
+    own = write(tmp_path / "own.dtd", ['<!ENTITY word "secret">'])
+    for root, ending in (("tmx", "tmx"), ("TS", "ts")):
+        path = write(tmp_path / f"train.en-zh.{ending}", [f'<!DOCTYPE {root} SYSTEM "{own}"><{root}>&word;</{root}>'])
+        with pytest.raises(UserError, match="'word' not defined"):
+            read(path)
+
+
+def test_a_catalogue_gives_only_finished_messages(tmp_path):
+    entries = [
+        'msgid ""\nmsgstr "Language: zh_CN\\n"',
+        'msgid "Two\\nlines"\nmsgstr "两行"',
+        '#, fuzzy\nmsgid "Draft"\nmsgstr "草稿"',
+        'msgid "Empty"\nmsgstr ""',
+        'msgid "One file"\nmsgid_plural "%d files"\nmsgstr[0] "%d 个文件"',
+        '#~ msgid "Old"\n#~ msgstr "旧"',
+    ]
+    path = write(tmp_path / "messages.po", [entry + "\n" for entry in entries])
+    assert read(path) == {"train.en-zh": [("Two lines", "两行"), ("%d files", "%d 个文件")]}
+    assert list(read_pairs(path, ("zh", "en"))) == [(4, "两行", "Two lines"), (14, "%d 个文件", "%d files")]
