@@ -144,6 +144,21 @@ EDITS = [
         r'( +)(save_checkpoint\.best = extra_state\["best"\]\n)',
         r"\1\2\1patience.update(extra_state.get('patience', {}))\n",
     ),
+    # A task may load a model from a folder.
+    Edit(
+        "fairseq/checkpoint_utils.py",
+        r"(\n        orig_filename = filename\n)",
+        r"""\1        if os.path.isdir(filename):
+            if not hasattr(task, "load_model_folder"):
+                raise SystemExit(
+                    f"error: {filename} is a folder; name a checkpoint. fairseq-generate and fairseq-interactive "
+                    "take a model folder with --user-dir fairseq_cmpt --task cmpt_translation"
+                )
+            ensemble.append(task.load_model_folder(filename))
+            cfg = OmegaConf.create({"task": None})
+            continue
+""",
+    ),
     # A task may read the lines of fairseq-interactive itself.
     Edit("fairseq_cli/interactive.py", r"in buffered_read\(", "in getattr(task, 'buffered_read', buffered_read)("),
     # Under --update-freq, a rank whose last batch was a dummy disowned the real ones before it.

@@ -55,6 +55,14 @@ def write_xlm_roberta(folder):
     return _saved(transformers.XLMRobertaForMaskedLM, config, folder)
 
 
+def write_multilingual_minilm(folder, keeps_sentencepiece):
+    """A BERT with XLM-R's tokenizer, and embeddings to spare."""
+    config = transformers.BertConfig(vocab_size=_write_sentencepiece(folder) + 5, max_position_embeddings=128, **_SIZES)
+    _saved_with(transformers.XLMRobertaTokenizer.from_pretrained(folder), transformers.BertModel, config, folder)
+    if not keeps_sentencepiece:
+        (folder / "sentencepiece.bpe.model").unlink()
+
+
 def write_authors_model(folder):
     """As released: a pickled BART state dict, here with a head of its own."""
     sizes = {"layers": 3, "ffn_dim": 24, "attention_heads": 4}

@@ -1,9 +1,11 @@
 import logging
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from fairseq_cmpt.cli.arguments import NameOrFolder
 from fairseq_cmpt.cli.prepare import add_reading_arguments, read_options
+from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.corpus.sources import find_sources
 
 logger = logging.getLogger(__name__)
@@ -11,28 +13,46 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "source", type=NameOrFolder, metavar="SOURCE", help="a Hugging Face folder, or a name on the hub"
+        "source",
+        type=NameOrFolder,
+        metavar="SOURCE",
+        help="a name on the Hugging Face hub, such a model's folder, or a stock fairseq checkpoint or its folder",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="MODEL")
     parser.add_argument(
-        "--trim-to",
-        type=Path,
-        nargs="+",
-        metavar="CORPUS",
-        help="keep the pieces that this training text uses, and make the vocabulary lossless",
+        "--trim-to", type=Path, nargs="+", metavar="CORPUS", help="keep only the pieces that this training text needs"
+    )
+    parser.add_argument("--to", metavar="LANG", help="the language that a model without tags writes (as its files say)")
+    parser.add_argument("--license", "--licence", metavar="ID", help="like cc-by-4.0 (as its model card says)")
+    parser.add_argument(
+        "--deepnorm", action=BooleanOptionalAction, help="whether a BART is the CMPT authors' (guessed, and said)"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier model folder")
+    add = parser.add_argument_group("a stock fairseq checkpoint").add_argument
+    add("--data", type=Path, metavar="DIR", help="the folder of its dictionaries (sought around it)")
+    add("--vocab", type=Path, nargs="+", metavar="FILE", help="its SentencePiece model, or its two (sought around it)")
     add_reading_arguments(parser)
 
 
 def run(args: Namespace) -> None:
     sources = find_sources(args.trim_to, read_options(args)) if args.trim_to else []
 
-    from fairseq_cmpt.interop.importing import import_model, trimmed
+    from fairseq_cmpt.interop.from_fairseq import checkpoint_in, import_checkpoint
+    from fairseq_cmpt.interop.importing import import_model, trimmed, writing_only
 
-    stored = import_model(args.source)
+    if checkpoint := checkpoint_in(Path(args.source)):
+        stored = import_checkpoint(checkpoint, args.data, args.vocab or (), args.to)
+    else:
+        warn_of_unused(args, "on a Hugging Face model", "data", "vocab")
+        stored = import_model(args.source, args.deepnorm)
+    if args.to:
+        stored = writing_only(stored, args.to)
     if sources:
         rows = (row for source in sources if source.split == "train" for _, row in source.rows())
         stored = trimmed(stored, (text for row in rows for text in row))
-    stored.save(args.out, args.overwrite)
+    assert stored.card.imported is not None
+    imported = replace(stored.card.imported, license=args.license or stored.card.imported.license)
+    replace(stored, card=replace(stored.card, imported=imported)).save(args.out, args.overwrite)
+    if imported.license:
+        logger.info("its licence, %s, also binds what you fine-tune from it", imported.license)
     logger.info("wrote %s", args.out)

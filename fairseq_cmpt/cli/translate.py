@@ -1,12 +1,14 @@
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from fairseq_cmpt import load
-from fairseq_cmpt.cli.arguments import add_input, add_model
-from fairseq_cmpt.cli.typed_flags import warn_of_unused
+from fairseq_cmpt.cli.arguments import add_device, add_input
+from fairseq_cmpt.cli.typed_flags import Store, warn_of_unused
 from fairseq_cmpt.documents.files import document_ending, translate_file
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
@@ -20,7 +22,15 @@ from fairseq_cmpt.translation.user_pairs import handling_with
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_model(parser)
+    parser.add_argument(
+        "model",
+        type=Path,
+        nargs="+",
+        action=_Models,
+        metavar="MODEL",
+        help="a model folder, a checkpoint or an export; or an ensemble",
+    )
+    add_device(parser)
     parser.add_argument("--to", required=True, metavar="LANG", help="the language to write")
     parser.add_argument(
         "--from", dest="source", metavar="LANG", help="the language to read; bo-Latn is Wylie, and ug-Latn Latin Uyghur"
@@ -58,7 +68,7 @@ def run(args: Namespace) -> None:
         warn_of_unused(args, "without --sampling", "seed")
     if args.review and args.output and args.review.resolve() == args.output.resolve():
         raise UserError(f"--review and --output both name {args.output}; give each its own file")
-    translator = load(args.model, args.device).translator
+    translator = _translator(args.model, args.device)
     is_document = document_ending(args.input, args.output, translator.tokenizer.languages)
     # Counting a file first finds its damage before anything is written. A pipe can be read only once.
     total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() and not is_document else None
@@ -71,6 +81,22 @@ def run(args: Namespace) -> None:
             translate_file(translator, args.input, args.output, args.to, options, handling, review, args.encoding)
         else:
             _translate_lines(args, translator, options, handling, review, total)
+
+
+def _translator(models: list[Path], device: str | None) -> Translator:
+    if len(models) == 1:
+        return load(models[0], device).translator
+    from fairseq_cmpt.translation.ensembles import ensemble_translator
+
+    return ensemble_translator(models, device)
+
+
+class _Models(Store):
+    """Also takes an ensemble as `fairseq-generate` does, with colons between its models."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, flag: str | None = None) -> None:
+        parts = ([path] if path.exists() else map(Path, filter(None, str(path).split(os.pathsep))) for path in value)
+        super().__call__(parser, args, list(chain(*parts)) or value, flag)
 
 
 def _translate_lines(

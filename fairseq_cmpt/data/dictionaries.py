@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from fairseq.data import Dictionary
+from fairseq.data.data_utils import post_process
 
 from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer
 
@@ -28,14 +29,20 @@ class TextDictionary(_ListedDictionary):
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         super().__init__()
+        self.use(tokenizer)
+
+    def use(self, tokenizer: Tokenizer) -> None:
+        """In place, because fairseq's commands take the task's dictionary before they load a model."""
         self.tokenizer = tokenizer
         self.number(tokenizer.symbols)
 
-    def string(self, tensor: torch.Tensor, *_: Any, **__: Any) -> str:
+    def string(self, tensor: torch.Tensor, bpe_symbol: str | None = None, *_: Any, **__: Any) -> str:
+        """`bpe_symbol` is --post-process, which only text that is still in pieces needs."""
         if tensor.dim() == 2:
-            return "\n".join(map(self.string, tensor))
+            return "\n".join(self.string(row, bpe_symbol) for row in tensor)
         ids, size = tensor.tolist(), len(self.tokenizer)
-        return "".join(chr(index - size) for index in ids if index >= size) or self.tokenizer.decode(ids)
+        text = "".join(chr(index - size) for index in ids if index >= size) or self.tokenizer.decode(ids)
+        return text if self.tokenizer.model else post_process(text, bpe_symbol)
 
     def encode_line(self, line: str, *_: Any, append_eos: bool = True, **__: Any) -> torch.Tensor:
         """Without `append_eos` it is a constraint, which the search needs as pieces."""

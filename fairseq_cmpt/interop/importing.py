@@ -14,6 +14,7 @@ from fairseq_cmpt.interop.pretrained import Pretrained
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import parse_language
 from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_trimming import trim
@@ -48,10 +49,10 @@ def import_model(name: str, deepnorm: bool | None = None) -> StoredModel:
 
 
 def writing_only(stored: StoredModel, language: str) -> StoredModel:
-    """Names the target language of a model that has no tags. Any other model stays as it is."""
-    tokenizer = stored.card.tokenizer
+    """Names the target language of a model that has no tags."""
+    tokenizer, language = stored.card.tokenizer, parse_language(language)
     if not isinstance(tokenizer, ListedTokenizer) or tokenizer.any_tag is None:
-        return stored
+        raise UserError("--to is for a translator that has no tags for its languages; leave it out")
     return replace(stored, card=replace(stored.card, tokenizer=tokenizer.writing_only(language), targets=(language,)))
 
 

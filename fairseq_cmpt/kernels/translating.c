@@ -51,40 +51,66 @@ INLINE Floats vector_at(const float *x, long start, long size, float filler) {
     return last;
 }
 
-/* Up to ROWS rows times one panel, into whole panels of `y`. Inlined, its sums would not stay in registers. */
-static __attribute__((noinline)) void times_panel(long count, long depth, const float *x, const float *panel,
-                                                  const float *bias, float *y, long y_stride) {
+typedef struct {
+    const char *start;
+    long step;
+} Ahead; /* what to fetch meanwhile: a large model's weights come from memory, which is as slow as a few rows' sums */
+
+/* Up to `height` rows times one panel, into whole panels of `y`. */
+INLINE void times_panel(int height, long count, long depth, const float *x, const float *panel, const float *bias,
+                        float *y, long y_stride, Ahead ahead) {
     typedef float Sum __attribute__((vector_size(4 * LANES)));
     const float *rows[ROWS];
     Sum low[ROWS], high[ROWS];
 #pragma GCC unroll 6
-    for (int r = 0; r < ROWS; r++) {
+    for (int r = 0; r < height; r++) {
         rows[r] = x + MIN(r, count - 1) * depth; /* past the end, the last row again */
         low[r] = VECTOR(bias), high[r] = VECTOR(bias + LANES);
     }
-    for (long k = 0; k < depth; k++, panel += PANEL) {
+    for (long k = 0; k < depth; k++, panel += PANEL, ahead.start += ahead.step) {
         Sum left = VECTOR(panel), right = VECTOR(panel + LANES);
+        __builtin_prefetch(ahead.start, 0, 2);
 #pragma GCC unroll 6
-        for (int r = 0; r < ROWS; r++) low[r] += rows[r][k] * left, high[r] += rows[r][k] * right;
+        for (int r = 0; r < height; r++) low[r] += rows[r][k] * left, high[r] += rows[r][k] * right;
     }
 #pragma GCC unroll 6
-    for (int r = 0; r < ROWS; r++) {
+    for (int r = 0; r < height; r++) {
         float *out = y + MIN(r, count - 1) * y_stride;
         VECTOR(out) = low[r], VECTOR(out + LANES) = high[r];
     }
 }
 
+/* Inlined, its sums would not stay in registers. */
+static __attribute__((noinline)) void rows_times_panel(long count, long depth, const float *x, const float *panel,
+                                                       const float *bias, float *y, long y_stride, Ahead ahead) {
+    if (count > 4) times_panel(ROWS, count, depth, x, panel, bias, y, y_stride, ahead);
+    else times_panel(4, count, depth, x, panel, bias, y, y_stride, ahead);
+}
+
+/* From [width, depth]. Rows past the last are left as they are. */
+void lay_out_panels(long width, long depth, const float *weight, float *panels) {
+    for (long top = 0; top < width; top += PANEL)
+        for (long left = 0; left < depth; left += 128) /* a tile that stays in the nearest cache */
+            for (long row = top; row < MIN(width, top + PANEL); row++)
+                for (long k = left; k < MIN(depth, left + 128); k++)
+                    panels[top * depth + k * PANEL + row - top] = weight[row * depth + k];
+}
+
 void apply_linear(long count, long depth, long width, const float *x, const float *panels, const float *bias,
                   float *y) {
-    for (long first = 0; first < count; first += CACHED_ROWS)
+    for (long first = 0; first < count; first += CACHED_ROWS) {
+        long step = 4 * PANEL / PARTS(MIN(CACHED_ROWS, count - first), ROWS); /* each pass fetches its share */
         for (long left = 0; left < width; left += PANEL)
             for (long top = first; top < MIN(count, first + CACHED_ROWS); top += ROWS) {
                 float *out = y + top * width + left, last[ROWS * PANEL];
                 long rows = MIN(ROWS, count - top), fits = left + PANEL <= width;
-                times_panel(rows, depth, x + top * depth, panels + left * depth, bias + left, fits ? out : last,
-                            fits ? width : PANEL);
+                Ahead next_panel = {(const char *)(panels + (left + PANEL) * depth), step};
+                next_panel.start += (top - first) / ROWS * depth * step;
+                rows_times_panel(rows, depth, x + top * depth, panels + left * depth, bias + left, fits ? out : last,
+                                 fits ? width : PANEL, next_panel);
                 for (long r = 0; r < rows && !fits; r++) memcpy(out + r * width, last + r * PANEL, 4 * (width - left));
             }
+    }
 }
 
 void add_and_normalise(long count, long width, float *x, const float *addend, const float *gain, const float *bias,

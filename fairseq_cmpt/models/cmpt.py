@@ -65,11 +65,18 @@ class DecoderAdapter(FairseqIncrementalDecoder):
         network: Network = self.network
         if incremental_state is None:
             states, layout = network.decode(prev_output_tokens, encoder_out.source)
-            return network.logits(layout.pad(states)), None
+            return self._logits(layout.pad(states)), None
         if not incremental_state:
             incremental_state["decoding"] = IncrementalDecoding(network.decoder, *encoder_out)
         states = incremental_state["decoding"].step(network.decoder_embedding(prev_output_tokens[:, -1]))
-        return network.logits(states)[:, None], None
+        return self._logits(states)[:, None], None
+
+    def _logits(self, states: Tensor) -> Tensor:
+        """A piece that only an imported model's source vocabulary had gets no share of the softmax."""
+        logits = self.network.logits(states)
+        if unwritten := getattr(self.dictionary.tokenizer, "unwritten", ()):
+            logits[..., list(unwritten)] = -torch.inf
+        return logits
 
     def reorder_incremental_state(self, incremental_state: dict, new_order: Tensor) -> None:
         incremental_state["decoding"].reorder(new_order)

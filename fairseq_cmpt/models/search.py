@@ -27,6 +27,13 @@ class Generator(SequenceGenerator):
         if type(self.search) is BeamSearch:
             self.search = BlockwiseBeamSearch(dictionary)
 
+    def search_as_stock(self) -> None:
+        """From now on it shares out no probability, and stops as fairseq's own does."""
+        if isinstance(self.repeat_ngram_blocker, _Renormalising):
+            self.repeat_ngram_blocker = self.repeat_ngram_blocker.blocker
+        if isinstance(self.search, BlockwiseBeamSearch):
+            self.search = BeamSearch(self.tgt_dict)
+
     def limit_to(self, writable: Tensor, max_length: int, forced: int) -> None:
         """For the next batch: the ids that it may write, and how many of them, after the `forced` ones."""
         is_suppressed = torch.ones(self.vocab_size, dtype=torch.bool, device=writable.device)

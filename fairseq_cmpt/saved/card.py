@@ -39,6 +39,8 @@ class ModelCard:
     imported: Imported | None = None
     sources: tuple[str, ...] = ()  # the languages that its last stage translated from
     earlier_targets: tuple[str, ...] = ()  # of the models that it was fine-tuned from; it may have forgotten them
+    # A stock fairseq model writes what `fairseq-generate` wrote with it, until it is trained here.
+    stock_search: bool = False
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
@@ -91,6 +93,7 @@ class ModelCard:
     def _description(self) -> dict[str, Any]:
         return {
             "network": asdict(self.config),
+            "stock_search": self.stock_search,
             "sources": self.sources,
             "targets": self.targets,
             "earlier_targets": self.earlier_targets,
@@ -114,6 +117,7 @@ class ModelCard:
             labels=labels,
             label_loss=description["label_loss"],
             shortlists=shortlists,
+            stock_search=description.get("stock_search", False),
             imported=Imported(**description["imported"]) if description.get("imported") else None,
             **{
                 name: tuple(description.get(name, ()))

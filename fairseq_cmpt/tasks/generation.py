@@ -12,17 +12,17 @@ from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import parse_language
 from fairseq_cmpt.text.transforms import transform_for_training
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 from fairseq_cmpt.translation.results import Handling, Severity
 from fairseq_cmpt.translation.search import Batch, SearchOptions
-from fairseq_cmpt.translation.translator import Translator, usual_length_limit
+from fairseq_cmpt.translation.translator import STOCK_LENGTH_LIMIT, Translator, usual_length_limit
 
 logger = logging.getLogger(__name__)
 
 Hypotheses = list[dict[str, Any]]
 NO_LENGTH_GIVEN = -1  # our default for --max-len-b
-_STOCK_MAX_LEN_B = 200
 
 
 class CommandEngine(FairseqEngine):
@@ -71,7 +71,7 @@ class CommandTranslator:
     def translate(self, sample: dict[str, Any], **guidance: torch.Tensor | None) -> list[Hypotheses]:
         dictionary = self.engine.models[0].decoder.dictionary
         if (prefixes := guidance.get("prefix_tokens")) is not None:
-            references = _framed_pairs(sample, self.engine.models[0], self.language)["target"]
+            references = _framed_pairs(sample, self.engine.models[0], self.language, self.handling.source)["target"]
             forced = self.engine.tokenizer.target_start_size - 1
             guidance["prefix_tokens"] = references[:, forced : forced + prefixes.shape[1]]
         self.engine.by_line = {name: rows for name, rows in guidance.items() if rows is not None}
@@ -96,21 +96,27 @@ class CommandTranslator:
         ]
 
 
-def score_references(scorer: Any, models: list[CMPTModel], sample: dict[str, Any], language: str) -> list[Hypotheses]:
+def score_references(
+    scorer: Any, models: list[CMPTModel], sample: dict[str, Any], language: str, source: str | None
+) -> list[Hypotheses]:
     """`--score-reference`."""
-    pairs, (source_room, target_room) = _framed_pairs(sample, models[0], language), models[0].max_positions()
+    pairs, (source_room, target_room) = _framed_pairs(sample, models[0], language, source), models[0].max_positions()
     if pairs["net_input"]["src_tokens"].shape[1] > source_room or pairs["target"].shape[1] > target_room:
         raise UserError(f"--score-reference takes no sentence of over {min(source_room, target_room)} tokens")
     return scorer.generate(models, pairs)
 
 
-def _framed_pairs(sample: dict[str, Any], model: CMPTModel, language: str) -> dict[str, Any]:
+def _framed_pairs(sample: dict[str, Any], model: CMPTModel, language: str, source: str | None) -> dict[str, Any]:
     """The sample's sources and references, as training would show them to the network."""
     tokenizer, text_of, carried = model.tokenizer, model.decoder.dictionary.string, sample["net_input"]["src_tokens"]
     texts = zip(map(text_of, carried), map(text_of, sample["target"]), strict=True)
-    pairs = [tokenizer.encode_batch(transform_for_training(pair, tokenizer.transforms)) for pair in texts]
-    sources = [tokenizer.source_frame(language).around(source) for source, _ in pairs]
-    targets = [tokenizer.target_frame(language).around(target) for _, target in pairs]
+    pairs = [transform_for_training(pair, tokenizer.transforms) for pair in texts]
+    frame, cutter = (
+        tokenizer.source_frame(language, source and parse_language(source)),
+        tokenizer.for_language(language),
+    )
+    sources = [frame.around(tokenizer.encode(text)) for text, _ in pairs]
+    targets = [tokenizer.target_frame(language).around(cutter.encode(text)) for _, text in pairs]
     tokens, previous, wanted = (
         padded(rows, tokenizer.pad).to(carried.device)
         for rows in (sources, [ids[:-1] for ids in targets], [ids[1:] for ids in targets])
@@ -121,5 +127,5 @@ def _framed_pairs(sample: dict[str, Any], model: CMPTModel, language: str) -> di
 def _length_limit(flags: Any) -> Callable[[int], int]:
     if flags.max_len_b == NO_LENGTH_GIVEN and not flags.max_len_a:
         return usual_length_limit
-    constant = _STOCK_MAX_LEN_B if flags.max_len_b == NO_LENGTH_GIVEN else flags.max_len_b
+    constant = STOCK_LENGTH_LIMIT if flags.max_len_b == NO_LENGTH_GIVEN else flags.max_len_b
     return lambda source_pieces: int(flags.max_len_a * source_pieces + constant)

@@ -25,6 +25,7 @@ from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.attention import Attention
 from fairseq_cmpt.nn.quick_start import start_quickly
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
 from fairseq_cmpt.text.languages import Direction, one_way
@@ -66,6 +67,9 @@ class StageTask(CMPTTask):
         if cfg.sampling_temperature <= 0 or not 0 < cfg.tagged_share <= 1:
             raise UserError("--sampling-temperature must be above 0, and --tagged-share in (0, 1]")
         self.folder = DataFolder(Path(cfg.data))
+        if self.folder.is_stock and cfg.init_from and Path(cfg.init_from).exists():
+            start = StoredModel.load(Path(cfg.init_from)).card.translating_tokenizer()
+            self.folder.read_as(start.with_languages(self.folder.tokenizer.languages))
         super().__init__(cfg, self.folder.tokenizer, label_sets(self.folder.path, parse_objectives(cfg.objectives)))
         self.dictionary = TextDictionary(self.tokenizer)
 
@@ -95,6 +99,22 @@ class StageTask(CMPTTask):
         losses = getattr(criterion, "weights", ())
         self._stale_heads = tuple(head for head, loss in _HEAD_LOSSES.items() if loss not in losses)
         return criterion
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        if self.start and self.model is None and self.folder.is_stock:
+            self._adopt(self.start.translating_tokenizer(), if_the_folder_can=True)
+
+    def load_model_folder(self, path: str) -> CMPTModel:
+        """For the mended `--path`. The data folder only supplies text, so it may have another vocabulary."""
+        stored = StoredModel.load(Path(path))
+        tokenizer = stored.card.translating_tokenizer()
+        if self.model is None:
+            self._adopt(tokenizer)
+        elif tokenizer != self.tokenizer:
+            raise UserError(f"{path} has another vocabulary than the models before it; an ensemble needs one for all")
+        self.start, self.model = stored.card, CMPTModel(stored.network(), self.dictionary)
+        return self.model
 
     def card(self) -> ModelCard:
         return replace(super().card(), shortlists=self._shortlists, stale_heads=self._stale_heads)
@@ -154,6 +174,11 @@ class StageTask(CMPTTask):
         cfg = self.cfg
         splitting = cfg.source_splitting, cfg.target_splitting
         return Variation(self.tokenizer, cfg.joining, cfg.copying, *splitting, cfg.word_dropout, cfg.dropout_ramp)
+
+    def _adopt(self, tokenizer: Tokenizer, if_the_folder_can: bool = False) -> None:
+        if self.folder.read_as(tokenizer) or not if_the_folder_can:
+            self.tokenizer = tokenizer
+            self.dictionary.use(tokenizer)
 
     def _padding_is_free(self) -> bool:
         assert self.model is not None

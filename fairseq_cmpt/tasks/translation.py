@@ -28,6 +28,8 @@ from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
 from fairseq_cmpt.text.lines import read_lines
+from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.translation.ensembles import ensemble_card
 from fairseq_cmpt.translation.results import Handling
 
 logger = logging.getLogger(__name__)
@@ -56,7 +58,9 @@ class CMPTTranslationTask(StageTask):
         self._split_to_score: str | None = None
         self._valid_texts: dict[tuple[str, Direction], tuple[list[str], list[str]]] = {}
         named = [cfg.source_lang, cfg.target_lang, *(code for pair in self.directions for code in pair)]
-        for language in filter(None, named):
+        # A model from --path may bring other languages, and one without tags does not list its source's.
+        is_listed = not (command_flag(cfg, "common_eval.path") and isinstance(self.tokenizer, ListedTokenizer))
+        for language in filter(None, named if is_listed else ()):
             self.tokenizer.tag(parse_language(language))
 
     @classmethod
@@ -102,9 +106,8 @@ class CMPTTranslationTask(StageTask):
         generator = super().build_generator(models, args, **options | {"seq_gen_cls": Generator})
         if not isinstance(generator, Generator):
             return generator  # --score-reference
-        # An ensemble can read no more than its shortest member.
-        config = min((model.model.config for model in models), key=lambda config: config.encoder.max_positions)
-        card = replace(self.start or ModelCard(config, self.tokenizer), config=config, tokenizer=self.tokenizer)
+        start = self.start or ModelCard(models[0].model.config, self.tokenizer)
+        card = ensemble_card([replace(start, config=model.model.config, tokenizer=self.tokenizer) for model in models])
         handling = Handling(self.cfg.source_lang, self.cfg.raw)
         return CommandTranslator.of(card, models, generator, args, self._target_language(), handling)
 
@@ -113,7 +116,7 @@ class CMPTTranslationTask(StageTask):
     ) -> list[Hypotheses]:
         if isinstance(generator, CommandTranslator):
             return generator.translate(sample, **guidance)
-        return score_references(generator, models, sample, self._target_language())
+        return score_references(generator, models, sample, self._target_language(), self.cfg.source_lang)
 
     def get_batch_iterator(self, dataset: Any, **options: Any) -> Any:
         """Every validation begins here, in `fairseq-validate` too, so this is where its scores fall due."""

@@ -52,7 +52,7 @@ class ListedTokenizer(Tokenizer):
     def of_pieces(cls, model: bytes, pieces: Sequence[str], controls: Iterable[int], **more: Any) -> "ListedTokenizer":
         """`pieces` has each id's text as SentencePiece spells it, or its name if it is among `controls`."""
         controls = set(controls)
-        symbols = (piece if index in controls else _symbol(piece) for index, piece in enumerate(pieces))
+        symbols = (piece if index in controls else symbol_of(piece) for index, piece in enumerate(pieces))
         return cls(model, listing="\n".join(symbols), controls=tuple(sorted(controls)), **more)
 
     @classmethod
@@ -65,7 +65,7 @@ class ListedTokenizer(Tokenizer):
 
     def with_pieces(self, pieces: Iterable[str], **changes: Any) -> "ListedTokenizer":
         """Gives the next ids to those of `pieces` that have none. `changes` brings the `model` that cuts them."""
-        new = [symbol for symbol in dict.fromkeys(map(_symbol, pieces)) if symbol not in self.ids]
+        new = [symbol for symbol in dict.fromkeys(map(symbol_of, pieces)) if symbol not in self.ids]
         return replace(self, listing="\n".join([self.listing, *new]), **changes)
 
     def with_only(self, ids: Sequence[int]) -> "ListedTokenizer":
@@ -271,5 +271,5 @@ class ListedTokenizer(Tokenizer):
         return self.cutting == "sentencepiece" and not self.processor.normalize("a ").endswith(SPACE_MARK)
 
 
-def _symbol(piece: str) -> str:
+def symbol_of(piece: str) -> str:
     return piece if piece.startswith("<0x") and _BYTE.fullmatch(piece) else escape(piece)

@@ -9,7 +9,9 @@ from numpy import ndarray
 from fairseq_cmpt.kernels.building import NoKernels, declare, load_kernels
 from fairseq_cmpt.translation.operations import Linear, Norm, Operations
 
+_CACHE_LINE = 64
 _SIGNATURES = {
+    "lay_out_panels": "ll pp",
     "apply_linear": "lll pppp",
     "add_and_normalise": "ll pppp ff",
     "apply_gate": "l pp",
@@ -34,9 +36,9 @@ class CompiledOperations(Operations):
     def linear(self, weight: ndarray, bias: ndarray | None = None) -> Linear:
         """BLAS would rearrange the weights for each product, which for a few rows takes longer than the product."""
         (width, depth), panel = weight.shape, self._kernels.panel_width()
-        padded = np.zeros((width + -width % panel, depth + 1), np.float32)
-        padded[:width, :depth], padded[:width, depth] = weight, 0 if bias is None else bias
-        panels, padded_bias = padded[:, :depth].reshape(-1, panel, depth).swapaxes(1, 2).copy(), padded[:, depth].copy()
+        padded_bias, weight = np.zeros(width + -width % panel, np.float32), np.ascontiguousarray(weight, np.float32)
+        padded_bias[:width], panels = 0 if bias is None else bias, _aligned_zeros(len(padded_bias) * depth)
+        self._kernels.lay_out_panels(width, depth, *_addresses(weight, panels))
 
         def apply(x: ndarray, out: ndarray | None = None) -> ndarray:
             y = np.empty((len(x), width), np.float32) if out is None else out
@@ -76,6 +78,12 @@ class CompiledOperations(Operations):
         addresses = *_addresses(logits, so_far, totals), parents.ctypes.data, pieces.ctypes.data
         self._kernels.find_candidates(sentences, group, beam, logits.shape[1], *addresses)
         return totals, parents, pieces
+
+
+def _aligned_zeros(size: int) -> ndarray:
+    """From the start of a cache line, so that no vector straddles two."""
+    room = np.zeros(size + _CACHE_LINE // 4, np.float32)
+    return room[-room.ctypes.data % _CACHE_LINE // 4 :][:size]
 
 
 def _addresses(*arrays: ndarray) -> list[int]:

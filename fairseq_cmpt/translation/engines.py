@@ -20,7 +20,7 @@ from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOpti
 if TYPE_CHECKING:
     from fairseq_cmpt.models.cmpt import CMPTModel
 
-_MAX_COPIED_BYTES = 300_000_000  # the kernels and CTranslate2 copy the weights, and plain NumPy copies few
+_MAX_COPIED_BYTES = 300_000_000  # converting for CTranslate2 makes several copies of the weights
 
 
 class ConvertingEngine:
@@ -71,11 +71,11 @@ def means_cpu(device: str | None) -> bool:
 
 
 def _fastest_on_cpu(card: ModelCard, weights: Mapping[str, np.ndarray]) -> Engine:
-    if sum(weight.nbytes for weight in weights.values()) <= _MAX_COPIED_BYTES:
-        if operations := compiled_operations():
-            return NumpyEngine(card, weights, operations)
-        if _can_use_ctranslate2():
-            return ConvertingEngine(card, weights)
+    if operations := compiled_operations():
+        return NumpyEngine(card, weights, operations)
+    is_small = sum(weight.nbytes for weight in weights.values()) <= _MAX_COPIED_BYTES
+    if is_small and not card.stock_search and _can_use_ctranslate2():
+        return ConvertingEngine(card, weights)
     return NumpyEngine(card, weights, Operations())
 
 

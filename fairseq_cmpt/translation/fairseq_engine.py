@@ -32,6 +32,8 @@ class FairseqEngine:
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         generator = self.generator(options)
+        if self.card.stock_search:
+            generator.search_as_stock()
         return [_best(found, batch, options) for batch in batches for found in self._search(generator, batch)]
 
     def seed(self, seed: int) -> None:

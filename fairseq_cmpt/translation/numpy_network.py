@@ -10,6 +10,7 @@ from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.translation.operations import Linear, Norm, Operations
 
 _HIDDEN = np.float32(-1e30)  # the attention bias of a key that must not be seen
+_COST_OF_PACKING = 16  # over the width, it is the share of padding that costs as much
 _SPARE_STEPS = 6  # the history grows by room for this many at a time
 
 
@@ -73,12 +74,12 @@ class Stack:
         return x if self.final_norm is None else self._normalised(x, self.final_norm)
 
     def attend(self, sublayer: Sublayer, x: ndarray, queries: ndarray, memory: ndarray, bias: ndarray) -> ndarray:
-        return self._finish(sublayer, x, self.operations.attend(queries, memory, bias, self.heads))
+        return self.finish(sublayer, x, self.operations.attend(queries, memory, bias, self.heads))
 
     def feed(self, sublayer: Sublayer, x: ndarray) -> ndarray:
-        return self._finish(sublayer, x, self.activate(self.begin(sublayer, x)))
+        return self.finish(sublayer, x, self.activate(self.begin(sublayer, x)))
 
-    def _finish(self, sublayer: Sublayer, x: ndarray, middle: ndarray) -> ndarray:
+    def finish(self, sublayer: Sublayer, x: ndarray, middle: ndarray) -> ndarray:
         if self.final_norm is not None:
             return np.add(x, sublayer.last(middle), out=x)
         return self.operations.add_and_normalise(x, self.alpha, sublayer.last(middle), sublayer.norm)
@@ -106,24 +107,42 @@ class NumpyNetwork:
         shape = len(lengths), lengths.max(), 2 * self.config.width
         memories, first = [np.zeros(shape, np.float32) for _ in self.decoder.source_projections], 0
         for sources in batches:
-            states, rows = self._encode(sources), slice(first, first := first + len(sources))
+            rows = slice(first, first := first + len(sources))
+            packing = _Packing(lengths[rows], self.config.width)
+            states = self._encode(sources, packing)
             for memory, project in zip(memories, self.decoder.source_projections, strict=True):
-                memory[rows, : len(states) // len(sources)] = project(states).reshape(len(sources), -1, shape[2])
+                memory[rows, : packing.length] = packing.padded(project(states)).reshape(len(sources), -1, shape[2])
         return Decoding(self, memories, _padding_bias(lengths))
 
-    def _encode(self, sources: list[list[int]]) -> ndarray:
-        """[sentences * longest, width]"""
-        stack, width, lengths = self.encoder, self.config.width, np.array(list(map(len, sources)))
-        length = lengths.max()
-        tokens = np.array([ids + [self.config.pad] * (length - len(ids)) for ids in sources])
-        x = stack.embed(stack.embedding[tokens.ravel()] + self._token_type, np.arange(tokens.size) % length)
-        bias = _padding_bias(lengths).repeat(length, 1)
+    def _encode(self, sources: list[list[int]], packing: "_Packing") -> ndarray:
+        stack, width, length = self.encoder, self.config.width, packing.length
+        tokens = np.array([ids + [self.config.pad] * (length - len(ids)) for ids in sources]).ravel()
+        tokens, positions = packing.packed(tokens), packing.packed(np.arange(len(tokens)) % length)
+        x = stack.embed(stack.embedding[tokens] + self._token_type, positions)
+        bias = _padding_bias(packing.lengths).repeat(length, 1)
         for attention, feed_forward in zip(stack.self_attention, stack.feed_forward, strict=True):
-            projected = stack.begin(attention, x)
+            projected = packing.padded(stack.begin(attention, x))
             memory = projected[:, width:].reshape(len(sources), length, -1)
-            x = stack.attend(attention, x, projected[:, :width], memory, bias)
-            x = stack.feed(feed_forward, x)
+            context = self.operations.attend(projected[:, :width], memory, bias, stack.heads)
+            x = stack.feed(feed_forward, stack.finish(attention, x, packing.packed(context)))
         return stack.end(x)
+
+
+class _Packing:
+    """Keeps a batch's padding out of the encoder's products, where that saves more than moving the rows costs."""
+
+    def __init__(self, lengths: ndarray, width: int) -> None:
+        self.lengths, self.length = lengths, lengths.max()
+        self._is_token = (np.arange(self.length) < lengths[:, None]).ravel()
+        self._is_worth_it = 1 - self._is_token.mean() > _COST_OF_PACKING / width
+        self._rows = self._is_token.cumsum() - 1  # the padding repeats its sentence's last token
+
+    def packed(self, padded: ndarray) -> ndarray:
+        return padded[self._is_token] if self._is_worth_it else padded
+
+    def padded(self, packed: ndarray) -> ndarray:
+        """[sentences * length, ...]"""
+        return packed.take(self._rows, 0) if self._is_worth_it else packed
 
 
 def _padding_bias(lengths: ndarray) -> ndarray:

@@ -15,6 +15,9 @@ class Output(NamedTuple):
 
     ids: ndarray
     logits: Linear
+    # The logits of the special tokens, for a card's `stock_search`. Then no probability is shared out, and a sentence
+    # is done as soon as `beam` hypotheses have ended.
+    specials: Linear | None = None
 
 
 class Hypotheses(NamedTuple):
@@ -42,16 +45,19 @@ def search_together(
         states = decoding.step(np.full((count, 1), token))
 
     sentences, ended = np.arange(count), [list[tuple[float, ndarray, ndarray]]() for _ in range(count)]
-    endings, best_has_ended = np.zeros(count, int), np.zeros(count, bool)
+    endings, best_has_ended = np.zeros(count, int), np.full(count, bool(output.specials))
     open_ones = Hypotheses(np.zeros((count, 0), int), np.zeros((count, 1), np.float32))
     room = np.empty((count * beam, len(output.ids)), np.float32)  # fresh memory at each step would have to be paged in
     for step in range(limits.max()):
         logits = output.logits(states, out=room[: len(states)])
+        whole = output.specials and np.logaddexp(_log_sum(logits), _log_sum(output.specials(states)))
         if step == 0:
             logits[:, 0] = -np.inf
         if 0 < options.no_repeat_ngram <= step:
             _block_repeats(logits, open_ones.pieces, options.no_repeat_ngram)
         so_far = open_ones.running[:, -1].reshape(len(sentences), -1)
+        if whole is not None:
+            so_far = so_far + (_log_sum(logits) - whole).reshape(so_far.shape)
         if options.sampling:
             totals, parents, pieces = _draw(logits, so_far, options, random)
         else:
@@ -59,6 +65,8 @@ def search_together(
 
         is_last = limits[sentences] == step + 1
         ends = ((pieces[:, :beam] == 0) | is_last[:, None]) & (totals[:, :beam] > -np.inf)
+        if output.specials:
+            ends &= endings[sentences, None] + ends.cumsum(1) <= beam
         if len((places := ends.nonzero())[0]):
             new = open_ones.extended(parents[places], pieces[places], totals[places])
             for sentence, *hypothesis in zip(sentences[places[0]].tolist(), totals[places].tolist(), *new, strict=True):
@@ -79,6 +87,11 @@ def search_together(
         _best(output, [one for draw in ended[first : first + copies] for one in draw], int(limits[first]), options)
         for first in range(0, count, copies)
     ]
+
+
+def _log_sum(logits: ndarray) -> ndarray:
+    highest = np.maximum(logits.max(1), np.finfo(np.float32).min)
+    return highest + np.log(np.exp(logits - highest[:, None]).sum(1))
 
 
 def _remaining(is_done: ndarray) -> ndarray:

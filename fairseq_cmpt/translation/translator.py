@@ -23,10 +23,12 @@ from fairseq_cmpt.translation.repair.repairer import UNTRANSLATED, Repairer
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity, joined, too_long
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
+from fairseq_cmpt.translation.unread import UnreadCharacters
 
 logger = logging.getLogger(__name__)
 
 BLOCK_LINES = 2000  # enough to give `translate` at once, for full batches
+STOCK_LENGTH_LIMIT = 200  # fairseq's --max-len-b
 _USUAL_SEARCH, _USUAL_HANDLING = SearchOptions(), Handling()
 _CUT_OFF = (Doubt("cut_off", "was cut off at the length limit", Severity.FAULT),)
 _STRAY_LINE_END = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -50,6 +52,7 @@ class Translator:
         self.card, self.engine, self._length_limit = card, engine, length_limit
         self.tokenizer = card.translating_tokenizer()
         self._warned_of: set[str] = set()
+        self._unread = UnreadCharacters(self.tokenizer)
 
     def best(self, lines: Sequence[str], to: str, options: SearchOptions, source: str | None = None) -> list[str]:
         """The text of each line's best translation, to be scored. A model earns nothing where it wrote nothing."""
@@ -87,7 +90,7 @@ class Translator:
         if handling.raw:
             if handling.glossary or handling.memory:
                 raise UserError("--raw gives the model's own words; drop it, or --glossary and --memory")
-            return self._unrepaired(segments, frame, language, options)
+            return self._noting_unread(segments, self._unrepaired(segments, frame, language, options))
         if source == language:
             return [[Result(segment, 0.0)] * options.nbest for segment in segments]
 
@@ -98,7 +101,8 @@ class Translator:
         repairer = Repairer(
             layout, partial(self._decoded, frame=frame, language=language, transforms=transforms), options
         )
-        return repairer.translate(segments, handling.html)
+        found = repairer.translate(segments, handling.html)
+        return self._noting_unread(segments, found, self._repertoire.speller.respell)
 
     def target_language(self, to: str, raw: bool = False) -> str:
         """The model's code for `to`. Refuses a language that it never learnt to write; with `raw`, only warns."""
@@ -134,6 +138,14 @@ class Translator:
             else find_language(language, self.tokenizer.languages) or language
         )
 
+    def _noting_unread(
+        self, segments: Sequence[str], found: list[list[Result]], respell: Callable[[str], str] = str
+    ) -> list[list[Result]]:
+        is_our_own = not self.card.imported and self.tokenizer.byte_ids  # which spares the slower test
+        if not (is_our_own or self.tokenizer.is_lossless):
+            self._unread.report(segments, found, respell)
+        return found
+
     @cached_property
     def _repertoire(self) -> Repertoire:
         return Repertoire(self.card)
@@ -164,7 +176,8 @@ class Translator:
 
     def _max_length(self, source: list[int]) -> int:
         room = self.card.config.decoder.max_positions - self.tokenizer.target_start_size
-        return min(self._length_limit(len(source)), room)
+        is_stocks = self.card.stock_search and self._length_limit is usual_length_limit
+        return min(max(self._length_limit(len(source)), STOCK_LENGTH_LIMIT * is_stocks), room)
 
     def _search(
         self, sentences: list[_Sentence], frame: Frame, language: str, options: SearchOptions

@@ -1,23 +1,31 @@
 """Each imported family against `transformers`, on small models that it builds and saves."""
 
+import shutil
 from functools import cache, partial
 from typing import NamedTuple
 
+import huggingface_hub
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file
 from torch.testing import assert_close
 
+import fairseq_cmpt
 import foreign
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.interop.importing import import_model, trimmed
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.validation import score_validation
+from fairseq_cmpt.text.languages import parse_language
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 from fairseq_cmpt.translation.loading import Loaded
 from fairseq_cmpt.translation.numpy_engine import NumpyEngine
 from fairseq_cmpt.translation.operations import Operations
 from fairseq_cmpt.translation.search import Batch, SearchOptions
-from helpers import lines_of
+from helpers import ROOT, build_job, lines_of, run, write
 
 SOURCES = [*lines_of("nli_align.txt")[:3], "the red dog sleeps"]
 TARGETS = lines_of("clean.zh")
@@ -104,6 +112,7 @@ def their_greedy_ids(folder, family, tokenizer):
         decoder_start_token_id=start[0],
         generation_config=transformers.GenerationConfig(
             num_beams=1,
+            min_length=0,
             min_new_tokens=1,
             max_new_tokens=LENGTH + 1,
             no_repeat_ngram_size=2,
@@ -152,3 +161,112 @@ def test_a_trimmed_model_reads_its_corpus_as_before_and_exports(imported, name, 
     small.save(tmp_path / "small")
     export(tmp_path / "small", tmp_path / "out", "huggingface")
     assert_computes_as(small, tmp_path / "out", FAMILIES[name])
+
+
+def test_shards_in_either_format_give_the_same_weights(imported, tmp_path):
+    whole = StoredModel.load(imported("nllb") / "model").weights
+    folder = shutil.copytree(imported("nllb") / "source", tmp_path / "source")
+    model, _ = theirs(folder, FAMILIES["nllb"])
+    (folder / "model.safetensors").unlink()
+    model.save_pretrained(folder, max_shard_size="60KB")
+    assert_close(import_model(str(folder)).weights, whole)
+
+    index = (folder / "model.safetensors.index.json").rename(folder / "pytorch_model.bin.index.json")
+    index.write_text(index.read_text().replace(".safetensors", ".bin"))
+    for shard in folder.glob("*.safetensors"):
+        torch.save(load_file(shard), last := shard.with_suffix(".bin"))
+    assert_close(import_model(str(folder)).weights, whole)
+    last.unlink()
+    with pytest.raises(UserError, match=f"lacks the shard {last.name}"):
+        import_model(str(folder))
+
+
+@pytest.mark.parametrize(
+    ("name", "tags"),
+    [
+        ("nllb", {"bo": "bod_Tibt", "bod_Tibt": "bod_Tibt", "ug": "uig_Arab", "zh-TW": "zho_Hant", "fa": "pes_Arab"}),
+        ("nllb", {"mn-Cyrl": "khk_Cyrl", "ar": "arb_Arab", "ko": "kor_Hang", "ak": "aka_Latn", "twi_Latn": "twi_Latn"}),
+        ("m2m100", {"zh": "__zh__", "mn_cyrl": "__mn__", "tl": "__tl__", "nso": "__ns__"}),
+        ("mbart50", {"zh": "zh_CN", "zh_CN": "zh_CN", "mn_cyrl": "mn_MN", "en": "en_XX", "pt": "pt_XX"}),
+    ],
+)
+def test_users_keep_their_codes_and_traditional_mongolian_is_not_cyrillic(imported, name, tags):
+    tokenizer = ModelCard.load(imported(name) / "model").tokenizer
+    assert {code: tokenizer.symbols[tokenizer.tag(parse_language(code))] for code in tags} == tags
+    assert len(set(tokenizer.languages)) == len(tokenizer.languages)
+    with pytest.raises(UserError, match="only in another script: mn_cyrl"):
+        tokenizer.tag("mn")
+    grown = tokenizer.with_languages(["mn", "zh"])
+    assert grown.symbols[grown.tag("mn")] == "<lang:mn>"
+    assert grown.symbols[: len(tokenizer)] == tokenizer.symbols
+
+
+@pytest.mark.parametrize("name", ["nllb", "mbart25", "mbart50", "marian"])
+def test_training_and_validation_frame_a_pair_as_translation_does(imported, name, tmp_path, monkeypatch):
+    model, family = imported(name) / "model", FAMILIES[name]
+    for split, part in (("train", slice(1, None)), ("valid", slice(1))):
+        write(tmp_path / f"corpus/{split}.en-zh.en", SOURCES[part])
+        write(tmp_path / f"corpus/{split}.en-zh.zh", TARGETS[part])
+    run(f"cmpt prepare {tmp_path}/corpus --vocab {model} --out {tmp_path}/data")
+    shape = "--encoder-embed-dim 32 --encoder-ffn-embed-dim 48 --encoder-attention-heads 2 --max-source-positions 128"
+    job = build_job(tmp_path / "data", f"{shape} --max-target-positions 128 --init-from {model}")
+    batch, (_, their_tokenizer) = job.valid.collater([0]), theirs(imported(name) / "source", family)
+    expected = their_tokenizer(SOURCES[0], text_target=TARGETS[0])
+    start, text = (
+        their_tokenizer.convert_tokens_to_ids(family.start),
+        job.task.tokenizer.for_language("zh").encode(TARGETS[0]),
+    )
+    assert batch["net_input"]["src_tokens"].tolist() == [expected.input_ids]
+    assert batch["net_input"]["prev_output_tokens"].tolist() == [start + text]
+    # mBART-25's labels end in a tag, which no search waits for.
+    assert batch["target"].tolist() == [expected.labels[: -1 if name == "mbart25" else None]]
+
+    searched, search = [], NumpyEngine.search
+    monkeypatch.setattr(NumpyEngine, "search", lambda *given: searched.append(given[1][0]) or search(*given))
+    score_validation(job.task.card(), job.model, {("en", "zh"): (SOURCES[3:], TARGETS[3:])})
+    assert (searched[0].sources, searched[0].target_start) == ([their_tokenizer(SOURCES[3]).input_ids], start)
+
+
+@pytest.mark.parametrize("raw", [True, False])
+def test_what_the_tokenizer_keeps_from_the_model_is_reported(imported, raw, caplog):
+    model, known = fairseq_cmpt.load(imported("nllb") / "model"), TARGETS[0][:2]
+    lines = [known, f"{known}龘{known}", f"{known}\u200c{known}", f"{known}\u202f{known}", f"{known}，{known}"]
+    found = model.results(lines, "en", source="zh", beam=1, raw=raw)
+    reasons = [
+        [doubt.reason.rpartition(": ")[2] for doubt in best.doubts if doubt.kind == "unread"] for (best,) in found
+    ]
+    assert reasons == [[], ["龘"], ["U+200C"], ["U+202F"], []]
+    assert caplog.text.count("characters like ， in their plain form") == 1
+    with pytest.raises(UserError, match="--from"):
+        model.translate(known, "en")
+
+
+def test_the_licence_stays_with_the_model_and_its_exports(imported, tmp_path):
+    output = run(f"cmpt import {imported('nllb')}/source --out {tmp_path}/model").stderr
+    assert "cc-by-nc-4.0" in output
+    for format in ("ctranslate2", "huggingface"):
+        export(tmp_path / "model", tmp_path / format, format)
+    for folder in tmp_path.iterdir():
+        assert huggingface_hub.ModelCard.load(folder / "README.md").data.license == "cc-by-nc-4.0"
+    assert "--from en --to zh" in (tmp_path / "model/README.md").read_text()
+
+
+@pytest.mark.hub
+@torch.no_grad()
+def test_the_real_bart_is_that_of_transformers(tmp_path):
+    name, family = "facebook/bart-large-cnn", FAMILIES["bart"]
+    stored = import_model(name)
+    tokenizer, (_, their_tokenizer) = stored.card.tokenizer, theirs(name, family)
+    texts = [line for code in ("bo", "mn", "ug", "zh") for line in lines_of(f"spm_roundtrip.{code}")]
+    texts += [line for line in (ROOT / "README.md").read_text().split("\n") if line]
+    assert tokenizer.encode_batch(texts) == their_tokenizer(texts, add_special_tokens=False).input_ids
+    assert [tokenizer.decode(ids) for ids in tokenizer.encode_batch(texts)] == texts
+    assert stored.card.imported.license == "mit"
+    assert_computes_as(stored, name, family)
+    stored.save(tmp_path / "model")
+    expected = their_greedy_ids(name, family, tokenizer)
+    assert greedy_ids(Loaded.of(tmp_path / "model").translator().engine, tokenizer) == expected
+    export(tmp_path / "model", tmp_path / "out", "huggingface")
+    assert_computes_as(stored, tmp_path / "out", family)
+    export(tmp_path / "model", tmp_path / "fast", "ctranslate2")
+    assert greedy_ids(Loaded.of(tmp_path / "fast").translator().engine, tokenizer) == expected

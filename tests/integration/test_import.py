@@ -11,11 +11,12 @@ from fairseq_cmpt.nli.dataset import pair_batch
 from fairseq_cmpt.nn.config import deepnorm_constants
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from foreign import write_authors_model, write_bert, write_xlm_roberta
+from foreign import write_authors_model, write_bert, write_multilingual_minilm, write_xlm_roberta
 from helpers import EOS, SOURCES, lines_of, padded, write
 from reference import Reference
 
 WRITERS = {"bert": write_bert, "xlm-roberta": write_xlm_roberta}
+MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 HUB = ["google-bert/bert-base-cased", "FacebookAI/xlm-roberta-base"]
 
 
@@ -72,6 +73,35 @@ def test_the_authors_layout_gets_its_alpha_and_language_tags(tmp_path, caplog):
     network, tag = stored.network(), stored.card.tokenizer.tag("bo")
     states, _ = network.decode(padded([[tag, 9, 10]]), network.encode(padded(SOURCES[:1])))
     assert_close(network.logits(states)[:, :-5].log_softmax(1), expected.float(), atol=1e-5, rtol=0)
+
+
+@torch.no_grad()
+def test_a_stock_bart_with_a_sentencepiece_model_is_not_taken_for_deepnorm(tmp_path, caplog):
+    bart = write_authors_model(tmp_path)
+    bart.save_pretrained(tmp_path)  # without the authors' heads
+    stored = import_model(str(tmp_path))
+    assert "is read as a stock BART" in caplog.text
+    network, source, previous = stored.network(), padded(SOURCES[:1]), padded([[EOS, 9, 10]])
+    states, _ = network.decode(previous, network.encode(source))
+    assert_close(network.logits(states), bart(source, decoder_input_ids=previous).logits[0], atol=1e-5, rtol=0)
+    assert import_model(str(tmp_path), deepnorm=True).card.config.deepnorm
+
+
+@pytest.mark.parametrize("source", ["sentencepiece", "json", pytest.param(MINILM, marks=pytest.mark.hub)])
+@torch.no_grad()
+def test_a_bert_may_have_xlm_rs_tokenizer(source, tmp_path):
+    if source != MINILM:
+        write_multilingual_minilm(tmp_path, keeps_sentencepiece=source == "sentencepiece")
+        source = str(tmp_path)
+    stored, lines = import_model(source), [*lines_of("nli_align.txt"), *lines_of("spm_roundtrip.zh")[:2]]
+    tokenizer, batch = (
+        stored.card.tokenizer,
+        transformers.AutoTokenizer.from_pretrained(source)(lines, padding=True, return_tensors="pt"),
+    )
+    tokens = padded([tokenizer.source_frame().around(ids) for ids in tokenizer.encode_batch(lines)])
+    assert torch.equal(tokens, batch.input_ids)
+    expected = transformers.AutoModel.from_pretrained(source)(**batch).last_hidden_state[batch.attention_mask.bool()]
+    assert_close(stored.network().encode(tokens).states, expected, atol=1e-4, rtol=0)
 
 
 def test_trimming_keeps_the_embeddings_and_makes_the_vocabulary_lossless(tmp_path):

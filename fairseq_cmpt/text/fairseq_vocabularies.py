@@ -1,0 +1,62 @@
+"""The vocabulary of a stock fairseq project: its `dict.xx.txt` files, and the SentencePiece model that cut its text."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from sentencepiece import SentencePieceProcessor
+
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.tokenizer import SPECIALS
+
+_ENTRY = re.compile(r"(.+?) \d+(?: #fairseq:overwrite)?\s*")
+_FILLER = re.compile(r"madeupword\d{4}")
+_MODEL_PATTERNS = ("*.model", "*.spm")
+_LEAST_SHARE = 0.9  # of a dictionary's pieces. It also lists the characters that SentencePiece left unknown.
+
+
+def read_dictionary(path: Path) -> list[str]:
+    """Each id's piece, from fairseq's four special tokens on."""
+    pieces = list(SPECIALS)
+    for number, line in enumerate(path.read_bytes().decode(errors="replace").removesuffix("\n").split("\n"), 1):
+        if not (entry := _ENTRY.fullmatch(line)):
+            raise UserError(f"{path}, line {number}: no piece and count; name a dictionary from fairseq-preprocess")
+        pieces.append(entry[1])
+    return pieces
+
+
+def text_pieces(dictionary: Sequence[str]) -> list[str]:
+    return [piece for piece in dictionary[len(SPECIALS) :] if not _FILLER.fullmatch(piece)]
+
+
+def is_mostly_among(pieces: Collection[str], known: Collection[str]) -> bool:
+    return sum(piece in known for piece in pieces) >= _LEAST_SHARE * len(pieces)
+
+
+def models_in(folders: Iterable[Path]) -> list[Path]:
+    return [path for folder in folders for pattern in _MODEL_PATTERNS for path in sorted(folder.glob(pattern))]
+
+
+def fitting_model(dictionary: Sequence[str], candidates: Iterable[Path]) -> Path | None:
+    """The SentencePiece model whose pieces are most like the dictionary's, if any has nearly all of them."""
+    wanted, likeness = set(text_pieces(dictionary)), {}
+    for path in candidates:
+        try:
+            processor = SentencePieceProcessor(model_proto=path.read_bytes())
+            pieces = set(processor.id_to_piece(list(range(len(processor)))))
+        except (RuntimeError, OSError):
+            continue  # other things are called .model too
+        if pieces and is_mostly_among({piece for piece in wanted if len(piece) > 1} or wanted, pieces):
+            likeness[path] = len(wanted & pieces), -len(pieces)
+    return max(likeness, key=likeness.__getitem__, default=None)
+
+
+def tokenizer_of(dictionary: Sequence[str], model: Path | None, **settings: Any) -> ListedTokenizer:
+    """With the dictionary's ids. Without a `model`, it takes text that is cut into pieces already."""
+    controls = [index for index, piece in enumerate(dictionary) if index < len(SPECIALS) or _FILLER.fullmatch(piece)]
+    cutting = "sentencepiece" if model else "spaces"
+    return ListedTokenizer.of_pieces(
+        model.read_bytes() if model else b"", dictionary, controls, cutting=cutting, **settings
+    )
