@@ -36,7 +36,7 @@ Translate = Callable[[list[str], int, int], list[list[int]]]  # from lines, a be
 def write_nllb_600m(folder: Path, corpus: Path) -> None:
     """Its BPE is learnt from the corpus, and filled up with pieces that stand for the other 200 languages'."""
     lines, learnt = (line for path in sorted(corpus.glob("train.*")) for line in read_lines(path)), io.BytesIO()
-    options = {"model_type": "bpe", "vocab_size": _LEARNT_PIECES, "minloglevel": 2}
+    options: dict[str, Any] = {"model_type": "bpe", "vocab_size": _LEARNT_PIECES, "minloglevel": 2}
     SentencePieceTrainer.train(sentence_iterator=lines, model_writer=learnt, **options)
     model = ModelProto.FromString(learnt.getvalue())
     for piece in [*_YI, *map("".join, product(_YI, _YI))][: _PIECES - len(model.pieces)]:

@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--format",
         required=True,
         choices=["ctranslate2", "huggingface", "cmpt"],
-        help="for serving without torch, or in int8; a stock BART folder; or a model folder, from a checkpoint",
+        help="for serving without torch, or in int8; for stock transformers; or a model folder, from a checkpoint",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(

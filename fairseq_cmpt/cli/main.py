@@ -30,7 +30,7 @@ COMMANDS = {
     "fill-mask": "fill the gaps in sentences",
     "annotate": "label words with tags, parents and synsets, as CoNLL-U",
     "nli": "train and use a classifier of sentence pairs, with linguistic pre-training",
-    "import": "read BERT, XLM-R, CINO or the CMPT authors' weights",
+    "import": "read NLLB, M2M-100, mBART, Marian, BART, a stock fairseq model, BERT or XLM-R",
     "export": "write a model for CTranslate2 or Hugging Face transformers",
     "encode": "turn text into the pieces that fairseq-preprocess takes",
     "decode": "turn pieces back into text",

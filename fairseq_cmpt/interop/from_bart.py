@@ -74,7 +74,9 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
 
     encoder, decoder = (
         StackConfig(
-            *(settings[f"{stack}_{size}"] for size in ("layers", "ffn_dim", "attention_heads")),
+            layers=settings[f"{stack}_layers"],
+            feed_forward=settings[f"{stack}_ffn_dim"],
+            heads=settings[f"{stack}_attention_heads"],
             max_positions=settings["max_position_embeddings"],
             pre_norm=family.pre_norm,
         )
@@ -94,7 +96,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
         scales_embeddings=settings.get("scale_embedding", is_m2m),
         embedding_norm=family.embedding_norm,
         starts_on_pad=family.name == "Marian",
-        **sharing,  # type: ignore[arg-type]
+        **sharing,
     )
     name = "NLLB" if is_m2m and not source.file("vocab.json") else family.name
     return ModelCard(config, tokenizer, tokenizer.languages, imported=Imported(source.name, name))

@@ -85,7 +85,8 @@ def import_checkpoint(
     config = NetworkConfig(
         len(tokenizer),
         source.shape[1],
-        *(_stack(name, side, flags, weights) for name, side in (("encoder", "source"), ("decoder", "target"))),
+        _stack("encoder", "source", flags, weights),
+        _stack("decoder", "target", flags, weights),
         dropout=flags.get("dropout", 0.1),
         deepnorm=False,
         position_offset=_POSITION_OFFSET,
@@ -94,7 +95,7 @@ def import_checkpoint(
         positions="learned" if "encoder.embed_positions.weight" in weights else "fairseq",
         scales_embeddings=not flags.get("no_scale_embedding"),
         embedding_norm="encoder.layernorm_embedding.weight" in weights,
-        **sharing,  # type: ignore[arg-type]
+        **sharing,
     )
     card = ModelCard(config, tokenizer, tokenizer.languages, imported=Imported(path.name, "fairseq"), stock_search=True)
     return completed(card, weights | tables, str(path), {})
@@ -102,7 +103,7 @@ def import_checkpoint(
 
 def _flags(checkpoint: dict[str, Any]) -> dict[str, Any]:
     """Those of the task and the model, by their names on the command line. Hydra nests some."""
-    cfg, flags = checkpoint.get("cfg") or {}, {}
+    cfg, flags = checkpoint.get("cfg") or {}, dict[str, Any]()
     for part in (checkpoint.get("args"), *(cfg.get(name) for name in ("bpe", "model", "task"))):
         for name, value in (vars(part) if isinstance(part, Namespace) else part or {}).items():
             is_nested = isinstance(value, Mapping) and name in ("encoder", "decoder")
@@ -112,7 +113,7 @@ def _flags(checkpoint: dict[str, Any]) -> dict[str, Any]:
 
 def _weights(state: dict[str, Tensor]) -> dict[str, Tensor]:
     """Under today's names. Before 2020, fairseq fused the projections and numbered the encoder's LayerNorms."""
-    weights = {}
+    weights = dict[str, Tensor]()
     for name, weight in state.items():
         if fused := re.fullmatch(r"(.+_attn)\.in_proj_(weight|bias)", name):
             parts = zip("qkv", weight.float().chunk(3), strict=True)
@@ -167,7 +168,7 @@ def _dictionaries(
     raise UserError(f"the dict.*.txt files of {path} were not found; name their folder with --data")
 
 
-def _directions(folder: Path, flags: dict[str, Any], codes: list[str]) -> list[tuple[str, ...]]:
+def _directions(folder: Path, flags: dict[str, Any], codes: list[str]) -> list[tuple[str, str]]:
     """Those that the model may have. Without -s and -t, fairseq took them from a file's name, and stored none."""
     named = flags.get("source_lang"), flags["target_lang"]
     ways = [

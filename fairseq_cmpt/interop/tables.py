@@ -1,6 +1,7 @@
 """A foreign model's embeddings and output layer, as the fewest tables that compute the same."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from fairseq_cmpt.text.listed import ListedTokenizer
 
 def fewest_tables(
     source: Tensor, target: Tensor, output: Tensor, bias: Tensor | None
-) -> tuple[dict[str, Tensor], dict[str, bool]]:
+) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The weights under our names, and the `NetworkConfig` settings that say which there are."""
     shares, ties = (a is b or torch.equal(a, b) for a, b in ((source, target), (target, output)))
     weights = {"shared.weight": source}

@@ -44,6 +44,8 @@ def write_huggingface(stored: StoredModel, folder: Path) -> str:
     writable = {index for to in card.targets or [target] if to in card.shortlists for index in card.writable_ids(to)}
     if not card.shortlists or {*card.targets} - card.shortlists.keys():
         writable = {*range(len(tokenizer))} - {*tokenizer.banned_ids}
+    if tokenizer.needs_source_language:  # those classes would show a byte as <0xE4>
+        writable -= {*tokenizer.byte_ids}
     transformers.GenerationConfig(
         num_beams=5,
         max_length=config.decoder.max_positions,
@@ -112,8 +114,12 @@ def _state(stored: StoredModel, kind: str) -> dict[str, Tensor]:
 
 def _warn_if_it_cuts_otherwise(theirs: Any, tokenizer: ListedTokenizer) -> None:
     """Tries the newest pieces, since a family's own class may drop what fine-tuning has taught the model to read."""
-    texts = (tokenizer.piece_text(index).strip(" ") for index in list(tokenizer.pieces_by_id)[-_PROBED_PIECES:])
-    probes = [f"1{text}1" for text in texts if "\ufffd" not in text and tokenizer.unk not in tokenizer.encode(text)]
+    newest = sorted(tokenizer.pieces_by_id.keys() - tokenizer.byte_ids)[-_PROBED_PIECES:]
+    texts = (tokenizer.piece_text(index).strip(" ") for index in newest)
+    unlearnt = {tokenizer.unk, *tokenizer.byte_ids}
+    probes = [
+        f"1{text}1" for text in texts if "\ufffd" not in text and unlearnt.isdisjoint(tokenizer.encode(f"1{text}1"))
+    ]
     found = theirs(probes, add_special_tokens=False).input_ids if probes else []
     pairs = zip(probes, tokenizer.encode_batch(probes), found, strict=True)
     if others := [probe[1:-1] for probe, ours, ids in pairs if ours != ids]:
@@ -134,7 +140,7 @@ def _usage(card: ModelCard, tokenizer: ListedTokenizer, theirs: Any) -> str:
         lines.append(f'tokenizer.src_lang = "{code}"  # the language to read')
     (*before, last), tag, text, option = tokenizer.target_frame(target).before, tokenizer.tag(target), "...", ""
     if last != tag:
-        text = f"{names[tag]} ..."
+        text = f"{names[tag]}..."
     elif tag != tokenizer.any_tag:
         lines.append(f'tag = tokenizer.convert_tokens_to_ids("{names[tag]}")  # the language to write')
         option = f", {'forced_bos_token_id' if before else 'decoder_start_token_id'}=tag"

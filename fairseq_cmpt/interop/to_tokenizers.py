@@ -1,6 +1,7 @@
 """One of our tokenizers as one that stock `transformers` loads, with the same ids."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text import normalization
 from fairseq_cmpt.text.listed import MASK_SYMBOL, ListedTokenizer
 from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS
+
+logger = logging.getLogger(__name__)
 
 # Ends a word after the "<" of anything spelled like a control token or a byte, so that it stays text.
 _CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
@@ -34,11 +37,13 @@ def their_tokenizer(transformers: Any, tokenizer: ListedTokenizer, folder: Path,
 
 
 def their_names(tokenizer: ListedTokenizer) -> list[str]:
-    """Each id's token. Marian's tokenizer knows a tag only by its brackets."""
+    """Each id's token. Marian's tokenizer knows a tag only by its brackets, and NLLB's and mBART's allow no colon."""
     names = [tokenizer.pieces_by_id.get(index, symbol) for index, symbol in enumerate(tokenizer.symbols)]
-    for language in tokenizer.languages if tokenizer.framing == "marian_multilingual" else ():
-        if names[tag := tokenizer.tag(language)].startswith("<lang:"):
-            names[tag] = f">>{language}.<<" if f">>{language}<<" in names else f">>{language}<<"
+    for language, tag in zip(tokenizer.languages, tokenizer.tags, strict=True):
+        if names[tag].startswith("<lang:") and tokenizer.framing == "marian_multilingual":
+            names[tag] = f">>{language}_new<<" if f">>{language}<<" in names else f">>{language}<<"
+        elif tokenizer.needs_source_language:
+            names[tag] = names[tag].replace(":", "_")
     return names
 
 
@@ -66,19 +71,21 @@ def _m2m100s(transformers: Any, tokenizer: ListedTokenizer, folder: Path, source
 def _with_source_tag(transformers: Any, tokenizer: ListedTokenizer, source: str) -> Any:
     """NLLB's class or mBART's. Each builds its own pipeline, and takes only pieces and a normaliser from a file."""
     model, names = _parsed(tokenizer.model), their_names(tokenizer)
+    tag = names[tokenizer.tag(source)]
     options = {
         "_spm_precompiled_charsmap": model.normalizer_spec.precompiled_charsmap or None,
         "additional_special_tokens": [names[tag] for tag in tokenizer.tags],
     }
     if model.trainer_spec.model_type == model.trainer_spec.BPE:
         ids = {name: index for index, name in enumerate(names)}
-        is_legacy, tag = tokenizer.framing != "nllb", names[tokenizer.tag(source)]
+        is_legacy = tokenizer.framing != "nllb"
         return transformers.NllbTokenizer(ids, _merges(model, ids), src_lang=tag, legacy_behaviour=is_legacy, **options)
-    kind = transformers.MBart50Tokenizer if tokenizer.framing == "nllb" else transformers.MBartTokenizer
-    theirs = kind(_scored(tokenizer, model), **options)
-    if (tag := names[tokenizer.tag(source)]) in theirs.lang_code_to_id:  # it would not load with another
-        theirs.src_lang = theirs.init_kwargs["src_lang"] = tag
-    return theirs
+    if tokenizer.framing != "nllb":
+        return transformers.MBartTokenizer(_scored(tokenizer, model), src_lang=tag, **options)
+    if tag in transformers.models.mbart50.tokenization_mbart50.FAIRSEQ_LANGUAGE_CODES:
+        return transformers.MBart50Tokenizer(_scored(tokenizer, model), src_lang=tag, **options)
+    logger.warning('mBART-50\'s tokenizer cannot load with a new language; set src_lang = "%s" after loading it', tag)
+    return transformers.MBart50Tokenizer(_scored(tokenizer, model), **options)
 
 
 def _general(transformers: Any, tokenizer: ListedTokenizer) -> Any:

@@ -59,7 +59,7 @@ class Stack(nn.Module):
         self.cuda_graphs = False
         self.position_offset, self.embedding_scale = config.position_offset, config.embedding_scale
         size = stack.max_positions + config.position_offset, config.width
-        self.embed_positions = (
+        self.embed_positions: nn.Embedding | Sinusoids = (
             nn.Embedding(*size) if config.positions == "learned" else Sinusoids(*size, config.positions)
         )
         self.layernorm_embedding = (

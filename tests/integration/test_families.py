@@ -1,6 +1,8 @@
 """Each imported family against `transformers`, on small models that it builds and saves."""
 
+import re
 import shutil
+from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -15,11 +17,13 @@ import fairseq_cmpt
 import foreign
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.interop.importing import import_model, trimmed
+from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import parse_language
+from fairseq_cmpt.text.vocabulary_growth import grow
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 from fairseq_cmpt.translation.loading import Loaded
 from fairseq_cmpt.translation.numpy_engine import NumpyEngine
@@ -270,3 +274,29 @@ def test_the_real_bart_is_that_of_transformers(tmp_path):
     assert_computes_as(stored, tmp_path / "out", family)
     export(tmp_path / "model", tmp_path / "fast", "ctranslate2")
     assert greedy_ids(Loaded.of(tmp_path / "fast").translator().engine, tokenizer) == expected
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_vocabulary_that_has_grown_exports_with_its_new_pieces_and_tag(imported, name, tmp_path, caplog):
+    stored, lines = StoredModel.load(imported(name) / "model"), ["ᠨᠣᠮ\u202fᠤᠨ ᠭᠡᠷ ᠨᠣᠮ", "ᠭᠡᠷ ᠨᠣᠮ\u202fᠤᠨ"] * 5
+    grown = grow(stored.card.tokenizer, {"mn": lines, "zh": ["“龘”，好"] * 5}).with_languages(["mn", "zh"])
+    tables = {
+        name: torch.cat([table, table[: len(grown) - len(table)].repeat(9, *[1] * (table.dim() - 1))])[: len(grown)]
+        for name, table in stored.weights.items()
+        if name in VOCABULARY_TABLES
+    }
+    config = replace(stored.card.config, vocabulary_size=len(grown))
+    card = replace(stored.card, config=config, tokenizer=grown, sources=("mn",), targets=("zh",))
+    StoredModel(card, stored.weights | tables).save(tmp_path / "model")
+    export(tmp_path / "model", tmp_path / "out", "huggingface")
+
+    code = re.search(r"```python\n(.*?)```", (tmp_path / "out/README.md").read_text(), re.DOTALL)[1]
+    exec(code.replace("MODEL", str(tmp_path / "out")).replace('"pt")', '"pt"), max_new_tokens=3'), found := {})
+    line = "ᠭᠡᠷ ᠨᠣᠮ" if name == "mbart25" else lines[0]
+    source = grown.source_frame("zh", "mn").around(grown.encode(line))
+    # mBART-25's class splits words at U+202F, and the export says so.
+    assert (name == "mbart25") == ("otherwise" in caplog.text)
+    assert found["tokenizer"](FAMILIES[name].prefix.strip() + line).input_ids == source
+    target = grown.for_language("zh").encode("“龘”，好")
+    assert found["tokenizer"](text_target="“龘”，好", add_special_tokens=False).input_ids == target
+    assert found["tokenizer"].decode(target) == "“龘”，好"
