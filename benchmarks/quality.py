@@ -12,6 +12,7 @@ from fairseq_cmpt.cli.arguments import metric_names
 from fairseq_cmpt.comparison.reading import read_result, translations_of
 from fairseq_cmpt.metrics.faults import faults_of
 from fairseq_cmpt.pipeline.finished_run import FinishedRun
+from fairseq_cmpt.pipeline.forgetting import FORGETTING_FILE
 from fairseq_cmpt.pipeline.run_folder import SCORES_FILE
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import parse_direction
@@ -28,6 +29,8 @@ def record(run: Path, result: Path, metrics: str = "chrf,bleu") -> None:
         for part in scores["by_corpus"]
     }
     figures = summary | {"nearest_chrf": nearest, "faulty_lines": faulty_lines(run, split)}
+    if (run / FORGETTING_FILE).exists():
+        figures["left_out"] = read_json(run / FORGETTING_FILE)["directions"]
     write_runs(result, [read_result(run, split, metric_names(metrics))], figures)
 
 

@@ -75,6 +75,7 @@ def test_directions_that_were_left_out_are_scored_before_and_after(tuned, model,
         score_translations(fairseq_cmpt.load(one).translate(sources, to="zh"), references, "zh")["chrf"]
         for one in (model, tuned / "model")
     )
+    assert fairseq_cmpt.load(tuned / "model").translate(references[0], to="ug")  # which it once learnt
     assert scores["bo-zh"] == {"lines": 30, "before": before, "after": after}
     assert f"bo-zh from {before:.1f} to {after:.1f}" in " ".join((tuned / "out").read_text().split())
 
@@ -150,6 +151,16 @@ def test_training_and_validation_frame_a_sentence_alike(imported, monkeypatch, t
     job.model.model.similarity_decoder.requires_grad_(False)
     score_validation(job.task.card(), job.model, {("mn", "zh"): (texts["mn"], texts["zh"])})
     assert (tokenizer.spell(searched[0].sources[0]), tokenizer.spell(searched[0].target_start)) == (source, start)
+
+
+def test_without_fine_tuning_nothing_vanishes_unreported(imported, mongolian, tmp_path):
+    start, known = imported("nllb"), lines_of("clean.zh")[0]
+    warnings = run(f"cmpt translate {start} --from zh --to en --beam 1", f"{known}\n{known}鼎\n").stderr
+    assert "line 2 has text that the model's vocabulary lacks: 鼎" in warnings
+    assert warnings.count("lacks") == 1
+    assert "altered_by_vocabulary" in run(f"cmpt prepare {mongolian} --vocab {start} --out {tmp_path}/data").stdout
+    refusal = run(f"cmpt train {tmp_path}/data --init-from {start} --out {tmp_path}/run", status=1).stderr
+    assert "has unknown pieces in mn, zh; name its text" in refusal
 
 
 def test_lora_needs_a_model(mongolian, tmp_path):
