@@ -46,7 +46,7 @@ def write_bert(folder):
 
 def write_xlm_roberta(folder):
     config = transformers.XLMRobertaConfig(
-        vocab_size=_write_sentencepiece(folder),
+        vocab_size=write_sentencepiece(folder),
         max_position_embeddings=66,
         type_vocab_size=1,
         layer_norm_eps=1e-5,
@@ -57,7 +57,7 @@ def write_xlm_roberta(folder):
 
 def write_multilingual_minilm(folder, keeps_sentencepiece):
     """A BERT with XLM-R's tokenizer, and embeddings to spare."""
-    config = transformers.BertConfig(vocab_size=_write_sentencepiece(folder) + 5, max_position_embeddings=128, **_SIZES)
+    config = transformers.BertConfig(vocab_size=write_sentencepiece(folder) + 5, max_position_embeddings=128, **_SIZES)
     _saved_with(transformers.XLMRobertaTokenizer.from_pretrained(folder), transformers.BertModel, config, folder)
     if not keeps_sentencepiece:
         (folder / "sentencepiece.bpe.model").unlink()
@@ -67,7 +67,7 @@ def write_authors_model(folder):
     """As released: a pickled BART state dict, here with a head of its own."""
     sizes = {"layers": 3, "ffn_dim": 24, "attention_heads": 4}
     config = transformers.BartConfig(
-        vocab_size=_write_sentencepiece(folder),
+        vocab_size=write_sentencepiece(folder),
         d_model=16,
         max_position_embeddings=32,
         **{f"{stack}_{name}": size for stack in ("encoder", "decoder") for name, size in sizes.items()},
@@ -83,7 +83,7 @@ def write_nllb(folder, text=None, pieces=300, **sizes):
 
     Its BPE is learnt from `text`, by default English, Chinese and Tibetan. `sizes` are settings of its config.
     """
-    _write_sentencepiece(folder, text or TEXT, pieces, "bpe")
+    write_sentencepiece(folder, text or TEXT, pieces, "bpe")
     tokenizer = transformers.NllbTokenizer.from_pretrained(folder, extra_special_tokens=FAIRSEQ_LANGUAGE_CODES)
     (folder / "sentencepiece.bpe.model").unlink()
     write(folder / "README.md", ["---", "license: cc-by-nc-4.0", "---"])
@@ -93,7 +93,7 @@ def write_nllb(folder, text=None, pieces=300, **sizes):
 
 def write_m2m100(folder):
     """Its ids are in another order than its SentencePiece model's, and some pieces have none."""
-    _write_sentencepiece(folder, TEXT, 300, "bpe")
+    write_sentencepiece(folder, TEXT, 300, "bpe")
     pieces = ["<s>", "<pad>", "</s>", "<unk>", *sorted(_pieces(folder / "sentencepiece.bpe.model"))[:-3]]
     tokenizer = transformers.M2M100Tokenizer(
         _ids(folder / "vocab.json", pieces), str(folder / "sentencepiece.bpe.model")
@@ -103,7 +103,7 @@ def write_m2m100(folder):
 
 
 def write_mbart25(folder, kind="MBartTokenizer", activation="gelu"):
-    _write_sentencepiece(folder, TEXT, 220)
+    write_sentencepiece(folder, TEXT, 220)
     tokenizer = getattr(transformers, kind).from_pretrained(folder)
     config = transformers.MBartConfig(
         vocab_size=len(tokenizer), scale_embedding=True, activation_function=activation, **_TRANSLATOR
@@ -119,7 +119,7 @@ def write_marian(folder, tags=(), separate=False):
     """From English into Chinese, with a SentencePiece model for each."""
     sides = []
     for name, text, size in (("source.spm", [*TEXT[:4], TEXT[-1]], 110), ("target.spm", TEXT[4:], 210)):
-        _write_sentencepiece(folder, text, size, name=name)
+        write_sentencepiece(folder, text, size, name=name)
         sides.append(_pieces(folder / name))
     source, target = (
         ["</s>", "<unk>", *tags, *dict.fromkeys(pieces), "<pad>"]
@@ -162,7 +162,7 @@ def write_bart(folder):
     return model, tokenizer
 
 
-def _write_sentencepiece(folder, text=None, size=160, kind="unigram", name="sentencepiece.bpe.model"):
+def write_sentencepiece(folder, text=None, size=160, kind="unigram", name="sentencepiece.bpe.model"):
     """With SentencePiece's default folding, as XLM-R's has. Returns the number of XLM-R's ids."""
     text = text or [*lines_of("nli_align.txt"), *lines_of("spm_roundtrip.zh"), *TEXT[-2:]]
     model = io.BytesIO()

@@ -36,7 +36,10 @@ class StockDictionaries:
     def own_tokenizer(self) -> Tokenizer:
         """One for all languages. It takes plain text if the SentencePiece model lies in the folder, and else pieces."""
         pieces = list(dict.fromkeys(chain(*self.by_language.values())))
-        return tokenizer_of(pieces, fitting_model(pieces, models_in([self.folder]))).with_languages(self.by_language)
+        tokenizer = tokenizer_of(pieces, fitting_model(pieces, models_in([self.folder])))
+        if tokenizer.model:  # an export needs ids for the pieces through which BPE reaches the dictionary's
+            tokenizer = tokenizer.with_pieces(tokenizer.processor.id_to_piece(tokenizer.text_piece_ids))
+        return tokenizer.with_languages(self.by_language)
 
     def fits(self, tokenizer: Tokenizer) -> bool:
         return is_mostly_among([*map(symbol_of, chain(*map(text_pieces, self.by_language.values())))], tokenizer.ids)

@@ -127,6 +127,8 @@ def _tokenizer(source: Pretrained, settings: dict[str, Any], size: int) -> Liste
     if tokenizer.languages:
         return replace(tokenizer, target_languages=tokenizer.languages if tokenizer.target_model else ())
     start = tokenizer.bos if tokenizer.framing == "bart" else settings.get("decoder_start_token_id", tokenizer.pad)
-    tokenizer, target = replace(tokenizer, any_tag=start), source.json("tokenizer_config.json").get("target_lang")
+    options = source.json("tokenizer_config.json")
+    start = tokenizer.pad if options.get("separate_vocabs") else start  # which the config numbers as a target
+    tokenizer, target = replace(tokenizer, any_tag=start), options.get("target_lang")
     is_named = isinstance(target, str) and re.fullmatch("[a-z]{2,3}", target)  # and no group, like ROMANCE
     return tokenizer.writing_only(users_code(str(target), in_a_model=True)) if is_named else tokenizer

@@ -18,7 +18,7 @@ from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel, load_pickled_tensors
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.fairseq_vocabularies import fitting_model, models_in, read_dictionary, text_pieces, tokenizer_of
+from fairseq_cmpt.text.fairseq_vocabularies import fitting_model, models_in, read_dictionary, tokenizer_of
 from fairseq_cmpt.text.languages import parse_language
 from fairseq_cmpt.text.listed import ListedTokenizer, symbol_of
 from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS
@@ -200,5 +200,5 @@ def _tokenizer(
     tokenizer = tokenizer_of(dictionaries[0], source, framing="plain", target_model=target_model)
     tokenizer = replace(tokenizer, any_tag=tokenizer.eos)
     if dictionaries[0] != dictionaries[1]:
-        tokenizer = tokenizer.with_target_pieces(text_pieces(dictionaries[1]))
+        tokenizer = tokenizer.with_target_pieces(dictionaries[1][len(SPECIALS) :])
     return tokenizer

@@ -22,8 +22,7 @@ def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, fram
     """For an embedding of `size` rows. Without `framing`, it is the one that their tokenizer applies."""
     theirs = _loaded(source, settings)
     ids = theirs.get_vocab() | getattr(theirs, "lang_token_to_id", {})
-    codes = {*theirs.get_added_vocab(), *getattr(theirs, "lang_code_to_id", ()), *filter(_is_bracketed, ids)}
-    tags = {ids[name]: code for name in codes & ids.keys() if (code := code_in_tag(name)) and ids[name] < size}
+    tags = {index: code for name, index in ids.items() if (code := code_in_tag(name)) and index < size}
     controls = {*theirs.all_special_ids, *tags, *(i for i, one in theirs.added_tokens_decoder.items() if one.special)}
     names = {index: name for name, index in ids.items()}
     if beyond := [name for index, name in names.items() if index >= size and index not in controls]:
@@ -58,22 +57,18 @@ def _loaded(source: Pretrained, settings: dict[str, Any]) -> Any:
     if not (source.has_tokenizer() or source.file(SENTENCEPIECE_FILE)):
         raise UserError(f"{source.source} has no tokenizer; save that of the model that it came from beside it")
     # NLLB has M2M-100's type, but not its vocab.json.
-    is_nllb = settings["model_type"] == "m2m_100" and not source.file("vocab.json")
+    named = source.json("tokenizer_config.json").get("tokenizer_class") or "Nllb"
+    is_nllb = settings["model_type"] == "m2m_100" and named.startswith("Nllb") and not source.file("vocab.json")
     try:
         kind = transformers.NllbTokenizer if is_nllb else transformers.AutoTokenizer
         theirs = kind.from_pretrained(source.source, trust_remote_code=False)
-        if is_nllb and not any(map(code_in_tag, theirs.get_added_vocab())):  # a SentencePiece model alone has none
+        if is_nllb and not any(map(code_in_tag, theirs.get_vocab())):  # a SentencePiece model alone has none
             codes = transformers.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES
             return kind.from_pretrained(source.source, extra_special_tokens=codes)
         return theirs
     except Exception as error:  # `tokenizers` raises no narrower kind
         cause = str(error).strip().partition("\n")[0][:120]
         raise UserError(f"{source.source}'s tokenizer does not load ({cause}); copy its files again") from None
-
-
-def _is_bracketed(name: str) -> bool:
-    """As M2M-100's and Marian's tags are, which their tokenizers do not call special."""
-    return name.startswith((">>", "__"))
 
 
 def _framing(theirs: Any, model_type: str, has_tags: bool, source: Pretrained) -> str:

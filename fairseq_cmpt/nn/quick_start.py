@@ -28,7 +28,7 @@ def start_quickly(network: Network, sources: Tensor, targets: Tensor, probabilit
         layer.encoder_attn.out_proj.weight.copy_(signs[:, None] * rotation.T)
     _resemble_translations(network.shared.weight, sources, targets, probabilities)
     for stack in network.stacks:
-        stack.embed_positions.weight.copy_(_sinusoids(stack.embed_positions.num_embeddings, width))
+        stack.embed_positions.weight.copy_(_sinusoids(len(stack.embed_positions.weight), width))
 
 
 def _resemble_translations(embedding: Tensor, sources: Tensor, targets: Tensor, probabilities: Tensor) -> None:

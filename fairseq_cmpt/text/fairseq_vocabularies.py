@@ -55,8 +55,7 @@ def fitting_model(dictionary: Sequence[str], candidates: Iterable[Path]) -> Path
 
 def tokenizer_of(dictionary: Sequence[str], model: Path | None, **settings: Any) -> ListedTokenizer:
     """With the dictionary's ids. Without a `model`, it takes text that is cut into pieces already."""
-    controls = [index for index, piece in enumerate(dictionary) if index < len(SPECIALS) or _FILLER.fullmatch(piece)]
-    cutting = "sentencepiece" if model else "spaces"
+    controls, cutting = range(len(SPECIALS)), "sentencepiece" if model else "spaces"
     return ListedTokenizer.of_pieces(
         model.read_bytes() if model else b"", dictionary, controls, cutting=cutting, **settings
     )

@@ -87,7 +87,8 @@ class Translator:
         frame = self.card.source_frame(language, source)
         if is_romanised:
             segments = [in_own_script(segment, str(source)) for segment in segments]
-        if handling.raw:
+        # Text that is cut into pieces already is no text to repair.
+        if handling.raw or not (self.tokenizer.model or handling.glossary or handling.memory):
             if handling.glossary or handling.memory:
                 raise UserError("--raw gives the model's own words; drop it, or --glossary and --memory")
             return self._noting_unread(segments, self._unrepaired(segments, frame, language, options))

@@ -16,7 +16,7 @@ from torch.testing import assert_close
 import fairseq_cmpt
 import foreign
 from fairseq_cmpt.interop.export import export
-from fairseq_cmpt.interop.importing import import_model, trimmed
+from fairseq_cmpt.interop.importing import import_model, trimmed, writing_only
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
@@ -243,6 +243,39 @@ def test_what_the_tokenizer_keeps_from_the_model_is_reported(imported, raw, capl
     assert caplog.text.count("characters like ， in their plain form") == 1
     with pytest.raises(UserError, match="--from"):
         model.translate(known, "en")
+
+
+def test_a_model_that_names_only_its_target_translates_from_the_same_script(imported, tmp_path):
+    writing_only(StoredModel.load(imported("marian") / "model"), "de").save(tmp_path / "model")
+    assert fairseq_cmpt.load(tmp_path / "model").translate(SOURCES[3], "de", beam=1) != SOURCES[3]
+
+
+@torch.no_grad()
+def test_marians_separate_vocabularies_become_one(tmp_path):
+    model, their_tokenizer = foreign.write_marian(tmp_path, separate=True)
+    stored, batch = (
+        import_model(str(tmp_path)),
+        their_tokenizer(SOURCES[:1], text_target=TARGETS[:1], return_tensors="pt"),
+    )
+    tokenizer, network = stored.card.tokenizer, stored.network()
+    assert framed(tokenizer)[:1] == batch.input_ids.tolist()
+    target = torch.tensor(tokenizer.target_frame("zh").around(tokenizer.for_language("zh").encode(TARGETS[0])))
+    logits = network.logits(network.decode(target[None, :-1], network.encode(batch.input_ids)).states)
+    previous = torch.cat([torch.tensor([[model.config.decoder_start_token_id]]), batch.labels[:, :-1]], 1)
+    expected = model(batch.input_ids, decoder_input_ids=previous).logits[0]
+    assert_close(logits[:, target[1:]], expected[:, batch.labels[0]], atol=1e-4, rtol=0)
+    writable = {tokenizer.pieces_by_id.get(index, "</s>") for index in stored.card.writable_ids("zh")}
+    assert writable == their_tokenizer.target_encoder.keys() - {"<unk>", "<pad>"}
+
+
+def test_nllb_may_come_with_only_its_sentencepiece_model(imported, tmp_path):
+    foreign.write_sentencepiece(tmp_path, foreign.TEXT, 300, "bpe")
+    for name in ("config.json", "model.safetensors"):
+        shutil.copy(imported("nllb") / "source" / name, tmp_path)
+    assert (
+        import_model(str(tmp_path)).card.tokenizer.symbols
+        == ModelCard.load(imported("nllb") / "model").tokenizer.symbols
+    )
 
 
 def test_the_licence_stays_with_the_model_and_its_exports(imported, tmp_path):

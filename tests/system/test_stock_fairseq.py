@@ -134,13 +134,16 @@ def test_our_task_learns_from_a_plain_data_bin(project, corpus, joined, tmp_path
         shutil.copy(project(joined) / "spm.model", data)
     flags = "--mask-rate 0 --contrastive-weight 0 --quick-start --max-update 100 --disable-validation"
     run(f"fairseq-train {data} {TOY_MODEL} --task cmpt_translation {flags} --save-dir {tmp_path}")
-    output = run(
-        f"fairseq-generate {data} {OURS} --path {tmp_path}/checkpoint_last.pt --post-process sentencepiece"
-    ).stdout
+    flags = f"{OURS.removesuffix(' --raw')} --path {tmp_path}/checkpoint_last.pt --post-process sentencepiece"
+    output = run(f"fairseq-generate {data} {flags}").stdout
     references = toy(corpus, "test", "zh")
     assert (rows(output, "S"), rows(output, "T")) == (toy(corpus, "test", "bo"), references)
     assert sum(ours[0] == wanted[0] for ours, wanted in zip(rows(output, "D"), references, strict=True)) >= 10
-    assert bool(StoredModel.load(tmp_path / "checkpoint_last.pt").card.tokenizer.model) == joined
+    tokenizer = StoredModel.load(tmp_path / "checkpoint_last.pt").card.tokenizer
+    line = toy(corpus, "test", "bo")[0] if joined else lines_of(project(joined) / "test.bo")[0]
+    assert tokenizer.decode(ids := tokenizer.encode(line)) == line
+    export(tmp_path / "checkpoint_last.pt", tmp_path / "out", "huggingface")
+    assert AutoTokenizer.from_pretrained(tmp_path / "out")(line).input_ids == tokenizer.source_frame().around(ids)
 
 
 def test_what_is_missing_beside_a_checkpoint_is_named(trained, tmp_path):

@@ -81,7 +81,8 @@ class Repertoire:
             piece for piece in self._pieces[:_SAMPLED_PIECES] if len(piece.strip()) > bool(self.languages)
         )
         others = {script for of_language in self._scripts.values() for script in of_language} - targets
-        return Letters(sources | others | (words - targets), targets, self.alphabet)
+        # An imported model may name only its target, whose script the source can share.
+        return Letters(sources | others | (words - targets if read else words), targets, self.alphabet)
 
     @cached_property
     def _scripts(self) -> dict[str, frozenset[str]]:
