@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder with train.en-zh.en and train.en-zh.zh")
     parser.add_argument("prose", type=Path, help="a file of English sentences")
-    parser.add_argument("--model", type=Path, required=True, help="one that translates English into Chinese")
+    parser.add_argument("--model", type=Path, required=True, help="of English and Chinese, with a stage 2")
     parser.add_argument("--nli-model", type=Path, default=Path("tests/stored/format1/nli_model"))
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES, metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results/scaling.json"))

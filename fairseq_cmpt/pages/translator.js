@@ -6,6 +6,8 @@ const PAUSE_MS = 250;
 const MOST_DOUBTS = 20;
 const LABELS = { fault: "Fault", check: "Check", note: "Note" };
 
+const isNarrow = matchMedia("(max-width: 44rem)").matches;
+
 let detected = null;
 let timer, textRequest, fileRequest;
 
@@ -41,7 +43,7 @@ function setScript(box, code) {
 function showControls() {
   const from = sourceCode();
   const name = source.value === "auto" && optionOf(source, detected)?.dataset.name;
-  source.options[0].textContent = name ? `${name} (detected)` : "Detect language";
+  source.options[0].textContent = name ? `${name} ${isNarrow ? "(auto)" : "(detected)"}` : "Detect language";
   setScript(input, from);
   $("swap").disabled = !optionOf(target, from) || from === target.value;
   $("clear").hidden = !input.value;
@@ -159,5 +161,6 @@ for (const name of ["dragover", "dragleave", "drop"]) {
   });
 }
 
+if (isNarrow) for (const option of document.querySelectorAll("[data-name]")) option.textContent = option.dataset.name;
 showControls();
 translate();
