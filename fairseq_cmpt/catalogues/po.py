@@ -18,7 +18,7 @@ _CHARSET = re.compile(r"(?<=charset=)[\w.:-]+")
 class _Lines(str):
     """polib would also end a line at U+2028 and at a form feed, which gettext does not."""
 
-    def splitlines(self, keepends: bool = False) -> list[str]:  # type: ignore[override]
+    def splitlines(self, keepends: bool = False) -> list[str]:
         return self.split("\n")
 
 

@@ -95,4 +95,4 @@ def _runs_of_chinese(is_chinese: Callable[[str], bool]) -> re.Pattern[str]:
 def _forget(tokenize: Any) -> None:
     """Each of sacreBLEU's tokenisers would keep its last 65,536 lines."""
     for one in (tokenize, getattr(tokenize, "_post_tokenizer", tokenize)):
-        type(one).__call__.cache_clear()
+        one.__call__.cache_clear()

@@ -56,7 +56,7 @@ def cider(blocks: Sequence[list[Tokens]]) -> np.ndarray:
     for order in _CIDER_ORDERS:
         rarity = _Rarity([block[1:] for block in blocks], order, lines)
         scores.append(np.concatenate([_cosines(block, order, rarity) for block in blocks]))
-    return 10 * sum(scores) / len(scores)
+    return 10 * np.mean(scores, axis=0)
 
 
 class _Rarity:

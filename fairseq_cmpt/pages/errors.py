@@ -15,7 +15,7 @@ from fairseq_cmpt.metrics.breakdowns import Bucket
 from fairseq_cmpt.metrics.counts import Counts
 from fairseq_cmpt.metrics.faults import FAULTS, faults_of
 from fairseq_cmpt.metrics.segmentation import Segmentation
-from fairseq_cmpt.metrics.translation import References, count
+from fairseq_cmpt.metrics.translation import count
 
 T = TypeVar("T")
 MOST_TRAINING_LINES = 200_000
@@ -51,7 +51,7 @@ class Errors:
     title: str
     languages: tuple[str, str]  # the source's may be "und", for unknown
     sources: list[str] | None
-    references: References
+    references: Sequence[list[str]]
     systems: dict[str, list[list[str]]]  # the first is the baseline. Each has an output for each seed.
     training: list[str] | None = None  # in the translations' language
 

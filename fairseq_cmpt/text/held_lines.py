@@ -18,7 +18,7 @@ class HeldLines(Collection[str]):
         return islice(chain.from_iterable(block.decode().split("\n") for block in self._blocks), self._length)
 
     def __contains__(self, line: object) -> bool:
-        return line in iter(self)
+        return any(line == held for held in self)
 
 
 def hold_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> list[HeldLines]:
