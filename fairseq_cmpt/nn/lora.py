@@ -46,7 +46,7 @@ def is_adapted(network: Network) -> bool:
 
 def unfrozen_weights(network: Network) -> dict[str, Tensor]:
     """All that training can change in an adapted network. They are the parameters themselves, and no copies."""
-    weights = {}
+    weights: dict[str, Tensor] = {}
     for name, part in network.named_modules():
         if isinstance(part, AdaptedLinear):
             weights |= {f"{name}.down": part.down, f"{name}.up": part.up}

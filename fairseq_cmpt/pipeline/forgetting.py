@@ -34,7 +34,7 @@ def score_left_out(
     device: str | None,
 ) -> dict[str, dict[str, Any]]:
     """By direction: the lines, and the chrF of `start` and of the run's model. The run keeps them for that model."""
-    card, rows = ModelCard.load(start), defaultdict(list)
+    card, rows = ModelCard.load(start), defaultdict[Direction, list[Row]](list)
     if not card.config.has_decoder:
         return {}
     history = History.load(start) or format1.history_of_model(start) or History()

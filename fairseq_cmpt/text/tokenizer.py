@@ -74,7 +74,8 @@ class Tokenizer:
         kind = ListedTokenizer if "listing" in stored else Tokenizer
         given = {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
         given = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
-        return kind(**{"model": b""} | given | {"normalization": ordered_rules(stored["normalization"])})
+        given.setdefault("model", b"")
+        return kind(**given | {"normalization": ordered_rules(stored["normalization"])})
 
     @classmethod
     def of_sentencepiece(cls, path: Path, normalization: tuple[str, ...] = ()) -> "Tokenizer":

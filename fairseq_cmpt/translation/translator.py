@@ -200,22 +200,13 @@ class Translator:
         """The nth translation of a line joins the nth of each of its parts."""
         if not parts:
             yield from [Result(source.restore(""), 0.0)] * nbest
-        unread = self._unread(source.text) if any(self.tokenizer.unk in ids for ids in parts) else ()
         for rank in zip(*found, strict=False):
             result = self._result(parts[0], rank[0])
             if len(parts) > 1:
                 result = joined(list(map(self._result, parts, rank)), sentence_separator(language))
                 doubt = too_long(self.card.config.encoder.max_positions, len(parts))
                 result = result._replace(doubts=(doubt, *result.doubts))
-            if unread:
-                result = result._replace(doubts=(*unread, *result.doubts))
             yield result if (text := source.restore(result.text)) == result.text else result._replace(text=text)
-
-    def _unread(self, text: str) -> tuple[Doubt]:
-        """Only an imported vocabulary has unknown pieces."""
-        units = dict.fromkeys(text if self.tokenizer.model else text.split())
-        missing = " ".join(unit for unit in units if self.tokenizer.unk in self.tokenizer.encode(unit))
-        return (Doubt("unread", f"has text that the model's vocabulary lacks: {missing:.40}", Severity.CHECK),)
 
     def _result(self, source: list[int], found: Candidate) -> Result:
         doubts = _CUT_OFF * (len(found.ids) >= self._max_length(source))

@@ -109,7 +109,7 @@ class Sentence:
         if text != result.text:
             faults += 0.5
             doubts.append(Doubt("ill_formed", "had broken characters in its translation", Severity.CHECK))
-        unlooped = without_loops(text, self.shown, never_ended=any(one.kind == "cut_off" for one in doubts))
+        unlooped = without_loops(text, self.shown, never_ended=bool(result.doubts))
         if unlooped != text:
             text, faults = unlooped, faults + 0.5
             doubts = [doubt for doubt in doubts if doubt.kind != "cut_off"]
