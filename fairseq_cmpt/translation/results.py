@@ -29,6 +29,9 @@ class Doubt(NamedTuple):
     severity: Severity
 
 
+CUT_OFF = Doubt("cut_off", "was cut off at the length limit", Severity.FAULT)
+
+
 class Result(NamedTuple):
     text: str
     score: float  # the log-probability, over the length to the power of the length penalty; 0 if no model wrote it

@@ -19,9 +19,10 @@ from fairseq_cmpt.text.splitting import encode_in_parts
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, Transformed, transform_source
 from fairseq_cmpt.text.transliteration import TRANSLITERATIONS, in_own_script
 from fairseq_cmpt.translation.repair.layout import Layout
-from fairseq_cmpt.translation.repair.repairer import UNTRANSLATED, Repairer
+from fairseq_cmpt.translation.repair.repairer import Repairer
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
-from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity, joined, too_long
+from fairseq_cmpt.translation.repair.sentence import UNTRANSLATED
+from fairseq_cmpt.translation.results import CUT_OFF, Handling, Result, joined, too_long
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 from fairseq_cmpt.translation.unread import UnreadCharacters
 
@@ -30,7 +31,6 @@ logger = logging.getLogger(__name__)
 BLOCK_LINES = 2000  # enough to give `translate` at once, for full batches
 STOCK_LENGTH_LIMIT = 200  # fairseq's --max-len-b
 _USUAL_SEARCH, _USUAL_HANDLING = SearchOptions(), Handling()
-_CUT_OFF = (Doubt("cut_off", "was cut off at the length limit", Severity.FAULT),)
 _STRAY_LINE_END = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _LIMIT_STEP = 16  # sentences with the same limit can share a batch
 
@@ -209,5 +209,5 @@ class Translator:
             yield result if (text := source.restore(result.text)) == result.text else result._replace(text=text)
 
     def _result(self, source: list[int], found: Candidate) -> Result:
-        doubts = _CUT_OFF * (len(found.ids) >= self._max_length(source))
+        doubts = (CUT_OFF,) * (len(found.ids) >= self._max_length(source))
         return Result(self.tokenizer.decode(found.ids), found.score, doubts, tuple(found.piece_scores))

@@ -126,7 +126,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Open %(a)s", {"Open %1": "打开%1 100%"}, "打开%(a)s 100", ["number"]),
         ("Copy {a} to {b}", {"Copy %1 to %2": "向%2复制%1"}, "向{b}复制{a}", []),
         ("Copy {} to {:d}", {"Copy %1 to %2": ["向%2复制%1", "复制%1到%2"]}, "复制{}到{:d}", []),
-        ("Copy {a} to {b}", {"Copy %1 to %2": "复制", "Copy": "复制", "to": "到"}, "复制{a}到{b}", ["pieces"]),
+        ("Copy {a} to {b}", {"Copy %1 to %2": "复制", "Copy": "复制", "to": "到"}, "复制 {a} 到 {b}", ["pieces"]),
         ("Open $HOME now", {"Open %1 now": "打开%1now"}, "打开$HOME now", []),
         ("Open a.org/b now", {"Open %1 now": "打开%1吧"}, "打开 a.org/b 吧", []),
         ("🔒 Wrong password 🎉", {"Wrong password": "密码错误"}, "🔒 密码错误 🎉", []),

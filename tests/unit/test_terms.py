@@ -60,6 +60,10 @@ def test_a_term_is_written_by_the_least_change(answers):
     assert result_of(scripted(answers), "Delete the file", glossary={"file": "档案"}).text == "删除档案"
 
 
+def test_a_line_that_is_a_term_needs_no_model():
+    assert result_of(scripted({}), " File", glossary={"file": "档案"}).text == " 档案"
+
+
 def test_every_term_appears_whatever_the_model_writes():
     glossary = {"file": "档案", "network": "R&D 2网", "ཡིག་ཆ": "卷宗"}
     translator = babbling()

@@ -12,8 +12,10 @@ from fairseq_cmpt.text.splitting import STOPS, sentence_ends, split_to_fit
 from fairseq_cmpt.translation.glossary import Glossary
 from fairseq_cmpt.translation.memory import Memory
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
+from fairseq_cmpt.translation.repair.placing import Slot, Target
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
-from fairseq_cmpt.translation.repair.sentence import Sentence, Slot, Target
+from fairseq_cmpt.translation.repair.scripts import foreign_words, is_all_readable, main_class
+from fairseq_cmpt.translation.repair.sentence import Sentence
 from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity, joined, too_long
 
 _BLANK = f"\\s{INVISIBLE}"
@@ -22,14 +24,11 @@ _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
 _LETTER = re.compile(r"[^\W\d_]")
 _FULL_STOPS = dict(zip(".!?؟۔᠃。！？།༎༔", "。！？？。。。！？。。。", strict=True))
 _LATIN_STOPS = str.maketrans("。！？", ".!?")
-_FOREIGN = re.compile(r"[kKuU]*[uU][kKuUm]*|t(?:[tm ]*[tm])?")
-_WORD = re.compile(r"([sStTuUkK])(?:\1|m)*")
-_BETWEEN_MARKS = re.compile(rf"[^\s{MARKS}]+(?: [^\s{MARKS}]+)*")
 _PLAIN = re.compile(rf"(?!.[.)]|.*(?:{CAPITALS}{{2}}|ག |[&_~]))[^{STOPS}]*(?:[{STOPS}]|\S)")
 _SHORT = 300  # characters
 _ACCESS_KEY = re.compile(r"(?:(?<![\w&])[&_~]|(?<=[A-Za-z])(?<![a-z]{4})&(?![A-Z]))([A-Za-z])(?![A-Za-z]*[_~])")
 _LONGEST_LABEL = 60  # characters
-_HAN = re.compile("[\u3040-\u9fff]")
+_UNSEEN = Doubt("unseen_script", "is in a script that the model never learnt, and was copied", Severity.FAULT)
 
 
 class Gap(NamedTuple):
@@ -92,7 +91,7 @@ class Layout:
                 or (self.repertoire.knows_sentences and text[-1] in self.repertoire.alphabet)
             )
             and (classes := text.translate(self.letters))[0] in "sS"
-            and not classes.strip("sSm ")
+            and is_all_readable(classes)
             and self.repertoire.speller.respell(text) == text
             and self._fits(text)
         )
@@ -174,34 +173,23 @@ class Layout:
         return text[:start], text[start:end], text[end:]
 
     def _reason_to_copy(self, text: str, classes: str) -> Doubt | None:
-        if not classes.strip("sSm "):
-            is_target = self.letters.shares_a_script and not self.source and classes.strip(" m")
-            if not (is_target and self.repertoire.reads_as_target(text, self.target.language)):
-                return None
-            weights = {"t": 1.0}
+        to = self.target.language
+        if is_all_readable(classes):
+            may_be_target = self.letters.shares_a_script and not self.source
+            kind = "t" if may_be_target and self.repertoire.reads_as_target(text, to) else "s"
         else:
-            weights = _weights(text, classes)
-        readable, written = weights.get("s", 0), weights.get("t", 0)
-        unseen = weights.get("u", 0) + weights.get("k", 0) * (not readable)
-        is_framed = classes.strip(" m")[:1] == classes.strip(" m")[-1:] == "t"
-        if readable and (self.source or (readable > written + unseen and not is_framed)):
-            return None
-        if written >= unseen:
-            return Doubt("in_target", f"is in {self.target.language} already, and was copied", Severity.NOTE)
-        return Doubt("unseen_script", "is in a script that the model never learnt, and was copied", Severity.FAULT)
+            kind = main_class(text, classes, is_source_named=bool(self.source))
+        if kind == "t":
+            return Doubt("in_target", f"is in {to} already, and was copied", Severity.NOTE)
+        return _UNSEEN if kind == "u" else None
 
     def _hiding_foreign_words(self, text: str, classes: str, marked: Marked) -> tuple[str, list[Doubt]]:
-        """Words in the target's script, or in an unseen one, come through as they are."""
-        if not classes.strip("sSkKTm "):
+        if not (places := foreign_words(text, classes)):
             return text, []
-        words = [found.span() for found in _FOREIGN.finditer(classes)]
-        runs = [run.span() for start, end in words for run in _BETWEEN_MARKS.finditer(text, start, end)]
-        kept = ", ".join(text[start:end] for start, end in runs[:3])
-        for start, end in reversed(runs):
+        kept = ", ".join(text[start:end] for start, end in places[:3])
+        for start, end in reversed(places):
             text = text[:start] + marked.mark(_escaped(text[start:end], marked)) + text[end:]
-        return text, [
-            Doubt("mixed_scripts", f"has words in another script, kept as they are: {kept:.40}", Severity.NOTE)
-        ]
+        return text, [Doubt("mixed_scripts", f"has words in another script, which stay: {kept:.40}", Severity.NOTE)]
 
     def _without_unknown_stop(self, text: str) -> tuple[str, str]:
         """A model that never saw a full stop is thrown by one. The translation gets the target's own."""
@@ -212,7 +200,7 @@ class Layout:
         stop = "" if is_shad else _FULL_STOPS[text[-1]]
         return text.rstrip(text[-1] + " "), stop.translate(_LATIN_STOPS) if self.target.separator else stop
 
-    def _with_slots(self, text: str, marked: Marked) -> Sentence:
+    def _with_slots(self, text: str, marked: Marked) -> Sentence | str:
         """A term, a short element or a placeholder that the model knows is first shown as it is, for its context."""
         if not (marked.hidden or self.glossary):
             return Sentence(text, marked, self.target)
@@ -231,6 +219,8 @@ class Layout:
                     mark = marked.mark(_escaped(term, marked))
                     slots.append(Slot(len(shown) + start, len(shown) + end, mark, "term", term))
             shown += piece
+        if slots and slots[0].kind == "term" and slots[0][:2] == (0, len(shown.rstrip("་།"))):
+            return slots[0].mark
         return Sentence(shown, marked, self.target, slots)
 
     def _between(self, written: str, gap: Gap, before: Part, after: Part) -> str:
@@ -270,17 +260,3 @@ def _character(entity_or_spaces: str) -> str:
 
 def _escaped(text: str, marked: Marked) -> str:
     return html.escape(text, quote=False) if marked.is_html else text
-
-
-def _weights(text: str, classes: str) -> dict[str, float]:
-    """About how many words each class of letters has. Latin names are at home in any language, and count little."""
-    weights: dict[str, float] = {}
-    for word in _WORD.finditer(classes):
-        kind, spelled = word[1], text[word.start() : word.end()]
-        if kind.isupper():
-            is_name = not spelled.islower() and not (word.start() == 0 and spelled.istitle())
-            weight = (1.0 if kind == "S" else 0.1) / (10 if is_name else 1)
-        else:
-            weight = len(spelled) / 4 if _HAN.match(spelled) else 0.5 if "\u0f00" <= spelled[0] <= "\u0fff" else 1.0
-        weights[kind.lower()] = weights.get(kind.lower(), 0) + weight
-    return weights

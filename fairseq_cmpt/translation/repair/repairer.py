@@ -11,12 +11,12 @@ from itertools import islice
 from operator import attrgetter
 from statistics import fmean
 
-from fairseq_cmpt.text.loops import without_loops
 from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import MARKS, Marked
-from fairseq_cmpt.translation.repair.sentence import Draft, Sentence, Slot, join_words
-from fairseq_cmpt.translation.results import Doubt, Result, Severity
+from fairseq_cmpt.translation.repair.placing import join_words
+from fairseq_cmpt.translation.repair.sentence import Draft, Sentence
+from fairseq_cmpt.translation.results import Doubt, Result, Severity, joined
 from fairseq_cmpt.translation.search import SearchOptions
 
 Search = Callable[[Sequence[str], SearchOptions], Sequence[Iterable[Result]]]
@@ -24,11 +24,13 @@ Attempt = tuple[Sentence, Draft]
 
 _UNSURE = -0.5  # a mean log-probability
 _LOST = -0.7  # below this, a second search of a long sentence mends little
-_SURE_OF_CLAUSES = -0.6
+_SURE_OF_CLAUSES = -0.6  # above this, it is trusted to have left no clause out
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?，。：；！？،؟᠂᠃](?=\W*[\w{MARKS}])")
+_MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]:,/-]|[{MARKS}])*)""")
+_IN_PIECES = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
+_UNSURE_OF = Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE)
 _LETTER = re.compile(r"[^\W\d_]")
-UNTRANSLATED = Doubt("empty", "got no translation, and was copied", Severity.FAULT)
 
 
 @dataclass
@@ -61,7 +63,7 @@ class Repairer:
             doubts += [doubt for one in inner for doubt in one.doubts]
             score = score or fmean(one.score for one in inner)
         if score < _UNSURE:
-            doubts.append(Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE))
+            doubts.append(_UNSURE_OF)
         if len(doubts) > 1:
             doubts = sorted(dict.fromkeys(doubts), key=lambda doubt: -doubt.severity)
         return Result(marked.restore(result.text), score, tuple(doubts), result.piece_scores)
@@ -92,7 +94,7 @@ class Repairer:
                     if second and second[1].faults < best[place][1].faults:
                         best[place] = second
         return [
-            [_finished(*winner), *(_finished(sentence, draft) for draft in ranked[1:nbest])]
+            [Sentence.finish(*winner), *map(sentence.finish, ranked[1:nbest])]
             for winner, sentence, ranked in zip(best, sentences, drafts, strict=True)
         ]
 
@@ -121,21 +123,15 @@ class Repairer:
 
     def _swapping_terms(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
         """Asks the model for its own words for each missing term, and replaces those."""
-        terms = {
-            (place, slot): sentence.text[slot.start : slot.end]
-            for place, (sentence, draft) in enumerate(failed)
-            for slot in draft.missing
-            if slot.kind == "term"
-        }
-        sources = list(dict.fromkeys(terms.values()))
-        found = self.search(sources, SearchOptions(nbest=SearchOptions.beam)) if sources else []
-        own_words = {
-            source: [one.text.strip(" .。།") for one in results] for source, results in zip(sources, found, strict=True)
-        }
-        for place, (sentence, draft) in enumerate(failed):
-            words: dict[Slot, list[str]] = {
-                slot: own_words[terms[place, slot]] for slot in draft.missing if slot.kind == "term"
-            }
+        lost = [
+            {slot: sentence.text[slot.start : slot.end] for slot in draft.missing if slot.kind == "term"}
+            for sentence, draft in failed
+        ]
+        terms = list(dict.fromkeys(term for of_sentence in lost for term in of_sentence.values()))
+        found = self.search(terms, SearchOptions(nbest=SearchOptions.beam)) if terms else []
+        own_words = {term: [one.text.strip(" .。།") for one in of] for term, of in zip(terms, found, strict=True)}
+        for (sentence, draft), of_sentence in zip(failed, lost, strict=True):
+            words = {slot: own_words[term] for slot, term in of_sentence.items()}
             yield (sentence, sentence.swapping(draft, words)) if words else None
 
     def _with_stand_ins(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
@@ -154,35 +150,26 @@ class Repairer:
 
     def _in_pieces(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
         """Translates the text between the spans, which then cannot be lost."""
-        wholes = [
-            sentence.hiding([*draft.missing, *sentence.visible]) if _needs_pieces(sentence, draft) else None
-            for sentence, draft in failed
-        ]
-        split = [re.split(f"([{MARKS}](?:[^\\w{MARKS}]*[{MARKS}])*)", whole.text) if whole else [] for whole in wholes]
-        pieces = [
-            {
-                place: Sentence(text.strip(), whole.marked, whole.target)
-                for place, text in enumerate(texts)
-                if _LETTER.search(text)
-            }
-            for whole, texts in zip(wholes, split, strict=True)
-            if whole
-        ]
-        drafts, remaining = (
-            iter(self._drafts([one for of in pieces for one in of.values()], self.options)),
-            iter(pieces),
-        )
-        for whole, texts, (_, draft) in zip(wholes, split, failed, strict=True):
-            if not whole:
-                yield None
-                continue
-            score = draft.result.score
-            for place, piece in next(remaining).items():
-                result = _finished(piece, next(drafts)[0], escapes=False)
-                texts[place], score = result.text, min(score, result.score)
-            text = without_loops(join_words(texts, whole.target.separator), whole.shown)
-            doubt = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
-            yield whole, Draft(Result(text, score, (doubt,)), 0.9)
+        wholes = {
+            place: sentence.hiding([*draft.missing, *sentence.visible])
+            for place, (sentence, draft) in enumerate(failed)
+            if any(slot.kind == "span" for slot in draft.missing) and _may_gain(sentence, draft)
+        }
+        parts = {place: _pieces_of(whole) for place, whole in wholes.items()}
+        pieces = [part for of_whole in parts.values() for part in of_whole if isinstance(part, Sentence)]
+        drafts = self._drafts(pieces, self.options)
+        results = {piece: piece.finish(best, is_part=True) for piece, (best, *_) in zip(pieces, drafts, strict=True)}
+        for place, whole in ((place, wholes.get(place)) for place in range(len(failed))):
+            if whole:
+                texts = [results[part].text if isinstance(part, Sentence) else part for part in parts[place]]
+                found = joined([results[part] for part in parts[place] if isinstance(part, Sentence)], "")
+                result = Result(join_words(texts, whole.target.separator), found.score, (_IN_PIECES, *found.doubts))
+            yield (whole, Draft(result, 0)) if whole else None
+
+
+def _pieces_of(sentence: Sentence) -> list[Sentence | str]:
+    texts = _MARKS_WITH_PUNCTUATION.split(sentence.text)
+    return [Sentence(text, sentence.marked, sentence.target) if _LETTER.search(text) else text for text in texts]
 
 
 def _may_lack_a_clause(sentence: Sentence, ranks: list[Result]) -> bool:
@@ -195,14 +182,3 @@ def _may_lack_a_clause(sentence: Sentence, ranks: list[Result]) -> bool:
 
 def _may_gain(sentence: Sentence, draft: Draft) -> bool:
     return len(sentence.text) <= _SHORT or draft.result.score > _LOST
-
-
-def _needs_pieces(sentence: Sentence, draft: Draft) -> bool:
-    return any(slot.kind == "span" for slot in draft.missing) and _may_gain(sentence, draft)
-
-
-def _finished(sentence: Sentence, draft: Draft, escapes: bool = True) -> Result:
-    if not draft.result.text:
-        copied = sentence.hiding(sentence.visible)
-        return copied.finish(Draft(draft.result._replace(text=copied.text, doubts=(UNTRANSLATED,)), 0), escapes)
-    return sentence.finish(draft, escapes)

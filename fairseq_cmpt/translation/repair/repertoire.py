@@ -13,6 +13,7 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.text.languages import identify, scripts_of
 from fairseq_cmpt.text.spellings import Speller
 from fairseq_cmpt.text.stand_ins import STAND_INS
+from fairseq_cmpt.translation.repair.scripts import Letters, script_of
 
 _SHARE_OF_A_SCRIPT = 0.05  # of the pieces. Less than that comes from stray names.
 _MOST_PIECES_OF_A_SPAN = 5
@@ -72,7 +73,7 @@ class Repertoire:
         is_taught = "stand_ins" in self._tokenizer.transforms or STAND_INS[0][0] in self.alphabet
         return is_taught and (to not in self._shortlists or ids <= self._shortlists[to])
 
-    def _letters(self, to: str, source: str | None) -> "Letters":
+    def _letters(self, to: str, source: str | None) -> Letters:
         read = [source] if source in self.languages and source != to else set(self.languages) - {to}
         sources = frozenset().union(*(self._scripts[language] for language in read))
         targets = self._scripts.get(to, frozenset())
@@ -121,34 +122,6 @@ class Repertoire:
         """True of a model whose Tibetan was split into words, so that most of its pieces start one."""
         starts = re.findall("(?m)^( ?)[\u0f40-\u0f6c].+", self._joined)
         return starts.count(" ") > 0.6 * len(starts)
-
-
-class Letters(dict[int, str]):
-    """For `str.translate`: each letter's class, of which the capital is for Latin.
-
-    s is in a script that the model reads, t in one that it only writes, u unseen, and k a stray that it knows.
-    m continues a word.
-    """
-
-    def __init__(self, sources: frozenset[str], targets: frozenset[str], alphabet: frozenset[str]) -> None:
-        self._sources, self._targets, self._alphabet = sources, targets, alphabet
-        self.shares_a_script = bool(sources & targets)
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        if not (script := script_of(character)):
-            return self.setdefault(code, "m" if unicodedata.category(character)[0] in "LM" else " ")
-        stray = "k" if character in self._alphabet else "u"
-        kind = "s" if script in self._sources else "t" if script in self._targets else stray
-        return self.setdefault(code, kind.upper() if script == "LATIN" else kind)
-
-
-@cache
-def script_of(character: str) -> str:
-    """The first word of a letter's name, like TIBETAN. Empty for what is no letter of one script."""
-    if not character.isalpha() or unicodedata.category(character) == "Lm" or character in "ªºµ":
-        return ""
-    return unicodedata.name(character, "UNNAMED").split()[0]
 
 
 def _main_scripts(pieces: Iterable[str], share: float = _SHARE_OF_A_SCRIPT) -> frozenset[str]:

@@ -1,0 +1,120 @@
+"""Where in a translation a mark belongs: in place of its words, or at about its place in the source."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from fairseq_cmpt.translation.glossary import is_word_edge, lowered
+from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
+
+WORD_OR_MARK = re.compile(rf"[^\W_]|[{MARKS}]")
+_WORD_CHARACTER = re.compile(r"[^\W_]")
+_IN_AN_ADDRESS = re.compile(rf"[.,:;!?]*[\w/{MARKS}]")
+_CLOSING = re.compile(r"""[\s.!?:;,"'”’»)。！？：；，）」』؟،།᠃…]*$""")
+_LONGEST_ENDING = 3
+
+Place = tuple[int, int]
+
+
+class Target(NamedTuple):
+    """What a repair must know of the language that is written."""
+
+    language: str
+    separator: str  # between words
+    is_chinese: bool
+    copies_stand_ins: bool
+    joins: Callable[[str], bool]  # whether two characters are often one word
+
+
+class Slot(NamedTuple):
+    """A part of the source, and what must be in its place in the translation."""
+
+    start: int
+    end: int
+    mark: str  # hides what is written
+    kind: str  # of the doubt, if it is lost: span, term or number
+    wanted: str = ""  # the words by which it is found in a translation
+
+
+def places_of_words(words: str, text: str) -> list[Place]:
+    """In any case. A longer word may have a short ending, but a number none."""
+    ending = _LONGEST_ENDING * (len(words) > _LONGEST_ENDING and not words[-1].isdecimal())
+    return [
+        (start, end)
+        for start, end in _places(lowered(words), lowered(text))
+        if is_word_edge(text, start) and any(is_word_edge(text, end + more) for more in range(ending + 1))
+    ]
+
+
+def place_of_placeholder(placeholder: str, text: str) -> list[Place]:
+    """The first at which it does not run on, as $HOME does in $HOMEDIR."""
+    whole = (
+        (start, end)
+        for start, end in _places(placeholder, text)
+        if not re.fullmatch(r"\w\w", text[end - 1 : end + 1], re.ASCII)
+    )
+    return [place] if (place := next(whole, None)) else []
+
+
+def replaced(text: str, places: Iterable[Place], mark: str, share: float) -> str:
+    """With `mark` at the one of `places` that is nearest to this share of the way through `text`."""
+    place = min(places, key=lambda place: abs(place[0] / len(text) - share), default=None)
+    return text[: place[0]] + mark + text[place[1] :] if place else text
+
+
+def inserted(text: str, slot: Slot, source: str, target: Target) -> str:
+    """With the slot's mark between two words, as far into `text` as it was into `source`."""
+    last = _CLOSING.search(text, max(len(text) - 8, 0))
+    end = last.start() if last else len(text)
+    if not _WORD_CHARACTER.search(source, 0, slot.start):
+        place = max(map(text.find, MARK.findall(source, 0, slot.start)), default=-1) + 1
+    elif not _WORD_CHARACTER.search(source, slot.end):
+        place = end
+    else:
+        expected = slot.start / (len(source) - slot.end + slot.start) * end
+        nearest = sorted(range(1, end + 1), key=lambda place: abs(place - expected))
+        place = next((place for place in nearest if place == end or _is_between_words(text, place, target)), end)
+    return join_words([text[:place], slot.mark, text[place:]], target.separator)
+
+
+def join_words(parts: Sequence[str], separator: str) -> str:
+    """With `separator` between words. Two numbers or Latin words never run together, in any language."""
+    text = ""
+    for part in filter(None, parts):
+        if text and _is_in_a_word(part[0]) and (_is_in_a_word(text[-1]) or text[-1] in ",.:;!?"):
+            text += separator or " " * all(one.isascii() or bool(MARK.match(one)) for one in text[-1] + part[0])
+        text += part
+    return text
+
+
+def with_room(text: str, marked: Marked) -> str:
+    """With a space wherever an address would seem to go on, or two numbers would become a third."""
+
+    def spaced(mark: re.Match[str]) -> str:
+        own, before = marked.shown(mark[0]), text[max(mark.start() - 2, 0) : mark.start()]
+        if marked.hidden[mark[0]].role is Role.ADDRESS:
+            left, right = _IN_AN_ADDRESS.match(before[-1:]), _IN_AN_ADDRESS.match(text, mark.end())
+        else:
+            after = marked.shown(text[mark.end() : mark.end() + 2])
+            left, right = re.search(r"\d[.,]?\d$", before + own[:1]), re.match(r"\d[.,]?\d", own[-1:] + after)
+        return " " * bool(left) + mark[0] + " " * bool(right)
+
+    return MARK.sub(spaced, text).replace("  ", " ")
+
+
+def _places(words: str, text: str) -> Iterator[Place]:
+    start = -1
+    while words and (start := text.find(words, start + 1)) >= 0:
+        yield start, start + len(words)
+
+
+def _is_in_a_word(character: str) -> bool:
+    return bool(WORD_OR_MARK.match(character)) or unicodedata.category(character)[0] == "M"
+
+
+def _is_between_words(text: str, place: int, target: Target) -> bool:
+    before, after = text[place - 1], text[place]
+    if before in " ་" or target.separator:
+        return before in " ་" and not after.isdecimal()
+    return not (before.isascii() or unicodedata.category(after)[0] in "MP" or target.joins(before + after))
