@@ -150,7 +150,7 @@ def draw_glossary(sources: list[str], references: list[str], to: str) -> dict[st
     for source, terms in zip(sources, targets, strict=True):
         for word in _words(source):
             beside[word].append(terms)
-    glossary = {}
+    glossary: dict[str, str] = {}
     for word, of_lines in sorted(beside.items()):
         shared = Counter(term for terms in of_lines for term in terms)
         scores = [

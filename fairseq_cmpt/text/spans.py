@@ -102,7 +102,7 @@ def find_spans(text: str) -> Iterator[Span]:
         is_arabic = "%" in text and _ARABIC.search(text)
         for match in _pattern(not _MAY_NEED_ALL.search(text)).finditer(text):
             if not (is_arabic and match[0][1:].isdecimal() and _PERCENTAGE.match(text, match.start())):
-                yield Span(*match.span(), Kind(match.lastgroup))
+                yield Span(match.start(), match.end(), Kind(match.lastgroup))
 
 
 def is_filled_by_position(placeholder: str) -> bool:

@@ -25,6 +25,7 @@ _SYLLABLE_SPACES = re.compile(
     rf"|(?<={_TIBETAN})(?<![ཀག]) +(?=[་།]|(?:འི|འོ|འམ|འང|ར|ས)(?!{_TIBETAN}))"  # word splitters set affixes apart
 )
 _HONORIFIC = re.compile(r"(?<!\d)༧(?=རྒྱལ|གོང་ས|སྐྱབས|ཀུན|རྗེ|སྐུ|དཔལ|ཞབས|ཡོངས|མགོན)")  # no seven
+_SPACE_AFTER_A_SYLLABLE = re.compile(" (?<=[་\u0f40-\u0fbc] )")
 _SPACE_FOR_TSHEG = re.compile(rf"(?<={_TIBETAN}) +(?={_TIBETAN})")
 _SPACE_FOR_SHAD = re.compile("(?<=[ཀག]) |(?<=[ཀག][\u0f72\u0f7c]) ")  # no shad is written after these letters
 
@@ -108,7 +109,7 @@ def _usual(character: str) -> str:
 
 def _join_syllables(text: str) -> str:
     """Tibetan as it is written, from Tibetan with spaces between its words."""
-    if " " not in text:
+    if not _SPACE_AFTER_A_SYLLABLE.search(text):
         return text
     text, removed = _SYLLABLE_SPACES.subn("", text)
     gaps = [gap.start() for gap in _SPACE_FOR_TSHEG.finditer(text)]

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fairseq_cmpt.text.spans import Kind, Span, find_spans
+from fairseq_cmpt.text.spans import Kind, Span, find_spans, may_hold_spans
 from fairseq_cmpt.text.spellings import fold
 from fairseq_cmpt.text.stand_ins import STAND_INS
 
@@ -46,7 +46,7 @@ class StandIns(Transform):
         return Transformed(text, lambda output: _STAND_IN.sub(lambda found: originals.get(found[0], found[0]), output))
 
     def apply_in_training(self, sides: Sequence[str]) -> Sequence[str]:
-        return _with_stand_ins(sides)[0]
+        return _with_stand_ins(sides)[0] if may_hold_spans(min(sides, key=len)) else sides
 
 
 TRANSFORMS: dict[str, Transform] = {"stand_ins": StandIns(), "spellings": Spellings()}
@@ -78,11 +78,8 @@ def transform_for_training(sides: Sequence[str], names: Sequence[str]) -> Sequen
 
 def _with_stand_ins(sides: Sequence[str]) -> tuple[Sequence[str], dict[str, str]]:
     """Each span that all sides have gets the same stand-in in all. Also returns what each stand-in stands for."""
-    first = _numbered_spans(sides[0])
-    if not first:
-        return sides, {}
-    found = [first, *map(_numbered_spans, sides[1:])]
-    shared = [key for key in first if all(key in of_side for of_side in found)][: len(STAND_INS)]
+    found = list(map(_numbered_spans, sides))
+    shared = [key for key in found[0] if all(key in of_side for of_side in found)][: len(STAND_INS)]
     taken = {text for of_side in found for text, _ in of_side.keys() - shared}
     stand_ins = dict(zip(shared, (one for one in STAND_INS if one not in taken), strict=False))
     changed = []
@@ -96,10 +93,10 @@ def _with_stand_ins(sides: Sequence[str]) -> tuple[Sequence[str], dict[str, str]
 
 def _numbered_spans(text: str) -> dict[tuple[str, int], Span]:
     """By a span's text, and how often that has come before."""
-    spans, seen = {}, None
+    spans, seen = {}, Counter[str]()
     for span in find_spans(text):
         if span.kind is not Kind.BREAK:
-            seen, spelled = seen or Counter[str](), text[span.start : span.end]
+            spelled = text[span.start : span.end]
             spans[spelled, seen[spelled]] = span
             seen[spelled] += 1
     return spans

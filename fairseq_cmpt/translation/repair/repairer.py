@@ -23,7 +23,7 @@ Search = Callable[[Sequence[str], SearchOptions], Sequence[Iterable[Result]]]
 Attempt = tuple[Sentence, Draft]
 
 _UNSURE = -0.5  # a mean log-probability
-_LOST = -0.7  # below this, a second search of a long sentence mends little
+_LOST = -0.7  # below this, a long sentence gains little from the rest of the beam, or from a second search
 _SURE_OF_CLAUSES = -0.6  # above this, it is trusted to have left no clause out
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?，。：；！？،؟᠂᠃](?=\W*[\w{MARKS}])")
@@ -81,8 +81,8 @@ class Repairer:
             results.append([self.layout.join(parts, translations, marked) for translations in by_rank])
         if incomplete:
             again = self._texts([texts[place] for place in incomplete], nbest, by_clauses=True)
-            for place, ranks in zip(incomplete, again, strict=True):
-                results[place] = ranks
+            for place, of_clauses in zip(incomplete, again, strict=True):
+                results[place] = of_clauses
         return results
 
     def _sentences(self, sentences: list[Sentence], nbest: int) -> list[list[Result]]:
@@ -107,8 +107,9 @@ class Repairer:
         for sentence, results in zip(sentences, found, strict=True):
             drafts, right = [], 0
             for result in results:
-                drafts.append(sentence.check(result))
-                if (right := right + (not drafts[-1].faults)) == nbest:
+                drafts.append(draft := sentence.check(result))
+                is_hopeless = bool(draft.missing) and not (sentence.visible or _may_gain(sentence, draft))
+                if (right := right + (is_hopeless or not draft.faults)) == nbest:
                     break
             ranked.append(sorted(drafts, key=attrgetter("faults")))
         return ranked
