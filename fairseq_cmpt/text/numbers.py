@@ -25,6 +25,8 @@ _POWERS = {
 _POWERS_BEFORE = {"སྟོང": 3, "ཁྲི": 4, "འབུམ": 5, "ས་ཡ": 6, "བྱེ་བ": 7, "དུང་ཕྱུར": 8, "ཐེར་འབུམ": 9}
 _POWER = re.compile(rf" ?[多余]?({'|'.join(sorted(_POWERS, key=len, reverse=True))})(?![a-z米克瓦分])")
 _POWER_BEFORE = re.compile(rf"({'|'.join(_POWERS_BEFORE)})[་ $£€¥]*$")
+_HAS_A_WORD_OR_SIGN = re.compile(rf"\d{_POWER.pattern}|(?:[-−负下]|minus |(?:{'|'.join(_POWERS_BEFORE)})[་ $£€¥]*)\d")
+_CHINESE_MONTH = re.compile(r"(?<!\d)\d\d?月")
 _MONTH_AFTER = re.compile(r" ?月|[- ]*ئاي|[-/.]\d\d?[-/.]\d{2,4}(?!\d)|[-/.]\d{4}(?!\d)")
 _MONTH_BEFORE = re.compile(r"(?:ཟླ་(?:བ་)? ?|(?<!\d)\d{4}[-/])$")
 
@@ -85,6 +87,14 @@ def unmatched(
     return [number for number in sorted(missing) if not _take_its_parts(number, extra)], extra
 
 
+def has_same_numbers(source: str, translation: str) -> bool:
+    """A quick test that most right translations pass: the same digits, but for a month in Chinese."""
+    wanted = sorted(_NUMBER.findall(source))
+    if wanted and _HAS_A_WORD_OR_SIGN.search(source):
+        return False
+    return any(sorted(_NUMBER.findall(one)) == wanted for one in (translation, _CHINESE_MONTH.sub("月", translation)))
+
+
 def is_named(number: Number, translation: str, language: str) -> bool:
     """True if a month has become its name, or a small number a word like "third", which no digit can replace."""
     if not (number.digits.isdecimal() and len(number.digits) <= 2 and (value := int(number.digits)) <= 12):
@@ -109,6 +119,8 @@ def spelled_out(number: Number, translation: str) -> Iterator[tuple[int, int]]:
 def _is_same(written: Number, wanted: Number, in_chinese: bool) -> bool:
     if written.is_negative < wanted.is_negative:
         return False
+    if not (written.power or wanted.power):
+        return not written.values.isdisjoint(wanted.values)
     # Other languages have words like "million" that are not listed here.
     may_lack_a_word = not (written.power and wanted.power) and not (in_chinese and wanted.power)
     return bool(written.amounts & wanted.amounts or (may_lack_a_word and written.values & wanted.values))
@@ -120,16 +132,17 @@ def _number(text: str, start: int, end: int) -> Number:
         digits = "".join(str(unicodedata.decimal(character, character)) for character in digits).translate(_SEPARATORS)
     # 05 is 5, but 0142 is part of a telephone number.
     values = {(digits.lstrip("0") or "0") if len(digits) == 2 else digits.replace(",", ".").replace(":", ".")}
-    if grouped := _GROUPED.fullmatch(digits):
+    if len(digits) > 4 and (grouped := _GROUPED.fullmatch(digits)):
         values.add(grouped[1].replace(grouped[2], "") + (f".{grouped[3]}" if grouped[3] else ""))
     power, whole = 0, (start, end)
     if word := _POWER.match(text, end):
         power, whole = _POWERS[word[1]], (start, word.end())
-    elif word := _POWER_BEFORE.search(before):
+    elif "་" in before and (word := _POWER_BEFORE.search(before)):
         power, whole = _POWERS_BEFORE[word[1]], (start - len(word[0]), end)
     is_month = len(digits) <= 2 and 0 < int(digits) <= 12
     is_month = is_month and bool(_MONTH_AFTER.match(text, end) or _MONTH_BEFORE.search(before))
-    return Number(start, end, digits, frozenset(values), bool(_MINUS.search(before)), is_month, power, whole)
+    is_negative = before.endswith(("-", "−", "负", "下", "minus ")) and bool(_MINUS.search(before))
+    return Number(start, end, digits, frozenset(values), is_negative, is_month, power, whole)
 
 
 def _take_its_parts(number: Number, extra: list[Number]) -> bool:

@@ -24,8 +24,8 @@ _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
 _LETTER = re.compile(r"[^\W\d_]")
 _FULL_STOPS = dict(zip(".!?؟۔᠃。！？།༎༔", "。！？？。。。！？。。。", strict=True))
 _LATIN_STOPS = str.maketrans("。！？", ".!?")
-_PLAIN = re.compile(rf"(?!.[.)]|.*(?:{CAPITALS}{{2}}|ག |[&_~]))[^{STOPS}]*(?:[{STOPS}]|\S)")
-_SHORT = 300  # characters
+_PLAIN = re.compile(rf"(?!..?[.)、]|.*(?:{CAPITALS}{{2}}|ག |[&_~]))[^{STOPS}]*(?:[{STOPS}]|\S)")
+_SHORT = 160  # characters
 _ACCESS_KEY = re.compile(r"(?:(?<![\w&])[&_~]|(?<=[A-Za-z])(?<![a-z]{4})&(?![A-Z]))([A-Za-z])(?![A-Za-z]*[_~])")
 _LONGEST_LABEL = 60  # characters
 _UNSEEN = Doubt("unseen_script", "is in a script that the model never learnt, and was copied", Severity.FAULT)
@@ -60,8 +60,9 @@ class Layout:
             return approved
         parts: list[Part] = []
         breaks = [found.start() for found in MARK.finditer(text) if marked.hidden[found[0]].role is Role.BREAK]
+        by_clauses |= len(text) > _SHORT and "། །" not in text  # classical sentences are long
         for start, end in pairwise([-1, *breaks, len(text)]):
-            parts += self._block(text[start + 1 : end], marked, by_clauses or len(text) > _SHORT)
+            parts += self._block(text[start + 1 : end], marked, by_clauses)
             parts.append(text[end : end + 1])
         return [part for part in parts if part != ""]
 
@@ -90,7 +91,8 @@ class Layout:
                 text[-1] not in _FULL_STOPS
                 or (self.repertoire.knows_sentences and text[-1] in self.repertoire.alphabet)
             )
-            and (classes := text.translate(self.letters))[0] in "sS"
+            and text[0].isalnum()
+            and (classes := text.translate(self.letters)).strip(" m") != ""
             and is_all_readable(classes)
             and self.repertoire.speller.respell(text) == text
             and self._fits(text)

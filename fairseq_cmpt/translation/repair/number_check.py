@@ -34,8 +34,8 @@ class NumberCheck:
 
     def check(self, text: str) -> Checked:
         """Writes a number that was spelled out in digits, and mends wrong ones where each has a lost one."""
-        lost, faults = list[Number](), 0.0
-        for number in self._unmatched(text)[0]:
+        lost, faults, (absent, extra) = list[Number](), 0.0, self._unmatched(text)
+        for number in absent:
             if is_named(number, text, self._target.language):
                 continue
             if places := list(spelled_out(number, text)):
@@ -43,7 +43,7 @@ class NumberCheck:
                 faults += _SPELLED_OUT
             else:
                 lost.append(number)
-        wrong = self._wrong(text)
+        wrong = self._wrong(text) if faults else [one for one in extra if not one.is_month]
         if lost and len(lost) == len(wrong):
             return self._mended(text, lost, wrong, faults)
         if not lost and (added := [one.digits for one in wrong if self.numbers or len(one.digits) > 1]):

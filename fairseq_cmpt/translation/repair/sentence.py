@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fairseq_cmpt.text.loops import without_loops
+from fairseq_cmpt.text.numbers import has_same_numbers
 from fairseq_cmpt.text.spans import Kind, find_spans, may_hold_spans
 from fairseq_cmpt.text.stand_ins import STAND_INS
 from fairseq_cmpt.translation.repair import placing
@@ -16,8 +17,7 @@ from fairseq_cmpt.translation.repair.placing import WORD_OR_MARK, Slot, Target
 from fairseq_cmpt.translation.results import CUT_OFF, Doubt, Result, Severity
 
 _ILL_FORMED = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ue000-\uf8ff\ufeff\ufffd-\uffff{MARKS}]+")
-_NEEDS_A_LOOK = re.compile(r"[\d>}\ufeff\ufffd-\uffff]|\s$")
-_DIGIT, _MARK_OR_DIGIT = re.compile(r"\d"), re.compile(rf"[\d{MARKS}]")
+_NEEDS_A_LOOK = re.compile(r"[>}\ufeff\ufffd-\uffff]|\s$")
 _STAND_IN = re.compile(r"[%％] ?(\d)(\d*)")
 _SYNTAX = re.compile(r"[%${}<>`\\]")
 _FIRST_EMOJI = "\u2600"
@@ -43,7 +43,7 @@ class Sentence:
         self.hidden: list[Slot] = []
         self._wraps: list[Slot] = []
         self._stand_ins: dict[str, str] = {}  # each one's mark
-        self._is_bare = not (visible or _MARK_OR_DIGIT.search(text))
+        self._is_bare = not (visible or MARK.search(text))
         self.shown = text if self._is_bare else " ".join(filter(None, MARK.sub(self._show, text).split(" ")))
 
     def hiding(self, slots: Sequence[Slot]) -> "Sentence":
@@ -61,22 +61,24 @@ class Sentence:
         """Reads one of the model's translations, and mends in it what needs no other search."""
         text, doubts, never_ended = result.text, list(result.doubts), CUT_OFF in result.doubts
         unlooped = without_loops(text, self.shown, never_ended)
-        if self._is_bare and not doubts and unlooped == text and _is_plain(text):
+        if self._is_bare and not doubts and unlooped == text and _is_plain(text) and has_same_numbers(self.text, text):
             return Draft(result, 0)
         if _ILL_FORMED.search(unlooped):
             doubts.append(_WAS_ILL_FORMED)
         has_looped, text = unlooped != text, self._with_marks(_ILL_FORMED.sub("", unlooped).strip())
-        text, missing = self._claimed(text, {slot: [slot.wanted] for slot in self.visible})
+        text, missing = (
+            self._claimed(text, {slot: [slot.wanted] for slot in self.visible}) if self.visible else (text, [])
+        )
         missing += [slot for slot in self.hidden if slot.mark not in text]
         cleaned = self._without_made_up(text)
-        faults = _MADE_UP * (cleaned != text) + _MENDED * (len(doubts) + has_looped)
+        faults = _MADE_UP * (cleaned != text) + _MENDED * (has_looped or never_ended or _WAS_ILL_FORMED in doubts)
         # What was removed may have stood between the rounds of a loop.
         text = without_loops(cleaned, self.shown) if faults else cleaned
         if has_looped or text != cleaned:
             doubts = [*(doubt for doubt in doubts if doubt != CUT_OFF), _LOOPED]
         if not WORD_OR_MARK.search(text):
             return Draft(result._replace(text=""), _EMPTY)
-        if _DIGIT.search(self.text + text):
+        if self.visible or not has_same_numbers(self.text, text):
             numbers = self._numbers.check(text)
             text, faults = numbers.text, faults + numbers.faults
             doubts += numbers.doubts
@@ -94,7 +96,7 @@ class Sentence:
         if not draft.result.text:
             copied = self.hiding(self.visible)
             return copied.finish(Draft(draft.result._replace(text=copied.text, doubts=(UNTRANSLATED,)), 0), is_part)
-        if self._is_bare and not self.marked.is_html:
+        if not (self.marked.hidden or self.marked.is_html):
             return draft.result
         text, doubts = draft.result.text, list(draft.result.doubts)
         for slot in sorted(draft.missing):
@@ -152,7 +154,7 @@ class Sentence:
 
     def _without_made_up(self, text: str) -> str:
         """Without the placeholders, tags and addresses that the source lacks."""
-        while made_up := list(self._made_up(text)):
+        while (self.marked.hidden or may_hold_spans(text)) and (made_up := list(self._made_up(text))):
             for start, end in reversed(made_up):
                 text = text[:start] + text[end:]
             text = text.replace("  ", " ").strip()
@@ -176,12 +178,14 @@ class Sentence:
         return placing.inserted(text, slot, self.text, self.target)
 
     def _in_order(self, text: str) -> str:
+        if len(self.hidden) + len(self.visible) < 2:
+            return text
         slots = sorted([*self.hidden, *self.visible])
         marks = [slot.mark for slot in slots if self.marked.hidden[slot.mark].keeps_order and slot.mark in text]
         following = iter(marks)
-        return MARK.sub(lambda found: next(following) if found[0] in marks else found[0], text) if marks[1:] else text
+        return MARK.sub(lambda found: next(following) if found[0] in marks else found[0], text)
 
 
 def _is_plain(text: str) -> bool:
     """True of most translations: words, and nothing else that needs a closer look."""
-    return text[:1].isalpha() and not (_NEEDS_A_LOOK.search(text) or may_hold_spans(text))
+    return text[:1].isalnum() and not (_NEEDS_A_LOOK.search(text) or may_hold_spans(text))
