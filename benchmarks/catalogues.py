@@ -58,10 +58,12 @@ def by_lrelease(path: Path) -> int:
 
 
 def by_translate_toolkit(path: Path) -> int:
-    from translate.storage.xliff import xlifffile
+    """By its parser and its table of states. Its own statistics call every unit fuzzy that nobody has approved."""
+    from translate.storage.xliff import xlifffile, xliffunit
 
-    units = xlifffile.parsefile(str(path)).units
-    return sum(bool(unit.target) and not unit.isreview() for unit in units)
+    units = [unit for unit in xlifffile.parsefile(str(path)).units if unit.target]
+    states = [unit.getlanguageNode(index=1).get("state", "translated") for unit in units]
+    return sum(xliffunit.statemap[state] >= xliffunit.S_TRANSLATED for state in states)
 
 
 def _number(command: list[str], pattern: str) -> int:

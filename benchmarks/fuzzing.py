@@ -45,7 +45,7 @@ def main() -> None:
     args = parser.parse_args()
     logging.disable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a run that is stopped still says how far it came
-    corpora, outcomes, faults, slowest = samples(), Counter[str](), {}, 0.0
+    corpora, outcomes, faults, slowest = samples(), Counter[str](), dict[str, int](), 0.0
     start, number = time.process_time(), args.seed
     with tempfile.TemporaryDirectory() as scratch, suppress(KeyboardInterrupt):
         while (began := time.process_time()) - start < 60 * args.minutes:

@@ -138,7 +138,7 @@ class Model:
         if any(isinstance(pair, str | dict) or len(pair) != 2 for pair in pairs):
             raise UserError("classify takes a list of (premise, hypothesis) pairs")
         premises, hypotheses = (_lines(pair[side] for pair in pairs) for side in (0, 1))
-        return classify(self._network(), self.card, premises, hypotheses, over_long)
+        return classify(self._network(), self.card, premises, hypotheses, over_long=over_long)
 
     @cached_property
     def translator(self) -> Translator:

@@ -1,5 +1,6 @@
 """An annotated sentence, and its form in CoNLL-U."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -51,9 +52,9 @@ def read_conllu_blocks(path: Path, encoding: str = "utf-8") -> Iterator[tuple[li
             if not row.startswith("#") and len(row.split("\t")) != len(_COLUMNS):
                 raise UserError(f"{name_of(path)}, line {number}: CoNLL-U needs 10 tab-separated columns in each row")
         try:
-            (tokens,) = conllu.parse("\n".join(row for _, row in rows), _COLUMNS, _PARSERS)
-        except ParseException as error:
-            raise UserError(f"{where}: this sentence is no CoNLL-U ({error})") from None
+            (tokens,) = conllu.parse("\n".join(_for_parser(row) for _, row in rows), _COLUMNS, _PARSERS)
+        except (ParseException, ValueError) as error:
+            raise UserError(f"{where}: this sentence is no CoNLL-U ({error!s:.80})") from None
         if words := _words(tokens, where):
             sentence = Sentence(tokens.metadata.get("text") or _spelled(tokens), words, rows[0][0])
             if locate(sentence.text, words) is None:
@@ -117,6 +118,14 @@ def locate(text: str, words: Sequence[Word]) -> list[tuple[int, int]] | None:
     return spans
 
 
+def _for_parser(row: str) -> str:
+    """The library strips a row, and takes two spaces for a tab."""
+    if row.startswith("#"):
+        return row
+    first, *middle, last = re.sub("  +", " ", row).split("\t")
+    return "\t".join([first.strip() or "_", *middle, last.strip() or "_"])
+
+
 def _rest_of_token(words: Sequence[Word], first: int) -> Sequence[Word]:
     end = next((index for index in range(first + 1, len(words)) if words[index].begins_token), len(words))
     return words[first + 1 : end]
@@ -130,7 +139,7 @@ def _words(tokens: conllu.TokenList, where: str) -> list[Word]:
         for number in range(token["id"][0], min(token["id"][2], len(tokens)) + 1)
     }
     rows = [token for token in tokens if isinstance(token["id"], int)]
-    if [row["id"] for row in rows] != list(range(1, len(rows) + 1)):
+    if [row["id"] for row in rows] != list(range(1, len(rows) + 1)) or any(one["id"] is None for one in tokens):
         raise UserError(f"{where}: words must be numbered from 1; is a blank line between two sentences missing?")
     if any(not 0 <= (row["head"] or 0) <= len(rows) for row in rows):
         raise UserError(f"{where}: a word's head is no word of this sentence")

@@ -104,6 +104,9 @@ class HeldOut:
             return ours
         return [own or old for own, old in zip(ours, self.earlier.splits_of(languages, row), strict=True)]
 
+    def has(self, split: str, languages: Languages) -> bool:
+        return self.earlier is not None or any(split in self._splits[language].values() for language in languages)
+
     def was_trained_on(self, languages: Languages, row: Row) -> bool:
         return self.earlier is not None and "train" in self.earlier.splits_of(languages, row)
 

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain, compress, islice
 from pathlib import Path
@@ -114,8 +114,8 @@ class Collection:
         for split in ("valid", "test") if len(self.languages) == 2 else ():
             if self.evaluation[split]:
                 continue
-            if not (rows := self._free_rows(self._inherited[split], split, held_out)):
-                rows = self._drawn[split] = self._free_rows(self.sample, split, held_out)[:size] if size else []
+            if not (rows := list(self._free_rows(self._inherited[split], split, held_out))):
+                rows = self._drawn[split] = list(islice(self._free_rows(self.sample, split, held_out), size))
             if rows:
                 self.evaluation[split].append(("held_out", rows))
                 self._split_off.update(rows)
@@ -217,10 +217,16 @@ class Collection:
         if split in self._inherited and not others:
             self._inherited[split].append(row)
 
-    def _free_rows(self, rows: list[Row], split: str, held_out: HeldOut) -> list[Row]:
+    def _free_rows(self, rows: list[Row], split: str, held_out: HeldOut) -> Iterator[Row]:
         """Those that may join `split`. First come any that another pair's set keeps from training anyway."""
-        splits = {row: set(held_out.splits_of(self.languages, row)) for row in rows if row not in self._synthetic}
-        return sorted((row for row in splits if splits[row] <= {split, None}), key=lambda row: split not in splits[row])
+        real = (row for row in dict.fromkeys(rows) if row not in self._synthetic)
+        placed = ((row, set(held_out.splits_of(self.languages, row))) for row in real)
+        free: Iterable[tuple[Row, set[str | None]]] = (
+            (row, splits) for row, splits in placed if splits <= {split, None}
+        )
+        if held_out.has(split, self.languages):
+            free = sorted(free, key=lambda item: split not in item[1])
+        return (row for row, _ in free)
 
     def _rows(self, source: Source, count: bool = False) -> Iterator[tuple[int, Row]]:
         """The source's rows, normalised and in this collection's order of languages."""
@@ -261,8 +267,8 @@ class Collection:
                     del ids[self.limits.max_length :]
                     self._change("cut", source, line, side)
             kept.append(encoded)
-        for language, side in zip(self.languages, keys, strict=True):
-            self.history.add_keys("train", language, compress(side, is_kept))
+        for language, of_side in zip(self.languages, keys, strict=True):
+            self.history.add_keys("train", language, compress(of_side, is_kept))
         return kept
 
     def _encode(self, rows: Sequence[Row], tokenizer: Tokenizer) -> list[Sequence[list[int]]]:

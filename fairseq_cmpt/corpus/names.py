@@ -38,6 +38,11 @@ class FileName(NamedTuple):
     side: str | None  # the word that would be its language, if it holds one side
 
     @property
+    def is_only_a_split(self) -> bool:
+        """Like `test.tsv` and `train2.csv`, which are surely meant to be read."""
+        return bool(split_of_word(self.stem.rstrip("0123456789")))
+
+    @property
     def is_about_the_corpus(self) -> bool:
         """Like `README.txt`, `test_results.csv` and `test.hyp.zh`."""
         words = re.findall("[a-z]+", self.stem)

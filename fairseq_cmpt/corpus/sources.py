@@ -143,7 +143,7 @@ class _Finder:
         if (not named_splits or (is_alone and "train" not in named_splits)) and not (folder / DICTIONARY_FILE).exists():
             default = split_of_word(folder.absolute().name.lower()) or own_split
             default = default if default and not named_splits else "train"
-            splits = {name: split or (default if self._seems_text(name) else None) for name, split in splits.items()}
+            splits = {name: split or (default if self._may_be_meant(name) else None) for name, split in splits.items()}
         files = [_File(name, split, is_given=False) for name, split in splits.items() if split]
         for file in files:
             _refuse_broken_link(file.path)
@@ -165,6 +165,10 @@ class _Finder:
         if name.side is None:
             return name.ending != ".txt" or bool(name.pair or self.options.pair)
         return bool(name.pair or name.side in ROLES or language_of(name.side, self.named))
+
+    def _may_be_meant(self, name: FileName) -> bool:
+        """So that it is read, or else passed over with its cause."""
+        return name.side is None or name.side in _UNREAD_FORMATS or self._seems_text(name)
 
     def _as_table_if_tabbed(self, file: _File) -> _File:
         """`pairs_zh.txt` and `train.zh.jsonl` may hold both sides."""
@@ -202,8 +206,7 @@ class _Finder:
             for pair in pairs if not (file.is_given or name.pair) or name.ending == ".xml" else ():
                 next(format.rows(file.path, pair, self.options, Notes()), None)
         except NoPairs as error:
-            # A file that is named for its split alone is surely meant.
-            if split_of_word(name.stem.strip("0123456789")) and file.split != "train":
+            if name.is_only_a_split and name.ending != ".txt":
                 raise
             return self._pass_over(file, str(error))
         sources = [Source(file.split, pair, (file.path,), name.ending, self.options, pair) for pair in pairs]
@@ -219,13 +222,16 @@ class _Finder:
                 return list({frozenset(pair): pair for pair in pairs}.values())
         if len(labels) == 2:
             return [tuple(labels)]
-        if len(labels) < 2 and len(set(self.pairs)) == 1:
+        if len(labels) < 2 and len(set(self.pairs)) == 1 and (file.is_given or file.name.is_only_a_split):
             return self.pairs[:1]
         if format is TABLE and len(labels) < 2:  # refuses what is no table of text at all
             next(format.rows(file.path, ("a", "b"), self.options, Notes()), None)
         cause = f"it has {', '.join(labels[:10])}" if len(labels) > 2 else "cannot tell its languages"
         example = "-".join(labels[:2]) if len(labels) > 2 else "bo-zh"
-        raise UserError(f"{file.path}: {cause}; pass the two to read, like --pair {example}, or put them in its name")
+        may_be_stray = self.pairs and len(labels) < 2 and not file.name.is_only_a_split
+        raise (NoPairs if may_be_stray else UserError)(
+            f"{file.path}: {cause}; pass the two to read, like --pair {example}, or put them in its name"
+        )
 
     def _sides(self, group: list[_File], files: list[_File], so_far: list[Source]) -> list[Source]:
         """Files of one language each, whose names differ in nothing else."""
@@ -248,6 +254,7 @@ class _Finder:
 
     def _by_language(self, group: list[_File]) -> tuple[dict[str, _File], list[_File]]:
         sides: dict[str, _File] = {}
+        language: str | None
         unknown, words = [], {file.name.side for file in group}
         for file in group:
             word, pair = file.name.side or "", file.name.pair
@@ -324,16 +331,18 @@ class _Finder:
         """Refuses what could be either."""
         first, second = (sides[code] for code in pair)
         sizes, agree = (self._size(first), self._size(second)), self._lengths_agree(first, second)
-        has_other_pairs = any(set(pair) == set(other) for other in self.pairs)
-        is_close = abs(sizes[0] - sizes[1]) <= max(1, min(sizes) // 100)
-        if sizes[0] == sizes[1] and sizes[0] and agree is not False:
+        # Beside train.bo-zh.*, the name train.bo is the usual one of monolingual text.
+        may_be_apart = first.split == "train" and any(set(pair) == set(other) for other in self.pairs)
+        is_close = min(sizes) > 0 and abs(sizes[0] - sizes[1]) <= max(1, min(sizes) // 100)
+        is_equal = is_close and sizes[0] == sizes[1]
+        if is_equal and (agree or (agree is None and not may_be_apart)):
             return True
-        if agree or (is_close and min(sizes) and not (has_other_pairs and first.split == "train")):
-            if sizes[0] != sizes[1]:
+        if agree or (is_equal and agree is None) or (is_close and not may_be_apart):
+            if not is_equal:
                 cause = f"{first.path} has {sizes[0]:,} lines but {second.path} has {sizes[1]:,}"
                 remedy = "if they are a pair, add or remove the odd lines"
             else:
-                cause = f"{first.path} and {second.path} have as many lines, but the lines' lengths do not match"
+                cause = f"{first.path} and {second.path} have as many lines, but their lengths do not show a pair"
                 remedy = f"if they are a pair, check their order and pass --pair {'-'.join(pair)}"
             raise UserError(f"{cause}; {remedy}, and if not, give them different names, like train.web.{pair[1]}")
         return False
@@ -381,7 +390,7 @@ class _Finder:
         else:
             cause = f"{file.path}: .{word} is no format or language that is known; if it is a language, name it in "
             cause += f"--pair or add its script, like train.{word[:3]}_latn"
-        is_meant = pair or (split_of_word(file.name.stem) and (word in ROLES or word in _UNREAD_FORMATS))
+        is_meant = pair or (file.name.is_only_a_split and (word in ROLES or word in _UNREAD_FORMATS))
         if is_meant and not is_sidecar and (word in _UNREAD_FORMATS or word in ROLES or language_of(word, ())):
             raise UserError(cause)
         self._pass_over(file, "" if is_sidecar and pair else cause)

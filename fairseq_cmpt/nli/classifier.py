@@ -24,7 +24,7 @@ class Prediction(NamedTuple):
 
 
 def classify(
-    network: Network, card: ModelCard, premises: Sequence[str], hypotheses: Sequence[str], over_long: str = "cut"
+    network: Network, card: ModelCard, premises: Sequence[str], hypotheses: Sequence[str], *, over_long: str = "cut"
 ) -> list[Prediction]:
     """A pair that is too long for the model loses the end of its longer sentence, or with "refuse" is refused."""
     labels, tokenizer, positions = nli_labels(card), card.tokenizer, card.config.encoder.max_positions

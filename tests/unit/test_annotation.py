@@ -107,6 +107,11 @@ def test_multiword_tokens_and_empty_nodes(tmp_path, has_text):
     assert list(read_conllu(write(tmp_path / "out", as_conllu(sentence, 1).split("\n")))) == [sentence]
 
 
+def test_an_empty_last_column_and_two_spaces_shift_no_column(tmp_path):
+    (sentence,) = read_conllu(write(tmp_path / "in", ["1\ta\ta  b\tX\t_\t_\t0\troot\t_\t"]))
+    assert sentence.words == [Word("a", "a b", "X", 0, "root")]
+
+
 def test_what_spacy_gives_is_read_back(annotate, tmp_path):
     sentences = annotate(*lines_of("nli_align.txt"), "# text = a | b_c _ \t 1.5\u2028x", "  ")
     text = "".join(as_conllu(sentence, 1) for sentence in sentences)
@@ -124,6 +129,7 @@ def test_what_spacy_gives_is_read_back(annotate, tmp_path):
         (table("\n1 a a X _ _ 7 root _ _"), "line 2: a word's head"),
         (table("1 a a X _ _ 0 root _ _\n1 b b X _ _ 0 root _ _"), "blank line"),
         (table("1 a a X _ _ x root _ _"), "no CoNLL-U"),
+        ([*table("1 a a X _ _ 0 root _ _"), "_\tb" + "\t_" * 8], "numbered from 1"),
     ],
 )
 def test_broken_conllu_is_refused_with_its_line(tmp_path, rows, message):

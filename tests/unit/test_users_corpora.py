@@ -170,7 +170,8 @@ LAYOUTS = {
         "train.en-zh",
     ),
     "unnamed tables": (
-        {"train.en-zh.tsv": TABBED, "test.csv": list(map(",".join, STORY)), "train_sizes.csv": ["a,1"] * 4},
+        {"test_cases.csv": list(map(",".join, ANIMALS))}
+        | {"train.en-zh.tsv": TABBED, "test.csv": list(map(",".join, STORY)), "train_sizes.csv": ["a,1"] * 4},
         {},
         "test.en-zh train.en-zh",
     ),
@@ -184,6 +185,9 @@ LAYOUTS = {
         PAIR,
         "train.en-zh",
     ),
+    "settings": ({"train.tsv": TABBED, "test_args.json": ['{"name": "My run", "mode": "fast"}']}, PAIR, "train.en-zh"),
+    "traditional": ({"train.en-zh_tw.tsv": ["English\tChinese", *TABBED]}, {}, "train.en-zh_tw"),
+    "own codes": ({"train.l1-zh_old.tsv": ["zh_old\tl1", *(f"{zh}\t{en}" for en, zh in STORY)]}, {}, "train.l1-zh_old"),
     "three languages": (
         {"train.tsv": ["zh-Hans\tEnglish\tbo", *(f"{zh}\t{en}\tཀ" for en, zh in STORY)]},
         DIRECTION,
@@ -204,6 +208,8 @@ def test_published_layouts_and_home_made_ones(tmp_path, files, flags, expected):
         ({"train.en": EN, "train.zh": ZH, "train.bo": ZH}, "--lang-pairs bo-en"),
         ({"train.en": EN, "train.bzd": ZH}, "if bzd is a language, pass --pair bzd-en"),
         ({"train.src": EN, "train.tgt": ZH}, "--pair"),
+        (sides("train.{}") | {"train.en-zh.tsv": TABBED}, "do not show a pair"),
+        ({"corpus.xls": EN}, "save it as .xlsx"),
         ({"train.dat": EN}, ".dat is no format or language"),
         ({"train.en-zh.tsv": TABBED, "test.en-zh.parquet": ["a"]}, "save it as JSON lines"),
         ({"train_test.en-zh.tsv": TABBED}, "named for both train and test"),
@@ -234,7 +240,7 @@ def test_files_of_equal_length_are_a_pair_if_their_lines_match(tmp_path):
     with pytest.raises(UserError, match="has 200 lines but"):
         read(tmp_path)
     write(tmp_path / "train.zh", ["甲" * n for n in lengths[::-1]])
-    with pytest.raises(UserError, match=r"lengths do not match.*--pair bo-zh"):
+    with pytest.raises(UserError, match=r"lengths do not show a pair.*--pair bo-zh"):
         read(tmp_path)
     assert read(tmp_path, pair="bo-zh").keys() == {"train.bo-zh"}
     write(tmp_path / "train.bo-zh.tsv", ["ཀ\t甲"])

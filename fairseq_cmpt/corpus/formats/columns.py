@@ -82,8 +82,8 @@ def read_rows(path: Path, languages: Languages, options: ReadOptions, notes: Not
             notes[f"sheet {table.sheet} passed over"] = 0
     if strays and not layouts:
         raise strays[0]
-    if len(layouts) > 1 and (table := next((one for one in layouts if _SPLIT_TITLE.search(one.sheet or "")), None)):
-        raise UserError(f"{table.place} seems to be held-out text; save each split's sheet in a file of its own")
+    if len(layouts) > 1 and (held_out := [one for one in layouts if _SPLIT_TITLE.search(one.sheet or "")]):
+        raise UserError(f"{held_out[0].place} seems to be held-out text; save each split's sheet in a file of its own")
     for table, layout in layouts.items():
         notes[f"{f'sheet {table.sheet}, ' * bool(table.sheet)}columns {' and '.join(map(str, layout.sides))}"] = 0
         if above := sum(0 < line <= layout.after_line for line, _ in table.top):
@@ -183,6 +183,8 @@ def _layout(
 def _layout_under(table: Table, header: int, languages: Languages, named: Sequence[str]) -> _Layout:
     (line, titles), rows = table.top[header], table.top[header + 1 :]
     columns = _columns(titles, rows, languages)
+    if table.has_keys and len(rows) == 1 and not _is_header(titles, languages, named):
+        raise NoPairs(f"{table.place} is one object, whose keys name no pair; name the keys with --columns")
     if places := _places_named(named, titles):
         return _Layout(line, len(titles), [columns[place] for place in places])
     sides, tags = _sides(table, columns, languages, named), [one for one in columns if one.names_languages]
@@ -312,6 +314,9 @@ def _headed_column(table: Table, columns: list[_Column], language: str, language
     ]
     labels = labels_for(language, (one.heading.language or "" for one in named))
     found = [one for one in named if one.heading.language in labels]
+    # The name "Chinese" leaves open which Chinese, where the code zh does not.
+    base = identify(language).base
+    found = found or [one for one in named if one.heading.language == base and not is_known_language(one.title.lower())]
     found = [one for one in found if one.heading.is_plain] or found
     if len(found) > 1:
         _ask(table, f"both {found[0]} and {found[1]} may be {language}", columns, languages)

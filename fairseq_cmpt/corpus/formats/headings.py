@@ -49,6 +49,8 @@ class Heading(NamedTuple):
 @lru_cache(maxsize=1024)
 def read_heading(cell: str, languages: Languages) -> Heading:
     """`languages` are those that are looked for. Their codes count anywhere, and their own words for languages too."""
+    if (code := cell.lower().replace("-", "_")) in languages:
+        return Heading(code, is_plain=True)
     words = _WORD.findall(re.sub("(?<=[a-z]{2})(?=[A-Z][a-z])", " ", cell[:_MAX_CHARACTERS]))
     if not 0 < len(words) <= _MAX_WORDS or len(cell) > _MAX_CHARACTERS or cell.endswith(tuple("!?。！？")):
         return Heading()
