@@ -137,7 +137,7 @@ def our_systems(stored: StoredModel, lines: list[str], language: str, folder: Pa
     for kind in ("float32", "int8"):
         export(folder / "model", folder / kind, "ctranslate2", kind)
         commands[f"export, {kind}"] = f"cmpt translate {folder / kind}"
-    return {name: partial(translate, f"{command} --to {language}", folder) for name, command in commands.items()}
+    return {name: partial(translate, f"{command} --to {language} --raw", folder) for name, command in commands.items()}
 
 
 def generate(command: str, tokenizer: Tokenizer) -> Outcome:
