@@ -88,7 +88,7 @@ def memory(corpus: Path, work: Path) -> dict[str, float]:
 
 
 def speed(work: Path, updates: int) -> dict[str, Any]:
-    """In CPU seconds, in turns, on the same batches. They are sorted by length, which spares peft most padding."""
+    """In CPU seconds, in turns, on the same batches. They are sorted by length, so that peft pads less."""
     ours, batches = our_updates(work)
     sides = {"ours": ours, "peft": peft_updates(work / "nllb")}
     seconds: dict[str, list[float]] = {name: [] for name in sides}

@@ -1,11 +1,14 @@
 """What `cmpt train --init-from` settles for a model that already has a decoder: its stages, optimiser and rate."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.pipeline.presets import ADAMW, Preset
 from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.saved.card import CARD_FILE
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import read_json
 
 # From each width on: the rate of all weights, and that of adapters.
 _RATES = {512: (1e-4, 5e-4), 256: (5e-4, 1e-3), 0: (1e-3, 3e-3)}
@@ -21,16 +24,17 @@ def check_lora(user: Settings, start: NetworkConfig | None) -> None:
         raise UserError("--lora cannot train the decoder that this model lacks; leave it out")
 
 
-def is_gentle(start: NetworkConfig | None, user: Settings) -> bool:
-    """Whether the presets' ways, which were tuned on small DeepNorm models, give way to those of `tuning_preset`."""
-    return bool(start and start.has_decoder and (user.lora or not start.deepnorm))
+def is_gentle(folder: Path | None, start: NetworkConfig | None, user: Settings) -> bool:
+    """Whether the presets' ways, which were tuned on our small models, give way to those of `tuning_preset`."""
+    is_imported = folder and (folder / CARD_FILE).is_file() and read_json(folder / CARD_FILE).get("imported")
+    return bool(start and start.has_decoder and (user.lora or is_imported))
 
 
-def tuning_preset(preset: Preset, start: NetworkConfig | None, user: Settings) -> Preset:
+def tuning_preset(preset: Preset, start: NetworkConfig | None, user: Settings, is_gentle: bool) -> Preset:
     """Stage 1 would undo a translator. Stage 2 keeps the heads of one of ours in step, and an imported one has none."""
     if start is None or not start.has_decoder:
         return preset
-    if not is_gentle(start, user):
+    if not is_gentle:
         return replace(preset, shares=(0, *preset.shares[1:]))
     rate = next(rates for width, rates in _RATES.items() if start.width >= width)[bool(user.lora)]
     training = Settings(

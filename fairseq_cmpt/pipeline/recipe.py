@@ -114,9 +114,9 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
     """`start` is the network of `request.init_from`."""
     assert request.preset
     preset, user, directions = PRESETS[request.preset], request.flags, trained_directions(request, corpus)
-    preset = fine_tuning.tuning_preset(preset, start, user)
+    is_gentle = fine_tuning.is_gentle(request.init_from, start, user)
+    preset = fine_tuning.tuning_preset(preset, start, user, is_gentle)
     shape = rules.fitting_shape(preset, corpus, start, user)
-    is_gentle = fine_tuning.is_gentle(start, user)
     optimizer = Settings() if is_gentle else rules.fitting_optimizer(preset, shape, start is not None, user)
     shared = _DEFAULTS | preset.training | shape | optimizer | Settings(seed=request.seed)
     own = stage_settings(request, corpus, directions, preset.contrastive_weight)

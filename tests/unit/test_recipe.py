@@ -9,6 +9,7 @@ from fairseq_cmpt.pipeline.rules import Corpus, fitting_preset, fitting_vocab_si
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import write_json
 
 
 def recipe(flags="", start=None, pairs=1280, monolingual=0, valid=10, **request):
@@ -134,11 +135,12 @@ def test_only_the_last_stage_waits_for_valid_and_only_if_there_is_one():
     assert scored.budget_of(scored.stages[-1], Budget(seconds=180), 0, 51) == Budget(seconds=129)
 
 
-def test_an_imported_translator_and_adapters_are_only_fine_tuned_and_gently():
-    nllb = network(1024, 12, deepnorm=False)
-    (whole,), (adapted,) = (recipe(flags, nllb, monolingual=500).stages for flags in ("", "--lora 16"))
+def test_an_imported_translator_and_adapters_are_only_fine_tuned_and_gently(tmp_path):
+    write_json(tmp_path / "cmpt.json", {"imported": {"name": "nllb", "family": "NLLB"}})
+    nllb = {"start": network(1024, 12, deepnorm=False), "init_from": tmp_path}
+    (whole,), (adapted,) = (recipe(flags, monolingual=500, **nllb).stages for flags in ("", "--lora 16"))
     assert (whole.name, whole.settings.optimizer, whole.settings.lr) == ("finetune", "cmpt_adamw", 1e-4)
     assert not (whole.settings.sampled_softmax or whole.settings.quick_start or whole.settings.dropout_ramp)
     assert adapted.settings == replace(whole.settings, lr=5e-4, lora=16)
-    assert fine_tuning("--lr 2e-5 --max-tokens 64", nllb) == replace(whole.settings, lr=2e-5, max_tokens=64)
+    assert fine_tuning("--lr 2e-5 --max-tokens 64", **nllb) == replace(whole.settings, lr=2e-5, max_tokens=64)
     assert [stage.name for stage in recipe("", network(128, 2), monolingual=500).stages] == ["stage2", "finetune"]
