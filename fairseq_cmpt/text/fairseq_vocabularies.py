@@ -20,7 +20,7 @@ _LEAST_SHARE = 0.9  # of a dictionary's pieces. It also lists the characters tha
 def read_dictionary(path: Path) -> list[str]:
     """Each id's piece, from fairseq's four special tokens on."""
     pieces = list(SPECIALS)
-    for number, line in enumerate(path.read_bytes().decode(errors="replace").removesuffix("\n").split("\n"), 1):
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").rstrip().split("\n"), 1):
         if not (entry := _ENTRY.fullmatch(line)):
             raise UserError(f"{path}, line {number}: no piece and count; name a dictionary from fairseq-preprocess")
         pieces.append(entry[1])
