@@ -68,10 +68,11 @@ def run(args: Namespace) -> None:
         warn_of_unused(args, "without --sampling", "seed")
     if args.review and args.output and args.review.resolve() == args.output.resolve():
         raise UserError(f"--review and --output both name {args.output}; give each its own file")
+    # Counting a file first finds its damage before a model is loaded. A pipe can be read only once.
+    is_lines = args.input.is_file() and not document_ending(args.input, args.output, ())
+    total = count_aligned_lines([args.input], args.encoding) if is_lines else None
     translator = _translator(args.model, args.device)
     is_document = document_ending(args.input, args.output, translator.tokenizer.languages)
-    # Counting a file first finds its damage before anything is written. A pipe can be read only once.
-    total = count_aligned_lines([args.input], args.encoding) if args.input.is_file() and not is_document else None
     for path in (args.output, args.review):
         _spare_corpus_text(path, translator.card.tokenizer.languages)
     translator.engine.seed(args.seed)
