@@ -23,7 +23,7 @@ class Preset:
 
 _TWO_LAYERS = Settings(arch="cmpt_tiny", encoder_layers=2, decoder_layers=2)
 _HEAD_START = Settings(optimizer=MUON, quick_start=True, short_first=4, mixed_batches=True, decay_share=0.7)
-_HEAD_START |= Settings(dropout=0.3, dropout_ramp=40)
+_HEAD_START |= Settings(dropout=0.3, dropout_ramp=40, joining=0.2, copying=0.1)
 
 PRESETS = {
     "demo": Preset(
