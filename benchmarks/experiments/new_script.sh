@@ -14,4 +14,3 @@ run() {
 run scratch --lang-pairs mn-zh,zh-mn --shares 0,0,1 "$@"
 run tuned --lang-pairs mn-zh,zh-mn --init-from "$model" "$@"
 run lora --lang-pairs mn-zh,zh-mn --init-from "$model" --lora 16 "$@"
-run all_pairs --init-from "$model" "$@"

@@ -42,10 +42,13 @@ class Adaptation:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
             scratch = folder / f"{adaptation.frozen_file}.tmp"  # a run that is killed here writes over it next time
-            with scratch.open("wb") as file:
-                torch.save(weights, file)
-            flush_to_disk(scratch)
-            scratch.replace(folder / adaptation.frozen_file)
+            try:
+                with scratch.open("wb") as file:
+                    torch.save(weights, file)
+                flush_to_disk(scratch)
+                scratch.replace(folder / adaptation.frozen_file)
+            finally:
+                scratch.unlink(missing_ok=True)
         add_adapters(network, rank, rows)
         return adaptation
 
