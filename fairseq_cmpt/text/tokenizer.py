@@ -72,10 +72,11 @@ class Tokenizer:
         from fairseq_cmpt.text.listed import ListedTokenizer
 
         kind = ListedTokenizer if "listing" in stored else Tokenizer
-        given = {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
+        given: dict[str, Any] = {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
         given = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
         given.setdefault("model", b"")
-        return kind(**given | {"normalization": ordered_rules(stored["normalization"])})
+        given["normalization"] = ordered_rules(stored["normalization"])
+        return kind(**given)
 
     @classmethod
     def of_sentencepiece(cls, path: Path, normalization: tuple[str, ...] = ()) -> "Tokenizer":
