@@ -1,7 +1,8 @@
 """The dataset of every CMPT stage. Denoising is translation of a sentence into itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -153,12 +154,13 @@ class PairDataset(FairseqDataset):
                 counts += np.bincount(ids, minlength=pieces) * rate * len(side) / len(sample)
         return counts
 
-    def added_pieces(self) -> Iterator[tuple[str, set[int]]]:
-        """What training teaches a language's sentences to hold, beyond the prepared text."""
+    @cached_property
+    def added_pieces(self) -> list[tuple[str, set[int]]]:
+        """What training teaches each language's sentences to hold, beyond the prepared text."""
+        added = [(text.languages[1], text.target.distinct_ids()) for text in self.texts if text.rate is not None]
         for text, lessons in zip(self.texts, self.lessons, strict=True):
-            copied = lessons.copied_pieces() if lessons else set()
-            yield text.languages[0], copied
-            yield text.languages[1], copied if text.rate is None else text.target.distinct_ids()
+            added += zip(text.languages, [lessons.copied_pieces()] * 2, strict=True) if lessons else ()
+        return added
 
     def collater(self, samples: list[int]) -> dict[str, Any]:
         if not len(samples):

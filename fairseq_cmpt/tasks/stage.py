@@ -117,7 +117,7 @@ class StageTask(CMPTTask):
         return self.model
 
     def card(self) -> ModelCard:
-        return replace(super().card(), shortlists=self._shortlists, stale_heads=self._stale_heads)
+        return replace(super().card(), shortlists=self._shortlists(), stale_heads=self._stale_heads)
 
     def begin_epoch(self, epoch: int, model: CMPTModel) -> None:
         if self.cfg.dropout_ramp:
@@ -139,7 +139,6 @@ class StageTask(CMPTTask):
             tagged=self._tagged_supply(split),
             variation=self._variation() if self.is_training(split) else None,
         )
-        vars(self).pop("_shortlists", None)  # they grow with the training set
         logger.info("%s: %d examples from %d texts", split, len(dataset), len(texts))
         if dataset.too_long:
             logger.warning(
@@ -157,18 +156,22 @@ class StageTask(CMPTTask):
     def span_noise(self, kind: str = "mask") -> SpanNoise:
         return SpanNoise(self.tokenizer, self.cfg.mask_rate, self.cfg.max_span, kind)
 
-    @cached_property
     def _shortlists(self) -> dict[str, tuple[int, ...]]:
+        seen = {language: set(ids) for language, ids in self._seen_pieces.items()}
+        if seen and isinstance(dataset := self.datasets.get(self.cfg.train_subset), PairDataset):
+            for language, added in dataset.added_pieces:
+                seen.setdefault(language, set()).update(added)
+        return {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
+
+    @cached_property
+    def _seen_pieces(self) -> dict[str, set[int]]:
         """The pieces of all the text that the weights have seen. Of an imported model, that text is unknown."""
         if self.start and not self.start.shortlists:
             return {}
         seen = self.folder.pieces_by_language(self.cfg.train_subset)
         for language, ids in self.start.shortlists.items() if self.start else ():
             seen.setdefault(language, set()).update(ids)
-        if isinstance(dataset := self.datasets.get(self.cfg.train_subset), PairDataset):
-            for language, ids in dataset.added_pieces():
-                seen.setdefault(language, set()).update(ids)
-        return {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
+        return seen
 
     def _variation(self) -> Variation:
         cfg = self.cfg
