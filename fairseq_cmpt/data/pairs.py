@@ -155,12 +155,13 @@ class PairDataset(FairseqDataset):
         return counts
 
     @cached_property
-    def added_pieces(self) -> list[tuple[str, set[int]]]:
-        """What training teaches each language's sentences to hold, beyond the prepared text."""
-        added = [(text.languages[1], text.target.distinct_ids()) for text in self.texts if text.rate is not None]
-        for text, lessons in zip(self.texts, self.lessons, strict=True):
-            added += zip(text.languages, [lessons.copied_pieces()] * 2, strict=True) if lessons else ()
-        return added
+    def copied_pieces(self) -> set[int]:
+        return set().union(*(lessons.copied_pieces() for lessons in self.lessons if lessons))
+
+    @cached_property
+    def synthetic_pieces(self) -> list[tuple[str, set[int]]]:
+        """By language, those of the targets that may not be in the data folder."""
+        return [(text.languages[1], text.target.distinct_ids()) for text in self.texts if text.rate is not None]
 
     def collater(self, samples: list[int]) -> dict[str, Any]:
         if not len(samples):

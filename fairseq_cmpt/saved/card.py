@@ -41,6 +41,7 @@ class ModelCard:
     earlier_targets: tuple[str, ...] = ()  # of the models that it was fine-tuned from; it may have forgotten them
     # A stock fairseq model writes what `fairseq-generate` wrote with it, until it is trained here.
     stock_search: bool = False
+    copied_ids: tuple[int, ...] = ()  # that it was taught to copy, so any language may hold them beside its shortlist
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
@@ -65,7 +66,7 @@ class ModelCard:
         """What a search chooses from, in order: the end of the sentence, and the language's pieces."""
         tokenizer = self.translating_tokenizer()
         listed = self.shortlists.get(language, range(len(tokenizer)))
-        return sorted({*listed, tokenizer.eos} - {*tokenizer.banned_ids})
+        return sorted({*listed, *self.copied_ids, tokenizer.eos} - {*tokenizer.banned_ids})
 
     @classmethod
     def load(cls, folder: Path) -> "ModelCard":
@@ -100,6 +101,7 @@ class ModelCard:
             "labels": self.labels,
             "label_loss": self.label_loss,
             "shortlists": {language: " ".join(map(str, ids)) for language, ids in self.shortlists.items()},
+            "copied_ids": " ".join(map(str, self.copied_ids)),
             "stale_heads": self.stale_heads,
             "imported": self.imported and asdict(self.imported),
         }
@@ -117,6 +119,7 @@ class ModelCard:
             labels=labels,
             label_loss=description["label_loss"],
             shortlists=shortlists,
+            copied_ids=tuple(map(int, description.get("copied_ids", "").split())),
             stock_search=description.get("stock_search", False),
             imported=Imported(**description["imported"]) if description.get("imported") else None,
             **{

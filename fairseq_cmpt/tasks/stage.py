@@ -117,7 +117,15 @@ class StageTask(CMPTTask):
         return self.model
 
     def card(self) -> ModelCard:
-        return replace(super().card(), shortlists=self._shortlists(), stale_heads=self._stale_heads)
+        dataset, copied = self.datasets.get(self.cfg.train_subset), {*(self.start.copied_ids if self.start else ())}
+        seen = {language: set(ids) for language, ids in self._seen_pieces.items()}
+        if seen and isinstance(dataset, PairDataset):
+            copied |= dataset.copied_pieces
+            for language, ids in dataset.synthetic_pieces:
+                seen.setdefault(language, set()).update(ids)
+        shortlists = {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
+        card = replace(super().card(), stale_heads=self._stale_heads)
+        return replace(card, shortlists=shortlists, copied_ids=tuple(sorted(copied)))
 
     def begin_epoch(self, epoch: int, model: CMPTModel) -> None:
         if self.cfg.dropout_ramp:
@@ -155,13 +163,6 @@ class StageTask(CMPTTask):
 
     def span_noise(self, kind: str = "mask") -> SpanNoise:
         return SpanNoise(self.tokenizer, self.cfg.mask_rate, self.cfg.max_span, kind)
-
-    def _shortlists(self) -> dict[str, tuple[int, ...]]:
-        seen = {language: set(ids) for language, ids in self._seen_pieces.items()}
-        if seen and isinstance(dataset := self.datasets.get(self.cfg.train_subset), PairDataset):
-            for language, added in dataset.added_pieces:
-                seen.setdefault(language, set()).update(added)
-        return {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
 
     @cached_property
     def _seen_pieces(self) -> dict[str, set[int]]:

@@ -86,7 +86,7 @@ class CTranslate2Engine:
         return [Candidate([ids[piece] for piece in ended[index][0]], score) for index, score in winners]
 
     def _output_size(self, language: str) -> int:
-        return len(self.card.shortlists.get(language, self.tokenizer))
+        return len(self.card.writable_ids(language) if language in self.card.shortlists else self.tokenizer)
 
     def _translator(self, language: str, options: SearchOptions) -> Any:
         """CTranslate2 takes a shortlist only as it loads a model, so each shortlist has a translator of its own."""

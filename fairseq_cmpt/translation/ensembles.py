@@ -42,4 +42,5 @@ def ensemble_card(cards: Sequence[ModelCard]) -> ModelCard:
     }
     targets = tuple(dict.fromkeys(language for card in cards for language in card.targets))
     config = replace(cards[0].config, encoder=stacks["encoder"], decoder=stacks["decoder"])
-    return replace(cards[0], config=config, targets=targets, shortlists=shortlists)
+    copied = tuple(sorted({index for card in cards for index in card.copied_ids}))
+    return replace(cards[0], config=config, targets=targets, shortlists=shortlists, copied_ids=copied)

@@ -61,7 +61,7 @@ def test_a_made_up_word_takes_the_place_of_a_word_and_its_translation(shown):
     made_up = [word for source, _ in texts for word in source.split() if word not in WORDS]
     assert len(made_up) > 100
     assert all(any(re.fullmatch(kind, word) for word in made_up) for kind in (r"%\d", r"\d+", "[a-h]+", "[A-H][a-h]+"))
-    assert dict(dataset.added_pieces)["gn"] >= set(dataset.variation.tokenizer.encode("%1 abcd 4817"))
+    assert dataset.copied_pieces >= set(dataset.variation.tokenizer.encode("%1 abcd 4817"))
 
 
 def test_word_dropout_hides_inputs_and_no_target(shown):

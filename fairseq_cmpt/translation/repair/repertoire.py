@@ -71,7 +71,7 @@ class Repertoire:
     def _copies_stand_ins(self, to: str) -> bool:
         ids = {*self._tokenizer.encode(" ".join(STAND_INS[:2]))}
         is_taught = "stand_ins" in self._tokenizer.transforms or STAND_INS[0][0] in self.alphabet
-        return is_taught and (to not in self._shortlists or ids <= self._shortlists[to])
+        return is_taught and (to not in self._shortlists or ids <= self._shortlists[to].union(self._card.copied_ids))
 
     def _letters(self, to: str, source: str | None) -> Letters:
         read = [source] if source in self.languages and source != to else set(self.languages) - {to}
