@@ -50,7 +50,13 @@ def run(args: Namespace) -> None:
             logger.warning("anyone who can reach this computer can use the model; --api-key keeps others out")
         # An address may hold the user's text, so uvicorn logs no requests.
         config = uvicorn.Config(
-            app, access_log=False, log_level="critical", lifespan="off", ws="none", timeout_graceful_shutdown=5
+            app,
+            access_log=False,
+            log_level="critical",
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            timeout_graceful_shutdown=5,
         )
         shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         logger.info("serving %s at http://%s:%d (Ctrl-C ends it)", args.model, shown, port)

@@ -8,6 +8,8 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import same_language, standard_tag
 from fairseq_cmpt.translation.results import Doubt, Result, Severity
 
+# GNOME, KDE, GTK and Qt ask with these for the translators' names, and for the direction of the text.
+_NOT_MESSAGES = ("translator-credits", "Your names", "Your emails", "default:LTR", "QT_LAYOUT_DIRECTION")
 _BROKEN = Doubt("markup", "is left untranslated, as its translation broke its inline elements", Severity.FAULT)
 
 
@@ -39,7 +41,7 @@ class CatalogueDocument(Document):
 
     def _gaps_in(self, entry: Entry) -> dict[int, Segment]:
         """By plural form."""
-        if entry.finished or not entry.source.strip():
+        if entry.finished or not entry.source.strip() or entry.source in _NOT_MESSAGES:
             return {}
         sources = enumerate(self._catalogue.form_sources(entry))
         return {form: Segment(entry.line, text) for form, text in sources if not any(entry.targets[form : form + 1])}

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import regex
@@ -31,6 +32,7 @@ class Languages:
         self._card, self.targets = card, targets
         self._known = tuple(dict.fromkeys([*(card.sources or card.tokenizer.languages), *self.targets]))
         self.sources = {*self._known, *(code for code in _ROMANISED if code[:2] in self._known)}
+        self._find = lru_cache(256)(partial(find_language, among=self.sources))
         self._by_script: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for language in self._known:
             self._by_script[_scripts(language)].append(language)
@@ -42,7 +44,7 @@ class Languages:
 
     def source(self, code: str) -> str:
         """The model's code for a client's."""
-        if found := find_language(_LIBRETRANSLATES_CODES.get(code, code[:40]), self.sources):
+        if found := self._find(_LIBRETRANSLATES_CODES.get(code, code[:40])):
             return found
         raise UserError(f"{code[:40]} is not supported")
 

@@ -5,7 +5,7 @@ import re
 _REPEATS = [re.compile(r"(.)\1{2,}"), re.compile(r"(.{2,60}?)\1{2,}")]
 _ANY_REPEAT = re.compile(r"(.{1,60})\1\1")
 _LONG_REPEAT = re.compile(r"(.{61,400}?)\1+")  # slow, so it is only for a translation that never ended
-_LETTER = re.compile(r"[^\W\d_]")
+LETTER = re.compile(r"[^\W\d_]")
 _PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~«»،؛؟་-༔᠀-᠉\u2010-\u2027\u3001-\u301f！-／：-？]+")
 _LONGEST_NUMBER = 12
 
@@ -26,14 +26,14 @@ def without_loops(text: str, source: str, never_ended: bool = False) -> str:
         is_followed_by_last_round = len(unit) > 1 and rest.startswith(_PUNCTUATION.sub(" ", unit).strip() or unit)
         if not is_followed_by_last_round and unit.startswith(rest.rstrip()):  # a round that the end cut short
             rest = " "
-        rounds = allowed - is_followed_by_last_round if _LETTER.search(unit) else 1
+        rounds = allowed - is_followed_by_last_round if LETTER.search(unit) else 1
         padded = padded[: loop.start()] + unit * rounds + rest
     return text if padded == text + " " else padded.strip()
 
 
 def _is_loop(repeat: re.Match[str], source: str, allowed: int) -> bool:
     unit, rounds = repeat[1], len(repeat[0]) // len(repeat[1])
-    if not _LETTER.search(unit):
+    if not LETTER.search(unit):
         is_long = len(repeat[0]) > _LONGEST_NUMBER if any(map(str.isdecimal, unit)) else rounds > 6 // len(unit)
         return is_long and repeat[0].strip() not in source
     # www and XXIII are words.
@@ -42,7 +42,7 @@ def _is_loop(repeat: re.Match[str], source: str, allowed: int) -> bool:
 
 def _most_repeats(source: str) -> int:
     words = _PUNCTUATION.sub(" ", source.casefold()) + " "
-    repeats = (repeat for pattern in _REPEATS for repeat in pattern.finditer(words) if _LETTER.search(repeat[1]))
+    repeats = (repeat for pattern in _REPEATS for repeat in pattern.finditer(words) if LETTER.search(repeat[1]))
     return max((len(one[0]) // len(one[1]) for one in repeats if len(one[1]) > 1 or not _has_case(one[1])), default=1)
 
 

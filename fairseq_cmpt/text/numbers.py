@@ -26,6 +26,11 @@ _POWERS_BEFORE = {"སྟོང": 3, "ཁྲི": 4, "འབུམ": 5, "ས་�
 _POWER = re.compile(rf" ?[多余]?({'|'.join(sorted(_POWERS, key=len, reverse=True))})(?![a-z米克瓦分])")
 _POWER_BEFORE = re.compile(rf"({'|'.join(_POWERS_BEFORE)})[་ $£€¥]*$")
 _HAS_A_WORD_OR_SIGN = re.compile(rf"\d{_POWER.pattern}|(?:[-−负下]|minus |(?:{'|'.join(_POWERS_BEFORE)})[་ $£€¥]*)\d")
+_PER_CENT = re.compile(
+    "[%％٪]|(?i:p(?:er|ro|o[u]?r) ?[cz]i?ent)|процент|хувь|百分|[\\d一二三四五六七八九][成折]|བརྒྱ་ཆ|پىرسەنت|ᠬᠤᠪᠢ"
+)
+_PER_CENT_AFTER = re.compile(r" ?(?:[%％٪]|per ?cent\b|پىرسەنت)")
+_PER_CENT_BEFORE = re.compile(r"(?:(?<!\d)[%٪]|བརྒྱ་ཆ་? ?|百分之)$")
 _CHINESE_MONTH = re.compile(r"(?<!\d)\d\d?月")
 _MONTH_AFTER = re.compile(r" ?月|[- ]*ئاي|[-/.]\d\d?[-/.]\d{2,4}(?!\d)|[-/.]\d{4}(?!\d)")
 _MONTH_BEFORE = re.compile(r"(?:ཟླ་(?:བ་)? ?|(?<!\d)\d{4}[-/])$")
@@ -60,13 +65,18 @@ class Number(NamedTuple):
         )
 
     def restated(self, in_chinese: bool) -> str:
-        """With its whole value."""
-        if in_chinese and self.power:
-            return self.digits + next(word for word in _CHINESE_POWERS if _CHINESE_POWERS[word] == self.power)
-        return max(self.amounts, key=len, default=self.digits) if self.power else self.digits
+        """With its whole value: 20 million is 20000000, or 2000万."""
+        if not (self.power and self.amounts):
+            return self.digits
+        amount = max(sorted(self.amounts), key=Decimal)
+        for word in ("万亿", "亿", "万") if in_chinese else ():
+            if (count := Decimal(amount).scaleb(-_CHINESE_POWERS[word])) >= 1:
+                return f"{count.normalize():f}{word}"
+        return amount
 
 
 def find_numbers(text: str) -> list[Number]:
+    """The numbers that `text` has in digits, in order."""
     return [_number(text, *match.span()) for match in _NUMBER.finditer(text)]
 
 
@@ -90,9 +100,19 @@ def unmatched(
 def has_same_numbers(source: str, translation: str) -> bool:
     """A quick test that most right translations pass: the same digits, but for a month in Chinese."""
     wanted = sorted(_NUMBER.findall(source))
-    if wanted and _HAS_A_WORD_OR_SIGN.search(source):
+    if wanted and (_HAS_A_WORD_OR_SIGN.search(source) or _PER_CENT.search(source)):
         return False
     return any(sorted(_NUMBER.findall(one)) == wanted for one in (translation, _CHINESE_MONTH.sub("月", translation)))
+
+
+def is_percentage(number: Number, text: str) -> bool:
+    """True if `text`, in which the number was found, has a per cent sign or word beside it."""
+    before = text[max(number.start - 9, 0) : number.start]
+    return bool(_PER_CENT_AFTER.match(text, number.end) or _PER_CENT_BEFORE.search(before))
+
+
+def speaks_of_percentages(text: str) -> bool:
+    return bool(_PER_CENT.search(text))
 
 
 def is_named(number: Number, translation: str, language: str) -> bool:

@@ -20,7 +20,7 @@ class Kind(Enum):
     ADDRESS = "address"
     BRACES = "braces"
     PLACEHOLDER = "placeholder"
-    NAME = "name"  # of a file, an option or a variable
+    NAME = "name"  # of a file, an option, a variable or a key; or a code, like a colour's
     SYMBOL = "symbol"
 
 
@@ -38,17 +38,20 @@ _WORD = "A-Za-z0-9_"
 _IN_URL = r"[!#-&*-;=?-Z_a-z~]"
 _URL_TAIL = rf"(?:{_IN_URL}|\([!-'*-~]{{0,200}}?\)|\{{\w{{0,40}}\}}|(?<=[/=#_])[\p{{L}}\p{{M}}]++)+(?<![.,;:!?*])"
 _ENDINGS = (
-    "com|org|net|edu|gov|info|io|cn|uk|de|ru|txt|pdf|docx?|xlsx?|pptx?|od[tsp]|csv|tsv|json|xml|html?|ya?ml|toml|ini|"
+    "com|org|net|edu|gov|info|io|dev|app|cn|tw|hk|mn|uk|eu|de|fr|ru|jp|kr|kz|"
+    "txt|pdf|docx?|xlsx?|pptx?|od[tsp]|csv|tsv|json|xml|html?|ya?ml|toml|ini|"
     "conf|cfg|log|zip|tar|gz|xz|7z|deb|rpm|iso|exe|dll|png|jpe?g|gif|svg|mp[34]|py|js|css|sh|md"
 )
+_KEY = r"Ctrl|CTRL|Control|Alt|ALT|Shift|SHIFT|Cmd|Command|Option|Meta|Super|Win"
+_HEX = "[0-9A-Fa-f]"
 _VALUE = r"""(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]+?)"""
 _ATTRIBUTE = rf"\s++[\w:.@-]++(?:\s*+=\s*+{_VALUE})?"
 _INSIDE = r"(?s:(?!</?(?P=element)\b).)*+</(?P=element)\s*>"
 _EMOJI = r"[[\p{Extended_Pictographic}\p{So}\p{Co}\u2190-\u21ff]--[°℃℉№\ufffd\p{Tibetan}\p{Arabic}]]"
 _PATTERNS = {
-    Kind.BREAK: r"""(?:[\x00-\x1f\x7f-\x9f\u2028\u2029]|\\[nrt]|\x20{3}|\x20\|\x20)
+    Kind.BREAK: r"""(?:[\x00-\x1f\x7f-\x9f\u2028\u2029]|\\[nrt]|\x20{3}|\x20\|\x20|^\|\x20|\x20\|$|(?<=\));;)
                     (?:[\x00-\x20\x7f-\x9f\u2028\u2029]|\\[nrt])*+""",
-    Kind.MARKUP: rf"""<!--(?s:(?!<!--|-->).)*+--> | <[!?][A-Za-z\[][^<>]*+>
+    Kind.MARKUP: rf"""<!--(?s:(?!<!--|-->).)*+--> | <%(?:(?!<%|%>).)*+%> | <[!?][A-Za-z\[][^<>]*+>
         | (?i:<(?P<element>script|style|code|kbd|samp|pre|textarea|svg|math)\b[^<>]*+>{_INSIDE})
         | (?i:<(?P<element>\w++)(?=[^<>]*?(?:translate=["']?no\b|\bnotranslate\b))[^<>]*+>{_INSIDE})
         | `[^`\s][^`'\n]{{0,200}}+`""",
@@ -62,20 +65,29 @@ _PATTERNS = {
     Kind.ADDRESS: rf"""(?<![{_WORD}])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:){_URL_TAIL}
         | (?<![{_WORD}.+-])[{_WORD}.+-]++@[{_WORD}-]++(?:\.[{_WORD}-]++)++
         | (?<![{_WORD}.-])(?:[{_WORD}-]++\.){{1,8}}(?:{_ENDINGS})(?![{_WORD}])(?:/(?:{_URL_TAIL})?)?
+        | (?<![{_WORD}.])[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}}[:/][0-9]{{1,5}}(?![0-9])
         | (?<![{_WORD}])\+[0-9]{{1,3}}(?:[\x20-]\(?[0-9]{{2,8}}\)?){{2,5}}(?![0-9])""",
     Kind.BRACES: rf"[$%\#]?{_nested_braces(5)}",
     Kind.PLACEHOLDER: rf"""%[A-Z][A-Z0-9_]{{2,}}+(?:%(?![{_WORD}(]))? | %[A-Za-z][{_WORD}]{{2,40}}+%(?![{_WORD}(])
         | %(?:[0-9]{{1,2}}\$|\([^()]{{1,60}}\)|\[[0-9]\])[-+\#0\x20']{{0,5}}(?&size)[A-Za-z@]
         | %[-+\#0']{{0,5}}(?=[1-9])(?&size)[diouxXeEfFgGcsp](?![A-Za-z])
         | %L?[0-9]{{1,2}}(?![.,]?[0-9]) | %L?[0-9](?![0-9])
-        | %[-+\#0']{{0,5}}(?![0-9])(?&size)[A-Za-z@] | %[%\#] | %<\w+>
+        | %[-+\#0']{{0,5}}(?![0-9])(?&size)[A-Za-z@] | %[%\#] | %<\w+> | (?<!\d\x20?)%\x20d(?![\w'’])
+        | \$t\([^()\n]{{1,80}}\)
         | \$[A-Za-z_\#][{_WORD}]*+(?:\$(?![{_WORD}({{]))? | \$\([^()\n]{{1,80}}\) | \$[@*?]
         | \$[0-9](?![.,]?[0-9]|\x20?(?:[mb]illion|trillion|bn)\b)
         (?(DEFINE)(?P<size>(?:[0-9]{{1,3}}|\*)?(?:\.(?:[0-9]{{1,3}}|\*))?
             (?:(?:hh?|ll?|[zjtLq])(?=[diouxXfeEgGcs]))?))""",
     Kind.NAME: rf"""(?<![^\s"'(“‘=:>。，：（\p{{Han}}])(?:~|\.\.?)?(?=/\.?[A-Za-z])(?:/[{_WORD}.+-]*[{_WORD}])++/?
             (?![\p{{L}}--\p{{Han}}])
-        | (?<![{_WORD}])[A-Z]:(?:\\[{_WORD}.$-]*[{_WORD}])++\\?
+        | (?<![{_WORD}])[A-Z]:(?:\\[{_WORD}.$-]++(?:\x20[A-Z(][{_WORD}()]*+){{1,3}}(?=\\)|\\[{_WORD}.$-]*[{_WORD}])++\\?
+        | (?<![{_WORD}])(?:(?:{_KEY})\x20?\+\x20?){{1,4}}(?:[A-Za-z0-9]++|[-+=/]) | (?<![{_WORD}])C(?:\+\+|\#)
+        | (?<![{_WORD}.])(?:[A-Za-z_][{_WORD}]*+\.){{0,4}}[A-Za-z_][{_WORD}]*+\(\) | (?<![{_WORD}])__[a-z]++__
+        | (?<![{_WORD}])(?:0x{_HEX}{{2,}}+|{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}})(?![{_WORD}])
+        | (?<![{_WORD}&])\#(?=[0-9]*[A-Fa-f0])(?:{_HEX}{{8}}|{_HEX}{{6}})(?![{_WORD}])
+        | (?<![{_WORD}*])(?:\*\.(?:[A-Za-z0-9]++|\*)(?:[\x20;](?=\*\.))?)++
+        | (?<![{_WORD}])[a-z][a-z0-9]++_[a-z0-9]++(?![{_WORD}])
+        | (?<![{_WORD}.-])(?:[0-9]{{4}}-[01][0-9]-[0-3][0-9]|[1-9][0-9]{{0,4}}[x×][0-9]{{1,5}})(?![{_WORD}-]|\.[0-9])
         | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++
         | (?<![{_WORD}])[A-Za-z][A-Za-z0-9]++(?:_[A-Za-z0-9]++){{2,}}+ | (?<![{_WORD}])[A-Z][A-Z0-9]++_[A-Z0-9]++\b
         | (?<![^\s(\["'‘“|])-[A-Za-z](?![^\s,.)\]"'’”|]) | \([&_~][A-Za-z0-9]\) | (?<!\d)\d{{24,}}+""",
@@ -88,9 +100,12 @@ _SIGNS = (
     r"\u3200-\u33ff\ue000-\uf8ff\U0001d000-\U0001ffff\U000f0000-\U0010ffff"
 )
 # These two only spare most texts the slow pattern. Each must find every text that has a span of its kinds.
-_OTHER_SIGNS = r"(?<=\.)[a-z7]|(?<=-)(?:-|[A-Za-z]\b)|(?<= )  |(?<=\*)\*|(?<=\+)\d|(?<=\(~)|\d{23}|[#=.~+·…]{4}"
-may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|[-. \d=*~+·…](?:{_OTHER_SIGNS})").search
-_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-z]|\]\(|[-. \d#=*~+·…](?:{_OTHER_SIGNS})")
+_OTHER_SIGNS = (
+    r"[-. \d#=*~+·…(;](?:(?<=\.)(?:[a-z7]|\d+:)|(?<=-)(?:-|[A-Za-z]\b|\w{2,4}-)|(?<= )  |(?<=\*)[*.]|(?<=[+#])|(?<=\(~)"
+    r"|(?<=\()\)|(?<=;);|(?<=\d)[x×]|\d{23}|[#=.~+·…]{4})"
+)
+may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|{_OTHER_SIGNS}").search
+_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-z]|\]\(|{_OTHER_SIGNS}")
 # Uyghur writes 40% as %40.
 _PERCENTAGE, _ARABIC = re.compile(r"%\d[.,]?\d"), re.compile("[\u0620-\u06d5]")
 _UNNUMBERED = re.compile(r"%(?![0-9]+\$|[(\[%<]|L?[0-9]+$|[A-Z]\w\w|\w+%)|\{(?:[:!][^{}]*)?\}")

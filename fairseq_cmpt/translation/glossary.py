@@ -10,6 +10,7 @@ from fairseq_cmpt.text.spellings import fold
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uf900-\ufaff]")
 _IN_A_WORD = re.compile("[^\\W_]|[\u0300-\u036f\u0f71-\u0fbc\u180b-\u180d]")
 _LONGEST_ACRONYM = 4
+_FINAL_Y = re.compile("(?<=[a-z][^aeiou ])y$")
 # What may follow a term inside its word: a plural, a Tibetan affix, or Uyghur's chain of suffixes.
 _ENDINGS = re.compile(
     r"(?<=[a-z]{3})(?:s|(?<=[sxzho])es)(?!\w)|(?:འི|འོ|འམ|འང|ར|ས)(?![\u0f40-\u0fbc])(?<![^་][^\u0f71-\u0fbcཔབམ][རས])"
@@ -34,7 +35,7 @@ class Glossary(dict[str, str]):
             ending = _ENDINGS.match(text, end)
             whole = end if is_word_edge(text, end) or not ending else ending.end()
             if is_word_edge(text, start) and is_word_edge(text, whole) and not is_other_word:
-                found.append((end - start, start, whole if text[start].isascii() else end, self[source]))
+                found.append((end - start, start, whole if text[start].isascii() else end, self._forms[source]))
         taken, chosen = set[int](), []
         for _, start, end, term in sorted(found, key=lambda one: -one[0]):
             if taken.isdisjoint(range(start, end)):
@@ -43,11 +44,16 @@ class Glossary(dict[str, str]):
         return iter(sorted(chosen))
 
     @cached_property
+    def _forms(self) -> dict[str, str]:
+        """Also the plurals that change a term's own letters, as "directories" does."""
+        return {_FINAL_Y.sub("ies", source): target for source, target in self.items()} | self
+
+    @cached_property
     def _automaton(self) -> Any:
         import ahocorasick
 
         automaton = ahocorasick.Automaton()
-        for source in self:
+        for source in self._forms:
             automaton.add_word(lowered(source), (*automaton.get(lowered(source), ()), source))
         automaton.make_automaton()
         return automaton

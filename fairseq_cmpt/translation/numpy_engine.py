@@ -16,6 +16,7 @@ from fairseq_cmpt.translation.operations import Operations
 from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions
 
 _GROUP_HYPOTHESES = 640
+_FEW_PIECES = 2500  # with their padding. So few are decoded together whatever their lengths, as a server's are.
 _WIDE = 512  # such a model spends its time on products, so even a few sentences are shared among the cores
 _MAX_WORKERS = 8  # between NumPy's calls, they take turns at the interpreter
 _one_search_at_a_time = Lock()  # each takes all the cores, and sets the threads of the whole process
@@ -78,11 +79,12 @@ def _grouped(batches: list[Batch], max_sources: int) -> list[list[Batch]]:
     groups: list[list[Batch]] = []
     for batch in batches:
         last = groups[-1] if groups else []
+        count, longest = sum(len(one.sources) for one in [*last, batch]), len(batch.sources[-1])
         if (
             last
             and last[0].language == batch.language
-            and sum(len(one.sources) for one in [*last, batch]) <= max_sources
-            and len(batch.sources[-1]) <= 2 * len(last[0].sources[0]) + 8
+            and count <= max_sources
+            and (longest <= 2 * len(last[0].sources[0]) + 8 or count * longest <= _FEW_PIECES)
         ):
             last.append(batch)
         else:

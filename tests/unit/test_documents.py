@@ -97,6 +97,10 @@ msgstr[1] ""
 """
 
 
+def test_a_message_that_asks_for_the_translators_names_is_left_to_them():
+    assert translated(PO + '\nmsgid "translator-credits"\nmsgstr ""\n', "a.po", "de")[0] == [(8, "cats")]
+
+
 def test_only_gaps_are_filled():
     segments, filled = translated(PO, "a.po", "de")
     assert segments == [(8, "cats")]

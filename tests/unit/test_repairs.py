@@ -164,7 +164,22 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("March 14, 2021", {"March 14, 2021": "2021年3月15日"}, "2021年3月14日", ["number"]),
         ("March 14, 2021", {"March 14, 2021": "2021年3月14日"}, "2021年3月14日", []),
         ("20.4 million, 1,127", {"20.4 million, 1,127": "2040万，1127"}, "2040万，1127", []),
-        ("20 million files", {"20 million files": "20万个文件"}, "20百万个文件", ["number"]),
+        ("20 million files", {"20 million files": "20万个文件"}, "2000万个文件", ["number"]),
+        ("1.5 billion files", {"1.5 billion files": "7个文件"}, "15亿个文件", ["number"]),
+        ("Delete 20%", {"Delete 20%": "删除%20"}, "删除20%", []),
+        ("Delete 20%", {"Delete 20%": "删除%20%"}, "删除20%", []),
+        ("Delete 20%", {"Delete 20%": "删除百分之20"}, "删除百分之20", []),
+        ("Delete 20%", {"Delete 20%": "删除21"}, "删除20%", ["number"]),
+        ("Delete 20%", {"Delete 20%": "删除百分之21"}, "删除百分之20", ["number"]),
+        ("%85 ھۆججەتنى", {"%85 ھۆججەتنى": "85文件"}, "85%文件", []),
+        ("Open a.org 1.1", {"Open %1 1.1": ["打开%1.1", "打开%1 1.1"]}, "打开 a.org 1.1", []),
+        ("In 5 files", {"In 5 files": "%5个文件"}, "5个文件", []),
+        ("[Wrong password]", {"Wrong password": "密码错误"}, "[密码错误]", []),
+        ("- [x] *Cancel*", {"Cancel": "取消"}, "- [x] *取消*", []),
+        ("| Cancel | Delete |", {"Cancel": "取消", "Delete": "删除"}, "| 取消 | 删除 |", []),
+        ("༡༽ ཡིག་ཆ", {"ཡིག་ཆ": "文件"}, "༡༽ 文件", []),
+        ("Delete the file(s)", {"Delete the files": "删除文件"}, "删除文件", []),
+        ("De_lete", {"Delete": "删除"}, "删除(_L)", []),
         ("At 7.55", {"At 7.55": "在7:55"}, "在7:55", []),
         ("At 12:45", {"At 12:45": "12点45分"}, "12点45分", []),
         ("Spanish", {"Spanish": "西西西西西西西语"}, "西语", ["loop"]),
@@ -178,6 +193,30 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
 def test_a_translation_is_repaired(source, answers, expected, doubts):
     result = result_of(scripted(answers, transforms=USUAL_TRANSFORMS), source)
     assert (result.text, kinds(result)) == (expected, doubts)
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        *"Ctrl+Shift+S Alt+F4 C++ C# file_name os.getUserName() __init__ 0x80070005 #FF00AA *.png $t(key)".split(),  # noqa: SIM905
+        *["550e8400-e29b-41d4-a716-446655440000", "192.168.1.10:8080", "example.fr", "*.png *.jpg", "<%= name %>"],
+        *[r"C:\Program Files (x86)\App\config.ini", "% d"],
+    ],
+)
+def test_keys_codes_and_names_from_programs_are_one_span(span):
+    text = f"Open {span} now"
+    assert [text[start:end] for start, end, _ in find_spans(text)] == [span]
+
+
+@pytest.mark.parametrize("text", ["100% done", "50 % d'eau", "Issue #123456", "Alt text", "2 * 3"])
+def test_ordinary_words_are_no_span(text):
+    assert not list(find_spans(text))
+
+
+def test_a_stop_that_the_model_never_saw_becomes_the_targets_own():
+    translator = scripted({"Cancel": "ཡིག་ཆ", "Delete": "ཡིག་ཆ།", "open": "ھۆججەتنى"}, targets=("bo", "ug"))
+    assert result_of(translator, "Cancel۔ Delete۔", "bo").text == "ཡིག་ཆ། ཡིག་ཆ།"
+    assert result_of(translator, "open؟", "ug").text == "ھۆججەتنى؟"
 
 
 def test_a_month_may_become_its_name():

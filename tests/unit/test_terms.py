@@ -36,6 +36,7 @@ TBX_2019 = """<tbx xmlns="urn:iso:std:iso:30042:ed-2"><text><body><conceptEntry>
         ("ཡིག་ཆ།", "ཡིག་ཆ་ཡིག་ཆའི་ཡིག་ཆུང་ཡིག་ཆར།", ["ཡིག་ཆ"] * 3),
         ("ཡིག", "ཡིག ཡིགས་དཡིག", ["ཡིག"]),
         ("ھۆججەت", "ھۆججەتلەرنى ھۆججەتخانا", ["ھۆججەت"]),
+        ("directory", "Directories and a directory", ["Directories", "directory"]),
     ],
 )
 def test_a_term_is_found_in_its_inflections_and_not_inside_other_words(term, text, found):

@@ -19,14 +19,18 @@ from fairseq_cmpt.translation.repair.sentence import Sentence
 from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity, joined, too_long
 
 _BLANK = f"\\s{INVISIBLE}"
-_LEADING = re.compile(rf"[{_BLANK}]*(?:(?:[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|\(?[a-z]\))\s+|\d\d?、)?")
+_LEADING = re.compile(
+    rf"[{_BLANK}]*(?:(?:[-*] \[[ x]\]|[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|\(?[a-z]\))\s+|\d\d?[、༽] ?)?"
+)
+_WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_")
+_OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
 _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
-_LETTER = re.compile(r"[^\W\d_]")
+LETTER = re.compile(r"[^\W\d_]")
 _FULL_STOPS = dict(zip(".!?؟۔᠃。！？།༎༔", "。！？？。。。！？。。。", strict=True))
-_LATIN_STOPS = str.maketrans("。！？", ".!?")
-_PLAIN = re.compile(rf"(?!..?[.)、]|.*(?:{CAPITALS}{{2}}|ག |[&_~]))[^{STOPS}]*(?:[{STOPS}]|\S)")
+_OWN_STOPS = {"Hani": "。！？", "Jpan": "。！？", "Tibt": "།།།", "Mong": "᠃!?", "Arab": ".!؟"}
+_PLAIN = re.compile(rf"(?!..?[.)、༽]|.*(?:{CAPITALS}{{2}}|ག |[&_~]|s\)))[^{STOPS}]*(?:[{STOPS}]|\S)")
 _SHORT = 160  # characters
-_ACCESS_KEY = re.compile(r"(?:(?<![\w&])[&_~]|(?<=[A-Za-z])(?<![a-z]{4})&(?![A-Z]))([A-Za-z])(?![A-Za-z]*[_~])")
+_ACCESS_KEY = re.compile(r"(?:(?<![\w&])[&_~]|(?<=[A-Za-z])(?<![a-z]{4})[&_~](?![A-Z]))([A-Za-z])(?![A-Za-z]*[_~])")
 _LONGEST_LABEL = 60  # characters
 _UNSEEN = Doubt("unseen_script", "is in a script that the model never learnt, and was copied", Severity.FAULT)
 
@@ -48,6 +52,8 @@ class Layout:
         self.letters, self._abbreviating = repertoire.letters(to, source), repertoire.abbreviating(to, source)
         is_chinese = scripts_of(to) == ("Hani",)
         self.target = Target(to, sentence_separator(to), is_chinese, repertoire.copies_stand_ins(to), repertoire.joins)
+        own_stops = next(filter(None, map(_OWN_STOPS.get, scripts_of(to))), ".!?")
+        self._own_stops = str.maketrans("。！？", own_stops)
         self.glossary = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
         self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
         self._may_be_plain = not (self.glossary or self.memory or (self.letters.shares_a_script and not source))
@@ -75,7 +81,8 @@ class Layout:
             if isinstance(part, Gap):
                 text.append(self._between(marked.shown(text[-1][-1:]), part, before, after))
             elif isinstance(part, str):
-                text.append(part)
+                is_doubled = isinstance(before, Sentence) and part[0] == "།" == text[-1][-1:]
+                text.append(part[is_doubled:])
             else:
                 result = next(found) if isinstance(part, Sentence) else part
                 text.append(result.text)
@@ -102,7 +109,7 @@ class Layout:
         if approved := self._approved(text, marked):
             yield from approved
             return
-        if not _LETTER.search(text):
+        if not LETTER.search(text):
             yield visible if (visible := text.translate(_WITHOUT_INVISIBLE)).strip() == "" else text
             return
         leading = _LEADING.match(text)
@@ -126,6 +133,9 @@ class Layout:
 
     def _sentence(self, text: str, marked: Marked) -> Iterator[Part]:
         before, core, after = self._without_edges(text, marked) if marked.hidden else ("", text, "")
+        if _WRAPPED.fullmatch(core):  # as [laughs] is in a subtitle
+            start, end = len(core) - len(core.lstrip("[*_")), len(core.rstrip("]*_"))
+            before, core, after = before + core[:start], core[start:end], core[end:] + after
         core, access_key = (core, "") if marked.is_html else _without_access_key(core, marked)
         spelled = self._spelled(core, marked)
         classes = spelled.translate(self.letters)
@@ -144,7 +154,7 @@ class Layout:
         for number, piece in enumerate(pieces):
             if number:
                 yield Gap(" ", "")
-            yield self._with_slots(piece, marked) if _LETTER.search(piece) else piece
+            yield self._with_slots(piece, marked) if LETTER.search(piece) else piece
         yield access_key + stop + after
 
     def _fits(self, text: str) -> bool:
@@ -157,7 +167,7 @@ class Layout:
                 lambda mark: _character(hidden[mark[0]].text) if hidden[mark[0]].role is Role.CHARACTER else mark[0],
                 text,
             )
-        return self.repertoire.speller.respell(text).strip()
+        return self.repertoire.speller.respell(_OPTIONAL_PLURAL.sub(r"\1", text)).strip()
 
     def _without_edges(self, text: str, marked: Marked) -> tuple[str, str, str]:
         """Emoji and the like at either end are no part of the sentence."""
@@ -199,8 +209,10 @@ class Layout:
         is_usual = self.repertoire.knows_sentences or (is_shad and not any(map(str.isdecimal, text)))
         if text[-1] not in _FULL_STOPS or (is_usual and text[-1] in self.repertoire.alphabet):
             return text, ""
-        stop = "" if is_shad else _FULL_STOPS[text[-1]]
-        return text.rstrip(text[-1] + " "), stop.translate(_LATIN_STOPS) if self.target.separator else stop
+        return text.rstrip(text[-1] + " "), "" if is_shad else self._own_stop(text[-1])
+
+    def _own_stop(self, stop: str) -> str:
+        return _FULL_STOPS[stop].translate(self._own_stops)
 
     def _with_slots(self, text: str, marked: Marked) -> Sentence | str:
         """A term, a short element or a placeholder that the model knows is first shown as it is, for its context."""
@@ -236,7 +248,7 @@ class Layout:
             and isinstance(before, Sentence)
             and gap.stop in _FULL_STOPS
         ):
-            return _FULL_STOPS[gap.stop]
+            return self._own_stop(gap.stop)
         return " " * (written[-1:].isascii() or written[-1].isalnum())
 
 

@@ -5,13 +5,23 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from fairseq_cmpt.text.numbers import Number, find_numbers, is_named, spelled_out, unmatched
+from fairseq_cmpt.text.languages import is_right_to_left
+from fairseq_cmpt.text.numbers import (
+    Number,
+    find_numbers,
+    is_named,
+    is_percentage,
+    speaks_of_percentages,
+    spelled_out,
+    unmatched,
+)
 from fairseq_cmpt.translation.repair.marking import Marked
 from fairseq_cmpt.translation.repair.placing import Slot, Target, replaced
 from fairseq_cmpt.translation.results import Doubt, Severity
 
 _BEFORE = re.compile(r"(?:(?<![A-Za-z])[A-Za-z]{1,8}|[$£€¥%]|(?<!\S)[-−])$")
 _AFTER = re.compile(r"[%°]|[A-Z]{1,3}(?![a-z])")
+_SIGN_BEFORE = re.compile(r"(?<!\d)%(?=(\d+(?:[.,]\d+)*))")
 # As so much of a fault: a translation that needs less mending wins.
 _SPELLED_OUT, _ADDED, _MISTAKEN = 0.1, 0.2, 0.3
 
@@ -34,6 +44,7 @@ class NumberCheck:
 
     def check(self, text: str) -> Checked:
         """Writes a number that was spelled out in digits, and mends wrong ones where each has a lost one."""
+        text = self._with_per_cent_signs(text)
         lost, faults, (absent, extra) = list[Number](), 0.0, self._unmatched(text)
         for number in absent:
             if is_named(number, text, self._target.language):
@@ -58,6 +69,20 @@ class NumberCheck:
             return None
         return self._replacing(max(wrong, key=lambda one: _likeness(one, number)), slot, text)
 
+    def _with_per_cent_signs(self, text: str) -> str:
+        """A model that learnt from placeholders writes 20% as %20, which is only right where text runs leftwards."""
+        if not is_right_to_left(self._target.language):
+            values = {one.digits for one in self.numbers}
+            text = _SIGN_BEFORE.sub(lambda found: "" if found[1] in values else found[0], text)
+        percentages = [one for one in self.numbers if is_percentage(one, self._source)]
+        if not percentages or speaks_of_percentages(text):
+            return text
+        for written in reversed(find_numbers(text)):
+            if number := next((one for one in percentages if one.values & written.values), None):
+                percentages.remove(number)
+                text = f"{text[: written.end]}%{text[written.end :]}"
+        return text
+
     def _mended(self, text: str, lost: list[Number], wrong: list[Number], faults: float) -> Checked:
         pairs, doubts = [], []
         for number in sorted(lost, key=lambda number: -max(_likeness(one, number) for one in wrong)):
@@ -79,7 +104,9 @@ class NumberCheck:
             start, end = _with_affixes(number, self._source)
             before, after = self._source[start : number.whole[0]], self._source[number.whole[1] : end]
             digits = number.restated(self._target.is_chinese)
-            written = digits + "%" if before == "%" else before + digits + after
+            if is_percentage(number, self._source):
+                before, after = before.strip("%"), "%"
+            written = before + digits + after
             self._slots[number] = Slot(start, end, self._marked.mark(written), "number")
         return self._slots[number]
 
@@ -88,6 +115,8 @@ class NumberCheck:
         right, (start, end) = self._marked.hidden[slot.mark].text, _with_affixes(wrong, text)
         start = wrong.whole[0] if right[0].isdecimal() else start
         end = end if right[-1].isascii() and not right[-1].isdecimal() else wrong.whole[1]
+        if right[-1] == "%" and is_percentage(wrong, text) and text[end - 1] != "%":  # it has the word, or a sign
+            return text[:start] + self._marked.mark(right[:-1]) + text[end:]
         return text[:start] + slot.mark + text[end:]
 
 

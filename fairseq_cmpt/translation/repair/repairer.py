@@ -30,7 +30,7 @@ _CLAUSE_END = re.compile(rf"[,.:;!?，。：；！？،؟᠂᠃](?=\W*[\w{MARKS}
 _MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]:,/-]|[{MARKS}])*)""")
 _IN_PIECES = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
 _UNSURE_OF = Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE)
-_LETTER = re.compile(r"[^\W\d_]")
+LETTER = re.compile(r"[^\W\d_]")
 
 
 @dataclass
@@ -170,7 +170,7 @@ class Repairer:
 
 def _pieces_of(sentence: Sentence) -> list[Sentence | str]:
     texts = _MARKS_WITH_PUNCTUATION.split(sentence.text)
-    return [Sentence(text, sentence.marked, sentence.target) if _LETTER.search(text) else text for text in texts]
+    return [Sentence(text, sentence.marked, sentence.target) if LETTER.search(text) else text for text in texts]
 
 
 def _may_lack_a_clause(sentence: Sentence, ranks: list[Result]) -> bool:

@@ -18,7 +18,7 @@ from fairseq_cmpt.translation.results import CUT_OFF, Doubt, Result, Severity
 
 _ILL_FORMED = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ue000-\uf8ff\ufeff\ufffd-\uffff{MARKS}]+")
 _NEEDS_A_LOOK = re.compile(r"[>}\ufeff\ufffd-\uffff]|\s$")
-_STAND_IN = re.compile(r"[%％] ?(\d)(\d*)")
+_STAND_IN = re.compile(r"[%％] ?(\d)(\d*(?:\.\d+)*)")
 _SYNTAX = re.compile(r"[%${}<>`\\]")
 _FIRST_EMOJI = "\u2600"
 
@@ -78,7 +78,7 @@ class Sentence:
             doubts = [*(doubt for doubt in doubts if doubt != CUT_OFF), _LOOPED]
         if not WORD_OR_MARK.search(text):
             return Draft(result._replace(text=""), _EMPTY)
-        if self.visible or not has_same_numbers(self.text, text):
+        if self.visible or "%" in text or not has_same_numbers(self.text, text):
             numbers = self._numbers.check(text)
             text, faults = numbers.text, faults + numbers.faults
             doubts += numbers.doubts
