@@ -92,7 +92,7 @@ class Languages:
         total = sum(weights.values())
         guesses = [Guess(language, weight / total) for language, weight in weights.items() if weight > total / 300]
         guesses.sort(key=lambda guess: -guess.share)
-        return guesses or [Guess(min(self._known, key=lambda language: language in self.targets), 0)]
+        return guesses or [Guess(min(self._known, key=lambda one: (one in self.targets, one != "en")), 0)]
 
     def source_of(self, guesses: list[Guess], to: str) -> str | None:
         """None unless the model must be told, so that each line may be in another language."""

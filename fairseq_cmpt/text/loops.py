@@ -2,10 +2,11 @@
 
 import re
 
+from fairseq_cmpt.text.spellings import LETTER
+
 _REPEATS = [re.compile(r"(.)\1{2,}"), re.compile(r"(.{2,60}?)\1{2,}")]
 _ANY_REPEAT = re.compile(r"(.{1,60})\1\1")
 _LONG_REPEAT = re.compile(r"(.{61,400}?)\1+")  # slow, so it is only for a translation that never ended
-LETTER = re.compile(r"[^\W\d_]")
 _PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~«»،؛؟་-༔᠀-᠉\u2010-\u2027\u3001-\u301f！-／：-？]+")
 _LONGEST_NUMBER = 12
 

@@ -20,7 +20,7 @@ class Kind(Enum):
     ADDRESS = "address"
     BRACES = "braces"
     PLACEHOLDER = "placeholder"
-    NAME = "name"  # of a file, an option, a variable or a key; or a code, like a colour's
+    NAME = "name"  # of a file, an option, a variable or a key; or a code or a size, like #FF00AA and 5 MB
     SYMBOL = "symbol"
 
 
@@ -43,6 +43,8 @@ _ENDINGS = (
     "conf|cfg|log|zip|tar|gz|xz|7z|deb|rpm|iso|exe|dll|png|jpe?g|gif|svg|mp[34]|py|js|css|sh|md"
 )
 _KEY = r"Ctrl|CTRL|Control|Alt|ALT|Shift|SHIFT|Cmd|Command|Option|Meta|Super|Win"
+_UNIT = "[KkMGT]i?B|[kMG]Hz|[kKMG]bps|px|dpi|DPI|ms"
+_PER_CENT = rf"(?:%(?![{_WORD}%({{\[<\#]|[-+.*]\d))?"  # of the number that a placeholder stands for
 _HEX = "[0-9A-Fa-f]"
 _VALUE = r"""(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]+?)"""
 _ATTRIBUTE = rf"\s++[\w:.@-]++(?:\s*+=\s*+{_VALUE})?"
@@ -67,11 +69,11 @@ _PATTERNS = {
         | (?<![{_WORD}.-])(?:[{_WORD}-]++\.){{1,8}}(?:{_ENDINGS})(?![{_WORD}])(?:/(?:{_URL_TAIL})?)?
         | (?<![{_WORD}.])[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}}[:/][0-9]{{1,5}}(?![0-9])
         | (?<![{_WORD}])\+[0-9]{{1,3}}(?:[\x20-]\(?[0-9]{{2,8}}\)?){{2,5}}(?![0-9])""",
-    Kind.BRACES: rf"[$%\#]?{_nested_braces(5)}",
+    Kind.BRACES: rf"[$%\#]?{_nested_braces(5)}{_PER_CENT}",
     Kind.PLACEHOLDER: rf"""%[A-Z][A-Z0-9_]{{2,}}+(?:%(?![{_WORD}(]))? | %[A-Za-z][{_WORD}]{{2,40}}+%(?![{_WORD}(])
         | %(?:[0-9]{{1,2}}\$|\([^()]{{1,60}}\)|\[[0-9]\])[-+\#0\x20']{{0,5}}(?&size)[A-Za-z@]
         | %[-+\#0']{{0,5}}(?=[1-9])(?&size)[diouxXeEfFgGcsp](?![A-Za-z])
-        | %L?[0-9]{{1,2}}(?![.,]?[0-9]) | %L?[0-9](?![0-9])
+        | %L?[0-9]{{1,2}}(?![.,]?[0-9]){_PER_CENT} | %L?[0-9](?![0-9])
         | %[-+\#0']{{0,5}}(?![0-9])(?&size)[A-Za-z@] | %[%\#] | %<\w+> | (?<!\d\x20?)%\x20d(?![\w'’])
         | \$t\([^()\n]{{1,80}}\)
         | \$[A-Za-z_\#][{_WORD}]*+(?:\$(?![{_WORD}({{]))? | \$\([^()\n]{{1,80}}\) | \$[@*?]
@@ -86,7 +88,8 @@ _PATTERNS = {
         | (?<![{_WORD}])(?:0x{_HEX}{{2,}}+|{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}})(?![{_WORD}])
         | (?<![{_WORD}&])\#(?=[0-9]*[A-Fa-f0])(?:{_HEX}{{8}}|{_HEX}{{6}})(?![{_WORD}])
         | (?<![{_WORD}*])(?:\*\.(?:[A-Za-z0-9]++|\*)(?:[\x20;](?=\*\.))?)++
-        | (?<![{_WORD}])[a-z][a-z0-9]++_[a-z0-9]++(?![{_WORD}])
+        | (?<![{_WORD}])(?:[a-z][a-z0-9]++_[a-z0-9]++|F1[0-2]|F[1-9]|UTF-[0-9]++)(?![{_WORD}])
+        | (?<![{_WORD}.,-])[0-9]++(?:[.,][0-9]++){{0,3}}\x20?(?:{_UNIT})(?:/s)?(?![{_WORD}])
         | (?<![{_WORD}.-])(?:[0-9]{{4}}-[01][0-9]-[0-3][0-9]|[1-9][0-9]{{0,4}}[x×][0-9]{{1,5}})(?![{_WORD}-]|\.[0-9])
         | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++
         | (?<![{_WORD}])[A-Za-z][A-Za-z0-9]++(?:_[A-Za-z0-9]++){{2,}}+ | (?<![{_WORD}])[A-Z][A-Z0-9]++_[A-Z0-9]++\b
@@ -102,7 +105,7 @@ _SIGNS = (
 # These two only spare most texts the slow pattern. Each must find every text that has a span of its kinds.
 _OTHER_SIGNS = (
     r"[-. \d#=*~+·…(;](?:(?<=\.)(?:[a-z7]|\d+:)|(?<=-)(?:-|[A-Za-z]\b|\w{2,4}-)|(?<= )  |(?<=\*)[*.]|(?<=[+#])|(?<=\(~)"
-    r"|(?<=\()\)|(?<=;);|(?<=\d)[x×]|\d{23}|[#=.~+·…]{4})"
+    r"|(?<=\()\)|(?<=;);|(?<=\d)(?:[x×]|(?<=F.)|(?<=F-.)| ?(?:" + _UNIT + r"))|\d{23}|[#=.~+·…]{4})"
 )
 may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|{_OTHER_SIGNS}").search
 _MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-z]|\]\(|{_OTHER_SIGNS}")

@@ -29,6 +29,7 @@ _SPACE_AFTER_A_SYLLABLE = re.compile(" (?<=[་\u0f40-\u0fbc] )")
 _SPACE_FOR_TSHEG = re.compile(rf"(?<={_TIBETAN}) +(?={_TIBETAN})")
 _SPACE_FOR_SHAD = re.compile("(?<=[ཀག]) |(?<=[ཀག][\u0f72\u0f7c]) ")  # no shad is written after these letters
 
+LETTER = re.compile(r"[^\W\d_]")
 CAPITALS = "[A-ZÀ-ÖØ-ÞΆ-ΫЀ-Я]"
 _TWO_CAPITALS = re.compile(CAPITALS * 2)
 _WORD = re.compile(r"(?<![^\W_])[^\W\d_]+(?:['’][^\W\d_]+)?(?![^\W_])")

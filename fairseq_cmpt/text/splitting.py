@@ -24,6 +24,8 @@ _SMALLER_BREAKS = [
 _SURE_STOPS, _SHADS = "。！？؟۔᠃᠉।॥።။។", "།༎༏༐༑༔"
 STOPS = f".!?{_SURE_STOPS}{_SHADS}"
 _SURE_END = re.compile(f"[{_SURE_STOPS}]+{_CLOSING.pattern}")
+# A writer forgot the space. Only these words tell that from a name like System.Windows.
+_UNSPACED_END = re.compile(r"[.!?](?<=[a-z]{2}.)(?=(?:The|This|Please|It|You|We|Do|Are|If|Click|Try)[ ,])")
 _MAY_END_INSIDE = re.compile(r"[.!?](?![A-Za-z0-9](?<=\..))[^.!?]*?\w")
 # sentencex ends no sentence inside quotation marks, nor at 。 before a digit, so it is shown neither.
 _WITHOUT_QUOTES = str.maketrans(dict.fromkeys(f"\"“”„«»「」『』‘’'{_SURE_STOPS}{INVISIBLE}", " "))
@@ -53,6 +55,7 @@ def sentence_ends(text: str, languages: Sequence[str] = ("en",), doubtful: bool 
     """
     ends = set(_full_stops(text, languages)) if _MAY_END_INSIDE.search(text) else set()
     ends.update(stop.end() for stop in _SURE_END.finditer(text) if not text.startswith(_NO_BEGINNINGS, stop.end()))
+    ends.update(stop.end() for stop in _UNSPACED_END.finditer(text))
     if _SHAD_INSIDE.search(text):
         ends.update(_shads(text, doubtful))
     return sorted(ends - {len(text.rstrip())}) if ends else []

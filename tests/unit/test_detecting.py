@@ -30,4 +30,4 @@ def test_the_script_decides_and_then_the_words(languages, text, language):
 
 
 def test_text_without_letters_gets_no_confidence(languages):
-    assert languages.detect("12:30")[0].share == 0
+    assert languages.detect("12:30") == [("en", 0)]

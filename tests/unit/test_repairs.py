@@ -179,6 +179,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("| Cancel | Delete |", {"Cancel": "取消", "Delete": "删除"}, "| 取消 | 删除 |", []),
         ("༡༽ ཡིག་ཆ", {"ཡིག་ཆ": "文件"}, "༡༽ 文件", []),
         ("Delete the file(s)", {"Delete the files": "删除文件"}, "删除文件", []),
+        ("Delete x_y", {"Delete x_y": "删除x_y"}, "删除x_y", []),
         ("De_lete", {"Delete": "删除"}, "删除(_L)", []),
         ("At 7.55", {"At 7.55": "在7:55"}, "在7:55", []),
         ("At 12:45", {"At 12:45": "12点45分"}, "12点45分", []),
@@ -200,7 +201,18 @@ def test_a_translation_is_repaired(source, answers, expected, doubts):
     [
         *"Ctrl+Shift+S Alt+F4 C++ C# file_name os.getUserName() __init__ 0x80070005 #FF00AA *.png $t(key)".split(),  # noqa: SIM905
         *["550e8400-e29b-41d4-a716-446655440000", "192.168.1.10:8080", "example.fr", "*.png *.jpg", "<%= name %>"],
-        *[r"C:\Program Files (x86)\App\config.ini", "% d"],
+        *[
+            r"C:\Program Files (x86)\App\config.ini",
+            "% d",
+            "id_rsa",
+            "2021-03-14",
+            "1920x1080",
+            "F5",
+            "UTF-8",
+            "3.5 GHz",
+            "5MB",
+        ],
+        *["%1%", "{n}%"],
     ],
 )
 def test_keys_codes_and_names_from_programs_are_one_span(span):
@@ -286,6 +298,10 @@ def test_sentences_are_found(sentences):
     text = " ".join(sentences)
     ends = [0, *sentence_ends(text), len(text)]
     assert [text[start:end].strip() for start, end in zip(ends, ends[1:], strict=False)] == sentences  # noqa: RUF007
+
+
+def test_a_forgotten_space_hides_no_sentence():
+    assert sentence_ends("It is gone.The rest of System.Windows is kept") == [len("It is gone.")]
 
 
 def test_a_long_sentence_is_not_cut_at_an_abbreviation():

@@ -61,6 +61,13 @@ def test_a_term_is_written_by_the_least_change(answers):
     assert result_of(scripted(answers), "Delete the file", glossary={"file": "档案"}).text == "删除档案"
 
 
+def test_a_term_may_hold_a_name_that_is_otherwise_protected():
+    translator = scripted({"open Node.js files": "打开", "Node.js files": "文件", "open %1": "打开%1"})
+    glossary = {"Node.js file": "节点档案", "file": "档案"}
+    assert result_of(translator, "open Node.js files", glossary=glossary).text == "打开节点档案"
+    assert result_of(translator, "open file.js", glossary=glossary).text == "打开 file.js"
+
+
 def test_a_line_that_is_a_term_needs_no_model():
     assert result_of(scripted({}), " File", glossary={"file": "档案"}).text == " 档案"
 

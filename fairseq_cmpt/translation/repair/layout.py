@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from fairseq_cmpt.text.languages import scripts_of, sentence_separator
-from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, in_ordinary_case
+from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, LETTER, in_ordinary_case
 from fairseq_cmpt.text.splitting import STOPS, sentence_ends, split_to_fit
 from fairseq_cmpt.translation.glossary import Glossary
 from fairseq_cmpt.translation.memory import Memory
@@ -25,12 +25,16 @@ _LEADING = re.compile(
 _WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_")
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
 _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
-LETTER = re.compile(r"[^\W\d_]")
 _FULL_STOPS = dict(zip(".!?؟۔᠃。！？།༎༔", "。！？？。。。！？。。。", strict=True))
 _OWN_STOPS = {"Hani": "。！？", "Jpan": "。！？", "Tibt": "།།།", "Mong": "᠃!?", "Arab": ".!؟"}
 _PLAIN = re.compile(rf"(?!..?[.)、༽]|.*(?:{CAPITALS}{{2}}|ག |[&_~]|s\)))[^{STOPS}]*(?:[{STOPS}]|\S)")
 _SHORT = 160  # characters
-_ACCESS_KEY = re.compile(r"(?:(?<![\w&])[&_~]|(?<=[A-Za-z])(?<![a-z]{4})[&_~](?![A-Z]))([A-Za-z])(?![A-Za-z]*[_~])")
+_ACCESS_KEY = re.compile(
+    r"""(?: (?<![\w&])[&_~] | (?<=[A-Za-z])(?<![a-z]{4})&(?![A-Z])
+          | (?:(?<=\b[A-Z])|(?<=\b[A-Z][a-z])|(?<=\b[A-Z][a-z]{2}))[_~](?![A-Z]) )  # E_xit, but not x_axis
+        ([A-Za-z])(?![A-Za-z]*[_~])""",
+    re.VERBOSE,
+)
 _LONGEST_LABEL = 60  # characters
 _UNSEEN = Doubt("unseen_script", "is in a script that the model never learnt, and was copied", Severity.FAULT)
 

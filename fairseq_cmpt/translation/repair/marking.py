@@ -9,6 +9,7 @@ from enum import Enum, auto
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.spans import Kind, find_spans, is_filled_by_position, may_hold_spans
+from fairseq_cmpt.translation.glossary import Glossary
 
 _FIRST_MARK, _MOST_MARKS = 0xF0000, 0x20000
 MARKS = "\U000f0000-\U0010ffff"
@@ -49,8 +50,9 @@ class Hidden:
 class Marked:
     """A segment with its spans hidden."""
 
-    def __init__(self, segment: str, is_html: bool = False) -> None:
-        self.is_html = is_html
+    def __init__(self, segment: str, is_html: bool = False, glossary: Glossary | None = None) -> None:
+        """A name inside a term of the `glossary`, like Node.js, is left for the glossary."""
+        self.is_html, self._glossary = is_html, glossary
         self.hidden: dict[str, Hidden] = {}
         self.placeholders: list[str] = []
         self.text = self._hide(segment) if may_hold_spans(segment) else segment
@@ -108,7 +110,11 @@ class Marked:
         parts: list[str] = []
         opened: list[tuple[str, int]] = []  # each open tag's name, and its place in `parts`
         done, previous = 0, None
+        terms = self._glossary.find(text) if self._glossary else ()
+        term_ends = {place: end for start, end, _ in terms for place in range(start, end)}
         for start, end, kind in find_spans(text):
+            if kind in (Kind.NAME, Kind.ADDRESS) and term_ends.get(start, 0) >= end:
+                continue
             span, before, done = text[start:end], text[done:start], end
             is_joined, previous = kind in _JOINING and previous in _JOINING and before in _JOINERS, kind
             if is_joined and not (self.hidden[parts[-1]].inner or _CHOICE.match(span)):  # as in %1/%2

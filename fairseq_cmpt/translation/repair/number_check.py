@@ -43,7 +43,7 @@ class NumberCheck:
         self._slots: dict[Number, Slot] = {}
 
     def check(self, text: str) -> Checked:
-        """Writes a number that was spelled out in digits, and mends wrong ones where each has a lost one."""
+        """Writes spelled-out numbers in digits, and replaces wrong numbers if as many right ones are missing."""
         text = self._with_per_cent_signs(text)
         lost, faults, (absent, extra) = list[Number](), 0.0, self._unmatched(text)
         for number in absent:

@@ -11,6 +11,7 @@ from itertools import islice
 from operator import attrgetter
 from statistics import fmean
 
+from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import MARKS, Marked
@@ -30,7 +31,6 @@ _CLAUSE_END = re.compile(rf"[,.:;!?，。：；！？،؟᠂᠃](?=\W*[\w{MARKS}
 _MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]:,/-]|[{MARKS}])*)""")
 _IN_PIECES = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
 _UNSURE_OF = Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE)
-LETTER = re.compile(r"[^\W\d_]")
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Repairer:
 
     def translate(self, segments: Sequence[str], is_html: bool) -> list[list[Result]]:
         """For each segment, its `options.nbest` translations."""
-        marked = [Marked(segment, is_html) for segment in segments]
+        marked = [Marked(segment, is_html, self.layout.glossary) for segment in segments]
         # An element's own words come first, as the sentence around it is searched for their translation.
         elements = [(one, hidden) for one in marked for hidden in one.hidden.values() if hidden.inner]
         inner: dict[Marked, list[Result]] = {}
@@ -56,6 +56,7 @@ class Repairer:
         ]
 
     def _restored(self, result: Result, marked: Marked, inner: Sequence[Result]) -> Result:
+        """With its spans in place of their marks, and with the doubts of its elements' words."""
         if not (marked.hidden or result.doubts or result.score < _UNSURE):
             return result
         doubts, score = [*result.doubts], result.score
@@ -69,6 +70,7 @@ class Repairer:
         return Result(marked.restore(result.text), score, tuple(doubts), result.piece_scores)
 
     def _texts(self, texts: Sequence[tuple[str, Marked]], nbest: int, by_clauses: bool = False) -> list[list[Result]]:
+        """Translates each text by sentences. A Tibetan one that seems to have lost a clause is redone by clauses."""
         laid_out = [self.layout.parts(text, marked, by_clauses) for text, marked in texts]
         sentences = [[part for part in parts if isinstance(part, Sentence)] for parts in laid_out]
         found = iter(self._sentences([one for of_text in sentences for one in of_text], nbest))
@@ -86,6 +88,7 @@ class Repairer:
         return results
 
     def _sentences(self, sentences: list[Sentence], nbest: int) -> list[list[Result]]:
+        """Searches once for all. Each further attempt is only for the sentences in which something is still missing."""
         drafts = self._drafts(sentences, self.options, nbest)
         best = [(sentence, ranked[0]) for sentence, ranked in zip(sentences, drafts, strict=True)]
         for attempt in (self._with_wider_beam, self._swapping_terms, self._with_stand_ins, self._in_pieces):

@@ -164,7 +164,7 @@ class Sentence:
         plain, is_found = MARK.sub("§", text), False
         for start, end, kind in find_spans(plain):
             span = plain[start:end]
-            is_amount = span[0] in "$%" and self._has_number(span[1:])
+            is_amount = span[0] in "$%" and self._has_number(span[1:].rstrip("%"))
             if not (is_amount or span in self._free_text or (kind is Kind.SYMBOL and span < _FIRST_EMOJI)):
                 is_found = True
                 yield start, end
