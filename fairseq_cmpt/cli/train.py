@@ -149,7 +149,7 @@ def _print_outcome(outcome: Outcome, verdict: Verdict, command: Command) -> None
     )
     print(f"\n{verdict.advice}\n  {verdict.command}")
     print(f"\nThe run's report: {command.run / 'report.html'}")
-    if (translating := command.translate(outcome.recipe.directions[0][1]) + " < FILE") != verdict.command:
+    if (translating := command.translate(*outcome.recipe.directions[0][::-1]) + " < FILE") != verdict.command:
         print(f"Translate with: {translating}")
 
 

@@ -13,6 +13,7 @@ from fairseq_cmpt.support.storage import new_folder
 
 
 def export(model: Path, out: Path, format: str, quantization: str = "float32", overwrite: bool = False) -> None:
+    """Writes a model folder or a checkpoint as "cmpt", "ctranslate2" or "huggingface", with its README."""
     if quantization != "float32" and format != "ctranslate2":
         raise UserError("--quantization needs --format ctranslate2")
     stored, origin, usage = StoredModel.load(model), Origin.load(model), None

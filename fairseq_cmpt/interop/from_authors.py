@@ -38,6 +38,7 @@ def is_their_layout(source: Pretrained, settings: dict[str, Any], names: Iterabl
 
 
 def our_name(theirs: str) -> str:
+    """A tensor's name in our network."""
     return re.sub(r"^((en|de)coder\.embed_tokens|lm_head)\.", "shared.", theirs.removeprefix("model."))
 
 

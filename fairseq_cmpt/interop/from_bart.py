@@ -14,9 +14,9 @@ from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.listed import ListedTokenizer, symbol_of
 from fairseq_cmpt.text.model_codes import users_code
-from fairseq_cmpt.text.tokenizer import SPECIALS, escape
+from fairseq_cmpt.text.tokenizer import SPECIALS
 
 
 class Family(NamedTuple):
@@ -44,6 +44,7 @@ _TABLES = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens
 
 
 def our_name(theirs: str) -> str:
+    """A tensor's name in our network."""
     return theirs.removeprefix("model.")
 
 
@@ -66,8 +67,9 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
     if source.json("tokenizer_config.json").get("separate_vocabs"):
         ids = source.json("target_vocab.json")
         pieces = sorted(ids, key=ids.__getitem__)
-        symbols = [piece if piece in SPECIALS else escape(piece) for piece in pieces]
-        tokenizer = tokenizer.with_target_pieces([piece for piece in pieces if piece not in SPECIALS])
+        controls = {*SPECIALS, *(tokenizer.symbols[index] for index in tokenizer.controls)}
+        symbols = [piece if piece in controls else symbol_of(piece) for piece in pieces]
+        tokenizer = tokenizer.with_target_pieces([piece for piece in pieces if piece not in controls])
         embedding, target, output, bias = in_one_vocabulary(tokenizer, symbols, embedding, target, output, bias)
     tables, sharing = fewest_tables(embedding, target, output, bias)
     weights.update(tables)
@@ -102,7 +104,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
     return ModelCard(config, tokenizer, tokenizer.languages, imported=Imported(source.name, name))
 
 
-def as_it_starts(stored: StoredModel, source: Pretrained, settings: dict[str, Any]) -> StoredModel:
+def with_decoder_start(stored: StoredModel, source: Pretrained, settings: dict[str, Any]) -> StoredModel:
     """Some BARTs write `<s>` before their text, and some do not. Where no setting forces it, the weights tell."""
     tokenizer = stored.card.tokenizer
     if not isinstance(tokenizer, ListedTokenizer) or tokenizer.framing != "bart":

@@ -36,6 +36,7 @@ _RENAMINGS = [
 
 
 def our_name(theirs: str) -> str:
+    """A tensor's name in our network."""
     for pattern, replacement in _RENAMINGS:
         theirs = re.sub(pattern, replacement, theirs)
     return theirs

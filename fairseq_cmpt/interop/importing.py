@@ -45,7 +45,7 @@ def import_model(name: str, deepnorm: bool | None = None) -> StoredModel:
     except KeyError as error:
         raise UserError(f"{name} lacks {error}, which a model of type {kind} has") from None
     card = replace(card, imported=replace(card.imported, license=source.license()))
-    return from_bart.as_it_starts(completed(card, weights, name, origins, untied), source, settings)
+    return from_bart.with_decoder_start(completed(card, weights, name, origins, untied), source, settings)
 
 
 def writing_only(stored: StoredModel, language: str) -> StoredModel:

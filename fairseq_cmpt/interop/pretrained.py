@@ -20,6 +20,8 @@ _FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
 
 @dataclass(frozen=True)
 class Pretrained:
+    """Reads the files of `source`. From the hub, each is downloaded when it is first asked for."""
+
     source: str
 
     @property

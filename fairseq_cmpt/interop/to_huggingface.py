@@ -1,6 +1,7 @@
 """Exports to a folder that stock `transformers` loads, with no custom code."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _PROBED_PIECES = 200
 
 
 def write_huggingface(stored: StoredModel, folder: Path) -> str:
-    """Returns Python code that translates with it."""
+    """Writes the tokenizer, the settings and the weights. Returns Python code that translates with them."""
     transformers, card = import_extra("transformers", "huggingface"), stored.card
     config, tokenizer = card.config, ListedTokenizer.of(card.translating_tokenizer())
     source, target = card.example_direction()
@@ -41,21 +42,24 @@ def write_huggingface(stored: StoredModel, folder: Path) -> str:
     getattr(transformers, f"{kind}Config")(**_settings(config, kind), **token_ids).save_pretrained(folder)
     # Of an imported model's many languages, none is the default.
     has_default = card.imported is None or len(card.targets) <= 1 or bool(card.sources)
-    writable = {index for to in card.targets or [target] if to in card.shortlists for index in card.writable_ids(to)}
-    if not card.shortlists or {*card.targets} - card.shortlists.keys():
-        writable = {*range(len(tokenizer))} - {*tokenizer.banned_ids}
-    if tokenizer.needs_source_language:  # those classes would show a byte as <0xE4>
-        writable -= {*tokenizer.byte_ids}
+    allowed = {*_writable_ids(card, tokenizer), *forced, *(tokenizer.tags if forced else ())}
     transformers.GenerationConfig(
         num_beams=5,
         max_length=config.decoder.max_positions,
         forced_bos_token_id=forced[0] if forced and has_default else None,
         forced_eos_token_id=tokenizer.eos if card.imported and kind != "M2M100" else None,  # as the originals have it
-        suppress_tokens=sorted({*range(len(tokenizer))} - writable - {*forced, *(tokenizer.tags if forced else ())}),
+        suppress_tokens=sorted({*range(len(tokenizer))} - allowed),
         **token_ids,
     ).save_pretrained(folder)
     write_weights(_state(stored, kind), folder)
     return _usage(card, tokenizer, theirs)
+
+
+def _writable_ids(card: ModelCard, tokenizer: ListedTokenizer) -> set[int]:
+    """Those of all its target languages together."""
+    writable = {index for to in card.targets or [card.example_direction()[1]] for index in card.writable_ids(to)}
+    # The classes that take a source's language would show a byte as <0xE4>.
+    return writable - {*tokenizer.byte_ids} if tokenizer.needs_source_language else writable
 
 
 def _class_of(config: NetworkConfig) -> str:
@@ -97,10 +101,8 @@ def _state(stored: StoredModel, kind: str) -> dict[str, Tensor]:
         table = weights.pop(f"{name}.embed_positions.weight")[config.position_offset :]
         if offset is not None:  # and both stacks have one number of positions
             weights[f"{name}.embed_positions.weight"] = F.pad(table, (0, 0, offset, positions - stack.max_positions))
-    state, is_tied = (
-        {f"model.{name}": weight for name, weight in weights.items()},
-        config.output_table == "shared.weight",
-    )
+    state = {f"model.{name}": weight for name, weight in weights.items()}
+    is_tied = config.output_table == "shared.weight"
     if is_tied or kind != "Marian":
         state["model.shared.weight"] = tables["shared.weight"]
     if not is_tied:
@@ -141,8 +143,22 @@ def _usage(card: ModelCard, tokenizer: ListedTokenizer, theirs: Any) -> str:
     (*before, last), tag, text, option = tokenizer.target_frame(target).before, tokenizer.tag(target), "...", ""
     if last != tag:
         text = f"{names[tag]}..."
-    elif tag != tokenizer.any_tag:
+    elif tag != tokenizer.any_tag or len(card.targets) > 1:
         lines.append(f'tag = tokenizer.convert_tokens_to_ids("{names[tag]}")  # the language to write')
         option = f", {'forced_bos_token_id' if before else 'decoder_start_token_id'}=tag"
+    lines += (f"# {note}" for note in _notes(card, tokenizer))
     lines.append(f'output = model.generate(**tokenizer(["{text}"], return_tensors="pt"){option})')
     return "\n".join([*lines, "print(tokenizer.batch_decode(output, skip_special_tokens=True))"])
+
+
+def _notes(card: ModelCard, tokenizer: ListedTokenizer) -> Iterator[str]:
+    """What a user of the export cannot guess, and would get wrong in silence."""
+    names, trained = their_names(tokenizer), dict.fromkeys((*card.sources, *card.targets))
+    if card.sources and (tokenizer.needs_source_language or len(card.targets) > 1):
+        tagged = trained if tokenizer.needs_source_language else card.targets
+        yield "Tags: " + ", ".join(f'"{names[tokenizer.tag(code)]}" for {code}' for code in tagged)
+    if turned := [code for code in card.sources if tokenizer.for_language(code) is not tokenizer]:
+        yield f"Pass a source in {' or '.join(turned)} as tokenizer(text_target=[...]), which cuts it as in training."
+    if tokenizer.transforms:
+        yield "Text with placeholders or unusual spellings must be changed first, and its translation changed back:"
+        yield f"text, restore = fairseq_cmpt.text.transforms.transform_source(text, {list(tokenizer.transforms)})"

@@ -5,7 +5,9 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.support.errors import UserError, import_extra
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text import normalization
 from fairseq_cmpt.text.listed import MASK_SYMBOL, ListedTokenizer
 from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS
@@ -139,7 +141,7 @@ def _written(folder: Path, models: dict[str, bytes], names: list[str]) -> list[s
 
 
 def _parsed(model: bytes) -> Any:
-    parsed = import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface").ModelProto.FromString(model)
+    parsed = ModelProto.FromString(model)
     if parsed.trainer_spec.model_type not in (parsed.trainer_spec.UNIGRAM, parsed.trainer_spec.BPE):
         raise UserError("only a unigram or BPE vocabulary exports to Hugging Face; use --format ctranslate2")
     return parsed

@@ -3,15 +3,17 @@
 import base64
 import json
 import logging
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from fairseq_cmpt.interop.pretrained import SENTENCEPIECE_FILE, Pretrained
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.model_codes import code_in_tag, users_codes
+from fairseq_cmpt.text.tokenizer import BYTE_PIECES
 
 logger = logging.getLogger(__name__)
 
@@ -87,8 +89,7 @@ def _framing(theirs: Any, model_type: str, has_tags: bool, source: Pretrained) -
 
 def _converted(theirs: Any, controls: set[str], source: Pretrained) -> dict[str, Any]:
     """A SentencePiece model that cuts text as their `tokenizer.json` does."""
-    schema = import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface")
-    described, model = json.loads(theirs.backend_tokenizer.to_str()), schema.ModelProto()
+    described, model = json.loads(theirs.backend_tokenizer.to_str()), ModelProto()
     piece = model.SentencePiece
     cutter, steps = described["model"], [*_steps(described["pre_tokenizer"]), *_steps(described["normalizer"])]
     is_byte_level = any(step["type"] == "ByteLevel" for step in steps)
@@ -106,11 +107,9 @@ def _converted(theirs: Any, controls: set[str], source: Pretrained) -> dict[str,
     model.pieces.extend(piece(piece=text, type=piece.USER_DEFINED) for text in added)
     model.trainer_spec.byte_fallback = bool(cutter.get("byte_fallback"))
     if model.trainer_spec.byte_fallback:
-        model.pieces.extend(piece(piece=f"<0x{byte:02X}>", type=piece.BYTE) for byte in range(256))
-    is_byte = re.compile(r"<0x[0-9A-F]{2}>").fullmatch
-    model.pieces.extend(
-        piece(piece=text, score=score) for text, score in scores.items() if text not in controls and not is_byte(text)
-    )
+        model.pieces.extend(piece(piece=byte, type=piece.BYTE) for byte in BYTE_PIECES)
+    no_text = {*controls, *BYTE_PIECES}
+    model.pieces.extend(piece(piece=text, score=score) for text, score in scores.items() if text not in no_text)
 
     normalizer = model.normalizer_spec
     normalizer.add_dummy_prefix = not is_byte_level

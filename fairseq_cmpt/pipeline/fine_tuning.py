@@ -16,6 +16,7 @@ _WIDE = 1024  # from here on a smaller batch keeps NLLB-600M's activations withi
 
 
 def check_lora(user: Settings, start: NetworkConfig | None) -> None:
+    """Refuses --lora where there is no trained translator to adapt. `start` is the network of --init-from."""
     if user.lora is not None and user.lora < 1:
         raise UserError("--lora takes the adapters' rank, which must be above 0; 16 is usual")
     if user.lora and start is None:
@@ -25,13 +26,20 @@ def check_lora(user: Settings, start: NetworkConfig | None) -> None:
 
 
 def is_gentle(folder: Path | None, start: NetworkConfig | None, user: Settings) -> bool:
-    """Whether the presets' ways, which were tuned on our small models, give way to those of `tuning_preset`."""
+    """Whether the run takes AdamW at a low rate, as an imported translator and --lora do.
+
+    The presets' optimiser and rates were tuned on our own small models, trained whole.
+    """
     is_imported = folder and (folder / CARD_FILE).is_file() and read_json(folder / CARD_FILE).get("imported")
     return bool(start and start.has_decoder and (user.lora or is_imported))
 
 
 def tuning_preset(preset: Preset, start: NetworkConfig | None, user: Settings, is_gentle: bool) -> Preset:
-    """Stage 1 would undo a translator. Stage 2 keeps the heads of one of ours in step, and an imported one has none."""
+    """The preset, changed for a run that starts from a translator.
+
+    Stage 1 is dropped, since denoising would undo the translator. Stage 2 is kept only for one of ours, trained whole,
+    whose heads for `embed` and `fill-mask` it keeps in step with the encoder.
+    """
     if start is None or not start.has_decoder:
         return preset
     if not is_gentle:

@@ -41,7 +41,7 @@ def score_left_out(
     for (a, b), pairs in _valid_text(corpora, options):
         unseen = [pair for pair in pairs if "train" not in history.splits_of((a, b), pair)]
         for direction, found in (((a, b), unseen), ((b, a), [pair[::-1] for pair in unseen])):
-            if found and direction not in trained and _could_translate(card, direction):
+            if found and direction not in trained and card.reads(direction[0]) and card.writes(direction[1]):
                 rows[direction] += found
     if not rows:
         return {}
@@ -81,14 +81,6 @@ def _valid_text(corpora: Sequence[Path], options: PrepareOptions) -> Iterator[tu
     for source in find_sources(corpora, options.reading, options.directions):
         if source.split == "valid" and len(source.languages) == 2:
             yield (source.languages[0], source.languages[1]), [row for _, row in source.rows()]
-
-
-def _could_translate(start: ModelCard, direction: Direction) -> bool:
-    """Marian and stock fairseq models do not say which language they read."""
-    tokenizer = start.translating_tokenizer()
-    source, target = map(tokenizer.own_code, direction)
-    reads = source in tokenizer.languages or bool(start.imported and not tokenizer.needs_source_language)
-    return reads and target in map(tokenizer.own_code, start.targets)
 
 
 def _chrf(model: Path, rows: dict[Direction, list[Row]], device: str | None) -> Iterator[tuple[Direction, Any]]:

@@ -15,6 +15,7 @@ from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sentences import Sentences, write_sentences
 from fairseq_cmpt.data.synthetic import BACK_TRANSLATED, TAUGHT
 from fairseq_cmpt.pipeline.format1 import history_of_data
+from fairseq_cmpt.saved.origin import license_of
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
@@ -62,6 +63,8 @@ class Writer:
             folder, translator = DataFolder(self.data), Loaded.of(self.model, self.device).translator()
             texts = folder.all_text("train")
             errands = [Errand(TAUGHT, pair, _lines(folder, texts, pair[0])) for pair in self._known_to(translator)]
+            if license := license_of(self.model):
+                logger.info("the teacher's licence is %s; check its terms before you share the student", license)
             self._run(errands, translator, folder, "the teacher translates")
         return read_json(self.out / f"{TAUGHT}.json")["seconds"]
 
@@ -75,12 +78,13 @@ class Writer:
         return read_json(self.out / f"{BACK_TRANSLATED}.json")["seconds"]
 
     def _known_to(self, teacher: Translator) -> list[Direction]:
-        code = teacher.tokenizer.own_code
-        written = {*map(code, teacher.card.targets)}
-        known = [pair for pair in self.directions if code(pair[1]) in written or not teacher.tokenizer.languages]
+        card, names_none = teacher.card, not teacher.tokenizer.languages
+        known = [
+            (source, to) for source, to in self.directions if card.reads(source) and (names_none or card.writes(to))
+        ]
         if not known:
-            wanted = " or ".join(dict.fromkeys(target for _, target in self.directions))
-            raise UserError(f"{self.model} does not translate into {wanted}; fine-tune it first, with --init-from")
+            wanted = " or ".join(map("-".join, self.directions))
+            raise UserError(f"{self.model} does not translate {wanted}; fine-tune it first, with --init-from")
         if unknown := ["-".join(pair) for pair in self.directions if pair not in known]:
             logger.warning("the teacher cannot teach %s", ", ".join(unknown))
         return known

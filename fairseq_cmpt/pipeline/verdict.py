@@ -14,6 +14,7 @@ from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
 from fairseq_cmpt.pipeline.run import Outcome
 from fairseq_cmpt.pipeline.run_data import prepared_folder
 from fairseq_cmpt.pipeline.stages import how_it_ended
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.schedule.budget import Budget, duration
 from fairseq_cmpt.schedule.timetable import is_flat
 
@@ -56,8 +57,12 @@ class Command:
         flags = parser.parse_known_args(self.flags)[1]
         return self if len(flags) == len(self.flags) else replace(self, flags=flags)
 
-    def translate(self, language: str) -> str:
-        return shlex.join([self.program, "translate", str(self.run / "model"), "--to", language])
+    def translate(self, to: str, source: str | None = None) -> str:
+        """Names the source only to a model that must be told."""
+        model = self.run / "model"
+        is_needed = source and model.exists() and ModelCard.load(model).needs_source_language(to)
+        reading = ["--from", source] if source and is_needed else []
+        return shlex.join([self.program, "translate", str(model), *reading, "--to", to])
 
     @property
     def new_run(self) -> Path:
@@ -92,7 +97,9 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     has_it_by_heart = progress.epoch >= _EPOCHS_TO_MEMORISE and seen >= _BY_HEART and seen - new >= _WIDE_GAP
     if new >= _NEARLY_PERFECT:
         findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
-        return Verdict(findings, "Translate with it:", command.translate(outcome.recipe.directions[0][1]) + " < FILE")
+        return Verdict(
+            findings, "Translate with it:", command.translate(*outcome.recipe.directions[0][::-1]) + " < FILE"
+        )
     if not (has_stalled or has_it_by_heart):
         findings.append(f"It is undertrained: it ended before valid was seen to level off, with {figures}.")
         budget = command.budget

@@ -8,7 +8,7 @@ from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import FORMAT_VERSION, check_format, read_json, write_json
 from fairseq_cmpt.text.framing import Frame
-from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.tokenizer import NO_SOURCE_LANGUAGE, Tokenizer
 from fairseq_cmpt.text.wordpieces import AnyTokenizer, WordPieceTokenizer, load_tokenizer
 
 CARD_FILE = "cmpt.json"
@@ -51,9 +51,37 @@ class ModelCard:
 
     def source_frame(self, to: str, source: str | None) -> Frame:
         """A model that needs the source's language does without where it was trained on only one other."""
+        others = self._sources_into(to)
+        return self.source_tokenizer(to, source).source_frame(to, source or (others[0] if len(others) == 1 else None))
+
+    def source_tokenizer(self, to: str, source: str | None) -> Tokenizer:
+        """Cuts a source as training did, which gives a language one SentencePiece model on both sides."""
         tokenizer = self.translating_tokenizer()
-        others = [code for code in self.sources if tokenizer.own_code(code) != tokenizer.own_code(to)]
-        return tokenizer.source_frame(to, source or (others[0] if len(others) == 1 else None))
+        wanted = source and tokenizer.own_code(source)
+        trained = (code for code in self._sources_into(to) if not wanted or tokenizer.own_code(code) == wanted)
+        first, *others = [*map(tokenizer.for_language, trained)] or [tokenizer]
+        if any(other is not first for other in others):
+            raise UserError(NO_SOURCE_LANGUAGE)
+        return first
+
+    def needs_source_language(self, to: str) -> bool:
+        """Whether a translation into `to` is refused without --from."""
+        try:
+            self.source_frame(to, None)
+        except UserError:
+            return True
+        return False
+
+    def reads(self, language: str) -> bool:
+        """Marian and stock fairseq models do not say which language they read, so any may be theirs."""
+        tokenizer = self.translating_tokenizer()
+        names_none = bool(self.imported and not tokenizer.needs_source_language)
+        return names_none or tokenizer.own_code(language) in tokenizer.languages
+
+    def writes(self, language: str) -> bool:
+        """Whether it was last trained to."""
+        own_code = self.translating_tokenizer().own_code
+        return own_code(language) in map(own_code, self.targets)
 
     def example_direction(self) -> tuple[str, str]:
         """One that it was trained on. Of an imported model's many languages, Chinese and English are preferred."""
@@ -81,7 +109,9 @@ class ModelCard:
 
     @classmethod
     def from_task_state(cls, state: dict[str, Any], origin: object) -> "ModelCard":
-        check_format(state.get("format"), origin)
+        if "format" not in state:
+            raise UserError(f"{origin} was not written by fairseq_cmpt; cmpt import takes a stock fairseq Transformer")
+        check_format(state["format"], origin)
         stored = state["vocabulary"]
         return cls._of(state, WordPieceTokenizer(**stored) if "wordpiece" in stored else Tokenizer.of_fields(stored))
 
@@ -90,6 +120,10 @@ class ModelCard:
         # Empty bytes are pickled as a call, which a safe load refuses.
         vocabulary = {name: value for name, value in asdict(self.tokenizer).items() if value != b""}
         return {"format": FORMAT_VERSION, "vocabulary": vocabulary, **self._description()}
+
+    def _sources_into(self, to: str) -> list[str]:
+        own_code = self.translating_tokenizer().own_code
+        return [code for code in self.sources if own_code(code) != own_code(to)]
 
     def _description(self) -> dict[str, Any]:
         return {

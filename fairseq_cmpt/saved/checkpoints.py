@@ -48,6 +48,7 @@ def copy_whole(checkpoint: Path, copy: Path) -> None:
 
 
 def whole_ones(checkpoints: Iterable[Path]) -> Iterator[Path]:
+    """Those that exist and are not damaged. Warns of the damaged ones."""
     for path in filter(Path.exists, checkpoints):
         if is_whole(path):
             yield path

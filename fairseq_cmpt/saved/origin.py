@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt import __version__
+from fairseq_cmpt.saved.card import CARD_FILE
 from fairseq_cmpt.support.ownership import add_to_record, record_of
 from fairseq_cmpt.support.storage import read_json, write_json
 
@@ -17,6 +18,8 @@ _FOLDERS = re.compile(r"""(^|[\s=,:'"])(?:~|\.\.|[A-Za-z]:)?[/\\](?:[^=,]*[/\\])
 
 @dataclass(frozen=True)
 class Origin:
+    """`origin.json`: the facts about a run from which a model's README is written."""
+
     command: str
     seed: int
     texts: list[tuple[str, str, dict[str, int]]]  # a pair or a language, a corpus, and its lines by split
@@ -26,6 +29,8 @@ class Origin:
     started_from: str | None = None
     license: str | None = None
     version: str = __version__
+    teacher: str | None = None
+    teacher_license: str | None = None
 
     @classmethod
     def load(cls, folder: Path) -> "Origin | None":
@@ -37,6 +42,12 @@ class Origin:
         if _is_ours(folder) or not (folder / ORIGIN_FILE).exists():
             write_json(folder / ORIGIN_FILE, asdict(self))
             add_to_record(folder, ORIGIN_FILE)
+
+
+def license_of(model: Path) -> str | None:
+    """That which a model folder was imported with, or else that which its trainer gave it."""
+    card, origin = read_json(model / CARD_FILE) if (model / CARD_FILE).is_file() else {}, Origin.load(model)
+    return (card.get("imported") or {}).get("license") or (origin.license if origin else None)
 
 
 def without_folders(words: Sequence[str]) -> str:

@@ -125,6 +125,9 @@ def _sections(card: ModelCard, origin: Origin | None, format: str, python: str |
     yield from ("## Training", _code("sh", one_line(origin.command)))
     start = f", starting from {origin.started_from}" if origin.started_from else ""
     yield markdown_text(f"The seed was {origin.seed}{start}.")
+    if origin.teacher:
+        terms = f" That model's licence is {origin.teacher_license}." if origin.teacher_license else ""
+        yield markdown_text(f"It also learnt from the translations of {origin.teacher}.{terms}")
     for title, updates, flags in origin.stages:
         yield from (f"{title.capitalize()}, {updates:,} updates:", _code("text", one_line(flags)))
 
@@ -136,7 +139,7 @@ def _usage(card: ModelCard, origin: Origin | None) -> str:
     if not (card.config.has_decoder and (card.targets or card.imported)):
         return _code("sh", "cmpt train CORPUS --init-from MODEL --out RUN")
     source, to = origin.directions[0].split("-") if origin and origin.directions else card.example_direction()
-    needs_source = card.translating_tokenizer().needs_source_language
+    needs_source = card.translating_tokenizer().needs_source_language or card.needs_source_language(to)
     flag, keyword = (f"--from {source} ", f', source="{source}"') if needs_source else ("", "")
     python = f'import fairseq_cmpt\n\nprint(fairseq_cmpt.load("MODEL").translate(["..."], to="{to}"{keyword}))'
     return (
@@ -149,7 +152,9 @@ def _of_the_import(card: ModelCard, imported: Imported) -> Iterator[str]:
     yield from ("## Origin", markdown_text(f"It comes from {imported.name}, of the {imported.family} family. {terms}"))
     tokenizer = card.tokenizer
     if isinstance(tokenizer, Tokenizer) and len(tokenizer.languages) > 1:
-        codes = (f"`{code}` (`{tokenizer.symbols[tokenizer.tag(code)]}`)" for code in tokenizer.languages)
+        tags = {code: tokenizer.symbols[tokenizer.tag(code)] for code in tokenizer.languages}
+        # An export may have to spell an added tag otherwise.
+        codes = (f"`{code}` ({'added' if tag.startswith('<lang:') else f'`{tag}`'})" for code, tag in tags.items())
         yield from ("## Languages", f"Each code is followed by the model's own tag: {', '.join(codes)}.")
 
 

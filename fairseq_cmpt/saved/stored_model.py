@@ -31,10 +31,26 @@ from fairseq_cmpt.support.storage import new_folder
 
 PRETRAINED_FILE = "pretrained.safetensors"
 _TYPE_NAMES = {torch.float64: "F64", torch.float32: "F32", torch.float16: "F16", torch.bfloat16: "BF16"}
+# Stock fairseq's checkpoints keep their training's statistics in these: --eval-bleu's counts, and old versions' meters.
+_STATISTICS = (
+    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
+    *("numpy.ndarray", "numpy.dtype"),
+    *(f"fairseq.meters.{kind}Meter" for kind in ("Average", "Time", "Stopwatch")),
+)
+
+
+class _Skipped:
+    """Stands in for a pickled object that nothing here needs, so that none of its code runs."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def __setstate__(self, _: object) -> None: ...
 
 
 @dataclass(frozen=True)
 class StoredModel:
+    """A trained model in memory, whatever it was read from."""
+
     card: ModelCard
     weights: dict[str, Tensor]  # a `Network`'s state dict
 
@@ -128,7 +144,8 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 def load_pickled_tensors(path: Path) -> Any:
     """`torch.load` that admits tensors and plain containers, and runs nothing."""
     try:
-        with torch.serialization.safe_globals([Namespace]):  # how fairseq's older optimisers store their flags
+        # fairseq stores its flags as a `Namespace`.
+        with torch.serialization.safe_globals([Namespace, *((_Skipped, name) for name in _STATISTICS)]):
             return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except PermissionError:
         raise

@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 
 class WarmStart(NamedTuple):
+    """What `warm_start` did. `account` says it for the log."""
+
     account: str
     new_rows: dict[str, list[int]]  # by the name of an embedding, those that are yet to be trained
     has_new_layers: bool

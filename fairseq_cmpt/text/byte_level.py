@@ -12,6 +12,7 @@ _BETWEEN_WORDS = "\n"  # in no piece, since it is not in the alphabet
 
 
 def cut(text: str, merger: SentencePieceProcessor) -> list[str]:
+    """The pieces of `text`. `merger` has BART's merges, over `ALPHABET`."""
     words = (shown(word) for word in WORDS.findall(text))
     pieces = merger.encode(_BETWEEN_WORDS.join(words), out_type=str)
     return [piece for piece in pieces if piece != _BETWEEN_WORDS]
@@ -23,4 +24,5 @@ def shown(text: str) -> str:
 
 
 def to_bytes(piece: str) -> bytes:
+    """What a piece stands for, which may be only part of a character."""
     return b"".join(_BYTES.get(character) or character.encode() for character in piece)

@@ -28,6 +28,7 @@ def read_dictionary(path: Path) -> list[str]:
 
 
 def text_pieces(dictionary: Sequence[str]) -> list[str]:
+    """Without the special tokens, and the made-up words that pad fairseq's dictionaries."""
     return [piece for piece in dictionary[len(SPECIALS) :] if not _FILLER.fullmatch(piece)]
 
 
@@ -36,6 +37,7 @@ def is_mostly_among(pieces: Collection[str], known: Collection[str]) -> bool:
 
 
 def models_in(folders: Iterable[Path]) -> list[Path]:
+    """The files that may be SentencePiece models."""
     return [path for folder in folders for pattern in _MODEL_PATTERNS for path in sorted(folder.glob(pattern))]
 
 

@@ -11,13 +11,12 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text import byte_level
 from fairseq_cmpt.text.model_codes import code_in_tag, users_code
 from fairseq_cmpt.text.normalization import normalize
-from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS, Piece, Tokenizer, escape, piece_bytes
+from fairseq_cmpt.text.tokenizer import BYTE_PIECES, SPACE_MARK, SPECIALS, Piece, Tokenizer, escape, piece_bytes
 
 if TYPE_CHECKING:
     import numpy as np
 
 MASK_SYMBOL = "<mask>"
-_BYTE = re.compile(r"<0x[0-9A-F]{2}>")
 _ESCAPE = re.compile(r"<U\+([0-9A-F]{4})>")
 _LISTED_LANGUAGES = 12  # in a message
 
@@ -109,9 +108,8 @@ class ListedTokenizer(Tokenizer):
             return language
         if language in self._by_models_code:
             return self._by_models_code[language]
-        is_imported = (short := users_code(language)) in self.languages and "<lang:" not in self.symbols[
-            self.tag(short)
-        ]
+        short = users_code(language)
+        is_imported = short in self.languages and "<lang:" not in self.symbols[self.tag(short)]
         return short if is_imported else language
 
     def tag(self, language: str) -> int:
@@ -131,6 +129,11 @@ class ListedTokenizer(Tokenizer):
 
     def for_language(self, language: str) -> "ListedTokenizer":
         return self._for_targets if self.target_model and self.own_code(language) in self.target_languages else self
+
+    @property
+    def sentencepiece_models(self) -> dict[str, bytes]:
+        """None, one or two, by the name of their field."""
+        return {name: model for name in ("model", "target_model") if (model := getattr(self, name))}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -167,7 +170,7 @@ class ListedTokenizer(Tokenizer):
 
     @cached_property
     def byte_ids(self) -> list[int]:
-        ids = [self.ids.get(f"<0x{byte:02X}>") for byte in range(256)]
+        ids = list(map(self.ids.get, BYTE_PIECES))
         return [] if None in ids else [index for index in ids if index is not None]
 
     @cached_property
@@ -272,4 +275,5 @@ class ListedTokenizer(Tokenizer):
 
 
 def symbol_of(piece: str) -> str:
-    return piece if piece.startswith("<0x") and _BYTE.fullmatch(piece) else escape(piece)
+    """How a listing spells one of SentencePiece's pieces."""
+    return piece if piece.startswith("<0x") and piece in BYTE_PIECES else escape(piece)

@@ -23,7 +23,10 @@ SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 MODEL_FILE, SETTINGS_FILE, DICTIONARY_FILE = "sentencepiece.model", "vocabulary.json", "dict.txt"
 _MODEL_FILES = {"model": MODEL_FILE, "target_model": "target.model"}  # by field; the others are in `SETTINGS_FILE`
 
+NO_SOURCE_LANGUAGE = "this model must be told the language that it reads; name it with --from"
+
 SPACE_MARK = "▁"
+BYTE_PIECES = tuple(f"<0x{byte:02X}>" for byte in range(256))
 # fairseq splits at any white space and reads `</s>` as a control id, so it is shown these as <U+202F>.
 _UNSAFE_FOR_FAIRSEQ = re.compile(r"[\s\x00-\x1f\ufeff]|<(?=.)", re.DOTALL)
 
@@ -204,7 +207,7 @@ class Tokenizer:
     def source_frame(self, to: str | None = None, source: str | None = None) -> Frame:
         """Around what the encoder reads. Without `to` it is not for translating, and a tag may be left out."""
         if to and not source and self.needs_source_language:
-            raise UserError("this model must be told the language that it reads; name it with --from")
+            raise UserError(NO_SOURCE_LANGUAGE)
         return self._frame(FRAMINGS[self.framing].source, to, source)
 
     @property

@@ -17,7 +17,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 from fairseq_cmpt.text import byte_level
 from fairseq_cmpt.text.languages import scripts_of
 from fairseq_cmpt.text.listed import ListedTokenizer
-from fairseq_cmpt.text.tokenizer import SPACE_MARK, Tokenizer
+from fairseq_cmpt.text.tokenizer import BYTE_PIECES, SPACE_MARK, Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 from fairseq_cmpt.text.vocabulary_training import MIN_VOCABULARY_SIZE, train_sentencepiece
 
@@ -29,7 +29,6 @@ _LEAST_USES = 4  # of a piece with several characters
 _BEARABLE_BYTES = 0.05  # of the pieces of a language that the model has learnt to read with them
 # Normalisers fold these. They get pieces even if the corpus lacks them, for the model's other languages.
 _OFTEN_FOLDED = "\t\u00a0\u200c\u200d\u202f\u3000…！（），：；？"
-_BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
 
 
@@ -43,13 +42,13 @@ def grow(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenize
         grown = _grow_byte_level(listed, samples)
     else:
         grown = listed
-        for field in ("model", "target_model") if listed.target_model else ("model",):
+        for field, old in listed.sentencepiece_models.items():
             own = {
                 language: lines
                 for language, lines in samples.items()
                 if (listed.for_language(language) is listed) == (field == "model")
             }
-            model = _grown_model(replace(listed, model=getattr(listed, field), target_model=b""), own)
+            model = _grown_model(replace(listed, model=old, target_model=b""), own)
             texts = (entry.piece for entry in model.pieces if entry.type in (_Entry.NORMAL, _Entry.BYTE))
             grown = grown.with_pieces(texts, **{field: model.SerializeToString()})
     if len(grown) == len(tokenizer) and tokenizer.is_lossless:
@@ -66,7 +65,7 @@ def _grown_model(tokenizer: ListedTokenizer, samples: Mapping[str, Sequence[str]
     )
     for language, lines in samples.items():
         pieces = list(chain.from_iterable(cutter.encode([line.replace(SPACE_MARK, "") for line in lines])))
-        byte_of = {cutter.piece_to_id(piece): byte for byte, piece in enumerate(_BYTES)}
+        byte_of = {cutter.piece_to_id(piece): byte for byte, piece in enumerate(BYTE_PIECES)}
         in_bytes = bytes(byte_of[piece] for piece in pieces if piece in byte_of)
         is_known = tokenizer.is_lossless and tokenizer.own_code(language) in tokenizer.languages
         if not is_known or len(in_bytes) > _BEARABLE_BYTES * len(pieces):
@@ -95,7 +94,7 @@ def _lossless_model(tokenizer: ListedTokenizer) -> Any:
             model.pieces.append(entry)
         elif _is_bpe(model) and len(entry.piece) > 1:  # a merge may still lead through it
             model.pieces.add(piece=entry.piece, score=entry.score, type=_Entry.UNUSED)
-    _add(model, dict.fromkeys(_BYTES, 0), _Entry.BYTE)
+    _add(model, dict.fromkeys(BYTE_PIECES, 0), _Entry.BYTE)
     lowest = min(entry.score for entry in model.pieces)
     _add(model, {piece: lowest for piece in tokenizer.pieces_by_id.values() if len(piece) == 1})
     return model

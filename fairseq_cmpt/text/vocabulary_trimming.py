@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import chain, islice, pairwise
 from typing import Any
 
-from fairseq_cmpt.support.errors import import_extra
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
 from fairseq_cmpt.text.listed import ListedTokenizer
-from fairseq_cmpt.text.tokenizer import SPACE_MARK, Tokenizer
+from fairseq_cmpt.text.tokenizer import BYTE_PIECES, SPACE_MARK, Tokenizer
 
 _BATCH_LINES = 2000
 _MIN_OCCURRENCES = 2  # of a character that gets a new piece; a rarer one is spelled in bytes
@@ -25,8 +26,8 @@ def trim(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[li
 
 def _without_unused(tokenizer: ListedTokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
     """For a translator, which must read `lines` exactly as before. It gains nothing that it was not trained on."""
-    models = {name: _parsed(model) for name in ("model", "target_model") if (model := getattr(tokenizer, name))}
-    cutters = [replace(tokenizer, model=getattr(tokenizer, name)) for name in models] or [tokenizer]
+    models = {name: ModelProto.FromString(model) for name, model in tokenizer.sentencepiece_models.items()}
+    cutters = [replace(tokenizer, model=model) for model in tokenizer.sentencepiece_models.values()] or [tokenizer]
     pieces, remaining, used = tokenizer.pieces_by_id, iter(lines), set[int]()
     while batch := list(islice(remaining, _BATCH_LINES)):
         used.update(index for cutter in cutters for ids in cutter.encode_batch(batch) for index in ids)
@@ -53,7 +54,7 @@ def _without_unused(tokenizer: ListedTokenizer, lines: Iterable[str]) -> tuple[T
 
 def _lossless(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
     """For what is yet to learn translation: the pieces that `lines` use, their other characters, and the bytes."""
-    model = _parsed(tokenizer.model)
+    model = ModelProto.FromString(tokenizer.model)
     model.normalizer_spec.name, model.normalizer_spec.precompiled_charsmap = "identity", b""
     model.normalizer_spec.remove_extra_whitespaces = False
     used, characters = _usage(Tokenizer(model.SerializeToString(), normalization=tokenizer.normalization), lines)
@@ -65,19 +66,15 @@ def _lossless(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, li
     unknown = [c for c, count in characters.most_common() if count >= _MIN_OCCURRENCES and c not in known]
     pieces = [
         *(entry for entry in model.pieces if entry.type in (piece.UNKNOWN, piece.CONTROL)),
-        *(piece(piece=f"<0x{byte:02X}>", type=piece.BYTE) for byte in range(256)),
+        *(piece(piece=byte, type=piece.BYTE) for byte in BYTE_PIECES),
         *kept,
         *(piece(piece=character, score=rarest) for character in unknown),
     ]
-    trimmed_model = type(model)(trainer_spec=model.trainer_spec, normalizer_spec=model.normalizer_spec)
+    trimmed_model = ModelProto(trainer_spec=model.trainer_spec, normalizer_spec=model.normalizer_spec)
     trimmed_model.pieces.extend(pieces)
     trimmed_model.trainer_spec.byte_fallback = True
     trimmed = replace(tokenizer, model=trimmed_model.SerializeToString())
     return trimmed, _origins(trimmed, tokenizer)
-
-
-def _parsed(model: bytes) -> Any:
-    return import_extra("sentencepiece.sentencepiece_model_pb2", "huggingface").ModelProto.FromString(model)
 
 
 def _script(character: str) -> str | None:
@@ -105,9 +102,8 @@ def _usage(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[set[str], Counte
     while batch := list(islice(remaining, _BATCH_LINES)):
         ids.update(chain.from_iterable(tokenizer.encode_batch(batch)))
         characters.update("".join(batch).replace(" ", SPACE_MARK))
-    return {
-        piece for index, (piece, _) in enumerate(tokenizer.pieces, tokenizer.first_piece) if index in ids
-    }, characters
+    used = {piece for index, (piece, _) in enumerate(tokenizer.pieces, tokenizer.first_piece) if index in ids}
+    return used, characters
 
 
 def _origins(trimmed: Tokenizer, whole: Tokenizer) -> list[list[int]]:

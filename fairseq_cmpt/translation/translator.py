@@ -6,6 +6,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, groupby, islice
 from math import inf
@@ -16,6 +17,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.framing import Frame
 from fairseq_cmpt.text.languages import find_language, identify, parse_language, sentence_separator
 from fairseq_cmpt.text.splitting import encode_in_parts
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, Transformed, transform_source
 from fairseq_cmpt.text.transliteration import TRANSLITERATIONS, in_own_script
 from fairseq_cmpt.translation.repair.layout import Layout
@@ -53,6 +55,7 @@ class Translator:
         self.tokenizer = card.translating_tokenizer()
         self._warned_of: set[str] = set()
         self._unread = UnreadCharacters(self.tokenizer)
+        self._turned_round: Translator | None = None
 
     def best(self, lines: Sequence[str], to: str, options: SearchOptions, source: str | None = None) -> list[str]:
         """The text of each line's best translation, to be scored. A model earns nothing where it wrote nothing."""
@@ -84,6 +87,8 @@ class Translator:
     ) -> list[list[Result]]:
         language = self.target_language(to, handling.raw)
         source, is_romanised = self.source_language(handling.source)
+        if (cutter := self.card.source_tokenizer(language, source)) is not self.tokenizer:
+            return self._cutting_with(cutter)._ranked(segments, to, options, handling)
         frame = self.card.source_frame(language, source)
         if is_romanised:
             segments = [in_own_script(segment, str(source)) for segment in segments]
@@ -130,6 +135,13 @@ class Translator:
         if script == "Latn" and base in TRANSLITERATIONS and language not in self.tokenizer.languages:
             return self._own_code(base), True
         return language, False
+
+    def _cutting_with(self, tokenizer: Tokenizer) -> "Translator":
+        """For a language that an imported model only wrote, with its second SentencePiece model, and now reads too."""
+        if self._turned_round is None:
+            self._turned_round = Translator(replace(self.card, tokenizer=tokenizer), self.engine, self._length_limit)
+            self._turned_round._warned_of = self._warned_of
+        return self._turned_round
 
     def _own_code(self, code: str) -> str:
         language = self.tokenizer.own_code(parse_language(code))

@@ -18,7 +18,9 @@ import foreign
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.interop.importing import import_model, trimmed, writing_only
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
+from fairseq_cmpt.pipeline.synthetic import Writer
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.origin import license_of
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.validation import score_validation
@@ -250,6 +252,35 @@ def test_a_model_that_names_only_its_target_translates_from_the_same_script(impo
     assert fairseq_cmpt.load(tmp_path / "model").translate(SOURCES[3], "de", beam=1) != SOURCES[3]
 
 
+def test_a_language_that_marian_only_wrote_is_read_as_training_cut_it(imported, monkeypatch, tmp_path):
+    stored, searched, search = StoredModel.load(imported("marian") / "model"), [], NumpyEngine.search
+    tokenizer = replace(stored.card.tokenizer, languages=("zh", "en", "de"), tags=(stored.card.tokenizer.pad,) * 3)
+    card = replace(stored.card, tokenizer=tokenizer, sources=("en", "zh"), targets=tokenizer.languages)
+    replace(stored, card=card).save(tmp_path / "model")
+    monkeypatch.setattr(NumpyEngine, "search", lambda *given: searched.append(given[1][0]) or search(*given))
+    model, line = fairseq_cmpt.load(tmp_path / "model"), SOURCES[3]
+    model.translate(line, "en", beam=1, raw=True)
+    model.translate(line, "de", source="zh", beam=1, raw=True)
+    model.translate(line, "zh", beam=1, raw=True)
+    expected = [tokenizer.for_language("zh").encode(line)] * 2 + [tokenizer.encode(line)]
+    assert [batch.sources[0][:-1] for batch in searched] == expected
+    assert expected[0] != expected[2]
+    with pytest.raises(UserError, match="--from"):
+        model.translate(line, "de")
+    export(tmp_path / "model", tmp_path / "out", "huggingface")
+    assert "source in zh as tokenizer(text_target=" in (tmp_path / "out/README.md").read_text()
+
+
+def test_a_tag_in_both_of_marians_vocabularies_is_no_piece(tmp_path):
+    foreign.write_marian(tmp_path, tags=[">>cmn<<"], separate=True)
+    assert ">>cmn<<" not in import_model(str(tmp_path)).card.tokenizer.pieces_by_id.values()
+
+
+def test_a_teacher_is_not_given_a_language_that_it_cannot_read(imported, data, tmp_path):
+    with pytest.raises(UserError, match="does not translate mn-zh; fine-tune it first"):
+        Writer(imported("nllb") / "model", "cpu", data, tmp_path, [("mn", "zh")], seed=1).teach()
+
+
 @torch.no_grad()
 def test_marians_separate_vocabularies_become_one(tmp_path):
     model, their_tokenizer = foreign.write_marian(tmp_path, separate=True)
@@ -285,6 +316,7 @@ def test_the_licence_stays_with_the_model_and_its_exports(imported, tmp_path):
         export(tmp_path / "model", tmp_path / format, format)
     for folder in tmp_path.iterdir():
         assert huggingface_hub.ModelCard.load(folder / "README.md").data.license == "cc-by-nc-4.0"
+    assert license_of(tmp_path / "model") == license_of(tmp_path / "ctranslate2") == "cc-by-nc-4.0"
     assert "--from en --to zh" in (tmp_path / "model/README.md").read_text()
 
 
@@ -333,3 +365,5 @@ def test_a_vocabulary_that_has_grown_exports_with_its_new_pieces_and_tag(importe
     target = grown.for_language("zh").encode("“龘”，好")
     assert found["tokenizer"](text_target="“龘”，好", add_special_tokens=False).input_ids == target
     assert found["tokenizer"].decode(target) == "“龘”，好"
+    if grown.needs_source_language:
+        assert found["tokenizer"].convert_tokens_to_ids(re.search('"(\\S+)" for mn', code)[1]) == grown.tag("mn")

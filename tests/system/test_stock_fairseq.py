@@ -4,6 +4,7 @@ import re
 import shutil
 from math import log
 
+import numpy as np
 import pytest
 import torch
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
@@ -161,6 +162,17 @@ def test_what_is_missing_beside_a_checkpoint_is_named(trained, tmp_path):
             import_checkpoint(alone, *arguments)
     run(f"cmpt import {alone} --data {data} --vocab {folder}/spm.model --license mit --out {tmp_path}/model")
     assert "license: mit" in (tmp_path / "model/README.md").read_text()
+
+
+def test_the_statistics_of_eval_bleu_do_not_stop_an_import(trained, tmp_path):
+    folder = trained("post_norm_joined")
+    checkpoint = torch.load(folder / "checkpoints/checkpoint_last.pt", weights_only=False)
+    checkpoint["extra_state"] |= {"_bleu_counts": np.arange(4), "best": np.float64(1)}
+    torch.save(checkpoint, tmp_path / "scored.pt")
+    assert_close(
+        import_checkpoint(tmp_path / "scored.pt", folder / "data-bin").weights,
+        StoredModel.load(folder / "model").weights,
+    )
 
 
 def test_cmpt_translate_takes_an_ensemble_as_fairseq_generate_does(trained, corpus):

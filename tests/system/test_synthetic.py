@@ -34,6 +34,7 @@ def test_a_run_trains_on_its_teachers_and_its_own_translations(data, model, tmp_
     assert first_ids == {Tokenizer.load(data).tag("bo")}
     assert f"train: {real + len(taught)} examples" in (tmp_path / "stage2/train.log").read_text()
     assert f"train: {real + len(taught) + len(made_up)} examples" in (tmp_path / "finetune/train.log").read_text()
+    assert "also learnt from the translations of" in (tmp_path / "model/README.md").read_text()
     assert "--teacher is another" in run(command.replace(f"--teacher {model}", ""), status=1).stderr
 
 
@@ -61,5 +62,5 @@ def test_teaching_resumes_and_keeps_held_out_text_out(data, model, tmp_path, mon
 
 
 def test_a_teacher_that_cannot_write_the_target_is_refused(data, stage1, tmp_path):
-    with pytest.raises(UserError, match="does not translate into zh; fine-tune it first"):
+    with pytest.raises(UserError, match="does not translate bo-zh; fine-tune it first"):
         Writer(stage1 / "checkpoint_last.pt", "cpu", data, tmp_path, [("bo", "zh")], seed=1).teach()
