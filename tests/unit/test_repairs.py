@@ -313,12 +313,22 @@ def test_a_long_sentence_is_not_cut_at_an_abbreviation():
 
 def test_tibetan_clauses_stay_together_only_if_the_translation_has_them_all():
     clauses = {"ཡིག་ཆ།": "文件", "བསུབ་པ།": "删除"}
-    for whole, expected in {"文件：删除": "文件：删除", "删除": "文件。删除"}.items():
+    for whole, expected in {"文件：删除": "文件：删除", "删除": "文件，删除"}.items():
         assert result_of(scripted(clauses | {"ཡིག་ཆ། བསུབ་པ།": whole}), "ཡིག་ཆ། བསུབ་པ།").text == expected
 
 
+def test_a_shad_after_a_final_verb_becomes_a_full_stop():
+    assert result_of(scripted({"ཡིག་ཆ་ཡིན།": "文件", "བསུབ་པ།": "删除"}), "ཡིག་ཆ་ཡིན། བསུབ་པ།").text == "文件。删除"
+
+
+def test_a_sentence_that_lacks_a_clause_is_redone_before_anything_else_is_tried():
+    translator = scripted({"ཡིག་ཆ། བསུབ་པ་45": "删除", "ཡིག་ཆ།": "文件", "བསུབ་པ་45": "删除45"})
+    assert result_of(translator, "ཡིག་ཆ། བསུབ་པ་45").text == "文件，删除45"
+    assert len(translator.engine.seen) == 3
+
+
 def test_release_1s_model_translates_every_sentence_and_copies_what_it_cannot_read(release_1):
-    assert release_1.translate(["ཀ ཁ། ག ཉ ང།", "  ཀ\u00ad ཁ 🎉", "\u200b"], "zh") == ["甲乙。丙辛丁", "  甲乙 🎉", ""]
+    assert release_1.translate(["ཀ ཁ། ག ཉ ང།", "  ཀ\u00ad ཁ 🎉", "\u200b"], "zh") == ["甲乙，丙辛丁", "  甲乙 🎉", ""]
     wordless = ["|", "...", "→", "3.14159", "555-0142", "(7)", "།", "༢༠༢༤", "🙏", "https://example.org", "." * 99_000]
     foreign = {"明天 USB 见面": "in_target", "Добрый вечер": "unseen_script", "ᠮᠣᠩᠭᠣᠯ": "unseen_script"}
     foreign |= {"ھۆججەتنى ئېچىڭ": "unseen_script", "Open it": "unseen_script"}

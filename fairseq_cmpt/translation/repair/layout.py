@@ -26,6 +26,7 @@ _WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_")
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
 _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
 _FULL_STOPS = dict(zip(".!?؟۔᠃。！？།༎༔", "。！？？。。。！？。。。", strict=True))
+_COMMA = "，"
 _OWN_STOPS = {"Hani": "。！？", "Jpan": "。！？", "Tibt": "།།།", "Mong": "᠃!?", "Arab": ".!؟"}
 _PLAIN = re.compile(rf"(?!..?[.)、༽]|.*(?:{CAPITALS}{{2}}|ག |[&_~]|s\)))[^{STOPS}]*(?:[{STOPS}]|\S)")
 _SHORT = 160  # characters
@@ -43,7 +44,7 @@ class Gap(NamedTuple):
     """Between two sentences."""
 
     spaces: str
-    stop: str  # the first one's last character
+    stop: str  # the first one's last character, or a comma for a shad that may only end a clause
 
 
 Part = str | Gap | Result | Sentence  # a string is kept, and a result needs no model
@@ -123,10 +124,12 @@ class Layout:
         # A mark may be a word, or stand for a space.
         plain = MARK.sub(lambda mark: _for_splitting(mark[0], marked), core) if marked.hidden else core
         ends = sentence_ends(plain, self._abbreviating, doubtful=by_clauses or bool(self.memory))
+        sure_ends = set(sentence_ends(plain, self._abbreviating, doubtful=False) if ends and "།" in plain else ends)
         for first, end in pairwise([0, *ends, len(core)]):
             sentence = core[first:end].lstrip()
             if first:
-                yield Gap(core[first : end - len(sentence)], core[:first][-4:].rstrip("\"'”’»)）」』")[-1:])
+                stop = core[max(first - 4, 0) : first].rstrip("\"'”’»)）」』")[-1:]
+                yield Gap(core[first : end - len(sentence)], stop if first in sure_ends else _COMMA)
             yield from (ends and self._approved(sentence, marked)) or self._sentence(sentence, marked)
         yield text[start + len(core) :]
 
@@ -250,9 +253,9 @@ class Layout:
         if (
             (written[-1:].isalnum() or written[-1:] in ("}", ">", "%"))
             and isinstance(before, Sentence)
-            and gap.stop in _FULL_STOPS
+            and gap.stop in (_COMMA, *_FULL_STOPS)
         ):
-            return self._own_stop(gap.stop)
+            return _COMMA if gap.stop == _COMMA else self._own_stop(gap.stop)
         return " " * (written[-1:].isascii() or written[-1].isalnum())
 
 

@@ -25,7 +25,6 @@ Attempt = tuple[Sentence, Draft]
 
 _UNSURE = -0.5  # a mean log-probability
 _LOST = -0.7  # below this, a long sentence gains little from the rest of the beam, or from a second search
-_SURE_OF_CLAUSES = -0.6  # above this, it is trusted to have left no clause out
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?，。：；！？،؟᠂᠃](?=\W*[\w{MARKS}])")
 _MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]:,/-]|[{MARKS}])*)""")
@@ -73,11 +72,11 @@ class Repairer:
         """Translates each text by sentences. A Tibetan one that seems to have lost a clause is redone by clauses."""
         laid_out = [self.layout.parts(text, marked, by_clauses) for text, marked in texts]
         sentences = [[part for part in parts if isinstance(part, Sentence)] for parts in laid_out]
-        found = iter(self._sentences([one for of_text in sentences for one in of_text], nbest))
+        found = iter(self._sentences([one for of_text in sentences for one in of_text], nbest, by_clauses))
         results, incomplete = list[list[Result]](), []
         for (_, marked), parts, of_text in zip(texts, laid_out, sentences, strict=True):
             ranks = list(islice(found, len(of_text)))
-            if not by_clauses and any(map(_may_lack_a_clause, of_text, ranks)):
+            if not by_clauses and any(map(_may_lack_a_clause, of_text, (best for best, *_ in ranks))):
                 incomplete.append(len(results))
             by_rank = zip(*ranks, strict=False) if ranks else [()] * nbest
             results.append([self.layout.join(parts, translations, marked) for translations in by_rank])
@@ -87,12 +86,15 @@ class Repairer:
                 results[place] = of_clauses
         return results
 
-    def _sentences(self, sentences: list[Sentence], nbest: int) -> list[list[Result]]:
+    def _sentences(self, sentences: list[Sentence], nbest: int, by_clauses: bool) -> list[list[Result]]:
         """Searches once for all. Each further attempt is only for the sentences in which something is still missing."""
         drafts = self._drafts(sentences, self.options, nbest)
         best = [(sentence, ranked[0]) for sentence, ranked in zip(sentences, drafts, strict=True)]
+        failed = [place for place, (_, draft) in enumerate(best) if draft.faults >= 1]
+        if not by_clauses:  # one that lacks a clause is about to be redone anyway
+            failed = [place for place in failed if not _may_lack_a_clause(best[place][0], best[place][1].result)]
         for attempt in (self._with_wider_beam, self._swapping_terms, self._with_stand_ins, self._in_pieces):
-            if failed := [place for place, (_, draft) in enumerate(best) if draft.faults >= 1]:
+            if failed := [place for place in failed if best[place][1].faults >= 1]:
                 for place, second in zip(failed, attempt([best[place] for place in failed]), strict=True):
                     if second and second[1].faults < best[place][1].faults:
                         best[place] = second
@@ -176,12 +178,11 @@ def _pieces_of(sentence: Sentence) -> list[Sentence | str]:
     return [Sentence(text, sentence.marked, sentence.target) if LETTER.search(text) else text for text in texts]
 
 
-def _may_lack_a_clause(sentence: Sentence, ranks: list[Result]) -> bool:
-    """A model that is sure of its translation, and has set as many clauses apart, has left none out."""
+def _may_lack_a_clause(sentence: Sentence, result: Result) -> bool:
+    """True if the translation sets fewer clauses apart than the source's shads do."""
     if "།" not in sentence.text[:-1] or not (ends := sentence_ends(sentence.text)):
         return False
-    is_unsure = ranks[0].score < _SURE_OF_CLAUSES and len(sentence.text) < 2 * _SHORT
-    return is_unsure or len(_CLAUSE_END.findall(ranks[0].text)) < len(ends)
+    return len(_CLAUSE_END.findall(result.text)) < len(ends)
 
 
 def _may_gain(sentence: Sentence, draft: Draft) -> bool:
