@@ -8,22 +8,37 @@ from typing import NamedTuple
 
 from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS, TABLE
 from fairseq_cmpt.corpus.formats.headings import language_called
+from fairseq_cmpt.corpus.splits import split_of_word, splits_in
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import CODE, Direction, find_language, is_known_language, split_codes
+from fairseq_cmpt.text.languages import CODE, Direction, find_language, is_known_language, one_way, split_codes
 
 NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
 CONLLU = ".conllu"
 ROLES = {"src": 0, "source": 0, "tgt": 1, "trg": 1, "target": 1, "ref": 1}
 
-_SPLITS = {
-    "train": re.compile("train(ing|set)?"),
-    "valid": re.compile("(news|wmt)?(val|valid|validation|dev)(set)?"),
-    "test": re.compile("(news|wmt|dev)?(test|tst)(ing|set)?"),
-}
 _TREEBANK = re.compile(rf"(?P<language>[a-z]+)_.+-ud-\w+|.+\.(?P<last>{CODE})")
 _ROLE_IN_STEM = re.compile(r"[-_.](src|source|tgt|trg|target|ref([-_.]?[a-z])?)$")
 # CLDR knows each as a language, but on a disk it is something else, unless the user names it as one.
-_FILE_ENDINGS = {"sh", "ts", "bak", "bin", "new", "tok", "man", "mak", "chk", "run", "sum", "alt", "sid", "und", "mul"}
+_FILE_ENDINGS = {
+    "in",
+    "sh",
+    "ts",
+    "bak",
+    "bin",
+    "new",
+    "tok",
+    "man",
+    "mak",
+    "chk",
+    "run",
+    "sum",
+    "alt",
+    "sid",
+    "und",
+    "mul",
+}
+# Each is a language's code, but more often an English word, as in `my_notes` and `mt_bo_to_zh`.
+_PLAIN_WORDS = {"my", "to", "in", "an", "as", "or", "so", "is", "mt"}
 _NOT_TEXT_WORDS = re.compile(
     r"readme|licen[cs]e|changelog|notes?|results?|logs?|stats|statistics|scores?|metadata|metrics|config|info|"
     r"predictions?|outputs?|hyps?|hypotheses|report"
@@ -87,10 +102,8 @@ def pair_in(text: str, named: Collection[str] = ()) -> Direction | None:
             are_codes = all(re.fullmatch("[a-z][a-z0-9]{0,2}(_.+)?", c) and not split_of_word(c) for c in codes)
             if part in others and (are_codes or any(code in named for code in codes)):
                 return codes[0], codes[1]
-        languages = [language_of(word, named) for word in split_codes(part, "[-_ ]")]
-        for one, other in pairwise(languages):
-            if one and other and one != other:
-                return one, other
+        if pairs := _adjacent_languages(part, named):
+            return pairs[0] if len(pairs) == 1 else None  # of bo-zh-en, the file or the user chooses
     return None
 
 
@@ -104,8 +117,7 @@ def language_of(word: str, named: Collection[str]) -> str | None:
 def split_of(name: FileName) -> str | None:
     """A part between dots that names a split counts before a word in a longer part, as in `dev-tools.train`."""
     parts = [part.strip("0123456789") for part in name.stem.split(".")]
-    for words in (parts, re.findall("[a-z]+", name.stem)):
-        splits = list(dict.fromkeys(filter(None, map(split_of_word, words))))
+    for splits in (list(dict.fromkeys(filter(None, map(split_of_word, parts)))), splits_in(name.stem)):
         if len(splits) > 1 and "train" in splits:
             raise UserError(
                 f"{name.path} is named for both {splits[0]} and {splits[1]}; "
@@ -116,22 +128,31 @@ def split_of(name: FileName) -> str | None:
     return None
 
 
-def split_of_word(word: str) -> str | None:
-    return next((split for split, words in _SPLITS.items() if words.fullmatch(word)), None)
-
-
 def is_named_as_corpus_text(path: Path, languages: Collection[str]) -> bool:
     """Like `test.zh` or `train.bo-zh.zh`, and unlike `test.hyp` or `test.hyp.zh`."""
     stem, _, ending = path.name.lower().removesuffix(".gz").rpartition(".")
     words = re.findall("[a-z]+", stem)
-    return ending in languages and any(map(split_of_word, words)) and not {"hyp", "out"} & set(words)
+    return ending in languages and bool(splits_in(stem)) and not {"hyp", "out"} & set(words)
+
+
+def _adjacent_languages(part: str, named: Collection[str]) -> list[Direction]:
+    """Each two languages that stand side by side in a part of a name, or with `to` or `2` between them."""
+    words = split_codes(re.sub("(?i)(?<=[a-z]{2})2(?=[a-z]{2})", "-to-", part), "[-_ ]")
+    codes = [language_of(word, named) for word in words]
+    joined = [(one, other) for one, word, other in zip(codes, words[1:], codes[2:], strict=False) if word == "to"]
+    pairs = [(one, other) for one, other in (*joined, *pairwise(codes)) if one and other and one != other]
+    # Short English words are codes too, as in `bo_zh_war`, so they count only where no others do.
+    pairs = [pair for pair in pairs if _PLAIN_WORDS.isdisjoint(pair)] or pairs
+    pairs = [pair for pair in pairs if all(len(code) != 3 or code in named for code in pair)] or pairs
+    return one_way(pairs[::-1])
 
 
 def _take_side(base: str, pair: Direction | None, named: Collection[str]) -> tuple[str, str | None]:
     """The name without the language at its end or its start, and that language."""
     words = split_codes(base, "[-_. ]")
     is_whole = (last_part := split_codes(base.rpartition(".")[2]))[0] in (*named, *(pair or ())) and len(last_part) == 1
-    for place, word in [(-1, last_part[0])] * is_whole + [(-1, words[-1]), (0, words[0])]:
+    may_lead = words[0] not in _PLAIN_WORDS or words[0] in (*named, *(pair or ()))
+    for place, word in [(-1, last_part[0])] * is_whole + [(-1, words[-1])] + [(0, words[0])] * may_lead:
         language = word if word in ROLES or (is_whole and word == last_part[0]) else language_of(word, named)
         rest = base[: -len(word)] if place else base[len(word) :]
         if language and (not pair or (pair_in(rest, named) and (word in ROLES or find_language(language, pair)))):

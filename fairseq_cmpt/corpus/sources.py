@@ -9,10 +9,9 @@ from dataclasses import replace
 from functools import cache
 from itertools import combinations, islice
 from pathlib import Path
-from statistics import StatisticsError, correlation
 from typing import NamedTuple
 
-from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS, TABLE
+from fairseq_cmpt.corpus.formats import FORMATS, TABLE
 from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, Notes, ReadOptions, Row, labels_for
 from fairseq_cmpt.corpus.formats.columns import holds_text
 from fairseq_cmpt.corpus.names import (
@@ -24,9 +23,10 @@ from fairseq_cmpt.corpus.names import (
     pair_in,
     parse_name,
     split_of,
-    split_of_word,
 )
+from fairseq_cmpt.corpus.sides import are_a_pair, count_lines, first_lines, lengths_agree
 from fairseq_cmpt.corpus.source import NUMBERED, Source
+from fairseq_cmpt.corpus.splits import split_of_word
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import RECORD_FILE
 from fairseq_cmpt.text.languages import CODE, Direction, find_language, one_way, same_language, shortest_code
@@ -49,7 +49,7 @@ _UNREAD_FORMATS = {
 _AMERICAS_NLP = {"bzd", "cni", "hch", "nah", "oto", "quy", "shp", "tar", "ctp", "guc", "agr"}  # each beside Spanish
 _SEGMENTED = re.compile(r"\.(tok|bpe|spm|sp|pieces)\b")
 _MAX_DEPTH = 3
-_FIRST_LINES, _LINES_TO_JUDGE = 500, 30
+_LINES_TO_JUDGE = 30
 
 
 class _File(NamedTuple):
@@ -65,7 +65,7 @@ class _File(NamedTuple):
 def find_sources(corpora: Sequence[Path], options: ReadOptions, directions: Sequence[Direction] = ()) -> list[Source]:
     """`directions` choose among the languages of a text that has more than two, and give the codes their spelling."""
     finder = _Finder(options, directions)
-    found = {corpus: finder.files_of(corpus, is_alone=len(corpora) == 1) for corpus in dict.fromkeys(corpora)}
+    found = {corpus: finder.files_of(corpus, corpora) for corpus in dict.fromkeys(corpora)}
     sources = finder.sources([file for files in found.values() for file in files])
     taken = {path for source in sources for path in source.paths}
     for corpus, files in found.items():
@@ -86,22 +86,23 @@ def find_sources(corpora: Sequence[Path], options: ReadOptions, directions: Sequ
 
 class _Finder:
     def __init__(self, options: ReadOptions, directions: Sequence[Direction]) -> None:
-        self.options = options
+        self.options, self.encoding = options, options.encoding
         self.wanted = [*directions, *([options.pair] if options.pair else [])]
         self.named = {code for pair in self.wanted for code in pair}
         self.passed_over: dict[Path, str] = {}  # each with its cause, unless that is its name alone
         self.pairs: list[Languages] = []  # that the names of files give
 
-    def files_of(self, corpus: Path, is_alone: bool) -> list[_File]:
+    def files_of(self, corpus: Path, corpora: Sequence[Path]) -> list[_File]:
+        """The files of one of `corpora` that may be text, each with its split."""
         if corpus.is_file():
             if not _may_be_text(corpus):
                 raise UserError(f"{corpus} is no corpus file; name its folder, or {NAMING}")
             name = parse_name(corpus, self.named)
-            return [_File(name, split_of(name) or "train", is_given=True)]
+            return [_File(name, split_of(name) or _split_by_folder(corpus, corpora), is_given=True)]
         _refuse_broken_link(corpus)
         if not corpus.is_dir():
             raise UserError(f"{corpus} does not exist; name a corpus folder or file")
-        return self._files_in(corpus, is_alone, _MAX_DEPTH, None)
+        return self._files_in(corpus, len(corpora) == 1, _MAX_DEPTH, None)
 
     def sources(self, files: list[_File]) -> list[Source]:
         files = [self._as_table_if_tabbed(file) for file in files]
@@ -115,7 +116,7 @@ class _Finder:
 
         # Training text goes first, as its pairs tell how to take the files that name none.
         found: dict[tuple[object, ...], list[Source]] = {}
-        for key in sorted(groups, key=lambda key: (groups[key][0].split != "train", not groups[key][0].name.pair)):
+        for key in sorted(groups, key=lambda key: (groups[key][0].split != "train", *self._doubts(groups[key][0]))):
             first = groups[key][0]
             if first.name.ending == CONLLU:
                 found[key] = [self._treebank(first)]
@@ -125,6 +126,15 @@ class _Finder:
                 found[key] = self._sides(groups[key], files, [one for some in found.values() for one in some])
             self.pairs += [source.languages for source in found[key] if len(source.languages) == 2]
         return [source for key in groups for source in found[key]]
+
+    def _doubts(self, file: _File) -> tuple[bool, bool]:
+        """Whether its name gives no pair, and whether it is a table whose headings give none either."""
+        name = file.name
+        if name.pair or name.side or self.options.pair or FORMATS.get(name.ending) is not TABLE:
+            return not name.pair, False
+        with suppress(UserError):
+            return True, len(TABLE.languages(file.path, self.options)) < 2
+        return True, True
 
     def _files_in(self, folder: Path, is_alone: bool, depth: int, own_split: str | None) -> list[_File]:
         entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
@@ -179,9 +189,10 @@ class _Finder:
             if name.ending != ".txt":
                 holds_both = len(FORMATS[name.ending].languages(name.path, self.options)) > 1
             else:
-                lines = list(filter(None, islice(read_lines(name.path, self.options.encoding), _LINES_TO_JUDGE)))
-                holds_both = bool(lines) and all("\t" in line for line in lines)
-                holds_both = holds_both and not all(NUMBERED.match(line) and line.count("\t") < 2 for line in lines)
+                lines = list(filter(None, islice(read_lines(name.path, self.encoding), _LINES_TO_JUDGE)))
+                rows = [line for line in lines if "\t" in line.strip() or "|||" in line]  # titles have neither
+                holds_both = 2 * len(rows) > len(lines)
+                holds_both = holds_both and not all(NUMBERED.match(row) and row.count("\t") < 2 for row in rows)
             if holds_both:
                 return file._replace(name=name._replace(side=None))
         return file
@@ -224,8 +235,8 @@ class _Finder:
             return [tuple(labels)]
         if len(labels) < 2 and len(set(self.pairs)) == 1 and (file.is_given or file.name.is_only_a_split):
             return self.pairs[:1]
-        if format is TABLE and len(labels) < 2:  # refuses what is no table of text at all
-            next(format.rows(file.path, ("a", "b"), self.options, Notes()), None)
+        if format is TABLE and len(labels) < 2:
+            _refuse_without_text(file.path, self.options)
         cause = f"it has {', '.join(labels[:10])}" if len(labels) > 2 else "cannot tell its languages"
         example = "-".join(labels[:2]) if len(labels) > 2 else "bo-zh"
         may_be_stray = self.pairs and len(labels) < 2 and not file.name.is_only_a_split
@@ -281,7 +292,9 @@ class _Finder:
         with file.path.open("rb") as stream:
             if file.name.side in ("pt", "so") and binary_kind(stream.read(512)):
                 return True
-        lines = list(filter(None, self._first_lines(file))) if among_others and file.name.side in ("id", "no") else []
+        if not among_others or file.name.side not in ("id", "no"):
+            return False
+        lines = list(filter(None, first_lines(file.name, self.encoding)))
         return bool(lines) and not holds_text(lines)
 
     def _unnamed_pair(self, sides: dict[str, _File], so_far: list[Source]) -> list[Source]:
@@ -315,11 +328,13 @@ class _Finder:
             return [pair for pair in one_way([(a, b) for a, b in chosen]) if self._are_a_pair(sides, pair)]
         if len(sides) == 2:
             return [pair] if self._are_a_pair(sides, pair := tuple(sides)) else []
-        sizes = {language: self._size(file) for language, file in sides.items()}
+        sizes = {language: count_lines(file.name, self.encoding) for language, file in sides.items()}
         alike = [language for language in sides if list(sizes.values()).count(sizes[language]) > 1]
         if len(alike) == 2:
             return [pair] if self._are_a_pair(sides, pair := tuple(alike)) else []
-        if alike and (len(alike) == len(sides) or self._lengths_agree(sides[alike[0]], sides[alike[1]])):
+        if alike and (
+            len(alike) == len(sides) or lengths_agree(sides[alike[0]].name, sides[alike[1]].name, self.encoding)
+        ):
             example = "-".join(map(shortest_code, alike[:2]))
             raise UserError(
                 f"{sides[alike[0]].path} has as many lines as {len(alike) - 1} files beside it; choose their pairs, "
@@ -328,37 +343,10 @@ class _Finder:
         return []
 
     def _are_a_pair(self, sides: dict[str, _File], pair: Languages) -> bool:
-        """Refuses what could be either."""
         first, second = (sides[code] for code in pair)
-        sizes, agree = (self._size(first), self._size(second)), self._lengths_agree(first, second)
         # Beside train.bo-zh.*, the name train.bo is the usual one of monolingual text.
         may_be_apart = first.split == "train" and any(set(pair) == set(other) for other in self.pairs)
-        is_close = min(sizes) > 0 and abs(sizes[0] - sizes[1]) <= max(1, min(sizes) // 100)
-        is_equal = is_close and sizes[0] == sizes[1]
-        if is_equal and (agree or (agree is None and not may_be_apart)):
-            return True
-        if agree or (is_equal and agree is None) or (is_close and not may_be_apart):
-            if not is_equal:
-                cause = f"{first.path} has {sizes[0]:,} lines but {second.path} has {sizes[1]:,}"
-                remedy = "if they are a pair, add or remove the odd lines"
-            else:
-                cause = f"{first.path} and {second.path} have as many lines, but their lengths do not show a pair"
-                remedy = f"if they are a pair, check their order and pass --pair {'-'.join(pair)}"
-            raise UserError(f"{cause}; {remedy}, and if not, give them different names, like train.web.{pair[1]}")
-        return False
-
-    def _lengths_agree(self, first: _File, second: _File) -> bool | None:
-        """Long lines have long translations. None if there is too little to tell by."""
-        lengths = [(len(a), len(b)) for a, b in zip(self._first_lines(first), self._first_lines(second), strict=False)]
-        sides = list(zip(*(pair for pair in lengths if all(pair)), strict=True))
-        if not sides or len(sides[0]) < _LINES_TO_JUDGE or any(max(side) < 2 * min(side) for side in sides):
-            return None
-        try:
-            agreement = correlation(*([length**0.5 for length in side] for side in sides))
-        except StatisticsError:
-            return None
-        chance = len(sides[0]) ** -0.5
-        return True if agreement > max(0.3, 4 * chance) else False if agreement < 0.6 - 2 * chance else None
+        return are_a_pair(first.name, second.name, pair, self.encoding, may_be_apart)
 
     def _lone_side(self, file: _File, missing: str) -> None:
         cause = f"{file.path} has no {missing} side beside it"
@@ -371,8 +359,10 @@ class _Finder:
         word, is_likely = file.name.side or "", False
         if re.fullmatch("[a-z]{2,3}", word) and word not in ("tok", "bpe", "spm", "raw", "old", "tmp", *ROLES):
             with suppress(UserError):
-                lines = list(filter(None, self._first_lines(file)))
-                is_likely = holds_text(lines) and self._size(file) == self._size(other[1])
+                lines = list(filter(None, first_lines(file.name, self.encoding)))
+                is_likely = holds_text(lines) and count_lines(file.name, self.encoding) == count_lines(
+                    other[1].name, self.encoding
+                )
         if is_likely:
             raise UserError(
                 f"{file.path} has as many lines as {other[1].path.name}; if {word} is a language, "
@@ -407,18 +397,26 @@ class _Finder:
         is_flores = not first.name.pair and len(files) == 2 and all(re.match("[a-z]{3}_", code) for code in languages)
         return _shortened(source) if is_flores else source
 
-    def _first_lines(self, file: _File) -> list[str]:
-        return list(islice(SIDE_FORMATS[file.name.ending](file.path, self.options.encoding), _FIRST_LINES))
 
-    def _size(self, file: _File) -> int:
-        """Without blank lines at the end."""
-        lines = enumerate(SIDE_FORMATS[file.name.ending](file.path, self.options.encoding), start=1)
-        return max((number for number, line in lines if line), default=0)
+def _split_by_folder(file: Path, corpora: Sequence[Path]) -> str:
+    """`test/news.tsv` is test text, unless all the text is in that folder."""
+    folder = file.absolute().parent
+    is_apart = any(not corpus.absolute().is_relative_to(folder) for corpus in corpora)
+    return (is_apart and split_of_word(folder.name.lower())) or "train"
 
 
 def _found_in(pair: Languages, sides: dict[str, _File]) -> Languages | None:
     found = tuple(filter(None, (find_language(code, sides) for code in pair)))
     return found if len(set(found)) == 2 else None
+
+
+def _refuse_without_text(table: Path, options: ReadOptions) -> None:
+    """Refuses what is no table of text at all. Which columns are the pair can wait until its languages are known."""
+    try:
+        next(TABLE.rows(table, ("source", "target"), options, Notes()), None)
+    except UserError as error:
+        if isinstance(error, NoPairs):
+            raise
 
 
 def _has_sides_beside(file: _File, files: list[_File]) -> bool:

@@ -4,12 +4,13 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from string import ascii_uppercase
 from typing import NamedTuple, NoReturn
 
 from fairseq_cmpt.corpus.formats.base import ReadOptions
 from fairseq_cmpt.corpus.formats.headings import read_heading
 from fairseq_cmpt.corpus.formats.separated import HEADER_SEARCH_ROWS, Cells
-from fairseq_cmpt.corpus.formats.tables import Table, column_named, read_tables
+from fairseq_cmpt.corpus.formats.tables import Table, column_named, read_tables, refuse_sheets_of_splits
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of
@@ -20,11 +21,11 @@ logger = logging.getLogger(__name__)
 NLI = "nli"  # the name of its head, its label set and its files
 LABELS = ("entailment", "neutral", "contradiction")
 _UNLABELLED = ("", "-", "-1")
-# Of the premise, the hypothesis and the label: in SNLI and MultiNLI, in SICK, and in most others.
+# Of the premise, the hypothesis and the label: in SNLI and MultiNLI, in SICK, in XNLI, and in most others.
 _USUAL_COLUMNS = (
-    ("sentence1", "sentence_a", "premise", "text_a"),
-    ("sentence2", "sentence_b", "hypothesis", "text_b"),
-    ("gold_label", "entailment_label", "entailment_judgment", "label"),
+    ("sentence1", "sentence_a", "premise", "text_a", "前提"),
+    ("sentence2", "sentence_b", "hypothesis", "hypo", "text_b", "假设"),
+    ("gold_label", "entailment_label", "entailment_judgment", "label", "标签"),
 )
 _REMEDY = "name the columns, like --columns premise,hypothesis,label"
 
@@ -110,7 +111,8 @@ def read_numbered_pairs(path: Path, format: PairFormat) -> tuple[list[tuple[int,
             skipped += 1
         else:
             names = format.labels
-            remedy = ",".join(f"{number}={name}" for number, name in enumerate(names)) if label.isdecimal() else "A,B"
+            spellings = range(len(names)) if label.isdecimal() else ascii_uppercase
+            remedy = ",".join(f"{spelling}={name}" for spelling, name in zip(spellings, names, strict=False))
             raise UserError(
                 f"{name_of(path)}, line {line}: unknown label {written!r:.40}; the labels are {', '.join(names)}, "
                 f"and - for none; say what the file's own mean, like --labels {remedy}"
@@ -140,6 +142,8 @@ def _rows(path: Path, format: PairFormat, columns: int) -> Iterator[Cells]:
     options = ReadOptions(format.encoding, quotes=format.quotes)
     tables = read_tables(path, options, lambda cells: format.places(cells, 2) != [None, None])
     headed = {table: place for table in tables if (place := table.find_header(is_header)) is not None}
+    if columns == 3:
+        refuse_sheets_of_splits(headed)
     for table in headed or tables[:1]:
         if table not in headed:
             yield from _without_header(table, format, columns)
@@ -152,7 +156,8 @@ def _rows(path: Path, format: PairFormat, columns: int) -> Iterator[Cells]:
                 raise UserError(
                     f"{table.place}: {headings[place]} holds numbers, but sentences must be strings; {_REMEDY}"
                 )
-        yield from table.body(line, len(headings), places, "; write - for a missing label" * (columns == 3))
+        remedy = "; write - for a missing label" * (columns == 3)
+        yield from table.body(line, len(headings), places, remedy, is_one_split=columns == 3)
     if passed_over := [table.sheet or "" for table in tables if table not in (headed or tables[:1])]:
         logger.warning("%s: passed over, as they have no such header: sheets %s", path, ", ".join(passed_over))
 
@@ -163,7 +168,7 @@ def _without_header(table: Table, format: PairFormat, columns: int) -> Iterator[
     line, cells = table.top[0]
     if len(format.columns) >= columns and all(name.isdecimal() and int(name) for name in format.columns):
         places, width = [int(name) - 1 for name in format.columns[:columns]], max(len(row[1]) for row in table.top)
-        return table.body(0, width, places)
+        return table.body(0, width, places, is_one_split=columns == 3)
     if columns == 3 or format.columns or table.has_keys or len(cells) != 2:
         _refuse_header(table, format, columns)
     if all(len(cell) > 3 and read_heading(cell, ()).is_plain and cell[0].isalpha() for cell in cells):

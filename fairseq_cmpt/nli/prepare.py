@@ -97,9 +97,6 @@ def _clean_pairs(
     scored = [] if "leak" in options.keep else [split for split in files if split != "train"]
     if len(scored) == 2:
         mishaps.refuse_same_sets(files["valid"], texts["valid"], files["test"], texts["test"])
-    if "valid" in scored and "train" in files and files["valid"].samefile(files["train"]):
-        logger.warning("--valid is the training file, so its scores say nothing of new pairs")
-        scored.remove("valid")
     held_out = {tuple(map(sentence_key, row)) for split in scored for row in texts[split]}
 
     pairs, counts = {}, {}

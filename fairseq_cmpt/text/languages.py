@@ -50,6 +50,11 @@ def parse_language(text: str) -> str:
     return codes[0]
 
 
+def as_code(label: str) -> str:
+    """A file's own label in the spelling of our codes, unchecked: `zh-CN` becomes `zh_cn`."""
+    return label.strip().lower().replace("-", "_")
+
+
 def parse_direction(text: str) -> Direction:
     """Two codes with a hyphen between them, as in `bo-zh`, `bo_latn-zh` and `en-zh-TW`."""
     codes = split_codes(text) if text.count("-") > 1 else text.split("-")
@@ -104,13 +109,13 @@ def same_language(first: str, second: str) -> bool:
 def find_language(code: str, among: Iterable[str]) -> str | None:
     """The one of `among` that is `code`, or else the only one that names the same language."""
     alike = [other for other in dict.fromkeys(among) if same_language(code, other)]
-    exact = [other for other in alike if other.lower().replace("-", "_") == code.lower().replace("-", "_")]
+    exact = [other for other in alike if as_code(other) == as_code(code)]
     return next(iter(exact), alike[0] if len(alike) == 1 else None)
 
 
 def shortest_code(code: str) -> str:
     """`zho_Hans` and `zh_CN` become `zh`, and `khk_Cyrl` becomes `mn_cyrl`."""
-    language, code = identify(code), code.lower().replace("-", "_")
+    language, code = identify(code), as_code(code)
     choices = (language.base, f"{language.base}_{language.script}".lower())
     return next((short for short in choices if len(short) < len(code) and same_language(short, code)), code)
 

@@ -33,7 +33,7 @@ def test_annotate_writes_conllu(tmp_path):
 def test_nli_follows_fairseqs_batch_size_and_shows_what_it_could_not_use(tmp_path):
     write_bert(tmp_path / "bert")
     write(tmp_path / "pairs", ["premise\thypothesis\tlabel", *[f"{'dog ' * 70}\t{'ཀ ' * 9}\tneutral"] * 12])
-    command = "cmpt nli train --train pairs --valid pairs --encoder bert --out run --objectives none --epochs 1 --"
+    command = "cmpt nli train --train pairs --valid pairs --keep leak --encoder bert --out run --epochs 1 --"
     assert "12 of its 12 pairs are too long for the encoder" in run(command, cwd=tmp_path, status=1).stderr
     command = command.replace("--epochs", "--over-long cut --epochs")
     assert "no --max-tokens" in run(f"{command} --max-tokens 99", cwd=tmp_path, status=1).stderr

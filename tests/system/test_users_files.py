@@ -29,7 +29,7 @@ def test_a_corpus_in_a_failed_runs_data_folder_survives(tmp_path):
 @pytest.mark.parametrize("recorded", [True, False])
 def test_an_encoder_in_the_runs_folder_survives(model, tmp_path, recorded):
     write_toy_pairs(tmp_path / "pairs", 9, WORDS["bo"])
-    command = "cmpt nli train --train pairs --valid pairs --out run --objectives none --epochs 1 --encoder"
+    command = "cmpt nli train --train pairs --valid pairs --keep leak --out run --objectives none --epochs 1 --encoder"
     run(f"{command} {model} -- --no-such-flag", cwd=tmp_path, status=1)
     before = contents(shutil.copytree(model if recorded else STORED / "format1/model", tmp_path / "run/encoder"))
     run(f"{command} run/encoder", cwd=tmp_path)

@@ -153,6 +153,39 @@ def test_leaks_and_over_long_pairs_are_dropped_from_training_alone(tmp_path, tok
         assert prepare(NLIDataOptions(**remedy), **rows)["train"]["kept"] == 3
 
 
+def test_the_training_file_is_no_valid_set(tmp_path, tokenizer):
+    files = dict.fromkeys(("train", "valid"), write(tmp_path / "pairs", SNLI_JSON))
+    with pytest.raises(UserError, match=r"2 of its 2 pairs are valid or test pairs too.*--keep leak"):
+        prepare_nli(files, tokenizer, tmp_path / "data", NLIDataOptions())
+    report = prepare_nli(files, tokenizer, tmp_path / "data", NLIDataOptions(keep=["leak"]))
+    assert report["pairs"]["train"]["kept"] == 2
+
+
+def test_test_pairs_in_the_training_file_are_refused(tmp_path):
+    book = Workbook()
+    for title, pair in zip(("train", "test_set"), PAIRS, strict=True):
+        sheet = book.create_sheet(title)
+        sheet.append(Pair._fields)
+        sheet.append(pair)
+    book.save(sheets := tmp_path / "all.xlsx")
+    marked = write(tmp_path / "all.csv", ["premise,hypo,label,split", "a,b,neutral,train", "c,d,neutral,test"])
+    for path in (sheets, marked):
+        with pytest.raises(UserError, match="in a file of its own"):
+            read_labelled_pairs(path, PairFormat())
+        assert len(list(read_pairs(path, PairFormat()))) == 2
+
+
+def test_chinese_headings_and_labels(tmp_path):
+    path = write(tmp_path / "pairs.csv", ["序号,前提,假设,标签", "1,天在下雨。,天很晴。,矛盾"])
+    with pytest.raises(UserError, match="--labels A=entailment,B=neutral,C=contradiction"):
+        read_labelled_pairs(path, PairFormat())
+    labels = ["蕴含=entailment", "中立=neutral", "矛盾=contradiction"]
+    assert read_labelled_pairs(path, PairFormat(labels=labels)) == (
+        [Pair("天在下雨。", "天很晴。", "contradiction")],
+        0,
+    )
+
+
 def test_scores_of_a_worked_example():
     entailment, neutral, _ = LABELS
     scores = score_labels([entailment, entailment, neutral, neutral], [entailment, neutral, neutral, neutral], LABELS)

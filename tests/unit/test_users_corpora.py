@@ -187,6 +187,35 @@ LAYOUTS = {
     ),
     "settings": ({"train.tsv": TABBED, "test_args.json": ['{"name": "My run", "mode": "fast"}']}, PAIR, "train.en-zh"),
     "traditional": ({"train.en-zh_tw.tsv": ["English\tChinese", *TABBED]}, {}, "train.en-zh_tw"),
+    "Chinese names": (
+        sides("训练集_{}.txt", "英文", "汉文") | {"英汉测试集.csv": ["英文\t汉文", *TABBED], "开发集.tsv": TABBED},
+        DIRECTION,
+        "train.en-zh valid.en-zh test.en-zh",
+    ),
+    "joined words": (
+        {f"{name}.en-zh.tsv": TABBED for name in ("TrainData", "eval", "testA")},
+        {},
+        "train.en-zh valid.en-zh test.en-zh",
+    ),
+    "words that are codes": (
+        {"mt_en_to_zh_train.tsv": TABBED, "my_en_zh_war_dev.tsv": TABBED, "en2zh_test.tsv": TABBED},
+        {},
+        "train.en-zh valid.en-zh test.en-zh",
+    ),
+    "notes that start with codes": ({"a.en-zh.tsv": TABBED, "to_do.txt": EN, "my_ideas.txt": EN}, {}, "train.en-zh"),
+    "a stray that comes first": (
+        {"a.tsv": list(map("\t".join, ANIMALS)), "b.tsv": ["en\tzh", *TABBED]},
+        {},
+        "train.en-zh",
+    ),
+    "a table named like a side": ({"pairs_zh.txt": ["My pairs", "en\tzh", *TABBED]}, {}, "train.en-zh"),
+    "three in the name": ({"train.bo-en-zh.tsv": ["bo\ten\tzh", *map("ཀ\t{}".format, TABBED)]}, PAIR, "train.en-zh"),
+    "pandas": ({"train.json": [json.dumps({"en": dict(enumerate(EN)), "zh": dict(enumerate(ZH))})]}, {}, "train.en-zh"),
+    "records by id": (
+        {"train.json": [json.dumps({f"s{n}": {"en": en, "zh": zh} for n, (en, zh) in enumerate(STORY)})]},
+        {},
+        "train.en-zh",
+    ),
     "own codes": ({"train.l1-zh_old.tsv": ["zh_old\tl1", *(f"{zh}\t{en}" for en, zh in STORY)]}, {}, "train.l1-zh_old"),
     "three languages": (
         {"train.tsv": ["zh-Hans\tEnglish\tbo", *(f"{zh}\t{en}\tཀ" for en, zh in STORY)]},
@@ -215,6 +244,14 @@ def test_published_layouts_and_home_made_ones(tmp_path, files, flags, expected):
         ({"train_test.en-zh.tsv": TABBED}, "named for both train and test"),
         (sides("train.{}.txt", form="7\t{}".format), "starts with an id and a tab"),
         ({"deu.txt": list(map("\t".join, ANIMALS))}, "deu.txt: cannot tell its languages"),
+        ({"train.tsv": ["甲方\t乙方", *TABBED]}, "cannot tell its languages; pass the two"),
+        ({"train.bo-zh.csv": ["藏文,汉文", *map("????,{}".format, ZH)]}, "only question marks.*CSV UTF-8"),
+        ({"train.en-zh.jsonl": ['{"messages": [{"content": "Hi"}]}']}, "text in lists"),
+        ({"bo.po": ['msgid "水"', 'msgstr "ཆུ"']}, "not English.*--pair zh-bo"),
+        (
+            {"all.en-zh.tsv": ["set\ten\tzh", *[f"train\t{TABBED[0]}"] * 300, f"Test\t{TABBED[1]}"]},
+            "line 302: column 1 marks both train and test",
+        ),
         ({"train.en-zh.txt": EN}, "line 1: no tab"),
         ({"train.en-zh.xml": ["<html/>"]}, "starts with <html>"),
         ({"train.en-zh.xlsx": TABBED}, "no workbook"),
@@ -266,6 +303,60 @@ def test_each_sheet_of_a_workbook_is_read_or_named(tmp_path):
     assert "sheet About passed over" in find_sources([path], ReadOptions())[0].survey().remarks
     with pytest.raises(UserError, match="sheet test seems to be held-out"):
         read(workbook(tmp_path / "all.en-zh.xlsx", {"train": STORY, "test": STORY}))
+
+
+@pytest.mark.parametrize("title", ["test_set", "Dev2", "开发集", "测试句对"])
+def test_a_held_out_sheet_never_joins_the_training_text(tmp_path, title):
+    with pytest.raises(UserError, match=f"sheet {title} seems to be held-out"):
+        read(workbook(tmp_path / "all.en-zh.xlsx", {"训练集": STORY, title: STORY}))
+
+
+def test_sheets_of_notes_and_of_other_pairs_are_passed_over(tmp_path):
+    notes = [["项目", "语料整理"], ["负责人", "扎西"], ["说明", "请勿修改表头。"]]
+    sheets = {"英汉": [["英文", "汉文"], *STORY], "藏汉": [["བོད་སྐད།", "རྒྱ་སྐད།"], ["ཆུ་གྲང་མོ།", "水很冷。"]], "说明": notes}
+    texts = read(workbook(tmp_path / "all.xlsx", sheets), directions="en-zh,bo-zh")
+    assert texts == {"train.en-zh": STORY, "train.bo-zh": [("ཆུ་གྲང་མོ།", "水很冷。")]}
+
+
+def test_a_named_file_takes_the_split_of_its_folder_unless_all_are_there(tmp_path):
+    train, test = (write(tmp_path / split / "news.en-zh.tsv", TABBED) for split in ("train", "test"))
+    assert read(train, test) == {"train.en-zh": STORY, "test.en-zh": STORY}
+    assert read(test) == {"train.en-zh": STORY}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["EN\tCH"],
+        ["description_en\tdescription_zh"],
+        ["Source\tTarget", "English\t中文"],
+        ["en\tzh", "英文\t汉文"],
+    ],
+)
+def test_headers_as_people_type_them(tmp_path, header):
+    assert read(write(tmp_path / "train.en-zh.tsv", [*header, *TABBED])) == {"train.en-zh": STORY}
+
+
+def test_a_list_of_words_loses_none_to_a_false_header(tmp_path):
+    words = [("water", "水"), ("fire", "火"), ("English", "中文课"), ("road", "路")]
+    assert read(write(tmp_path / "train.en-zh.csv", map(",".join, words))) == {"train.en-zh": words}
+
+
+@pytest.mark.parametrize(
+    ("header", "translations"),
+    [("英文\t译文\t中文标题", ZH), ("原文\t译文\t中文标题", ZH), ("英文\t译文\t负责人", [""] * 4)],
+)
+def test_another_column_never_takes_the_place_of_the_translation(tmp_path, header, translations):
+    rows = map("\t".join, zip(EN, translations, ["扎西", "卓玛", "王明", "李华"], strict=True))
+    path = write(tmp_path / "train.en-zh.tsv", [header, *rows])
+    with pytest.raises(UserError, match=f"both 译文 and .* may be zh.*--columns '{header[:2]},译文'"):
+        read(path)
+    assert read(path, columns=(header[:2], "译文")) == {"train.en-zh": list(zip(EN, translations, strict=True))}
+
+
+def test_an_empty_cell_of_pandas_is_no_word(tmp_path):
+    path = write(tmp_path / "train.jsonl", ['{"en": "Hi.", "zh": "嗨。"}', '{"en": "Go.", "zh": NaN}'])
+    assert read(path) == {"train.en-zh": [("Hi.", "嗨。"), ("Go.", "")]}
 
 
 def test_a_doubtful_table_is_read_as_its_refusal_says(tmp_path):

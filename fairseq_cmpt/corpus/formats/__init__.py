@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cmpt.catalogues.formats import CATALOGUES, ending_of
-from fairseq_cmpt.corpus.formats import catalogues, columns, tbx, tmx, wmt
+from fairseq_cmpt.corpus.formats import catalogues, pair_tables, tbx, tmx, wmt
 from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, Notes, ReadOptions, Rows
 from fairseq_cmpt.corpus.formats.xml import root_of
 from fairseq_cmpt.support.errors import UserError
@@ -18,7 +18,7 @@ class Format(NamedTuple):
     rows: Callable[[Path, Languages, ReadOptions, Notes], Rows]
 
 
-TABLE = Format(columns.languages_of, columns.read_rows)
+TABLE = Format(pair_tables.languages_of, pair_tables.read_rows)
 _CATALOGUE = Format(catalogues.languages_of, catalogues.read_rows)
 _TMX = Format(tmx.languages_of, tmx.read_rows)
 _TBX = Format(tbx.languages_of, tbx.read_rows)
@@ -53,7 +53,7 @@ FORMATS: dict[str, Format] = {
 SIDE_FORMATS: dict[str, Callable[[Path, str], Iterator[str]]] = {
     ".txt": read_lines,
     **dict.fromkeys((".sgm", ".sgml", ".xml"), wmt.read_segments),
-    ".jsonl": columns.read_texts,
+    ".jsonl": pair_tables.read_texts,
 }
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import regex
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import Direction, identify, same_language, scripts_of
+from fairseq_cmpt.text.languages import Direction, as_code, identify, same_language, scripts_of
 from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS
 
 Languages = tuple[str, ...]  # one for monolingual text, two for parallel text
@@ -60,7 +60,7 @@ def labels_for(language: str, labels: Iterable[str]) -> list[str]:
     A plain `zh` does not choose between `zh-CN` and `zh-TW`. A plain `mn` serves `mn_cyrl`, as its text can be checked.
     """
     kin = [label for label in dict.fromkeys(labels) if identify(label).base == identify(language).base]
-    if exact := [label for label in kin if label.lower().replace("-", "_") == language]:
+    if exact := [label for label in kin if as_code(label) == language]:
         return exact
     alike = [label for label in kin if same_language(label, language)]
     if "_" not in language:

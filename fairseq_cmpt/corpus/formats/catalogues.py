@@ -22,7 +22,8 @@ from fairseq_cmpt.corpus.formats.base import (
 )
 from fairseq_cmpt.corpus.formats.columns import fits_script
 from fairseq_cmpt.corpus.formats.xml import root_of
-from fairseq_cmpt.text.languages import identify, is_known_language, split_codes
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import as_code, identify, is_known_language, split_codes
 
 _USUAL_SOURCE = "en"
 _INLINE_ELEMENT = re.compile(r"</?g\d+>|(<x\d+/>)")
@@ -36,7 +37,9 @@ class _Messages(NamedTuple):
 
 def languages_of(path: Path, options: ReadOptions) -> list[str]:
     """A source that is not named is English, as gettext and Qt expect."""
-    source, target = _read(path).labels
+    (source, target), rows, _ = _read(path)
+    if not source and target and not fits_script([row[0] for _, row in rows], _USUAL_SOURCE):
+        raise UserError(f"{path} names no source language, and it is not English; pass both, like --pair zh-{target}")
     if (source or _USUAL_SOURCE) == target:
         raise NoPairs(f"{path} has {target} on both sides; name a catalogue of another language")
     return [source or _USUAL_SOURCE, target] if target else []
@@ -97,6 +100,6 @@ def _source(entry: Entry) -> str:
 
 def _label(written: str | None) -> str | None:
     """Templates hold such words as LANGUAGE and C, and gettext writes `sr@latin` and `zh_CN.UTF-8`."""
-    label = (written or "").strip().lower().replace("-", "_").replace("@latin", "_latn").replace("@cyrillic", "_cyrl")
+    label = as_code(written or "").replace("@latin", "_latn").replace("@cyrillic", "_cyrl")
     label = re.sub(r"\.[\w]*", "", label).replace("@", "_")
     return label if re.fullmatch("[a-z]{2,3}(_[a-z0-9]+)*", label) else None

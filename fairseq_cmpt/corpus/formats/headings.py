@@ -10,7 +10,7 @@ import regex
 from babel import Locale, UnknownLocaleError
 
 from fairseq_cmpt.corpus.formats.base import Languages
-from fairseq_cmpt.text.languages import identify, is_known_language, split_codes
+from fairseq_cmpt.text.languages import as_code, identify, is_known_language, split_codes
 
 Phrase = tuple[str, ...]
 
@@ -31,12 +31,14 @@ _SCRIPTS = {
     "cyrl": "cyrillic 西里尔",
     "latn": "latin romanized romanised transliteration wylie pinyin 拼音",
 }
-# In common use, and not in CLDR.
+# In common use, and not among the English and Chinese names of CLDR.
 _OTHER_NAMES = {
-    "zh": "mandarin 汉语 汉文 漢語 华语 རྒྱ་ཡིག خەنزۇچە",
-    "ug": "uighur 维语 维文",
-    "mn": "蒙语 蒙文",
-    "bo": "བོད་ཡིག",
+    "zh": "mandarin 汉语 汉文 漢語 华语 国家通用语言 རྒྱ་ཡིག རྒྱ་སྐད خەنزۇچە ᠬᠢᠲᠠᠳ",
+    "ug": "uighur 维语 维文 ئۇيغۇرچە",
+    "mn": "蒙语 蒙文 ᠮᠣᠩᠭᠣᠯ",
+    "mn_cyrl": "新蒙文 新蒙古文",
+    "bo": "བོད་ཡིག བོད་སྐད",
+    "en": "དབྱིན་ཡིག དབྱིན་སྐད ئىنگلىزچە",
 }
 
 
@@ -45,11 +47,16 @@ class Heading(NamedTuple):
     kind: str | None = None  # source, target or aside
     is_plain: bool = False  # all its words are those of headings
 
+    @property
+    def is_clear(self) -> bool:
+        """It names a language or a role, with no word that could mean something else."""
+        return self.is_plain and bool(self.language or self.kind)
+
 
 @lru_cache(maxsize=1024)
 def read_heading(cell: str, languages: Languages) -> Heading:
     """`languages` are those that are looked for. Their codes count anywhere, and their own words for languages too."""
-    if (code := cell.lower().replace("-", "_")) in languages:
+    if (code := as_code(cell)) in languages:
         return Heading(code, is_plain=True)
     words = _WORD.findall(re.sub("(?<=[a-z]{2})(?=[A-Z][a-z])", " ", cell[:_MAX_CHARACTERS]))
     if not 0 < len(words) <= _MAX_WORDS or len(cell) > _MAX_CHARACTERS or cell.endswith(tuple("!?。！？")):
@@ -71,9 +78,9 @@ def read_heading(cell: str, languages: Languages) -> Heading:
 
 
 def language_called(name: str) -> str | None:
-    """The code of a language's English name."""
-    kind, code = _vocabulary(()).get((name.lower(),), ("", ""))
-    return code if kind == "name" and len(name) > 3 else None
+    """The code of a language's name, like `Tibetan` or `藏文`."""
+    kind, code = _vocabulary(()).get(tuple(_WORD.findall(name.lower())), ("", ""))
+    return code if kind == "name" and (len(name) > 3 or not name.isascii()) else None
 
 
 def _meanings(words: list[str], languages: Languages) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """JSON as a table: one object on each line, or one array. Keys are headings, and nested ones are joined by dots."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -64,8 +65,20 @@ def _members(text: str, name: str) -> Records:
             raise NoPairs(f"{name} has several arrays ({', '.join(arrays)!s:.80}); save each in a file of its own")
         if not tables and len(arrays) > 1 and len(set(map(len, arrays.values()))) == 1:
             tables = [[dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True)]]
-        value = tables[0] if tables else [value]
+        value = tables[0] if tables else _numbered_records(value) or [value]
     return enumerate(value if isinstance(value, list) else [value], start=1)
+
+
+def _numbered_records(value: dict[str, Any]) -> list[Any]:
+    """The records of `{"1": {"bo": …}}`, or of `{"bo": {"1": …}}` as pandas writes it. Empty for other objects."""
+    if not all(isinstance(one, dict) for one in value.values()):
+        return []
+    if all(re.search(r"\d", key) for key in value):
+        return list(value.values())
+    numbers = next(iter(value.values())).keys()
+    if all(map(str.isdecimal, numbers)) and all(column.keys() == numbers for column in value.values()):
+        return [{key: column[number] for key, column in value.items()} for number in numbers]
+    return []
 
 
 def _table(records: Records, name: str) -> tuple[Iterator[Cells], bool]:
@@ -89,6 +102,8 @@ def _table(records: Records, name: str) -> tuple[Iterator[Cells], bool]:
         keys = list(dict.fromkeys(key for record in top for key in fields(*record)))
         if len(keys) > _MAX_KEYS:
             raise NoPairs(f"{name} has over {_MAX_KEYS:,} keys; write an object for each pair, with the same keys")
+        if not keys and any(record for _, record in top):
+            raise NoPairs(f"{name} has its text in lists, as chats do; give each side a key, like bo and zh")
         if has_keys:
             yield 0, keys
         for number, record in chain(top, records):
@@ -106,4 +121,5 @@ def _flattened(value: dict[str, Any] | list[Any], prefix: str) -> Iterator[tuple
         if isinstance(item, dict):
             yield from _flattened(item, f"{prefix}{key}.")
         elif not isinstance(item, list):
-            yield f"{prefix}{key}", "" if item is None else str(item)
+            is_missing = item is None or (isinstance(item, float) and math.isnan(item))  # NaN is pandas' empty cell
+            yield f"{prefix}{key}", "" if is_missing else str(item)

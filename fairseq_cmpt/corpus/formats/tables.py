@@ -1,7 +1,7 @@
 """The one reader of tables, for corpora and NLI alike: separated text, JSON and workbooks, as rows of cells."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from fairseq_cmpt.catalogues.formats import ending_of
 from fairseq_cmpt.corpus.formats.base import ReadOptions, one_segment
 from fairseq_cmpt.corpus.formats.records import is_json, read_json_file, read_json_lines
 from fairseq_cmpt.corpus.formats.separated import HEADER_SEARCH_ROWS, Cells, read_separated, take_top
+from fairseq_cmpt.corpus.splits import split_of_word, splits_in
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of, read_lines
 
@@ -27,8 +28,14 @@ class Table:
         candidates = self.top[: 1 if self.has_keys else HEADER_SEARCH_ROWS]
         return next((place for place, (_, cells) in enumerate(candidates) if is_header(cells)), None)
 
-    def body(self, after_line: int, width: int, columns: Sequence[int], remedy: str = "") -> Iterator[Cells]:
-        """The chosen cells of each row, blank ones too. A row may lack cells to the right of them."""
+    def body(
+        self, after_line: int, width: int, columns: Sequence[int], remedy: str = "", is_one_split: bool = False
+    ) -> Iterator[Cells]:
+        """The chosen cells of each row, blank ones too. A row may lack cells to the right of them.
+
+        With `is_one_split`, a column that marks some rows as train and others as valid or test is refused.
+        """
+        marks = self._split_marks(after_line, columns) if is_one_split else {}
         needed = max(columns) + 1
         header = next((cells for line, cells in self._first if line == after_line and not self.has_keys), None)
         for line, cells in chain(self._first, self._rest):
@@ -45,7 +52,29 @@ class Table:
                         f"{self.place}, line {line}: {len(cells)} columns, but the table has {width}; give the row "
                         f"every column, and put quotation marks around a cell with a separator or a line break{remedy}"
                     )
+            for place, first in marks.items():
+                mark = "".join(cells[place : place + 1]).strip().lower()
+                if mark != first and split_of_word(mark) not in (None, split_of_word(first)):
+                    raise UserError(
+                        f"{self.place}, line {line}: column {place + 1} marks both {first} and {mark} rows; save each "
+                        "split in a file of its own, or remove the column to have them all read alike"
+                    )
             yield line, [text if (text := cells[n].strip()).isprintable() else one_segment(text) for n in columns]
+
+    def _split_marks(self, after_line: int, texts: Sequence[int]) -> dict[int, str]:
+        """By place, the first cell of each other column that has only words like train and test."""
+        rows = [cells for line, cells in self.top if line > after_line and len(cells) > max(texts)]
+        return {
+            place: cells[0].lower()
+            for place, cells in enumerate(zip(*rows, strict=False))
+            if place not in texts and all(split_of_word(cell.lower()) for cell in cells)
+        }
+
+
+def refuse_sheets_of_splits(tables: Collection[Table]) -> None:
+    """A file is one split, so a sheet called `test` would be read as training text with the others."""
+    if len(tables) > 1 and (held_out := [one for one in tables if {*splits_in(one.sheet or "")} - {"train"}]):
+        raise UserError(f"{held_out[0].place} seems to be held-out text; save each split's sheet in a file of its own")
 
 
 def read_tables(path: Path, options: ReadOptions, is_header: Callable[[list[str]], object]) -> list[Table]:

@@ -23,6 +23,7 @@ from fairseq_cmpt.corpus.formats.base import (
 )
 from fairseq_cmpt.corpus.formats.xml import read_elements
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import as_code
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _PAIRED_CODES, _LONE_CODES = ("bpt", "ept", "it"), ("ph", "ut")
@@ -73,7 +74,7 @@ def _units(path: Path, notes: Notes) -> Iterator[tuple[int, dict[str, list[str]]
         texts = defaultdict(list)
         for segment in unit.iterfind("{*}tuv/{*}seg"):
             variant = segment.getparent()
-            label = variant.get(_XML_LANG, variant.get("lang", "")).strip().lower().replace("-", "_")
+            label = as_code(variant.get(_XML_LANG, variant.get("lang", "")))
             texts[label].append(closed_up(_text(segment, notes)))
         yield unit.sourceline, texts
 

@@ -19,6 +19,7 @@ from fairseq_cmpt.corpus.formats.base import (
 )
 from fairseq_cmpt.corpus.formats.xml import read_elements
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import as_code
 from fairseq_cmpt.text.lines import read_text
 
 _MAX_CHARACTERS = 64_000_000
@@ -78,7 +79,7 @@ def read_segments(path: Path, encoding: str) -> Iterator[str]:
 def _sides(document: etree._Element) -> dict[str, list[etree._Element]]:
     sides: dict[str, list[etree._Element]] = {}
     for side in document.iter("{*}src", "{*}ref"):
-        sides.setdefault(side.get("lang", "").lower().replace("-", "_"), []).append(side)
+        sides.setdefault(as_code(side.get("lang", "")), []).append(side)
     return sides
 
 

@@ -1,0 +1,241 @@
+"""The pairs of a table: where its titles and its header end, and the rows under them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import regex
+
+from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, Notes, ReadOptions, Rows, labels_for
+from fairseq_cmpt.corpus.formats.columns import Column, choose_sides, columns_of, fits_script, may_be_side
+from fairseq_cmpt.corpus.formats.headings import read_heading
+from fairseq_cmpt.corpus.formats.separated import HEADER_SEARCH_ROWS, Cells
+from fairseq_cmpt.corpus.formats.tables import Table, column_named, read_tables, refuse_sheets_of_splits
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import as_code, identify, is_wrong_script, scripts_of
+
+_SHORT_LABEL = regex.compile(r"(?=.{0,24}[\p{L}\p{M}\d)]$)(?!.*\p{Han}{9})\S+( \S+){0,2}")
+
+
+class _Layout(NamedTuple):
+    after_line: int  # of the header or the last title
+    width: int
+    sides: Sequence[Column]
+    tags: Sequence[Column] = ()  # columns that name each row's own two languages
+
+
+def languages_of(path: Path, options: ReadOptions) -> list[str]:
+    """Those that the headings of text columns name."""
+    found: list[str] = []
+    for table in read_tables(path, options, partial(_is_header, languages=())):
+        if (place := table.find_header(partial(_is_header, languages=()))) is not None:
+            columns = columns_of(table.top[place][1], table.top[place + 1 :], ())
+            if len(tags := [column for column in columns if column.names_languages]) == 2:
+                found += [as_code(cell) for column in tags for cell in column.cells]
+                continue
+            chosen = [column_named(name, table.top[place][1]) for name in options.columns]
+            columns = [columns[place] for place in chosen if place is not None] or columns
+            found += [one.heading.language for one in columns if one.heading.language and may_be_side(one)]
+    return list(dict.fromkeys(found))
+
+
+def read_rows(path: Path, languages: Languages, options: ReadOptions, notes: Notes) -> Rows:
+    """The pairs of each table in the file. Blank rows are none."""
+    is_header = partial(_is_header, languages=languages, named=options.columns)
+    tables = [table for table in read_tables(path, options, is_header) if table.top[table.has_keys :]]
+    layouts, strays = {}, []
+    for table in tables:
+        try:
+            layouts[table] = _layout(table, languages, options.columns, is_header)
+        except NoPairs as error:
+            strays.append(error)
+            notes[f"sheet {table.sheet} passed over"] = 0
+    if strays and not layouts:
+        raise strays[0]
+    # Beside sheets of pairs, one without headings or text in the pair's scripts holds notes.
+    of_notes = [table for table, layout in layouts.items() if not _shows_the_pair(layout.sides, languages)]
+    for table in of_notes if len(of_notes) < len(layouts) and not options.columns else ():
+        del layouts[table]
+        notes[f"sheet {table.sheet} passed over"] = 0
+    refuse_sheets_of_splits(layouts)
+    for table, layout in layouts.items():
+        notes[f"{f'sheet {table.sheet}, ' * bool(table.sheet)}columns {' and '.join(map(str, layout.sides))}"] = 0
+        if above := sum(0 < line <= layout.after_line for line, _ in table.top):
+            notes["title and header rows"] += above
+        yield from _pairs(table, layout, languages, notes)
+
+
+def read_texts(path: Path, encoding: str) -> Iterator[str]:
+    """One side, from the key or column `text`, as FLORES+ has it."""
+    (table,) = read_tables(path, ReadOptions(encoding), lambda cells: False)
+    keys = table.top[0][1] if table.has_keys and table.top else []
+    places = [place for name in ("text", "sentence") if (place := column_named(name, keys)) is not None]
+    if not places:
+        raise NoPairs(f"{path} has no key called text; if it holds both sides, name it like train.bo-zh.jsonl")
+    return (cells[0] for _, cells in table.body(0, len(keys), places[:1]))
+
+
+def _shows_the_pair(sides: Sequence[Column], languages: Languages) -> bool:
+    return all(
+        side.heading.language or fits_script(side.cells, code) for side, code in zip(sides, languages, strict=True)
+    )
+
+
+def _pairs(table: Table, layout: _Layout, languages: Languages, notes: Notes) -> Rows:
+    places = [column.place for column in (*layout.sides, *layout.tags)]
+    remedy = "" if layout.sides[0].title else ", or add a header row that names every column"
+    for line, cells in table.body(layout.after_line, layout.width, places, remedy, is_one_split=True):
+        if not (cells[0] or cells[1]):
+            continue
+        if not layout.tags or all(map(labels_for, languages, ([cells[2]], [cells[3]]))):
+            yield line, (cells[0], cells[1])
+        elif all(map(labels_for, languages, ([cells[3]], [cells[2]]))):
+            yield line, (cells[1], cells[0])
+        else:
+            notes["rows in other languages passed over"] += 1
+
+
+def _is_header(cells: list[str], languages: Languages, named: Sequence[str] = ()) -> bool:
+    """It names both sides, each by its language or as the source or the target."""
+    if _places_named(named, cells):
+        return True
+    headings = [heading for cell in cells if (heading := read_heading(cell.strip(), languages)).kind != "aside"]
+    bases = {identify(one.language).base for one in headings if one.language}
+    plain = [one for one in headings if one.is_plain]
+    wanted = {identify(code).base for code in languages}
+    stated = {one.language for one in plain if one.language and (not wanted or identify(one.language).base in wanted)}
+    if len(stated) > 1:
+        return bool(wanted) or len(bases) > 1
+    # With other words around them, names of languages could be part of sentences.
+    are_labels = all(
+        _SHORT_LABEL.fullmatch(cell.strip()) or not read_heading(cell, languages).language for cell in cells
+    )
+    return {"source", "target"} <= {one.kind for one in plain} or (len(wanted) > 1 and wanted <= bases and are_labels)
+
+
+def _places_named(named: Sequence[str], headings: list[str]) -> list[int]:
+    places = [column_named(name, headings) for name in named if not name.isdecimal()]
+    return [place for place in places if place is not None] if len(places) == 2 and None not in places else []
+
+
+def _layout(
+    table: Table, languages: Languages, named: Sequence[str], is_header: Callable[[list[str]], bool]
+) -> _Layout:
+    header = table.find_header(partial(_places_named, named))
+    header = 0 if table.has_keys else table.find_header(is_header) if header is None else header
+    if header is not None and not _is_a_pair_too(table, header, languages, named):
+        return _layout_under(table, header, languages, named)
+    filled = [sum(map(bool, cells)) for _, cells in table.top]
+    first = next((place for place, count in enumerate(filled[:HEADER_SEARCH_ROWS]) if count > 1), None)
+    if first is None or (not table.sheet and 3 * sum(len(row[1]) > 1 for row in table.top) < len(filled) - first):
+        raise NoPairs(
+            f"{table.place}, line {table.top[0][0]}: no tab or other separator between two texts; put each pair on a "
+            "row, or name a file of one language like train.zh"
+        )
+    for place in range(first, min(first + HEADER_SEARCH_ROWS, len(table.top))):
+        cells, rows = table.top[place][1], table.top[place + 1 :]
+        if rows and _is_unknown_header(cells, rows, languages):
+            # A title with a comma looks the same, and the real header follows it.
+            if rows[1:] and _is_unknown_header(rows[0][1], rows[1:], languages):
+                continue
+            return _layout_under(table, place, languages, named)
+        width = _usual_width(table.top[place:])
+        sides = choose_sides(table, columns_of([""] * width, table.top[place:], languages), languages, named)
+        if not named:
+            _refuse_doubtful_header(table, place, sides, languages)
+        width = _width_with_notes(table.top[place:], width, sides, languages)
+        return _Layout(table.top[place - 1][0] if place else 0, width, sides)
+    raise UserError(f"{table.place}: cannot tell where its pairs start; add a header row: {', '.join(languages)}")
+
+
+def _is_a_pair_too(table: Table, header: int, languages: Languages, named: Sequence[str]) -> bool:
+    """In a list of words, `English,中文课` is no header: it has other words too, and pairs stand above it."""
+    cells = table.top[header][1]
+    if _places_named(named, cells) or sum(read_heading(cell, languages).is_plain for cell in cells) > 1:
+        return False
+    above = [row for _, row in table.top[:header] if len(row) == len(cells) and all(row)]
+    return scripts_of(languages[0]) != scripts_of(languages[1]) and any(
+        all(any(not is_wrong_script(cell, code) for cell in row) for code in languages) for row in above
+    )
+
+
+def _layout_under(table: Table, header: int, languages: Languages, named: Sequence[str]) -> _Layout:
+    (line, titles), rows = table.top[header], table.top[header + 1 :]
+    columns = columns_of(titles, rows, languages)
+    # A second row of headings may say the same in another language, or name the languages under their roles.
+    if rows[1:] and not table.has_keys and _is_header(rows[0][1], languages):
+        second = columns_of(rows[0][1], rows[1:], languages)
+        if all(one.heading.is_plain for one in second if one.is_text and one.title):
+            is_clearer = not any(one.heading.language for one in columns) and len(second) == len(columns) and not named
+            line, columns = rows[0][0], second if is_clearer else columns_of(titles, rows[1:], languages)
+    if table.has_keys and len(rows) == 1 and not _is_header(titles, languages, named):
+        raise NoPairs(f"{table.place} is one object, whose keys name no pair; name the keys with --columns")
+    if places := _places_named(named, titles):
+        return _Layout(line, len(titles), [columns[place] for place in places])
+    sides, tags = choose_sides(table, columns, languages, named), [one for one in columns if one.names_languages]
+    if len(tags) == 2 and not any(side.heading.language or side in tags for side in sides):
+        in_order = partial(sorted, key=lambda column: (column.heading.kind == "target", column.place))
+        return _Layout(line, len(titles), in_order(sides), in_order(tags))
+    return _Layout(line, len(titles), sides)
+
+
+def _usual_width(rows: list[Cells]) -> int:
+    return Counter(len(cells) for _, cells in rows if len(cells) > 1).most_common(1)[0][0]
+
+
+def _width_with_notes(rows: list[Cells], width: int, sides: list[Column], languages: Languages) -> int:
+    """Without a header, a longer row has a separator in its last sentence, unless the rest cannot be of that."""
+    language = languages[sides[1].place > sides[0].place]
+    extra = [cell for _, cells in rows for cell in cells[width:] if cell]
+    are_notes = extra and all(is_wrong_script(cell, language) for cell in extra)
+    return max(len(cells) for _, cells in rows) if are_notes else width
+
+
+def _is_unknown_header(cells: list[str], rows: list[Cells], languages: Languages) -> bool:
+    """By its words, by a word above a column of numbers, or by a label in another script than its column's."""
+    columns = [column for column in columns_of(cells, rows, languages) if column.cells]
+    texts = [column for column in columns if column.is_text]
+    titles = [column.title for column in texts]
+    if len({title.casefold() for title in titles}) < 2 or not all(map(_SHORT_LABEL.fullmatch, filter(None, titles))):
+        return False
+    if any(
+        all(re.search(r"\d", cell) for cell in column.cells) and not re.search(r"\d", column.title)
+        for column in columns
+        if not column.is_text and len(column.cells) == len(rows)
+    ):
+        return True
+    has_sentences = any(not _SHORT_LABEL.fullmatch(cell) for column in texts for cell in column.cells)
+    headings = [column.heading for column in texts if column.title and column.heading.kind != "aside"]
+    if len(headings) > 1 and all(one.is_plain and (has_sentences or not one.language) for one in headings):
+        return True
+    return any(
+        is_wrong_script(column.title, language)
+        and not any(is_wrong_script(cell, language) for cell in column.cells[:20])
+        for column in texts
+        for language in languages
+        if has_sentences
+    )
+
+
+def _refuse_doubtful_header(table: Table, place: int, sides: list[Column], languages: Languages) -> None:
+    (line, cells), rows = table.top[place], table.top[place + 1 :]
+
+    def are_labels(cells: list[str]) -> bool:
+        return all(side.place < len(cells) and _SHORT_LABEL.fullmatch(cells[side.place]) for side in sides)
+
+    if len(rows) < 3 or not are_labels(cells) or any(are_labels(below) for _, below in rows):
+        return
+    # Few people head each column in its own script, with words that no other heading has.
+    in_own_scripts = scripts_of(languages[0]) != scripts_of(languages[1]) and not any(
+        is_wrong_script(cells[side.place], language) or any(read_heading(cells[side.place], languages))
+        for side, language in zip(sides, languages, strict=True)
+    )
+    if not (in_own_scripts and all(map(scripts_of, languages))):
+        names, numbers = ",".join(cells[side.place] for side in sides), ",".join(map(str, sides))
+        raise UserError(
+            f"{table.place}, line {line}: this row may be a header; if so, pass --columns '{names}', in the order of "
+            f"the languages, and if it is a pair, --columns {numbers}"
+        )
