@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from fairseq_cmpt.corpus.formats.base import Languages, Notes, ReadOptions, Row,
 from fairseq_cmpt.corpus.names import CONLLU
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.tables import one_line
+from fairseq_cmpt.text.languages import shortest_code
 from fairseq_cmpt.text.lines import common_length, count_aligned_lines
 
 NUMBERED = re.compile(r"\S*\d\t")  # a line that starts with its id
@@ -93,3 +94,9 @@ class Source:
 
     def _sides(self) -> list[Iterator[str]]:
         return [SIDE_FORMATS[self.ending](path, self.options.encoding) for path in self.paths]
+
+
+def shortened(source: Source) -> Source:
+    """Codes that the user did not choose, like `zho_Hans` and `en-US`, become `zh` and `en`."""
+    short = tuple(map(shortest_code, source.languages))
+    return replace(source, languages=short) if len(set(short)) == len(short) else source
