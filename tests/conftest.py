@@ -71,7 +71,7 @@ def nli_data(once, data):
     def prepare(folder):
         sizes = {"train": 400, "valid": 30}
         files = {split: write_toy_pairs(folder.with_name(split), n, WORDS["bo"], seed=n) for split, n in sizes.items()}
-        prepare_nli(files, Tokenizer.load(data), folder, NLIDataOptions())
+        prepare_nli(files, Tokenizer.load(data), folder, NLIDataOptions(keep=["leak"]))
 
     return once("nli_data", prepare)
 

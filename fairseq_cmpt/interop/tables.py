@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.tokenizer import PADDING
 
 
 def fewest_tables(
@@ -33,6 +34,6 @@ def in_one_vocabulary(
     that was never a target gets the row of `<pad>`, which the decoder has learnt not to write.
     """
     row_of = {symbol: row for row, symbol in enumerate(target_symbols)}
-    rows = [row_of.get(symbol, row_of["<pad>"]) for symbol in tokenizer.symbols]
+    rows = [row_of.get(symbol, row_of[PADDING]) for symbol in tokenizer.symbols]
     unknown = source[tokenizer.unk].expand(len(tokenizer) - len(source), -1)
     return [torch.cat([source, unknown]), *(table[rows] for table in of_target)]

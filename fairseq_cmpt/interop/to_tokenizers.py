@@ -10,7 +10,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text import normalization
 from fairseq_cmpt.text.listed import MASK_SYMBOL, ListedTokenizer
-from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS
+from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS, UNKNOWN
 
 logger = logging.getLogger(__name__)
 
@@ -97,13 +97,13 @@ def _general(transformers: Any, tokenizer: ListedTokenizer) -> Any:
     names = their_names(tokenizer)
     ids, has_bytes = {name: index for index, name in enumerate(names)}, bool(tokenizer.byte_ids)
     if tokenizer.cutting == "spaces":
-        theirs = TheirTokenizer(models.WordLevel(ids, "<unk>"))
+        theirs = TheirTokenizer(models.WordLevel(ids, UNKNOWN))
         theirs.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     else:
         model = _parsed(tokenizer.model)
         if model.trainer_spec.model_type == model.trainer_spec.BPE:
             merges = _merges(model, ids)
-            theirs = TheirTokenizer(models.BPE(ids, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=has_bytes))
+            theirs = TheirTokenizer(models.BPE(ids, merges, unk_token=UNKNOWN, fuse_unk=True, byte_fallback=has_bytes))
         else:
             theirs = TheirTokenizer(models.Unigram(_scored(tokenizer, model), tokenizer.unk, byte_fallback=has_bytes))
         theirs.normalizer = _normalizer(tokenizer, model.normalizer_spec)

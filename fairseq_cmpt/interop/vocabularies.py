@@ -11,9 +11,10 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from fairseq_cmpt.interop.pretrained import SENTENCEPIECE_FILE, Pretrained
 from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.text.framing import their_framings
 from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.model_codes import code_in_tag, users_codes
-from fairseq_cmpt.text.tokenizer import BYTE_PIECES
+from fairseq_cmpt.text.tokenizer import BYTE_PIECES, UNKNOWN
 
 logger = logging.getLogger(__name__)
 
@@ -75,13 +76,8 @@ def _loaded(source: Pretrained, settings: dict[str, Any]) -> Any:
 
 def _framing(theirs: Any, model_type: str, has_tags: bool, source: Pretrained) -> str:
     names = theirs.convert_ids_to_tokens(theirs.encode(""))  # with <unk> if it lacks its default language
-    around = " ".join("TAG" if code_in_tag(name) or (has_tags and name == "<unk>") else name for name in names)
-    framings = {
-        "TAG </s>": "nllb",
-        "</s> TAG": "mbart25" if model_type == "mbart" else "nllb_legacy",
-        "<s> </s>": "bart",
-        "</s>": "marian_multilingual" if has_tags else "plain",
-    }
+    around = " ".join("TAG" if code_in_tag(name) or (has_tags and name == UNKNOWN) else name for name in names)
+    framings = their_framings(model_type, has_tags)
     if around not in framings:
         raise UserError(f"{source.source}'s tokenizer frames text with {around!r}, unlike every family that is read")
     return framings[around]
@@ -102,7 +98,7 @@ def _converted(theirs: Any, controls: set[str], source: Pretrained) -> dict[str,
     else:
         raise UserError(f"{source.source} has a {cutter['type']} tokenizer; Unigram and BPE are read")
 
-    model.pieces.append(piece(piece="<unk>", type=piece.UNKNOWN))
+    model.pieces.append(piece(piece=UNKNOWN, type=piece.UNKNOWN))
     added = [text for text in theirs.get_added_vocab() if text not in controls and text not in scores]
     model.pieces.extend(piece(piece=text, type=piece.USER_DEFINED) for text in added)
     model.trainer_spec.byte_fallback = bool(cutter.get("byte_fallback"))

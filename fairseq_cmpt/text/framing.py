@@ -38,3 +38,13 @@ FRAMINGS = {
     "plain": Framing((TEXT, "</s>"), (TARGET_TAG,)),  # Marian's is <pad>, and stock fairseq's </s>
     "bart": Framing(("<s>", TEXT, "</s>"), ("</s>", TARGET_TAG)),  # <s>
 }
+
+
+def their_framings(model_type: str, has_tags: bool) -> dict[str, str]:
+    """Our name for a framing, by what a `transformers` tokenizer puts around an empty text. TAG is any language's."""
+    return {
+        "TAG </s>": "nllb",
+        "</s> TAG": "mbart25" if model_type == "mbart" else "nllb_legacy",
+        "<s> </s>": "bart",
+        "</s>": "marian_multilingual" if has_tags else "plain",
+    }

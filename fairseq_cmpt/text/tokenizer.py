@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+PADDING, UNKNOWN = SPECIALS[1], SPECIALS[3]
 MODEL_FILE, SETTINGS_FILE, DICTIONARY_FILE = "sentencepiece.model", "vocabulary.json", "dict.txt"
 _MODEL_FILES = {"model": MODEL_FILE, "target_model": "target.model"}  # by field; the others are in `SETTINGS_FILE`
 

@@ -11,6 +11,7 @@ import lxml.html
 import pytest
 
 from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.text.transforms import transform_source
 from helpers import INPUTS, SCRIPTS, damage, lines_of, run, write
 
 
@@ -22,7 +23,12 @@ def test_text_comes_back_from_the_binarised_ids(tmp_path):
         write(tmp_path / "corpus" / f"train.{language}", lines)
     run("cmpt prepare corpus --out 'my data' --keep duplicate", cwd=tmp_path)
     folder = DataFolder(tmp_path / "my data")
-    assert {code: list(map(folder.tokenizer.decode, ids)) for code, ids in folder.all_text("train")} == texts
+    found = {code: list(map(folder.tokenizer.decode, ids)) for code, ids in folder.all_text("train")}
+    transforms = folder.tokenizer.transforms
+    assert found == {code: [transform_source(line, transforms).text for line in texts[code]] for code in texts}
+    # Only stand-ins and other spellings differ, and the tokenizer itself changes nothing.
+    assert sum(ours != line for code in texts for ours, line in zip(found[code], texts[code], strict=True)) == 8
+    assert all(folder.tokenizer.decode(folder.tokenizer.encode(line)) == line for code in texts for line in texts[code])
 
 
 @pytest.mark.parametrize("flags", ["", "--ids"])

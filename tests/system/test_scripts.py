@@ -36,12 +36,12 @@ def pairs(data, split, name):
 def test_multi30k_in_its_published_layout(tmp_path):
     for name, count in {"train": 3, "val": 2, "test_2016_flickr": 1}.items():
         for language in ("en", "de", "fr"):
-            text = "".join(f"{name} {language} {number}\n" for number in range(count))
+            text = "".join(f"{name[-6:]} {language} {number}\n" for number in range(count))
             (tmp_path / f"{name}.{language}.gz").write_bytes(gzip.compress(text.encode()))
     script("preprocess/multi30k.sh", tmp_path, tmp_path / "data", "--lang-pairs", "en-de,en-fr")
     assert sizes(tmp_path / "data") == {"en-de": [3, 2, 1], "en-fr": [3, 2, 1]}
     assert pairs(tmp_path / "data", "valid", "en-fr") == [("val en 0", "val fr 0"), ("val en 1", "val fr 1")]
-    assert pairs(tmp_path / "data", "test", "en-de") == [("test_2016_flickr en 0", "test_2016_flickr de 0")]
+    assert pairs(tmp_path / "data", "test", "en-de") == [("flickr en 0", "flickr de 0")]
 
 
 def test_a_ccmt_style_delivery(tmp_path):

@@ -80,7 +80,8 @@ def test_a_network_has_the_same_loss_and_gradients_through_the_kernels(monkeypat
     assert not used
     with int16_products(int16):
         found = loss_and_gradients(small_network(width=width))
-    assert used == set(library._SIGNATURES) - (set() if int16 else {"product"})
+    of_frozen_weights = {"panels_of", "round_right"}  # see test_lora.py
+    assert used == set(library._SIGNATURES) - of_frozen_weights - (set() if int16 else {"product"})
     assert max(error_of(found[name], exact[name]) for name in exact) < tolerance
 
 
