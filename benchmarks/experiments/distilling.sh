@@ -9,7 +9,8 @@ teacher=$1 work=runs/distilling results=benchmarks/results/distilling
 student() {
     local name=$1 && shift
     [[ -e $results/$name.json ]] && return
-    cmpt train $work/corpus --lang-pairs chr-en --preset quick --shares 0,0,1 --out "$work/$name" "$@" -- --decoder-layers 1
+    cmpt train $work/corpus --lang-pairs chr-en --preset quick --shares 0,0,1 --out "$work/$name" "$@" \
+        -- --decoder-layers 1 --encoder-embed-dim 64
     python -m benchmarks.quality "$work/$name" "$results/$name.json"
 }
 student alone "${@:3}"
