@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from lxml import etree
 
@@ -16,8 +17,9 @@ class QtCatalogue(Catalogue):
     def __init__(self, content: bytes, name: str) -> None:
         self._file = XmlFile(content, name, "TS", "Qt's TS")
         self._escapes_quotes = b"&apos;" in content or b"&quot;" in content
+        name_of = cache(lambda context: context.findtext("name") or "")  # lxml reads all its messages to find that
         self._messages = {
-            _entry(message): message
+            _entry(message, name_of(message.getparent())): message
             for message in self._file.root.iter("message")
             if message.find("source") is not None and _type(message) not in ("obsolete", "vanished")
         }
@@ -65,11 +67,10 @@ def _type(message: etree._Element) -> str | None:
     return "unfinished" if translation is None else translation.get("type")
 
 
-def _entry(message: etree._Element) -> Entry:
+def _entry(message: etree._Element, context: str) -> Entry:
     source, counted = _text(message.find("source")), message.get("numerus") == "yes"
     targets = tuple(map(_text, message.iterfind("translation/numerusform" if counted else "translation")))
     finished = bool(targets) and all(targets) and _type(message) is None
-    context = message.getparent().findtext("name") or ""
     return Entry(message.sourceline, source, targets, finished, source if counted else None, context)
 
 
