@@ -27,8 +27,8 @@ CATALOGUES = {
 
 
 def ending_of(name: str) -> str:
-    """In small letters, and without `.gz`."""
-    return Path(name.lower().removesuffix(".gz")).suffix
+    """In small letters, and without `.gz`. A name may be nothing but its ending."""
+    return Path("_" + Path(name).name.lower().removesuffix(".gz")).suffix
 
 
 def read_catalogue(path: Path) -> Catalogue:

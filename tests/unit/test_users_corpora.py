@@ -428,3 +428,8 @@ def test_a_catalogue_gives_only_finished_messages(tmp_path):
     path = write(tmp_path / "messages.po", [entry + "\n" for entry in entries])
     assert read(path) == {"train.en-zh": [("Two lines", "两行"), ("%d files", "%d 个文件")]}
     assert list(read_pairs(path, ("zh", "en"))) == [(4, "两行", "Two lines"), (14, "%d 个文件", "%d files")]
+
+
+def test_a_file_named_by_its_ending_alone_is_read_as_that_format(tmp_path):
+    shutil.copy(READING / "messages.po", tmp_path / ".po")
+    assert read(tmp_path / ".po", pair="en-zh") == read(READING / "messages.po", pair="en-zh")
