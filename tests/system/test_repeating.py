@@ -28,9 +28,10 @@ def weights(folder):
 
 def test_a_recipe_repeats_a_run_that_went_by_the_clock_and_was_taken_further(data, tmp_path):
     shutil.copytree(data, tmp_path / "data")
-    for minutes in (0.015, 0.04):
+    for minutes in (0.015, 0.04, 0.1, 0.2, 0.5, 1):  # a busy machine spends the first ones on starting
         run(f"cmpt train data --out first --seed 0 --minutes {minutes} {QUICK}", cwd=tmp_path)
-    first = FinishedRun.load(tmp_path / "first")
+        if (first := FinishedRun.load(tmp_path / "first")).updates > 3 and minutes > 0.015:
+            break
     assert first.progress["finetune"].ended_by == "clock"
     assert not list(tmp_path.glob("first/data/*ug*"))
     shutil.rmtree(tmp_path / "data")
