@@ -190,7 +190,7 @@ _WRITERS: dict[str, Callable[[Pairs, Path], None]] = {
         "</body></file></xliff>",
     ),
     "srt": _text("", _cue),
-    "masked": _text("", lambda _, en, zh: f"{en[:40]} <mask>", name="masked"),
+    "masked": _text("", lambda _, en, zh: f"{en[:12]} <mask>", name="masked"),
     "ids": _text("", lambda _, en, zh: " ".join(str(300 + ord(letter) % 200) for letter in en[::3]), name="ids"),
     "nli": _text(
         "premise\thypothesis\tlabel\n",
