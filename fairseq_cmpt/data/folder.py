@@ -79,8 +79,8 @@ class DataFolder:
 
     def monolingual(self, split: str) -> list[tuple[str, Sentences]]:
         """Each language's text that has no translation."""
-        languages = (name["language"] for name in self._names if name["split"] == split and not name["a"])
-        return [(language, Sentences(self.path / f"{split}.{language}")) for language in languages]
+        names = [name for name in self._names if name["split"] == split and not name["a"]]
+        return [(name["language"], self._sentences(name[0])) for name in names]
 
     def all_text(self, split: str) -> list[tuple[str, Sentences]]:
         """Monolingual text and each side of the parallel text, with its language."""

@@ -10,13 +10,12 @@ from fairseq_cmpt.metrics.names import TRANSLATION_METRICS
 from fairseq_cmpt.metrics.nearest import nearest_lines
 from fairseq_cmpt.metrics.translation import score_in_full, score_translations
 from fairseq_cmpt.pipeline.run_folder import SCORES_FILE, claim
-from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.ownership import SCORES, is_complete
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_folder, read_json, write_json
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.transforms import transform_source
-from fairseq_cmpt.translation.engines import fastest_engine
+from fairseq_cmpt.translation.loading import Loaded
 from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
@@ -34,8 +33,7 @@ def score_once(
     scores = read_json(run / split / SCORES_FILE) if is_complete(run / split, SCORES) else None
     if scores is not None and all("baselines" in of_direction for of_direction in scores.values()):
         return scores
-    data, stored, scores = DataFolder(run / "data"), StoredModel.load(run / "model"), {}
-    translator = Translator(stored.card, fastest_engine(stored.card, stored.weights, device))
+    data, translator, scores = DataFolder(run / "data"), Loaded.of(run / "model", device).translator(), {}
     tested = [direction for direction in directions if data.has(split, direction)]
     with (
         new_folder(run / split, SCORES, overwrite=True) as out,

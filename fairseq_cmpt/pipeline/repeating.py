@@ -24,13 +24,8 @@ from fairseq_cmpt.support.ownership import DATA, is_complete
 logger = logging.getLogger(__name__)
 
 _OF_THE_RATE = ("lr_scheduler", "warmup_updates", "warmup_share", "decay_share")
-_OF_THE_RECIPE = (
-    "preset",
-    "shares",
-    "objectives",
-    "init_from",
-    "back_translate",
-)  # each stands for several settings
+# Options that each stand for several settings.
+_OF_THE_RECIPE = ("preset", "shares", "objectives", "init_from", "back_translate")
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class StageConfig(TaskConfig):
     dropout_ramp: int = flag(0, "raise the dropout from 0 to --dropout over the first N epochs")
     joining: float = flag(0.0, "share of the examples that are followed by another")
     copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
-    source_splitting: float = flag(0.0, "share of source pieces that are split in two; it follows --dropout-ramp")
+    source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones; it follows --dropout-ramp")
     target_splitting: float = flag(0.0, "the same for target pieces")
     word_dropout: float = flag(0.0, "share of input pieces that become unknown; it follows --dropout-ramp")
     denoising_share: float = flag(0.0, "sentences to denoise, for each pair that is translated")
@@ -124,8 +124,8 @@ class StageTask(CMPTTask):
             for language, ids in dataset.synthetic_pieces:
                 seen.setdefault(language, set()).update(ids)
         shortlists = {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
-        card = replace(super().card(), stale_heads=self._stale_heads)
-        return replace(card, shortlists=shortlists, copied_ids=tuple(sorted(copied)))
+        copied_ids = tuple(sorted(copied))
+        return replace(super().card(), shortlists=shortlists, copied_ids=copied_ids, stale_heads=self._stale_heads)
 
     def begin_epoch(self, epoch: int, model: CMPTModel) -> None:
         if self.cfg.dropout_ramp:
