@@ -52,8 +52,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="print N rows a line: line number, score and text, tab-separated",
     )
-    add("--length-penalty", type=float, metavar="X", help="higher favours longer output (1)")
-    add("--no-repeat-ngram", type=int, metavar="N", help="no run of N pieces occurs twice (off)")
+    add("--length-penalty", type=float, metavar="X", help="higher favours longer output (the model's own, or 1)")
+    add("--no-repeat-ngram", type=int, metavar="N", help="no run of N pieces occurs twice; 0 is off (the model's own)")
     add("--sampling", action="store_true", help="draw each piece at random, in place of beam search")
     add("--top-k", type=int, metavar="K", help="draw among the K likeliest pieces")
     add("--top-p", type=float, metavar="P", help="draw among the fewest pieces that hold probability P")

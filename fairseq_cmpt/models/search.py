@@ -4,6 +4,7 @@ from math import inf
 from typing import Any
 
 import torch
+from fairseq.ngram_repeat_block import NGramRepeatBlock
 from fairseq.search import BeamSearch, Search
 from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor, nn
@@ -33,6 +34,12 @@ class Generator(SequenceGenerator):
             self.repeat_ngram_blocker = self.repeat_ngram_blocker.blocker
         if isinstance(self.search, BlockwiseBeamSearch):
             self.search = BeamSearch(self.tgt_dict)
+
+    def block_repeats(self, size: int) -> None:
+        """From now on no run of this many pieces occurs twice; 0 allows all."""
+        blocker = NGramRepeatBlock(size) if size else None
+        shares_out = isinstance(self.repeat_ngram_blocker, _Renormalising)
+        self.repeat_ngram_blocker = _Renormalising(blocker) if shares_out else blocker
 
     def limit_to(self, writable: Tensor, max_length: int, forced: int) -> None:
         """For the next batch: the ids that it may write, and how many of them, after the `forced` ones."""

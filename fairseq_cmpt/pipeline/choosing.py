@@ -1,18 +1,26 @@
 """Makes a run's model from the weights that were best on valid."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.pipeline.format1 import history_of_data
 from fairseq_cmpt.pipeline.run_folder import CHOICE_FILE, COURSE_FILE, claim, stored_settings
+from fairseq_cmpt.pipeline.search_tuning import tuned_searches
 from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT, whole_ones
 from fairseq_cmpt.saved.stored_model import StoredModel, load_pickled_tensors, progress_in
 from fairseq_cmpt.schedule.course import Course, save_courses
 from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.ownership import MODEL, SCORES, is_complete, record_of, remove_own_files
 from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.translation.engines import fastest_engine
 
 
-def keep_best_model(run: Path, stages: dict[str, Progress]) -> bool:
+def keep_best_model(
+    run: Path, stages: dict[str, Progress], directions: Sequence[Direction], device: str | None
+) -> bool:
     """Writes `run/model` once for each end of training. True if it stays an earlier end's, which was better."""
     claim(run, "model", CHOICE_FILE, COURSE_FILE)
     stage, progress = list(stages.items())[-1]
@@ -38,6 +46,9 @@ def keep_best_model(run: Path, stages: dict[str, Progress]) -> bool:
         save_courses(run / COURSE_FILE, _courses(run, stages, checkpoint))
         earlier_stages = whole_ones([run / name / LAST_CHECKPOINT for name in reversed(list(stages)[:-1])])
         pretrained = next(map(StoredModel.load, earlier_stages), None)
+        if not stored.card.imported:  # such a model is slow, and its search was tuned on far more text
+            engine = fastest_engine(stored.card, stored.weights, device)
+            stored = replace(stored, card=tuned_searches(stored.card, engine, DataFolder(run / "data"), directions))
         stored.save(run / "model", overwrite=True, history=history_of_data(run / "data"), pretrained=pretrained)
     choice = {"end": end, "valid": valid, "is_earlier": is_earlier}
     write_json(run / CHOICE_FILE, choice | {"budget": stored_settings(run)["budget"]})

@@ -1,7 +1,7 @@
 """`cmpt train`: every step leaves its mark in the run's folder, so running it again resumes."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -113,16 +113,17 @@ def train(job: Job, run: Path) -> Outcome:
     from fairseq_cmpt.pipeline.evaluation import score_once
     from fairseq_cmpt.pipeline.forgetting import score_left_out
 
-    is_earlier = keep_best_model(run, progress)
-    scoring = (run, recipe.directions, corpus.report, job.split, job.launch.device)
-    # Scoring here would leave GPU memory taken while the next seed trains.
-    is_apart = job.siblings and job.launch.device != "cpu"
-    scores = in_own_process(score_once, *scoring) if is_apart else score_once(*scoring)
-    left_out = {}
-    if request.init_from:
-        asked = (run, request.init_from, job.corpora, request.preparing, recipe.directions, job.launch.device)
-        left_out = in_own_process(score_left_out, *asked) if is_apart else score_left_out(*asked)
+    device = job.launch.device
+    is_earlier = _on_device(job, keep_best_model, run, progress, recipe.directions, device)
+    scores = _on_device(job, score_once, run, recipe.directions, corpus.report, job.split, device)
+    asked = (run, request.init_from, job.corpora, request.preparing, recipe.directions, device)
+    left_out = _on_device(job, score_left_out, *asked) if request.init_from else {}
     return Outcome(recipe, corpus, progress, job.split, scores, is_earlier, left_out)
+
+
+def _on_device(job: Job, work: Callable[..., Any], *arguments: object) -> Any:
+    """Work in this process would leave GPU memory taken while the next stage or seed trains."""
+    return work(*arguments) if job.launch.device == "cpu" else in_own_process(work, *arguments)
 
 
 def _settled(job: Job, run: Path) -> Request:
@@ -197,5 +198,4 @@ def _write_pairs(job: Job, run: Path, recipe: Recipe, model: Path, is_teacher: b
     claim(run, SYNTHETIC_FOLDER)
     writer = Writer(model, job.launch.device, run / "data", run / SYNTHETIC_FOLDER, recipe.directions, job.request.seed)
     write = writer.teach if is_teacher else partial(writer.back_translate, recipe.back_translated_lines)
-    # Translating here would leave GPU memory taken while the next stage trains.
-    return write() if job.launch.device == "cpu" else in_own_process(write)
+    return _on_device(job, write)

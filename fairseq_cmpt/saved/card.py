@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
@@ -24,6 +24,13 @@ class Imported:
     license: str | None = None
 
 
+class TunedSearch(NamedTuple):
+    """How to search where the user does not say."""
+
+    length_penalty: float = 1.0
+    no_repeat_ngram: int = 0  # only for a source without digits or repetition of its own
+
+
 @dataclass(frozen=True)
 class ModelCard:
     """Everything about a model but its weights."""
@@ -42,6 +49,7 @@ class ModelCard:
     # A stock fairseq model writes what `fairseq-generate` wrote with it, until it is trained here.
     stock_search: bool = False
     copied_ids: tuple[int, ...] = ()  # that it was taught to copy, so any language may hold them beside its shortlist
+    searches: dict[str, TunedSearch] = field(default_factory=dict)  # by target language, where one beat the usual
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
@@ -136,6 +144,7 @@ class ModelCard:
             "label_loss": self.label_loss,
             "shortlists": {language: " ".join(map(str, ids)) for language, ids in self.shortlists.items()},
             "copied_ids": " ".join(map(str, self.copied_ids)),
+            "searches": {language: search._asdict() for language, search in self.searches.items()},
             "stale_heads": self.stale_heads,
             "imported": self.imported and asdict(self.imported),
         }
@@ -154,6 +163,7 @@ class ModelCard:
             label_loss=description["label_loss"],
             shortlists=shortlists,
             copied_ids=tuple(map(int, description.get("copied_ids", "").split())),
+            searches={to: TunedSearch(**search) for to, search in description.get("searches", {}).items()},
             stock_search=description.get("stock_search", False),
             imported=Imported(**description["imported"]) if description.get("imported") else None,
             **{

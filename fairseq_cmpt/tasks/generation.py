@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 import torch
@@ -22,7 +23,8 @@ from fairseq_cmpt.translation.translator import STOCK_LENGTH_LIMIT, Translator, 
 logger = logging.getLogger(__name__)
 
 Hypotheses = list[dict[str, Any]]
-NO_LENGTH_GIVEN = -1  # our default for --max-len-b
+NO_LENGTH_GIVEN = -1  # our default for --max-len-b and --no-repeat-ngram-size
+NO_PENALTY_GIVEN = inf  # and for --lenpen
 
 
 class CommandEngine(FairseqEngine):
@@ -34,6 +36,7 @@ class CommandEngine(FairseqEngine):
         self.by_line: dict[str, torch.Tensor] = {}
 
     def generator(self, options: SearchOptions) -> Generator:
+        self._generator.block_repeats(options.blocked_run)
         return self._generator
 
     def search(self, batches: list[Batch], options: SearchOptions) -> Any:
@@ -64,8 +67,14 @@ class CommandTranslator:
     def of(
         cls, card: ModelCard, models: list[CMPTModel], generator: Generator, flags: Any, to: str, handling: Handling
     ) -> Any:
-        engine, penalty = CommandEngine(card, models, generator), generator.len_penalty * generator.normalize_scores
-        options = SearchOptions(generator.beam_size, flags.nbest, penalty)
+        engine, penalty = CommandEngine(card, models, generator), flags.lenpen if generator.normalize_scores else 0
+        blocked = None if flags.no_repeat_ngram_size == NO_LENGTH_GIVEN else flags.no_repeat_ngram_size
+        options = SearchOptions(
+            generator.beam_size, flags.nbest, None if penalty == NO_PENALTY_GIVEN else penalty, blocked
+        )
+        generator.len_penalty = options.length_power
+        if getattr(flags, "sampling", False):
+            card = replace(card, searches={})
         return cls(Translator(card, engine, _length_limit(flags)), engine, options, to, handling, generator.eos)
 
     def translate(self, sample: dict[str, Any], **guidance: torch.Tensor | None) -> list[Hypotheses]:

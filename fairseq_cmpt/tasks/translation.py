@@ -22,7 +22,13 @@ from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.tasks.generation import NO_LENGTH_GIVEN, CommandTranslator, Hypotheses, score_references
+from fairseq_cmpt.tasks.generation import (
+    NO_LENGTH_GIVEN,
+    NO_PENALTY_GIVEN,
+    CommandTranslator,
+    Hypotheses,
+    score_references,
+)
 from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_shards
 from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.tasks.validation import score_validation
@@ -66,7 +72,9 @@ class CMPTTranslationTask(StageTask):
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
         super().add_args(parser)
-        parser.set_defaults(scoring="cmpt", max_len_b=NO_LENGTH_GIVEN)
+        parser.set_defaults(
+            scoring="cmpt", max_len_b=NO_LENGTH_GIVEN, no_repeat_ngram_size=NO_LENGTH_GIVEN, lenpen=NO_PENALTY_GIVEN
+        )
 
     def target_languages(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(target for _, target in self._directions_in_batches()))

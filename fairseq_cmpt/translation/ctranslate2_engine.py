@@ -65,7 +65,7 @@ class CTranslate2Engine:
             beam_size=1 if options.sampling else options.hypotheses,
             num_hypotheses=options.hypotheses,
             length_penalty=0,  # only then does it wait for the best hypothesis to end; `ranked` applies the penalty
-            no_repeat_ngram_size=options.no_repeat_ngram,
+            no_repeat_ngram_size=options.blocked_run,
             sampling_topk=top_k if options.sampling else 1,
             sampling_topp=options.top_p,
             sampling_temperature=options.temperature,

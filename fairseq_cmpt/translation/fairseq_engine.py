@@ -48,7 +48,7 @@ class FairseqEngine:
             dictionary,
             beam_size=options.hypotheses,
             temperature=options.temperature,
-            no_repeat_ngram_size=options.no_repeat_ngram,
+            no_repeat_ngram_size=options.blocked_run,
             search_strategy=sampling if options.sampling else None,
         )
 

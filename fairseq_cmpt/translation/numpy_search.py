@@ -53,8 +53,8 @@ def search_together(
         whole = output.specials and np.logaddexp(_log_sum(logits), _log_sum(output.specials(states)))
         if step == 0:
             logits[:, 0] = -np.inf
-        if 0 < options.no_repeat_ngram <= step:
-            _block_repeats(logits, open_ones.pieces, options.no_repeat_ngram)
+        if 0 < options.blocked_run <= step:
+            _block_repeats(logits, open_ones.pieces, options.blocked_run)
         so_far = open_ones.running[:, -1].reshape(len(sentences), -1)
         if whole is not None:
             so_far = so_far + (_log_sum(logits) - whole).reshape(so_far.shape)

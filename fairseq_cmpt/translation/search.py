@@ -20,10 +20,12 @@ from fairseq_cmpt.support.errors import UserError
 
 @dataclass(frozen=True)
 class SearchOptions:
+    """A translator gives an option that is None the value which its model was tuned to."""
+
     beam: int = 5
     nbest: int = 1
-    length_penalty: float = 1.0  # a score is the log-probability over length ** length_penalty
-    no_repeat_ngram: int = 0  # no run of this many pieces occurs twice; 0 allows all
+    length_penalty: float | None = None  # a score is the log-probability over length ** length_penalty
+    no_repeat_ngram: int | None = None  # no run of this many pieces occurs twice; 0 allows all
     sampling: bool = False
     top_k: int = 0  # sample among this many pieces; 0 is all
     top_p: float = 1.0  # or among the fewest that hold this much probability
@@ -33,15 +35,23 @@ class SearchOptions:
         """Refuses a user's options that are out of range, or contradict each other."""
         if not (1 <= self.beam <= 100 and 1 <= self.nbest <= 100):
             raise UserError("--beam and --nbest must be from 1 to 100")
-        if min(self.no_repeat_ngram, self.top_k) < 0 or not 0 < self.top_p <= 1:
+        if min(self.blocked_run, self.top_k) < 0 or not 0 < self.top_p <= 1:
             raise UserError("--top-p must be in (0, 1], and counts not negative")
-        if not (1e-9 <= self.temperature <= 1e9 and abs(self.length_penalty) <= 50):
+        if not (1e-9 <= self.temperature <= 1e9 and abs(self.length_power) <= 50):
             raise UserError("--temperature must be from 1e-9 to 1e9, and --length-penalty from -50 to 50")
         if not self.sampling and (self.top_k or self.top_p < 1 or self.temperature != 1):
             raise UserError("--top-k, --top-p and --temperature need --sampling")
         if self.top_k and self.top_p < 1:
             raise UserError("choose one of --top-k and --top-p")
         return self
+
+    @property
+    def length_power(self) -> float:
+        return 1.0 if self.length_penalty is None else self.length_penalty
+
+    @property
+    def blocked_run(self) -> int:
+        return self.no_repeat_ngram or 0
 
     @property
     def hypotheses(self) -> int:
@@ -77,7 +87,12 @@ def ranked(ended: Sequence[tuple[float, int]], max_length: int, options: SearchO
     """The index and the score of the `nbest` winners, from each ended hypothesis's log-probability and text length."""
     likeliest = sorted(enumerate(ended), key=lambda item: -item[1][0])[: options.hypotheses]
     scores = [
-        (index, total / min(length + 1, max_length) ** options.length_penalty)  # one that was cut off has no end
+        (index, total / scored_length(length, max_length) ** options.length_power)
         for index, (total, length) in likeliest
     ]
     return sorted(scores, key=lambda item: -item[1])[: options.nbest]
+
+
+def scored_length(text_length: int, max_length: int) -> int:
+    """The end counts, and one that was cut off has none."""
+    return min(text_length + 1, max_length)

@@ -26,6 +26,7 @@ from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.repair.sentence import UNTRANSLATED
 from fairseq_cmpt.translation.results import CUT_OFF, Handling, Result, joined, too_long
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
+from fairseq_cmpt.translation.tuned import search_as_tuned
 from fairseq_cmpt.translation.unread import UnreadCharacters
 
 logger = logging.getLogger(__name__)
@@ -202,7 +203,8 @@ class Translator:
             while chosen := list(islice(alike, size)):
                 sources, lines = [frame.around(one.ids) for one in chosen], [one.line for one in chosen]
                 batches.append(Batch(sources, language, start, max_length, lines))
-        results = dict(zip(by_length, self.engine.search(batches, options), strict=True))
+        found = search_as_tuned(self.engine, batches, options, self.card.searches.get(language), self.tokenizer.decode)
+        results = dict(zip(by_length, found, strict=True))
         # Weights that hold NaN give no translation.
         return [results[index] or [Candidate([], -inf)] for index in range(len(sentences))]
 

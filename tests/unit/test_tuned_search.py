@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import pytest
+
+from fairseq_cmpt.pipeline.search_tuning import tuned_searches
+from fairseq_cmpt.saved.card import ModelCard, TunedSearch
+from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.translation.search import Candidate, SearchOptions, ranked
+from scripted import scripted
+
+SHORT, WHOLE, STUTTER = "open the file", "open the file Delete the files", "Wrong password Wrong password"
+
+
+class BeamEngine:
+    """Its likeliest translation is the wrong one."""
+
+    batch_hypotheses, seed = 160, None
+
+    def __init__(self, tokenizer, beam, blocked_beam=None):
+        self.tokenizer, self.beams, self.asked = tokenizer, {0: beam, 3: blocked_beam or beam}, []
+
+    def search(self, batches, options):
+        self.asked += [(self.tokenizer.decode(ids), options.blocked_run) for one in batches for ids in one.sources]
+        beam = [(mean, self.tokenizer.encode(text)) for text, mean in self.beams[options.blocked_run].items()]
+        ended = [(mean * (len(ids) + 1), len(ids)) for mean, ids in beam]
+        return [
+            [Candidate(beam[index][1], score) for index, score in ranked(ended, batch.max_length, options)]
+            for batch in batches
+            for _ in batch.sources
+        ]
+
+
+class Valid:
+    def __init__(self, lines, reference):
+        self.text = ["删除文件"] * lines, [reference] * lines
+
+    def has(self, split, direction):
+        return split == "valid"
+
+    def held_out_text(self, split, direction):
+        assert split == "valid"
+        return self.text
+
+
+def translator_with(beam, blocked_beam=None, **card):
+    translator = scripted({}, **card)
+    translator.engine = BeamEngine(translator.tokenizer, beam, blocked_beam)
+    return translator
+
+
+@pytest.mark.parametrize(
+    ("beams", "lines", "reference", "searches"),
+    [
+        ([{SHORT: -0.2, WHOLE: -0.21}], 200, WHOLE, {"en": TunedSearch(1.4, 0)}),
+        ([{STUTTER: -0.2}, {WHOLE: -0.3}], 200, WHOLE, {"en": TunedSearch(1, 3)}),
+        ([{SHORT: -0.2, WHOLE: -0.21}], 200, SHORT, {}),
+        ([{SHORT: -0.2, WHOLE: -0.21}], 199, WHOLE, {}),
+    ],
+)
+def test_valid_chooses_the_search_where_it_is_large_enough(beams, lines, reference, searches):
+    translator = translator_with(*beams)
+    card = tuned_searches(translator.card, translator.engine, Valid(lines, reference), [("zh", "en")])
+    assert card.searches == searches
+    assert len(translator.engine.asked) <= 2 * lines
+
+
+def test_a_tuned_penalty_ranks_and_leaves_the_score_a_mean():
+    translator = translator_with({SHORT: -0.2, WHOLE: -0.21}, searches={"en": TunedSearch(2)})
+    (best,) = translator.results(["删除文件"], "en")
+    assert (best.text, best.score) == (WHOLE, pytest.approx(-0.21))
+    assert translator.results(["删除文件"], "en", SearchOptions(length_penalty=1))[0].text == SHORT
+    assert translator.results(["Delete"], "zh")[0].score == pytest.approx(-0.2)
+
+
+@pytest.mark.parametrize(("given", "sizes"), [(None, [3, 0, 0]), (0, [0, 0, 0]), (3, [3, 3, 3])])
+def test_tuned_blocking_spares_numbers_and_true_repetition(given, sizes):
+    sources = ["删除文件", "删除文件删除文件删除文件", "删除100文件"]
+    translator = translator_with({STUTTER: -0.2}, {SHORT: -0.3}, searches={"en": TunedSearch(1, 3)})
+    found = translator.results(sources, "en", SearchOptions(no_repeat_ngram=given), Handling(raw=True))
+    assert [one.text for one in found] == [SHORT if size else STUTTER for size in sizes]
+
+
+def test_a_model_folder_keeps_its_search(tmp_path):
+    card = replace(scripted({}).card, searches={"en": TunedSearch(1.4, 3)})
+    card.save(tmp_path)
+    assert ModelCard.load(tmp_path).searches == card.searches
