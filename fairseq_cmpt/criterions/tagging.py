@@ -1,14 +1,17 @@
 """`--criterion cmpt_tagging`: the losses of linguistic pre-training."""
 
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 from fairseq.criterions import register_criterion
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
+from torch import Tensor
 
 from fairseq_cmpt.annotation.alignment import OBJECTIVES
 from fairseq_cmpt.corpus.labels import NO_LABEL
 from fairseq_cmpt.criterions.weighted import Sample, Term, WeightedCriterion
+from fairseq_cmpt.nn.heads import ParentPointer
 from fairseq_cmpt.nn.losses import label_loss
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
@@ -37,17 +40,29 @@ class TaggingCriterion(WeightedCriterion):
 
 def tagging_terms(network: Network, tagged: Sample, cfg: LabelLossConfig, by_language: bool) -> dict[str, Term]:
     """Each head's loss and accuracy, over the pieces that have its label."""
-    # A head that gets no piece must still give a gradient, or other ranks would wait for it.
-    states = network.encode(tagged["tokens"]).states if len(tagged["tokens"]) else network.shared.weight[:0]
+    encoded = network.encode(tagged["tokens"]) if len(tagged["tokens"]) else None
     terms = {}
     for objective, head in network.heads.items():
         labels = tagged["labels"][:, OBJECTIVES.index(objective)]
         is_seen, is_labelled = labels >= 0, labels != NO_LABEL
-        logits, wanted = head(states[is_seen]), labels[is_seen]
-        is_right = is_seen.masked_scatter(is_seen, logits.argmax(1) == wanted)
+        if encoded is None:  # it must still give a gradient, or other ranks would wait for it
+            loss, hits = head(network.shared.weight[:0]).sum(), is_seen
+        elif isinstance(head, ParentPointer):
+            loss, hits = _pointing(head.point(encoded)[is_seen], tagged["is_parent"][is_seen])
+        else:
+            logits, wanted = head(encoded.states[is_seen]), labels[is_seen]
+            loss, hits = label_loss(logits, wanted, str(cfg.label_loss) == "binary"), logits.argmax(1) == wanted
+        is_right = is_seen.masked_scatter(is_seen, hits)
         logs = {f"right/{objective}_accuracy": is_right.sum(), f"of/{objective}_accuracy": is_labelled.sum()}
         for number, language in enumerate(tagged["languages"] if by_language and len(tagged["languages"]) > 1 else ()):
             name, is_theirs = f"{objective}_accuracy_{language}", tagged["language_of"] == number
             logs |= {f"right/{name}": (is_right & is_theirs).sum(), f"of/{name}": (is_labelled & is_theirs).sum()}
-        terms[objective] = Term(label_loss(logits, wanted, str(cfg.label_loss) == "binary"), len(wanted), logs)
+        terms[objective] = Term(loss, len(hits), logs)
     return terms
+
+
+def _pointing(chances: Tensor, is_parent: Tensor) -> tuple[Tensor, Tensor]:
+    """A label names a piece, so any place of that piece is right. One that was cut off the sentence is a miss."""
+    is_there = is_parent.any(1)
+    loss = -chances[is_there].masked_fill(~is_parent[is_there], -inf).logsumexp(1).sum()
+    return loss, is_parent.gather(1, chances.argmax(1, keepdim=True)).squeeze(1)

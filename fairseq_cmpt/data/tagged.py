@@ -21,10 +21,16 @@ class TaggedDataset(ShuffledDataset):
 
     tokens       [sentences, length]
     labels       [tokens, objectives], for the tokens that are no padding, in order
+    is_parent    [tokens, length], the places in a token's sentence that hold the piece which its parent label names
     language_of  [tokens], an index into `languages`
     """
 
-    def __init__(self, texts: Mapping[str, Ragged], tokenizer: AnyTokenizer, max_length: int, seed: int) -> None:
+    def __init__(
+        self, texts: Mapping[str, Ragged], tokenizer: AnyTokenizer, max_length: int, seed: int, parents: Sequence[str]
+    ) -> None:
+        """`parents` are that objective's labels, if it is trained."""
+        ids = {symbol: index for index, symbol in enumerate(tokenizer.symbols)}
+        self._parent_ids = torch.tensor([*(ids[symbol] for symbol in parents), -1])
         self.texts, self.languages, self.tokenizer = list(texts.values()), list(texts), tokenizer
         self._frame = tokenizer.source_frame()
         self.starts = np.cumsum([0, *map(len, self.texts)])
@@ -51,9 +57,13 @@ class TaggedDataset(ShuffledDataset):
             sentences.append(self._frame.around(pieces[:, 0].tolist()))
             labels += [before, pieces[:, 1:], after]
             language_of += [language] * len(sentences[-1])
+        tokens = padded(sentences, self.tokenizer.pad) if sentences else torch.empty(0, 0, dtype=torch.long)
+        numbers = torch.from_numpy(np.concatenate(labels).astype(np.int64))
+        parents = self._parent_ids[numbers[:, OBJECTIVES.index("parent")].clamp(-1, len(self._parent_ids) - 1)]
         return {
-            "tokens": padded(sentences, self.tokenizer.pad) if sentences else torch.empty(0, 0, dtype=torch.long),
-            "labels": torch.from_numpy(np.concatenate(labels).astype(np.int64)),
+            "tokens": tokens,
+            "labels": numbers,
+            "is_parent": tokens[(tokens != self.tokenizer.pad).nonzero()[:, 0]] == parents[:, None],
             "language_of": torch.tensor(language_of, dtype=torch.long),
             "languages": self.languages,
         }

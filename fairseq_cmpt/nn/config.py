@@ -56,6 +56,7 @@ class NetworkConfig:
     token_types: int = 0  # BERT marks a pair's second sentence
     mask_decoder: str | None = "linear"  # or "bert", with a GELU and a LayerNorm
     classes: dict[str, int] = field(default_factory=dict)  # of each tagging or classifying head
+    points_at_parents: bool = False  # else that head has a class for each piece, as in the paper
     activation: str = "gelu"  # or "gelu_tanh", "relu" or "swish"
     positions: str = "learned"  # or fixed sinusoids: "fairseq" or "marian", whose frequencies differ
     scales_embeddings: bool = False  # by the square root of the width

@@ -1,6 +1,5 @@
 """CMPT: one encoder, its mask, autoregressive and similarity decoders, and heads that label its states."""
 
-from math import log
 from typing import cast
 
 import torch
@@ -9,6 +8,7 @@ from torch.nn import functional as F
 
 from fairseq_cmpt.nn.config import DeepNorm, NetworkConfig, deepnorm_constants
 from fairseq_cmpt.nn.dropout import Dropout
+from fairseq_cmpt.nn.heads import build_head, initialize_head
 from fairseq_cmpt.nn.linear import linear
 from fairseq_cmpt.nn.packing import Layout
 from fairseq_cmpt.nn.stacks import Decoder, Encoded, Encoder, Stack
@@ -64,7 +64,7 @@ class Network(nn.Module):
             self.mask_decoder = MaskDecoder(config)
         if config.has_decoder:
             self.similarity_decoder = SimilarityDecoder(config)
-        self.heads = nn.ModuleDict({name: nn.Linear(config.width, size) for name, size in config.classes.items()})
+        self.heads = nn.ModuleDict({name: build_head(name, config) for name in config.classes})
         self._initialize(of_encoder.beta, of_decoder.beta)
 
     @property
@@ -128,10 +128,7 @@ class Network(nn.Module):
         for stack, beta in zip(self.stacks, betas, strict=False):
             _initialize_layers(stack, beta)
         for head in self.heads.values():
-            nn.init.normal_(head.get_parameter("weight"), std=0.02)
-            # Each class starts at its share. At 1/2, thousands of binary losses would wreck a pre-trained encoder.
-            bias = head.get_parameter("bias")
-            nn.init.constant_(bias, -log(max(len(bias) - 1, 1)))
+            initialize_head(cast(nn.Linear, head))
 
 
 def _initialize_layers(stack: Stack, beta: float) -> None:

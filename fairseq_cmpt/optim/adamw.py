@@ -9,6 +9,7 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.optim import FairseqOptimizer, register_optimizer
 from omegaconf import II
 
+from fairseq_cmpt.nn.heads import HEADS
 from fairseq_cmpt.support.errors import UserError
 
 
@@ -17,6 +18,7 @@ class AdamWConfig(FairseqDataclass):
     adam_betas: Any = field(default="(0.9, 0.98)", metadata={"help": "betas, as in fairseq's adam"})
     adam_eps: float = field(default=1e-8, metadata={"help": "epsilon"})
     weight_decay: float = field(default=0.0, metadata={"help": "decoupled weight decay"})
+    head_lr_factor: float = field(default=1.0, metadata={"help": "new tagging and NLI heads learn this much faster"})
     lr: list[float] = II("optimization.lr")
 
 
@@ -59,7 +61,12 @@ class FusedAdamW(FairseqOptimizer):
     def step(self, closure: Callable | None = None, scale: float = 1.0, groups: Any = None) -> None:
         # The fused kernel divides by this as it reads each gradient; it is how torch's own loss scaler talks to it.
         self._optimizer.grad_scale = scale / torch.tensor(self._factor)  # type: ignore[attr-defined]
+        heads = [weight.data for weight in self.params if getattr(weight, "param_group", None) == HEADS]
+        before = [(weight, weight.clone()) for weight in heads if self.cfg.head_lr_factor != 1]
         self._optimizer.step(closure)
+        # Stretching their step needs no second group of parameters, which fairseq's schedulers would overwrite.
+        for weight, old in before:
+            weight.lerp_(old, 1 - self.cfg.head_lr_factor)
         self._factor = 1.0
 
     def zero_grad(self) -> None:

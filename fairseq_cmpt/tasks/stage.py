@@ -200,7 +200,8 @@ class StageTask(CMPTTask):
     def _tagged_supply(self, split: str) -> TaggedSupply | None:
         if not (self.labels and self.model and (texts := tagged_texts(self.folder.path, split))):
             return None
-        tagged = TaggedDataset(texts, self.tokenizer, self.model.max_positions()[0], self.cfg.seed)
+        positions, parents = self.model.max_positions()[0], self.labels.get("parent", ())
+        tagged = TaggedDataset(texts, self.tokenizer, positions, self.cfg.seed, parents)
         logger.info("%s: %d annotated sentences in %s", split, len(tagged), ", ".join(texts))
         share = self.cfg.tagged_share if self.is_training(split) else None
         return TaggedSupply(tagged, share, self.cfg.sampling_temperature)

@@ -39,6 +39,7 @@ class CMPTTaggingTask(CMPTTask):
             self.refuse_or_skip(split, f"{self.cfg.data} has no annotated {split} text")
             return
         assert self.model is not None
-        self.datasets[split] = TaggedDataset(texts, self.tokenizer, self.model.max_positions(), self.cfg.seed)
+        positions, parents = self.model.max_positions(), self.labels.get("parent", ())
+        self.datasets[split] = TaggedDataset(texts, self.tokenizer, positions, self.cfg.seed, parents)
         self.datasets[split].limit = self.line_limit(split)
         logger.info("%s: %d annotated sentences", split, len(self.datasets[split]))

@@ -11,6 +11,7 @@ from torch.testing import assert_close
 
 from fairseq_cmpt.corpus.labels import UNSEEN
 from fairseq_cmpt.nli.dataset import pair_batch
+from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from helpers import BOS, EOS, PAD, WORDS
@@ -31,7 +32,7 @@ def reference_loss(logits, labels, kind):
 
 @pytest.mark.parametrize("kind", ["binary", "plain"])
 def test_the_tagging_loss_equals_the_reference(build, kind):
-    job = build(f"--label-loss {kind}", task="cmpt_tagging")
+    job = build(f"--label-loss {kind} --parent-head pieces", task="cmpt_tagging")
     sample = job.train.collater([0, 1, len(job.train) - 1])
     labels = sample["tagged"]["labels"]
     labels[1, 0] = UNSEEN
@@ -47,6 +48,40 @@ def test_the_tagging_loss_equals_the_reference(build, kind):
     pieces = len(labels) - 6
     assert (logs["pos_targets"], logs["of/pos_accuracy"]) == (pieces - 1, pieces)
     assert 0 < logs["synset_targets"] < pieces  # Uyghur's file has no synsets, so its words are not `no_syn`
+
+
+def test_the_pointer_gives_a_parent_the_probability_of_all_its_places(build):
+    job = build("--objectives parent", task="cmpt_tagging")
+    sample = job.train.collater([0, 1, len(job.train) - 1])
+    loss, size, logs = job.criterion(job.model.double(), sample)
+
+    losses, right, tokens = [], 0, sample["tagged"]["tokens"]
+    labels = iter(sample["tagged"]["labels"][:, 1].tolist())
+    for ids, states in zip(tokens, reference_states(job, tokens), strict=True):
+        queries, keys = job.model.model.heads["parent"](states).chunk(2, 1)
+        symbols = [job.task.tokenizer.symbols[index] for index in ids[ids != PAD]]
+        for chances, label in zip((queries @ keys.T / 8).softmax(1), labels, strict=False):
+            if label >= 0:
+                is_parent = torch.tensor([symbol == job.task.labels["parent"][label] for symbol in symbols])
+                losses.append(-chances[is_parent].sum().log())
+                right += is_parent[chances.argmax()]
+    assert_close(loss / size, torch.stack(losses).mean())
+    assert logs["right/parent_accuracy"] == right
+
+
+def test_heads_alone_take_the_longer_step(build):
+    steps = {}
+    for factor in (1, 20):
+        torch.manual_seed(0)
+        job = build("--objectives pos", task="cmpt_tagging")
+        before = {name: weight.clone() for name, weight in job.model.model.named_parameters()}
+        optimizer = FusedAdamW(AdamWConfig(lr=[1e-3], head_lr_factor=factor), list(job.model.parameters()))
+        job.criterion(job.model, job.train.collater([0, 1]))[0].backward()
+        optimizer.step()
+        steps[factor] = {name: weight - before[name] for name, weight in job.model.model.named_parameters()}
+    for name, step in steps[1].items():
+        assert_close(steps[20][name], step * (20 if name.startswith("heads.") else 1))
+    assert steps[1]["heads.pos.weight"].abs().max() > 5e-4
 
 
 def test_labels_lie_on_their_pieces(build):

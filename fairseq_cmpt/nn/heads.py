@@ -1,0 +1,42 @@
+"""The heads that label an encoder's states."""
+
+from math import log
+
+import torch
+from torch import Tensor, nn
+
+from fairseq_cmpt.nn.config import NetworkConfig
+from fairseq_cmpt.nn.stacks import Encoded
+
+HEADS = "heads"  # their `param_group`
+_POINTER_WIDTH = 64
+
+
+class ParentPointer(nn.Linear):
+    """Chooses a piece's parent among the sentence's own pieces, which needs no class for each word."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, 2 * _POINTER_WIDTH)
+
+    def point(self, encoded: Encoded) -> Tensor:
+        """[tokens, length]: each token's log-probability for each position of its sentence."""
+        is_token, projected = encoded.layout.is_token, self(encoded.states)
+        padded = projected.new_zeros(*is_token.shape, self.out_features).masked_scatter(is_token[..., None], projected)
+        queries, keys = padded.chunk(2, dim=2)
+        scores = (queries @ keys.mT).to(torch.promote_types(padded.dtype, torch.float32)) * _POINTER_WIDTH**-0.5
+        return scores.masked_fill(~is_token[:, None], -torch.inf)[is_token].log_softmax(1)
+
+
+def build_head(name: str, config: NetworkConfig) -> nn.Linear:
+    is_pointer = name == "parent" and config.points_at_parents
+    head = ParentPointer(config.width) if is_pointer else nn.Linear(config.width, config.classes[name])
+    for weight in head.parameters():
+        weight.param_group = HEADS  # type: ignore[attr-defined]
+    return head
+
+
+def initialize_head(head: nn.Linear) -> None:
+    nn.init.normal_(head.weight, std=0.02)
+    if not isinstance(head, ParentPointer):
+        # Each class starts at its share. At 1/2, thousands of binary losses would wreck a pre-trained encoder.
+        nn.init.constant_(head.bias, -log(max(head.out_features - 1, 1)))
