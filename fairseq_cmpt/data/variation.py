@@ -25,6 +25,7 @@ class Variation:
     target_splitting: float = 0
     word_dropout: float = 0
     ramp: int = 0  # epochs over which splitting and word dropout rise, which only pay against memorising
+    earlier_passes: int = 0
 
     def __post_init__(self) -> None:
         for name in ("joining", "copying", "source_splitting", "target_splitting", "word_dropout"):
@@ -63,19 +64,19 @@ class Variation:
     ) -> list[np.ndarray]:
         sides = {_SOURCE: (sources, self.source_splitting), _TARGET: (targets, self.target_splitting)}
         return [
-            self._splitter(ids, hash_keys(keys, side), rate, longest) if (rate := full * self._strength(epoch)) else ids
+            self._splitter(ids, hash_keys(keys, side), rate, longest) if (rate := full * self.strength(epoch)) else ids
             for side, (ids, full) in sides.items()
         ]
 
     def dropped(self, inputs: np.ndarray, keys: np.ndarray, epoch: int) -> np.ndarray:
         """Some pieces become unknown ones."""
-        if not (rate := self.word_dropout * self._strength(epoch)):
+        if not (rate := self.word_dropout * self.strength(epoch)):
             return inputs
         is_dropped = uniform(keys[:, None], _DROPPING, np.arange(inputs.shape[1])) < rate
         return np.where(is_dropped & self.tokenizer.is_text(inputs), self.tokenizer.unk, inputs)
 
-    def _strength(self, epoch: int) -> float:
-        return min((epoch - 1) / self.ramp, 1) if self.ramp else 1
+    def strength(self, epoch: int) -> float:
+        return min((self.earlier_passes + epoch - 1) / self.ramp, 1) if self.ramp else 1
 
     def _widened(self, sides: np.ndarray, length: int) -> np.ndarray:
         added = length - sides.shape[2]

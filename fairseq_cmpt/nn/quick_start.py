@@ -6,10 +6,10 @@ from torch.nn import functional as F
 
 from fairseq_cmpt.nn.layers import DecoderLayer
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.nn.word_order import attend_by_position
 
 _OUTPUT_GAIN = 2.0
 _LEXICON_WEIGHT = 2.0  # of a piece's translations, beside 1 for what is its own
-_LONGEST_WAVE = 1000
 
 
 @torch.no_grad()
@@ -27,8 +27,7 @@ def start_quickly(network: Network, sources: Tensor, targets: Tensor, probabilit
         layer.encoder_attn.kv_proj.weight[width:] = rotation
         layer.encoder_attn.out_proj.weight.copy_(signs[:, None] * rotation.T)
     _resemble_translations(network.shared.weight, sources, targets, probabilities)
-    for stack in network.stacks:
-        stack.embed_positions.weight.copy_(_sinusoids(len(stack.embed_positions.weight), width))
+    attend_by_position(network)
 
 
 def _resemble_translations(embedding: Tensor, sources: Tensor, targets: Tensor, probabilities: Tensor) -> None:
@@ -36,9 +35,3 @@ def _resemble_translations(embedding: Tensor, sources: Tensor, targets: Tensor, 
     starts = torch.searchsorted(sources, torch.arange(len(embedding)))
     expected = F.embedding_bag(targets, embedding, starts, mode="sum", per_sample_weights=probabilities.to(embedding))
     embedding.copy_(F.normalize(embedding + _LEXICON_WEIGHT * F.normalize(expected)))
-
-
-def _sinusoids(positions: int, width: int) -> Tensor:
-    """Neighbours start alike, where random rows would have to learn their order."""
-    angles = torch.arange(positions)[:, None] * _LONGEST_WAVE ** (-torch.arange(0, width, 2) / width)
-    return torch.cat([angles.sin(), angles.cos()], 1)[:, :width] * width**-0.5

@@ -78,6 +78,7 @@ class Recipe:
     usual_updates: int  # of all stages together, where the budget gives them no length
     flat_interval: int  # the updates between validations, while waiting for valid to stop improving
     back_translated_lines: int = 0  # of each target language at most, between stage 2 and fine-tuning
+    counts_on: bool = False  # fine-tuning goes on from stage 2's dropout and lengths; in release 1 it began anew
 
     @classmethod
     def load(cls, run: Path) -> "Recipe":
@@ -132,7 +133,7 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
     lines = request.back_translate or 0
     if lines and not all(shares[1:]):
         raise UserError("--back-translate needs both stage 2 and fine-tuning; give each a share, like --shares 5,45,50")
-    return Recipe(directions, stages, usual, interval, lines).amended(user)
+    return Recipe(directions, stages, usual, interval, lines, counts_on=True).amended(user)
 
 
 def stage_settings(

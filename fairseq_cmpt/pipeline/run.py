@@ -183,6 +183,8 @@ def _train_stages(job: Job, run: Path, recipe: Recipe, followed: dict[str, Cours
         spent = sum(one.updates for one in done.values()), seconds
         own = planned.get(part.name) or recipe.budget_of(part, job.budget, *spent)
         settings = Settings(check_interval=recipe.flat_interval if own.is_open else _CHECK_INTERVAL) | part.settings
+        if "stage2" in done and recipe.counts_on:
+            settings = Settings(earlier_passes=done["stage2"].epoch - 1) | settings
         course = run / FOLLOWED_FILE if followed else None
         more = run / SYNTHETIC_FOLDER if back_translates or (teacher and part.name != "stage1") else None
         stage = Stage(STAGE_TITLES[part.name], run / part.name, settings, start, job.launch, course, more)

@@ -36,6 +36,7 @@ class Settings:
     quick_start: bool | None = None
     dropout: float | None = None
     dropout_ramp: int | None = None
+    earlier_passes: int | None = None
     joining: float | None = None
     copying: float | None = None
     source_splitting: float | None = None

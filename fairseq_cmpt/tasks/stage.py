@@ -39,6 +39,7 @@ _HEAD_LOSSES = {"mask_decoder": "mlm", "similarity_decoder": "contrastive"}
 @dataclass
 class StageConfig(TaskConfig):
     sampling_temperature: float = flag(1.5, "1 follows the corpus sizes; higher evens out the languages")
+    earlier_passes: int = flag(0, "over the pairs, by earlier stages; --short-first and --dropout-ramp count them")
     short_first: int = flag(0, "in the first N epochs, skip some of the longest 20%% of the examples, fewer each epoch")
     mixed_batches: bool = flag(False, "draw batches at random, not by length, where the CPU kernels make padding free")
     dropout_ramp: int = flag(0, "raise the dropout from 0 to --dropout over the first N epochs")
@@ -129,7 +130,7 @@ class StageTask(CMPTTask):
 
     def begin_epoch(self, epoch: int, model: CMPTModel) -> None:
         if self.cfg.dropout_ramp:
-            model.model.set_dropout(model.model.config.dropout * min((epoch - 1) / self.cfg.dropout_ramp, 1))
+            model.model.set_dropout(model.model.config.dropout * self._variation().strength(epoch))
 
     def pair_dataset(
         self, split: str, texts: Sequence[Bitext], noise: SpanNoise | None, both_directions: bool = False
@@ -140,7 +141,7 @@ class StageTask(CMPTTask):
             noise=noise,
             both_directions=both_directions,
             temperature=self.cfg.sampling_temperature if self.is_training(split) else 1.0,
-            short_first=self.cfg.short_first if self.is_training(split) else 0,
+            short_first=max(self.cfg.short_first - self.cfg.earlier_passes, 0) if self.is_training(split) else 0,
             mixes_lengths=self.cfg.mixed_batches and self.is_training(split) and self._padding_is_free(),
             seed=self.cfg.seed,
             max_length=self.model and min(self.model.max_positions()),
@@ -177,7 +178,9 @@ class StageTask(CMPTTask):
     def _variation(self) -> Variation:
         cfg = self.cfg
         splitting = cfg.source_splitting, cfg.target_splitting
-        return Variation(self.tokenizer, cfg.joining, cfg.copying, *splitting, cfg.word_dropout, cfg.dropout_ramp)
+        return Variation(
+            self.tokenizer, cfg.joining, cfg.copying, *splitting, cfg.word_dropout, cfg.dropout_ramp, cfg.earlier_passes
+        )
 
     def _adopt(self, tokenizer: Tokenizer, if_the_folder_can: bool = False) -> None:
         if self.folder.read_as(tokenizer) or not if_the_folder_can:

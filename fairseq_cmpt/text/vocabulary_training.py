@@ -14,6 +14,7 @@ _FIXED_PIECES = 256 + 4  # the bytes, and the specials
 _ALPHABET_COVERAGE = 0.9995
 _MAX_ALPHABET_SHARE = 0.6
 _MAX_REPEATS = 4
+_CHARACTERS_PER_PIECE = 200  # of a language. More finds the same pieces, and a script without spaces is slow to learn.
 # The trainer silently skips lines of over 4,192 bytes.
 _CHUNK_CHARACTERS = 1000
 
@@ -24,7 +25,7 @@ def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int, kind: s
         raise UserError(f"--vocab-size {size} leaves no room beside the 256 bytes; use {MIN_VOCABULARY_SIZE} or more")
     model = io.BytesIO()
     SentencePieceTrainer.train(
-        sentence_iterator=_balanced_text(samples, int((size - _FIXED_PIECES) * _MAX_ALPHABET_SHARE)),
+        sentence_iterator=_balanced_text(samples, size),
         model_writer=model,
         model_type=kind,
         vocab_size=size - 1,  # fairseq adds <pad>
@@ -39,13 +40,16 @@ def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int, kind: s
     return model.getvalue()
 
 
-def _balanced_text(samples: Mapping[str, Sequence[str]], alphabet_size: int) -> Iterator[str]:
+def _balanced_text(samples: Mapping[str, Sequence[str]], size: int) -> Iterator[str]:
     counts = [Counter("".join(sentences)) for sentences in samples.values()]
-    alphabet = _alphabet(counts, alphabet_size)
+    alphabet = _alphabet(counts, int((size - _FIXED_PIECES) * _MAX_ALPHABET_SHARE))
     # The trainer never sees the other characters, so they fall back to bytes.
     to_breaks = {ord(character): "\n" for count in counts for character in count if character not in alphabet}
-    largest = max(map(len, samples.values()))
-    for sentences in samples.values():
+    steps = [max(count.total() // (_CHARACTERS_PER_PIECE * size), 1) for count in counts]
+    thinned = [sentences[::step] for sentences, step in zip(samples.values(), steps, strict=True)]
+    largest = max(map(len, thinned))
+    yield from sorted(alphabet - {" "}) if max(steps) > 1 else ()  # which the thinned text may lack
+    for sentences in thinned:
         repeats = min(round(sqrt(largest / max(len(sentences), 1))), _MAX_REPEATS)
         for text in "\n".join(sentences).translate(to_breaks).split("\n"):
             for start in range(0, len(text), _CHUNK_CHARACTERS):
