@@ -14,6 +14,7 @@ from fairseq_cmpt.metrics.faults import faults_of
 from fairseq_cmpt.pipeline.finished_run import FinishedRun
 from fairseq_cmpt.pipeline.forgetting import FORGETTING_FILE
 from fairseq_cmpt.pipeline.run_folder import SCORES_FILE
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import parse_direction
 
@@ -29,6 +30,10 @@ def record(run: Path, result: Path, metrics: str = "chrf,bleu") -> None:
         for part in scores["by_corpus"]
     }
     figures = summary | {"nearest_chrf": nearest, "faulty_lines": faulty_lines(run, split)}
+    if split == "test" and (run / "valid" / SCORES_FILE).exists():
+        valid = read_json(run / "valid" / SCORES_FILE)
+        figures["valid"] = {name: {key: row[key] for key in ("chrf", "bleu")} for name, row in valid.items()}
+    figures["searches"] = ModelCard.load(run / "model").searches
     if (run / FORGETTING_FILE).exists():
         figures["left_out"] = read_json(run / FORGETTING_FILE)["directions"]
     write_runs(result, [read_result(run, split, metric_names(metrics))], figures)

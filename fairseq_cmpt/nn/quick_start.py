@@ -1,5 +1,8 @@
 """First weights that already translate piece by piece, which saves a short run from having to discover how."""
 
+from collections.abc import Sequence
+from itertools import chain
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -10,6 +13,23 @@ from fairseq_cmpt.nn.word_order import attend_by_position
 
 _OUTPUT_GAIN = 2.0
 _LEXICON_WEIGHT = 2.0  # of a piece's translations, beside 1 for what is its own
+_SPELLING_WEIGHT, _RUN_SIZES = 1.5, (2, 3, 4)
+
+
+@torch.no_grad()
+def resemble_by_spelling(embedding: Tensor, texts: Sequence[str]) -> None:
+    """Pieces that share runs of letters start alike, as the forms of a word do. `texts` has each row's."""
+    numbers: dict[str, int] = {}
+    runs = [[numbers.setdefault(run, len(numbers)) for run in _runs(text.lower())] for text in texts]
+    starts = torch.tensor([0, *map(len, runs[:-1])]).cumsum(0)
+    vectors = torch.randn(len(numbers), embedding.shape[1])
+    spelled = F.embedding_bag(torch.tensor([*chain(*runs)]), vectors, starts, mode="sum")
+    embedding.copy_(F.normalize(F.normalize(embedding) + _SPELLING_WEIGHT * F.normalize(spelled)))
+
+
+def _runs(text: str) -> list[str]:
+    runs = [text[start : start + size] for size in _RUN_SIZES for start in range(len(text) - size + 1)]
+    return [*runs, f"\n{text.strip()}"] if text.strip() else []
 
 
 @torch.no_grad()

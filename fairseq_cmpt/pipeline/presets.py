@@ -16,14 +16,16 @@ class Preset:
     updates: int  # of a usual run, which sizes the stages that nothing else gives a length
     shares: tuple[float, float, float]  # of the budget, by stage
     rates: tuple[float, float, float]  # peak learning rates, by stage
-    # At the paper's 1, InfoNCE's gradient drowns the others' in a short run.
+    # At the paper's 1, either loss's gradient drowns translation's in a short run.
     contrastive_weight: float = 0.1
+    mlm_weight: float = 1
     fitted: bool = False  # its pieces, usual length and stage 1 follow the corpus: see rules.py
 
 
 _TWO_LAYERS = Settings(arch="cmpt_tiny", encoder_layers=2, decoder_layers=2)
 _HEAD_START = Settings(optimizer=MUON, quick_start=True, short_first=4, mixed_batches=True, decay_share=0.7)
-_HEAD_START |= Settings(dropout=0.3, dropout_ramp=40, joining=0.2, copying=0.1)
+_HEAD_START |= Settings(dropout=0.3, dropout_ramp=60, joining=0.2, copying=0.1, source_splitting=0.15)
+_HEAD_START |= Settings(max_tokens=2048, warmup_updates=100, sampled_softmax=512)
 
 PRESETS = {
     "demo": Preset(
@@ -38,21 +40,23 @@ PRESETS = {
     "quick": Preset(
         "2+2 layers of width 128, for minutes on a CPU",
         _TWO_LAYERS,
-        _HEAD_START | Settings(max_tokens=2048, warmup_updates=100, sampled_softmax=512),
+        _HEAD_START,
         vocab_size=8000,
         updates=5000,
         shares=(0.05, 0.12, 0.88),
         rates=(1e-2, 1e-2, 1e-2),
+        mlm_weight=0.1,
         fitted=True,
     ),
     "tiny": Preset(
-        "4+4 layers of width 128, for hours on a CPU",
+        "4+4 layers of width 128, for a quarter of an hour to a day on a CPU",
         Settings(arch="cmpt_tiny"),
-        _HEAD_START | Settings(max_tokens=4096, warmup_updates=200, sampled_softmax=1024),
+        _HEAD_START,
         vocab_size=8000,
         updates=20_000,
         shares=(0.05, 0.12, 0.88),
         rates=(7e-3, 7e-3, 7e-3),
+        mlm_weight=0.1,
         fitted=True,
     ),
     "small": Preset(

@@ -13,10 +13,11 @@ from fairseq_cmpt.support.errors import UserError
 
 _LADDER = ("quick", "tiny", "small")
 # From each of these on, there is enough for the ladder's next model.
-_PARALLEL_BYTES, _SECONDS, _UPDATES = (1e6, 1e8), (45 * 60, 24 * 3600), (5000, 40_000)
+_PARALLEL_BYTES, _SECONDS, _UPDATES = (1e6, 1e8), (15 * 60, 24 * 3600), (2500, 40_000)
 _BYTES_PER_PIECE, _MIN_PIECES = 200, 4000  # Chinese needs about that many for its characters
 _USUAL_PASSES, _MIN_UPDATES = 60, 300
 _MIN_POSITIONS = 32
+_MONOLINGUAL_LINES_PER_PAIR = 2
 _PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)
 
 
@@ -28,6 +29,10 @@ class Corpus(NamedTuple):
 
     def lines(self, split: str, parallel: bool = True) -> int:
         return sum(lines_in(text, split) for name, text in self.report["texts"].items() if ("-" in name) == parallel)
+
+    @property
+    def is_mostly_monolingual(self) -> bool:
+        return self.lines("train", parallel=False) >= _MONOLINGUAL_LINES_PER_PAIR * self.lines("train")
 
     @property
     def positions(self) -> int:
@@ -58,8 +63,8 @@ def fitting_vocab_size(preset: Preset, corpus_bytes: int) -> int:
 
 
 def fitting_shares(preset: Preset, corpus: Corpus) -> tuple[float, float, float]:
-    """Without monolingual text, stage 1 would only take time from translation."""
-    return preset.shares if corpus.lines("train", parallel=False) or not preset.fitted else (0, *preset.shares[1:])
+    """Without much monolingual text, stage 1 would only take time from translation."""
+    return preset.shares if corpus.is_mostly_monolingual or not preset.fitted else (0, *preset.shares[1:])
 
 
 def usual_updates(preset: Preset, updates_per_pass: float) -> int:

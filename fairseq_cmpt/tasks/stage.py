@@ -23,7 +23,7 @@ from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.attention import Attention
-from fairseq_cmpt.nn.quick_start import start_quickly
+from fairseq_cmpt.nn.quick_start import resemble_by_spelling, start_quickly
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
@@ -92,6 +92,8 @@ class StageTask(CMPTTask):
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> NetworkModel:
         model = super().build_model(cfg, from_checkpoint)
         if self.cfg.quick_start and not (from_checkpoint or self.start):
+            texts = [self.tokenizer.piece_text(index) for index in range(len(self.tokenizer))]
+            resemble_by_spelling(model.model.shared.weight, texts)
             start_quickly(model.model, *map(torch.from_numpy, self._lexicon()))
         return model
 

@@ -35,3 +35,14 @@ def test_long_sentences_come_in_by_degrees():
         kept = mostly_short(lengths, progress, rng)
         assert kept[:9000].all()
         assert kept[9000:].mean() == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize(("stack", "head", "offset"), [("encoder", 0, -1), ("encoder", 1, 1), ("decoder", 0, -1)])
+def test_an_untrained_head_already_looks_at_a_neighbour(stack, head, offset):
+    network, pieces = small_network((2, 2), vocabulary_size=300, width=128).eval(), torch.arange(10, 110)
+    start_quickly(network, pieces, pieces + 100, torch.ones(100))
+    part, length = getattr(network, stack), 20
+    states = part.embed(network.shared(torch.randint(300, (length,))), torch.arange(length))
+    queries, keys, _ = part.layers[0].self_attn.qkv_proj(states).view(length, 3, 4, 32)[:, :, head].unbind(1)
+    attention = (queries @ keys.T / 32**0.5).softmax(1)
+    assert attention.diagonal(offset).mean() > 0.5  # by chance, 0.05

@@ -87,6 +87,8 @@ def test_noise_follows_the_ramp(shown):
         return sum(source.count("\ufffd") for source, _ in shown(epoch=epoch, word_dropout=0.5, ramp=4)[2])
 
     assert 0 == unknown(1) < unknown(2) < unknown(5) / 2
+    going_on = shown(word_dropout=0.5, ramp=4, earlier_passes=4)[2]
+    assert going_on == shown(word_dropout=0.5)[2]
 
 
 def test_a_rate_out_of_range_is_refused(tokenizer):
