@@ -17,8 +17,8 @@ from fairseq_cmpt.support.fairseq_log import read_records
 def record(log: str, result: str, label: str, flags: str) -> None:
     records = list(read_records(Path(log).read_bytes().splitlines()))
     curve = {row["num_updates"]: float(row["nll_loss"]) for row in records if "nll_loss" in row}
-    valid = [row for row in records if "valid_nll_loss" in row][-1]
-    figures = {"valid_nll": float(valid["valid_nll_loss"])}
+    valid = [row for row in records if "valid_loss" in row][-1]
+    figures = {"valid_nll": float(valid["valid_nll_loss"])} if "valid_nll_loss" in valid else {}
     figures |= {name: float(value) for name, value in valid.items() if "accuracy" in name}
     write_result(Path(result), {"label": label, "flags": flags, **figures, "train_nll": curve})
 

@@ -177,8 +177,7 @@ class PairDataset(FairseqDataset):
         for number, text in enumerate(self.texts):
             if text.noise and (rows := into // 2 == number).any():
                 sources[rows] = text.noise(sources[rows], ~keys[rows])[0]
-        sources, targets = self.variation.split(sources, targets, keys, epoch, room)
-        sources = self.variation.dropped(self._as_sources(sources, into), keys, epoch)
+        sources = self._as_sources(self.variation.split(sources, keys, epoch, room), into)
         start, end = (ids[into] for ids in self._target_frames)
         position_keys = hash_keys(sides, np.arange(sides.shape[2]))
         arrays = {
@@ -193,7 +192,7 @@ class PairDataset(FairseqDataset):
         net_input = {
             "src_tokens": sources,
             "src_lengths": (sources != self.pad).sum(1),
-            "prev_output_tokens": self.variation.dropped(framed(targets, start, end[:, :-1], self.pad), ~keys, epoch),
+            "prev_output_tokens": framed(targets, start, end[:, :-1], self.pad),
         }
         return {
             **{name: torch.from_numpy(array) for name, array in arrays.items()},

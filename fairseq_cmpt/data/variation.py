@@ -11,7 +11,7 @@ from fairseq_cmpt.data.splitting import PieceSplitter
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_JOINING, _COPYING, _SOURCE, _TARGET, _DROPPING = range(5)  # so that each draws its own numbers
+_JOINING, _COPYING, _SPLITTING = range(3)  # so that each draws its own numbers
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,11 @@ class Variation:
     joining: float = 0
     copying: float = 0
     source_splitting: float = 0
-    target_splitting: float = 0
-    word_dropout: float = 0
-    ramp: int = 0  # epochs over which splitting and word dropout rise, which only pay against memorising
+    ramp: int = 0  # epochs over which splitting rises, which only pays against memorising
     earlier_passes: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("joining", "copying", "source_splitting", "target_splitting", "word_dropout"):
+        for name in ("joining", "copying", "source_splitting"):
             if not 0 <= getattr(self, name) <= 1:
                 raise UserError(f"--{name.replace('_', '-')} must be from 0 to 1")
 
@@ -59,21 +57,9 @@ class Variation:
                     sides[:, row] = [ids + [pad] * (sides.shape[2] - len(ids)) for ids in pair]
         return sides
 
-    def split(
-        self, sources: np.ndarray, targets: np.ndarray, keys: np.ndarray, epoch: int, longest: int
-    ) -> list[np.ndarray]:
-        sides = {_SOURCE: (sources, self.source_splitting), _TARGET: (targets, self.target_splitting)}
-        return [
-            self._splitter(ids, hash_keys(keys, side), rate, longest) if (rate := full * self.strength(epoch)) else ids
-            for side, (ids, full) in sides.items()
-        ]
-
-    def dropped(self, inputs: np.ndarray, keys: np.ndarray, epoch: int) -> np.ndarray:
-        """Some pieces become unknown ones."""
-        if not (rate := self.word_dropout * self.strength(epoch)):
-            return inputs
-        is_dropped = uniform(keys[:, None], _DROPPING, np.arange(inputs.shape[1])) < rate
-        return np.where(is_dropped & self.tokenizer.is_text(inputs), self.tokenizer.unk, inputs)
+    def split(self, sources: np.ndarray, keys: np.ndarray, epoch: int, longest: int) -> np.ndarray:
+        rate = self.source_splitting * self.strength(epoch)
+        return self._splitter(sources, hash_keys(keys, _SPLITTING), rate, longest) if rate else sources
 
     def strength(self, epoch: int) -> float:
         return min((self.earlier_passes + epoch - 1) / self.ramp, 1) if self.ramp else 1

@@ -107,13 +107,13 @@ class Repeat:
         has_other_data = original.settings.get("data") not in (None, stored_settings(run).get("data"))
         changes = ", ".join(["the data"] * has_other_data + _changes(original.recipe, recipe))
         logger.info("\nthe recipe of %s, %s%s", original.folder, length, changes and f"; changed: {changes}")
-        ramp, passes = recipe.stages[-1].settings.dropout_ramp, [stage.epoch for stage in original.progress.values()]
-        if is_followed and self.asked.flags.dropout and ramp and 0 < max(passes, default=0) <= ramp:
+        ramp, passes = recipe.stages[-1].settings.dropout_ramp, sum(stage.epoch for stage in original.progress.values())
+        if is_followed and self.asked.flags.dropout and ramp and 0 < passes <= ramp:
             logger.warning(
                 "dropout rises over %d passes, and the run ends in pass %d, short of --dropout; "
                 "for all of it from the start, add --dropout-ramp 0",
                 ramp,
-                max(passes),
+                passes,
             )
         if changes or not is_followed:
             return

@@ -40,8 +40,6 @@ class Settings:
     joining: float | None = None
     copying: float | None = None
     source_splitting: float | None = None
-    target_splitting: float | None = None
-    word_dropout: float | None = None
     denoising_share: float | None = None
 
     criterion: str | None = None

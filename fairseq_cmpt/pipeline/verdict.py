@@ -115,7 +115,8 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
         findings.append(f"It has too little data: {pairs:,} pairs {cause}.")
         return Verdict(findings, "Add a folder of more pairs, in place of MORE_TEXT:", more_text)
     settings = outcome.recipe.stages[-1].settings
-    reached = (settings.dropout or 0) * min(progress.epoch / (settings.dropout_ramp or 1), 1)
+    passes = sum(stage.epoch for name, stage in outcome.progress.items() if name != "stage1")
+    reached = (settings.dropout or 0) * min(passes / (settings.dropout_ramp or 1), 1)
     dropout = min(round(reached + 0.1, 1), 0.5)
     stronger = command.train(command.budget, command.new_run, flags=["--dropout", f"{dropout:.2g}"])
     return Verdict(findings, "More pairs would help most. Without them, try more dropout:", stronger)

@@ -46,8 +46,6 @@ class StageConfig(TaskConfig):
     joining: float = flag(0.0, "share of the examples that are followed by another")
     copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
     source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones; it follows --dropout-ramp")
-    target_splitting: float = flag(0.0, "the same for target pieces")
-    word_dropout: float = flag(0.0, "share of input pieces that become unknown; it follows --dropout-ramp")
     denoising_share: float = flag(0.0, "sentences to denoise, for each pair that is translated")
     synthetic: Optional[str] = flag(None, "also train on the pairs that cmpt train had a model write into this folder")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
@@ -179,10 +177,8 @@ class StageTask(CMPTTask):
 
     def _variation(self) -> Variation:
         cfg = self.cfg
-        splitting = cfg.source_splitting, cfg.target_splitting
-        return Variation(
-            self.tokenizer, cfg.joining, cfg.copying, *splitting, cfg.word_dropout, cfg.dropout_ramp, cfg.earlier_passes
-        )
+        shares = cfg.joining, cfg.copying, cfg.source_splitting
+        return Variation(self.tokenizer, *shares, cfg.dropout_ramp, cfg.earlier_passes)
 
     def _adopt(self, tokenizer: Tokenizer, if_the_folder_can: bool = False) -> None:
         if self.folder.read_as(tokenizer) or not if_the_folder_can:

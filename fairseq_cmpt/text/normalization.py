@@ -49,3 +49,8 @@ def normalize(text: str, rules: Iterable[str]) -> str:
     for name in rules:
         text = RULES[name](text)
     return text
+
+
+def script_by_name(character: str) -> str:
+    """The first word of its Unicode name, like TIBETAN."""
+    return unicodedata.name(character, "UNNAMED").partition(" ")[0]

@@ -10,6 +10,7 @@ from typing import Any
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.normalization import script_by_name
 from fairseq_cmpt.text.tokenizer import BYTE_PIECES, SPACE_MARK, Tokenizer
 
 _BATCH_LINES = 2000
@@ -80,7 +81,7 @@ def _lossless(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, li
 def _script(character: str) -> str | None:
     """None for Latin letters, digits and signs, which any text may hold."""
     is_common = character < _END_OF_LATIN or unicodedata.category(character)[0] not in "LM"
-    return None if is_common else unicodedata.name(character, "").partition(" ")[0]
+    return None if is_common else script_by_name(character)
 
 
 def _with_merge_steps(pieces: set[str], model: Any) -> set[str]:

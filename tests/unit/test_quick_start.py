@@ -5,7 +5,7 @@ import torch
 from fairseq_cmpt.data import lexicon
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sampling import mostly_short
-from fairseq_cmpt.nn.quick_start import start_quickly
+from fairseq_cmpt.nn.quick_start import resemble_by_spelling, start_quickly
 from helpers import BOS, EOS, WORDS, small_network
 
 
@@ -46,3 +46,12 @@ def test_an_untrained_head_already_looks_at_a_neighbour(stack, head, offset):
     queries, keys, _ = part.layers[0].self_attn.qkv_proj(states).view(length, 3, 4, 32)[:, :, head].unbind(1)
     attention = (queries @ keys.T / 32**0.5).softmax(1)
     assert attention.diagonal(offset).mean() > 0.5  # by chance, 0.05
+
+
+def test_pieces_that_are_spelt_alike_start_alike():
+    torch.manual_seed(0)
+    embedding = torch.randn(5, 512)
+    resemble_by_spelling(embedding, [" translate", "Translates", " horse", "", " "])
+    similarities = embedding @ embedding.T
+    assert similarities.diagonal().tolist() == pytest.approx([1] * 5)
+    assert similarities[0, 1] > 0.4 > 0.15 > similarities[0, 2:].abs().max()

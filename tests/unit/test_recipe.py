@@ -34,9 +34,9 @@ def network(width, layers, positions=256, **settings):
     ("megabytes", "budget", "preset"),
     [
         (0.5, Budget(), "quick"),
-        (500, Budget(seconds=20 * 60), "quick"),
+        (500, Budget(seconds=14 * 60), "quick"),
         (500, Budget(updates=100), "quick"),
-        (5, Budget(seconds=45 * 60), "tiny"),
+        (5, Budget(seconds=15 * 60), "tiny"),
         (5, Budget(seconds=1e6), "tiny"),
         (500, Budget(), "small"),
     ],
@@ -61,7 +61,7 @@ def test_rules_count_the_batch_that_the_user_asked_for(flags, processes):
 
 def test_stage_1_needs_monolingual_text_or_a_share_from_the_user():
     assert [stage.name for stage in recipe().stages] == ["stage2", "finetune"]
-    assert recipe(monolingual=5).stages[0].name == recipe(shares=(1, 1, 1)).stages[0].name == "stage1"
+    assert recipe(monolingual=2560).stages[0].name == recipe(shares=(1, 1, 1)).stages[0].name == "stage1"
 
 
 @pytest.mark.parametrize("flags", ["--optimizer adam", "--optimizer=cmpt_adamw"])

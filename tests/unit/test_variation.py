@@ -1,4 +1,4 @@
-"""Joining, copying, splitting and word dropout change how a pair is shown, and never what it means."""
+"""Joining, copying and splitting change how a pair is shown, and never what it means."""
 
 import random
 import re
@@ -42,9 +42,9 @@ def shown(tmp_path_factory):
 
 
 def test_splitting_changes_the_pieces_and_not_the_text(shown):
-    (_, plain, texts), (_, split, same_texts) = shown(), shown(source_splitting=0.5, target_splitting=0.5)
+    (_, plain, texts), (_, split, same_texts) = shown(), shown(source_splitting=0.5)
     assert same_texts == texts
-    assert split["ntokens"] > plain["ntokens"]
+    assert split["ntokens"] == plain["ntokens"]
     assert split["net_input"]["src_lengths"].sum() > plain["net_input"]["src_lengths"].sum()
 
 
@@ -64,33 +64,23 @@ def test_a_made_up_word_takes_the_place_of_a_word_and_its_translation(shown):
     assert dataset.copied_pieces >= set(dataset.variation.tokenizer.encode("%1 abcd 4817"))
 
 
-def test_word_dropout_hides_inputs_and_no_target(shown):
-    (dataset, batch, _), plain = shown(word_dropout=0.25), shown()[1]
-    tokenizer = dataset.variation.tokenizer
-    assert (batch["target"] == plain["target"]).all()
-    for name in ("src_tokens", "prev_output_tokens"):
-        before, after = plain["net_input"][name].numpy(), batch["net_input"][name].numpy()
-        assert set(after[before != after]) == {tokenizer.unk}
-        assert (before != after).sum() / tokenizer.is_text(before).sum() == pytest.approx(0.25, abs=0.05)
-
-
 def test_an_example_is_the_same_in_any_batch_and_never_outgrows_the_longest(shown):
-    rates = dict.fromkeys(("joining", "copying", "source_splitting", "target_splitting", "word_dropout"), 0.5)
+    rates = dict.fromkeys(("joining", "copying", "source_splitting"), 0.5)
     (_, whole, texts), (_, _, of_part) = shown(**rates), shown(slice(100, 120), **rates)
     assert of_part == texts[100:120]
     longest = max(shown(slice(None))[1]["net_input"][name].shape[1] for name in ("src_tokens", "prev_output_tokens"))
     assert max(whole["net_input"]["src_tokens"].shape[1], whole["target"].shape[1]) <= longest + 1
 
 
-def test_noise_follows_the_ramp(shown):
-    def unknown(epoch):
-        return sum(source.count("\ufffd") for source, _ in shown(epoch=epoch, word_dropout=0.5, ramp=4)[2])
+def test_splitting_follows_the_ramp_which_goes_on_from_earlier_stages(shown):
+    def added(epoch, **ramp):
+        split, whole = (shown(epoch=epoch, source_splitting=rate, **ramp)[1]["net_input"] for rate in (0.5, 0))
+        return (split["src_lengths"] - whole["src_lengths"]).sum()
 
-    assert 0 == unknown(1) < unknown(2) < unknown(5) / 2
-    going_on = shown(word_dropout=0.5, ramp=4, earlier_passes=4)[2]
-    assert going_on == shown(word_dropout=0.5)[2]
+    assert 0 == added(1, ramp=4) < added(2, ramp=4) < added(5, ramp=4) / 2
+    assert added(1, ramp=4, earlier_passes=4) == added(1)
 
 
 def test_a_rate_out_of_range_is_refused(tokenizer):
-    with pytest.raises(UserError, match="--word-dropout must be from 0 to 1"):
-        Variation(tokenizer, word_dropout=2)
+    with pytest.raises(UserError, match="--source-splitting must be from 0 to 1"):
+        Variation(tokenizer, source_splitting=2)

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from functools import cache
 
+from fairseq_cmpt.text.normalization import script_by_name
 from fairseq_cmpt.translation.repair.marking import MARKS
 
 _FOREIGN = re.compile(r"[kKuU]*[uU][kKuUm]*|t(?:[tm ]*[tm])?")
@@ -37,7 +38,7 @@ def script_of(character: str) -> str:
     """The first word of a letter's name, like TIBETAN. Empty for what is no letter of one script."""
     if not character.isalpha() or unicodedata.category(character) == "Lm" or character in "ªºµ":
         return ""
-    return unicodedata.name(character, "UNNAMED").split()[0]
+    return script_by_name(character)
 
 
 def is_all_readable(classes: str) -> bool:
