@@ -1,7 +1,7 @@
 """Migrates a run folder of format 1. That held no recipe, so release 1's presets and rules stand here as they were."""
 
 from bisect import bisect
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -177,7 +177,7 @@ def _recipe(run: Path, old: dict[str, Any], plan: dict[str, int], init_from: Pat
 
     request = Request(objectives=old["objectives"])
     directions = [(source, target) for source, target in old["directions"]] or trained_directions(request, corpus)
-    own = stage_settings(request, corpus, directions, replace(preset, mlm_weight=1))
+    own = stage_settings(request, corpus, directions, preset.contrastive_weight)
     stages = [
         StageRecipe(
             name,

@@ -18,7 +18,7 @@ class Preset:
     rates: tuple[float, float, float]  # peak learning rates, by stage
     # At the paper's 1, either loss's gradient drowns translation's in a short run.
     contrastive_weight: float = 0.1
-    mlm_weight: float = 1
+    mlm_weight: float | None = None
     fitted: bool = False  # its pieces, usual length and stage 1 follow the corpus: see rules.py
 
 

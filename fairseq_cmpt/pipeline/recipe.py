@@ -12,7 +12,7 @@ from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.pipeline import fine_tuning, rules
-from fairseq_cmpt.pipeline.presets import PRESETS, Preset
+from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
@@ -120,7 +120,7 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
     shape = rules.fitting_shape(preset, corpus, start, user)
     optimizer = Settings() if is_gentle else rules.fitting_optimizer(preset, shape, start is not None, user)
     shared = _DEFAULTS | preset.training | shape | optimizer | Settings(seed=request.seed)
-    own = stage_settings(request, corpus, directions, preset)
+    own = stage_settings(request, corpus, directions, preset.contrastive_weight, preset.mlm_weight)
 
     shares = request.shares or rules.fitting_shares(preset, corpus)
     stages = [
@@ -137,7 +137,11 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
 
 
 def stage_settings(
-    request: Request, corpus: rules.Corpus, directions: Sequence[Direction], preset: Preset
+    request: Request,
+    corpus: rules.Corpus,
+    directions: Sequence[Direction],
+    contrastive_weight: float,
+    mlm_weight: float | None = None,
 ) -> dict[str, Settings]:
     """What makes each stage what it is: its task, its losses and its validation."""
     validation = Settings(valid_lines=max(_VALID_LINES // len(directions), _MIN_VALID_LINES))
@@ -146,12 +150,10 @@ def stage_settings(
         translation |= _SCORED
     else:
         validation = Settings(disable_validation=True)
-    pre_training = validation | Settings(objectives=tuple(request.objectives) or None, mlm_weight=preset.mlm_weight)
+    pre_training = validation | Settings(objectives=tuple(request.objectives) or None, mlm_weight=mlm_weight)
     return {
         "stage1": pre_training | Settings(task="cmpt_denoising"),
-        "stage2": pre_training
-        | translation
-        | Settings(both_directions=True, contrastive_weight=preset.contrastive_weight),
+        "stage2": pre_training | translation | Settings(both_directions=True, contrastive_weight=contrastive_weight),
         "finetune": validation | translation | Settings(mlm_weight=0, contrastive_weight=0),
     }
 
