@@ -18,7 +18,7 @@ class AdamWConfig(FairseqDataclass):
     adam_betas: Any = field(default="(0.9, 0.98)", metadata={"help": "betas, as in fairseq's adam"})
     adam_eps: float = field(default=1e-8, metadata={"help": "epsilon"})
     weight_decay: float = field(default=0.0, metadata={"help": "decoupled weight decay"})
-    head_lr_factor: float = field(default=1.0, metadata={"help": "new tagging and NLI heads learn this much faster"})
+    head_lr_factor: float = field(default=1.0, metadata={"help": "tagging and NLI heads learn this much faster"})
     lr: list[float] = II("optimization.lr")
 
 
@@ -28,6 +28,8 @@ class FusedAdamW(FairseqOptimizer):
 
     def __init__(self, cfg: AdamWConfig, params: Iterable[torch.nn.Parameter]) -> None:
         super().__init__(cfg)
+        if not 0 < cfg.head_lr_factor <= 1000:
+            raise UserError("--head-lr-factor must be above 0, and at most 1000")
         self._optimizer = torch.optim.AdamW(params, fused=True, **self.optimizer_config)
         self._factor = 1.0  # that the gradients still await
 
@@ -45,7 +47,7 @@ class FusedAdamW(FairseqOptimizer):
 
     @property
     def supports_flat_params(self) -> bool:
-        return True
+        return self.cfg.head_lr_factor == 1  # flattening hides which weights are the heads'
 
     def multiply_grads(self, c: float | torch.Tensor) -> None:
         self._factor *= float(c)

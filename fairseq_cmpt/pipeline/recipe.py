@@ -3,7 +3,7 @@
 A recipe is settled when its run first starts, and then stays as it is. How long it trains is the budget's business.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from math import inf
 from pathlib import Path
@@ -93,6 +93,11 @@ class Recipe:
     def amended(self, user: Settings) -> "Recipe":
         stages = [replace(stage, settings=rules.yielding_to(user, stage.settings)) for stage in self.stages]
         return replace(self, stages=stages)
+
+    def ramp_passes(self, epochs: Mapping[str, int]) -> int:
+        """How far --dropout-ramp has come, from the epoch in which each stage ended."""
+        *earlier, last = epochs
+        return epochs[last] + (epochs["stage2"] - 1 if self.counts_on and "stage2" in earlier else 0)
 
     def budget_of(self, stage: StageRecipe, budget: Budget, updates_done: int, seconds_done: float) -> Budget:
         """The stage's part of what the earlier ones have left. Only the last can wait for valid to stop improving."""

@@ -107,7 +107,11 @@ class Repeat:
         has_other_data = original.settings.get("data") not in (None, stored_settings(run).get("data"))
         changes = ", ".join(["the data"] * has_other_data + _changes(original.recipe, recipe))
         logger.info("\nthe recipe of %s, %s%s", original.folder, length, changes and f"; changed: {changes}")
-        ramp, passes = recipe.stages[-1].settings.dropout_ramp, sum(stage.epoch for stage in original.progress.values())
+        ramp, epochs = (
+            recipe.stages[-1].settings.dropout_ramp,
+            {name: one.epoch for name, one in original.progress.items()},
+        )
+        passes = recipe.ramp_passes(epochs) if epochs else 0
         if is_followed and self.asked.flags.dropout and ramp and 0 < passes <= ramp:
             logger.warning(
                 "dropout rises over %d passes, and the run ends in pass %d, short of --dropout; "

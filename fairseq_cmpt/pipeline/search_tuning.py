@@ -37,7 +37,7 @@ def tuned_searches(card: ModelCard, engine: Engine, data: DataFolder, directions
 
 
 def _score(translator: Translator, valid: list[tuple[str, ...]], language: str) -> float:
-    translations, references = [], []
+    translations, references = list[str](), list[str]()
     for source in dict.fromkeys(row[0] for row in valid):
         _, given, wanted = zip(*(row for row in valid if row[0] == source), strict=True)
         translations += translator.best(given, language, SearchOptions(), source)

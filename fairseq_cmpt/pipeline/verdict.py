@@ -115,7 +115,7 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
         findings.append(f"It has too little data: {pairs:,} pairs {cause}.")
         return Verdict(findings, "Add a folder of more pairs, in place of MORE_TEXT:", more_text)
     settings = outcome.recipe.stages[-1].settings
-    passes = sum(stage.epoch for name, stage in outcome.progress.items() if name != "stage1")
+    passes = outcome.recipe.ramp_passes({name: stage.epoch for name, stage in outcome.progress.items()})
     reached = (settings.dropout or 0) * min(passes / (settings.dropout_ramp or 1), 1)
     dropout = min(round(reached + 0.1, 1), 0.5)
     stronger = command.train(command.budget, command.new_run, flags=["--dropout", f"{dropout:.2g}"])

@@ -30,6 +30,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
 from fairseq_cmpt.text.languages import Direction, one_way
 from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.translation.ensembles import ensemble_card
 
 logger = logging.getLogger(__name__)
 
@@ -114,7 +115,8 @@ class StageTask(CMPTTask):
             self._adopt(tokenizer)
         elif tokenizer != self.tokenizer:
             raise UserError(f"{path} has another vocabulary than the models before it; an ensemble needs one for all")
-        self.start, self.model = stored.card, CMPTModel(stored.network(), self.dictionary)
+        self.start = ensemble_card([self.start, stored.card]) if self.model and self.start else stored.card
+        self.model = CMPTModel(stored.network(), self.dictionary)
         return self.model
 
     def card(self) -> ModelCard:

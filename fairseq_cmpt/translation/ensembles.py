@@ -30,7 +30,10 @@ def ensemble_translator(paths: Sequence[Path], device: str | None = None) -> Tra
 
 
 def ensemble_card(cards: Sequence[ModelCard]) -> ModelCard:
-    """It reads and writes no more than its shortest member can, and writes any piece that one of them may."""
+    """It reads and writes no more than its shortest member can, and writes any piece that one of them may.
+
+    It keeps a tuned search only where all have the same.
+    """
     stacks = {
         name: min((card.config.stacks[name] for card in cards), key=lambda stack: stack.max_positions)
         for name in ("encoder", "decoder")
@@ -43,4 +46,7 @@ def ensemble_card(cards: Sequence[ModelCard]) -> ModelCard:
     targets = tuple(dict.fromkeys(language for card in cards for language in card.targets))
     config = replace(cards[0].config, encoder=stacks["encoder"], decoder=stacks["decoder"])
     copied = tuple(sorted({index for card in cards for index in card.copied_ids}))
-    return replace(cards[0], config=config, targets=targets, shortlists=shortlists, copied_ids=copied)
+    searches = {to: one for to, one in cards[0].searches.items() if all(card.searches.get(to) == one for card in cards)}
+    return replace(
+        cards[0], config=config, targets=targets, shortlists=shortlists, copied_ids=copied, searches=searches
+    )

@@ -37,6 +37,7 @@ class Result(NamedTuple):
     score: float  # the log-probability, over the length to the power of the length penalty; 0 if no model wrote it
     doubts: tuple[Doubt, ...] = ()  # the gravest first
     piece_scores: tuple[float, ...] = ()  # if the engine gives them
+    mean: float = 0.0  # of its pieces' log-probabilities, whatever the length penalty
 
 
 def joined(results: Sequence[Result], separator: str) -> Result:
@@ -48,6 +49,7 @@ def joined(results: Sequence[Result], separator: str) -> Result:
         sum(one.score for one in results) / max(len(results), 1),
         tuple(dict.fromkeys(doubt for one in results for doubt in one.doubts)),
         tuple(score for one in results for score in one.piece_scores),
+        sum(one.mean for one in results) / max(len(results), 1),
     )
 
 

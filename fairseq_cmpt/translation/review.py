@@ -26,7 +26,7 @@ class _Row(NamedTuple):
 
 def risk(result: Result) -> float:
     """The higher, the worse a translation is likely to be."""
-    return max((_RISK[doubt.severity] for doubt in result.doubts), default=0.0) - result.score
+    return max((_RISK[doubt.severity] for doubt in result.doubts), default=0.0) - result.mean
 
 
 class Review:
@@ -71,7 +71,7 @@ class Review:
                 line,
                 max(doubt.severity for doubt in result.doubts).name.lower(),
                 "; ".join(doubt.reason for doubt in result.doubts),
-                f"{exp(min(result.score, 0)):.2f}" if result.score else "",
+                f"{exp(min(result.mean, 0)):.2f}" if result.mean else "",
                 source,
                 result.text,
             )

@@ -63,6 +63,7 @@ class Candidate(NamedTuple):
     ids: list[int]  # of its text alone
     score: float
     piece_scores: Sequence[float] = ()
+    mean: float = 0.0  # its score at length penalty 1, which engines leave to the translator
 
 
 class Batch(NamedTuple):

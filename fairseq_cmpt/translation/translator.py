@@ -206,7 +206,7 @@ class Translator:
         found = search_as_tuned(self.engine, batches, options, self.card.searches.get(language), self.tokenizer.decode)
         results = dict(zip(by_length, found, strict=True))
         # Weights that hold NaN give no translation.
-        return [results[index] or [Candidate([], -inf)] for index in range(len(sentences))]
+        return [results[index] or [Candidate([], -inf, mean=-inf)] for index in range(len(sentences))]
 
     def _join(
         self, source: Transformed, parts: list[list[int]], found: list[list[Candidate]], language: str, nbest: int
@@ -224,4 +224,4 @@ class Translator:
 
     def _result(self, source: list[int], found: Candidate) -> Result:
         doubts = (CUT_OFF,) * (len(found.ids) >= self._max_length(source))
-        return Result(self.tokenizer.decode(found.ids), found.score, doubts, tuple(found.piece_scores))
+        return Result(self.tokenizer.decode(found.ids), found.score, doubts, tuple(found.piece_scores), found.mean)

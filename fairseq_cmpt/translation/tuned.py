@@ -13,16 +13,20 @@ Decode = Callable[[list[int]], str]
 def search_as_tuned(
     engine: Engine, batches: list[Batch], options: SearchOptions, tuned: TunedSearch | None, decode: Decode
 ) -> list[list[Candidate]]:
-    """As `engine.search`. A tuned length penalty only ranks: scores stay means, which the review list needs."""
-    if tuned is None or options.sampling:
-        return engine.search(batches, options)
+    """As `engine.search`, and each candidate has its `mean`."""
+    tuned = TunedSearch() if tuned is None or options.sampling else tuned
     if options.length_penalty is None:
-        found = search_as_tuned(engine, batches, replace(options, length_penalty=tuned.length_penalty), tuned, decode)
-        limits = (batch.max_length for batch in batches for _ in batch.sources)
-        return [
-            [_with_mean_score(one, limit, tuned.length_penalty) for one in candidates]
-            for candidates, limit in zip(found, limits, strict=True)
-        ]
+        options = replace(options, length_penalty=tuned.length_penalty)
+    limits = (batch.max_length for batch in batches for _ in batch.sources)
+    return [
+        [_with_mean(one, limit, options.length_power) for one in candidates]
+        for candidates, limit in zip(_blocking(engine, batches, options, tuned, decode), limits, strict=True)
+    ]
+
+
+def _blocking(
+    engine: Engine, batches: list[Batch], options: SearchOptions, tuned: TunedSearch, decode: Decode
+) -> list[list[Candidate]]:
     if options.no_repeat_ngram is not None or not tuned.no_repeat_ngram:
         return engine.search(batches, options)
     sizes = [[0 if _may_repeat(ids, decode) else tuned.no_repeat_ngram for ids in batch.sources] for batch in batches]
@@ -37,8 +41,8 @@ def search_as_tuned(
     return [next(by_size[size]) for of_batch in sizes for size in of_batch]
 
 
-def _with_mean_score(found: Candidate, max_length: int, penalty: float) -> Candidate:
-    return found._replace(score=found.score * scored_length(len(found.ids), max_length) ** (penalty - 1))
+def _with_mean(found: Candidate, max_length: int, penalty: float) -> Candidate:
+    return found._replace(mean=found.score * scored_length(len(found.ids), max_length) ** (penalty - 1))
 
 
 def _may_repeat(source: list[int], decode: Decode) -> bool:

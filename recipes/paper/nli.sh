@@ -16,7 +16,7 @@ shared=(
 )
 start=$1/encoder
 if [[ $2 != none ]]; then
-    fairseq-train "${shared[@]}" --task cmpt_tagging --criterion cmpt_tagging --objectives "$2" --lr 6e-5 \
+    fairseq-train "${shared[@]}" --task cmpt_tagging --criterion cmpt_tagging --objectives "$2" --parent-head pieces --lr 6e-5 \
         --init-from "$start" --save-dir "$3/tagging" "${@:4}"
     start=$3/tagging/checkpoint_last.pt
 fi

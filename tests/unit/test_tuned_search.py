@@ -4,6 +4,7 @@ import pytest
 
 from fairseq_cmpt.pipeline.search_tuning import tuned_searches
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
+from fairseq_cmpt.translation.ensembles import ensemble_card
 from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import Candidate, SearchOptions, ranked
 from scripted import scripted
@@ -64,12 +65,18 @@ def test_valid_chooses_the_search_where_it_is_large_enough(beams, lines, referen
     assert len(translator.engine.asked) <= 2 * lines
 
 
-def test_a_tuned_penalty_ranks_and_leaves_the_score_a_mean():
-    translator = translator_with({SHORT: -0.2, WHOLE: -0.21}, searches={"en": TunedSearch(2)})
-    (best,) = translator.results(["删除文件"], "en")
-    assert (best.text, best.score) == (WHOLE, pytest.approx(-0.21))
+@pytest.mark.parametrize("given", [None, 2])
+def test_a_penalty_ranks_and_scores_and_leaves_the_confidence_alone(given):
+    translator = translator_with({SHORT: -0.6, WHOLE: -0.61}, searches={"en": TunedSearch(2)})
+    ((best, second),) = translator.translate(["删除文件"], "en", SearchOptions(nbest=2, length_penalty=given))
+    assert (best.text, best.mean, best.doubts[0].kind) == (WHOLE, pytest.approx(-0.61), "unsure")
+    assert -0.5 < second.score < best.score
     assert translator.results(["删除文件"], "en", SearchOptions(length_penalty=1))[0].text == SHORT
-    assert translator.results(["Delete"], "zh")[0].score == pytest.approx(-0.2)
+
+
+def test_an_ensemble_keeps_only_the_searches_that_all_share():
+    searches = [{"en": TunedSearch(2), "zh": TunedSearch(penalty)} for penalty in (2, 3)]
+    assert ensemble_card([scripted({}, searches=one).card for one in searches]).searches == {"en": TunedSearch(2)}
 
 
 @pytest.mark.parametrize(("given", "sizes"), [(None, [3, 0, 0]), (0, [0, 0, 0]), (3, [3, 3, 3])])

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from operator import attrgetter
-from statistics import fmean
 
 from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.text.splitting import sentence_ends
@@ -56,17 +55,16 @@ class Repairer:
 
     def _restored(self, result: Result, marked: Marked, inner: Sequence[Result]) -> Result:
         """With its spans in place of their marks, and with the doubts of its elements' words."""
-        if not (marked.hidden or result.doubts or result.score < _UNSURE):
+        if not (marked.hidden or result.doubts or result.mean < _UNSURE):
             return result
-        doubts, score = [*result.doubts], result.score
-        if inner:
-            doubts += [doubt for one in inner for doubt in one.doubts]
-            score = score or fmean(one.score for one in inner)
-        if score < _UNSURE:
+        doubts = [*result.doubts, *(doubt for one in inner for doubt in one.doubts)]
+        if inner and not result.score:  # all of its words are within elements
+            result = joined(inner, "")._replace(text=result.text)
+        if result.mean < _UNSURE:
             doubts.append(_UNSURE_OF)
         if len(doubts) > 1:
             doubts = sorted(dict.fromkeys(doubts), key=lambda doubt: -doubt.severity)
-        return Result(marked.restore(result.text), score, tuple(doubts), result.piece_scores)
+        return result._replace(text=marked.restore(result.text), doubts=tuple(doubts))
 
     def _texts(self, texts: Sequence[tuple[str, Marked]], nbest: int, by_clauses: bool = False) -> list[list[Result]]:
         """Translates each text by sentences. A Tibetan one that seems to have lost a clause is redone by clauses."""
@@ -169,7 +167,8 @@ class Repairer:
             if whole:
                 texts = [results[part].text if isinstance(part, Sentence) else part for part in parts[place]]
                 found = joined([results[part] for part in parts[place] if isinstance(part, Sentence)], "")
-                result = Result(join_words(texts, whole.target.separator), found.score, (_IN_PIECES, *found.doubts))
+                text = join_words(texts, whole.target.separator)
+                result = found._replace(text=text, doubts=(_IN_PIECES, *found.doubts), piece_scores=())
             yield (whole, Draft(result, 0)) if whole else None
 
 
@@ -186,4 +185,4 @@ def _may_lack_a_clause(sentence: Sentence, result: Result) -> bool:
 
 
 def _may_gain(sentence: Sentence, draft: Draft) -> bool:
-    return len(sentence.text) <= _SHORT or draft.result.score > _LOST
+    return len(sentence.text) <= _SHORT or draft.result.mean > _LOST
