@@ -27,7 +27,8 @@ class Pretrained:
     @property
     def name(self) -> str:
         """The hub's, or a folder's own without its path."""
-        return Path(self.source).resolve().name if Path(self.source).exists() else self.source
+        # An argument's subclass of str could be written neither to a README nor to a checkpoint.
+        return Path(self.source).resolve().name if Path(self.source).exists() else str(self.source)
 
     def json(self, name: str) -> dict[str, Any]:
         """Empty if there is no such file."""

@@ -80,6 +80,21 @@ def test_nli_is_learnt_from_bert_in_one_command(tmp_path):
     assert sum(probabilities.values()) == pytest.approx(1)
 
 
+def test_a_model_is_taken_by_its_name_on_the_hub(tmp_path, monkeypatch):
+    cached, revision = tmp_path / "hub/models--makers--bert", "0" * 40
+    write_bert(cached / "snapshots" / revision)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(revision)
+    monkeypatch.setenv("HF_HUB_CACHE", str(cached.parent))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    for name, count in (("train", 40), ("valid", 10)):
+        write_toy_pairs(tmp_path / name, count, ENGLISH, seed=count)
+    training = "nli train --train train --valid valid --epochs 1 --out run --encoder"
+    for command, model in (("import --out model", "model"), (training, "run/model")):
+        run(f"cmpt {command} makers/bert", cwd=tmp_path, installed=True)
+        assert "base_model: makers/bert\n" in (tmp_path / model / "README.md").read_text()
+
+
 def test_the_papers_nli_recipe_runs_on_snlis_layout(tmp_path):
     write_bert(tmp_path / "bert")
     row = {"gold_label": "neutral", "sentence1": "the dog runs", "sentence2": "the cat sleeps"}
