@@ -69,13 +69,14 @@ def test_every_path_gives_the_same_text(checkpoint, data, tmp_path, monkeypatch,
 
 
 def test_every_path_searches_as_the_model_was_tuned_to(checkpoint, data, tmp_path, monkeypatch):
-    stored, lines = StoredModel.load(checkpoint), ["ཀ ཁ ག", "ཀ ཁ ཀ"]
+    # Spaces are pieces here, and a source that repeats two pieces is spared the block.
+    stored, lines = StoredModel.load(checkpoint), ["ཀ ཁཀ", "ཀ ཁ ཀ"]
     replace(stored, card=replace(stored.card, searches={"zh": TunedSearch(2, 1)})).save(model := tmp_path / "model")
     folder = prepared(tmp_path, Tokenizer.load(data), lines, ["甲乙丙"] * len(lines))
     outputs = by_every_path(model, folder, lines, 4, tmp_path, monkeypatch)
     assert outputs == dict.fromkeys(outputs, outputs["load"])
-    assert outputs["load"][1].count("甲") == 1
-    assert fairseq_cmpt.load(model).translate(lines[1], to="zh", no_repeat_ngram=0, length_penalty=1) == "甲乙甲"
+    assert [line.count("甲") for line in outputs["load"]] == [1, 2]
+    assert fairseq_cmpt.load(model).translate(lines[0], to="zh", no_repeat_ngram=0, length_penalty=1) == "甲乙甲"
 
 
 def test_fairseqs_commands_show_and_score_text_that_the_tokenizer_would_alter(checkpoint, data, tmp_path):
