@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import regex
 
-from fairseq_cmpt.text.spellings import INVISIBLE
+from fairseq_cmpt.text.spellings import INVISIBLE, LETTER
 from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 _CLOSING = re.compile(r"""["'”’»）)」』】]*""")
@@ -77,7 +77,13 @@ def _full_stops(text: str, languages: Sequence[str]) -> Iterator[int]:
 
 
 def _shads(text: str, doubtful: bool) -> list[int]:
-    shads = [shad for shad in _SHAD.finditer(text) if not text.startswith(_NO_BEGINNINGS, shad.end())]
+    # A number or a placeholder after a label's shad is no clause of its own.
+    words_end = len(text) - last.start() if (last := LETTER.search(text[::-1])) else 0
+    shads = [
+        shad
+        for shad in _SHAD.finditer(text)
+        if shad.end() < words_end and not text.startswith(_NO_BEGINNINGS, shad.end())
+    ]
     if finals := {final.end() for final in _FINAL_PARTICLE.finditer(text)}:  # classical text has one for each sentence
         shads = [shad for shad in shads if shad.end(2) in finals]
     elif _is_verse(text):

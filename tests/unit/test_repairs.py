@@ -313,8 +313,21 @@ def test_a_long_sentence_is_not_cut_at_an_abbreviation():
 
 def test_tibetan_clauses_stay_together_only_if_the_translation_has_them_all():
     clauses = {"ཡིག་ཆ།": "文件", "བསུབ་པ།": "删除"}
-    for whole, expected in {"文件：删除": "文件：删除", "删除": "文件，删除"}.items():
+    for whole, expected in {"文件：删除": "文件：删除", "文件、删除": "文件、删除", "删除": "文件，删除"}.items():
         assert result_of(scripted(clauses | {"ཡིག་ཆ། བསུབ་པ།": whole}), "ཡིག་ཆ། བསུབ་པ།").text == expected
+
+
+@pytest.mark.parametrize("tail", ["2", " 45", " %1", " [%1] %2"])
+def test_what_follows_a_shad_is_no_clause_without_words(tail):
+    assert result_of(scripted(lambda _: f"文件{tail}"), f"ཡིག་ཆ།{tail}").text == f"文件{tail}"
+
+
+def test_a_latin_name_amid_another_script_ranks_the_beam():
+    assert result_of(scripted(lambda _: ["打开文件", "打开usb文件"]), "USB ھۆججەتنى ئېچىڭ").text == "打开usb文件"
+    assert result_of(scripted(lambda _: ["打开文件", "打开usb文件"]), "open the USB file").text == "打开文件"
+    translator = scripted(lambda _: ["打开文件", "删除文件"])
+    without_it = result_of(translator, "USB ھۆججەتنى ئېچىڭ")
+    assert (without_it.text, without_it.doubts, len(translator.engine.seen)) == ("打开文件", (), 1)
 
 
 def test_a_shad_after_a_final_verb_becomes_a_full_stop():

@@ -20,10 +20,11 @@ _ILL_FORMED = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ue000-\uf8ff\ufeff\uf
 _NEEDS_A_LOOK = re.compile(r"[>}\ufeff\ufffd-\uffff]|\s$")
 _STAND_IN = re.compile(r"[%％] ?(\d)(\d*(?:\.\d+)*)")
 _SYNTAX = re.compile(r"[%${}<>`\\]")
+_LATIN_WORD, _OTHER_LETTER = re.compile("[A-Za-z][A-Za-z0-9]+"), re.compile(r"[^\W\d\x00-\u036f\u1e00-\u1eff]")
 _FIRST_EMOJI = "\u2600"
 
 # As so many faults. Each thing that is missing is one.
-_MADE_UP, _MENDED, _EMPTY = 0.25, 0.5, 1000
+_LOST_NAME, _MADE_UP, _MENDED, _EMPTY = 0.125, 0.25, 0.5, 1000
 _WAS_ILL_FORMED = Doubt("ill_formed", "had broken characters in its translation", Severity.CHECK)
 _LOOPED = Doubt("loop", "looped, and the repeats were cut", Severity.CHECK)
 _REORDERED = Doubt("order", "has placeholders that cannot change places; check them", Severity.CHECK)
@@ -44,6 +45,8 @@ class Sentence:
         self._wraps: list[Slot] = []
         self._stand_ins: dict[str, str] = {}  # each one's mark
         self._is_bare = not (visible or MARK.search(text))
+        # Latin words amid another script are mostly names.
+        self._names = _LATIN_WORD.findall(text.lower()) if _OTHER_LETTER.search(text) else []
         self.shown = text if self._is_bare else " ".join(filter(None, MARK.sub(self._show, text).split(" ")))
 
     def hiding(self, slots: Sequence[Slot]) -> "Sentence":
@@ -62,7 +65,7 @@ class Sentence:
         text, doubts, never_ended = result.text, list(result.doubts), CUT_OFF in result.doubts
         unlooped = without_loops(text, self.shown, never_ended)
         if self._is_bare and not doubts and unlooped == text and _is_plain(text) and has_same_numbers(self.text, text):
-            return Draft(result, 0)
+            return Draft(result, self._lost_names(text))
         if _ILL_FORMED.search(unlooped):
             doubts.append(_WAS_ILL_FORMED)
         has_looped, text = unlooped != text, self._with_marks(_ILL_FORMED.sub("", unlooped).strip())
@@ -83,7 +86,7 @@ class Sentence:
             text, faults = numbers.text, faults + numbers.faults
             doubts += numbers.doubts
             missing += numbers.missing
-        faults += len(missing) + (self._in_order(text) != text)
+        faults += len(missing) + (self._in_order(text) != text) + self._lost_names(unlooped)
         return Draft(result._replace(text=text, doubts=tuple(doubts)), faults, missing)
 
     def swapping(self, draft: Draft, own_words: Mapping[Slot, Sequence[str]]) -> Draft:
@@ -120,6 +123,10 @@ class Sentence:
     @cached_property
     def _free_text(self) -> str:
         return self.hiding(self.visible).text if self.visible else self.text
+
+    def _lost_names(self, text: str) -> float:
+        """A name may have been translated, so its loss only ranks the beam."""
+        return _LOST_NAME * any(name not in text.lower() for name in self._names)
 
     def _show(self, mark: re.Match[str]) -> str:
         is_wrap = self.marked.hidden[mark[0]].role is Role.WRAP
