@@ -222,10 +222,12 @@ class PairDataset(FairseqDataset):
     def _varied_pairs(self, indices: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray]:
         """As `_read`, with what changes both sides together."""
         (sides, frame_rows), partners = self._read(indices % len(self)), self._partners(indices)
+        keys, is_plain = hash_keys(self.seed, indices), np.array([text.is_plain for text in self.texts])
+        sides = self.variation.parted(sides, keys, is_plain[frame_rows[0] // 2])
         if (has_partner := partners >= 0).any():
             sides = self.variation.joined(sides, has_partner, self._read(partners[has_partner])[0])
         lessons = [self.lessons[row // 2] for row in frame_rows[0]]
-        return self.variation.with_copies(sides, hash_keys(self.seed, indices), lessons, room), frame_rows
+        return self.variation.with_copies(sides, keys, lessons, room), frame_rows
 
     def _read(self, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both sides' ids, [2, pairs, length], and their rows in the tables of frames, [2, pairs]."""

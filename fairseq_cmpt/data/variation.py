@@ -7,11 +7,12 @@ import numpy as np
 
 from fairseq_cmpt.data.copying import CopyLessons
 from fairseq_cmpt.data.hashing import hash_keys, uniform
+from fairseq_cmpt.data.parting import PairParter
 from fairseq_cmpt.data.splitting import PieceSplitter
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_JOINING, _COPYING, _SPLITTING = range(3)  # so that each draws its own numbers
+_JOINING, _COPYING, _SPLITTING, _PARTING = range(4)  # so that each draws its own numbers
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,26 @@ class Variation:
     joining: float = 0
     copying: float = 0
     source_splitting: float = 0
+    parting: float = 0
     ramp: int = 0  # epochs over which splitting rises, which only pays against memorising
     earlier_passes: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("joining", "copying", "source_splitting"):
+        for name in ("joining", "copying", "source_splitting", "parting"):
             if not 0 <= getattr(self, name) <= 1:
                 raise UserError(f"--{name.replace('_', '-')} must be from 0 to 1")
+
+    def parted(self, sides: np.ndarray, keys: np.ndarray, is_plain: np.ndarray) -> np.ndarray:
+        """`sides` is [2, pairs, length]. Only real translations, which `is_plain` marks, are taken apart."""
+        if not self.parting:
+            return sides
+        draws = uniform(keys, _PARTING) / self.parting
+        for row in np.flatnonzero(is_plain & (draws < 1) & self._parter.may_part(sides)):
+            source, target = (ids[ids != self.tokenizer.pad].tolist() for ids in sides[:, row])
+            parts = self._parter(source, target, draws[row])
+            if all(len(part) <= len(whole) for part, whole in zip(parts, (source, target), strict=True)):
+                sides[:, row] = [ids + [self.tokenizer.pad] * (sides.shape[2] - len(ids)) for ids in parts]
+        return sides
 
     def partners(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """For each key, the row to join to its pair, from 0 to its `rows`; or -1."""
@@ -71,3 +85,7 @@ class Variation:
     @cached_property
     def _splitter(self) -> PieceSplitter:
         return PieceSplitter(self.tokenizer)
+
+    @cached_property
+    def _parter(self) -> PairParter:
+        return PairParter(self.tokenizer)

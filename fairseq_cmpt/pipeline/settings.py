@@ -39,6 +39,7 @@ class Settings:
     earlier_passes: int | None = None
     joining: float | None = None
     copying: float | None = None
+    parting: float | None = None
     source_splitting: float | None = None
     denoising_share: float | None = None
 

@@ -45,6 +45,7 @@ class StageConfig(TaskConfig):
     mixed_batches: bool = flag(False, "draw batches at random, not by length, where the CPU kernels make padding free")
     dropout_ramp: int = flag(0, "raise the dropout from 0 to --dropout over the first N epochs")
     joining: float = flag(0.0, "share of the examples that are followed by another")
+    parting: float = flag(0.0, "share of the pairs of several sentences that are shown as one of those")
     copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
     source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones; it follows --dropout-ramp")
     denoising_share: float = flag(0.0, "sentences to denoise, for each pair that is translated")
@@ -179,7 +180,7 @@ class StageTask(CMPTTask):
 
     def _variation(self) -> Variation:
         cfg = self.cfg
-        shares = cfg.joining, cfg.copying, cfg.source_splitting
+        shares = cfg.joining, cfg.copying, cfg.source_splitting, cfg.parting
         return Variation(self.tokenizer, *shares, cfg.dropout_ramp, cfg.earlier_passes)
 
     def _adopt(self, tokenizer: Tokenizer, if_the_folder_can: bool = False) -> None:

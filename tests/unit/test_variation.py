@@ -1,4 +1,4 @@
-"""Joining, copying and splitting change how a pair is shown, and never what it means."""
+"""Joining, parting, copying and splitting change how a pair is shown, and never what it means."""
 
 import random
 import re
@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.data.pairs import Bitext, PairDataset
 from fairseq_cmpt.data.sentences import Sentences, write_sentences
 from fairseq_cmpt.data.variation import Variation
@@ -84,3 +85,27 @@ def test_splitting_follows_the_ramp_which_goes_on_from_earlier_stages(shown):
 def test_a_rate_out_of_range_is_refused(tokenizer):
     with pytest.raises(UserError, match="--source-splitting must be from 0 to 1"):
         Variation(tokenizer, source_splitting=2)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "parts"),
+    [
+        (
+            "Ask Dr. Lin. It is late.",
+            "问林医生。 很晚了。",
+            [("Ask Dr. Lin.", "问林医生。"), ("It is late.", "很晚了。")],
+        ),
+        ("Ask Lin. It is late.", "问林医生，很晚了。", None),
+        ("Ask Lin. It is late. Go.", "问林医生。很晚了。", None),
+        ("Go. It is late, so ask Lin.", "问林医生，很晚了。走。", None),
+    ],
+)
+def test_only_sentences_that_correspond_are_shown_alone(source, target, parts):
+    tokenizer = Tokenizer(train_sentencepiece({"en": [source], "zh": [target]}, 400), ("en", "zh"))
+    sides = padded(tokenizer.encode_batch([source, target]), tokenizer.pad).numpy()[:, None].repeat(400, 1)
+    is_plain = np.arange(400) < 300
+    sides = Variation(tokenizer, parting=0.5).parted(sides, np.arange(400, dtype=np.uint64), is_plain)
+    texts = list(zip(*(map(tokenizer.decode, side.tolist()) for side in sides), strict=True))
+    assert set(texts) == {(source, target), *(parts or ())}
+    assert set(texts[300:]) == {(source, target)}
+    assert not parts or 120 < texts[:300].count((source, target)) < 180
