@@ -35,11 +35,12 @@ class Muon(FusedAdamW):
 
     @torch.no_grad()
     def step(self, closure: Callable | None = None, scale: float = 1.0, groups: Any = None) -> None:
-        by_shape = defaultdict(list)
-        for weight in self.params:
-            if getattr(weight, "param_group", None) == LAYER_MATRICES and weight.grad is not None:
+        rate, momentum, by_shape = self.get_lr(), self.cfg.muon_momentum, defaultdict(list)
+        # LayerNorm's gains and the biases do not decay. At Muon's rates they would fade, and attention with them.
+        for weight in (weight for weight in self.params if weight.grad is not None and weight.dim() == 2):
+            weight.mul_(1 - rate * self.cfg.weight_decay)
+            if getattr(weight, "param_group", None) == LAYER_MATRICES:
                 by_shape[weight.shape].append(weight)
-        rate, momentum, decay = self.get_lr(), self.cfg.muon_momentum, self.cfg.weight_decay
         in_16_bits = str(self.cfg.precision) != "fp32"
         for shape, weights in by_shape.items():
             directions = torch.stack(
@@ -47,7 +48,8 @@ class Muon(FusedAdamW):
             )
             step_size = rate * _ADAMW_UPDATE_SIZE * max(shape) ** 0.5
             for weight, update in zip(weights, orthogonalized(directions, in_16_bits), strict=True):
-                weight.mul_(1 - rate * decay).sub_(update, alpha=step_size)
+                weight.sub_(update, alpha=step_size)
+        self._optimizer.param_groups[0]["weight_decay"] = 0  # done above; a checkpoint may have brought it back
         super().step(closure, scale, groups)
 
     def _take_direction(self, weight: Tensor, factor: float, momentum: float) -> Tensor:

@@ -55,7 +55,7 @@ PRESETS = {
         vocab_size=8000,
         updates=20_000,
         shares=(0.05, 0.12, 0.88),
-        rates=(7e-3, 7e-3, 7e-3),
+        rates=(3.5e-3, 3.5e-3, 3.5e-3),
         mlm_weight=0.1,
         fitted=True,
     ),

@@ -61,7 +61,7 @@ def test_muon_equals_torchs_on_the_layers_matrices_and_adamw_elsewhere():
     muon = Muon(MuonConfig(lr=[0.1], weight_decay=0.1), ours.parameters())
     references = [
         torch.optim.Muon(matrices, lr=0.1, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(named.values(), lr=0.1, betas=(0.9, 0.98), weight_decay=0.1),
+        *(torch.optim.AdamW([one], 0.1, (0.9, 0.98), weight_decay=0.1 * (one.dim() == 2)) for one in named.values()),
     ]
     for seed, factor in enumerate((0.1, 3, 1)):
         set_gradients(ours, seed)
