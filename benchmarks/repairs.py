@@ -16,6 +16,7 @@ from statistics import median
 from typing import Any
 
 import fairseq_cmpt
+from fairseq_cmpt.metrics.bootstrap import paired_bootstrap
 from fairseq_cmpt.metrics.faults import has_loop
 from fairseq_cmpt.metrics.translation import count
 from fairseq_cmpt.text.languages import sentence_separator
@@ -78,6 +79,8 @@ def measure(translator: Translator, sources: list[str], references: list[str], t
     figures: dict[str, Any] = {"lines": len(sources)}
     for way, found in results.items():
         figures[way] = _kept(sources, found, references, to)
+    counts = {way: {"chrf": count("chrf", [one.text for one in of], [references], to)} for way, of in results.items()}
+    figures["chrf_against_raw"] = paired_bootstrap(counts["repaired"], counts["raw"])["chrf"]
     if rounds:
         ratios = (raw / repaired for raw, repaired in zip(seconds["raw"], seconds["repaired"], strict=True))
         figures["speed_over_raw"] = round(median(ratios), 3)
