@@ -240,7 +240,7 @@ def test_a_month_may_become_its_name():
 
 
 def test_a_month_and_a_day_of_one_number_are_told_apart():
-    assert result_of(scripted({"4月4日": "April 4"}), "4月4日", "en")[:3] == ("April 4", -0.1, ())
+    assert result_of(scripted({"4月4日": "April 4"}), "4月4日", "en") == ("April 4", -0.1, (), (), -0.1)
 
 
 def test_a_sentence_wrapped_over_two_lines_is_translated_whole_and_wrapped_again():
