@@ -117,14 +117,14 @@ def _add_format_arguments(parser: ArgumentParser, labels: str = "the model's", o
 def _add_training_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
     for name, kind, summary in (
-        ("epochs", float, "of fine-tuning"),
-        ("lr", float, "its peak rate"),
-        ("tagging_epochs", float, "of linguistic pre-training"),
-        ("tagging_lr", float, "its peak rate"),
-        ("batch_size", int, "pairs or sentences"),
+        ("epochs", float, "of fine-tuning (2, and up to 5 for few pairs)"),
+        ("lr", float, "its peak rate (5e-5, or 3e-5 for an encoder wider than 768)"),
+        ("tagging_epochs", float, "of linguistic pre-training (%(default)s)"),
+        ("tagging_lr", float, "its peak rate (%(default)s)"),
+        ("batch_size", int, "pairs or sentences (%(default)s)"),
     ):
         flag, default = "--" + name.replace("_", "-"), getattr(NLIOptions, name)
-        add(flag, type=positive(kind), default=default, metavar="N", help=f"{summary} (%(default)s)")
+        add(flag, type=positive(kind), default=default, metavar="N", help=summary)
     add("--label-loss", choices=["binary", "plain"], default=NLIOptions.label_loss, help="cross-entropy (%(default)s)")
     add_seeds(parser)
     add_license(parser)

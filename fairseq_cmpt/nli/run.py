@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from math import ceil
 from pathlib import Path
@@ -23,8 +23,10 @@ from fairseq_cmpt.pipeline.run_folder import (
     SCORES_FILE,
     SETTINGS_FILE,
     claim,
+    has_saved_work,
     only_writer,
     remember_settings,
+    stored_settings,
 )
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.pipeline.stages import Launch, Stage
@@ -41,6 +43,8 @@ from fairseq_cmpt.support.storage import read_json, write_json
 _VALID_PAIRS = 1000  # in each validation during training
 _BLOCK_PAIRS = 512
 _MOST_UPDATES_BETWEEN_VALIDATIONS = 2000
+_USUAL_UPDATES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1000, 2, 5
+_USUAL_RATE, _WIDE_RATE, _USUAL_WIDTH = 5e-5, 3e-5, 768  # a wider encoder is known to collapse at the usual rate
 
 Classify = Callable[[list[tuple[str, str]]], Sequence[Any]]  # as `Model.classify`
 
@@ -48,8 +52,8 @@ Classify = Callable[[list[tuple[str, str]]], Sequence[Any]]  # as `Model.classif
 @dataclass(frozen=True)
 class NLIOptions:
     data: NLIDataOptions = field(default_factory=NLIDataOptions)
-    epochs: float = 3
-    lr: float = 3e-5
+    epochs: float | None = None  # by the number of pairs
+    lr: float | None = None  # by the encoder's width
     tagging_epochs: float = 1
     tagging_lr: float = 6e-5
     batch_size: int = 32
@@ -81,6 +85,7 @@ def train_nli(
     per_update = options.examples_per_update()
     pairs = {split: read_labelled_pairs(path, options.data.format)[0] for split, path in files.items()}
     with only_writer(run):
+        options = _as_started(run, options)
         _remember(run, files, encoder, options, pairs)
         claim(run, "data", "model", *[ENCODER_FOLDER] * (not Path(encoder, CARD_FILE).exists()))
         start = encoder_folder(encoder, run / ENCODER_FOLDER)
@@ -112,6 +117,12 @@ def train_nli(
         )
         describe_model(run / "model", origin)
         return scores
+
+
+def _as_started(run: Path, options: NLIOptions) -> NLIOptions:
+    """What is left open stays as the saved work had it, whichever release chose it."""
+    earlier = stored_settings(run) if has_saved_work(run) else {}
+    return replace(options, epochs=options.epochs or earlier.get("epochs"), lr=options.lr or earlier.get("lr"))
 
 
 def _remember(
@@ -165,6 +176,7 @@ def plan_nli(
 ) -> list[tuple[Stage, int]]:
     """Each stage, with its updates."""
     report, plan = read_json(run / "data" / REPORT_FILE), []
+    pairs, is_wide = report["pairs"]["train"]["kept"], ModelCard.load(start).config.width > _USUAL_WIDTH
     shared = Settings(
         arch="cmpt_encoder",
         label_loss=options.label_loss,
@@ -187,9 +199,11 @@ def plan_nli(
         own |= Settings(lr=options.tagging_lr, disable_validation="valid" not in sentences)
         add("linguistic pre-training", "tagging", own, options.tagging_epochs, sentences["train"], validations=2)
         start = run / "tagging" / LAST_CHECKPOINT
-    own = Settings(task="cmpt_nli", criterion="cmpt_classification", lr=options.lr, valid_lines=_VALID_PAIRS)
+    rate = options.lr or (_WIDE_RATE if is_wide else _USUAL_RATE)
+    epochs = options.epochs or min(max(round(_USUAL_UPDATES * per_update / pairs), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    own = Settings(task="cmpt_nli", criterion="cmpt_classification", lr=rate, valid_lines=_VALID_PAIRS)
     own |= Settings(best_checkpoint_metric="accuracy", maximize_best_checkpoint_metric=True)
-    add("fine-tuning", "finetune", own, options.epochs, report["pairs"]["train"]["kept"], validations=4)
+    add("fine-tuning", "finetune", own, epochs, pairs, validations=4)
     return plan
 
 
