@@ -1,6 +1,6 @@
 /* Attention over packed tokens, one sentence and head at a time, so that nothing is padded or copied out of cache.
  * Weights are held as [keys, queries], which makes the softmax a matter of whole vectors. */
-#include "vectors.h"
+#include "dropout.h"
 
 typedef struct { float *data; long stride; } Rows;
 
@@ -64,13 +64,24 @@ static void softmax_backward(Rows weights, Rows gradient, long keys, float scale
     }
 }
 
+/* `first` numbers the first key's row among those of all sentences and heads. */
+static void drop(Rows weights, long keys, long first, long seed, float rate) {
+    int32_t threshold = rate * (1 << 24);
+    for (long key = 0; rate > 0 && key < keys; key++) {
+        uint32_t row_key = key_of_row(seed, first + key);
+        float *row = weights.data + key * weights.stride;
+#pragma omp simd
+        for (int query = 0; query < weights.stride; query++) row[query] *= dropout_factor(row_key, query, threshold, 1 / (1 - rate));
+    }
+}
+
 /* Sentence s has the rows from starts[s] to starts[s + 1]. A row of `keys` holds a key, then its value.
  * Without `d_queries` this writes `context`. With it, `context` is a gradient to read, and the gradients that it
  * writes have the strides of their inputs. Returns 1 if memory ran out. */
 int attention(long sentences, long heads, long width, long causal, long longest,
               const long *query_starts, float *queries, long query_stride,
               const long *key_starts, float *keys, long key_stride,
-              float *context, float *d_queries, float *d_keys) {
+              float *context, float *d_queries, float *d_keys, long seed, float rate) {
     long most = PARTS(longest, LANES) * LANES, room = (2 * most + width) * most;
     float scale = 1 / sqrtf(width), *memory = aligned_alloc(64, omp_get_max_threads() * room * sizeof(float));
     if (!memory) return 1;
@@ -89,11 +100,14 @@ int attention(long sentences, long heads, long width, long causal, long longest,
         compare(k, key_count, q, query_count, width, scratch, weights);
         softmax_over_keys(weights, key_count, causal, scale);
         if (!d_queries) {
+            drop(weights, key_count, task * longest, seed, rate);
             multiply(query_count, width, key_count, weights.data, 1, padded, v, mixed);
             continue;
         }
         compare(v, key_count, mixed, query_count, width, scratch, d_scores);
+        drop(d_scores, key_count, task * longest, seed, rate);
         softmax_backward(weights, d_scores, key_count, scale);
+        drop(weights, key_count, task * longest, seed, rate);
         multiply(key_count, width, query_count, weights.data, padded, 1, mixed, (Rows){d_keys + value_at, key_stride});
         multiply(key_count, width, query_count, d_scores.data, padded, 1, q, (Rows){d_keys + key_at, key_stride});
         multiply(query_count, width, key_count, d_scores.data, 1, padded, k, (Rows){d_queries + query_at, query_stride});

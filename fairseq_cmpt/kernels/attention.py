@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.kernels.library import call
+from fairseq_cmpt.kernels.library import call, dropout_seed
 
 HEAD_WIDTH_MULTIPLE = 16
 
@@ -16,10 +16,13 @@ class Plan(NamedTuple):
     query_starts: Tensor  # [sentences + 1], among the packed tokens
     key_starts: Tensor
     longest: int  # of either side
+    dropout: float = 0
+    seed: int = 0  # of its mask, which `packed_attention` draws
 
 
 def packed_attention(plan: Plan, queries: Tensor, keys_and_values: Tensor | None = None) -> Tensor:
     """[tokens, width], in float32. In self-attention, each row of `queries` holds its key and value too."""
+    plan = plan._replace(seed=dropout_seed(plan.dropout))
     return _Attention.apply(plan, queries.float(), None if keys_and_values is None else keys_and_values.float())
 
 
@@ -51,4 +54,4 @@ def _run(plan: Plan, sides: tuple[Tensor, Tensor], context: Tensor, gradients: t
     (queries, keys), sentences = sides, len(plan.query_starts) - 1
     sizes = sentences, plan.heads, context.shape[1] // plan.heads, plan.causal, plan.longest
     rows = plan.query_starts, queries, queries.stride(0), plan.key_starts, keys, keys.stride(0)
-    call("attention", *sizes, *rows, context, *gradients)
+    call("attention", *sizes, *rows, context, *gradients, plan.seed, plan.dropout)

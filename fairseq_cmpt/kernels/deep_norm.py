@@ -5,16 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fairseq_cmpt.kernels.library import call
+from fairseq_cmpt.kernels.library import call, dropout_seed
 
 
 def fused_deep_norm(layer_norm: nn.LayerNorm, alpha: float, x: Tensor, f_of_x: Tensor, dropout: float) -> Tensor:
     """LayerNorm(alpha * x + dropout(f_of_x)), in float32."""
-    # Seeded from torch, so that its seed and activation checkpointing both govern the draws.
-    seed = int(torch.randint(1 << 62, ())) if dropout else 0
-    return _DeepNorm.apply(
-        x, f_of_x.float(), layer_norm.weight, layer_norm.bias, (seed, dropout, alpha), layer_norm.eps
-    )
+    settings = dropout_seed(dropout), dropout, alpha
+    return _DeepNorm.apply(x, f_of_x.float(), layer_norm.weight, layer_norm.bias, settings, layer_norm.eps)
 
 
 class _DeepNorm(torch.autograd.Function):

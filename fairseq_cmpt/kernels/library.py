@@ -17,7 +17,7 @@ _SIGNATURES = {
     "panels_of": "ll",
     "deep_norm": "ll pppp ppp l fff",
     "deep_norm_backward": "ll pppp ppp l ff",
-    "attention": "lllll ppl ppl ppp",
+    "attention": "lllll ppl ppl ppp lf",
     "cross_entropy": "ll pppp f",
 }
 
@@ -32,6 +32,11 @@ def call(name: str, *arguments: Tensor | float | None) -> None:
     """A tensor is passed as its address, so the caller answers for its type and strides."""
     if getattr(library(), name)(*[value.data_ptr() if isinstance(value, Tensor) else value for value in arguments]):
         raise MemoryError(f"no memory is left for the {name} kernel")
+
+
+def dropout_seed(rate: float) -> int:
+    """Drawn from torch, so that its seed and activation checkpointing both govern the masks."""
+    return int(torch.randint(1 << 62, ())) if rate else 0
 
 
 @cache

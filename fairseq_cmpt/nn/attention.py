@@ -29,8 +29,7 @@ class Attention(nn.Module):
 
     def has_kernel(self, x: Tensor) -> bool:
         """Whether training on states like `x` needs no padding."""
-        fits = x.dtype == torch.float32 and x.shape[1] % (self.heads * HEAD_WIDTH_MULTIPLE) == 0
-        return not self.dropout.rate and fits and serves(x)
+        return x.dtype == torch.float32 and x.shape[1] % (self.heads * HEAD_WIDTH_MULTIPLE) == 0 and serves(x)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
         """All are [sentences, heads, length, head width]."""
@@ -56,7 +55,7 @@ class SelfAttention(Attention):
 
     def forward(self, x: Tensor, layout: Layout, causal: bool) -> Tensor:
         if self.training and self.has_kernel(x):
-            plan = Plan(self.heads, causal, layout.starts, layout.starts, layout.length)
+            plan = Plan(self.heads, causal, layout.starts, layout.starts, layout.length, self.dropout.rate)
             return self.out_proj(packed_attention(plan, self.qkv_proj(x)))
         query, key, value = layout.split_heads(self.qkv_proj(x), 3, self.heads)
         context = self.attend(query, key, value, layout.attention_bias(causal, query.dtype))
@@ -80,9 +79,8 @@ class CrossAttention(Attention):
 
     def forward(self, x: Tensor, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
         if self.training and self.has_kernel(x):
-            plan = Plan(
-                self.heads, False, layout.starts, source_layout.starts, max(layout.length, source_layout.length)
-            )
+            longest = max(layout.length, source_layout.length)
+            plan = Plan(self.heads, False, layout.starts, source_layout.starts, longest, self.dropout.rate)
             return self.out_proj(packed_attention(plan, self.q_proj(x), self.kv_proj(source)))
         (query,) = layout.split_heads(self.q_proj(x), 1, self.heads)
         key, value = self.keys_and_values(source, source_layout)

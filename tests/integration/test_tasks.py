@@ -41,7 +41,7 @@ def test_languages_are_sampled_with_the_temperature(build):
         assert tags.count(job.task.tokenizer.tag("zh")) / len(tags) == pytest.approx(share, abs=0.01)
 
 
-@pytest.mark.parametrize("flags", ["", "--attention-dropout 0.1"])
+@pytest.mark.parametrize("flags", ["", "--encoder-attention-heads 16"])
 def test_mixed_batches_are_full_and_show_every_example_where_padding_is_free(build, flags):
     dataset = build(f"--lang-pairs bo-zh --mixed-batches {flags}").train
     batches = dataset.batch_by_size(epoch_of(dataset, 1), max_tokens=200, max_sentences=25)

@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional as F
 
 from fairseq_cmpt.kernels import building, library
+from fairseq_cmpt.kernels.attention import Plan, packed_attention
 from fairseq_cmpt.kernels.deep_norm import fused_deep_norm
 from fairseq_cmpt.kernels.product import int16_products, product
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
@@ -98,6 +99,24 @@ def test_fused_dropout_is_fair_and_the_way_back_drops_the_same_units():
     assert kept.mean() == pytest.approx(0.7, abs=0.01)
     for other in (masks[1], kept.roll(1, 0), kept.roll(1, 1)):
         assert (kept * other).mean() == pytest.approx(0.49, abs=0.01)
+
+
+@needs_kernels
+def test_attention_drops_a_fair_share_of_its_weights_and_the_same_on_the_way_back():
+    torch.manual_seed(0)
+    sentences, heads, length = 12, 2, 16
+    starts, rows = torch.arange(sentences + 1) * length, torch.randn(sentences, length, 3, heads, length)
+    rows[:, :, 2] = torch.eye(length)[:, None]  # with these values, the context is the weights
+    plan, rows = Plan(heads, False, starts, starts, length, dropout=0.3), rows.requires_grad_()
+    found = packed_attention(plan, rows.view(sentences * length, -1)).view(sentences, length, heads, -1).transpose(1, 2)
+    queries, keys, values = rows.permute(2, 0, 3, 1, 4)
+    kept, gradient = (found != 0).float(), torch.randn_like(found)
+    exact = (queries @ keys.mT / length**0.5).softmax(3) * kept / 0.7 @ values
+    torch.testing.assert_close(found, exact)
+    torch.testing.assert_close(*(torch.autograd.grad(one, rows, gradient) for one in (found, exact)))
+    assert kept.mean() == pytest.approx(0.7, abs=0.02)
+    for axis in range(4):
+        assert (kept * kept.roll(1, axis)).mean() == pytest.approx(0.49, abs=0.03)
 
 
 @needs_kernels
