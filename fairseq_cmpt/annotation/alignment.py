@@ -1,6 +1,8 @@
 """Takes labels from words to pieces, by character offsets in the tokenisation that the model gets."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from fairseq_cmpt.annotation.words import Sentence, locate
@@ -40,8 +42,14 @@ def label_pieces(sentence: Sentence, tokenizer: AnyTokenizer) -> list[LabelledPi
     if (spans := locate(text, forms)) is None:
         return [LabelledPiece(piece.id) for piece in pieces]
 
-    owners = [_owner(piece, spans) for piece in pieces]
-    middles = [_middle_piece(index, pieces, owners, spans) for index in range(len(words))]
+    owners, touching = list[int | None](), [list[int]() for _ in words]
+    for place, piece in enumerate(pieces):
+        shared = _shared_characters(piece, spans)
+        following = bisect_left(spans, (piece.start,))
+        owners.append(max(shared, key=shared.__getitem__, default=following if following < len(spans) else None))
+        for word in shared:
+            touching[word].append(place)
+    middles = [_middle_piece(word, places, pieces, owners) for word, places in enumerate(touching)]
     parents = [None if word.parent is None else middles[word.parent] for word in words]
     symbols = [None if parent is None else tokenizer.symbols[parent] for parent in parents]
     return [
@@ -52,22 +60,16 @@ def label_pieces(sentence: Sentence, tokenizer: AnyTokenizer) -> list[LabelledPi
     ]
 
 
-def _owner(piece: Piece, spans: Sequence[tuple[int, int]]) -> int | None:
-    shared = [_shared_characters(piece, span) for span in spans]
-    if max(shared) > 0:
-        return shared.index(max(shared))
-    return next((index for index, (start, _) in enumerate(spans) if start >= piece.start), None)
-
-
-def _middle_piece(
-    word: int, pieces: Sequence[Piece], owners: Sequence[int | None], spans: Sequence[tuple[int, int]]
-) -> int | None:
+def _middle_piece(word: int, touching: list[int], pieces: Sequence[Piece], owners: Sequence[int | None]) -> int | None:
     """Of its own pieces that hold some of its text or, if it has none, of the one that it lies within."""
-    touching = [index for index, piece in enumerate(pieces) if _shared_characters(piece, spans[word]) > 0]
-    own = [index for index in touching if owners[index] == word] or touching
+    own = [place for place in touching if owners[place] == word] or touching
     return pieces[own[len(own) // 2]].id if own else None
 
 
-def _shared_characters(piece: Piece, span: tuple[int, int]) -> int:
+def _shared_characters(piece: Piece, spans: Sequence[tuple[int, int]]) -> dict[int, int]:
+    """By each word that has any. `spans` are in order."""
     # All but the last byte piece of a character have an empty span at its start.
-    return min(max(piece.end, piece.start + 1), span[1]) - max(piece.start, span[0])
+    end = max(piece.end, piece.start + 1)
+    words = range(bisect_right(spans, piece.start, key=itemgetter(1)), bisect_left(spans, (end,)))
+    shared = {word: min(end, spans[word][1]) - max(piece.start, spans[word][0]) for word in words}
+    return {word: count for word, count in shared.items() if count > 0}

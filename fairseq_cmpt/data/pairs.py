@@ -168,12 +168,12 @@ class PairDataset(FairseqDataset):
             return {}
         indices = np.array(samples)
         epoch, room = int(indices[0]) // len(self) // self._showings, self._longest - self._framing_size
-        sides, frame_rows = self._varied_pairs(indices, room)
+        sides, frame_rows, shown = self._varied_pairs(indices, room)
         if self.both_directions:
             sources, targets, into = np.concatenate(sides), np.concatenate(sides[::-1]), frame_rows[::-1].ravel()
         else:
             sources, targets, into = sides[0].copy(), sides[1], frame_rows[1]
-        keys = hash_keys(self.seed, indices, np.arange(2)[:, None]).ravel()[: len(sources)]
+        keys = hash_keys(self.seed, shown, np.arange(2)[:, None]).ravel()[: len(sources)]
         for number, text in enumerate(self.texts):
             if text.noise and (rows := into // 2 == number).any():
                 sources[rows] = text.noise(sources[rows], ~keys[rows])[0]
@@ -181,7 +181,7 @@ class PairDataset(FairseqDataset):
         start, end = (ids[into] for ids in self._target_frames)
         position_keys = hash_keys(sides, np.arange(sides.shape[2]))
         arrays = {
-            "id": np.resize(indices % len(self), len(sources)),
+            "id": np.resize(shown % len(self), len(sources)),
             "target": framed(targets, start[:, 1:], end, self.pad),
             "sentence_keys": (position_keys * (sides != self.pad)).sum(2).T.astype(np.int64),
         }
@@ -219,15 +219,19 @@ class PairDataset(FairseqDataset):
         partners = self._partners(indices)
         return lengths + (self._lengths[partners] - self._framing_size) * (partners >= 0)
 
-    def _varied_pairs(self, indices: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray]:
-        """As `_read`, with what changes both sides together."""
+    def _varied_pairs(self, indices: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `_read`, with what changes both sides together; and each row's index, as a pair may become several."""
         (sides, frame_rows), partners = self._read(indices % len(self)), self._partners(indices)
         keys, is_plain = hash_keys(self.seed, indices), np.array([text.is_plain for text in self.texts])
-        sides = self.variation.parted(sides, keys, is_plain[frame_rows[0] // 2])
+        sides, origins = self.variation.parted(sides, keys, is_plain[frame_rows[0] // 2])
+        frame_rows, partners = (
+            frame_rows[:, origins],
+            np.pad(partners, (0, len(origins) - len(keys)), constant_values=-1),
+        )
         if (has_partner := partners >= 0).any():
             sides = self.variation.joined(sides, has_partner, self._read(partners[has_partner])[0])
         lessons = [self.lessons[row // 2] for row in frame_rows[0]]
-        return self.variation.with_copies(sides, keys, lessons, room), frame_rows
+        return self.variation.with_copies(sides, keys[origins], lessons, room), frame_rows, indices[origins]
 
     def _read(self, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both sides' ids, [2, pairs, length], and their rows in the tables of frames, [2, pairs]."""

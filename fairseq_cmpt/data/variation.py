@@ -1,5 +1,6 @@
 """Shows scarce pairs differently in each epoch. Every change follows from the example's key alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,17 +33,19 @@ class Variation:
             if not 0 <= getattr(self, name) <= 1:
                 raise UserError(f"--{name.replace('_', '-')} must be from 0 to 1")
 
-    def parted(self, sides: np.ndarray, keys: np.ndarray, is_plain: np.ndarray) -> np.ndarray:
-        """`sides` is [2, pairs, length]. Only real translations, which `is_plain` marks, are taken apart."""
-        if not self.parting:
-            return sides
-        draws = uniform(keys, _PARTING) / self.parting
-        for row in np.flatnonzero(is_plain & (draws < 1) & self._parter.may_part(sides)):
-            source, target = (ids[ids != self.tokenizer.pad].tolist() for ids in sides[:, row])
-            parts = self._parter(source, target, draws[row])
-            if all(len(part) <= len(whole) for part, whole in zip(parts, (source, target), strict=True)):
-                sides[:, row] = [ids + [self.tokenizer.pad] * (sides.shape[2] - len(ids)) for ids in parts]
-        return sides
+    def parted(self, sides: np.ndarray, keys: np.ndarray, is_plain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`sides` is [2, pairs, length]. Only real translations, which `is_plain` marks, are taken apart.
+
+        A pair's first sentence keeps its row, and the others get new ones. Also gives each row's pair.
+        """
+        origins, added = list(range(len(keys))), []
+        is_drawn = is_plain & (uniform(keys, _PARTING) < self.parting)
+        for row in np.flatnonzero(is_drawn & self._parter.may_part(sides)) if self.parting else ():
+            first, *others = (self._padded(pair, sides.shape[2]) for pair in self._parter(*self._pair(sides, row)))
+            sides[:, row] = first
+            added += [pair[:, None] for pair in others]
+            origins += [row] * len(others)
+        return np.concatenate([sides, *added], 1), np.array(origins)
 
     def partners(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """For each key, the row to join to its pair, from 0 to its `rows`; or -1."""
@@ -61,14 +64,12 @@ class Variation:
         self, sides: np.ndarray, keys: np.ndarray, lessons: list[CopyLessons | None], longest: int
     ) -> np.ndarray:
         """`lessons` has each pair's."""
-        pad = self.tokenizer.pad
         for row in np.flatnonzero(uniform(keys, _COPYING) < self.copying):
             if teach := lessons[row]:
-                source, target = (ids[ids != pad].tolist() for ids in sides[:, row])
-                pair = teach(source, target, int(keys[row]))
+                pair = teach(*self._pair(sides, row), int(keys[row]))
                 if (length := max(map(len, pair))) <= longest:
                     sides = self._widened(sides, length)
-                    sides[:, row] = [ids + [pad] * (sides.shape[2] - len(ids)) for ids in pair]
+                    sides[:, row] = self._padded(pair, sides.shape[2])
         return sides
 
     def split(self, sources: np.ndarray, keys: np.ndarray, epoch: int, longest: int) -> np.ndarray:
@@ -77,6 +78,13 @@ class Variation:
 
     def strength(self, epoch: int) -> float:
         return min((self.earlier_passes + epoch - 1) / self.ramp, 1) if self.ramp else 1
+
+    def _pair(self, sides: np.ndarray, row: int) -> tuple[list[int], list[int]]:
+        source, target = (ids[ids != self.tokenizer.pad].tolist() for ids in sides[:, row])
+        return source, target
+
+    def _padded(self, pair: Sequence[list[int]], length: int) -> np.ndarray:
+        return np.array([ids + [self.tokenizer.pad] * (length - len(ids)) for ids in pair])
 
     def _widened(self, sides: np.ndarray, length: int) -> np.ndarray:
         added = length - sides.shape[2]

@@ -60,6 +60,7 @@ class Settings:
     optimizer: str | None = None
     adam_betas: tuple[float, ...] | None = None
     weight_decay: float | None = None
+    head_lr_factor: float | None = None
     fp16_no_flatten_grads: bool | None = None
     clip_norm: float | None = None
     precision: str | None = None

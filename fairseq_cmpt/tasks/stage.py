@@ -45,7 +45,7 @@ class StageConfig(TaskConfig):
     mixed_batches: bool = flag(False, "draw batches at random, not by length, where the CPU kernels make padding free")
     dropout_ramp: int = flag(0, "raise the dropout from 0 to --dropout over the first N epochs")
     joining: float = flag(0.0, "share of the examples that are followed by another")
-    parting: float = flag(0.0, "share of the pairs of several sentences that are shown as one of those")
+    parting: float = flag(0.0, "share of the pairs of several sentences that are shown sentence by sentence")
     copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
     source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones; it follows --dropout-ramp")
     denoising_share: float = flag(0.0, "sentences to denoise, for each pair that is translated")

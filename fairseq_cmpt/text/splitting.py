@@ -61,6 +61,12 @@ def sentence_ends(text: str, languages: Sequence[str] = ("en",), doubtful: bool 
     return sorted(ends - {len(text.rstrip())}) if ends else []
 
 
+def split_sentences(text: str, doubtful: bool = True) -> list[str]:
+    """Without the white space between them."""
+    ends = [0, *sentence_ends(text, doubtful=doubtful), len(text)]
+    return [sentence for start, end in pairwise(ends) if (sentence := text[start:end].strip())]
+
+
 def _full_stops(text: str, languages: Sequence[str]) -> Iterator[int]:
     from sentencex import get_sentence_boundaries
 
@@ -116,9 +122,7 @@ def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
     """Parts of `text` that each fit, in order. Only the white space between them is lost."""
     if fits(text):
         return [text]
-    ends = sentence_ends(text)
-    sentences = [text[start:end] for start, end in zip([0, *ends], [*ends, len(text)], strict=True)]
-    return [part for sentence in sentences for part in _halve(sentence.strip(), fits)]
+    return [part for sentence in split_sentences(text) for part in _halve(sentence, fits)]
 
 
 def _halve(text: str, fits: Callable[[str], bool]) -> list[str]:

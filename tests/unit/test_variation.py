@@ -95,7 +95,8 @@ def test_a_rate_out_of_range_is_refused(tokenizer):
             "问林医生。 很晚了。",
             [("Ask Dr. Lin.", "问林医生。"), ("It is late.", "很晚了。")],
         ),
-        ("Ask Lin. It is late.", "问林医生，很晚了。", None),
+        ("Ask Lin. It is late.", "问林医生，很晚了。", [("Ask Lin.", "问林医生"), ("It is late.", "很晚了。")]),
+        ("问林医生，很晚了。", "Ask Lin. It is late.", None),
         ("Ask Lin. It is late. Go.", "问林医生。很晚了。", None),
         ("Go. It is late, so ask Lin.", "问林医生，很晚了。走。", None),
     ],
@@ -104,8 +105,29 @@ def test_only_sentences_that_correspond_are_shown_alone(source, target, parts):
     tokenizer = Tokenizer(train_sentencepiece({"en": [source], "zh": [target]}, 400), ("en", "zh"))
     sides = padded(tokenizer.encode_batch([source, target]), tokenizer.pad).numpy()[:, None].repeat(400, 1)
     is_plain = np.arange(400) < 300
-    sides = Variation(tokenizer, parting=0.5).parted(sides, np.arange(400, dtype=np.uint64), is_plain)
+    sides, origins = Variation(tokenizer, parting=0.5).parted(sides, np.arange(400, dtype=np.uint64), is_plain)
     texts = list(zip(*(map(tokenizer.decode, side.tolist()) for side in sides), strict=True))
-    assert set(texts) == {(source, target), *(parts or ())}
-    assert set(texts[300:]) == {(source, target)}
-    assert not parts or 120 < texts[:300].count((source, target)) < 180
+    shown = [[texts[row] for row in np.flatnonzero(origins == pair)] for pair in range(400)]
+    assert all(rows in ([(source, target)], parts) for rows in shown)
+    assert shown[300:] == [[(source, target)]] * 100
+    assert not parts or 120 < shown.count(parts) < 180
+
+
+def test_a_batch_holds_every_sentence_of_its_parted_pairs(tmp_path):
+    names = [f"{first}{second}" for first in "ABCDEF" for second in ("an", "ob", "ux")]
+    sides = {
+        "en": [f"Ask {name}. {name} is in." for name in names],
+        "de": [f"Frag {name}. {name} ist da." for name in names],
+    }
+    tokenizer = Tokenizer(train_sentencepiece(sides, 400), tuple(sides))
+    for language, lines in sides.items():
+        write_sentences(tmp_path / language, tokenizer.encode_batch(lines), tokenizer.eos)
+    text = Bitext(Sentences(tmp_path / "en"), Sentences(tmp_path / "de"), ("en", "de"))
+    dataset = PairDataset([text], tokenizer, variation=Variation(tokenizer, parting=1))
+    batch = dataset.collater(list(dataset.ordered_indices()))
+    rows = zip(batch["id"].tolist(), batch["net_input"]["src_tokens"].tolist(), batch["target"].tolist(), strict=True)
+    assert sorted(
+        (names[row], tokenizer.decode(source), tokenizer.decode(target)) for row, source, target in rows
+    ) == sorted(
+        row for one in names for row in [(one, f"Ask {one}.", f"Frag {one}."), (one, f"{one} is in.", f"{one} ist da.")]
+    )
