@@ -1,23 +1,14 @@
-"""For `experiments/snli.sh`.
+"""Records a run of `experiments/snli.sh` for `cmpt compare`.
 
-python -m benchmarks.snli sentences TRAIN_FILE
-python -m benchmarks.snli record RUN RESULT.json
+python -m benchmarks.snli RUN RESULT.json
 """
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.recording import write_runs
 from fairseq_cmpt.comparison.reading import read_result
-from fairseq_cmpt.nli.pairs import PairFormat, read_labelled_pairs
 from fairseq_cmpt.support.storage import read_json
-
-
-def sentences(train: Path) -> None:
-    """Each once, for `cmpt annotate`."""
-    pairs, _ = read_labelled_pairs(train, PairFormat())
-    print(*dict.fromkeys(text for pair in pairs for text in (pair.premise, pair.hypothesis)), sep="\n")
 
 
 def record(run: Path, result: Path) -> None:
@@ -26,5 +17,4 @@ def record(run: Path, result: Path) -> None:
 
 
 if __name__ == "__main__":
-    commands: dict[str, Callable[..., None]] = {"sentences": sentences, "record": record}
-    commands[sys.argv[1]](*map(Path, sys.argv[2:]))
+    record(*map(Path, sys.argv[1:]))

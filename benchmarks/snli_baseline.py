@@ -1,7 +1,7 @@
 """Repeats a run of `cmpt nli train --objectives none` with `transformers`' classifier, on the very same batches.
 
 python -m benchmarks.snli_baseline RESULT.json TRAIN VALID TEST OUT takes the run's settings from its result, and leaves
-in OUT what `benchmarks.snli record` reads.
+in OUT what `benchmarks.snli` reads.
 """
 
 import json

@@ -1,43 +1,32 @@
 #!/usr/bin/env bash
-# The second paper's table, from BERT's first LAYERS layers. Run it from the clone.
-# With 12 layers it runs none and pos,synset, then none again in transformers.
-# With fewer it runs all eight, and three seeds of those two.
-# JOBS=2 OMP_NUM_THREADS=1 makes two runs at once.
+# All twelve layers of BERT on SNLI's test set. Run it from the clone. The runs are:
+#   default       cmpt nli train as it comes
+#   none          one epoch
+#   pos_synset    the same, after linguistic pre-training in the paper's way
+#   transformers  none again, with that library's classifier
 set -euo pipefail
-(($# >= 2)) || { echo "usage: $0 SNLI LAYERS [flags of cmpt nli train]" >&2; exit 2; }
+(($#)) || { echo "usage: $0 SNLI [RUN...]" >&2; exit 2; }
 train=("$1"/snli_1.0_train*.jsonl*) dev=("$1"/snli_1.0_dev.jsonl*) test=("$1"/snli_1.0_test.jsonl*)
-layers=$2 flags=("${@:3}") valid=runs/snli_$2_layers_valid.jsonl annotation=runs/snli_train.conllu
+runs=("${@:2}") valid=runs/snli/valid.jsonl results=benchmarks/results/snli
+((${#runs[@]})) || runs=(default none pos_synset transformers)
 
 # Checkpoints are chosen on 1,000 pairs, so scoring the rest of the dev set would only cost time.
-mkdir -p runs
-gzip -cdf "${dev[0]}" | sed -n 1,1000p > "$valid"
-if [[ ! -e $annotation ]]; then
-    python -m benchmarks.snli sentences "${train[0]}" > runs/snli_train.en
-    cmpt annotate runs/snli_train.en --out "$annotation"
-fi
+mkdir -p runs/snli
+gzip -cdf "${dev[0]}" | sed -n 1,1000p > $valid
 
 measure() {
-    local pretraining=(--objectives "$2" --tagging-epochs 0.5)
-    [[ $2 == none ]] || pretraining+=(--annotation "$annotation")
-    cmpt nli train --train "${train[0]}" --valid "$valid" --test "${test[0]}" --out "runs/$1" \
-        --encoder google-bert/bert-base-cased "${pretraining[@]}" --seed "$3" --epochs 1 --lr 5e-5 "${flags[@]}" \
-        -- --encoder-layers "$layers"
-    python -m benchmarks.snli record "runs/$1" "benchmarks/results/$1.json"
+    cmpt nli train --train "${train[0]}" --valid $valid --test "${test[0]}" --out "runs/snli/$run" \
+        --encoder google-bert/bert-base-cased "$@"
 }
-
-runs=(none:1 pos,synset:1)
-((layers < 12)) && runs+=({pos\,parent\,synset,pos\,parent,parent\,synset,pos,parent,synset}:1 {pos\,synset,none}:{2,3})
-running=0
 for run in "${runs[@]}"; do
-    name=snli_${layers}_layers_${run//[,:]/_}
-    [[ -e benchmarks/results/$name.json ]] && continue
-    measure "$name" "${run%:*}" "${run#*:}" &
-    ((++running < ${JOBS:-1})) || { wait -n; running=$((running - 1)); }
+    [[ -e $results/$run.json ]] && continue
+    case $run in
+        default) measure ;;
+        none) measure --epochs 1 ;;
+        pos_synset) measure --epochs 1 --objectives pos,synset --tagging-epochs 0.5 --tagging-lr 6e-5 -- --head-lr-factor 1 ;;
+        transformers) python -m benchmarks.snli_baseline $results/none.json "${train[0]}" $valid "${test[0]}" runs/snli/transformers ;;
+        *) echo "there is no run $run" >&2; exit 2 ;;
+    esac
+    python -m benchmarks.snli "runs/snli/$run" "$results/$run.json"
 done
-while ((running--)); do wait -n; done
-baseline=snli_12_layers_transformers_1
-if ((layers == 12)) && [[ ! -e benchmarks/results/$baseline.json ]]; then
-    python -m benchmarks.snli_baseline benchmarks/results/snli_12_layers_none_1.json "${train[0]}" "$valid" "${test[0]}" runs/$baseline
-    python -m benchmarks.snli record runs/$baseline benchmarks/results/$baseline.json
-fi
-cmpt compare benchmarks/results/snli_"$layers"_layers_{none_1,*}.json --markdown
+cmpt compare $results/{none,*}.json --markdown

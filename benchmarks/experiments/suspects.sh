@@ -14,11 +14,13 @@ declare -A flags=(
     [paired]="$paper --shown paired"
     [parent_pieces]="$paper --objectives parent" [parent_pointer]="$paper --objectives parent --parent-head pointer"
     [alongside]="--updates 185 --tagging-weight 0.1 --head-factor 20 --tagging-loss plain"
-    [none_long]="--updates 310" [paper_long]="$paper --updates 250"
+    [paper_long]="$paper --updates 250"
+    [none_8000]="--pairs 8000 --updates 250" [gentle_8000]="--pairs 8000 --updates 190 $gentle"
+    [none_22584]="--pairs 22584 --updates 706" [gentle_22584]="--pairs 22584 --updates 530 $gentle --tagging-updates 176"
     [twelve_paper]="--layers 12 --updates 0 --tagging-updates 60 --tagging-lr 6e-5"
     [twelve_gentle]="--layers 12 --updates 0 $gentle"
 )
-((${#trials[@]})) || trials=($(printf '%s_1\n' "${!flags[@]}") {none,paper,gentle}_{2,3})
+((${#trials[@]})) || trials=($(printf '%s_1\n' "${!flags[@]}") {none,gentle}_{2,3})
 
 if [[ ! -e $work/data ]]; then
     cmpt import google-bert/bert-base-cased --out $work/encoder --overwrite

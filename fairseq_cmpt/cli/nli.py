@@ -120,7 +120,7 @@ def _add_training_arguments(parser: ArgumentParser) -> None:
         ("epochs", float, "of fine-tuning (2, and up to 5 for few pairs)"),
         ("lr", float, "its peak rate (5e-5, or 3e-5 for an encoder wider than 768)"),
         ("tagging_epochs", float, "of linguistic pre-training (%(default)s)"),
-        ("tagging_lr", float, "its peak rate (%(default)s)"),
+        ("tagging_lr", float, "its peak rate, for the encoder (2e-5)"),
         ("batch_size", int, "pairs or sentences (%(default)s)"),
     ):
         flag, default = "--" + name.replace("_", "-"), getattr(NLIOptions, name)

@@ -45,6 +45,8 @@ _BLOCK_PAIRS = 512
 _MOST_UPDATES_BETWEEN_VALIDATIONS = 2000
 _USUAL_UPDATES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1000, 2, 5
 _USUAL_RATE, _WIDE_RATE, _USUAL_WIDTH = 5e-5, 3e-5, 768  # a wider encoder is known to collapse at the usual rate
+# At one rate for both, the encoder forgets how to read a pair before the new heads have learnt.
+_TAGGING_RATE, _HEADS_RATE, _MOST_HEAD_FACTOR = 2e-5, 2e-3, 1000
 
 Classify = Callable[[list[tuple[str, str]]], Sequence[Any]]  # as `Model.classify`
 
@@ -55,7 +57,7 @@ class NLIOptions:
     epochs: float | None = None  # by the number of pairs
     lr: float | None = None  # by the encoder's width
     tagging_epochs: float = 1
-    tagging_lr: float = 6e-5
+    tagging_lr: float | None = None
     batch_size: int = 32
     label_loss: str = "binary"
     seed: int = 1
@@ -122,7 +124,7 @@ def train_nli(
 def _as_started(run: Path, options: NLIOptions) -> NLIOptions:
     """What is left open stays as the saved work had it, whichever release chose it."""
     earlier = stored_settings(run) if has_saved_work(run) else {}
-    return replace(options, epochs=options.epochs or earlier.get("epochs"), lr=options.lr or earlier.get("lr"))
+    return replace(options, **{name: earlier.get(name) for name, given in vars(options).items() if given is None})
 
 
 def _remember(
@@ -196,7 +198,9 @@ def plan_nli(
     if options.data.objectives:
         sentences = {name.split(".")[0]: counts["sentences"] for name, counts in report["annotation"].items()}
         own = Settings(task="cmpt_tagging", criterion="cmpt_tagging", objectives=tuple(options.data.objectives))
-        own |= Settings(lr=options.tagging_lr, disable_validation="valid" not in sentences)
+        rate = options.flags.lr or options.tagging_lr or _TAGGING_RATE
+        own |= Settings(lr=rate, head_lr_factor=round(min(max(_HEADS_RATE / rate, 1), _MOST_HEAD_FACTOR)))
+        own |= Settings(fp16_no_flatten_grads=True, disable_validation="valid" not in sentences)
         add("linguistic pre-training", "tagging", own, options.tagging_epochs, sentences["train"], validations=2)
         start = run / "tagging" / LAST_CHECKPOINT
     rate = options.lr or (_WIDE_RATE if is_wide else _USUAL_RATE)

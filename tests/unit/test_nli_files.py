@@ -7,9 +7,9 @@ from fairseq_cmpt.cli import main, nli
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
 from fairseq_cmpt.nli.pairs import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.nli.run import NLIOptions
+from fairseq_cmpt.nli.run import NLIOptions, plan_nli
 from fairseq_cmpt.support.errors import UserError
-from helpers import INPUTS, write
+from helpers import INPUTS, ROOT, write
 
 PAIRS = [Pair('A "big" dog, running.', "It moves.", "entailment"), Pair("N/A", "null", "neutral")]
 SNLI_JSON = [json.dumps({"gold_label": c, "sentence1": a, "sentence2": b}) for a, b, c in PAIRS]
@@ -193,3 +193,10 @@ def test_scores_of_a_worked_example():
     assert list(scores["f1"].values()) == pytest.approx([200 / 3, 80, 0])
     # Gains of 1, 0, 0, 0 have a standard error of 1/4.
     assert paired_difference([1, 1, 0, 1], [0, 1, 0, 1]) == pytest.approx({"gain": 25, "interval": 49}, abs=0.01)
+
+
+@pytest.mark.parametrize(("pairs", "updates"), [(320, 50), (9600, 900), (22_584, 1412)])
+def test_few_pairs_get_more_epochs(tmp_path, pairs, updates):
+    write(tmp_path / "data/report.json", [json.dumps({"pairs": {"train": {"kept": pairs}}})])
+    ((stage, planned),) = plan_nli(tmp_path, ROOT / "tests/stored/format2/run/model", NLIOptions(), per_update=32)
+    assert (planned, stage.settings.lr) == (updates, 5e-5)
