@@ -31,6 +31,8 @@ _PLACEHOLDER = re.compile(
     re.ASCII,
 )
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_WORD = re.compile(r"[\w\u180b-\u180d]+")  # Mongolian's variation selectors stand within words
+_SYLLABLE, _SYLLABLE_START = "[\u0f40-\u0fbc]+", "(?<![\u0f40-\u0fbc])"
 _FEWEST_PAIRS_FOR_A_TERM, _LOWEST_DICE = 2, 0.7
 
 
@@ -80,7 +82,7 @@ def measure(translator: Translator, sources: list[str], references: list[str], t
     for way, found in results.items():
         figures[way] = _kept(sources, found, references, to)
     counts = {way: {"chrf": count("chrf", [one.text for one in of], [references], to)} for way, of in results.items()}
-    figures["chrf_against_raw"] = paired_bootstrap(counts["repaired"], counts["raw"])["chrf"]
+    figures["chrf_p_value"] = paired_bootstrap(counts["repaired"], counts["raw"])["chrf"]["p_value"]
     if rounds:
         ratios = (raw / repaired for raw, repaired in zip(seconds["raw"], seconds["repaired"], strict=True))
         figures["speed_over_raw"] = round(median(ratios), 3)
@@ -143,7 +145,10 @@ def _with_glossary(
 
 
 def draw_glossary(sources: list[str], references: list[str], to: str) -> dict[str, str]:
-    """Words and the reference's words that nearly always come together, by Dice's coefficient."""
+    """Words and the reference's words that nearly always come together, by Dice's coefficient.
+
+    Of two pairs of Tibetan syllables that share one somewhere, only one can be a word, so only one is taken.
+    """
     if sentence_separator(to):
         targets = list(map(_words, references))
     else:
@@ -153,6 +158,12 @@ def draw_glossary(sources: list[str], references: list[str], to: str) -> dict[st
     for source, terms in zip(sources, targets, strict=True):
         for word in _words(source):
             beside[word].append(terms)
+    overlapping = defaultdict(set)
+    for first, second, third in re.findall(
+        f"{_SYLLABLE_START}(?={'་'.join([f'({_SYLLABLE})'] * 3)})", "\n".join(sources)
+    ):
+        overlapping[f"{first}་{second}"].add(f"{second}་{third}")
+        overlapping[f"{second}་{third}"].add(f"{first}་{second}")
     glossary: dict[str, str] = {}
     for word, of_lines in sorted(beside.items()):
         shared = Counter(term for terms in of_lines for term in terms)
@@ -161,16 +172,19 @@ def draw_glossary(sources: list[str], references: list[str], to: str) -> dict[st
             for term, n in shared.items()
             if n >= _FEWEST_PAIRS_FOR_A_TERM
         ]
-        if scores and max(scores)[0] >= _LOWEST_DICE and max(scores)[2] not in glossary.values():
-            glossary[word] = max(scores)[2]
+        dice, _, term = max(scores, default=(0, 0, ""))
+        if dice >= _LOWEST_DICE and term not in glossary.values() and overlapping[word].isdisjoint(glossary):
+            glossary[word] = term
     return glossary
 
 
 def _words(line: str) -> set[str]:
     """Of four letters or more. Tibetan has no spaces, so its words are pairs of syllables."""
-    if syllables := re.findall("(?<![\u0f40-\u0fbc])(?=([\u0f40-\u0fbc]+་[\u0f40-\u0fbc]+))", line):
+    if syllables := re.findall(f"{_SYLLABLE_START}(?=({_SYLLABLE}་{_SYLLABLE}))", line):
         return set(syllables)
-    return set(re.findall(r"\b[^\W\d_]{4,}\b", _PLACEHOLDER.sub(" ", line)))
+    return {
+        word for word in _WORD.findall(_PLACEHOLDER.sub(" ", line)) if len(word) >= 4 and not re.search(r"[\d_]", word)
+    }
 
 
 def _chrf(results: Sequence[Result], references: list[str], to: str) -> float:
