@@ -30,14 +30,14 @@ def record(log: str, result: str, label: str, flags: str) -> None:
 
 
 def table(*results: str) -> None:
-    """Valid loss after the last update, and after as long as the fastest run took."""
+    """Valid loss after the last update, and after as long as the fastest run took; nan before a first validation."""
     runs = [json.loads(Path(path).read_bytes()) for path in results]
     updates = min(max(map(int, run["valid_nll"])) for run in runs)
     seconds = updates / max(run["updates_per_second"] for run in runs)
     print(f"| Model | Updates a second | After {updates} updates | After {seconds:.0f} seconds |\n|---|--:|--:|--:|")
     for run in runs:
         speed, curve = run["updates_per_second"], run["valid_nll"]
-        by_updates, by_time = np.interp([updates, seconds * speed], list(map(int, curve)), list(curve.values()))
+        by_updates, by_time = np.interp([updates, seconds * speed], [*map(int, curve)], [*curve.values()], left=np.nan)
         print(f"| {run['label']} | {speed:.1f} | {by_updates:.2f} | {by_time:.2f} |")
 
 

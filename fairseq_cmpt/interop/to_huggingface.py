@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from fairseq_cmpt.interop.to_tokenizers import their_names, their_tokenizer
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES, NetworkConfig
-from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text.listed import ListedTokenizer
@@ -43,8 +43,10 @@ def write_huggingface(stored: StoredModel, folder: Path) -> str:
     # Of an imported model's many languages, none is the default.
     has_default = card.imported is None or len(card.targets) <= 1 or bool(card.sources)
     allowed = {*_writable_ids(card, tokenizer), *forced, *(tokenizer.tags if forced else ())}
+    penalties = {card.searches.get(to, TunedSearch()).length_penalty for to in card.targets}
     transformers.GenerationConfig(
         num_beams=5,
+        length_penalty=penalties.pop() if len(penalties) == 1 else 1.0,
         max_length=config.decoder.max_positions,
         forced_bos_token_id=forced[0] if forced and has_default else None,
         forced_eos_token_id=tokenizer.eos if card.imported and kind != "M2M100" else None,  # as the originals have it

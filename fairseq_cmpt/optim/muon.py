@@ -17,6 +17,7 @@ from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
 
 _QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
 _ADAMW_UPDATE_SIZE = 0.2  # its usual root mean square; matching it lets both share one rate (Liu et al., 2025)
+_NO_DECAY = {"weight_decay": 0.0}  # of AdamW's own, which would reach every weight
 
 
 @dataclass
@@ -32,6 +33,13 @@ class Muon(FusedAdamW):
     @property
     def supports_flat_params(self) -> bool:
         return False
+
+    @property
+    def optimizer_config(self) -> dict[str, Any]:
+        return super().optimizer_config | _NO_DECAY
+
+    def load_state_dict(self, state_dict: dict[str, Any], optimizer_overrides: dict[str, Any] | None = None) -> None:
+        super().load_state_dict(state_dict, (optimizer_overrides or {}) | _NO_DECAY)
 
     @torch.no_grad()
     def step(self, closure: Callable | None = None, scale: float = 1.0, groups: Any = None) -> None:
@@ -49,7 +57,6 @@ class Muon(FusedAdamW):
             step_size = rate * _ADAMW_UPDATE_SIZE * max(shape) ** 0.5
             for weight, update in zip(weights, orthogonalized(directions, in_16_bits), strict=True):
                 weight.sub_(update, alpha=step_size)
-        self._optimizer.param_groups[0]["weight_decay"] = 0  # done above; a checkpoint may have brought it back
         super().step(closure, scale, groups)
 
     def _take_direction(self, weight: Tensor, factor: float, momentum: float) -> Tensor:

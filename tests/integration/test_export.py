@@ -9,7 +9,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 import fairseq_cmpt
 from fairseq_cmpt.interop.export import export
-from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import protecting
@@ -88,6 +88,15 @@ def test_exports_hand_the_shortlists_to_their_own_libraries(tokenizer, tmp_path)
         [tokenizer.spell(SOURCE).split()], [["<lang:zh>"]], use_vmap=True, max_decoding_length=9, num_hypotheses=2
     )
     assert {tokenizer.ids[piece] for pieces in found.hypotheses for piece in pieces} <= {BOS, UNK, 300, 301, 305}
+
+
+@pytest.mark.parametrize(("targets", "penalty"), [(("zh",), 2), (("zh", "bo"), 1)])
+def test_hugging_face_gets_the_length_penalty_that_all_targets_share(tokenizer, tmp_path, targets, penalty):
+    network = small_network(vocabulary_size=len(tokenizer))
+    card = ModelCard(network.config, tokenizer, targets, searches={"zh": TunedSearch(2.0)})
+    StoredModel(card, network.state_dict()).save(tmp_path / "model")
+    export(tmp_path / "model", tmp_path / "out", "huggingface")
+    assert GenerationConfig.from_pretrained(tmp_path / "out").length_penalty == penalty
 
 
 def test_a_quantised_export_is_smaller_and_still_translates(model, tmp_path):
