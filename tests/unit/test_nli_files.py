@@ -197,6 +197,6 @@ def test_scores_of_a_worked_example():
 
 @pytest.mark.parametrize(("pairs", "updates"), [(320, 50), (9600, 900), (22_584, 1412)])
 def test_few_pairs_get_more_epochs(tmp_path, pairs, updates):
-    write(tmp_path / "data/report.json", [json.dumps({"pairs": {"train": {"kept": pairs}}})])
+    write(tmp_path / "data/report.json", [json.dumps({"format": 2, "pairs": {"train": {"kept": pairs}}})])
     ((stage, planned),) = plan_nli(tmp_path, ROOT / "tests/stored/format2/run/model", NLIOptions(), per_update=32)
     assert (planned, stage.settings.lr) == (updates, 5e-5)
