@@ -15,9 +15,10 @@ import transformers
 from benchmarks.setting import BASELINE_FOLDER
 from fairseq_cmpt.nli.dataset import NLIDataset, nli_pairs
 from fairseq_cmpt.nli.metrics import score_labels
+from fairseq_cmpt.nli.options import NLIOptions
 from fairseq_cmpt.nli.pairs import LABELS
 from fairseq_cmpt.nli.prepare import prepare_nli
-from fairseq_cmpt.nli.run import NLIOptions, encoder_folder, plan_nli
+from fairseq_cmpt.nli.run import encoder_folder, plan_nli
 from fairseq_cmpt.nn.hardware import default_device, has_fast_bf16
 from fairseq_cmpt.pipeline.fingerprints import fingerprint
 from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER
@@ -37,11 +38,12 @@ def main(result: Path, train: Path, valid: Path, test: Path, out: Path) -> None:
     if settings["corpus"] != fingerprint((path, split) for split, path in files.items()):
         sys.exit(f"{result} was measured on other files")
     names = {field.name for field in fields(NLIOptions)} - {"data", "flags"}
-    options = NLIOptions(**{name: settings[name] for name in names})
+    options = NLIOptions(**{name: settings.get(name) for name in names})
     out.mkdir(exist_ok=True)
     encoder = encoder_folder(name := settings.get("encoder_name", settings["encoder"]), out / ENCODER_FOLDER)
     if not (out / "data").exists():
         prepare_nli(files, ModelCard.load(encoder).tokenizer, out / "data", options.data)
+    options = options.settled(len(nli_pairs(out / "data", "train")), ModelCard.load(encoder).config.width, settings)
     ((ours, updates),) = plan_nli(out, encoder, options, options.examples_per_update())
     own = ("--user-dir", str(BASELINE_FOLDER), "--attention", "eager", "--pretrained", name)
     theirs = replace(

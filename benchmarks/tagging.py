@@ -25,7 +25,7 @@ def agreement(gold: list[Sentence], tags: Sequence[Sequence[str | None]], tokeni
     for sentence, of_pieces in zip(gold, tags, strict=True):
         numbered = [word._replace(pos=str(place)) for place, word in enumerate(sentence.words)]
         by_word: dict[int, bool] = {}
-        for piece, tag in zip(label_pieces(sentence._replace(words=numbered), tokenizer), of_pieces, strict=False):
+        for piece, tag in zip(label_pieces(sentence._replace(words=numbered), tokenizer), of_pieces, strict=True):
             if piece.pos is not None:
                 pieces.append(tag == sentence.words[int(piece.pos)].pos)
                 by_word.setdefault(int(piece.pos), pieces[-1])

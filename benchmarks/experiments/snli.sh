@@ -23,7 +23,7 @@ for run in "${runs[@]}"; do
     case $run in
         default) measure ;;
         none) measure --epochs 1 ;;
-        pos_synset) measure --epochs 1 --objectives pos,synset --tagging-epochs 0.5 --tagging-lr 6e-5 -- --head-lr-factor 1 ;;
+        pos_synset) measure --epochs 1 --objectives pos,synset --tagging-epochs 0.5 --tagging-lr 6e-5 --heads-lr 6e-5 ;;
         transformers) python -m benchmarks.snli_baseline $results/none.json "${train[0]}" $valid "${test[0]}" runs/snli/transformers ;;
         *) echo "there is no run $run" >&2; exit 2 ;;
     esac

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Why linguistic pre-training hurt NLI: each suspect is changed alone, on SNLI's dev set. Run it from the clone.
+# Why linguistic pre-training hurt NLI, on SNLI's dev set. Most trials mend one suspect of `paper`; `gentle` is the
+# product's way. Run it from the clone.
 # A trial is named with its seed, like paper_1. With no names, all are run.
 set -euo pipefail
 (($#)) || { echo "usage: $0 SNLI [TRIAL...]" >&2; exit 2; }
@@ -11,7 +12,7 @@ declare -A flags=(
     [none_short]="" [none]="--updates 185" [paper]=$paper [gentle]=$gentle
     [plain_loss]="$paper --tagging-loss plain"
     [heads_first]="$paper --heads-first 60 --head-factor 20"
-    [paired]="$paper --shown paired"
+    [low_rate]="$paper --tagging-lr 2e-5 --head-factor 5" [paired]="$paper --shown paired"
     [parent_pieces]="$paper --objectives parent" [parent_pointer]="$paper --objectives parent --parent-head pointer"
     [alongside]="--updates 185 --tagging-weight 0.1 --head-factor 20 --tagging-loss plain"
     [paper_long]="$paper --updates 250"

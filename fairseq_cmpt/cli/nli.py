@@ -26,6 +26,7 @@ from fairseq_cmpt.cli.arguments import (
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
+from fairseq_cmpt.nli.options import NLIOptions
 from fairseq_cmpt.nli.pairs import (
     LABELS,
     Pair,
@@ -38,7 +39,7 @@ from fairseq_cmpt.nli.pairs import (
     room_for_text,
 )
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.nli.run import Asked, NLIOptions, encoder_folder, predict_labels, train_nli
+from fairseq_cmpt.nli.run import Asked, encoder_folder, predict_labels, train_nli
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
@@ -121,6 +122,7 @@ def _add_training_arguments(parser: ArgumentParser) -> None:
         ("lr", float, "its peak rate (5e-5, or 3e-5 for an encoder wider than 768)"),
         ("tagging_epochs", float, "of linguistic pre-training (%(default)s)"),
         ("tagging_lr", float, "its peak rate, for the encoder (2e-5)"),
+        ("heads_lr", float, "and for the tagging heads (2e-3)"),
         ("batch_size", int, "pairs or sentences (%(default)s)"),
     ):
         flag, default = "--" + name.replace("_", "-"), getattr(NLIOptions, name)
@@ -148,7 +150,7 @@ def _data_options(args: Namespace) -> NLIDataOptions:
     if args.annotation and args.objectives and not objectives:
         raise UserError("--annotation is for pre-training, and --objectives none leaves that out; drop one of them")
     if not (objectives or args.annotation):
-        warn_of_unused(args, "with --objectives none", "tagging_epochs", "tagging_lr", "pipeline")
+        warn_of_unused(args, "with --objectives none", "tagging_epochs", "tagging_lr", "heads_lr", "pipeline")
     if args.annotation:
         warn_of_unused(args, "beside --annotation", "pipeline")
     format = PairFormat(args.columns, args.labels or LABELS, args.encoding, args.quotes)

@@ -1,8 +1,9 @@
 """`cmpt nli train`: import, annotate, pre-train, fine-tune, score. Run again, it resumes."""
 
 import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict
 from hashlib import sha256
 from math import ceil
 from pathlib import Path
@@ -10,8 +11,9 @@ from typing import Any, NamedTuple
 
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.nli.metrics import score_labels
+from fairseq_cmpt.nli.options import CHOSEN, NLIOptions
 from fairseq_cmpt.nli.pairs import Pair, nli_labels, read_labelled_pairs
-from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.nli.prepare import prepare_nli
 from fairseq_cmpt.pipeline import format1
 from fairseq_cmpt.pipeline.describing import describe_model
 from fairseq_cmpt.pipeline.fingerprints import fingerprint, model_fingerprint
@@ -40,36 +42,14 @@ from fairseq_cmpt.support.ownership import DATA, MODEL, is_complete
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
 
+logger = logging.getLogger(__name__)
+
 _VALID_PAIRS = 1000  # in each validation during training
 _BLOCK_PAIRS = 512
 _MOST_UPDATES_BETWEEN_VALIDATIONS = 2000
-_USUAL_UPDATES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1000, 2, 5
-_USUAL_RATE, _WIDE_RATE, _USUAL_WIDTH = 5e-5, 3e-5, 768  # a wider encoder is known to collapse at the usual rate
-# At one rate for both, the encoder forgets how to read a pair before the new heads have learnt.
-_TAGGING_RATE, _HEADS_RATE, _MOST_HEAD_FACTOR = 2e-5, 2e-3, 1000
+_MOST_HEAD_FACTOR = 1000
 
 Classify = Callable[[list[tuple[str, str]]], Sequence[Any]]  # as `Model.classify`
-
-
-@dataclass(frozen=True)
-class NLIOptions:
-    data: NLIDataOptions = field(default_factory=NLIDataOptions)
-    epochs: float | None = None  # by the number of pairs
-    lr: float | None = None  # by the encoder's width
-    tagging_epochs: float = 1
-    tagging_lr: float | None = None
-    batch_size: int = 32
-    label_loss: str = "binary"
-    seed: int = 1
-    processes: int = 1
-    flags: Settings = field(default_factory=Settings)
-
-    def examples_per_update(self) -> int:
-        """Epochs are planned as updates, so the flags for fairseq count too."""
-        sizes = Settings(batch_size=self.batch_size, update_freq=1) | self.flags
-        if sizes.max_tokens or min(sizes.batch_size or 0, sizes.update_freq or 0) < 1:
-            raise UserError("size the batches with a --batch-size and an --update-freq above 0, and no --max-tokens")
-        return (sizes.batch_size or 0) * (sizes.update_freq or 0) * self.processes
 
 
 class Asked(NamedTuple):
@@ -87,7 +67,6 @@ def train_nli(
     per_update = options.examples_per_update()
     pairs = {split: read_labelled_pairs(path, options.data.format)[0] for split, path in files.items()}
     with only_writer(run):
-        options = _as_started(run, options)
         _remember(run, files, encoder, options, pairs)
         claim(run, "data", "model", *[ENCODER_FOLDER] * (not Path(encoder, CARD_FILE).exists()))
         start = encoder_folder(encoder, run / ENCODER_FOLDER)
@@ -95,7 +74,7 @@ def train_nli(
             card = ModelCard.load(start)
             positions = card.config.encoder.max_positions
             prepare_nli(files, card.tokenizer, run / "data", options.data, overwrite=True, positions=positions)
-        for stage, updates in (plan := plan_nli(run, start, options, per_update, device)):
+        for stage, updates in (plan := plan_nli(run, start, _settled(run, start, options), per_update, device)):
             if stage.progress() is None:
                 format1.upgrade_stage(stage.folder, updates)
             stage.run(Budget(updates))
@@ -121,10 +100,12 @@ def train_nli(
         return scores
 
 
-def _as_started(run: Path, options: NLIOptions) -> NLIOptions:
-    """What is left open stays as the saved work had it, whichever release chose it."""
-    earlier = stored_settings(run) if has_saved_work(run) else {}
-    return replace(options, **{name: earlier.get(name) for name, given in vars(options).items() if given is None})
+def _settled(run: Path, start: Path, options: NLIOptions) -> NLIOptions:
+    """Makes the choices that were left open, and stores them."""
+    stored, pairs = stored_settings(run), read_json(run / "data" / REPORT_FILE)["pairs"]["train"]["kept"]
+    options = options.settled(pairs, ModelCard.load(start).config.width, stored if has_saved_work(run) else {})
+    write_json(run / SETTINGS_FILE, stored | {name: getattr(options, name) for name in CHOSEN})
+    return options
 
 
 def _remember(
@@ -139,7 +120,7 @@ def _remember(
         format1.upgrade_settings(run, {"encoder": content(old["encoder"])})
     texts = [*files.items(), *(("annotation", path) for path in options.data.annotation)]
     settings = {"corpus": fingerprint((path, purpose) for purpose, path in texts), **asdict(options)}
-    del settings["flags"]
+    settings = {name: value for name, value in settings.items() if name != "flags" and value is not None}
     notes: dict[str, Any] = {"annotation": list(map(str, settings["data"].pop("annotation"))), "encoder_name": encoder}
     # By these, `cmpt compare` knows a test set under any encoder.
     sets = {split: json.dumps([pair[:2] for pair in pairs[split]]) for split in pairs.keys() - {"train"}}
@@ -176,9 +157,11 @@ def predict_labels(classify: Classify, pairs: Sequence[Pair]) -> list[str]:
 def plan_nli(
     run: Path, start: Path, options: NLIOptions, per_update: int, device: str | None = None
 ) -> list[tuple[Stage, int]]:
-    """Each stage, with its updates."""
+    """Each stage, with its updates. `options` are settled."""
+    assert options.epochs
+    assert options.tagging_lr
+    assert options.heads_lr
     report, plan = read_json(run / "data" / REPORT_FILE), []
-    pairs, is_wide = report["pairs"]["train"]["kept"], ModelCard.load(start).config.width > _USUAL_WIDTH
     shared = Settings(
         arch="cmpt_encoder",
         label_loss=options.label_loss,
@@ -198,16 +181,18 @@ def plan_nli(
     if options.data.objectives:
         sentences = {name.split(".")[0]: counts["sentences"] for name, counts in report["annotation"].items()}
         own = Settings(task="cmpt_tagging", criterion="cmpt_tagging", objectives=tuple(options.data.objectives))
-        rate = options.flags.lr or options.tagging_lr or _TAGGING_RATE
-        own |= Settings(lr=rate, head_lr_factor=round(min(max(_HEADS_RATE / rate, 1), _MOST_HEAD_FACTOR)))
+        factor = round(min(options.heads_lr / (options.flags.lr or options.tagging_lr), _MOST_HEAD_FACTOR), 3)
+        own |= Settings(lr=options.tagging_lr, head_lr_factor=factor)
+        if factor > 1 and not yielding_to(options.flags, own).head_lr_factor:
+            logger.warning(
+                "with --optimizer %s, the tagging heads learn at the encoder's rate", options.flags.optimizer
+            )
         own |= Settings(fp16_no_flatten_grads=True, disable_validation="valid" not in sentences)
         add("linguistic pre-training", "tagging", own, options.tagging_epochs, sentences["train"], validations=2)
         start = run / "tagging" / LAST_CHECKPOINT
-    rate = options.lr or (_WIDE_RATE if is_wide else _USUAL_RATE)
-    epochs = options.epochs or min(max(round(_USUAL_UPDATES * per_update / pairs), _FEWEST_EPOCHS), _MOST_EPOCHS)
-    own = Settings(task="cmpt_nli", criterion="cmpt_classification", lr=rate, valid_lines=_VALID_PAIRS)
+    own = Settings(task="cmpt_nli", criterion="cmpt_classification", lr=options.lr, valid_lines=_VALID_PAIRS)
     own |= Settings(best_checkpoint_metric="accuracy", maximize_best_checkpoint_metric=True)
-    add("fine-tuning", "finetune", own, epochs, pairs, validations=4)
+    add("fine-tuning", "finetune", own, options.epochs, report["pairs"]["train"]["kept"], validations=4)
     return plan
 
 

@@ -30,7 +30,7 @@ _RELEASE_1_NAMES = (
     *("data", ENCODER_FOLDER, "stage1", "stage2", "tagging", "finetune", "model", "valid", "test"),
 )
 REMEDIES = (
-    *("lr", "tagging_lr", "warmup_updates", "clip_norm", "precision"),  # that a diverged run is told to change
+    *("lr", "tagging_lr", "heads_lr", "warmup_updates", "clip_norm", "precision"),  # for a diverged run to change
     *("max_tokens", "batch_size", "update_freq", "checkpoint_activations"),  # and one that is out of memory
 )
 _CONTENTS = {

@@ -64,6 +64,7 @@ def test_nli_is_learnt_from_bert_in_one_command(tmp_path):
     assert done.stderr.count("--head-lr-factor") == 1  # the classifier learns at the encoder's rate
     # What a repeated command leaves open stays as it was, so a new default does not refuse an old run.
     assert run(command.replace("--lr 5e-3 --epochs 12", ""), cwd=tmp_path).stdout == done.stdout
+    assert run(command.replace("--lr", "--heads-lr 2e-3 --lr"), cwd=tmp_path).stdout == done.stdout
     assert "epochs was 12.0, not 2.0" in run(command.replace("12", "2"), cwd=tmp_path, status=1).stderr
 
     baseline = StoredModel.load(tmp_path / "run/model")

@@ -5,11 +5,11 @@ from openpyxl import Workbook
 
 from fairseq_cmpt.cli import main, nli
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
+from fairseq_cmpt.nli.options import NLIOptions
 from fairseq_cmpt.nli.pairs import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.nli.run import NLIOptions, plan_nli
 from fairseq_cmpt.support.errors import UserError
-from helpers import INPUTS, ROOT, write
+from helpers import INPUTS, write
 
 PAIRS = [Pair('A "big" dog, running.', "It moves.", "entailment"), Pair("N/A", "null", "neutral")]
 SNLI_JSON = [json.dumps({"gold_label": c, "sentence1": a, "sentence2": b}) for a, b, c in PAIRS]
@@ -130,7 +130,7 @@ def test_numbered_labels_are_named_as_the_refusal_suggests():
 def test_the_command_and_python_have_the_same_defaults():
     args = main._parse(["nli", "train", "--train", "a", "--valid", "b", "--encoder", "c", "--out", "d"])
     assert nli._data_options(args) == NLIDataOptions()
-    for name in ("epochs", "lr", "tagging_epochs", "tagging_lr", "batch_size", "label_loss", "processes"):
+    for name in ("epochs", "lr", "tagging_epochs", "tagging_lr", "heads_lr", "batch_size", "label_loss", "processes"):
         assert getattr(args, name) == getattr(NLIOptions(), name)
 
 
@@ -195,8 +195,15 @@ def test_scores_of_a_worked_example():
     assert paired_difference([1, 1, 0, 1], [0, 1, 0, 1]) == pytest.approx({"gain": 25, "interval": 49}, abs=0.01)
 
 
-@pytest.mark.parametrize(("pairs", "updates"), [(320, 50), (9600, 900), (22_584, 1412)])
-def test_few_pairs_get_more_epochs(tmp_path, pairs, updates):
-    write(tmp_path / "data/report.json", [json.dumps({"format": 2, "pairs": {"train": {"kept": pairs}}})])
-    ((stage, planned),) = plan_nli(tmp_path, ROOT / "tests/stored/format2/run/model", NLIOptions(), per_update=32)
-    assert (planned, stage.settings.lr) == (updates, 5e-5)
+@pytest.mark.parametrize(
+    ("pairs", "width", "earlier", "chosen"),
+    [
+        (320, 768, {}, (5, 5e-5, 2e-5, 2e-3)),
+        (9600, 1024, {}, (3, 3e-5, 2e-5, 2e-3)),
+        (550_000, 128, {}, (2, 5e-5, 2e-5, 2e-3)),
+        (550_000, 768, {"epochs": 3, "lr": 3e-5, "tagging_lr": 6e-5}, (3, 3e-5, 6e-5, 6e-5)),  # from release 1
+    ],
+)
+def test_open_options_follow_the_pairs_and_the_encoder_or_else_the_saved_work(pairs, width, earlier, chosen):
+    options = NLIOptions().settled(pairs, width, earlier)
+    assert (options.epochs, options.lr, options.tagging_lr, options.heads_lr) == chosen
