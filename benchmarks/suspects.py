@@ -136,7 +136,9 @@ class Experiment:
 
     def _tagging_terms(self, dataset: TaggedDataset, sentences: Sequence[int]) -> dict:
         classifier = self.network.heads.pop(NLI)
-        terms = tagging_terms(self.network, dataset.batch(sentences), LabelLossConfig(self.trial.tagging_loss), False)
+        terms = tagging_terms(
+            self.network, dataset.batch(sentences), LabelLossConfig(label_loss=self.trial.tagging_loss), False
+        )
         self.network.heads[NLI] = classifier
         return terms
 
