@@ -79,7 +79,7 @@ class Experiment:
         }
 
     def run(self) -> dict[str, float]:
-        trial, figures, start = self.trial, {}, time.process_time()
+        trial, figures, start = self.trial, dict[str, float](), time.process_time()
         if trial.tagging_updates:
             before = self._probe()
             figures |= self._pretrain() | self._head_accuracies()
@@ -128,7 +128,7 @@ class Experiment:
                 loss(batch).backward()
             gradients = [weight.grad for weight in network.parameters() if weight.grad is not None]
             norms.append(float(norm := torch.nn.utils.get_total_norm(gradients, foreach=True)))
-            optimizer.grad_scale = norm.clamp(min=1)
+            optimizer.grad_scale = norm.clamp(min=1)  # type: ignore[attr-defined]
             optimizer.step()
             optimizer.zero_grad()
             schedule.step()
@@ -143,7 +143,8 @@ class Experiment:
         return terms
 
     def _tagging_loss(self, sentences: list[int]) -> Tensor:
-        return sum(term.total / term.targets for term in self._tagging_terms(self.tagged, sentences).values())
+        terms = self._tagging_terms(self.tagged, sentences).values()
+        return torch.stack([term.total / term.targets for term in terms]).sum()
 
     def _paired_losses(self, pairs: list[int]) -> tuple[Tensor, Tensor]:
         """Of NLI and of tagging, from one pass over the pairs."""
@@ -154,14 +155,13 @@ class Experiment:
         frame = self.tokenizer.source_frame()
         is_piece = ~torch.isin(tokens, torch.tensor([*frame[0], *frame[1]]))
         states, tags = encoded.states[is_piece], tags[tags[:, 0] >= 0]
-        tagging = sum(
-            label_loss(
-                self.network.heads[name](states), tags[:, OBJECTIVES.index(name)], self.trial.tagging_loss == "binary"
-            )
+        is_binary = self.trial.tagging_loss == "binary"
+        tagging = [
+            label_loss(self.network.heads[name](states), tags[:, OBJECTIVES.index(name)], is_binary)
             for name in self.objectives
-        )
+        ]
         nli = label_loss(self.network.heads[NLI](encoded.first_states()), batch["target"], binary=True)
-        return nli / len(pairs), tagging / len(states)
+        return nli / len(pairs), torch.stack(tagging).sum() / len(states)
 
     def _nli_loss(self, pairs: list[int]) -> Tensor:
         if self.trial.tagging_weight:

@@ -40,7 +40,7 @@ class Variation:
         """
         origins, added = list(range(len(keys))), []
         is_drawn = is_plain & (uniform(keys, _PARTING) < self.parting)
-        for row in np.flatnonzero(is_drawn & self._parter.may_part(sides)) if self.parting else ():
+        for row in np.flatnonzero(is_drawn & self._parter.may_part(sides)).tolist() if self.parting else ():
             first, *others = (self._padded(pair, sides.shape[2]) for pair in self._parter(*self._pair(sides, row)))
             sides[:, row] = first
             added += [pair[:, None] for pair in others]
@@ -64,7 +64,7 @@ class Variation:
         self, sides: np.ndarray, keys: np.ndarray, lessons: list[CopyLessons | None], longest: int
     ) -> np.ndarray:
         """`lessons` has each pair's."""
-        for row in np.flatnonzero(uniform(keys, _COPYING) < self.copying):
+        for row in np.flatnonzero(uniform(keys, _COPYING) < self.copying).tolist():
             if teach := lessons[row]:
                 pair = teach(*self._pair(sides, row), int(keys[row]))
                 if (length := max(map(len, pair))) <= longest:

@@ -16,8 +16,12 @@ from fairseq_cmpt.text.wordpieces import AnyTokenizer
 _LEADING_NUMBERS = 2  # of a stored pair: its label, and its premise's length
 
 
-def nli_pairs(folder: Path, split: str) -> Ragged | None:
-    return Ragged(folder / f"{split}.{NLI}") if (folder / f"{split}.{NLI}{VALUES_ENDING}").exists() else None
+def has_nli_pairs(folder: Path, split: str) -> bool:
+    return (folder / f"{split}.{NLI}{VALUES_ENDING}").exists()
+
+
+def nli_pairs(folder: Path, split: str) -> Ragged:
+    return Ragged(folder / f"{split}.{NLI}")
 
 
 def pair_batch(

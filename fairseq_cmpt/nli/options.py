@@ -46,4 +46,5 @@ class NLIOptions:
             # Release 1 had one rate for both.
             "heads_lr": earlier.get("tagging_lr") or max(_HEADS_RATE, self.tagging_lr or 0),
         }
-        return replace(self, **{name: getattr(self, name) or earlier.get(name) or usual[name] for name in CHOSEN})
+        chosen: dict[str, Any] = {name: getattr(self, name) or earlier.get(name) or usual[name] for name in CHOSEN}
+        return replace(self, **chosen)

@@ -8,7 +8,7 @@ from fairseq.tasks import register_task
 
 import fairseq_cmpt.nli.criterion  # noqa: F401
 from fairseq_cmpt.data.labelled_folder import label_sets
-from fairseq_cmpt.nli.dataset import NLIDataset, nli_pairs
+from fairseq_cmpt.nli.dataset import NLIDataset, has_nli_pairs, nli_pairs
 from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
 from fairseq_cmpt.text.wordpieces import load_tokenizer
@@ -24,10 +24,11 @@ class CMPTNLITask(CMPTTask):
         )
 
     def load_dataset(self, split: str, **_: Any) -> None:
-        if (pairs := nli_pairs(Path(self.cfg.data), split)) is None:
+        if not has_nli_pairs(Path(self.cfg.data), split):
             self.refuse_or_skip(split, f"{self.cfg.data} has no {split} pairs")
             return
         assert self.model is not None
+        pairs = nli_pairs(Path(self.cfg.data), split)
         dataset = self.datasets[split] = NLIDataset(pairs, self.tokenizer, self.model.max_positions(), self.cfg.seed)
         dataset.limit = self.line_limit(split)
         logger.info("%s: %d pairs", split, len(dataset))
