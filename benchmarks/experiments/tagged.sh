@@ -1,25 +1,42 @@
 #!/usr/bin/env bash
-# Stage 2 on Uyghur prose, with and without tagging. A treebank gives the Uyghur labels, and spaCy the English ones.
-# Both are scored on gold dev text. Run it from the clone.
+# Stage 2 on Uyghur prose, with tagging. A treebank gives the Uyghur labels, and spaCy the English ones. Run it from the
+# clone. The runs are:
+#   with, without  whether tagging helps translation
+#   heads          how well the heads tag gold dev text, after a longer run with more English and more pieces
 set -euo pipefail
-(($#)) || { echo "usage: $0 DATA [with|without], where DATA holds the folders prose, parallel and ud" >&2; exit 2; }
-data=$1 work=runs/tagged results=benchmarks/results/tagged
+(($#)) || { echo "usage: $0 DATA [RUN...], where DATA holds the folders prose, parallel and ud" >&2; exit 2; }
+data=$1 runs=("${@:2}") work=runs/tagged results=benchmarks/results/tagged
 english=$(echo "$data"/ud/en_ewt-ud-dev.conllu*) uyghur=$(echo "$data"/ud/ug_udt-ud-dev.conllu*)
+tagging=(--objectives pos,parent -- --tagged-share 1)
+((${#runs[@]})) || runs=(with without heads)
 
-if [[ ! -e $work/text/train.en.conllu ]]; then
-    mkdir -p $work/text
-    cp -f "$data"/ud/ug_udt-ud-train.conllu* "$uyghur" "$english" $work/text
-    cat "$data"/prose/chren/train.en "$data"/parallel/ntrex/train.en-zh.en > $work/text/train.en
-    awk 'NR % 3 == 0' "$data"/parallel/tatoeba/train.en-zh.en | cat $work/text/train.en - > $work/english
-    cmpt annotate $work/english --out $work/text/train.en.conllu
-fi
-for way in ${2:-with without}; do
-    [[ -e $results/$way.json ]] && continue
-    tagging=()
-    [[ $way == with ]] && tagging=(--objectives pos,parent -- --tagged-share 1)
-    cmpt train "$data"/prose/{quran,tatoeba_ug,uyghur_mono} $work/text --lang-pairs ug-zh,ug-en --preset tiny \
-        --shares 0,1,0 --updates 1200 --out "$work/$way" "${tagging[@]}"
-    [[ $way == with ]] && python -m benchmarks.tagging $work/with/model $results/heads.json "en=$english" "ug=$uyghur"
-    python -m benchmarks.quality "$work/$way" "$results/$way.json"
+# FOLDER gets the treebanks, the FILEs as monolingual English, and spaCy's labels for those and for standard input.
+annotate() {
+    local folder=$1
+    [[ -e $folder/train.en.conllu ]] && return
+    mkdir -p "$folder"
+    cp -f "$data"/ud/ug_udt-ud-train.conllu* "$uyghur" "$english" "$folder"
+    cat "${@:2}" > "$folder/train.en"
+    cat "$folder/train.en" - > "$work/english"
+    cmpt annotate "$work/english" --out "$folder/train.en.conllu"
+}
+train() {
+    cmpt train "$data"/prose/{quran,tatoeba_ug,uyghur_mono} "$1" --lang-pairs ug-zh,ug-en --preset tiny --shares 0,1,0 \
+        --out "$work/$run" "${@:2}"
+}
+for run in "${runs[@]}"; do
+    [[ -e $results/$run.json ]] && continue
+    case $run in
+        with | without)
+            annotate $work/text "$data"/prose/chren/train.en "$data"/parallel/ntrex/train.en-zh.en \
+                < <(awk 'NR % 3 == 0' "$data"/parallel/tatoeba/train.en-zh.en)
+            train $work/text --updates 1200 $([[ $run == without ]] || echo "${tagging[@]}")
+            python -m benchmarks.quality "$work/$run" "$results/$run.json" ;;
+        heads)
+            annotate $work/more_text "$data"/{prose/chren/train.en,parallel/*/train.en-zh.en,prose/kangyur/train.en} < /dev/null
+            train $work/more_text --updates 3000 --vocab-size 20000 "${tagging[@]}"
+            python -m benchmarks.tagging $work/heads/model $results/heads.json "en=$english" "ug=$uyghur" ;;
+        *) echo "there is no run $run" >&2; exit 2 ;;
+    esac
 done
-[[ -n ${2:-} ]] || cmpt compare $results/{without,with}.json
+[[ ! -e $results/with.json || ! -e $results/without.json ]] || cmpt compare $results/{without,with}.json
