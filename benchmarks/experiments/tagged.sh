@@ -3,12 +3,13 @@
 # clone. The runs are:
 #   with, without  whether tagging helps translation
 #   heads          how well the heads tag gold dev text, after a longer run with more English and more pieces
+#   gold           that model, trained on with every other document of the English dev set, and scored on the rest
 set -euo pipefail
 (($#)) || { echo "usage: $0 DATA [RUN...], where DATA holds the folders prose, parallel and ud" >&2; exit 2; }
 data=$1 runs=("${@:2}") work=runs/tagged results=benchmarks/results/tagged
 english=$(echo "$data"/ud/en_ewt-ud-dev.conllu*) uyghur=$(echo "$data"/ud/ug_udt-ud-dev.conllu*)
 tagging=(--objectives pos,parent -- --tagged-share 1)
-((${#runs[@]})) || runs=(with without heads)
+((${#runs[@]})) || runs=(with without heads gold)
 
 # FOLDER gets the treebanks, the FILEs as monolingual English, and spaCy's labels for those and for standard input.
 annotate() {
@@ -36,6 +37,13 @@ for run in "${runs[@]}"; do
             annotate $work/more_text "$data"/{prose/chren/train.en,parallel/*/train.en-zh.en,prose/kangyur/train.en} < /dev/null
             train $work/more_text --updates 3000 --vocab-size 20000 "${tagging[@]}"
             python -m benchmarks.tagging $work/heads/model $results/heads.json "en=$english" "ug=$uyghur" ;;
+        gold)
+            mkdir -p $work/gold_text
+            cp -f "$data"/ud/ug_udt-ud-train.conllu* "$uyghur" $work/gold_text
+            gzip -cdf "$english" | awk -v to=$work/gold_text \
+                '/^# newdoc/ { n++ } { print > (to (n % 2 ? "/train" : "/valid") ".en.conllu") }'
+            train $work/gold_text --updates 300 --init-from $work/heads/model "${tagging[@]}"
+            python -m benchmarks.tagging $work/gold/model $results/gold.json en=$work/gold_text/valid.en.conllu "ug=$uyghur" ;;
         *) echo "there is no run $run" >&2; exit 2 ;;
     esac
 done
