@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Deep and narrow against shallow and wide, at 2.3 million parameters, with and without DeepNorm. The rate is held, so
+# Deep and narrow against shallow and wide, at 2.4 million parameters, with and without DeepNorm. The rate is held, so
 # one run can be read at any update and at any time. Run it from the clone, on cores that do nothing else.
 set -euo pipefail
-(($# == 3)) || { echo "usage: $0 CORPUS PAIR UPDATES" >&2; exit 2; }
+(($# >= 3)) || { echo "usage: $0 CORPUS PAIR UPDATES [RUN...], where a run is like 6_DeepNorm" >&2; exit 2; }
 work=runs/shapes/$2 results=benchmarks/results/shapes/$2_$3
 [[ -e $work/data ]] || cmpt prepare "$1" --lang-pairs "$2" --vocab-size 8000 --out "$work/data"
 
@@ -16,7 +16,7 @@ for shape in 2:160:320 6:112:176 12:80:192 24:64:96; do
     IFS=: read -r layers width feed_forward <<< "$shape"
     for norm in DeepNorm post-LayerNorm; do
         name=${layers}_$norm
-        [[ -e $results/$name.json ]] && continue
+        [[ -e $results/$name.json || ($# -gt 3 && " ${*:4} " != *" $name "*) ]] && continue
         flags="$shared --encoder-layers $layers --decoder-layers $layers --encoder-embed-dim $width \
 --encoder-ffn-embed-dim $feed_forward --encoder-attention-heads $((width / 16))"
         [[ $norm == DeepNorm ]] || flags+=" --no-deepnorm"
@@ -24,4 +24,4 @@ for shape in 2:160:320 6:112:176 12:80:192 24:64:96; do
         python -m benchmarks.curves record "$work/$name.log" "$results/$name.json" "$layers+$layers of width $width, $norm" "$flags"
     done
 done
-python -m benchmarks.curves table "$results"/{2,6,12,24}_*.json
+python -m benchmarks.curves table $(ls -v "$results"/*.json)
