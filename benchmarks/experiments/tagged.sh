@@ -2,16 +2,16 @@
 # Stage 2 on Uyghur prose, with tagging. A treebank gives the Uyghur labels, and spaCy the English ones. Run it from the
 # clone. The runs are:
 #   without, with  whether tagging helps translation
-#   with_more      the same, with four times the annotated sentences in a batch
+#   heavy          the same at weight 1
 #   heads          how well the heads tag gold dev text, after a longer run with more English and more pieces
-#   gold           that model, trained on with every other document of the English dev set, and scored on the rest
+#   gold           that model, trained on with the odd documents of the English dev set, and scored on the even ones
 set -euo pipefail
 (($#)) || { echo "usage: $0 DATA [RUN...], where DATA holds the folders prose, parallel and ud" >&2; exit 2; }
 data=$1 runs=("${@:2}") work=runs/tagged results=benchmarks/results/tagged
 english=$(echo "$data"/ud/en_ewt-ud-dev.conllu*) uyghur=$(echo "$data"/ud/ug_udt-ud-dev.conllu*)
-more="--objectives pos,parent -- --tagged-share 1"
-declare -A flags=([without]="" [with]="--objectives pos,parent" [with_more]=$more [heads]=$more [gold]=$more)
-((${#runs[@]})) || runs=(without with with_more heads gold)
+tagging="--objectives pos,parent" most="--objectives pos,parent -- --tagged-share 1 --tagging-weight 1"
+declare -A flags=([without]="" [with]=$tagging [heavy]="$tagging -- --tagging-weight 1" [heads]=$most [gold]=$most)
+((${#runs[@]})) || runs=(without with heavy heads gold)
 
 # FOLDER gets the treebanks, the FILEs as monolingual English, and spaCy's labels for those and for standard input.
 annotate() {
@@ -30,7 +30,7 @@ train() {
 for run in "${runs[@]}"; do
     [[ -e $results/$run.json ]] && continue
     case $run in
-        without | with | with_more)
+        without | with | heavy)
             annotate $work/text "$data"/prose/chren/train.en "$data"/parallel/ntrex/train.en-zh.en \
                 < <(awk 'NR % 3 == 0' "$data"/parallel/tatoeba/train.en-zh.en)
             train $work/text --updates 1200
@@ -40,6 +40,7 @@ for run in "${runs[@]}"; do
             train $work/more_text --updates 3000 --vocab-size 20000
             python -m benchmarks.tagging $work/heads/model $results/heads.json "en=$english" "ug=$uyghur" ;;
         gold)
+            [[ -e $work/heads/model ]] || { echo "gold starts from heads; remove $results/heads.json too" >&2; exit 2; }
             mkdir -p $work/gold_text
             cp -f "$data"/ud/ug_udt-ud-train.conllu* "$uyghur" $work/gold_text
             gzip -cdf "$english" | awk -v to=$work/gold_text \
@@ -49,4 +50,4 @@ for run in "${runs[@]}"; do
         *) echo "there is no run $run" >&2; exit 2 ;;
     esac
 done
-(($# > 1)) || cmpt compare $results/{without,with,with_more}.json
+(($# > 1)) || cmpt compare $results/{without,with,heavy}.json

@@ -16,9 +16,9 @@ class Preset:
     updates: int  # of a usual run, which sizes the stages that nothing else gives a length
     shares: tuple[float, float, float]  # of the budget, by stage
     rates: tuple[float, float, float]  # peak learning rates, by stage
-    # At the paper's 1, either loss's gradient drowns translation's in a short run.
+    # At the paper's 1, each loss's gradient drowns translation's in a short run.
     contrastive_weight: float = 0.1
-    mlm_weight: float | None = None
+    encoder_weight: float | None = None  # of the masked LM, and of each tagging head
     fitted: bool = False  # its pieces, usual length and stage 1 follow the corpus: see rules.py
 
 
@@ -45,7 +45,7 @@ PRESETS = {
         updates=5000,
         shares=(0.05, 0.12, 0.88),
         rates=(1e-2, 1e-2, 1e-2),
-        mlm_weight=0.1,
+        encoder_weight=0.1,
         fitted=True,
     ),
     "tiny": Preset(
@@ -56,7 +56,7 @@ PRESETS = {
         updates=20_000,
         shares=(0.05, 0.12, 0.88),
         rates=(3.5e-3, 3.5e-3, 3.5e-3),
-        mlm_weight=0.1,
+        encoder_weight=0.1,
         fitted=True,
     ),
     "small": Preset(

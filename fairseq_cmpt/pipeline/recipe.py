@@ -125,7 +125,7 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
     shape = rules.fitting_shape(preset, corpus, start, user)
     optimizer = Settings() if is_gentle else rules.fitting_optimizer(preset, shape, start is not None, user)
     shared = _DEFAULTS | preset.training | shape | optimizer | Settings(seed=request.seed)
-    own = stage_settings(request, corpus, directions, preset.contrastive_weight, preset.mlm_weight)
+    own = stage_settings(request, corpus, directions, preset.contrastive_weight, preset.encoder_weight)
 
     shares = request.shares or rules.fitting_shares(preset, corpus)
     stages = [
@@ -146,7 +146,7 @@ def stage_settings(
     corpus: rules.Corpus,
     directions: Sequence[Direction],
     contrastive_weight: float,
-    mlm_weight: float | None = None,
+    encoder_weight: float | None = None,
 ) -> dict[str, Settings]:
     """What makes each stage what it is: its task, its losses and its validation."""
     validation = Settings(valid_lines=max(_VALID_LINES // len(directions), _MIN_VALID_LINES))
@@ -155,7 +155,9 @@ def stage_settings(
         translation |= _SCORED
     else:
         validation = Settings(disable_validation=True)
-    pre_training = validation | Settings(objectives=tuple(request.objectives) or None, mlm_weight=mlm_weight)
+    pre_training = validation | Settings(mlm_weight=encoder_weight)
+    if request.objectives:
+        pre_training |= Settings(objectives=tuple(request.objectives), tagging_weight=encoder_weight)
     return {
         "stage1": pre_training | Settings(task="cmpt_denoising"),
         "stage2": pre_training | translation | Settings(both_directions=True, contrastive_weight=contrastive_weight),

@@ -49,6 +49,7 @@ class Settings:
     label_loss: str | None = None
     mlm_weight: float | None = None
     contrastive_weight: float | None = None
+    tagging_weight: float | None = None
 
     max_tokens: int | None = None
     batch_size: int | None = None

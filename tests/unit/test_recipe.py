@@ -111,6 +111,15 @@ def test_a_warm_start_takes_the_network_whole():
     assert not fine_tuning(start=replace(network(64, 5, deepnorm=False), decoder=NO_DECODER)).no_deepnorm
 
 
+@pytest.mark.parametrize(
+    ("preset", "flags", "weight"),
+    [("quick", "", 0.1), ("tiny", "", 0.1), ("tiny", "--tagging-weight 1", 1), ("base", "", None)],
+)
+def test_tagging_weighs_little_beside_translation_in_short_runs(preset, flags, weight):
+    *pre_training, _ = recipe(flags, preset=preset, objectives=("pos",), monolingual=9999).stages
+    assert [stage.settings.tagging_weight for stage in pre_training] == [weight, weight]
+
+
 def test_a_recipe_comes_back_from_its_file(tmp_path):
     (saved := recipe("--mask-rate 0.3", objectives=("pos",), monolingual=1)).save(tmp_path)
     assert Recipe.load(tmp_path) == saved
