@@ -224,10 +224,8 @@ class PairDataset(FairseqDataset):
         (sides, frame_rows), partners = self._read(indices % len(self)), self._partners(indices)
         keys, is_plain = hash_keys(self.seed, indices), np.array([text.is_plain for text in self.texts])
         sides, origins = self.variation.parted(sides, keys, is_plain[frame_rows[0] // 2])
-        frame_rows, partners = (
-            frame_rows[:, origins],
-            np.pad(partners, (0, len(origins) - len(keys)), constant_values=-1),
-        )
+        frame_rows = frame_rows[:, origins]
+        partners = np.pad(partners, (0, len(origins) - len(keys)), constant_values=-1)
         if (has_partner := partners >= 0).any():
             sides = self.variation.joined(sides, has_partner, self._read(partners[has_partner])[0])
         lessons = [self.lessons[row // 2] for row in frame_rows[0]]

@@ -38,9 +38,11 @@ class Variation:
 
         A pair's first sentence keeps its row, and the others get new ones. Also gives each row's pair.
         """
+        if not self.parting:
+            return sides, np.arange(len(keys))
         origins, added = list(range(len(keys))), []
         is_drawn = is_plain & (uniform(keys, _PARTING) < self.parting)
-        for row in np.flatnonzero(is_drawn & self._parter.may_part(sides)).tolist() if self.parting else ():
+        for row in np.flatnonzero(is_drawn & self._parter.may_part(sides)).tolist():
             first, *others = (self._padded(pair, sides.shape[2]) for pair in self._parter(*self._pair(sides, row)))
             sides[:, row] = first
             added += [pair[:, None] for pair in others]

@@ -46,7 +46,7 @@ def write_huggingface(stored: StoredModel, folder: Path) -> str:
     penalties = {card.searches.get(to, TunedSearch()).length_penalty for to in card.targets}
     transformers.GenerationConfig(
         num_beams=5,
-        length_penalty=penalties.pop() if len(penalties) == 1 else 1.0,
+        length_penalty=penalties.pop() if len(penalties) == 1 else TunedSearch().length_penalty,
         max_length=config.decoder.max_positions,
         forced_bos_token_id=forced[0] if forced and has_default else None,
         forced_eos_token_id=tokenizer.eos if card.imported and kind != "M2M100" else None,  # as the originals have it

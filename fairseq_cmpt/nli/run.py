@@ -14,6 +14,7 @@ from fairseq_cmpt.nli.metrics import score_labels
 from fairseq_cmpt.nli.options import CHOSEN, NLIOptions
 from fairseq_cmpt.nli.pairs import Pair, nli_labels, read_labelled_pairs
 from fairseq_cmpt.nli.prepare import prepare_nli
+from fairseq_cmpt.nn.config import MOST_HEAD_LR_FACTOR
 from fairseq_cmpt.pipeline import format1
 from fairseq_cmpt.pipeline.describing import describe_model
 from fairseq_cmpt.pipeline.fingerprints import fingerprint, model_fingerprint
@@ -47,7 +48,6 @@ logger = logging.getLogger(__name__)
 _VALID_PAIRS = 1000  # in each validation during training
 _BLOCK_PAIRS = 512
 _MOST_UPDATES_BETWEEN_VALIDATIONS = 2000
-_MOST_HEAD_FACTOR = 1000
 
 Classify = Callable[[list[tuple[str, str]]], Sequence[Any]]  # as `Model.classify`
 
@@ -181,7 +181,7 @@ def plan_nli(
     if options.data.objectives:
         sentences = {name.split(".")[0]: counts["sentences"] for name, counts in report["annotation"].items()}
         own = Settings(task="cmpt_tagging", criterion="cmpt_tagging", objectives=tuple(options.data.objectives))
-        factor = round(min(options.heads_lr / (options.flags.lr or options.tagging_lr), _MOST_HEAD_FACTOR), 3)
+        factor = round(min(options.heads_lr / (options.flags.lr or options.tagging_lr), MOST_HEAD_LR_FACTOR), 3)
         own |= Settings(lr=options.tagging_lr, head_lr_factor=factor)
         if factor > 1 and not yielding_to(options.flags, own).head_lr_factor:
             logger.warning(

@@ -27,6 +27,7 @@ ARCHITECTURES = {
     "cmpt_small": Architecture(6, 256, 1024, 8),
     "cmpt_base": Architecture(128, 256, 512, 8),
 }
+MOST_HEAD_LR_FACTOR = 1000  # how much faster than the rest its tagging and NLI heads may learn
 NO_DECODER = StackConfig(layers=0, feed_forward=0, heads=0, max_positions=0)
 # The weights that have a row for each id. A network has those that its config asks for.
 VOCABULARY_TABLES = (

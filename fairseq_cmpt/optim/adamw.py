@@ -9,6 +9,7 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.optim import FairseqOptimizer, register_optimizer
 from omegaconf import II
 
+from fairseq_cmpt.nn.config import MOST_HEAD_LR_FACTOR
 from fairseq_cmpt.nn.heads import HEADS
 from fairseq_cmpt.support.errors import UserError
 
@@ -28,8 +29,8 @@ class FusedAdamW(FairseqOptimizer):
 
     def __init__(self, cfg: AdamWConfig, params: Iterable[torch.nn.Parameter]) -> None:
         super().__init__(cfg)
-        if not 0 < cfg.head_lr_factor <= 1000:
-            raise UserError("--head-lr-factor must be above 0, and at most 1000")
+        if not 0 < cfg.head_lr_factor <= MOST_HEAD_LR_FACTOR:
+            raise UserError(f"--head-lr-factor must be above 0, and at most {MOST_HEAD_LR_FACTOR}")
         self._optimizer = torch.optim.AdamW(params, fused=True, **self.optimizer_config)
         self._factor = 1.0  # that the gradients still await
 
