@@ -118,7 +118,7 @@ def _add_format_arguments(parser: ArgumentParser, labels: str = "the model's", o
 def _add_training_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
     for name, kind, summary in (
-        ("epochs", float, "of fine-tuning (2, and up to 5 for few pairs)"),
+        ("epochs", float, "of fine-tuning (3, and up to 5 for few pairs)"),
         ("lr", float, "its peak rate (5e-5, or 3e-5 for an encoder wider than 768)"),
         ("tagging_epochs", float, "of linguistic pre-training (%(default)s)"),
         ("tagging_lr", float, "its peak rate, for the encoder (2e-5)"),
@@ -158,8 +158,9 @@ def _data_options(args: Namespace) -> NLIDataOptions:
 
 
 def _train(args: Namespace) -> None:
+    without_flags = ("data", "flags", "rising_lr")
     settings = {
-        field.name: getattr(args, field.name) for field in fields(NLIOptions) if field.name not in ("data", "flags")
+        field.name: getattr(args, field.name) for field in fields(NLIOptions) if field.name not in without_flags
     }
     options = NLIOptions(_data_options(args), flags=Settings.parse(args.fairseq_flags), **settings)
     for seed, folder in runs_by_seed(args).items():

@@ -8,8 +8,8 @@ from fairseq_cmpt.nli.prepare import NLIDataOptions
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.support.errors import UserError
 
-CHOSEN = ("epochs", "lr", "tagging_lr", "heads_lr")  # the options that may be left open
-_USUAL_UPDATES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1000, 2, 5
+CHOSEN = ("epochs", "lr", "tagging_lr", "heads_lr", "rising_lr")  # the options that may be left open
+_USUAL_UPDATES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1000, 3, 5
 _USUAL_RATE, _WIDE_RATE, _USUAL_WIDTH = 5e-5, 3e-5, 768  # a wider encoder is known to collapse at the usual rate
 # At the paper's one rate for both, the encoder forgets what it knew while the new heads learn.
 _TAGGING_RATE, _HEADS_RATE = 2e-5, 2e-3
@@ -28,6 +28,7 @@ class NLIOptions:
     processes: int = 1
     flags: Settings = field(default_factory=Settings)
     heads_lr: float | None = None  # of the tagging heads
+    rising_lr: bool | None = None  # in fine-tuning, higher layers learn faster
 
     def examples_per_update(self) -> int:
         """Epochs are planned as updates, so the flags for fairseq count too."""
@@ -45,6 +46,8 @@ class NLIOptions:
             "tagging_lr": _TAGGING_RATE,
             # Release 1 had one rate for both.
             "heads_lr": earlier.get("tagging_lr") or max(_HEADS_RATE, self.tagging_lr or 0),
+            "rising_lr": not earlier,  # release 1 had one rate for all layers
         }
-        chosen: dict[str, Any] = {name: getattr(self, name) or earlier.get(name) or usual[name] for name in CHOSEN}
+        left_open = [name for name in CHOSEN if getattr(self, name) is None]
+        chosen: dict[str, Any] = {name: earlier.get(name) or usual[name] for name in left_open}
         return replace(self, **chosen)

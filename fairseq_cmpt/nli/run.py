@@ -191,6 +191,7 @@ def plan_nli(
         add("linguistic pre-training", "tagging", own, options.tagging_epochs, sentences["train"], validations=2)
         start = run / "tagging" / LAST_CHECKPOINT
     own = Settings(task="cmpt_nli", criterion="cmpt_classification", lr=options.lr, valid_lines=_VALID_PAIRS)
+    own |= Settings(rising_lr=options.rising_lr, fp16_no_flatten_grads=True)
     own |= Settings(best_checkpoint_metric="accuracy", maximize_best_checkpoint_metric=True)
     add("fine-tuning", "finetune", own, options.epochs, report["pairs"]["train"]["kept"], validations=4)
     return plan

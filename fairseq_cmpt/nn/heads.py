@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from fairseq_cmpt.nn.config import NetworkConfig
+from fairseq_cmpt.nn.roles import Role
 from fairseq_cmpt.nn.stacks import Encoded
 
-HEADS = "heads"  # their `param_group`
 _POINTER_WIDTH = 64
 
 
@@ -31,7 +31,7 @@ def build_head(name: str, config: NetworkConfig) -> nn.Linear:
     is_pointer = name == "parent" and config.points_at_parents
     head = ParentPointer(config.width) if is_pointer else nn.Linear(config.width, config.classes[name])
     for weight in head.parameters():
-        weight.param_group = HEADS  # type: ignore[attr-defined]
+        Role(is_head=True, layer=config.encoder.layers).give_to(weight)
     return head
 
 

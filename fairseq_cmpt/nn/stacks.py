@@ -12,8 +12,7 @@ from fairseq_cmpt.nn.cuda_graphs import replay_layers
 from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.layers import DecoderLayer, EncoderLayer, Layer
 from fairseq_cmpt.nn.packing import Layout
-
-LAYER_MATRICES = "layer_matrices"  # their `param_group`, which is fairseq's way to tell an optimiser of a weight's kind
+from fairseq_cmpt.nn.roles import Role
 
 
 class Encoded(NamedTuple):
@@ -68,9 +67,9 @@ class Stack(nn.Module):
         self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(self.layer_type(config, stack) for _ in range(stack.layers))
         self.layer_norm = nn.LayerNorm(config.width, config.epsilon) if stack.pre_norm else nn.Identity()
-        for weight in self.layers.parameters():
-            if weight.dim() == 2:
-                weight.param_group = LAYER_MATRICES  # type: ignore[attr-defined]
+        for number, layer in enumerate(self.layers, 1):
+            for weight in layer.parameters():
+                Role(is_layer_matrix=weight.dim() == 2, layer=number).give_to(weight)
         self.register_state_dict_post_hook(_store_alpha)
         self.register_load_state_dict_pre_hook(_restore_alpha)
 

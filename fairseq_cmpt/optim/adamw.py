@@ -1,5 +1,6 @@
 """`--optimizer cmpt_adamw`: PyTorch's fused AdamW."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from fairseq.optim import FairseqOptimizer, register_optimizer
 from omegaconf import II
 
 from fairseq_cmpt.nn.config import MOST_HEAD_LR_FACTOR
-from fairseq_cmpt.nn.heads import HEADS
+from fairseq_cmpt.nn.roles import role_of
 from fairseq_cmpt.support.errors import UserError
 
 
@@ -20,6 +21,7 @@ class AdamWConfig(FairseqDataclass):
     adam_eps: float = field(default=1e-8, metadata={"help": "epsilon"})
     weight_decay: float = field(default=0.0, metadata={"help": "decoupled weight decay"})
     head_lr_factor: float = field(default=1.0, metadata={"help": "tagging and NLI heads learn this much faster"})
+    rising_lr: bool = field(default=False, metadata={"help": "higher layers learn faster; their mean rate is --lr"})
     lr: list[float] = II("optimization.lr")
 
 
@@ -33,6 +35,7 @@ class FusedAdamW(FairseqOptimizer):
             raise UserError(f"--head-lr-factor must be above 0, and at most {MOST_HEAD_LR_FACTOR}")
         self._optimizer = torch.optim.AdamW(params, fused=True, **self.optimizer_config)
         self._factor = 1.0  # that the gradients still await
+        self._layers = max(role_of(weight).layer for weight in self.params)
 
     @property
     def optimizer_config(self) -> dict[str, Any]:
@@ -48,7 +51,12 @@ class FusedAdamW(FairseqOptimizer):
 
     @property
     def supports_flat_params(self) -> bool:
-        return self.cfg.head_lr_factor == 1  # flattening hides which weights are the heads'
+        return self.cfg.head_lr_factor == 1 and not self.cfg.rising_lr  # flattening hides each weight's role
+
+    def rate_factor(self, weight: torch.Tensor) -> float:
+        role = role_of(weight)
+        of_layer = 2 * role.layer / (self._layers + 1) if self.cfg.rising_lr else 1
+        return of_layer * (self.cfg.head_lr_factor if role.is_head else 1)
 
     def multiply_grads(self, c: float | torch.Tensor) -> None:
         self._factor *= float(c)
@@ -64,12 +72,15 @@ class FusedAdamW(FairseqOptimizer):
     def step(self, closure: Callable | None = None, scale: float = 1.0, groups: Any = None) -> None:
         # The fused kernel divides by this as it reads each gradient; it is how torch's own loss scaler talks to it.
         self._optimizer.grad_scale = scale / torch.tensor(self._factor)  # type: ignore[attr-defined]
-        heads = [weight.data for weight in self.params if getattr(weight, "param_group", None) == HEADS]
-        before = [(weight, weight.clone()) for weight in heads if self.cfg.head_lr_factor != 1]
+        # fairseq's schedulers and checkpoints know one group of weights, so it is split only for the step.
+        (group,), by_factor = self._optimizer.param_groups, defaultdict(list)
+        for weight in group["params"]:
+            by_factor[self.rate_factor(weight)].append(weight)
+        self._optimizer.param_groups = [
+            group | {"params": weights, "lr": group["lr"] * factor} for factor, weights in by_factor.items()
+        ]
         self._optimizer.step(closure)
-        # Stretching their step needs no second group of parameters, which fairseq's schedulers would overwrite.
-        for weight, old in before:
-            weight.lerp_(old, 1 - self.cfg.head_lr_factor)
+        self._optimizer.param_groups = [group]
         self._factor = 1.0
 
     def zero_grad(self) -> None:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fairseq_cmpt.kernels.product import has_fast_int16, product
 from fairseq_cmpt.nn.hardware import has_fast_bf16
-from fairseq_cmpt.nn.stacks import LAYER_MATRICES
+from fairseq_cmpt.nn.roles import role_of
 from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
 
 _QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
@@ -46,8 +46,8 @@ class Muon(FusedAdamW):
         rate, momentum, by_shape = self.get_lr(), self.cfg.muon_momentum, defaultdict(list)
         # LayerNorm's gains and the biases do not decay. At Muon's rates they would fade, and attention with them.
         for weight in (weight for weight in self.params if weight.grad is not None and weight.dim() == 2):
-            weight.mul_(1 - rate * self.cfg.weight_decay)
-            if getattr(weight, "param_group", None) == LAYER_MATRICES:
+            weight.mul_(1 - rate * self.rate_factor(weight) * self.cfg.weight_decay)
+            if role_of(weight).is_layer_matrix:
                 by_shape[weight.shape].append(weight)
         in_16_bits = str(self.cfg.precision) != "fp32"
         for shape, weights in by_shape.items():
@@ -56,7 +56,7 @@ class Muon(FusedAdamW):
             )
             step_size = rate * _ADAMW_UPDATE_SIZE * max(shape) ** 0.5
             for weight, update in zip(weights, orthogonalized(directions, in_16_bits), strict=True):
-                weight.sub_(update, alpha=step_size)
+                weight.sub_(update, alpha=step_size * self.rate_factor(weight))
         super().step(closure, scale, groups)
 
     def _take_direction(self, weight: Tensor, factor: float, momentum: float) -> Tensor:

@@ -133,7 +133,7 @@ def yielding_to(user: Settings, ours: Settings) -> Settings:
     if user.warmup_updates is not None:
         ours = replace(ours, warmup_share=None)
     if user.optimizer not in (None, ADAMW, MUON):
-        ours = replace(ours, head_lr_factor=None)
+        ours = replace(ours, head_lr_factor=None, rising_lr=None)
     if user.lr_scheduler not in (None, ours.lr_scheduler):
         ours = replace(ours, warmup_updates=None, warmup_share=None, decay_share=None)
     return ours | user

@@ -62,6 +62,7 @@ class Settings:
     adam_betas: tuple[float, ...] | None = None
     weight_decay: float | None = None
     head_lr_factor: float | None = None
+    rising_lr: bool | None = None
     fp16_no_flatten_grads: bool | None = None
     clip_norm: float | None = None
     precision: str | None = None
