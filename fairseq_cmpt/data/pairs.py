@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from fairseq.data import FairseqDataset
 
+from fairseq_cmpt.data.code_switching import CodeSwitching
 from fairseq_cmpt.data.copying import CopyLessons
 from fairseq_cmpt.data.hashing import hash_keys
 from fairseq_cmpt.data.noise import SpanNoise
@@ -31,7 +32,7 @@ class Bitext:
     target: Sentences
     languages: Direction
     rate: float | None = None  # how often an epoch shows each example; by default the temperature decides
-    noise: SpanNoise | None = None  # that its sources always get
+    noise: CodeSwitching | None = None  # that its sources always get
 
     @property
     def is_plain(self) -> bool:
@@ -115,8 +116,9 @@ class PairDataset(FairseqDataset):
         rng = np.random.default_rng([self.seed, self.epoch])
         first_showing = self.epoch * self._showings
         showings = []
-        for start, end, rate in zip(self._starts, self._starts[1:], self._rates, strict=False):
-            passes = draw(start + np.flatnonzero(self._fits[start:end]), rate, rng)
+        for text, start, end, rate in zip(self.texts, self._starts, self._starts[1:], self._rates, strict=False):
+            rate_now = rate * self.variation.denoising_strength(self.epoch) if text.noise else rate
+            passes = draw(start + np.flatnonzero(self._fits[start:end]), rate_now, rng)
             showings += [rows + number * len(self) for number, rows in enumerate(passes, first_showing)]
         indices = np.concatenate(showings)
         if self.epoch <= self.short_first:
@@ -176,7 +178,7 @@ class PairDataset(FairseqDataset):
         keys = hash_keys(self.seed, shown, np.arange(2)[:, None]).ravel()[: len(sources)]
         for number, text in enumerate(self.texts):
             if text.noise and (rows := into // 2 == number).any():
-                sources[rows] = text.noise(sources[rows], ~keys[rows])[0]
+                sources[rows] = text.noise(sources[rows], ~keys[rows])
         sources = self._as_sources(self.variation.split(sources, keys, epoch, room), into)
         start, end = (ids[into] for ids in self._target_frames)
         position_keys = hash_keys(sides, np.arange(sides.shape[2]))

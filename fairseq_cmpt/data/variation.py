@@ -14,6 +14,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _JOINING, _COPYING, _SPLITTING, _PARTING = range(4)  # so that each draws its own numbers
+_DENOISING_RAMP = 10  # passes
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,10 @@ class Variation:
 
     def strength(self, epoch: int) -> float:
         return min((self.earlier_passes + epoch - 1) / self.ramp, 1) if self.ramp else 1
+
+    def denoising_strength(self, epoch: int) -> float:
+        """While the pairs are still new, they teach more in the same time."""
+        return min((self.earlier_passes + epoch - 1) / _DENOISING_RAMP, 1)
 
     def _pair(self, sides: np.ndarray, row: int) -> tuple[list[int], list[int]]:
         source, target = (ids[ids != self.tokenizer.pad].tolist() for ids in sides[:, row])

@@ -48,7 +48,6 @@ class StageConfig(TaskConfig):
     parting: float = flag(0.0, "share of the pairs of several sentences that are shown sentence by sentence")
     copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
     source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones; it follows --dropout-ramp")
-    denoising_share: float = flag(0.0, "sentences to denoise, for each pair that is translated")
     synthetic: Optional[str] = flag(None, "also train on the pairs that cmpt train had a model write into this folder")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
     mask_rate: float = flag(0.15, "share of source tokens under noise")

@@ -12,8 +12,9 @@ import torch
 from fairseq import metrics
 from fairseq.tasks import register_task
 
+from fairseq_cmpt.data.code_switching import CodeSwitching
 from fairseq_cmpt.data.generation import GenerationDataset
-from fairseq_cmpt.data.noise import SpanNoise
+from fairseq_cmpt.data.lexicon import learn_lexicon
 from fairseq_cmpt.data.pairs import Bitext
 from fairseq_cmpt.data.sentences import Sentences, evenly_spaced_rows
 from fairseq_cmpt.data.synthetic import synthetic_texts
@@ -40,13 +41,12 @@ from fairseq_cmpt.translation.results import Handling
 
 logger = logging.getLogger(__name__)
 
-_DENOISED_SHARE = 0.35  # of the pieces, as in mBART: with less, denoising is mostly copying
-
 
 @dataclass
 class TranslationConfig(StageConfig):
     lang_pairs: Optional[str] = flag(None, "directions, such as bo-zh,ug-zh; default: the folder's, as named")
     both_directions: bool = flag(False, "put each pair's reverse in its batch (stage 2)")
+    denoising_share: float = flag(0.0, "for each pair, other target-language sentences to restore from a rough gloss")
     source_lang: Optional[str] = flag(None, "the language to translate from", alias="-s")
     target_lang: Optional[str] = flag(None, "the language to translate into", alias="-t")
     raw: bool = flag(False, "leave the translations of fairseq-generate and fairseq-interactive unrepaired")
@@ -58,6 +58,8 @@ class CMPTTranslationTask(StageTask):
     decoder_loss = "translation"
 
     def __init__(self, cfg: TranslationConfig) -> None:
+        if cfg.denoising_share < 0:
+            raise UserError("--denoising-share must be 0 or more")
         super().__init__(cfg)
         self.directions = self._chosen_directions()
         self.has_criterion = False  # which tells training and validation from generation
@@ -151,20 +153,21 @@ class CMPTTranslationTask(StageTask):
             return
         texts = [Bitext(*self._sides(split, pair), pair) for pair in directions]
         if self.is_training(split):
-            texts += [*self._synthetic(texts), *self._to_denoise(texts)]
+            texts += [*self._synthetic(texts), *self._to_denoise(split)]
         noise = self.span_noise() if self.is_training(split) else None
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
 
     def _synthetic(self, real: list[Bitext]) -> Iterator[Bitext]:
         return synthetic_texts(Path(self.cfg.synthetic), real, self.directions) if self.cfg.synthetic else iter(())
 
-    def _to_denoise(self, pairs: list[Bitext]) -> list[Bitext]:
-        """Monolingual text goes on being denoised beside translation, which would otherwise forget stage 1."""
-        languages = self.target_languages() if self.cfg.denoising_share else ()
-        texts = [(code, text) for code, text in self.folder.monolingual(self.cfg.train_subset) if code in languages]
-        rate = self.cfg.denoising_share * sum(len(one.source) for one in pairs) / max(sum(len(t) for _, t in texts), 1)
-        noise = SpanNoise(self.tokenizer, _DENOISED_SHARE, kind="infill")
-        return [Bitext(text, text, (code, code), rate, noise) for code, text in texts]
+    def _to_denoise(self, split: str) -> Iterator[Bitext]:
+        """An epoch shows no line more often than a pair, which would only get it memorised."""
+        for direction in self.directions if self.cfg.denoising_share else ():
+            if texts := self.folder.untranslated(split, direction):
+                source, target = self._sides(split, direction)
+                noise = CodeSwitching(self.tokenizer, learn_lexicon([(target, source)], len(self.tokenizer)))
+                rate = min(self.cfg.denoising_share * len(source) / sum(map(len, texts)), 1)
+                yield from (Bitext(text, text, (direction[1], direction[1]), rate, noise) for text in texts)
 
     def _load_for_generation(self, split: str) -> None:
         self._target_language()  # refuses a missing -t first

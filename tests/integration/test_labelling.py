@@ -12,6 +12,7 @@ from torch.testing import assert_close
 from fairseq_cmpt.corpus.labels import UNSEEN
 from fairseq_cmpt.nli.dataset import pair_batch
 from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
+from fairseq_cmpt.optim.muon import Muon, MuonConfig
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from helpers import BOS, EOS, PAD, WORDS
@@ -69,19 +70,32 @@ def test_the_pointer_gives_a_parent_the_probability_of_all_its_places(build):
     assert logs["right/parent_accuracy"] == right
 
 
-def test_heads_alone_take_the_longer_step(build):
-    steps = {}
-    for factor in (1, 20):
-        torch.manual_seed(0)
-        job = build("--objectives pos", task="cmpt_tagging")
-        before = {name: weight.clone() for name, weight in job.model.model.named_parameters()}
-        optimizer = FusedAdamW(AdamWConfig(lr=[1e-3], head_lr_factor=factor), list(job.model.parameters()))
-        job.criterion(job.model, job.train.collater([0, 1]))[0].backward()
-        optimizer.step()
-        steps[factor] = {name: weight - before[name] for name, weight in job.model.model.named_parameters()}
-    for name, step in steps[1].items():
-        assert_close(steps[20][name], step * (20 if name.startswith("heads.") else 1))
-    assert steps[1]["heads.pos.weight"].abs().max() > 5e-4
+def first_steps(build, optimizer_type, config):
+    torch.manual_seed(0)
+    job = build("--objectives pos --encoder-layers 2", task="cmpt_tagging")
+    before = {name: weight.clone() for name, weight in job.model.model.named_parameters()}
+    optimizer = optimizer_type(config, list(job.model.parameters()))
+    job.criterion(job.model, job.train.collater([0, 1]))[0].backward()
+    optimizer.step()
+    assert [group["lr"] for group in optimizer.state_dict()["param_groups"]] == config.lr
+    return {name: weight - before[name] for name, weight in job.model.model.named_parameters()}
+
+
+@pytest.mark.parametrize(("optimizer", "config"), [(FusedAdamW, AdamWConfig), (Muon, MuonConfig)])
+@pytest.mark.parametrize(
+    ("settings", "factors"),
+    [
+        ({"head_lr_factor": 20}, {"heads.": 20, "": 1}),
+        ({"rising_lr": True}, {"heads.": 4 / 3, "encoder.layers.1.": 4 / 3, "": 2 / 3}),
+    ],
+)
+def test_each_weight_steps_at_the_rate_of_its_role(build, optimizer, config, settings, factors):
+    usual, steps = (
+        first_steps(build, optimizer, config(lr=[1e-3], weight_decay=0.1, **given)) for given in ({}, settings)
+    )
+    for name, step in usual.items():
+        assert_close(steps[name], step * next(factor for start, factor in factors.items() if name.startswith(start)))
+    assert usual["heads.pos.weight"].abs().max() > 5e-4
 
 
 def test_labels_lie_on_their_pieces(build):

@@ -89,6 +89,7 @@ def test_size_flags_are_obeyed(build):
         ("--encoder-attention-heads 5", "must divide"),
         ("--decoder-weight 0 --mlm-weight 0 --contrastive-weight 0", "nor all 0"),
         ("--init-from nowhere.pt", "nowhere.pt does not exist"),
+        ("--denoising-share -1", "must be 0 or more"),
     ],
 )
 def test_mistakes_are_refused_by_name(build, flags, message):
@@ -156,3 +157,24 @@ def test_a_batch_too_small_for_a_later_epoch_is_refused_at_once(build):
     shortest = epoch_of(dataset, 1)[:1]
     with pytest.raises(UserError, match="raise --max-tokens"):
         dataset.batch_by_size(shortest, max_tokens=int(dataset.num_tokens_vec(shortest)[0]))
+
+
+@pytest.mark.parametrize(("flags", "epoch", "share"), [("", 1, 0), ("", 6, 0.25), ("--earlier-passes 30", 1, 0.5)])
+def test_denoising_rises_to_its_share_of_the_pairs(build, corpus, flags, epoch, share):
+    job, pairs = build(f"--lang-pairs bo-zh --denoising-share 0.5 {flags}"), len(lines_of(corpus / "train.bo-zh.zh"))
+    shown = Counter(epoch_of(job.train, epoch) % len(job.train) < pairs)
+    assert (shown[True], shown[False]) == (pairs, pytest.approx(share * pairs, abs=1))
+    assert len(job.valid) == len(lines_of(corpus / "valid.bo-zh.zh"))
+
+
+def test_what_is_denoised_is_the_target_language_of_other_texts_once_and_in_the_sources_words(build, corpus):
+    job = build("--lang-pairs bo-zh --denoising-share 9 --earlier-passes 30")
+    pairs, indices = len(lines_of(corpus / "train.bo-zh.zh")), epoch_of(job.train, 1)
+    sample = job.train.collater(indices[indices % len(job.train) >= pairs].tolist())
+    sources, targets = (
+        map(job.task.tokenizer.decode, ids) for ids in (sample["net_input"]["src_tokens"], sample["target"])
+    )
+    assert sorted(targets) == sorted(lines_of(corpus / "train.zh") + lines_of(corpus / "train.ug-zh.zh"))
+    letters = Counter(language for letter in "".join(sources) for language in WORDS if letter in WORDS[language])
+    assert letters["bo"] > 2 * letters["zh"]
+    assert not letters["ug"]

@@ -198,12 +198,13 @@ def test_scores_of_a_worked_example():
 @pytest.mark.parametrize(
     ("pairs", "width", "earlier", "chosen"),
     [
-        (320, 768, {}, (5, 5e-5, 2e-5, 2e-3)),
-        (9600, 1024, {}, (3, 3e-5, 2e-5, 2e-3)),
-        (550_000, 128, {}, (2, 5e-5, 2e-5, 2e-3)),
-        (550_000, 768, {"epochs": 3, "lr": 3e-5, "tagging_lr": 6e-5}, (3, 3e-5, 6e-5, 6e-5)),  # from release 1
+        (320, 768, {}, (5, 5e-5, 2e-5, 2e-3, True)),
+        (8000, 1024, {}, (4, 3e-5, 2e-5, 2e-3, True)),
+        (550_000, 128, {}, (3, 5e-5, 2e-5, 2e-3, True)),
+        (550_000, 128, {"epochs": 2, "rising_lr": True}, (2, 5e-5, 2e-5, 2e-3, True)),
+        (550_000, 768, {"epochs": 3, "lr": 3e-5, "tagging_lr": 6e-5}, (3, 3e-5, 6e-5, 6e-5, False)),  # from release 1
     ],
 )
 def test_open_options_follow_the_pairs_and_the_encoder_or_else_the_saved_work(pairs, width, earlier, chosen):
     options = NLIOptions().settled(pairs, width, earlier)
-    assert (options.epochs, options.lr, options.tagging_lr, options.heads_lr) == chosen
+    assert (options.epochs, options.lr, options.tagging_lr, options.heads_lr, options.rising_lr) == chosen
