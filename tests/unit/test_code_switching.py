@@ -41,7 +41,7 @@ def test_pieces_are_dropped_and_moved_a_little(tokenizer, words):
 
 def test_numbers_unknown_pieces_and_those_that_translate_as_themselves_stay_whole(tokenizer, words):
     before, after, foreign, shared, unknown = words[:5]
-    number = tokenizer.encode("4817")
+    number = [piece for piece in tokenizer.encode("4817") if tokenizer.piece_text(piece).strip()]
     entries = [(piece, foreign, 1) for piece in {before, after, *number}] + [(shared, shared, 1)]
     kept = [*number, unknown, shared]
     for row in switched(tokenizer, entries, [before, *kept, after], padding=2, keys=range(300)):
