@@ -4,25 +4,26 @@
 set -euo pipefail
 (($# >= 3)) || { echo "usage: $0 CORPUS PAIR MINUTES [VARIANT:SEED...]" >&2; exit 2; }
 pair=$2 minutes=$3 work=runs/method results=benchmarks/results/method/$2_$3x$(nproc) runs=("${@:4}")
-((${#runs[@]})) || runs=({plain,cmpt}:{1,2,3} {reverse,denoising,mlm,contrastive}:1)
+((${#runs[@]})) || runs=({plain,cmpt}:{1,2,3} no_{switching,stage1,stages,mlm,contrastive}:1)
 [[ -e $work/$pair ]] || python -m benchmarks.scarce "$1" "$pair" "$work/$pair"
 [[ -e $work/$pair.data ]] || cmpt prepare "$work/$pair" --vocab-size 8000 --out "$work/$pair.data"
 
 for run in "${runs[@]}"; do
-    # Each variant adds one thing to the one before.
+    # cmpt is the default, and a variant named no_X lacks X.
     case ${run%:*} in
-        plain) shares=0,0,100 flags=--no-deepnorm ;;
-        reverse) shares=0,30,70 flags="--mlm-weight 0 --contrastive-weight 0" ;;
-        denoising) shares=0,30,70 flags="--denoising-share 1 --mlm-weight 0 --contrastive-weight 0" ;;
-        mlm) shares=0,30,70 flags="--denoising-share 1 --contrastive-weight 0" ;;
-        contrastive) shares=0,30,70 flags="--denoising-share 1" ;;
-        cmpt) shares=10,30,60 flags="--denoising-share 1" ;;
+        cmpt) flags= ;;
+        plain) flags="--shares 0,0,1 -- --denoising-share 0 --no-deepnorm" ;;
+        no_switching) flags="-- --denoising-share 0" ;;
+        no_stage1) flags="--shares 0,12,88" ;;
+        no_stages) flags="--shares 0,0,1" ;;
+        no_mlm) flags="-- --mlm-weight 0" ;;
+        no_contrastive) flags="-- --contrastive-weight 0" ;;
         *) echo "there is no variant ${run%:*}" >&2; exit 2 ;;
     esac
     name=${run/:/_} out=$work/${results##*/}/${run/:/_}
     [[ -e $results/$name.json ]] && continue
-    cmpt train "$work/$pair.data" --lang-pairs "$pair" --minutes "$minutes" --shares $shares --seed "${run#*:}" \
-        --score-on valid --out "$out" -- $flags
+    cmpt train "$work/$pair.data" --lang-pairs "$pair" --minutes "$minutes" --seed "${run#*:}" --score-on valid \
+        --out "$out" $flags
     python -m benchmarks.quality "$out" "$results/$name.json"
 done
 cmpt compare "$results"/{plain_1,*}.json --markdown

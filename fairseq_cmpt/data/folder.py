@@ -82,12 +82,6 @@ class DataFolder:
         names = [name for name in self._names if name["split"] == split and not name["a"]]
         return [(name["language"], self._sentences(name[0])) for name in names]
 
-    def untranslated(self, split: str, direction: Direction) -> list[Sentences]:
-        """The target language's text without a source: monolingual, or paired with other languages."""
-        names = [name for name in self._names if name["split"] == split and name["language"] == direction[1]]
-        texts = (self._sentences(name[0]) for name in names if {name["a"], name["b"]} != {*direction})
-        return list(filter(len, texts))
-
     def all_text(self, split: str) -> list[tuple[str, Sentences]]:
         """Monolingual text and each side of the parallel text, with its language."""
         names = [name for name in self._names if name["split"] == split]

@@ -126,6 +126,9 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
     optimizer = Settings() if is_gentle else rules.fitting_optimizer(preset, shape, start is not None, user)
     shared = _DEFAULTS | preset.training | shape | optimizer | Settings(seed=request.seed)
     own = stage_settings(request, corpus, directions, preset.contrastive_weight, preset.encoder_weight)
+    if start is None and not request.back_translate:
+        denoising = Settings(denoising_share=rules.fitting_denoising_share(preset, corpus, directions))
+        own |= {name: own[name] | denoising for name in ("stage2", "finetune")}
 
     shares = request.shares or rules.fitting_shares(preset, corpus)
     stages = [

@@ -1,6 +1,7 @@
 """What `cmpt train` settles from the corpus, the starting model and the user's own flags."""
 
 from bisect import bisect
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from fairseq_cmpt.pipeline.presets import ADAMW, MUON, Preset
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import Direction
 
 _LADDER = ("quick", "tiny", "small")
 # From each of these on, there is enough for the ladder's next model.
@@ -33,6 +35,11 @@ class Corpus(NamedTuple):
     @property
     def is_mostly_monolingual(self) -> bool:
         return self.lines("train", parallel=False) >= _MONOLINGUAL_LINES_PER_PAIR * self.lines("train")
+
+    def training_lines(self, *languages: str) -> int:
+        """Of one language's monolingual text, or of two languages' pairs."""
+        texts = (text for name, text in self.report["texts"].items() if {*name.split("-")} == {*languages})
+        return sum(lines_in(text, "train") for text in texts)
 
     @property
     def positions(self) -> int:
@@ -65,6 +72,12 @@ def fitting_vocab_size(preset: Preset, corpus_bytes: int) -> int:
 def fitting_shares(preset: Preset, corpus: Corpus) -> tuple[float, float, float]:
     """Without much monolingual text, stage 1 would only take time from translation."""
     return preset.shares if corpus.is_mostly_monolingual or not preset.fitted else (0, *preset.shares[1:])
+
+
+def fitting_denoising_share(preset: Preset, corpus: Corpus, directions: Sequence[Direction]) -> float | None:
+    """Code-switched denoising pays where a target language has at least as many monolingual lines as pairs."""
+    pays = any(corpus.training_lines(target) >= corpus.training_lines(source, target) for source, target in directions)
+    return 1 if preset.fitted and pays else None
 
 
 def usual_updates(preset: Preset, updates_per_pass: float) -> int:

@@ -48,6 +48,7 @@ class StageConfig(TaskConfig):
     parting: float = flag(0.0, "share of the pairs of several sentences that are shown sentence by sentence")
     copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
     source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones; it follows --dropout-ramp")
+    denoising_share: float = flag(0.0, "code-switched monolingual lines to restore, for each pair that is translated")
     synthetic: Optional[str] = flag(None, "also train on the pairs that cmpt train had a model write into this folder")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
     mask_rate: float = flag(0.15, "share of source tokens under noise")
@@ -66,6 +67,8 @@ class StageTask(CMPTTask):
     def __init__(self, cfg: StageConfig) -> None:
         if cfg.sampling_temperature <= 0 or not 0 < cfg.tagged_share <= 1:
             raise UserError("--sampling-temperature must be above 0, and --tagged-share in (0, 1]")
+        if cfg.denoising_share < 0:
+            raise UserError("--denoising-share must be 0 or more")
         self.folder = DataFolder(Path(cfg.data))
         if self.folder.is_stock and cfg.init_from and Path(cfg.init_from).exists():
             start = StoredModel.load(Path(cfg.init_from)).card.translating_tokenizer()

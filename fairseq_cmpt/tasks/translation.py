@@ -46,7 +46,6 @@ logger = logging.getLogger(__name__)
 class TranslationConfig(StageConfig):
     lang_pairs: Optional[str] = flag(None, "directions, such as bo-zh,ug-zh; default: the folder's, as named")
     both_directions: bool = flag(False, "put each pair's reverse in its batch (stage 2)")
-    denoising_share: float = flag(0.0, "for each pair, other target-language sentences to restore from a rough gloss")
     source_lang: Optional[str] = flag(None, "the language to translate from", alias="-s")
     target_lang: Optional[str] = flag(None, "the language to translate into", alias="-t")
     raw: bool = flag(False, "leave the translations of fairseq-generate and fairseq-interactive unrepaired")
@@ -58,8 +57,6 @@ class CMPTTranslationTask(StageTask):
     decoder_loss = "translation"
 
     def __init__(self, cfg: TranslationConfig) -> None:
-        if cfg.denoising_share < 0:
-            raise UserError("--denoising-share must be 0 or more")
         super().__init__(cfg)
         self.directions = self._chosen_directions()
         self.has_criterion = False  # which tells training and validation from generation
@@ -162,8 +159,9 @@ class CMPTTranslationTask(StageTask):
 
     def _to_denoise(self, split: str) -> Iterator[Bitext]:
         """An epoch shows no line more often than a pair, which would only get it memorised."""
-        for direction in self.directions if self.cfg.denoising_share else ():
-            if texts := self.folder.untranslated(split, direction):
+        monolingual = self.folder.monolingual(split) if self.cfg.denoising_share else []
+        for direction in self.directions:
+            if texts := [text for language, text in monolingual if language == direction[1] and len(text)]:
                 source, target = self._sides(split, direction)
                 noise = CodeSwitching(self.tokenizer, learn_lexicon([(target, source)], len(self.tokenizer)))
                 rate = min(self.cfg.denoising_share * len(source) / sum(map(len, texts)), 1)

@@ -159,22 +159,22 @@ def test_a_batch_too_small_for_a_later_epoch_is_refused_at_once(build):
         dataset.batch_by_size(shortest, max_tokens=int(dataset.num_tokens_vec(shortest)[0]))
 
 
-@pytest.mark.parametrize(("flags", "epoch", "share"), [("", 1, 0), ("", 6, 0.25), ("--earlier-passes 30", 1, 0.5)])
+@pytest.mark.parametrize(
+    ("flags", "epoch", "share"), [("", 1, 0), ("", 6, 0.02), ("", 40, 0.04), ("--earlier-passes 10", 1, 0.04)]
+)
 def test_denoising_rises_to_its_share_of_the_pairs(build, corpus, flags, epoch, share):
-    job, pairs = build(f"--lang-pairs bo-zh --denoising-share 0.5 {flags}"), len(lines_of(corpus / "train.bo-zh.zh"))
+    job, pairs = build(f"--lang-pairs bo-zh --denoising-share 0.04 {flags}"), len(lines_of(corpus / "train.bo-zh.zh"))
     shown = Counter(epoch_of(job.train, epoch) % len(job.train) < pairs)
     assert (shown[True], shown[False]) == (pairs, pytest.approx(share * pairs, abs=1))
     assert len(job.valid) == len(lines_of(corpus / "valid.bo-zh.zh"))
 
 
-def test_what_is_denoised_is_the_target_language_of_other_texts_once_and_in_the_sources_words(build, corpus):
-    job = build("--lang-pairs bo-zh --denoising-share 9 --earlier-passes 30")
-    pairs, indices = len(lines_of(corpus / "train.bo-zh.zh")), epoch_of(job.train, 1)
-    sample = job.train.collater(indices[indices % len(job.train) >= pairs].tolist())
-    sources, targets = (
-        map(job.task.tokenizer.decode, ids) for ids in (sample["net_input"]["src_tokens"], sample["target"])
-    )
-    assert sorted(targets) == sorted(lines_of(corpus / "train.zh") + lines_of(corpus / "train.ug-zh.zh"))
-    letters = Counter(language for letter in "".join(sources) for language in WORDS if letter in WORDS[language])
+def test_an_epoch_denoises_each_monolingual_target_line_once_and_from_the_sources_words(build, corpus):
+    job = build("--lang-pairs bo-zh,zh-ug --denoising-share 9 --earlier-passes 30")
+    pairs, indices = 2 * len(lines_of(corpus / "train.bo-zh.zh")), epoch_of(job.train, 1)
+    sample, decode = job.train.collater(indices[indices % len(job.train) >= pairs].tolist()), job.task.tokenizer.decode
+    assert sorted(map(decode, sample["target"])) == sorted(lines_of(corpus / "train.zh"))
+    sources = "".join(map(decode, sample["net_input"]["src_tokens"]))
+    letters = Counter(language for letter in sources for language in WORDS if letter in WORDS[language])
     assert letters["bo"] > 2 * letters["zh"]
     assert not letters["ug"]

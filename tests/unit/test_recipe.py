@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.nn.config import NO_DECODER, NetworkConfig, StackConfig
 from fairseq_cmpt.pipeline.presets import PRESETS
 from fairseq_cmpt.pipeline.recipe import Recipe, Request, resolve_recipe
@@ -57,6 +58,22 @@ def test_pieces_and_the_usual_length_follow_the_corpus_within_bounds():
 )
 def test_rules_count_the_batch_that_the_user_asked_for(flags, processes):
     assert recipe(flags, pairs=2560, processes=processes).usual_updates == 600
+
+
+@pytest.mark.parametrize(
+    ("given", "share"),
+    [
+        ({"monolingual": 1280}, 1),
+        ({"monolingual": 1279}, None),
+        ({"monolingual": 9999, "preparing": PrepareOptions(directions=[("zh", "bo")])}, None),
+        ({"monolingual": 9999, "preset": "base"}, None),
+        ({"monolingual": 9999, "start": network(128, 2)}, None),
+        ({"monolingual": 9999, "back_translate": 10}, None),
+        ({"monolingual": 9999, "flags": "--denoising-share 0"}, 0),
+    ],
+)
+def test_a_new_small_model_denoises_beside_translation_where_the_target_has_much_text(given, share):
+    assert [stage.settings.denoising_share for stage in recipe(**given).stages[-2:]] == [share, share]
 
 
 def test_stage_1_needs_monolingual_text_or_a_share_from_the_user():
