@@ -40,7 +40,7 @@ _HEAD_LOSSES = {"mask_decoder": "mlm", "similarity_decoder": "contrastive"}
 @dataclass
 class StageConfig(TaskConfig):
     sampling_temperature: float = flag(1.5, "1 follows the corpus sizes; higher evens out the languages")
-    earlier_passes: int = flag(0, "over the pairs, by earlier stages; --short-first and --dropout-ramp count them")
+    earlier_passes: int = flag(0, "over the pairs, by earlier stages; whatever changes by epoch counts them")
     short_first: int = flag(0, "in the first N epochs, skip some of the longest 20%% of the examples, fewer each epoch")
     mixed_batches: bool = flag(False, "draw batches at random, not by length, where the CPU kernels make padding free")
     dropout_ramp: int = flag(0, "raise the dropout from 0 to --dropout over the first N epochs")
