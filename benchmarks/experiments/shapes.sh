@@ -3,6 +3,9 @@
 # one run can be read at any update and at any time. Run it from the clone, on cores that do nothing else.
 set -euo pipefail
 (($# >= 3)) || { echo "usage: $0 CORPUS PAIR UPDATES [RUN...], where a run is like 6_DeepNorm" >&2; exit 2; }
+for name in "${@:4}"; do
+    [[ $name =~ ^(2|6|12|24)_(DeepNorm|post-LayerNorm)$ ]] || { echo "there is no run $name" >&2; exit 2; }
+done
 work=runs/shapes/$2 results=benchmarks/results/shapes/$2_$3
 [[ -e $work/data ]] || cmpt prepare "$1" --lang-pairs "$2" --vocab-size 8000 --out "$work/data"
 

@@ -119,7 +119,7 @@ def _add_training_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
     for name, kind, summary in (
         ("epochs", float, "of fine-tuning (3, and up to 5 for few pairs)"),
-        ("lr", float, "its peak rate (5e-5, or 3e-5 for an encoder wider than 768)"),
+        ("lr", float, "its peak rate, as a mean over the layers (5e-5, or 3e-5 for an encoder wider than 768)"),
         ("tagging_epochs", float, "of linguistic pre-training (%(default)s)"),
         ("tagging_lr", float, "its peak rate, for the encoder (2e-5)"),
         ("heads_lr", float, "and for the tagging heads (2e-3)"),

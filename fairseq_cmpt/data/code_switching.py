@@ -15,7 +15,7 @@ _CHOICE, _SWITCHING, _DROPPING, _MOVING = range(4)  # so that each draws its own
 class CodeSwitching:
     """`lexicon` leads from the sentences' language to the source language.
 
-    Numbers, and pieces without a translation, stay whole and in order. Otherwise the model would learn to invent them.
+    Numbers, and pieces without a translation, stay whole. Otherwise the model would learn to invent them.
     """
 
     def __init__(self, tokenizer: Tokenizer, lexicon: Lexicon) -> None:
@@ -25,8 +25,8 @@ class CodeSwitching:
         is_known = np.bincount(lexicon.sources, minlength=pieces) > 0
         # One search then draws for all pieces: the chances of the nth known piece lie between n and n + 1.
         self._cumulative, self._rank = chances.cumsum(), is_known.cumsum() - is_known
-        has_digit = np.array([any(map(str.isdigit, tokenizer.piece_text(index))) for index in range(pieces)])
-        self._stays = ~is_known | has_digit
+        self._has_digit = np.array([any(map(str.isdigit, tokenizer.piece_text(index))) for index in range(pieces)])
+        self._stays = ~is_known | self._has_digit
         self._stays[lexicon.sources[(lexicon.sources == lexicon.targets) & (chances > 0.5)]] = True
 
     def __call__(self, sentences: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -35,7 +35,8 @@ class CodeSwitching:
         choice, switching, dropping, moving = (
             uniform(keys[:, None], purpose, places) for purpose in (_CHOICE, _SWITCHING, _DROPPING, _MOVING)
         )
-        stays = self._stays[sentences]
+        digits = np.pad(self._has_digit[sentences], ((0, 0), (1, 1)))
+        stays = self._stays[sentences] | (digits[:, :-2] & digits[:, 2:])  # as a decimal point must
         noisy, is_switched = sentences.copy(), ~stays & (switching < _SWITCHED)
         entries = np.searchsorted(self._cumulative[:-1], (self._rank[sentences] + choice)[is_switched], side="right")
         noisy[is_switched] = self._translations[entries]

@@ -176,6 +176,9 @@ def plan_nli(
         updates = ceil(epochs * ceil(examples / per_update))
         checks = Settings(check_interval=min(ceil(updates / validations), _MOST_UPDATES_BETWEEN_VALIDATIONS))
         settings = yielding_to(options.flags, shared | linear_decay(updates) | checks | own)
+        # Only where weights differ in rate: release 1's checkpoints under --fp16 hold them flattened.
+        if settings.rising_lr or settings.head_lr_factor not in (None, 1):
+            settings |= Settings(fp16_no_flatten_grads=True)
         plan.append((Stage(title, run / name, settings, start, Launch(options.processes, device)), updates))
 
     if options.data.objectives:
@@ -187,11 +190,11 @@ def plan_nli(
             logger.warning(
                 "with --optimizer %s, the tagging heads learn at the encoder's rate", options.flags.optimizer
             )
-        own |= Settings(fp16_no_flatten_grads=True, disable_validation="valid" not in sentences)
+        own |= Settings(disable_validation="valid" not in sentences)
         add("linguistic pre-training", "tagging", own, options.tagging_epochs, sentences["train"], validations=2)
         start = run / "tagging" / LAST_CHECKPOINT
     own = Settings(task="cmpt_nli", criterion="cmpt_classification", lr=options.lr, valid_lines=_VALID_PAIRS)
-    own |= Settings(rising_lr=options.rising_lr, fp16_no_flatten_grads=True)
+    own |= Settings(rising_lr=options.rising_lr)
     own |= Settings(best_checkpoint_metric="accuracy", maximize_best_checkpoint_metric=True)
     add("fine-tuning", "finetune", own, options.epochs, report["pairs"]["train"]["kept"], validations=4)
     return plan

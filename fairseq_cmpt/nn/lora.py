@@ -15,6 +15,7 @@ from fairseq_cmpt.kernels.product import product, rounded, takes_int16
 from fairseq_cmpt.nn.attention import Attention
 from fairseq_cmpt.nn.linear import Linear, linear
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.nn.roles import Role, role_of
 from fairseq_cmpt.nn.stacks import Stack
 from fairseq_cmpt.support.errors import UserError
 
@@ -76,6 +77,8 @@ class AdaptedLinear(nn.Module):
         bound = frozen.in_features**-0.5
         self.down = nn.Parameter(self.weight.new_empty(parts * rank, frozen.in_features).uniform_(-bound, bound))
         self.up = nn.Parameter(self.weight.new_zeros(parts, frozen.out_features // parts, rank))
+        for weight in (self.down, self.up):
+            Role(layer=role_of(frozen.weight).layer).give_to(weight)
 
     def forward(self, x: Tensor) -> Tensor:
         if takes_int16(x):

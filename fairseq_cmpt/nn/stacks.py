@@ -70,6 +70,8 @@ class Stack(nn.Module):
         for number, layer in enumerate(self.layers, 1):
             for weight in layer.parameters():
                 Role(is_layer_matrix=weight.dim() == 2, layer=number).give_to(weight)
+        for weight in self.layer_norm.parameters():
+            Role(layer=stack.layers).give_to(weight)
         self.register_state_dict_post_hook(_store_alpha)
         self.register_load_state_dict_pre_hook(_restore_alpha)
 

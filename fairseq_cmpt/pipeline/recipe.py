@@ -94,6 +94,11 @@ class Recipe:
         stages = [replace(stage, settings=rules.yielding_to(user, stage.settings)) for stage in self.stages]
         return replace(self, stages=stages)
 
+    @property
+    def uses_monolingual_text(self) -> bool:
+        denoises = any(stage.name == "stage1" or stage.settings.denoising_share for stage in self.stages)
+        return denoises or bool(self.back_translated_lines)
+
     def ramp_passes(self, epochs: Mapping[str, int]) -> int:
         """How far --dropout-ramp has come, from the epoch in which each stage ended."""
         *earlier, last = epochs

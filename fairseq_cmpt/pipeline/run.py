@@ -104,8 +104,9 @@ def train(job: Job, run: Path) -> Outcome:
         repeat.announce(run, recipe, follows)
     titles = (STAGE_TITLES[stage.name].split(",")[0] for stage in recipe.stages)
     logger.info("\npreset %s: %s", request.preset, ", then ".join(titles))
-    uses_all_text = recipe.stages[0].name == "stage1" or request.teacher or recipe.back_translated_lines
-    if corpus.lines("train", parallel=False) and not (uses_all_text or request.shares):
+    if corpus.lines("train", parallel=False) and not (
+        recipe.uses_monolingual_text or request.teacher or request.shares
+    ):
         logger.info("the monolingual text is not trained on; --shares can give stage 1 a part")
     progress = _train_stages(job, run, recipe, _followed(run, recipe, repeat) if repeat and follows else {})
 

@@ -113,8 +113,7 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     if pairs < _FEW_PAIRS or not has_it_by_heart:
         cause = "are few enough to memorise" if has_it_by_heart else f"took it to {figures}, and no further"
         findings.append(f"It has too little data: {pairs:,} pairs {cause}.")
-        advice = "Add a folder of more pairs, or of much text in the target language, in place of MORE_TEXT:"
-        return Verdict(findings, advice, more_text)
+        return Verdict(findings, "Add a folder of more pairs, in place of MORE_TEXT:", more_text)
     settings = outcome.recipe.stages[-1].settings
     passes = outcome.recipe.ramp_passes({name: stage.epoch for name, stage in outcome.progress.items()})
     reached = (settings.dropout or 0) * min(passes / (settings.dropout_ramp or 1), 1)

@@ -67,7 +67,7 @@ class StageTask(CMPTTask):
     def __init__(self, cfg: StageConfig) -> None:
         if cfg.sampling_temperature <= 0 or not 0 < cfg.tagged_share <= 1:
             raise UserError("--sampling-temperature must be above 0, and --tagged-share in (0, 1]")
-        if cfg.denoising_share < 0:
+        if not cfg.denoising_share >= 0:
             raise UserError("--denoising-share must be 0 or more")
         self.folder = DataFolder(Path(cfg.data))
         if self.folder.is_stock and cfg.init_from and Path(cfg.init_from).exists():

@@ -160,6 +160,8 @@ class CMPTTranslationTask(StageTask):
     def _to_denoise(self, split: str) -> Iterator[Bitext]:
         """An epoch shows no line more often than a pair, which would only get it memorised."""
         monolingual = self.folder.monolingual(split) if self.cfg.denoising_share else []
+        if self.cfg.denoising_share and not {*dict(monolingual)} & {target for _, target in self.directions}:
+            logger.warning("--denoising-share has no effect: no target language has monolingual text")
         for direction in self.directions:
             if texts := [text for language, text in monolingual if language == direction[1] and len(text)]:
                 source, target = self._sides(split, direction)

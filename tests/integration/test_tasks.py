@@ -169,6 +169,11 @@ def test_denoising_rises_to_its_share_of_the_pairs(build, corpus, flags, epoch, 
     assert len(job.valid) == len(lines_of(corpus / "valid.bo-zh.zh"))
 
 
+def test_denoising_without_text_is_warned_of(build, caplog):
+    build("--lang-pairs zh-bo --denoising-share 1")
+    assert "no target language has monolingual text" in caplog.text
+
+
 def test_an_epoch_denoises_each_monolingual_target_line_once_and_from_the_sources_words(build, corpus):
     job = build("--lang-pairs bo-zh,zh-ug --denoising-share 9 --earlier-passes 30")
     pairs, indices = 2 * len(lines_of(corpus / "train.bo-zh.zh")), epoch_of(job.train, 1)

@@ -43,7 +43,8 @@ def test_numbers_unknown_pieces_and_those_that_translate_as_themselves_stay_whol
     before, after, foreign, shared, unknown = words[:5]
     number = [piece for piece in tokenizer.encode("4817") if tokenizer.piece_text(piece).strip()]
     entries = [(piece, foreign, 1) for piece in {before, after, *number}] + [(shared, shared, 1)]
-    kept = [*number, unknown, shared]
+    # Between digits, any piece may be a decimal point.
+    kept = [*number, before, *number, unknown, shared]
     for row in switched(tokenizer, entries, [before, *kept, after], padding=2, keys=range(300)):
         assert row[row.index(kept[0]) :][: len(kept)] == kept
 

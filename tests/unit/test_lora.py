@@ -9,6 +9,7 @@ from fairseq_cmpt.kernels.library import library
 from fairseq_cmpt.kernels.product import int16_products, product, rounded
 from fairseq_cmpt.nn.lora import add_adapters, unfrozen_weights
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
+from fairseq_cmpt.nn.roles import Role, role_of
 from helpers import PREVIOUS, SOURCES, padded, small_network
 
 ROWS = [5, 14, 38]
@@ -33,6 +34,12 @@ def adapted(**settings):
         weight.add_(0.02 * torch.randn_like(weight))
     plain.load_state_dict(network.state_dict())
     return network, plain
+
+
+def test_an_adapter_learns_at_its_layers_rate():
+    add_adapters(network := small_network(), 2, {})
+    for number, layer in enumerate(network.decoder.layers, 1):
+        assert {role_of(weight) for weight in layer.parameters() if weight.requires_grad} == {Role(layer=number)}
 
 
 def test_new_adapters_change_nothing():

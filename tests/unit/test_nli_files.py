@@ -8,7 +8,9 @@ from fairseq_cmpt.nli.metrics import paired_difference, score_labels
 from fairseq_cmpt.nli.options import NLIOptions
 from fairseq_cmpt.nli.pairs import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.nli.run import plan_nli
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import write_json
 from helpers import INPUTS, write
 
 PAIRS = [Pair('A "big" dog, running.', "It moves.", "entailment"), Pair("N/A", "null", "neutral")]
@@ -208,3 +210,13 @@ def test_scores_of_a_worked_example():
 def test_open_options_follow_the_pairs_and_the_encoder_or_else_the_saved_work(pairs, width, earlier, chosen):
     options = NLIOptions().settled(pairs, width, earlier)
     assert (options.epochs, options.lr, options.tagging_lr, options.heads_lr, options.rising_lr) == chosen
+
+
+@pytest.mark.parametrize(("earlier", "flattens"), [({}, False), ({"tagging_lr": 6e-5}, True)])
+def test_only_weights_at_one_rate_are_flattened_under_fp16_as_in_release_1(tmp_path, earlier, flattens):
+    (tmp_path / "data").mkdir()
+    report = {"pairs": {"train": {"kept": 99}}, "annotation": {"train.en": {"sentences": 99}}}
+    write_json(tmp_path / "data/report.json", report)
+    options = NLIOptions(NLIDataOptions(objectives=("pos",))).settled(99, 768, earlier)
+    plan = plan_nli(tmp_path, tmp_path, options, per_update=32)
+    assert [not stage.settings.fp16_no_flatten_grads for stage, _ in plan] == [flattens] * 2

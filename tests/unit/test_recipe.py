@@ -76,6 +76,13 @@ def test_a_new_small_model_denoises_beside_translation_where_the_target_has_much
     assert [stage.settings.denoising_share for stage in recipe(**given).stages[-2:]] == [share, share]
 
 
+def test_a_recipe_knows_whether_it_uses_monolingual_text():
+    assert not recipe(monolingual=1279).uses_monolingual_text
+    assert recipe(monolingual=1280).uses_monolingual_text
+    assert recipe("--denoising-share 0", monolingual=2560).uses_monolingual_text
+    assert recipe(monolingual=9, back_translate=9).uses_monolingual_text
+
+
 def test_stage_1_needs_monolingual_text_or_a_share_from_the_user():
     assert [stage.name for stage in recipe().stages] == ["stage2", "finetune"]
     assert recipe(monolingual=2560).stages[0].name == recipe(shares=(1, 1, 1)).stages[0].name == "stage1"
