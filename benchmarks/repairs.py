@@ -182,9 +182,8 @@ def _words(line: str) -> set[str]:
     """Of four letters or more. Tibetan has no spaces, so its words are pairs of syllables."""
     if syllables := re.findall(f"{_SYLLABLE_START}(?=({_SYLLABLE}་{_SYLLABLE}))", line):
         return set(syllables)
-    return {
-        word for word in _WORD.findall(_PLACEHOLDER.sub(" ", line)) if len(word) >= 4 and not re.search(r"[\d_]", word)
-    }
+    words = _WORD.findall(_PLACEHOLDER.sub(" ", line).lower())  # a glossary finds its terms in any case
+    return {word for word in words if len(word) >= 4 and not re.search(r"[\d_]", word)}
 
 
 def _chrf(results: Sequence[Result], references: list[str], to: str) -> float:

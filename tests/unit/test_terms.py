@@ -62,6 +62,25 @@ def test_a_term_is_written_by_the_least_change(answers):
     assert result_of(scripted(answers), "Delete the file", glossary={"file": "档案"}).text == "删除档案"
 
 
+@pytest.mark.parametrize(
+    ("to", "term", "answer", "expected"),
+    [
+        ("zh", "档案", "删除 %1 的副本", "删除档案的副本"),
+        ("zh", "档案", "删除 %1 。", "删除档案。"),
+        ("zh", "档案", "删除 PDF %1", "删除 PDF 档案"),
+        ("zh", "Archive", "删除 %1 的副本", "删除 Archive 的副本"),
+        ("bo", "ཡིག་ཆ", "འདི་ %1 སུབ།", "འདི་ཡིག་ཆ་སུབ།"),
+        ("bo", "ཡིག་ཆ", "འདི%1སུབ།", "འདི་ཡིག་ཆ་སུབ།"),
+        ("bo", "ཡིག་ཆ", "%1འི་མིང་།", "ཡིག་ཆའི་མིང་།"),
+        ("bo", "ཡིག་ཆ", "འདུག %1 སུབ།", "འདུག ཡིག་ཆ་སུབ།"),
+        ("bo", "མིང", "འདི་%1།", "འདི་མིང་།"),
+    ],
+)
+def test_a_term_in_place_of_a_stand_in_is_joined_as_its_script_joins_words(to, term, answer, expected):
+    translator = scripted({"Delete the file": "删除", "file": "文件", "Delete the %1": answer}, targets=(to,))
+    assert result_of(translator, "Delete the file", to, glossary={"file": term}).text == expected
+
+
 def test_a_term_may_hold_a_name_that_is_otherwise_protected():
     translator = scripted({"open Node.js files": "打开", "Node.js files": "文件", "open %1": "打开%1"})
     glossary = {"Node.js file": "节点档案", "file": "档案"}

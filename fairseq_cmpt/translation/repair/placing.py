@@ -13,6 +13,10 @@ _WORD_CHARACTER = re.compile(r"[^\W_]")
 _IN_AN_ADDRESS = re.compile(rf"[.,:;!?]*[\w/{MARKS}]")
 _CLOSING = re.compile(r"""[\s.!?:;,"'”’»)。！？：；，）」』؟،།᠃…]*$""")
 _LONGEST_ENDING = 3
+_UNSPACED_PAIR = re.compile("[\u3001-\u9fff\uff01-\uff60]{2}|་[\u0f40-\u0f6c]")
+_TWO_SYLLABLES = re.compile("[\u0f40-\u0fbc][\u0f40-\u0f6c]|ང།")  # a tsheg also keeps ང from its shad
+_TIBETAN_AFFIX = re.compile("(?:འི|འོ|འམ|འང|ར|ས)(?![\u0f40-\u0fbc])")
+_ENDS_WITHOUT_A_SHAD = re.compile("ག[\u0f71-\u0f7d]? $")
 
 Place = tuple[int, int]
 
@@ -101,6 +105,24 @@ def with_room(text: str, marked: Marked) -> str:
         return " " * bool(left) + mark[0] + " " * bool(right)
 
     return MARK.sub(spaced, text).replace("  ", " ")
+
+
+def as_a_word(text: str, mark: str, marked: Marked) -> str:
+    """A model sets a stand-in apart, but a Chinese word takes no spaces, and a Tibetan one takes a tsheg."""
+    before, found, after = text.partition(mark)
+    if not found:
+        return text
+    own, left, right = marked.shown(mark), before.rstrip(" "), after.lstrip(" ")
+    if not _ENDS_WITHOUT_A_SHAD.search(before[-3:]):
+        before = left + _joint(marked.shown(left[-1:]), own, before[len(left) :])
+    if not _TIBETAN_AFFIX.match(after):
+        after = _joint(own, marked.shown(right[:1]), after.removesuffix(right)) + right
+    return before + mark + after
+
+
+def _joint(left: str, right: str, spaces: str) -> str:
+    pair = left[-1:] + right[:1]
+    return "" if _UNSPACED_PAIR.fullmatch(pair) else "་" if _TWO_SYLLABLES.fullmatch(pair) else spaces
 
 
 def _places(words: str, text: str) -> Iterator[Place]:

@@ -108,6 +108,8 @@ class Sentence:
             doubts.append(Doubt(slot.kind, reason, Severity.CHECK))
         if draft.faults >= 1 and (ordered := self._in_order(text)) != text:
             text, doubts = ordered, [*doubts, _REORDERED]
+        for slot in (*self.hidden, *draft.missing):
+            text = placing.as_a_word(text, slot.mark, self.marked)
         text = placing.with_room(text, self.marked)
         for slot in self._wraps:
             before, mark, after = (text if slot.mark in text else self._inserted(slot, text)).partition(slot.mark)
