@@ -81,6 +81,13 @@ def test_a_term_in_place_of_a_stand_in_is_joined_as_its_script_joins_words(to, t
     assert result_of(translator, "Delete the file", to, glossary={"file": term}).text == expected
 
 
+@pytest.mark.parametrize(("rank", "expected"), [(0, "打开档案"), (4, "删除档案")])
+def test_a_stand_in_that_throws_the_model_is_not_used_for_a_term(rank, expected):
+    beam = ["打开"] * rank + ["打开%1"]  # each rank scores 0.1 less
+    translator = scripted({"Delete the file": "删除", "file": "文件", "Delete the %1": beam})
+    assert result_of(translator, "Delete the file", glossary={"file": "档案"}).text == expected
+
+
 def test_a_term_may_hold_a_name_that_is_otherwise_protected():
     translator = scripted({"open Node.js files": "打开", "Node.js files": "文件", "open %1": "打开%1"})
     glossary = {"Node.js file": "节点档案", "file": "档案"}

@@ -24,6 +24,7 @@ Attempt = tuple[Sentence, Draft]
 
 _UNSURE = -0.5  # a mean log-probability
 _LOST = -0.7  # below this, a long sentence gains little from the rest of the beam, or from a second search
+_LESS_SURE = 0.1
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?，、。：；！？،؟᠂᠃](?=\W*[\w{MARKS}])")
 _MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]:,/-]|[{MARKS}])*)""")
@@ -146,7 +147,11 @@ class Repairer:
             is_worth_it = _may_gain(sentence, draft) or any(slot.kind == "term" for slot in lost)
             return sentence.hiding(lost) if lost and is_worth_it and sentence.target.copies_stand_ins else None
 
-        return self._again([hiding(*attempt) for attempt in failed], self.options)
+        seconds = self._again([hiding(*attempt) for attempt in failed], self.options)
+        for (_, draft), second in zip(failed, seconds, strict=True):
+            # A term's word tells the model much. If it is thrown without it, putting the term in does less harm.
+            is_thrown = second and second[1].result.mean < draft.result.mean - _LESS_SURE
+            yield None if is_thrown and all(slot.kind == "term" for slot in draft.missing) else second
 
     def _again(self, sentences: list[Sentence | None], options: SearchOptions) -> Iterator[Attempt | None]:
         drafts = iter(self._drafts([one for one in sentences if one], options))
