@@ -87,7 +87,9 @@ def measure(translator: Translator, sources: list[str], references: list[str], t
         ratios = (raw / repaired for raw, repaired in zip(seconds["raw"], seconds["repaired"], strict=True))
         figures["speed_over_raw"] = round(median(ratios), 3)
     figures["review"] = _review(results["repaired"], references, to)
-    figures["glossary"] = _with_glossary(translator, sources, references, to, results["repaired"])
+    drawn = draw_glossary(sources, references, to)
+    for name, glossary in (("glossary", drawn), ("followed_glossary", _followed(drawn, sources, references))):
+        figures[name] = _with_glossary(translator, glossary, sources, references, to, results["repaired"])
     return figures
 
 
@@ -130,9 +132,13 @@ def _review(results: list[Result], references: list[str], to: str) -> dict[str, 
 
 
 def _with_glossary(
-    translator: Translator, sources: list[str], references: list[str], to: str, without: list[Result]
+    translator: Translator,
+    glossary: dict[str, str],
+    sources: list[str],
+    references: list[str],
+    to: str,
+    without: list[Result],
 ) -> dict[str, Any]:
-    glossary = draw_glossary(sources, references, to)
     found = translator.results(sources, to, SearchOptions(), Handling(glossary=glossary))
     due = [(line, glossary[word]) for line, source in enumerate(sources) for word in _words(source) & glossary.keys()]
     return {
@@ -176,6 +182,13 @@ def draw_glossary(sources: list[str], references: list[str], to: str) -> dict[st
         if dice >= _LOWEST_DICE and term not in glossary.values() and overlapping[word].isdisjoint(glossary):
             glossary[word] = term
     return glossary
+
+
+def _followed(glossary: dict[str, str], sources: list[str], references: list[str]) -> dict[str, str]:
+    """The entries that no reference goes against, as a translator would follow a real glossary."""
+    pairs = zip(sources, references, strict=True)
+    broken = {word for source, line in pairs for word in _words(source) & glossary.keys() if glossary[word] not in line}
+    return {word: term for word, term in glossary.items() if word not in broken}
 
 
 def _words(line: str) -> set[str]:
