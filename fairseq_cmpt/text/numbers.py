@@ -31,6 +31,16 @@ _PER_CENT = re.compile(
 )
 _PER_CENT_AFTER = re.compile(r" ?(?:[%％٪]|per ?cent\b|پىرسەنت)")
 _PER_CENT_BEFORE = re.compile(r"(?:(?<!\d)[%٪]|བརྒྱ་ཆ་? ?|百分之)$")
+CURRENCY_SIGN = "[$£¥₠-₿￥]"
+_CURRENCY_BEFORE, _CURRENCY_AFTER = re.compile(f"({CURRENCY_SIGN}) ?$"), re.compile(f" ?({CURRENCY_SIGN})(?! ?\\d)")
+_ANY_CURRENCY = re.compile(CURRENCY_SIGN)
+_CURRENCY_WORDS = {
+    "$": "d[oó]ll?ar|peso|usd|доллар|(?<!单)元|美金|སྒོར|دوللار",
+    "€": r"eur(?:os?)?\b|евро|欧元|歐元|སྒོར|ياۋرو",
+    "£": "pound|pfund|libra|livre|gbp|фунт|镑|鎊|སྒོར|فوند",
+    **dict.fromkeys("¥￥", "[¥￥]|yuan|yen|rmb|юан|(?<!单)元|(?<!模)块|སྒོར|يۈەن"),
+    "₮": "t[uö]gr[iuö][kg]|төгрөг|图格里克",
+}
 _CHINESE_MONTH = re.compile(r"(?<!\d)\d\d?月")
 _MONTH_AFTER = re.compile(r" ?月|[- ]*ئاي|[-/.]\d\d?[-/.]\d{2,4}(?!\d)|[-/.]\d{4}(?!\d)")
 _MONTH_BEFORE = re.compile(r"(?:ཟླ་(?:བ་)? ?|(?<!\d)\d{4}[-/])$")
@@ -100,7 +110,7 @@ def unmatched(
 def has_same_numbers(source: str, translation: str) -> bool:
     """A quick test that most right translations pass: the same digits, but for a month in Chinese."""
     wanted = sorted(_NUMBER.findall(source))
-    if wanted and (_HAS_A_WORD_OR_SIGN.search(source) or _PER_CENT.search(source)):
+    if wanted and any(one.search(source) for one in (_HAS_A_WORD_OR_SIGN, _PER_CENT, _ANY_CURRENCY)):
         return False
     return any(sorted(_NUMBER.findall(one)) == wanted for one in (translation, _CHINESE_MONTH.sub("月", translation)))
 
@@ -113,6 +123,18 @@ def is_percentage(number: Number, text: str) -> bool:
 
 def speaks_of_percentages(text: str) -> bool:
     return bool(_PER_CENT.search(text))
+
+
+def currency_of(number: Number, text: str) -> str:
+    """The currency's sign beside the number in `text`, if it has one."""
+    found = _CURRENCY_BEFORE.search(text[max(number.start - 2, 0) : number.start]) or _CURRENCY_AFTER.match(
+        text, number.whole[1]
+    )
+    return found[1] if found else ""
+
+
+def speaks_of_currency(sign: str, text: str) -> bool:
+    return sign in text or bool(re.search(_CURRENCY_WORDS.get(sign, sign), text.lower()))
 
 
 def is_named(number: Number, translation: str, language: str) -> bool:

@@ -45,6 +45,7 @@ _ENDINGS = (
 _KEY = r"Ctrl|CTRL|Control|Alt|ALT|Shift|SHIFT|Cmd|Command|Option|Meta|Super|Win"
 _UNIT = "[KkMGT]i?B|[kMG]Hz|[kKMG]bps|px|dpi|DPI|ms"
 _PER_CENT = rf"(?:%(?![{_WORD}%({{\[<\#]|[-+.*]\d))?"  # of the number that a placeholder stands for
+_DECIMAL = "[0-9]{1,20}+(?:[.,][0-9]{1,20}+){0,4}+"
 _HEX = "[0-9A-Fa-f]"
 _VALUE = r"""(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]+?)"""
 _ATTRIBUTE = rf"\s++[\w:.@-]++(?:\s*+=\s*+{_VALUE})?"
@@ -91,6 +92,8 @@ _PATTERNS = {
         | (?<![{_WORD}])(?:[a-z][a-z0-9]++_[a-z0-9]++|F1[0-2]|F[1-9]|UTF-[0-9]++)(?![{_WORD}])
         | (?<![{_WORD}.,-])[0-9]++(?:[.,][0-9]++){{0,3}}\x20?(?:{_UNIT})(?:/s)?(?![{_WORD}])
         | (?<![{_WORD}.-])(?:[0-9]{{4}}-[01][0-9]-[0-3][0-9]|[1-9][0-9]{{0,4}}[x×][0-9]{{1,5}})(?![{_WORD}-]|\.[0-9])
+        | (?<![{_WORD}.,/])(?:{_DECIMAL}(?:[eE][-+]?[0-9]{{1,3}}|⁻?[⁰¹²³⁴-⁹]++)|[1-9]/[2-9])(?![{_WORD}/]|[.,][0-9])
+        | [±≤≥≠≈]\x20?{_DECIMAL}%? | (?<![0-9])[0-9]{{0,4}}[¼-¾⅐-⅞]
         | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++
         | (?<![{_WORD}])[A-Za-z][A-Za-z0-9]++(?:_[A-Za-z0-9]++){{2,}}+ | (?<![{_WORD}])[A-Z][A-Z0-9]++_[A-Z0-9]++\b
         | (?<![^\s(\["'‘“|])-[A-Za-z](?![^\s,.)\]"'’”|]) | \([&_~][A-Za-z0-9]\) | (?<!\d)\d{{24,}}+""",
@@ -99,13 +102,13 @@ _PATTERNS = {
         | (?P<rule>[-=_*~\#+·…])(?P=rule){{4,}}+ | \.{{7,}}+""",
 }
 _SIGNS = (
-    r"\x00-\x1f<@\\_`|\x7f-\x9f¦©®\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004\u3012\u3013\u3020\u3030\u303d"
+    r"\x00-\x1f<@\\_`|\x7f-\x9f¦©®±²³¹¼-¾⁰-⁹\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004\u3012\u3013\u3020\u3030\u303d"
     r"\u3200-\u33ff\ue000-\uf8ff\U0001d000-\U0001ffff\U000f0000-\U0010ffff"
 )
 # These two only spare most texts the slow pattern. Each must find every text that has a span of its kinds.
 _OTHER_SIGNS = (
     r"[-. \d#=*~+·…(;](?:(?<=\.)(?:[a-z7]|\d+:)|(?<=-)(?:-|[A-Za-z]\b|\w{2,4}-)|(?<= )  |(?<=\*)[*.]|(?<=[+#])|(?<=\(~)"
-    r"|(?<=\()\)|(?<=;);|(?<=\d)(?:[x×]|(?<=F.)|(?<=F-.)| ?(?:" + _UNIT + r"))|\d{23}|[#=.~+·…]{4})"
+    r"|(?<=\()\)|(?<=;);|(?<=\d)(?:[x×]|[eE][-+]?\d|(?<=F.)|(?<=F-.)| ?(?:" + _UNIT + r"))|\d{23}|[#=.~+·…]{4})"
 )
 may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|{_OTHER_SIGNS}").search
 _MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-z]|\]\(|{_OTHER_SIGNS}")

@@ -171,6 +171,13 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Delete 20%", {"Delete 20%": "删除百分之20"}, "删除百分之20", []),
         ("Delete 20%", {"Delete 20%": "删除21"}, "删除20%", ["number"]),
         ("Delete 20%", {"Delete 20%": "删除百分之21"}, "删除百分之20", ["number"]),
+        ("8 at 15%, 64", {"8 at 15%, 64": "8，%46.50，15"}, "8，64，15%", ["number"]),
+        ("Add €20 or £15", {"Add €20 or £15": "加−20或15"}, "加€20或£15", []),
+        ("Add 20 €", {"Add 20 €": "加20"}, "加€20", []),
+        ("Add €20", {"Add €20": "加$20"}, "加€20", []),
+        ("Add €20", {"Add €20": "加20欧元"}, "加20欧元", []),
+        ("Add ¥300", {"Add ¥300": "加300元"}, "加300元", []),
+        ("Add ₹2 million", {"Add ₹2 million": "加2"}, "加₹200万", ["number"]),
         ("%85 ھۆججەتنى", {"%85 ھۆججەتنى": "85文件"}, "85%文件", []),
         ("Open a.org 1.1", {"Open %1 1.1": ["打开%1.1", "打开%1 1.1"]}, "打开 a.org 1.1", []),
         ("In 5 files", {"In 5 files": "%5个文件"}, "5个文件", []),
@@ -212,7 +219,7 @@ def test_a_translation_is_repaired(source, answers, expected, doubts):
             "3.5 GHz",
             "5MB",
         ],
-        *["%1%", "{n}%"],
+        *["%1%", "{n}%", "1e-5", "6.02E23", "10⁻³", "1/2", "1½", "±5%", "≥ 0.5"],
     ],
 )
 def test_keys_codes_and_names_from_programs_are_one_span(span):
@@ -220,7 +227,9 @@ def test_keys_codes_and_names_from_programs_are_one_span(span):
     assert [text[start:end] for start, end, _ in find_spans(text)] == [span]
 
 
-@pytest.mark.parametrize("text", ["100% done", "50 % d'eau", "Issue #123456", "Alt text", "2 * 3"])
+@pytest.mark.parametrize(
+    "text", ["100% done", "50 % d'eau", "Issue #123456", "Alt text", "2 * 3", "3/4/2021", "2nd, 3e"]
+)
 def test_ordinary_words_are_no_span(text):
     assert not list(find_spans(text))
 

@@ -73,6 +73,8 @@ def test_a_term_is_written_by_the_least_change(answers):
         ("bo", "ཡིག་ཆ", "འདི%1སུབ།", "འདི་ཡིག་ཆ་སུབ།"),
         ("bo", "ཡིག་ཆ", "%1འི་མིང་།", "ཡིག་ཆའི་མིང་།"),
         ("bo", "ཡིག་ཆ", "འདུག %1 སུབ།", "འདུག ཡིག་ཆ་སུབ།"),
+        ("bo", "ཡིག་སྣོད", "%1ས་ཆ།", "ཡིག་སྣོད་ས་ཆ།"),
+        ("zh", "档案", "删除“ %1 ”", "删除“档案”"),
         ("bo", "མིང", "འདི་%1།", "འདི་མིང་།"),
     ],
 )
@@ -86,6 +88,12 @@ def test_a_stand_in_that_throws_the_model_is_not_used_for_a_term(rank, expected)
     beam = ["打开"] * rank + ["打开%1"]  # each rank scores 0.1 less
     translator = scripted({"Delete the file": "删除", "file": "文件", "Delete the %1": beam})
     assert result_of(translator, "Delete the file", glossary={"file": "档案"}).text == expected
+
+
+def test_one_term_is_swapped_in_where_another_needed_a_stand_in():
+    answers = {"Delete network file": "删除 文件", "Delete %1 file": "删除%1 文件", "file": "文件", "network": "网络"}
+    result = result_of(scripted(answers), "Delete network file", glossary={"file": "档案", "network": "网路"})
+    assert (result.text, result.doubts) == ("删除网路档案", ())
 
 
 def test_a_term_may_hold_a_name_that_is_otherwise_protected():

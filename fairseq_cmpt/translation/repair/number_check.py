@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 from fairseq_cmpt.text.languages import is_right_to_left
 from fairseq_cmpt.text.numbers import (
+    CURRENCY_SIGN,
     Number,
+    currency_of,
     find_numbers,
     is_named,
     is_percentage,
+    speaks_of_currency,
     speaks_of_percentages,
     spelled_out,
     unmatched,
@@ -19,9 +22,10 @@ from fairseq_cmpt.translation.repair.marking import Marked
 from fairseq_cmpt.translation.repair.placing import Slot, Target, replaced
 from fairseq_cmpt.translation.results import Doubt, Severity
 
-_BEFORE = re.compile(r"(?:(?<![A-Za-z])[A-Za-z]{1,8}|[$£€¥%]|(?<!\S)[-−])$")
+_BEFORE = re.compile(rf"(?:(?<![A-Za-z])[A-Za-z]{{1,8}}|{CURRENCY_SIGN}|%|(?<!\S)[-−])$")
 _AFTER = re.compile(r"[%°]|[A-Z]{1,3}(?![a-z])")
 _SIGN_BEFORE = re.compile(r"(?<!\d)%(?=(\d+(?:[.,]\d+)*))")
+_SYMBOL_AT_THE_END = re.compile(f"(?:{CURRENCY_SIGN}|[\\u2190-\\u2bff] ?)$")
 # As so much of a fault: a translation that needs less mending wins.
 _SPELLED_OUT, _ADDED, _MISTAKEN = 0.1, 0.2, 0.3
 
@@ -44,7 +48,7 @@ class NumberCheck:
 
     def check(self, text: str) -> Checked:
         """Writes spelled-out numbers in digits, and replaces wrong numbers if as many right ones are missing."""
-        text = self._with_per_cent_signs(text)
+        text = self._with_signs(text)
         lost, faults, (absent, extra) = list[Number](), 0.0, self._unmatched(text)
         for number in absent:
             if is_named(number, text, self._target.language):
@@ -67,7 +71,11 @@ class NumberCheck:
         number = next((number for number, its in self._slots.items() if its == slot), None)
         if not number or not (wrong := self._wrong(text)):
             return None
-        return self._replacing(max(wrong, key=lambda one: _likeness(one, number)), slot, text)
+        return self._with_signs(self._replacing(max(wrong, key=lambda one: _likeness(one, number)), slot, text))
+
+    def _with_signs(self, text: str) -> str:
+        """Also after a mend, as a wrong number may take the text's only sign with it."""
+        return self._with_currency_signs(self._with_per_cent_signs(text))
 
     def _with_per_cent_signs(self, text: str) -> str:
         """A model that learnt from placeholders writes 20% as %20, which is only right where text runs leftwards."""
@@ -83,6 +91,17 @@ class NumberCheck:
                 text = f"{text[: written.end]}%{text[written.end :]}"
         return text
 
+    def _with_currency_signs(self, text: str) -> str:
+        """A model that never learnt a sign drops it, or writes another symbol in its place."""
+        signs = {one: sign for one in self.numbers if (sign := currency_of(one, self._source))}
+        lost = [one for one, sign in signs.items() if not speaks_of_currency(sign, text)]
+        for written in reversed(find_numbers(text)) if lost else ():
+            if number := next((one for one in reversed(lost) if one.values & written.values), None):
+                lost.remove(number)
+                before, after = text[: written.start], text[written.start :]
+                text = (before if number.is_negative else _SYMBOL_AT_THE_END.sub("", before)) + signs[number] + after
+        return text
+
     def _mended(self, text: str, lost: list[Number], wrong: list[Number], faults: float) -> Checked:
         pairs, doubts = [], []
         for number in sorted(lost, key=lambda number: -max(_likeness(one, number) for one in wrong)):
@@ -91,7 +110,7 @@ class NumberCheck:
         for written, number in sorted(pairs, reverse=True):
             text = self._replacing(written, self._slot_of(number), text)
             doubts.append(Doubt("number", f"had {written.digits} for {number.digits}, now mended", Severity.NOTE))
-        return Checked(text, faults + _MISTAKEN, doubts)
+        return Checked(self._with_signs(text), faults + _MISTAKEN, doubts)
 
     def _unmatched(self, text: str) -> tuple[list[Number], list[Number]]:
         return unmatched(self.numbers, find_numbers(text), self._target.is_chinese)
@@ -106,6 +125,8 @@ class NumberCheck:
             digits = number.restated(self._target.is_chinese)
             if is_percentage(number, self._source):
                 before, after = before.strip("%"), "%"
+            elif (sign := currency_of(number, self._source)) and sign not in before:
+                before += sign
             written = before + digits + after
             self._slots[number] = Slot(start, end, self._marked.mark(written), "number")
         return self._slots[number]
@@ -113,7 +134,8 @@ class NumberCheck:
     def _replacing(self, wrong: Number, slot: Slot, text: str) -> str:
         """The wrong number keeps a sign or a unit where the right one brings none."""
         right, (start, end) = self._marked.hidden[slot.mark].text, _with_affixes(wrong, text)
-        start = wrong.whole[0] if right[0].isdecimal() else start
+        is_placeholder = text[start] == "%" and not is_right_to_left(self._target.language)
+        start = wrong.whole[0] if right[0].isdecimal() and not is_placeholder else start
         end = end if right[-1].isascii() and not right[-1].isdecimal() else wrong.whole[1]
         if right[-1] == "%" and is_percentage(wrong, text) and text[end - 1] != "%":  # it has the word, or a sign
             return text[:start] + self._marked.mark(right[:-1]) + text[end:]

@@ -13,9 +13,10 @@ _WORD_CHARACTER = re.compile(r"[^\W_]")
 _IN_AN_ADDRESS = re.compile(rf"[.,:;!?]*[\w/{MARKS}]")
 _CLOSING = re.compile(r"""[\s.!?:;,"'”’»)。！？：；，）」』؟،།᠃…]*$""")
 _LONGEST_ENDING = 3
-_UNSPACED_PAIR = re.compile("[\u3001-\u9fff\uff01-\uff60]{2}|་[\u0f40-\u0f6c]")
+_UNSPACED_PAIR = re.compile("[“\u3001-\u9fff\uff01-\uff60][”\u3001-\u9fff\uff01-\uff60]|་[\u0f40-\u0f6c]")
 _TWO_SYLLABLES = re.compile("[\u0f40-\u0fbc][\u0f40-\u0f6c]|ང།")  # a tsheg also keeps ང from its shad
 _TIBETAN_AFFIX = re.compile("(?:འི|འོ|འམ|འང|ར|ས)(?![\u0f40-\u0fbc])")
+_TAKES_AN_AFFIX = re.compile("(?:[\u0f71-\u0fbc]|(?<![\u0f40-\u0fbc]).)$")  # a last syllable without a final letter
 _ENDS_WITHOUT_A_SHAD = re.compile("ག[\u0f71-\u0f7d]? $")
 
 Place = tuple[int, int]
@@ -115,7 +116,7 @@ def as_a_word(text: str, mark: str, marked: Marked) -> str:
     own, left, right = marked.shown(mark), before.rstrip(" "), after.lstrip(" ")
     if not _ENDS_WITHOUT_A_SHAD.search(before[-3:]):
         before = left + _joint(marked.shown(left[-1:]), own, before[len(left) :])
-    if not _TIBETAN_AFFIX.match(after):
+    if not (_TIBETAN_AFFIX.match(after) and _TAKES_AN_AFFIX.search(own[-2:])):
         after = _joint(own, marked.shown(right[:1]), after.removesuffix(right)) + right
     return before + mark + after
 

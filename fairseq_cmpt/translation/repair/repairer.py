@@ -24,7 +24,7 @@ Attempt = tuple[Sentence, Draft]
 
 _UNSURE = -0.5  # a mean log-probability
 _LOST = -0.7  # below this, a long sentence gains little from the rest of the beam, or from a second search
-_LESS_SURE = 0.1
+_LESS_SURE = 0.1  # chosen on the valid sets of software messages
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?，、。：；！？،؟᠂᠃](?=\W*[\w{MARKS}])")
 _MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]:,/-]|[{MARKS}])*)""")
@@ -147,8 +147,10 @@ class Repairer:
             is_worth_it = _may_gain(sentence, draft) or any(slot.kind == "term" for slot in lost)
             return sentence.hiding(lost) if lost and is_worth_it and sentence.target.copies_stand_ins else None
 
-        seconds = self._again([hiding(*attempt) for attempt in failed], self.options)
+        seconds = list(self._again([hiding(*attempt) for attempt in failed], self.options))
+        swapped = self._swapping_terms(list(filter(None, seconds)))  # a new translation has the model's own words again
         for (_, draft), second in zip(failed, seconds, strict=True):
+            second = second and (next(swapped) or second)
             # A term's word tells the model much. If it is thrown without it, putting the term in does less harm.
             is_thrown = second and second[1].result.mean < draft.result.mean - _LESS_SURE
             yield None if is_thrown and all(slot.kind == "term" for slot in draft.missing) else second

@@ -108,7 +108,7 @@ class Sentence:
             doubts.append(Doubt(slot.kind, reason, Severity.CHECK))
         if draft.faults >= 1 and (ordered := self._in_order(text)) != text:
             text, doubts = ordered, [*doubts, _REORDERED]
-        for slot in (*self.hidden, *draft.missing):
+        for slot in (*self.hidden, *self.visible):
             text = placing.as_a_word(text, slot.mark, self.marked)
         text = placing.with_room(text, self.marked)
         for slot in self._wraps:
