@@ -87,7 +87,14 @@ class Number(NamedTuple):
 
 def find_numbers(text: str) -> list[Number]:
     """The numbers that `text` has in digits, in order."""
-    return [_number(text, *match.span()) for match in _NUMBER.finditer(text)]
+    numbers: list[Number] = []
+    for match in _NUMBER.finditer(text):
+        number = _number(text, *match.span())
+        if number.power and numbers and (both := _as_one(numbers[-1], number, text)):
+            numbers[-1] = both
+        else:
+            numbers.append(number)
+    return numbers
 
 
 def unmatched(
@@ -185,6 +192,16 @@ def _number(text: str, start: int, end: int) -> Number:
     is_month = is_month and bool(_MONTH_AFTER.match(text, end) or _MONTH_BEFORE.search(before))
     is_negative = before.endswith(("-", "−", "负", "下", "minus ")) and bool(_MINUS.search(before))
     return Number(start, end, digits, frozenset(values), is_negative, is_month, power, whole)
+
+
+def _as_one(high: Number, low: Number, text: str) -> Number | None:
+    """2 billion 800 million is one number, 2.8 billion."""
+    is_next = high.power > low.power and text[high.whole[1] : low.whole[0]] in ("", " ", "་")
+    if not (is_next and len(high.amounts) == len(low.amounts) == 1):
+        return None
+    first, second = (Decimal(*one.amounts).scaleb(-high.power) for one in (high, low))
+    digits, whole = f"{(first + second).normalize():f}", (high.whole[0], low.whole[1])
+    return high._replace(end=low.end, digits=digits, values=frozenset([digits]), whole=whole) if second < 1 else None
 
 
 def _take_its_parts(number: Number, extra: list[Number]) -> bool:
