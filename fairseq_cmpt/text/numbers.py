@@ -199,7 +199,7 @@ def _as_one(high: Number, low: Number, text: str) -> Number | None:
     is_next = high.power > low.power and text[high.whole[1] : low.whole[0]] in ("", " ", "་")
     if not (is_next and len(high.amounts) == len(low.amounts) == 1):
         return None
-    first, second = (Decimal(*one.amounts).scaleb(-high.power) for one in (high, low))
+    first, second = (Decimal(min(one.amounts)).scaleb(-high.power) for one in (high, low))
     digits, whole = f"{(first + second).normalize():f}", (high.whole[0], low.whole[1])
     return high._replace(end=low.end, digits=digits, values=frozenset([digits]), whole=whole) if second < 1 else None
 
