@@ -16,6 +16,7 @@ from fairseq_cmpt.pipeline.run_data import prepared_folder
 from fairseq_cmpt.pipeline.stages import how_it_ended
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.schedule.budget import Budget, duration
+from fairseq_cmpt.schedule.progress import Validation
 from fairseq_cmpt.schedule.timetable import is_flat
 
 BASELINES = {"copy": "copying the source", "nearest": "the nearest training sentence"}
@@ -23,6 +24,7 @@ BASELINES = {"copy": "copying the source", "nearest": "the nearest training sent
 _NEARLY_PERFECT, _BY_HEART, _WIDE_GAP = 90, 80, 20
 _FEW_PAIRS, _FEW_LINES = 10_000, 200
 _EPOCHS_TO_MEMORISE = 5  # before that, a gap only shows that the new lines are harder
+_RISEN_LOSS = 0.2  # bits a piece over the lowest
 _LONGER = 3
 _LIMITS = ("--max-update", "--max-epoch", "--max-seconds", "--stop-time-hours", "--stop-min-lr", "--patience")
 
@@ -93,7 +95,7 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     findings += _comparisons(outcome.scores, outcome.split)
     new, seen = (fmean(scores[key] for scores in outcome.scores.values()) for key in ("chrf", "training_chrf"))
     figures, pairs = f"chrF {seen:.0f} on its training lines and {new:.0f} on new ones", outcome.corpus.lines("train")
-    has_stalled = progress.ended_by == "flat" or is_flat(progress.validations)
+    has_stalled = progress.ended_by == "flat" or is_flat(progress.validations) or _overfits(progress.validations)
     has_it_by_heart = progress.epoch >= _EPOCHS_TO_MEMORISE and seen >= _BY_HEART and seen - new >= _WIDE_GAP
     if new >= _NEARLY_PERFECT:
         findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
@@ -120,6 +122,11 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     dropout = min(round(reached + 0.1, 1), 0.5)
     stronger = command.train(command.budget, command.new_run, flags=["--dropout", f"{dropout:.2g}"])
     return Verdict(findings, "More pairs would help most. Without them, try more dropout:", stronger)
+
+
+def _overfits(validations: Sequence[Validation]) -> bool:
+    """A noisy score can hide that more training only makes valid less likely."""
+    return any(validations[-1].loss >= one.loss + _RISEN_LOSS for one in validations)
 
 
 def _comparisons(scores: dict[str, Any], split: str) -> list[str]:

@@ -12,20 +12,23 @@ from fairseq_cmpt.pipeline.run import Outcome
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.pipeline.verdict import Command, judge
 from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.progress import Progress
+from fairseq_cmpt.schedule.progress import Progress, Validation
 
 TYPED = "cmpt train 'my text' --out {} --lang-pairs bo-zh"
 
 
-def verdict(chrf, training_chrf, ended_by="clock", pairs=50_000, epoch=30, copy=1, nearest=2, flags=(), earlier=False):
+def verdict(
+    chrf, training_chrf, ended_by="clock", pairs=50_000, epoch=30, copy=1, nearest=2, flags=(), earlier=False, losses=()
+):
     baselines = {"copy": {"chrf": copy}, "nearest": {"chrf": nearest}}
     scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": 1000, "baselines": baselines}}
     recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3))], 1, 1)
     corpus = Corpus({"texts": {"bo-zh": {"splits": {"train": [("corpus", pairs)]}}}}, 2)
+    validations = [Validation(number, loss, number) for number, loss in enumerate(losses)]
     outcome = Outcome(
         recipe,
         corpus,
-        {"finetune": Progress(updates=900, epoch=epoch, ended_by=ended_by)},
+        {"finetune": Progress(updates=900, epoch=epoch, ended_by=ended_by, validations=validations)},
         "test",
         scores if chrf else {},
         earlier,
@@ -54,6 +57,11 @@ def test_the_diagnosis_and_the_next_command(figures, diagnoses, command):
     findings, advised = verdict(*figures)
     assert {name for name in ("undertrained", "by heart", "too little data") if name in findings} == diagnoses
     assert advised == command
+
+
+def test_a_run_whose_valid_loss_has_risen_is_not_sent_further():
+    assert "undertrained" in verdict(15, 64, losses=[6.9, 6.8, 6.85])[0]
+    assert "too little data" in verdict(15, 64, losses=[6.9, 6.8, 7.1])[0]
 
 
 def test_a_model_that_loses_to_a_baseline_is_called_so():
