@@ -16,24 +16,17 @@ from statistics import median
 from typing import Any
 
 import fairseq_cmpt
+from benchmarks.glossaries import PLACEHOLDER, draw_glossary, followed, words_of
 from fairseq_cmpt.metrics.bootstrap import paired_bootstrap
 from fairseq_cmpt.metrics.faults import has_loop
 from fairseq_cmpt.metrics.translation import count
-from fairseq_cmpt.text.languages import sentence_separator
 from fairseq_cmpt.text.lines import read_aligned
 from fairseq_cmpt.translation.results import Handling, Result
 from fairseq_cmpt.translation.review import risk
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
-_PLACEHOLDER = re.compile(
-    r"%[A-Z_]{3,}\d?|%\d\$[a-z]|%\d(?!\d)|%(?:\(\w+\)|\[\d\])?[A-Za-z]|\$\(\w+\)|\$\w+\$|\$[A-Z]+|\$\d(?![.,]?\d)|\{\w*\}|</?\w+>",
-    re.ASCII,
-)
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_WORD = re.compile(r"[\w\u180b-\u180d]+")  # Mongolian's variation selectors stand within words
-_SYLLABLE, _SYLLABLE_START = "[\u0f40-\u0fbc]+", "(?<![\u0f40-\u0fbc])"
-_FEWEST_PAIRS_FOR_A_TERM, _LOWEST_DICE = 2, 0.7
 
 
 def main() -> None:
@@ -88,7 +81,7 @@ def measure(translator: Translator, sources: list[str], references: list[str], t
         figures["speed_over_raw"] = round(median(ratios), 3)
     figures["review"] = _review(results["repaired"], references, to)
     drawn = draw_glossary(sources, references, to)
-    for name, glossary in (("glossary", drawn), ("followed_glossary", _followed(drawn, sources, references))):
+    for name, glossary in (("glossary", drawn), ("followed_glossary", followed(drawn, sources, references))):
         figures[name] = _with_glossary(translator, glossary, sources, references, to, results["repaired"])
     return figures
 
@@ -96,7 +89,7 @@ def measure(translator: Translator, sources: list[str], references: list[str], t
 def _kept(sources: list[str], results: list[Result], references: list[str], to: str) -> dict[str, Any]:
     placeholders, numbers, unlisted = [0, 0], [0, 0], 0
     for source, result in zip(sources, results, strict=True):
-        wanted = Counter(_PLACEHOLDER.findall(source))
+        wanted = Counter(PLACEHOLDER.findall(source))
         placeholders[0] += sum(min(times, result.text.count(one)) for one, times in wanted.items())
         placeholders[1] += wanted.total()
         wanted = _numbers(source)
@@ -113,7 +106,7 @@ def _kept(sources: list[str], results: list[Result], references: list[str], to: 
 
 
 def _numbers(text: str) -> Counter[str]:
-    found = _NUMBER.findall(_PLACEHOLDER.sub(" ", text))
+    found = _NUMBER.findall(PLACEHOLDER.sub(" ", text))
     return Counter("".join(str(unicodedata.decimal(digit, "")) for digit in one).lstrip("0") for one in found)
 
 
@@ -140,7 +133,7 @@ def _with_glossary(
     without: list[Result],
 ) -> dict[str, Any]:
     found = translator.results(sources, to, SearchOptions(), Handling(glossary=glossary))
-    due = [(line, glossary[word]) for line, source in enumerate(sources) for word in _words(source) & glossary.keys()]
+    due = [(line, glossary[word]) for line, source in enumerate(sources) for word in words_of(source) & glossary.keys()]
     return {
         "terms": len(glossary),
         "occurrences": len(due),
@@ -148,55 +141,6 @@ def _with_glossary(
         "written": sum(term in found[line].text for line, term in due),
         "chrf": _chrf(found, references, to),
     }
-
-
-def draw_glossary(sources: list[str], references: list[str], to: str) -> dict[str, str]:
-    """Words and the reference's words that nearly always come together, by Dice's coefficient.
-
-    Of two pairs of Tibetan syllables that share one somewhere, only one can be a word, so only one is taken.
-    """
-    if sentence_separator(to):
-        targets = list(map(_words, references))
-    else:
-        runs = (re.findall(r"[\u4e00-\u9fff]+", line) for line in references)
-        targets = [{run[i : i + n] for run in of for n in (2, 3, 4) for i in range(len(run) - n + 1)} for of in runs]
-    totals, beside = Counter(term for terms in targets for term in terms), defaultdict(list)
-    for source, terms in zip(sources, targets, strict=True):
-        for word in _words(source):
-            beside[word].append(terms)
-    overlapping = defaultdict(set)
-    for first, second, third in re.findall(
-        f"{_SYLLABLE_START}(?={'་'.join([f'({_SYLLABLE})'] * 3)})", "\n".join(sources)
-    ):
-        overlapping[f"{first}་{second}"].add(f"{second}་{third}")
-        overlapping[f"{second}་{third}"].add(f"{first}་{second}")
-    glossary: dict[str, str] = {}
-    for word, of_lines in sorted(beside.items()):
-        shared = Counter(term for terms in of_lines for term in terms)
-        scores = [
-            (2 * n / (len(of_lines) + totals[term]), len(term), term)
-            for term, n in shared.items()
-            if n >= _FEWEST_PAIRS_FOR_A_TERM
-        ]
-        dice, _, term = max(scores, default=(0, 0, ""))
-        if dice >= _LOWEST_DICE and term not in glossary.values() and overlapping[word].isdisjoint(glossary):
-            glossary[word] = term
-    return glossary
-
-
-def _followed(glossary: dict[str, str], sources: list[str], references: list[str]) -> dict[str, str]:
-    """The entries that no reference goes against, as a translator would follow a real glossary."""
-    pairs = zip(sources, references, strict=True)
-    broken = {word for source, line in pairs for word in _words(source) & glossary.keys() if glossary[word] not in line}
-    return {word: term for word, term in glossary.items() if word not in broken}
-
-
-def _words(line: str) -> set[str]:
-    """Of four letters or more. Tibetan has no spaces, so its words are pairs of syllables."""
-    if syllables := re.findall(f"{_SYLLABLE_START}(?=({_SYLLABLE}་{_SYLLABLE}))", line):
-        return set(syllables)
-    words = _WORD.findall(_PLACEHOLDER.sub(" ", line).lower())  # a glossary finds its terms in any case
-    return {word for word in words if len(word) >= 4 and not re.search(r"[\d_]", word)}
 
 
 def _chrf(results: Sequence[Result], references: list[str], to: str) -> float:

@@ -24,14 +24,15 @@ _POWERS = {
 }
 _POWERS_BEFORE = {"སྟོང": 3, "ཁྲི": 4, "འབུམ": 5, "ས་ཡ": 6, "བྱེ་བ": 7, "དུང་ཕྱུར": 8, "ཐེར་འབུམ": 9}
 _POWER = re.compile(rf" ?[多余]?({'|'.join(sorted(_POWERS, key=len, reverse=True))})(?![a-z米克瓦分])")
-_POWER_BEFORE = re.compile(rf"({'|'.join(_POWERS_BEFORE)})[་ $£€¥]*$")
-_HAS_A_WORD_OR_SIGN = re.compile(rf"\d{_POWER.pattern}|(?:[-−负下]|minus |(?:{'|'.join(_POWERS_BEFORE)})[་ $£€¥]*)\d")
+CURRENCY_SIGN = "[$£¥₠-₿￥]"
+_WORD_BEFORE = f"({'|'.join(_POWERS_BEFORE)})(?:[་ ]|{CURRENCY_SIGN})*"
+_POWER_BEFORE = re.compile(f"{_WORD_BEFORE}$")
+_HAS_A_WORD_OR_SIGN = re.compile(rf"\d{_POWER.pattern}|(?:[-−负下]|minus |{_WORD_BEFORE})\d")
 _PER_CENT = re.compile(
     "[%％٪]|(?i:p(?:er|ro|o[u]?r) ?[cz]i?ent)|процент|хувь|百分|[\\d一二三四五六七八九][成折]|བརྒྱ་ཆ|پىرسەنت|ᠬᠤᠪᠢ"
 )
 _PER_CENT_AFTER = re.compile(r" ?(?:[%％٪]|per ?cent\b|پىرسەنت)")
 _PER_CENT_BEFORE = re.compile(r"(?:(?<!\d)[%٪]|བརྒྱ་ཆ་? ?|百分之)$")
-CURRENCY_SIGN = "[$£¥₠-₿￥]"
 _CURRENCY_BEFORE, _CURRENCY_AFTER = re.compile(f"({CURRENCY_SIGN}) ?$"), re.compile(f" ?({CURRENCY_SIGN})(?! ?\\d)")
 _ANY_CURRENCY = re.compile(CURRENCY_SIGN)
 _CURRENCY_WORDS = {

@@ -11,10 +11,12 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uf
 _IN_A_WORD = re.compile("[^\\W_]|[\u0300-\u036f\u0f71-\u0fbc\u180b-\u180d]")
 _LONGEST_ACRONYM = 4
 _FINAL_Y = re.compile("(?<=[a-z][^aeiou ])y$")
+TIBETAN_AFFIX = "(?:འི|འོ|འམ|འང|ར|ས)(?![\u0f40-\u0fbc])"
 # What may follow a term inside its word: a plural, a Tibetan affix, Uyghur's chain of suffixes, or the
 # selector of a Mongolian letter's shape.
 _ENDINGS = re.compile(
-    r"(?<=[a-z]{3})(?:s|(?<=[sxzho])es)(?!\w)|(?:འི|འོ|འམ|འང|ར|ས)(?![\u0f40-\u0fbc])(?<![^་][^\u0f71-\u0fbcཔབམ][རས])"
+    r"(?<=[a-z]{3})(?:s|(?<=[sxzho])es)(?!\w)"
+    rf"|{TIBETAN_AFFIX}(?<![^་][^\u0f71-\u0fbcཔབམ][རས])"
     r"|(?<=[\u0620-\u06d5]{3})(?:ل[اە]ر|لىر)?(?:ى[مڭ](?:ىز)?|ڭىز|س?ى)?(?:نىڭ|نى|[غقگك][اە]|[دت](?:[اە]|ىن|ىكى))?(?!\w)"
     r"|[\u180b-\u180d](?!\w)"
 )

@@ -1,7 +1,7 @@
 """Holds a translation to the numbers of its source."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -44,6 +44,7 @@ class NumberCheck:
         self.numbers = [
             one for one in find_numbers(source) if not any(start <= one.start < end for start, end, *_ in others)
         ]
+        self._currencies = {one: sign for one in self.numbers if (sign := currency_of(one, source))}
         self._slots: dict[Number, Slot] = {}
 
     def check(self, text: str) -> Checked:
@@ -85,21 +86,17 @@ class NumberCheck:
         percentages = [one for one in self.numbers if is_percentage(one, self._source)]
         if not percentages or speaks_of_percentages(text):
             return text
-        for written in reversed(find_numbers(text)):
-            if number := next((one for one in percentages if one.values & written.values), None):
-                percentages.remove(number)
-                text = f"{text[: written.end]}%{text[written.end :]}"
+        for written, _ in _as_written(percentages, text):
+            text = f"{text[: written.end]}%{text[written.end :]}"
         return text
 
     def _with_currency_signs(self, text: str) -> str:
         """A model that never learnt a sign drops it, or writes another symbol in its place."""
-        signs = {one: sign for one in self.numbers if (sign := currency_of(one, self._source))}
-        lost = [one for one, sign in signs.items() if not speaks_of_currency(sign, text)]
-        for written in reversed(find_numbers(text)) if lost else ():
-            if number := next((one for one in reversed(lost) if one.values & written.values), None):
-                lost.remove(number)
-                before, after = text[: written.start], text[written.start :]
-                text = (before if number.is_negative else _SYMBOL_AT_THE_END.sub("", before)) + signs[number] + after
+        lost = [one for one, sign in self._currencies.items() if not speaks_of_currency(sign, text)]
+        for written, number in _as_written(lost, text):
+            before, after = text[: written.start], text[written.start :]
+            before = before if number.is_negative else _SYMBOL_AT_THE_END.sub("", before)
+            text = before + self._currencies[number] + after
         return text
 
     def _mended(self, text: str, lost: list[Number], wrong: list[Number], faults: float) -> Checked:
@@ -125,7 +122,7 @@ class NumberCheck:
             digits = number.restated(self._target.is_chinese)
             if is_percentage(number, self._source):
                 before, after = before.strip("%"), "%"
-            elif (sign := currency_of(number, self._source)) and sign not in before:
+            elif (sign := self._currencies.get(number)) and sign not in before:
                 before += sign
             written = before + digits + after
             self._slots[number] = Slot(start, end, self._marked.mark(written), "number")
@@ -140,6 +137,15 @@ class NumberCheck:
         if right[-1] == "%" and is_percentage(wrong, text) and text[end - 1] != "%":  # it has the word, or a sign
             return text[:start] + self._marked.mark(right[:-1]) + text[end:]
         return text[:start] + slot.mark + text[end:]
+
+
+def _as_written(numbers: Iterable[Number], text: str) -> Iterator[tuple[Number, Number]]:
+    """Each number of `text` that is one of `numbers`, with that one. The last comes first, so edits move no other."""
+    remaining = list(numbers)
+    for written in reversed(find_numbers(text)) if remaining else ():
+        if number := next((one for one in reversed(remaining) if one.values & written.values), None):
+            remaining.remove(number)
+            yield written, number
 
 
 def _with_affixes(number: Number, text: str) -> tuple[int, int]:

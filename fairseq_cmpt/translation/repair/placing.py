@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from fairseq_cmpt.translation.glossary import is_word_edge, lowered
+from fairseq_cmpt.text.languages import scripts_of
+from fairseq_cmpt.translation.glossary import TIBETAN_AFFIX, is_word_edge, lowered
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
 
 WORD_OR_MARK = re.compile(rf"[^\W_]|[{MARKS}]")
@@ -15,9 +16,14 @@ _CLOSING = re.compile(r"""[\s.!?:;,"'”’»)。！？：；，）」』؟،།
 _LONGEST_ENDING = 3
 _UNSPACED_PAIR = re.compile("[“\u3001-\u9fff\uff01-\uff60][”\u3001-\u9fff\uff01-\uff60]|་[\u0f40-\u0f6c]")
 _TWO_SYLLABLES = re.compile("[\u0f40-\u0fbc][\u0f40-\u0f6c]|ང།")  # a tsheg also keeps ང from its shad
-_TIBETAN_AFFIX = re.compile("(?:འི|འོ|འམ|འང|ར|ས)(?![\u0f40-\u0fbc])")
 _TAKES_AN_AFFIX = re.compile("(?:[\u0f71-\u0fbc]|(?<![\u0f40-\u0fbc]).)$")  # a last syllable without a final letter
 _ENDS_WITHOUT_A_SHAD = re.compile("ག[\u0f71-\u0f7d]? $")
+_USUAL_PUNCTUATION = {
+    "Tibt": str.maketrans("", "", "་།༎༔"),
+    "Arab": str.maketrans("،؛؟۔", ",;?."),
+    "Mong": str.maketrans("᠂᠃᠄", ",.:"),
+    "Hani": str.maketrans("，、。：；！？", ",,.:;!?"),
+}
 
 Place = tuple[int, int]
 
@@ -93,6 +99,14 @@ def join_words(parts: Sequence[str], separator: str) -> str:
     return text
 
 
+def in_own_punctuation(text: str, target: Target) -> str:
+    """For a part of the source without words. The punctuation of another script would stand out in a translation."""
+    for script, usual in _USUAL_PUNCTUATION.items():
+        if script not in scripts_of(target.language):
+            text = text.translate(usual)
+    return text
+
+
 def with_room(text: str, marked: Marked) -> str:
     """With a space wherever an address would seem to go on, or two numbers would become a third."""
 
@@ -116,7 +130,7 @@ def as_a_word(text: str, mark: str, marked: Marked) -> str:
     own, left, right = marked.shown(mark), before.rstrip(" "), after.lstrip(" ")
     if not _ENDS_WITHOUT_A_SHAD.search(before[-3:]):
         before = left + _joint(marked.shown(left[-1:]), own, before[len(left) :])
-    if not (_TIBETAN_AFFIX.match(after) and _TAKES_AN_AFFIX.search(own[-2:])):
+    if not (re.match(TIBETAN_AFFIX, after) and _TAKES_AN_AFFIX.search(own[-2:])):
         after = _joint(own, marked.shown(right[:1]), after.removesuffix(right)) + right
     return before + mark + after
 

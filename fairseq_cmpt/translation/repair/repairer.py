@@ -14,7 +14,7 @@ from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import MARKS, Marked
-from fairseq_cmpt.translation.repair.placing import join_words
+from fairseq_cmpt.translation.repair.placing import in_own_punctuation, join_words
 from fairseq_cmpt.translation.repair.sentence import Draft, Sentence
 from fairseq_cmpt.translation.results import Doubt, Result, Severity, joined
 from fairseq_cmpt.translation.search import SearchOptions
@@ -148,12 +148,12 @@ class Repairer:
             return sentence.hiding(lost) if lost and is_worth_it and sentence.target.copies_stand_ins else None
 
         seconds = list(self._again([hiding(*attempt) for attempt in failed], self.options))
+        seconds = [
+            None if second and _is_thrown(draft, second[1]) else second
+            for (_, draft), second in zip(failed, seconds, strict=True)
+        ]
         swapped = self._swapping_terms(list(filter(None, seconds)))  # a new translation has the model's own words again
-        for (_, draft), second in zip(failed, seconds, strict=True):
-            second = second and (next(swapped) or second)
-            # A term's word tells the model much. If it is thrown without it, putting the term in does less harm.
-            is_thrown = second and second[1].result.mean < draft.result.mean - _LESS_SURE
-            yield None if is_thrown and all(slot.kind == "term" for slot in draft.missing) else second
+        return (second and (next(swapped) or second) for second in seconds)
 
     def _again(self, sentences: list[Sentence | None], options: SearchOptions) -> Iterator[Attempt | None]:
         drafts = iter(self._drafts([one for one in sentences if one], options))
@@ -180,8 +180,12 @@ class Repairer:
 
 
 def _pieces_of(sentence: Sentence) -> list[Sentence | str]:
-    texts = _MARKS_WITH_PUNCTUATION.split(sentence.text)
-    return [Sentence(text, sentence.marked, sentence.target) if LETTER.search(text) else text for text in texts]
+    return [
+        Sentence(text, sentence.marked, sentence.target)
+        if LETTER.search(text)
+        else in_own_punctuation(text, sentence.target)
+        for text in _MARKS_WITH_PUNCTUATION.split(sentence.text)
+    ]
 
 
 def _may_lack_a_clause(sentence: Sentence, result: Result) -> bool:
@@ -189,6 +193,11 @@ def _may_lack_a_clause(sentence: Sentence, result: Result) -> bool:
     if "།" not in sentence.text[:-1] or not (ends := sentence_ends(sentence.text)):
         return False
     return len(_CLAUSE_END.findall(result.text)) < len(ends)
+
+
+def _is_thrown(first: Draft, second: Draft) -> bool:
+    """A term's word tells the model much. If it is thrown without it, putting the term in does less harm."""
+    return all(slot.kind == "term" for slot in first.missing) and second.result.mean < first.result.mean - _LESS_SURE
 
 
 def _may_gain(sentence: Sentence, draft: Draft) -> bool:
