@@ -50,11 +50,8 @@ def draw_glossary(sources: list[str], references: list[str], to: str) -> dict[st
 
 def followed(glossary: dict[str, str], sources: list[str], references: list[str]) -> dict[str, str]:
     """The entries that no reference goes against, as a translator would follow a real glossary."""
-    pairs = zip(sources, references, strict=True)
-    broken = {
-        word for source, line in pairs for word in words_of(source) & glossary.keys() if glossary[word] not in line
-    }
-    return {word: term for word, term in glossary.items() if word not in broken}
+    pairs = list(zip(map(str.lower, sources), references, strict=True))
+    return {word: term for word, term in glossary.items() if all(term in line for of, line in pairs if word in of)}
 
 
 def words_of(line: str) -> set[str]:
