@@ -158,7 +158,7 @@ class Collection:
         for split, parts in self.evaluation.items():
             if rows := self._set(split):
                 with ExitStack() as stack:
-                    _write_pieces(self._open(stack, pieces, split), self._encode(rows, tokenizer), tokenizer)
+                    self._write(self._open(stack, pieces, split), split, self._encode(rows, tokenizer), tokenizer)
                     for side, file in enumerate(self._open(stack, plain, split)):
                         file.writelines(row[side] + "\n" for row in rows)
                 self._remember(split, rows)
@@ -176,7 +176,7 @@ class Collection:
                 for batch in _batches(compress(self._rows(source), passed), bar):
                     kept = self._segment(source, batch, tokenizer, held_out, lengths)
                     self._count_pieces(kept, tokenizer)
-                    _write_pieces(files, kept, tokenizer)
+                    self._write(files, "train", kept, tokenizer)
                     written += len(kept)
                 bar.update(passed.count(0))
                 self.report.texts[self.name].splits["train"].append((source.corpus, written))
@@ -301,6 +301,10 @@ class Collection:
     def _change(self, kind: str, source: Source, line: int, side: int) -> None:
         language = self.languages[side]
         self.report.languages[language].changed[kind].add(source, line, source.languages.index(language))
+
+    def _write(self, files: list[TextIO], split: str, rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:
+        _write_pieces(files, rows, tokenizer)
+        self.report.texts[self.name].pieces[split] += sum(map(len, chain.from_iterable(rows)))
 
     def _count_pieces(self, rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:
         is_byte = set(tokenizer.byte_ids).__contains__

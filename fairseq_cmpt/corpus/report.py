@@ -34,6 +34,7 @@ class TextReport:
     dropped: dict[str, Finding] = field(default_factory=_findings)
     # Lines by split and then by corpus, in the order in which they are stored.
     splits: dict[str, list[tuple[str, int]]] = field(default_factory=lambda: defaultdict(list))
+    pieces: dict[str, int] = field(default_factory=lambda: defaultdict(int))  # by split, of all sides
 
 
 @dataclass

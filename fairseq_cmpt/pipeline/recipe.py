@@ -130,6 +130,7 @@ def resolve_recipe(request: Request, corpus: rules.Corpus, start: NetworkConfig 
     shape = rules.fitting_shape(preset, corpus, start, user)
     optimizer = Settings() if is_gentle else rules.fitting_optimizer(preset, shape, start is not None, user)
     shared = _DEFAULTS | preset.training | shape | optimizer | Settings(seed=request.seed)
+    shared |= Settings(joining=rules.fitting_joining(preset, corpus))
     own = stage_settings(request, corpus, directions, preset.contrastive_weight, preset.encoder_weight)
     if start is None and not request.back_translate:
         denoising = Settings(denoising_share=rules.fitting_denoising_share(preset, corpus, directions))

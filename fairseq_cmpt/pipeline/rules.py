@@ -20,6 +20,7 @@ _BYTES_PER_PIECE, _MIN_PIECES = 200, 4000  # Chinese needs about that many for i
 _USUAL_PASSES, _MIN_UPDATES = 60, 300
 _MIN_POSITIONS = 32
 _MONOLINGUAL_LINES_PER_PAIR = 2
+_LONG_VALID, _JOINING_FOR_LONG_VALID = 1.5, 0.7
 _PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)
 
 
@@ -35,6 +36,17 @@ class Corpus(NamedTuple):
     @property
     def is_mostly_monolingual(self) -> bool:
         return self.lines("train", parallel=False) >= _MONOLINGUAL_LINES_PER_PAIR * self.lines("train")
+
+    @property
+    def has_long_valid_pairs(self) -> bool:
+        """Beside the training pairs of the same languages. Release 1's reports do not tell."""
+        texts = [text for name, text in self.report["texts"].items() if "-" in name and "pieces" in text]
+        usual = [
+            (text["pieces"]["valid"], lines_in(text, "valid") * text["pieces"]["train"] / lines_in(text, "train"))
+            for text in texts
+            if lines_in(text, "valid") and lines_in(text, "train")
+        ]
+        return sum(pieces for pieces, _ in usual) > _LONG_VALID * sum(expected for _, expected in usual)
 
     def training_lines(self, *languages: str) -> int:
         """Of one language's monolingual text, or of two languages' pairs."""
@@ -78,6 +90,12 @@ def fitting_denoising_share(preset: Preset, corpus: Corpus, directions: Sequence
     """Code-switched denoising pays where a target language has at least as many monolingual lines as pairs."""
     pays = any(corpus.training_lines(target) >= corpus.training_lines(source, target) for source, target in directions)
     return 1 if preset.fitted and pays else None
+
+
+def fitting_joining(preset: Preset, corpus: Corpus) -> float | None:
+    """More joined pairs pay only where the text to translate is much longer than the training text."""
+    joining = preset.training.joining
+    return _JOINING_FOR_LONG_VALID if joining and corpus.has_long_valid_pairs else joining
 
 
 def usual_updates(preset: Preset, updates_per_pass: float) -> int:

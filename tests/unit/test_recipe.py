@@ -13,9 +13,11 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import write_json
 
 
-def recipe(flags="", start=None, pairs=1280, monolingual=0, valid=10, **request):
+def recipe(flags="", start=None, pairs=1280, monolingual=0, valid=10, valid_length=None, **request):
     """128 Tibetan sentences fill a batch of the quick preset."""
     texts = {"bo-zh": {"splits": {"train": [("corpus", pairs)], "valid": [("corpus", valid)]}}}
+    if valid_length:
+        texts["bo-zh"]["pieces"] = {"train": 23 * pairs, "valid": valid_length * valid}
     texts["zh"] = {"splits": {"train": [("corpus", monolingual)]}}
     languages = {code: {"pieces_per_sentence": n, "longest": 50} for code, n in {"bo": 14, "zh": 9}.items()}
     asked = Request(**{"preset": "quick", "flags": Settings.parse(flags.split())} | request)
@@ -177,3 +179,18 @@ def test_an_imported_translator_and_adapters_are_only_fine_tuned_and_gently(tmp_
     assert adapted.settings == replace(whole.settings, lr=5e-4, lora=16)
     assert fine_tuning("--lr 2e-5 --max-tokens 64", **nllb) == replace(whole.settings, lr=2e-5, max_tokens=64)
     assert [stage.name for stage in recipe("", network(128, 2), monolingual=500).stages] == ["stage2", "finetune"]
+
+
+@pytest.mark.parametrize(
+    ("given", "share"),
+    [
+        ({"valid_length": 35}, 0.7),
+        ({"valid_length": 34}, 0.2),
+        ({"valid_length": None}, 0.2),
+        ({"valid_length": 35, "valid": 0}, 0.2),
+        ({"valid_length": 35, "preset": "base"}, None),
+        ({"valid_length": 35, "flags": "--joining 0.1"}, 0.1),
+    ],
+)
+def test_more_pairs_are_joined_where_valid_is_much_longer_than_the_training_text(given, share):
+    assert fine_tuning(**given).joining == share
