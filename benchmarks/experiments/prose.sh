@@ -1,19 +1,22 @@
 #!/usr/bin/env bash
 # The default settings on real sentences and on software messages. Run it from the clone, on cores that do nothing else.
 # A run is named for its minutes and its cores. MINUTES=N replaces the usual minutes.
+# RELEASE_1=CMPT runs that release's command, for comparison.
 set -euo pipefail
 (($#)) || { echo "usage: $0 DATA [TASK...], where DATA holds the folders prose and parallel" >&2; exit 2; }
 prose=$1/prose messages=("$1"/parallel/l10n_*) tasks=("${@:2}")
 ((${#tasks[@]})) || tasks=(chr-en en-chr es-gn es-bzd bo-en ug-zh messages messages_with_english)
+recorder=quality
+[[ ${RELEASE_1:-} ]] && recorder=per_minute
 
 measure() {
     local minutes=${MINUTES:-$1} name
-    name=${task}_${minutes}x$(nproc)
+    name=${task}_${minutes}x$(nproc)${RELEASE_1:+_release_1}
     [[ -e benchmarks/results/prose/$name.json ]] && return
     for split in valid test; do
-        cmpt train "${@:3}" --lang-pairs "$2" --minutes "$minutes" --score-on $split --out "runs/prose/$name"
+        "${RELEASE_1:-cmpt}" train "${@:3}" --lang-pairs "$2" --minutes "$minutes" --score-on $split --out "runs/prose/$name"
     done
-    python -m benchmarks.quality "runs/prose/$name" "benchmarks/results/prose/$name.json"
+    python -m "benchmarks.$recorder" "runs/prose/$name" "benchmarks/results/prose/$name.json"
 }
 for task in "${tasks[@]}"; do
     case $task in

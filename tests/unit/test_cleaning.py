@@ -70,6 +70,16 @@ def test_an_empty_side_is_dropped_from_training_and_counted(prepared):
     assert report["texts"]["bo-zh"]["dropped"]["empty"]["count"] == len(pairs) - len(whole) > 0
 
 
+def test_the_pieces_of_each_split_are_counted(prepared, tmp_path):
+    write_pairs(tmp_path, "train", toy_pairs(20))
+    write_pairs(tmp_path, "valid", [("ཀ ཁ ག " * 9, "甲 乙 丙 " * 9)])
+    _, report = prepared()
+    for split in ("train", "valid"):
+        written = tmp_path.glob(f"*/{PIECES_FOLDER}/{split}.bo-zh.*")
+        pieces = sum(len(line.split()) for path in written for line in read_lines(path))
+        assert report["texts"]["bo-zh"]["pieces"][split] == pieces > 0
+
+
 def test_each_fault_is_reported_with_its_line_and_test_sets_lose_nothing(prepared, tmp_path):
     good = toy_pairs(20)
     faulty = [
