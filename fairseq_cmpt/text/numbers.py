@@ -21,25 +21,30 @@ _POWERS = {
     **{"thousand": 3, "million": 6, "billion": 9, "trillion": 12, "bn": 9, "mil": 3, "millones": 6, "millón": 6},
     **(_CHINESE_POWERS | {"萬": 4, "百萬": 6, "億": 8}),
     **{"مىڭ": 3, "مىليون": 6, "مىليارد": 9, "تىرىليون": 12},
+    **{"ᠮᠢᠩᠭᠠᠨ": 3, "ᠮᠢᠩᠭ\u180eᠠ": 3, "ᠲᠦᠮᠡᠨ": 4, "ᠰᠠᠶ\u180eᠠ": 6, "ᠲᠡᠷᠪᠤᠮ": 9},
 }
 _POWERS_BEFORE = {"སྟོང": 3, "ཁྲི": 4, "འབུམ": 5, "ས་ཡ": 6, "བྱེ་བ": 7, "དུང་ཕྱུར": 8, "ཐེར་འབུམ": 9}
 _POWER = re.compile(rf" ?[多余]?({'|'.join(sorted(_POWERS, key=len, reverse=True))})(?![a-z米克瓦分])")
-CURRENCY_SIGN = "[$£¥₠-₿￥]"
+CURRENCY_SIGN = "[$¢£¥฿₠-₿￥]"
 _WORD_BEFORE = f"({'|'.join(_POWERS_BEFORE)})(?:[་ ]|{CURRENCY_SIGN})*"
-_POWER_BEFORE = re.compile(f"{_WORD_BEFORE}$")
+# ཁྲི is also a seat, as in a chair, a bed or a throne.
+_NO_SEAT = "".join(f"(?<!{word}་(?=ཁྲི))" for word in ("རྐུབ", "ཉལ", "མལ", "གསེར", "རྒྱལ", "ཆོས", "བཞུགས"))
+_POWER_BEFORE = re.compile(f"(?<![\u0f40-\u0fbc]){_NO_SEAT}{_WORD_BEFORE}$")
 _HAS_A_WORD_OR_SIGN = re.compile(rf"\d{_POWER.pattern}|(?:[-−负下]|minus |{_WORD_BEFORE})\d")
 _PER_CENT = re.compile(
     "[%％٪]|(?i:p(?:er|ro|o[u]?r) ?[cz]i?ent)|процент|хувь|百分|[\\d一二三四五六七八九][成折]|བརྒྱ་ཆ|پىرسەنت|ᠬᠤᠪᠢ"
 )
-_PER_CENT_AFTER = re.compile(r" ?(?:[%％٪]|per ?cent\b|پىرسەنت)")
+_PER_CENT_AFTER = re.compile(r" ?(?:[%％٪]|per ?cent\b|پىرسەنت|ᠬᠤᠪᠢ|хувь)")
 _PER_CENT_BEFORE = re.compile(r"(?:(?<!\d)[%٪]|བརྒྱ་ཆ་? ?|百分之)$")
-_CURRENCY_BEFORE, _CURRENCY_AFTER = re.compile(f"({CURRENCY_SIGN}) ?$"), re.compile(f" ?({CURRENCY_SIGN})(?! ?\\d)")
+_CURRENCY_BEFORE, CURRENCY_AFTER = re.compile(f"({CURRENCY_SIGN}) ?$"), re.compile(f" ?({CURRENCY_SIGN})(?! ?\\d)")
 _ANY_CURRENCY = re.compile(CURRENCY_SIGN)
 _CURRENCY_WORDS = {
     "$": "d[oó]ll?ar|peso|usd|доллар|(?<!单)元|美金|སྒོར|دوللار",
     "€": r"eur(?:os?)?\b|евро|欧元|歐元|སྒོར|ياۋرو",
     "£": "pound|pfund|libra|livre|gbp|фунт|镑|鎊|སྒོར|فوند",
     **dict.fromkeys("¥￥", "[¥￥]|yuan|yen|rmb|юан|(?<!单)元|(?<!模)块|སྒོར|يۈەن"),
+    "¢": "cent|цент|分",
+    "฿": "baht|бат|铢",
     "₮": "t[uö]gr[iuö][kg]|төгрөг|图格里克",
 }
 _CHINESE_MONTH = re.compile(r"(?<!\d)\d\d?月")
@@ -129,13 +134,13 @@ def is_percentage(number: Number, text: str) -> bool:
     return bool(_PER_CENT_AFTER.match(text, number.end) or _PER_CENT_BEFORE.search(before))
 
 
-def speaks_of_percentages(text: str) -> bool:
-    return bool(_PER_CENT.search(text))
+def count_percentages(text: str) -> int:
+    return len(_PER_CENT.findall(text))
 
 
 def currency_of(number: Number, text: str) -> str:
     """The currency's sign beside the number in `text`, if it has one."""
-    found = _CURRENCY_BEFORE.search(text[max(number.start - 2, 0) : number.start]) or _CURRENCY_AFTER.match(
+    found = _CURRENCY_BEFORE.search(text[max(number.start - 2, 0) : number.start]) or CURRENCY_AFTER.match(
         text, number.whole[1]
     )
     return found[1] if found else ""
@@ -187,7 +192,7 @@ def _number(text: str, start: int, end: int) -> Number:
     power, whole = 0, (start, end)
     if word := _POWER.match(text, end):
         power, whole = _POWERS[word[1]], (start, word.end())
-    elif "་" in before and (word := _POWER_BEFORE.search(before)):
+    elif not before.isascii() and (word := _POWER_BEFORE.search(text, start - len(before), start)):
         power, whole = _POWERS_BEFORE[word[1]], (start - len(word[0]), end)
     is_month = len(digits) <= 2 and 0 < int(digits) <= 12
     is_month = is_month and bool(_MONTH_AFTER.match(text, end) or _MONTH_BEFORE.search(before))

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import regex
 
+from fairseq_cmpt.text.numbers import CURRENCY_SIGN
+
 
 class Kind(Enum):
     BREAK = "break"  # a line break, a tab or a gap between columns
@@ -78,7 +80,7 @@ _PATTERNS = {
         | %[-+\#0']{{0,5}}(?![0-9])(?&size)[A-Za-z@] | %[%\#] | %<\w+> | (?<!\d\x20?)%\x20d(?![\w'’])
         | \$t\([^()\n]{{1,80}}\)
         | \$[A-Za-z_\#][{_WORD}]*+(?:\$(?![{_WORD}({{]))? | \$\([^()\n]{{1,80}}\) | \$[@*?]
-        | \$[0-9](?![.,]?[0-9]|\x20?(?:[mb]illion|trillion|bn)\b)
+        | \$[0-9](?![.,]?[0-9]|\x20?(?:[mb]illion|trillion|bn)\b|[kKmMB]\b)
         (?(DEFINE)(?P<size>(?:[0-9]{{1,3}}|\*)?(?:\.(?:[0-9]{{1,3}}|\*))?
             (?:(?:hh?|ll?|[zjtLq])(?=[diouxXfeEgGcs]))?))""",
     Kind.NAME: rf"""(?<![^\s"'(“‘=:>。，：（\p{{Han}}])(?:~|\.\.?)?(?=/\.?[A-Za-z])(?:/[{_WORD}.+-]*[{_WORD}])++/?
@@ -93,6 +95,7 @@ _PATTERNS = {
         | (?<![{_WORD}.,-])[0-9]++(?:[.,][0-9]++){{0,3}}\x20?(?:{_UNIT})(?:/s)?(?![{_WORD}])
         | (?<![{_WORD}.-])(?:[0-9]{{4}}-[01][0-9]-[0-3][0-9]|[1-9][0-9]{{0,4}}[x×][0-9]{{1,5}})(?![{_WORD}-]|\.[0-9])
         | (?<![{_WORD}.,/])(?:{_DECIMAL}(?:[eE][-+]?[0-9]{{1,3}}|⁻?[⁰¹²³⁴-⁹]++)|[1-9]/[2-9])(?![{_WORD}/]|[.,][0-9])
+        | {CURRENCY_SIGN}(?:-{_DECIMAL}|{_DECIMAL}[kKmMB](?![{_WORD}]))
         | [±≤≥≠≈]\x20?{_DECIMAL}%? | (?<![0-9])[0-9]{{0,4}}[¼-¾⅐-⅞]
         | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++
         | (?<![{_WORD}])[A-Za-z][A-Za-z0-9]++(?:_[A-Za-z0-9]++){{2,}}+ | (?<![{_WORD}])[A-Z][A-Z0-9]++_[A-Z0-9]++\b
@@ -108,6 +111,7 @@ _SIGNS = (
 # These two only spare most texts the slow pattern. Each must find every text that has a span of its kinds.
 _OTHER_SIGNS = (
     r"[-. \d#=*~+·…(;](?:(?<=\.)(?:[a-z7]|\d+:)|(?<=-)(?:-|[A-Za-z]\b|\w{2,4}-)|(?<= )  |(?<=\*)[*.]|(?<=[+#])|(?<=\(~)"
+    rf"|(?<={CURRENCY_SIGN}-)|(?<=\d)[kKmMB](?![A-Za-z])"
     r"|(?<=\()\)|(?<=;);|(?<=\d)(?:[x×]|[eE][-+]?\d|(?<=F.)|(?<=F-.)| ?(?:" + _UNIT + r"))|\d{23}|[#=.~+·…]{4})"
 )
 may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|{_OTHER_SIGNS}").search

@@ -11,13 +11,15 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uf
 _IN_A_WORD = re.compile("[^\\W_]|[\u0300-\u036f\u0f71-\u0fbc\u180b-\u180d]")
 _LONGEST_ACRONYM = 4
 _FINAL_Y = re.compile("(?<=[a-z][^aeiou ])y$")
+# Before a suffix, the last ا or ە of a longer Uyghur word becomes ى.
+_RAISED_VOWEL = re.compile("(?<=[\u0620-\u06d5]{3})[اە](?=[^اەوۇۆۈېى ]?$)")
 TIBETAN_AFFIX = "(?:འི|འོ|འམ|འང|ར|ས)(?![\u0f40-\u0fbc])"
 # What may follow a term inside its word: a plural, a Tibetan affix, Uyghur's chain of suffixes, or the
 # selector of a Mongolian letter's shape.
 _ENDINGS = re.compile(
     r"(?<=[a-z]{3})(?:s|(?<=[sxzho])es)(?!\w)"
     rf"|{TIBETAN_AFFIX}(?<![^་][^\u0f71-\u0fbcཔབམ][རས])"
-    r"|(?<=[\u0620-\u06d5]{3})(?:ل[اە]ر|لىر)?(?:ى[مڭ](?:ىز)?|ڭىز|س?ى)?(?:نىڭ|نى|[غقگك][اە]|[دت](?:[اە]|ىن|ىكى))?(?!\w)"
+    r"|(?<=[\u0620-\u06d5]{3})(?:ل[اە]ر|لىر)?(?:ى[مڭ](?:ىز)?|ڭىز|س?ى)?(?:نىڭ|نى|[غقگك][اە]|[دت](?:[اە]|ىن|ىكى))?(?:مۇ)?(?!\w)"
     r"|[\u180b-\u180d](?!\w)"
 )
 
@@ -49,8 +51,9 @@ class Glossary(dict[str, str]):
 
     @cached_property
     def _forms(self) -> dict[str, str]:
-        """Also the plurals that change a term's own letters, as "directories" does."""
-        return {_FINAL_Y.sub("ies", source): target for source, target in self.items()} | self
+        """Also the inflections that change a term's own letters, as "directories" does."""
+        changed = (_RAISED_VOWEL.sub("ى", _FINAL_Y.sub("ies", source)) for source in self)
+        return dict(zip(changed, self.values(), strict=True)) | self
 
     @cached_property
     def _automaton(self) -> Any:

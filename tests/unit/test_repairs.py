@@ -12,6 +12,7 @@ from lxml import etree
 import fairseq_cmpt
 from fairseq_cmpt.metrics.faults import has_loop
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.numbers import find_numbers
 from fairseq_cmpt.text.spans import Kind, find_spans
 from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training, transform_source
@@ -128,7 +129,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Copy {} to {:d}", {"Copy %1 to %2": ["向%2复制%1", "复制%1到%2"]}, "复制{}到{:d}", []),
         ("Copy {a} to {b}", {"Copy %1 to %2": "复制", "Copy": "复制", "to": "到"}, "复制 {a} 到 {b}", ["pieces"]),
         ("{a}་{b}་ཡིག་ཆ", {"%1་%2་ཡིག་ཆ": "文件", "་ཡིག་ཆ": "文件"}, "{a} {b}文件", ["pieces"]),
-        ("{a}، {b} ئېچىڭ", {"%1، %2 ئېچىڭ": "打开", "ئېچىڭ": "打开"}, "{a}, {b} 打开", ["pieces"]),
+        ("{a}، {b} ئېچىڭ", {"%1، %2 ئېچىڭ": "打开", "ئېچىڭ": "打开"}, "{a}， {b} 打开", ["pieces"]),
         ("Open $HOME now", {"Open %1 now": "打开%1now"}, "打开$HOME now", []),
         ("Open a.org/b now", {"Open %1 now": "打开%1吧"}, "打开 a.org/b 吧", []),
         ("🔒 Wrong password 🎉", {"Wrong password": "密码错误"}, "🔒 密码错误 🎉", []),
@@ -185,6 +186,21 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Add ₹2 million", {"Add ₹2 million": "加2"}, "加₹200万", ["number"]),
         ("ཡིག་ཆ་ཁྲི་₮5", {"ཡིག་ཆ་ཁྲི་₮5": "文件5万"}, "文件₮5万", []),
         ("ཡིག་ཆ་ཁྲི་₮5", {"ཡིག་ཆ་ཁྲི་₮5": "文件₮5"}, "文件₮5万", ["number"]),
+        ("ཁྲི₮5", {"ཁྲི₮5": "加5"}, "加₮5万", ["number"]),
+        ("རྐུབ་ཁྲི་2", {"རྐུབ་ཁྲི་2": "2个"}, "2个", []),
+        ("Save 10% on $50", {"Save 10% on $50": "50%省10"}, "$50省10%", []),
+        ("Save 20% on $100", {"Save 20% on $100": "省$10%，100"}, "省20%，$100", ["number"]),
+        ("Add 10% or 20%", {"Add 10% or 20%": "加10%或20"}, "加10%或20%", []),
+        ("Add 5 million $", {"Add 5 million $": "加5 $吧"}, "加$500万吧", ["number"]),
+        ("Add ฿50", {"Add ฿50": "加50"}, "加฿50", []),
+        ("Add $5k or $-20", {"Add %1 or %2": "加%1或%2"}, "加$5k或$-20", []),
+        ("Delete %d %d files", {"Delete %1 %2 files": "删除%1%2个"}, "删除%d %d个", []),
+        ("%s། ཡིག་ཆ་བསུབ།", {"%1། ཡིག་ཆ་བསུབ།": "%1", "ཡིག་ཆ་བསུབ།": "删除"}, "%s 删除", []),
+        ("<b>ཡིག་ཆ</b>་<i>ཡིག་ཆ</i>།", {"ཡིག་ཆ": "文件"}, "<b>文件</b> <i>文件</i>", []),
+        ("<b>مارت</b>، <i>مارت</i>؟", {"مارت": "三月"}, "<b>三月</b>， <i>三月</i>？", []),
+        ("%s།", {}, "%s།", []),
+        ("༄༅། །<b>ཡིག་ཆ</b>", {"ཡིག་ཆ": "文件"}, "<b>文件</b>", []),
+        ("Add €5 in May", {"Add €5 in May": "加5于5月"}, "加€5于5月", []),
         ("%85 ھۆججەتنى", {"%85 ھۆججەتنى": "85文件"}, "85%文件", []),
         ("Open a.org 1.1", {"Open %1 1.1": ["打开%1.1", "打开%1 1.1"]}, "打开 a.org 1.1", []),
         ("In 5 files", {"In 5 files": "%5个文件"}, "5个文件", []),
@@ -395,3 +411,15 @@ def test_training_gives_both_sides_the_same_stand_ins_and_the_usual_spelling():
     ]
     text, restore = transform_source("Copy {a} to %1", USUAL_TRANSFORMS)
     assert (text, restore("%2 %1")) == ("Copy %1 to %2", "%1 {a}")
+
+
+@pytest.mark.parametrize(
+    ("text", "amount"), [("5 ᠲᠦᠮᠡᠨ", "50000"), ("ཁྲི 5", "50000"), ("ཉལ་ཁྲི་5", "5"), ("འཁྲི་5", "5"), ("ཉལ་སྟོང་5", "5000")]
+)
+def test_a_word_for_a_power_of_ten_counts_only_as_a_word_of_its_own(text, amount):
+    assert [number.amounts for number in find_numbers(text)] == [{amount}]
+
+
+def test_a_mended_power_of_ten_is_named_and_is_to_be_checked():
+    (doubt,) = result_of(scripted({"20 million files": "20个文件"}), "20 million files").doubts
+    assert (doubt.reason, doubt.severity.name) == ("had 20 for 2000万, now mended", "CHECK")

@@ -13,6 +13,7 @@ from fairseq_cmpt.translation.glossary import Glossary
 from fairseq_cmpt.translation.memory import Memory
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
 from fairseq_cmpt.translation.repair.placing import Slot, Target
+from fairseq_cmpt.translation.repair.punctuation import in_own_punctuation
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.repair.scripts import foreign_words, is_all_readable, main_class
 from fairseq_cmpt.translation.repair.sentence import Sentence
@@ -87,7 +88,8 @@ class Layout:
                 text.append(self._between(marked.shown(text[-1][-1:]), part, before, after))
             elif isinstance(part, str):
                 is_doubled = isinstance(before, Sentence) and part[0] == "།" == text[-1][-1:]
-                text.append(part[is_doubled:])
+                kept, is_wordless = part[is_doubled:], marked.has_words and not LETTER.search(part)
+                text.append(in_own_punctuation(kept, self.target.language) if is_wordless else kept)
             else:
                 result = next(found) if isinstance(part, Sentence) else part
                 text.append(result.text)

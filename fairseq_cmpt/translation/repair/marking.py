@@ -6,9 +6,11 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.spans import Kind, find_spans, is_filled_by_position, may_hold_spans
+from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.translation.glossary import Glossary
 
 _FIRST_MARK, _MOST_MARKS = 0xF0000, 0x20000
@@ -56,6 +58,11 @@ class Marked:
         self.hidden: dict[str, Hidden] = {}
         self.placeholders: list[str] = []
         self.text = self._hide(segment) if may_hold_spans(segment) else segment
+
+    @cached_property
+    def has_words(self) -> bool:
+        """To translate. A segment without any is copied whole."""
+        return bool(LETTER.search(self.text)) or any(hidden.inner for hidden in self.hidden.values())
 
     def mark(self, text: str, role: Role = Role.WORD, keeps_order: bool = False) -> str:
         """Hides one more text."""

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from fairseq_cmpt.text.languages import is_right_to_left
 from fairseq_cmpt.text.numbers import (
+    CURRENCY_AFTER,
     CURRENCY_SIGN,
     Number,
+    count_percentages,
     currency_of,
     find_numbers,
     is_named,
     is_percentage,
     speaks_of_currency,
-    speaks_of_percentages,
     spelled_out,
     unmatched,
 )
@@ -45,6 +46,7 @@ class NumberCheck:
             one for one in find_numbers(source) if not any(start <= one.start < end for start, end, *_ in others)
         ]
         self._currencies = {one: sign for one in self.numbers if (sign := currency_of(one, source))}
+        self._percentages = [one for one in self.numbers if is_percentage(one, source)]
         self._slots: dict[Number, Slot] = {}
 
     def check(self, text: str) -> Checked:
@@ -76,23 +78,34 @@ class NumberCheck:
 
     def _with_signs(self, text: str) -> str:
         """Also after a mend, as a wrong number may take the text's only sign with it."""
-        return self._with_currency_signs(self._with_per_cent_signs(text))
+        return self._with_currency_signs(self._with_per_cent_signs(self._without_stray_signs(text)))
+
+    def _without_stray_signs(self, text: str) -> str:
+        """Those of the source's signs that the model has given to another of its numbers."""
+        for written, _ in _as_written(self.numbers if self._percentages or self._currencies else (), text):
+            before, after = text[: written.start], text[written.end :]
+            if self._percentages and not _is_among(written, self._percentages):
+                after = after.removeprefix("%")
+            if before[-1:] in self._currencies.values() and not _is_among(written, self._currencies):
+                before = before[:-1]
+            text = before + text[written.start : written.end] + after
+        return text
 
     def _with_per_cent_signs(self, text: str) -> str:
         """A model that learnt from placeholders writes 20% as %20, which is only right where text runs leftwards."""
         if not is_right_to_left(self._target.language):
             values = {one.digits for one in self.numbers}
             text = _SIGN_BEFORE.sub(lambda found: "" if found[1] in values else found[0], text)
-        percentages = [one for one in self.numbers if is_percentage(one, self._source)]
-        if not percentages or speaks_of_percentages(text):
+        if not self._percentages or count_percentages(self._marked.shown(text)) >= len(self._percentages):
             return text
-        for written, _ in _as_written(percentages, text):
-            text = f"{text[: written.end]}%{text[written.end :]}"
+        for written, _ in _as_written(self._percentages, text):
+            if not is_percentage(written, text):
+                text = f"{text[: written.end]}%{text[written.end :]}"
         return text
 
     def _with_currency_signs(self, text: str) -> str:
         """A model that never learnt a sign drops it, or writes another symbol in its place."""
-        lost = [one for one, sign in self._currencies.items() if not speaks_of_currency(sign, text)]
+        lost = [one for one, sign in self._currencies.items() if not speaks_of_currency(sign, self._marked.shown(text))]
         for written, number in _as_written(lost, text):
             before, after = text[: written.start], text[written.start :]
             before = before if number.is_negative else _SYMBOL_AT_THE_END.sub("", before)
@@ -106,7 +119,10 @@ class NumberCheck:
             wrong.remove(pairs[-1][0])
         for written, number in sorted(pairs, reverse=True):
             text = self._replacing(written, self._slot_of(number), text)
-            doubts.append(Doubt("number", f"had {written.digits} for {number.digits}, now mended", Severity.NOTE))
+            had, wanted = (one.restated(self._target.is_chinese) for one in (written, number))
+            # A word like "million" may have been misread.
+            severity = Severity.NOTE if written.power == number.power else Severity.CHECK
+            doubts.append(Doubt("number", f"had {had} for {wanted}, now mended", severity))
         return Checked(self._with_signs(text), faults + _MISTAKEN, doubts)
 
     def _unmatched(self, text: str) -> tuple[list[Number], list[Number]]:
@@ -120,7 +136,7 @@ class NumberCheck:
             start, end = _with_affixes(number, self._source)
             before, after = self._source[start : number.whole[0]], self._source[number.whole[1] : end]
             digits = number.restated(self._target.is_chinese)
-            if is_percentage(number, self._source):
+            if number in self._percentages:
                 before, after = before.strip("%"), "%"
             elif (sign := self._currencies.get(number)) and sign not in before:
                 before += sign
@@ -132,18 +148,26 @@ class NumberCheck:
         """The wrong number keeps a sign or a unit where the right one brings none."""
         right, (start, end) = self._marked.hidden[slot.mark].text, _with_affixes(wrong, text)
         is_placeholder = text[start] == "%" and not is_right_to_left(self._target.language)
-        start = wrong.whole[0] if right[0].isdecimal() and not is_placeholder else start
+        is_anothers = text[start] in self._currencies.values()
+        start = wrong.whole[0] if right[0].isdecimal() and not (is_placeholder or is_anothers) else start
         end = end if right[-1].isascii() and not right[-1].isdecimal() else wrong.whole[1]
+        if (sign := CURRENCY_AFTER.match(text, end)) and sign[1] in right:
+            end = sign.end()
         if right[-1] == "%" and is_percentage(wrong, text) and text[end - 1] != "%":  # it has the word, or a sign
             return text[:start] + self._marked.mark(right[:-1]) + text[end:]
         return text[:start] + slot.mark + text[end:]
+
+
+def _is_among(written: Number, numbers: Iterable[Number]) -> bool:
+    return any(one.values & written.values for one in numbers)
 
 
 def _as_written(numbers: Iterable[Number], text: str) -> Iterator[tuple[Number, Number]]:
     """Each number of `text` that is one of `numbers`, with that one. The last comes first, so edits move no other."""
     remaining = list(numbers)
     for written in reversed(find_numbers(text)) if remaining else ():
-        if number := next((one for one in reversed(remaining) if one.values & written.values), None):
+        number = next((one for one in reversed(remaining) if one.values & written.values), None)
+        if number and not written.is_month:
             remaining.remove(number)
             yield written, number
 

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from fairseq_cmpt.text.languages import scripts_of
 from fairseq_cmpt.translation.glossary import TIBETAN_AFFIX, is_word_edge, lowered
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
 
@@ -18,12 +17,6 @@ _UNSPACED_PAIR = re.compile("[“\u3001-\u9fff\uff01-\uff60][”\u3001-\u9fff\uf
 _TWO_SYLLABLES = re.compile("[\u0f40-\u0fbc][\u0f40-\u0f6c]|ང།")  # a tsheg also keeps ང from its shad
 _TAKES_AN_AFFIX = re.compile("(?:[\u0f71-\u0fbc]|(?<![\u0f40-\u0fbc]).)$")  # a last syllable without a final letter
 _ENDS_WITHOUT_A_SHAD = re.compile("ག[\u0f71-\u0f7d]? $")
-_USUAL_PUNCTUATION = {
-    "Tibt": str.maketrans("", "", "་།༎༔"),
-    "Arab": str.maketrans("،؛؟۔", ",;?."),
-    "Mong": str.maketrans("᠂᠃᠄", ",.:"),
-    "Hani": str.maketrans("，、。：；！？", ",,.:;!?"),
-}
 
 Place = tuple[int, int]
 
@@ -99,16 +92,8 @@ def join_words(parts: Sequence[str], separator: str) -> str:
     return text
 
 
-def in_own_punctuation(text: str, target: Target) -> str:
-    """For a part of the source without words. The punctuation of another script would stand out in a translation."""
-    for script, usual in _USUAL_PUNCTUATION.items():
-        if script not in scripts_of(target.language):
-            text = text.translate(usual)
-    return text
-
-
 def with_room(text: str, marked: Marked) -> str:
-    """With a space wherever an address would seem to go on, or two numbers would become a third."""
+    """With a space wherever an address would seem to go on, or two numbers or placeholders would become one."""
 
     def spaced(mark: re.Match[str]) -> str:
         own, before = marked.shown(mark[0]), text[max(mark.start() - 2, 0) : mark.start()]
@@ -117,7 +102,8 @@ def with_room(text: str, marked: Marked) -> str:
         else:
             after = marked.shown(text[mark.end() : mark.end() + 2])
             left, right = re.search(r"\d[.,]?\d$", before + own[:1]), re.match(r"\d[.,]?\d", own[-1:] + after)
-        return " " * bool(left) + mark[0] + " " * bool(right)
+        is_pair = own in marked.placeholders and marked.shown(text[mark.end() : mark.end() + 1]) in marked.placeholders
+        return " " * bool(left) + mark[0] + " " * bool(right or is_pair)
 
     return MARK.sub(spaced, text).replace("  ", " ")
 

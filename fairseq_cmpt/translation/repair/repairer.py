@@ -14,7 +14,8 @@ from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import MARKS, Marked
-from fairseq_cmpt.translation.repair.placing import in_own_punctuation, join_words
+from fairseq_cmpt.translation.repair.placing import join_words
+from fairseq_cmpt.translation.repair.punctuation import in_own_punctuation
 from fairseq_cmpt.translation.repair.sentence import Draft, Sentence
 from fairseq_cmpt.translation.results import Doubt, Result, Severity, joined
 from fairseq_cmpt.translation.search import SearchOptions
@@ -27,7 +28,7 @@ _LOST = -0.7  # below this, a long sentence gains little from the rest of the be
 _LESS_SURE = 0.1  # chosen on the valid sets of software messages
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?，、。：；！？،؟᠂᠃](?=\W*[\w{MARKS}])")
-_MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]:,/-]|[{MARKS}])*)""")
+_MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[༼:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]༼༽:,/-]|[{MARKS}])*)""")
 _IN_PIECES = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
 _UNSURE_OF = Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE)
 
@@ -183,7 +184,7 @@ def _pieces_of(sentence: Sentence) -> list[Sentence | str]:
     return [
         Sentence(text, sentence.marked, sentence.target)
         if LETTER.search(text)
-        else in_own_punctuation(text, sentence.target)
+        else in_own_punctuation(text, sentence.target.language)
         for text in _MARKS_WITH_PUNCTUATION.split(sentence.text)
     ]
 
