@@ -17,7 +17,7 @@ from fairseq_cmpt.pipeline.stages import how_it_ended
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.schedule.budget import Budget, duration
 from fairseq_cmpt.schedule.progress import Validation
-from fairseq_cmpt.schedule.timetable import is_flat
+from fairseq_cmpt.schedule.timetable import FLAT_VALIDATIONS, is_flat
 
 BASELINES = {"copy": "copying the source", "nearest": "the nearest training sentence"}
 # All in chrF. They are rules of thumb.
@@ -126,7 +126,9 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
 
 def _overfits(validations: Sequence[Validation]) -> bool:
     """A noisy score can hide that more training only makes valid less likely."""
-    return any(validations[-1].loss >= one.loss + _RISEN_LOSS for one in validations)
+    losses = [one.loss for one in validations]
+    was_best_early = len(losses) > FLAT_VALIDATIONS and losses.index(min(losses)) < len(losses) // 2
+    return was_best_early or any(losses[-1] >= loss + _RISEN_LOSS for loss in losses)
 
 
 def _comparisons(scores: dict[str, Any], split: str) -> list[str]:

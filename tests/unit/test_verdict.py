@@ -62,6 +62,8 @@ def test_the_diagnosis_and_the_next_command(figures, diagnoses, command):
 def test_a_run_whose_valid_loss_has_risen_is_not_sent_further():
     assert "undertrained" in verdict(15, 64, losses=[6.9, 6.8, 6.85])[0]
     assert "too little data" in verdict(15, 64, losses=[6.9, 6.8, 7.1])[0]
+    assert "too little data" in verdict(15, 64, losses=[6.9, 6.8, 6.82, 6.9, 6.95, 6.9])[0]
+    assert "undertrained" in verdict(15, 64, losses=[7.2, 7.0, 6.9, 6.8, 6.85, 6.9])[0]
 
 
 def test_a_model_that_loses_to_a_baseline_is_called_so():
