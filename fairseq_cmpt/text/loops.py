@@ -8,6 +8,8 @@ _REPEATS = [re.compile(r"(.)\1{2,}"), re.compile(r"(.{2,60}?)\1{2,}")]
 _ANY_REPEAT = re.compile(r"(.{1,60})\1\1")
 _LONG_REPEAT = re.compile(r"(.{61,400}?)\1+")  # slow, so it is only for a translation that never ended
 _PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~«»،؛؟་-༔᠀-᠉\u2010-\u2027\u3001-\u301f！-／：-？]+")
+# Only with a comma, since many languages double a syllable or a word without meaning it twice.
+_SAID_TWICE = re.compile(r"(?<!\w)([^\W\d]{2,30})[,،，、᠂] ?\1(?!\w)")
 _LONGEST_NUMBER = 12
 
 
@@ -44,7 +46,8 @@ def _is_loop(repeat: re.Match[str], source: str, allowed: int) -> bool:
 def _most_repeats(source: str) -> int:
     words = _PUNCTUATION.sub(" ", source.casefold()) + " "
     repeats = (repeat for pattern in _REPEATS for repeat in pattern.finditer(words) if LETTER.search(repeat[1]))
-    return max((len(one[0]) // len(one[1]) for one in repeats if len(one[1]) > 1 or not _has_case(one[1])), default=1)
+    rounds = (len(one[0]) // len(one[1]) for one in repeats if len(one[1]) > 1 or not _has_case(one[1]))
+    return max(rounds, default=2 if _SAID_TWICE.search(source.casefold()) else 1)
 
 
 def _has_case(letter: str) -> bool:

@@ -217,6 +217,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Spanish", {"Spanish": ["文件，文件，文件，文件", "文件"]}, "文件", []),
         ("Holy, holy, holy", {"Holy, holy, holy": "圣哉，圣哉，圣哉，圣哉，圣哉"}, "圣哉，圣哉，圣哉", ["loop"]),
         ("Holy, holy, holy", {"Holy, holy, holy": "圣哉，圣哉，圣哉，"}, "圣哉，圣哉，圣哉，", []),
+        ("Saul, Saul, why", {"Saul, Saul, why": "扫罗，扫罗，扫罗，为何"}, "扫罗，扫罗，为何", ["loop"]),
         ("Add 1000000", {"Add 1000000": "加1000000"}, "加1000000", []),
         ("Monday", {"Monday": [[4 + 0xE4, 4 + 0xB8] * 3]}, "Monday", ["empty"]),
     ],
