@@ -56,7 +56,7 @@ class Marked:
         """A name inside a term of the `glossary`, like Node.js, is left for the glossary."""
         self.is_html, self._glossary = is_html, glossary
         self.hidden: dict[str, Hidden] = {}
-        self.placeholders: list[str] = []
+        self.placeholders: Counter[str] = Counter()
         self.text = self._hide(segment) if may_hold_spans(segment) else segment
 
     @cached_property
@@ -93,7 +93,7 @@ class Marked:
         restored = self.shown(translation)
         if not self.placeholders or translation == self.text:
             return restored
-        if not Counter(self.placeholders) - Counter(Marked(restored, self.is_html).placeholders):
+        if not self.placeholders - Marked(restored, self.is_html).placeholders:
             return restored
         for hidden in self.hidden.values():
             hidden.inner = MARK.sub(self._set_apart, hidden.inner)
@@ -125,7 +125,7 @@ class Marked:
             span, before, done = text[start:end], text[done:start], end
             is_joined, previous = kind in _JOINING and previous in _JOINING and before in _JOINERS, kind
             if is_joined and not (self.hidden[parts[-1]].inner or _CHOICE.match(span)):  # as in %1/%2
-                self.placeholders.append(span)
+                self.placeholders[span] += 1
                 self.hidden[parts[-1]].text += before + span
                 self.hidden[parts[-1]].keeps_order |= is_filled_by_position(span)
                 continue
@@ -146,7 +146,7 @@ class Marked:
         if kind is Kind.MARKUP and re.match("(?i)<(?:[!?]|script|style|pre|textarea)", span):
             return self.mark(span, Role.BREAK)
         if kind in _JOINING:
-            self.placeholders.append(span)
+            self.placeholders[span] += 1
         is_address = kind is Kind.ADDRESS or (kind is Kind.NAME and "/" in span)
         return self.mark(span, Role.ADDRESS if is_address else Role.WORD, is_filled_by_position(span))
 
