@@ -88,8 +88,8 @@ class Layout:
                 text.append(self._between(marked.shown(text[-1][-1:]), part, before, after))
             elif isinstance(part, str):
                 is_doubled = isinstance(before, Sentence) and part[0] == "།" == text[-1][-1:]
-                kept, is_wordless = part[is_doubled:], marked.has_words and not LETTER.search(part)
-                text.append(in_own_punctuation(kept, self.target.language) if is_wordless else kept)
+                kept, is_beside_words = part[is_doubled:], marked.has_words and not LETTER.search(part)
+                text.append(in_own_punctuation(kept, self.target.language) if is_beside_words else kept)
             else:
                 result = next(found) if isinstance(part, Sentence) else part
                 text.append(result.text)

@@ -78,11 +78,14 @@ class NumberCheck:
 
     def _with_signs(self, text: str) -> str:
         """Also after a mend, as a wrong number may take the text's only sign with it."""
-        return self._with_currency_signs(self._with_per_cent_signs(self._without_stray_signs(text)))
+        if self._percentages or self._currencies:
+            text = self._without_stray_signs(text)
+        text = self._with_per_cent_signs(text)
+        return self._with_currency_signs(text) if self._currencies else text
 
     def _without_stray_signs(self, text: str) -> str:
         """Those of the source's signs that the model has given to another of its numbers."""
-        for written, _ in _as_written(self.numbers if self._percentages or self._currencies else (), text):
+        for written, _ in _as_written(self.numbers, text):
             before, after = text[: written.start], text[written.end :]
             if self._percentages and not _is_among(written, self._percentages):
                 after = after.removeprefix("%")
@@ -105,7 +108,8 @@ class NumberCheck:
 
     def _with_currency_signs(self, text: str) -> str:
         """A model that never learnt a sign drops it, or writes another symbol in its place."""
-        lost = [one for one, sign in self._currencies.items() if not speaks_of_currency(sign, self._marked.shown(text))]
+        shown = self._marked.shown(text)
+        lost = [one for one, sign in self._currencies.items() if not speaks_of_currency(sign, shown)]
         for written, number in _as_written(lost, text):
             before, after = text[: written.start], text[written.start :]
             before = before if number.is_negative else _SYMBOL_AT_THE_END.sub("", before)
