@@ -36,14 +36,16 @@ _PER_CENT = re.compile(
 )
 _PER_CENT_AFTER = re.compile(r" ?(?:[%％٪]|per ?cent\b|پىرسەنت|ᠬᠤᠪᠢ|хувь)")
 _PER_CENT_BEFORE = re.compile(r"(?:(?<!\d)[%٪]|བརྒྱ་ཆ་? ?|百分之)$")
-_CURRENCY_BEFORE, CURRENCY_AFTER = re.compile(f"({CURRENCY_SIGN}) ?$"), re.compile(f" ?({CURRENCY_SIGN})(?! ?\\d)")
+CURRENCY_BEFORE = rf"(?:(?<![A-Za-z])[A-Z]{{1,3}}\$|{CURRENCY_SIGN})"  # R$ and HK$ are not just dollars
+_CURRENCY_BEFORE, CURRENCY_AFTER = re.compile(f"({CURRENCY_BEFORE}) ?$"), re.compile(f" ?({CURRENCY_SIGN})(?! ?\\d)")
 _ANY_CURRENCY = re.compile(CURRENCY_SIGN)
 _CURRENCY_WORDS = {
     "$": "d[oó]ll?ar|peso|usd|доллар|(?<!单)元|美金|སྒོར|دوللار",
+    "US$": "usd|美元|美金",
+    "HK$": "hkd|港[元币幣]",
     "€": r"eur(?:os?)?\b|евро|欧元|歐元|སྒོར|ياۋرو",
     "£": "pound|pfund|libra|livre|gbp|фунт|镑|鎊|སྒོར|فوند",
     **dict.fromkeys("¥￥", "[¥￥]|yuan|yen|rmb|юан|(?<!单)元|(?<!模)块|སྒོར|يۈەن"),
-    "¢": "cent|цент|分",
     "฿": "baht|бат|铢",
     "₮": "t[uö]gr[iuö][kg]|төгрөг|图格里克",
 }
@@ -72,6 +74,8 @@ class Number(NamedTuple):
     is_month: bool
     power: int = 0  # of ten, from a word like "million"
     whole: tuple[int, int] = (0, 0)  # its start and end with that word
+    is_percentage: bool = False  # by a sign or a word beside it
+    currency: str = ""  # the sign beside it
 
     @property
     def amounts(self) -> set[str]:
@@ -128,26 +132,12 @@ def has_same_numbers(source: str, translation: str) -> bool:
     return any(sorted(_NUMBER.findall(one)) == wanted for one in (translation, _CHINESE_MONTH.sub("月", translation)))
 
 
-def is_percentage(number: Number, text: str) -> bool:
-    """True if `text`, in which the number was found, has a per cent sign or word beside it."""
-    before = text[max(number.start - 9, 0) : number.start]
-    return bool(_PER_CENT_AFTER.match(text, number.end) or _PER_CENT_BEFORE.search(before))
-
-
 def count_percentages(text: str) -> int:
     return len(_PER_CENT.findall(text))
 
 
-def currency_of(number: Number, text: str) -> str:
-    """The currency's sign beside the number in `text`, if it has one."""
-    found = _CURRENCY_BEFORE.search(text[max(number.start - 2, 0) : number.start]) or CURRENCY_AFTER.match(
-        text, number.whole[1]
-    )
-    return found[1] if found else ""
-
-
 def speaks_of_currency(sign: str, text: str) -> bool:
-    return sign in text or bool(re.search(_CURRENCY_WORDS.get(sign, sign), text.lower()))
+    return sign in text or (sign in _CURRENCY_WORDS and bool(re.search(_CURRENCY_WORDS[sign], text.lower())))
 
 
 def is_named(number: Number, translation: str, language: str) -> bool:
@@ -197,7 +187,10 @@ def _number(text: str, start: int, end: int) -> Number:
     is_month = len(digits) <= 2 and 0 < int(digits) <= 12
     is_month = is_month and bool(_MONTH_AFTER.match(text, end) or _MONTH_BEFORE.search(before))
     is_negative = before.endswith(("-", "−", "负", "下", "minus ")) and bool(_MINUS.search(before))
-    return Number(start, end, digits, frozenset(values), is_negative, is_month, power, whole)
+    is_percentage = bool(_PER_CENT_AFTER.match(text, end) or _PER_CENT_BEFORE.search(before))
+    sign = _CURRENCY_BEFORE.search(before) or CURRENCY_AFTER.match(text, whole[1])
+    number = Number(start, end, digits, frozenset(values), is_negative, is_month, power, whole, is_percentage)
+    return number._replace(currency=sign[1]) if sign else number
 
 
 def _as_one(high: Number, low: Number, text: str) -> Number | None:
@@ -207,7 +200,8 @@ def _as_one(high: Number, low: Number, text: str) -> Number | None:
         return None
     first, second = (Decimal(min(one.amounts)).scaleb(-high.power) for one in (high, low))
     digits, whole = f"{(first + second).normalize():f}", (high.whole[0], low.whole[1])
-    return high._replace(end=low.end, digits=digits, values=frozenset([digits]), whole=whole) if second < 1 else None
+    both = high._replace(end=low.end, digits=digits, values=frozenset([digits]), whole=whole)
+    return both._replace(currency=high.currency or low.currency) if second < 1 else None
 
 
 def _take_its_parts(number: Number, extra: list[Number]) -> bool:

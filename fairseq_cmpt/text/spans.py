@@ -97,6 +97,7 @@ _PATTERNS = {
         | (?<![{_WORD}.,/])(?:{_DECIMAL}(?:[eE][-+]?[0-9]{{1,3}}|⁻?[⁰¹²³⁴-⁹]++)|[1-9]/[2-9])(?![{_WORD}/]|[.,][0-9])
         | {CURRENCY_SIGN}(?:-{_DECIMAL}|{_DECIMAL}[kKmMB](?![{_WORD}]))
         | [±≤≥≠≈]\x20?{_DECIMAL}%? | (?<![0-9])[0-9]{{0,4}}[¼-¾⅐-⅞]
+        | (?<![0-9.,]){_DECIMAL}\x20?[‰‱¢] | [‰‱]{_DECIMAL}
         | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++
         | (?<![{_WORD}])[A-Za-z][A-Za-z0-9]++(?:_[A-Za-z0-9]++){{2,}}+ | (?<![{_WORD}])[A-Z][A-Z0-9]++_[A-Z0-9]++\b
         | (?<![^\s(\["'‘“|])-[A-Za-z](?![^\s,.)\]"'’”|]) | \([&_~][A-Za-z0-9]\) | (?<!\d)\d{{24,}}+""",
@@ -105,7 +106,7 @@ _PATTERNS = {
         | (?P<rule>[-=_*~\#+·…])(?P=rule){{4,}}+ | \.{{7,}}+""",
 }
 _SIGNS = (
-    r"\x00-\x1f<@\\_`|\x7f-\x9f¦©®±²³¹¼-¾⁰-⁹\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004\u3012\u3013\u3020\u3030\u303d"
+    r"\x00-\x1f<@\\_`|\x7f-\x9f¢¦©®±²³¹¼-¾‰‱⁰-⁹\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004\u3012\u3013\u3020\u3030\u303d"
     r"\u3200-\u33ff\ue000-\uf8ff\U0001d000-\U0001ffff\U000f0000-\U0010ffff"
 )
 # These two only spare most texts the slow pattern. Each must find every text that has a span of its kinds.

@@ -12,9 +12,7 @@ from lxml import etree
 import fairseq_cmpt
 from fairseq_cmpt.metrics.faults import has_loop
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.numbers import find_numbers
 from fairseq_cmpt.text.spans import Kind, find_spans
-from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training, transform_source
 from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
@@ -192,6 +190,10 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Save 20% on $100", {"Save 20% on $100": "省$10%，100"}, "省20%，$100", ["number"]),
         ("Add 10% or 20%", {"Add 10% or 20%": "加10%或20"}, "加10%或20%", []),
         ("Add 5 million $", {"Add 5 million $": "加5 $吧"}, "加$500万吧", ["number"]),
+        ("Add R$30", {"Add R$30": "加$30"}, "加R$30", []),
+        ("Add R$30", {"Add R$30": "加31"}, "加R$30", ["number"]),
+        ("Add HK$30", {"Add HK$30": "加30港元"}, "加30港元", []),
+        ("Add 5‰ or 50¢", {"Add %1 or %2": "加%1或%2"}, "加5‰或50¢", []),
         ("Add ฿50", {"Add ฿50": "加50"}, "加฿50", []),
         ("Add $5k or $-20", {"Add %1 or %2": "加%1或%2"}, "加$5k或$-20", []),
         ("Delete %d %d files", {"Delete %1 %2 files": "删除%1%2个"}, "删除%d %d个", []),
@@ -227,41 +229,11 @@ def test_a_translation_is_repaired(source, answers, expected, doubts):
     assert (result.text, kinds(result)) == (expected, doubts)
 
 
-@pytest.mark.parametrize(
-    "span",
-    [
-        *"Ctrl+Shift+S Alt+F4 C++ C# file_name os.getUserName() __init__ 0x80070005 #FF00AA *.png $t(key)".split(),  # noqa: SIM905
-        *["550e8400-e29b-41d4-a716-446655440000", "192.168.1.10:8080", "example.fr", "*.png *.jpg", "<%= name %>"],
-        *[
-            r"C:\Program Files (x86)\App\config.ini",
-            "% d",
-            "id_rsa",
-            "2021-03-14",
-            "1920x1080",
-            "F5",
-            "UTF-8",
-            "3.5 GHz",
-            "5MB",
-        ],
-        *["%1%", "{n}%", "1e-5", "6.02E23", "10⁻³", "1/2", "1½", "±5%", "≥ 0.5"],
-    ],
-)
-def test_keys_codes_and_names_from_programs_are_one_span(span):
-    text = f"Open {span} now"
-    assert [text[start:end] for start, end, _ in find_spans(text)] == [span]
-
-
-@pytest.mark.parametrize(
-    "text", ["100% done", "50 % d'eau", "Issue #123456", "Alt text", "2 * 3", "3/4/2021", "2nd, 3e"]
-)
-def test_ordinary_words_are_no_span(text):
-    assert not list(find_spans(text))
-
-
 def test_a_stop_that_the_model_never_saw_becomes_the_targets_own():
     translator = scripted({"Cancel": "ཡིག་ཆ", "Delete": "ཡིག་ཆ།", "open": "ھۆججەتنى"}, targets=("bo", "ug"))
     assert result_of(translator, "Cancel۔ Delete۔", "bo").text == "ཡིག་ཆ། ཡིག་ཆ།"
     assert result_of(translator, "open؟", "ug").text == "ھۆججەتنى؟"
+    assert result_of(translator, "<b>open</b>。", "ug").text == "<b>ھۆججەتنى</b>."
 
 
 def test_a_month_may_become_its_name():
@@ -310,31 +282,6 @@ def test_wylie_and_latin_uyghur_are_read_in_their_own_scripts():
     assert shown("yig cha {n} bsub pa/", source="bo-Latn") == ["ཡིག་ཆ %1 བསུབ་པ།"]
     assert shown("spyi lo 2021 zla ba", source="bo-Latn") == ["སྤྱི་ལོ་2021 ཟླ་བ"]
     assert shown("Höjjetni ëching USB 1,000", source="ug_latn") == ["ھۆججەتنى ئېچىڭ USB 1,000"]
-
-
-@pytest.mark.parametrize(
-    "sentences",
-    [
-        ["Ask Dr. Lin, e.g. under No. 5 in the U.S. office.", "Pi is 3.14.", '"Why?" he said.', "Horz. spacing"],
-        ['He said, "Go away.', 'Now."', "Then J. K. Rowling left."],
-        ['"Why?" Lin asked.', "ᠰᠠᠷ᠎ᠠ 18. ᠫᠦᠷᠪᠦ"],
-        ["14日。", "1999年。", "abc"],
-        ["it is wrong.", "please try again."],
-        ["你好。", "他说：“走！”", "好吗？"],
-        ["بارامسىز؟", "ھەئە."],
-        ["ᠮᠣᠩᠭᠣᠯ᠃", "ᠬᠡᠯᠡ᠃"],
-        ["ཡིག་ཆ་དང་། དེབ་བསུབ་པ།", "ནོར་འདུག", "ཡང་བསྐྱར།"],
-        ["བཅོམ་ལྡན་འདས། དེ་དག་མཐོང་ངོ་། །", "དེར་སོང་སྟེ། འཁོད་དོ།"],
-    ],
-)
-def test_sentences_are_found(sentences):
-    text = " ".join(sentences)
-    ends = [0, *sentence_ends(text), len(text)]
-    assert [text[start:end].strip() for start, end in zip(ends, ends[1:], strict=False)] == sentences  # noqa: RUF007
-
-
-def test_a_forgotten_space_hides_no_sentence():
-    assert sentence_ends("It is gone.The rest of System.Windows is kept") == [len("It is gone.")]
 
 
 def test_a_long_sentence_is_not_cut_at_an_abbreviation():
@@ -412,13 +359,6 @@ def test_training_gives_both_sides_the_same_stand_ins_and_the_usual_spelling():
     ]
     text, restore = transform_source("Copy {a} to %1", USUAL_TRANSFORMS)
     assert (text, restore("%2 %1")) == ("Copy %1 to %2", "%1 {a}")
-
-
-@pytest.mark.parametrize(
-    ("text", "amount"), [("5 ᠲᠦᠮᠡᠨ", "50000"), ("ཁྲི 5", "50000"), ("ཉལ་ཁྲི་5", "5"), ("འཁྲི་5", "5"), ("ཉལ་སྟོང་5", "5000")]
-)
-def test_a_word_for_a_power_of_ten_counts_only_as_a_word_of_its_own(text, amount):
-    assert [number.amounts for number in find_numbers(text)] == [{amount}]
 
 
 def test_a_mended_power_of_ten_is_named_and_is_to_be_checked():

@@ -13,7 +13,7 @@ from fairseq_cmpt.translation.glossary import Glossary
 from fairseq_cmpt.translation.memory import Memory
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
 from fairseq_cmpt.translation.repair.placing import Slot, Target
-from fairseq_cmpt.translation.repair.punctuation import in_own_punctuation
+from fairseq_cmpt.translation.repair.punctuation import FULL_STOPS, SHADS, in_own_punctuation, own_stop
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.repair.scripts import foreign_words, is_all_readable, main_class
 from fairseq_cmpt.translation.repair.sentence import Sentence
@@ -26,9 +26,7 @@ _LEADING = re.compile(
 _WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_")
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
 _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
-_FULL_STOPS = dict(zip(".!?؟۔᠃。！？།༎༔", "。！？？。。。！？。。。", strict=True))
 _COMMA = "，"
-_OWN_STOPS = {"Hani": "。！？", "Jpan": "。！？", "Tibt": "།།།", "Mong": "᠃!?", "Arab": ".!؟"}
 _PLAIN = re.compile(rf"(?!..?[.)、༽]|.*(?:{CAPITALS}{{2}}|ག |[&_~]|s\)))[^{STOPS}]*(?:[{STOPS}]|\S)")
 _SHORT = 160  # characters
 _ACCESS_KEY = re.compile(
@@ -58,8 +56,6 @@ class Layout:
         self.letters, self._abbreviating = repertoire.letters(to, source), repertoire.abbreviating(to, source)
         is_chinese = scripts_of(to) == ("Hani",)
         self.target = Target(to, sentence_separator(to), is_chinese, repertoire.copies_stand_ins(to), repertoire.joins)
-        own_stops = next(filter(None, map(_OWN_STOPS.get, scripts_of(to))), ".!?")
-        self._own_stops = str.maketrans("。！？", own_stops)
         self.glossary = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
         self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
         self._may_be_plain = not (self.glossary or self.memory or (self.letters.shares_a_script and not source))
@@ -102,8 +98,7 @@ class Layout:
             self._may_be_plain
             and bool(_PLAIN.fullmatch(text))
             and (
-                text[-1] not in _FULL_STOPS
-                or (self.repertoire.knows_sentences and text[-1] in self.repertoire.alphabet)
+                text[-1] not in FULL_STOPS or (self.repertoire.knows_sentences and text[-1] in self.repertoire.alphabet)
             )
             and text[0].isalnum()
             and (classes := text.translate(self.letters)).strip(" m") != ""
@@ -214,14 +209,11 @@ class Layout:
 
     def _without_unknown_stop(self, text: str) -> tuple[str, str]:
         """A model that never saw a full stop is thrown by one. The translation gets the target's own."""
-        is_shad = text[-1] in "།༎༔"  # which also ends a name or a label
+        is_shad = text[-1] in SHADS  # which also ends a name or a label
         is_usual = self.repertoire.knows_sentences or (is_shad and not any(map(str.isdecimal, text)))
-        if text[-1] not in _FULL_STOPS or (is_usual and text[-1] in self.repertoire.alphabet):
+        if text[-1] not in FULL_STOPS or (is_usual and text[-1] in self.repertoire.alphabet):
             return text, ""
-        return text.rstrip(text[-1] + " "), "" if is_shad else self._own_stop(text[-1])
-
-    def _own_stop(self, stop: str) -> str:
-        return _FULL_STOPS[stop].translate(self._own_stops)
+        return text.rstrip(text[-1] + " "), "" if is_shad else own_stop(text[-1], self.target.language)
 
     def _with_slots(self, text: str, marked: Marked) -> Sentence | str:
         """A term, a short element or a placeholder that the model knows is first shown as it is, for its context."""
@@ -255,9 +247,9 @@ class Layout:
         if (
             (written[-1:].isalnum() or written[-1:] in ("}", ">", "%"))
             and isinstance(before, Sentence)
-            and gap.stop in (_COMMA, *_FULL_STOPS)
+            and gap.stop in (_COMMA, *FULL_STOPS)
         ):
-            return _COMMA if gap.stop == _COMMA else self._own_stop(gap.stop)
+            return _COMMA if gap.stop == _COMMA else own_stop(gap.stop, self.target.language)
         return " " * (written[-1:].isascii() or written[-1].isalnum())
 
 

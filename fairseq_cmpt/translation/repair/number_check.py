@@ -1,32 +1,27 @@
 """Holds a translation to the numbers of its source."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from fairseq_cmpt.text.languages import is_right_to_left
 from fairseq_cmpt.text.numbers import (
     CURRENCY_AFTER,
-    CURRENCY_SIGN,
+    CURRENCY_BEFORE,
     Number,
-    count_percentages,
-    currency_of,
     find_numbers,
     is_named,
-    is_percentage,
-    speaks_of_currency,
     spelled_out,
     unmatched,
 )
 from fairseq_cmpt.translation.repair.marking import Marked
+from fairseq_cmpt.translation.repair.number_signs import NumberSigns
 from fairseq_cmpt.translation.repair.placing import Slot, Target, replaced
 from fairseq_cmpt.translation.results import Doubt, Severity
 
-_BEFORE = re.compile(rf"(?:(?<![A-Za-z])[A-Za-z]{{1,8}}|{CURRENCY_SIGN}|%|(?<!\S)[-−])$")
+_BEFORE = re.compile(rf"(?:(?<![A-Za-z])[A-Za-z]{{1,8}}|{CURRENCY_BEFORE}|%|(?<!\S)[-−])$")
 _AFTER = re.compile(r"[%°]|[A-Z]{1,3}(?![a-z])")
-_SIGN_BEFORE = re.compile(r"(?<!\d)%(?=(\d+(?:[.,]\d+)*))")
-_SYMBOL_AT_THE_END = re.compile(f"(?:{CURRENCY_SIGN}|[\\u2190-\\u2bff] ?)$")
 # As so much of a fault: a translation that needs less mending wins.
 _SPELLED_OUT, _ADDED, _MISTAKEN = 0.1, 0.2, 0.3
 
@@ -45,13 +40,12 @@ class NumberCheck:
         self.numbers = [
             one for one in find_numbers(source) if not any(start <= one.start < end for start, end, *_ in others)
         ]
-        self._currencies = {one: sign for one in self.numbers if (sign := currency_of(one, source))}
-        self._percentages = [one for one in self.numbers if is_percentage(one, source)]
+        self._signs = NumberSigns(self.numbers, marked, target.language)
         self._slots: dict[Number, Slot] = {}
 
     def check(self, text: str) -> Checked:
         """Writes spelled-out numbers in digits, and replaces wrong numbers if as many right ones are missing."""
-        text = self._with_signs(text)
+        text = self._signs.mend(text)
         lost, faults, (absent, extra) = list[Number](), 0.0, self._unmatched(text)
         for number in absent:
             if is_named(number, text, self._target.language):
@@ -74,47 +68,7 @@ class NumberCheck:
         number = next((number for number, its in self._slots.items() if its == slot), None)
         if not number or not (wrong := self._wrong(text)):
             return None
-        return self._with_signs(self._replacing(max(wrong, key=lambda one: _likeness(one, number)), slot, text))
-
-    def _with_signs(self, text: str) -> str:
-        """Also after a mend, as a wrong number may take the text's only sign with it."""
-        if self._percentages or self._currencies:
-            text = self._without_stray_signs(text)
-        text = self._with_per_cent_signs(text)
-        return self._with_currency_signs(text) if self._currencies else text
-
-    def _without_stray_signs(self, text: str) -> str:
-        """Those of the source's signs that the model has given to another of its numbers."""
-        for written, _ in _as_written(self.numbers, text):
-            before, after = text[: written.start], text[written.end :]
-            if self._percentages and not _is_among(written, self._percentages):
-                after = after.removeprefix("%")
-            if before[-1:] in self._currencies.values() and not _is_among(written, self._currencies):
-                before = before[:-1]
-            text = before + text[written.start : written.end] + after
-        return text
-
-    def _with_per_cent_signs(self, text: str) -> str:
-        """A model that learnt from placeholders writes 20% as %20, which is only right where text runs leftwards."""
-        if not is_right_to_left(self._target.language):
-            values = {one.digits for one in self.numbers}
-            text = _SIGN_BEFORE.sub(lambda found: "" if found[1] in values else found[0], text)
-        if not self._percentages or count_percentages(self._marked.shown(text)) >= len(self._percentages):
-            return text
-        for written, _ in _as_written(self._percentages, text):
-            if not is_percentage(written, text):
-                text = f"{text[: written.end]}%{text[written.end :]}"
-        return text
-
-    def _with_currency_signs(self, text: str) -> str:
-        """A model that never learnt a sign drops it, or writes another symbol in its place."""
-        shown = self._marked.shown(text)
-        lost = [one for one, sign in self._currencies.items() if not speaks_of_currency(sign, shown)]
-        for written, number in _as_written(lost, text):
-            before, after = text[: written.start], text[written.start :]
-            before = before if number.is_negative else _SYMBOL_AT_THE_END.sub("", before)
-            text = before + self._currencies[number] + after
-        return text
+        return self._signs.mend(self._replacing(max(wrong, key=lambda one: _likeness(one, number)), slot, text))
 
     def _mended(self, text: str, lost: list[Number], wrong: list[Number], faults: float) -> Checked:
         pairs, doubts = [], []
@@ -127,7 +81,8 @@ class NumberCheck:
             # A word like "million" may have been misread.
             severity = Severity.NOTE if written.power == number.power else Severity.CHECK
             doubts.append(Doubt("number", f"had {had} for {wanted}, now mended", severity))
-        return Checked(self._with_signs(text), faults + _MISTAKEN, doubts)
+        # A wrong number may have taken the text's only sign with it.
+        return Checked(self._signs.mend(text), faults + _MISTAKEN, doubts)
 
     def _unmatched(self, text: str) -> tuple[list[Number], list[Number]]:
         return unmatched(self.numbers, find_numbers(text), self._target.is_chinese)
@@ -140,10 +95,10 @@ class NumberCheck:
             start, end = _with_affixes(number, self._source)
             before, after = self._source[start : number.whole[0]], self._source[number.whole[1] : end]
             digits = number.restated(self._target.is_chinese)
-            if number in self._percentages:
+            if number.is_percentage:
                 before, after = before.strip("%"), "%"
-            elif (sign := self._currencies.get(number)) and sign not in before:
-                before += sign
+            elif number.currency not in before:
+                before += number.currency
             written = before + digits + after
             self._slots[number] = Slot(start, end, self._marked.mark(written), "number")
         return self._slots[number]
@@ -152,28 +107,14 @@ class NumberCheck:
         """The wrong number keeps a sign or a unit where the right one brings none."""
         right, (start, end) = self._marked.hidden[slot.mark].text, _with_affixes(wrong, text)
         is_placeholder = text[start] == "%" and not is_right_to_left(self._target.language)
-        is_anothers = text[start] in self._currencies.values()
+        is_anothers = bool(wrong.currency) and any(one.currency == text[start : wrong.whole[0]] for one in self.numbers)
         start = wrong.whole[0] if right[0].isdecimal() and not (is_placeholder or is_anothers) else start
         end = end if right[-1].isascii() and not right[-1].isdecimal() else wrong.whole[1]
         if (sign := CURRENCY_AFTER.match(text, end)) and sign[1] in right:
             end = sign.end()
-        if right[-1] == "%" and is_percentage(wrong, text) and text[end - 1] != "%":  # it has the word, or a sign
+        if right[-1] == "%" and wrong.is_percentage and text[end - 1] != "%":  # it has the word, or a sign
             return text[:start] + self._marked.mark(right[:-1]) + text[end:]
         return text[:start] + slot.mark + text[end:]
-
-
-def _is_among(written: Number, numbers: Iterable[Number]) -> bool:
-    return any(one.values & written.values for one in numbers)
-
-
-def _as_written(numbers: Iterable[Number], text: str) -> Iterator[tuple[Number, Number]]:
-    """Each number of `text` that is one of `numbers`, with that one. The last comes first, so edits move no other."""
-    remaining = list(numbers)
-    for written in reversed(find_numbers(text)) if remaining else ():
-        number = next((one for one in reversed(remaining) if one.values & written.values), None)
-        if number and not written.is_month:
-            remaining.remove(number)
-            yield written, number
 
 
 def _with_affixes(number: Number, text: str) -> tuple[int, int]:

@@ -8,8 +8,12 @@ from fairseq_cmpt.translation.repair.marking import MARKS
 
 # By script: its own signs, and the plain ones of the same meaning.
 _SIGNS = {"Arab": ("،؛؟۔", ",;?."), "Mong": ("᠂᠃᠄", ",.:"), "Hani": ("，。：；！？、", ",.:;!?,")}
+_MEANINGS = {sign: plain for signs in _SIGNS.values() for sign, plain in zip(*signs, strict=True)}
+_URDU_STOP = "۔"  # Uyghur texts have it at times, but the plain stop is the right one
+SHADS = "།༎༔"
+FULL_STOPS = ".!?" + "".join(sign for sign, plain in _MEANINGS.items() if plain in ".!?") + SHADS
 # A shad may end a sentence, a clause or a label, so nothing stands for it. Nor for the ornament that opens a text.
-_TIBETAN = "(?:༄[༅། ]*|[་།༎༔]+)"
+_TIBETAN = f"(?:༄[༅། ]*|[་{SHADS}]+)"
 _TIBETAN_BETWEEN_WORDS = re.compile(rf"(?<=[\d{MARKS}]){_TIBETAN}(?=[\d{MARKS}])")
 
 
@@ -22,11 +26,21 @@ def in_own_punctuation(text: str, language: str) -> str:
     return text.translate(_replacements(scripts))
 
 
+def own_stop(stop: str, language: str) -> str:
+    """How the language writes one of the `FULL_STOPS`."""
+    scripts, plain = scripts_of(language), "." if stop in SHADS else _MEANINGS.get(stop, stop)
+    return "།" if "Tibt" in scripts else _own_signs(scripts).get(plain, plain)
+
+
+@cache
+def _own_signs(scripts: tuple[str, ...]) -> dict[str, str]:
+    """By meaning. Korean has Chinese characters among its scripts, but not their signs."""
+    signs, _ = _SIGNS.get(scripts[0], ("", "")) if scripts else ("", "")
+    return {_MEANINGS[sign]: sign for sign in reversed(signs) if sign != _URDU_STOP}
+
+
 @cache
 def _replacements(scripts: tuple[str, ...]) -> dict[int, str]:
-    def meanings(script: str) -> list[tuple[str, str]]:
-        return list(zip(*_SIGNS.get(script, ("", "")), strict=True))
-
-    own = {plain: sign for sign, plain in reversed(meanings(scripts[0]))}
-    foreign = (pair for script in _SIGNS if script not in scripts for pair in meanings(script))
-    return {ord(sign): own.get(plain, plain) for sign, plain in foreign}
+    own = _own_signs(scripts)
+    foreign = "".join(signs for script, (signs, _) in _SIGNS.items() if script not in scripts)
+    return {ord(sign): own.get(_MEANINGS[sign], _MEANINGS[sign]) for sign in foreign}
