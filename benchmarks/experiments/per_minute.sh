@@ -8,7 +8,7 @@ measure() {
     local name=$1 cmpt=$2
     [[ -e $results/$name.json ]] && return
     "$cmpt" train --score-on valid --out "runs/per_minute/$name" "${@:3}"
-    python -m benchmarks.per_minute "runs/per_minute/$name" "$results/$name.json"
+    python -m benchmarks.any_release "runs/per_minute/$name" "$results/$name.json"
 }
 messages=("$2"/l10n_* --lang-pairs bo-zh,ug-zh,mn-zh) prose=("$3" --lang-pairs chr-en)
 measure l10n_release_1 "$old" "${messages[@]}" --minutes 9

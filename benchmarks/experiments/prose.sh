@@ -7,7 +7,7 @@ set -euo pipefail
 prose=$1/prose messages=("$1"/parallel/l10n_*) tasks=("${@:2}")
 ((${#tasks[@]})) || tasks=(chr-en en-chr es-gn es-bzd bo-en ug-zh messages messages_with_english)
 recorder=quality
-[[ ${RELEASE_1:-} ]] && recorder=per_minute
+[[ ${RELEASE_1:-} ]] && recorder=any_release
 
 measure() {
     local minutes=${MINUTES:-$1} name
