@@ -209,6 +209,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("[Wrong password]", {"Wrong password": "密码错误"}, "[密码错误]", []),
         ("- [x] *Cancel*", {"Cancel": "取消"}, "- [x] *取消*", []),
         ("| Cancel | Delete |", {"Cancel": "取消", "Delete": "删除"}, "| 取消 | 删除 |", []),
+        ("XVIII. ཡིག་ཆ", {"ཡིག་ཆ": "文件"}, "XVIII. 文件", []),
         ("༡༽ ཡིག་ཆ", {"ཡིག་ཆ": "文件"}, "༡༽ 文件", []),
         ("Delete the file(s)", {"Delete the files": "删除文件"}, "删除文件", []),
         ("Delete x_y", {"Delete x_y": "删除x_y"}, "删除x_y", []),

@@ -21,7 +21,7 @@ from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity, 
 
 _BLANK = f"\\s{INVISIBLE}"
 _LEADING = re.compile(
-    rf"[{_BLANK}]*(?:(?:[-*] \[[ x]\]|[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|\(?[a-z]\))\s+|\d\d?[、༽] ?)?"
+    rf"[{_BLANK}]*(?:(?:[-*] \[[ x]\]|[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|[IVX]{{1,6}}\.|\(?[a-z]\))\s+|\d\d?[、༽] ?)?"
 )
 _WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_")
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
