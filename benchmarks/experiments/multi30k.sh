@@ -8,4 +8,4 @@ run=runs/multi30k result=benchmarks/results/multi30k.json
 length=("${@:2}")
 ((${#length[@]})) || length=(--minutes 90)
 cmpt train "$1" --lang-pairs en-de --preset tiny --vocab-size 10000 --shares 0,0,1 --out $run "${length[@]}"
-python -m benchmarks.multi30k "$1" $run $result
+python -m benchmarks.multi30k $run $result

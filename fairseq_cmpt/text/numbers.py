@@ -40,8 +40,7 @@ CURRENCY_BEFORE = rf"(?:(?<![A-Za-z])[A-Z]{{1,3}}\$|{CURRENCY_SIGN})"  # R$ and 
 _CURRENCY_BEFORE, CURRENCY_AFTER = re.compile(f"({CURRENCY_BEFORE}) ?$"), re.compile(f" ?({CURRENCY_SIGN})(?! ?\\d)")
 _ANY_CURRENCY = re.compile(CURRENCY_SIGN)
 _CURRENCY_WORDS = {
-    "$": "d[oó]ll?ar|peso|usd|доллар|(?<!单)元|美金|སྒོར|دوللار",
-    "US$": "usd|美元|美金",
+    **dict.fromkeys(("$", "US$"), "d[oó]ll?ar|peso|usd|доллар|(?<!单)元|美金|སྒོར|دوللار"),
     "HK$": "hkd|港[元币幣]",
     "€": r"eur(?:os?)?\b|евро|欧元|歐元|སྒོར|ياۋرو",
     "£": "pound|pfund|libra|livre|gbp|фунт|镑|鎊|སྒོར|فوند",

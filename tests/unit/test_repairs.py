@@ -192,6 +192,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Add 5 million $", {"Add 5 million $": "加5 $吧"}, "加$500万吧", ["number"]),
         ("Add R$30", {"Add R$30": "加$30"}, "加R$30", []),
         ("Add R$30", {"Add R$30": "加31"}, "加R$30", ["number"]),
+        ("Add US$30", {"Add US$30": "加30 Dollar"}, "加30 Dollar", []),
         ("Add HK$30", {"Add HK$30": "加30港元"}, "加30港元", []),
         ("Add 5‰ or 50¢", {"Add %1 or %2": "加%1或%2"}, "加5‰或50¢", []),
         ("Add ฿50", {"Add ฿50": "加50"}, "加฿50", []),

@@ -107,7 +107,7 @@ class NumberCheck:
         """The wrong number keeps a sign or a unit where the right one brings none."""
         right, (start, end) = self._marked.hidden[slot.mark].text, _with_affixes(wrong, text)
         is_placeholder = text[start] == "%" and not is_right_to_left(self._target.language)
-        is_anothers = bool(wrong.currency) and any(one.currency == text[start : wrong.whole[0]] for one in self.numbers)
+        is_anothers = text[start : wrong.whole[0]] in {one.currency for one in self.numbers if one.currency}
         start = wrong.whole[0] if right[0].isdecimal() and not (is_placeholder or is_anothers) else start
         end = end if right[-1].isascii() and not right[-1].isdecimal() else wrong.whole[1]
         if (sign := CURRENCY_AFTER.match(text, end)) and sign[1] in right:
