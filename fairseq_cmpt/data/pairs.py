@@ -179,8 +179,7 @@ class PairDataset(FairseqDataset):
         for number, text in enumerate(self.texts):
             if text.noise and (rows := into // 2 == number).any():
                 sources[rows] = text.noise(sources[rows], ~keys[rows])
-        sources = self._as_sources(self.variation.split_sources(sources, keys, epoch, room), into)
-        targets = self.variation.split_targets(targets, keys, epoch, room)
+        sources = self._as_sources(self.variation.split(sources, keys, epoch, room), into)
         start, end = (ids[into] for ids in self._target_frames)
         position_keys = hash_keys(sides, np.arange(sides.shape[2]))
         arrays = {

@@ -48,7 +48,6 @@ class StageConfig(TaskConfig):
     parting: float = flag(0.0, "share of the pairs of several sentences that are shown sentence by sentence")
     copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
     source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones; it follows --dropout-ramp")
-    target_splitting: float = flag(0.0, "the same for target pieces")
     denoising_share: float = flag(0.0, "code-switched monolingual lines to restore, for each pair that is translated")
     synthetic: Optional[str] = flag(None, "also train on the pairs that cmpt train had a model write into this folder")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
@@ -183,7 +182,7 @@ class StageTask(CMPTTask):
 
     def _variation(self) -> Variation:
         cfg = self.cfg
-        shares = cfg.joining, cfg.copying, cfg.source_splitting, cfg.target_splitting, cfg.parting
+        shares = cfg.joining, cfg.copying, cfg.source_splitting, cfg.parting
         return Variation(self.tokenizer, *shares, cfg.dropout_ramp, cfg.earlier_passes)
 
     def _adopt(self, tokenizer: Tokenizer, if_the_folder_can: bool = False) -> None:

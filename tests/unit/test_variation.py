@@ -42,22 +42,11 @@ def shown(tmp_path_factory):
     return shown
 
 
-@pytest.mark.parametrize("side", ["source", "target"])
-def test_splitting_changes_one_sides_pieces_and_not_the_text(shown, side):
-    (_, plain, texts), (_, split, same_texts) = shown(), shown(**{f"{side}_splitting": 0.5})
+def test_splitting_changes_the_pieces_and_not_the_text(shown):
+    (_, plain, texts), (_, split, same_texts) = shown(), shown(source_splitting=0.5)
     assert same_texts == texts
-    added = {
-        "source": split["net_input"]["src_lengths"].sum() - plain["net_input"]["src_lengths"].sum(),
-        "target": split["ntokens"] - plain["ntokens"],
-    }
-    assert added.pop(side) > 0
-    assert list(added.values()) == [0]
-
-
-def test_the_decoder_reads_a_split_target_as_it_must_write_it(shown):
-    dataset, batch, _ = shown(target_splitting=0.5)
-    read, written = batch["net_input"]["prev_output_tokens"][:, 1:], batch["target"][:, :-1]
-    assert (read == written)[read != dataset.pad].all()
+    assert split["ntokens"] == plain["ntokens"]
+    assert split["net_input"]["src_lengths"].sum() > plain["net_input"]["src_lengths"].sum()
 
 
 def test_joined_pairs_are_translations_and_are_counted_in_full(shown):
@@ -77,7 +66,7 @@ def test_a_made_up_word_takes_the_place_of_a_word_and_its_translation(shown):
 
 
 def test_an_example_is_the_same_in_any_batch_and_never_outgrows_the_longest(shown):
-    rates = dict.fromkeys(("joining", "copying", "source_splitting", "target_splitting"), 0.5)
+    rates = dict.fromkeys(("joining", "copying", "source_splitting"), 0.5)
     (_, whole, texts), (_, _, of_part) = shown(**rates), shown(slice(100, 120), **rates)
     assert of_part == texts[100:120]
     longest = max(shown(slice(None))[1]["net_input"][name].shape[1] for name in ("src_tokens", "prev_output_tokens"))
