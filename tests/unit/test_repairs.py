@@ -195,6 +195,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Add US$30", {"Add US$30": "加30 Dollar"}, "加30 Dollar", []),
         ("Add HK$30", {"Add HK$30": "加30港元"}, "加30港元", []),
         ("Add 5‰ or 50¢", {"Add %1 or %2": "加%1或%2"}, "加5‰或50¢", []),
+        ("Add ¢50", {"Add ¢50": "加50分"}, "加50分", []),
         ("Add ฿50", {"Add ฿50": "加50"}, "加฿50", []),
         ("Add $5k or $-20", {"Add %1 or %2": "加%1或%2"}, "加$5k或$-20", []),
         ("Delete %d %d files", {"Delete %1 %2 files": "删除%1%2个"}, "删除%d %d个", []),
