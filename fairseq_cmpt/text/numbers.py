@@ -8,6 +8,8 @@ from decimal import Decimal
 from functools import cache
 from typing import NamedTuple
 
+from fairseq_cmpt.text.currencies import CURRENCY_SIGN, sign_beside
+
 _NUMBER = re.compile(
     r"""(?<!\d)\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?![.,]?\d) | (?<!\d)\d\d?(?:[:：]\d\d){1,2}(?!\d)
       | \d+(?:[.٫]\d+|[,٬](?:\d{3}|(?<!\d{5}.)(?<!,\d.)(?<!,\d\d.)\d\d?(?!,\d))(?!\d))*""",
@@ -25,7 +27,6 @@ _POWERS = {
 }
 _POWERS_BEFORE = {"སྟོང": 3, "ཁྲི": 4, "འབུམ": 5, "ས་ཡ": 6, "བྱེ་བ": 7, "དུང་ཕྱུར": 8, "ཐེར་འབུམ": 9}
 _POWER = re.compile(rf" ?[多余]?({'|'.join(sorted(_POWERS, key=len, reverse=True))})(?![a-z米克瓦分])")
-CURRENCY_SIGN = "[$¢£¥฿₠-₿￥]"
 _WORD_BEFORE = f"({'|'.join(_POWERS_BEFORE)})(?:[་ ]|{CURRENCY_SIGN})*"
 # ཁྲི is also a seat, as in a chair, a bed or a throne.
 _NO_SEAT = "".join(f"(?<!{word}་(?=ཁྲི))" for word in ("རྐུབ", "ཉལ", "མལ", "གསེར", "རྒྱལ", "ཆོས", "བཞུགས"))
@@ -36,19 +37,7 @@ _PER_CENT = re.compile(
 )
 _PER_CENT_AFTER = re.compile(r" ?(?:[%％٪]|per ?cent\b|پىرسەنت|ᠬᠤᠪᠢ|хувь)")
 _PER_CENT_BEFORE = re.compile(r"(?:(?<!\d)[%٪]|བརྒྱ་ཆ་? ?|百分之)$")
-CURRENCY_BEFORE = rf"(?:(?<![A-Za-z])[A-Z]{{1,3}}\$|{CURRENCY_SIGN})"  # R$ and HK$ are not just dollars
-_CURRENCY_BEFORE, CURRENCY_AFTER = re.compile(f"({CURRENCY_BEFORE}) ?$"), re.compile(f" ?({CURRENCY_SIGN})(?! ?\\d)")
 _ANY_CURRENCY = re.compile(CURRENCY_SIGN)
-_CURRENCY_WORDS = {
-    **dict.fromkeys(("$", "US$"), "d[oó]ll?ar|peso|usd|доллар|(?<!单)元|美金|སྒོར|دوللار"),
-    "HK$": "hkd|港[元币幣]",
-    "€": r"eur(?:os?)?\b|евро|欧元|歐元|སྒོར|ياۋرو",
-    "£": "pound|pfund|libra|livre|gbp|фунт|镑|鎊|སྒོར|فوند",
-    **dict.fromkeys("¥￥", "[¥￥]|yuan|yen|rmb|юан|(?<!单)元|(?<!模)块|སྒོར|يۈەن"),
-    "¢": "cent|цент|分",
-    "฿": "baht|бат|铢",
-    "₮": "t[uö]gr[iuö][kg]|төгрөг|图格里克",
-}
 _CHINESE_MONTH = re.compile(r"(?<!\d)\d\d?月")
 _MONTH_AFTER = re.compile(r" ?月|[- ]*ئاي|[-/.]\d\d?[-/.]\d{2,4}(?!\d)|[-/.]\d{4}(?!\d)")
 _MONTH_BEFORE = re.compile(r"(?:ཟླ་(?:བ་)? ?|(?<!\d)\d{4}[-/])$")
@@ -136,10 +125,6 @@ def count_percentages(text: str) -> int:
     return len(_PER_CENT.findall(text))
 
 
-def speaks_of_currency(sign: str, text: str) -> bool:
-    return sign in text or (sign in _CURRENCY_WORDS and bool(re.search(_CURRENCY_WORDS[sign], text.lower())))
-
-
 def is_named(number: Number, translation: str, language: str) -> bool:
     """True if a month has become its name, or a small number a word like "third", which no digit can replace."""
     if not (number.digits.isdecimal() and len(number.digits) <= 2 and (value := int(number.digits)) <= 12):
@@ -188,9 +173,8 @@ def _number(text: str, start: int, end: int) -> Number:
     is_month = is_month and bool(_MONTH_AFTER.match(text, end) or _MONTH_BEFORE.search(before))
     is_negative = before.endswith(("-", "−", "负", "下", "minus ")) and bool(_MINUS.search(before))
     is_percentage = bool(_PER_CENT_AFTER.match(text, end) or _PER_CENT_BEFORE.search(before))
-    sign = _CURRENCY_BEFORE.search(before) or CURRENCY_AFTER.match(text, whole[1])
-    number = Number(start, end, digits, frozenset(values), is_negative, is_month, power, whole, is_percentage)
-    return number._replace(currency=sign[1]) if sign else number
+    currency = sign_beside(before, text, whole[1])
+    return Number(start, end, digits, frozenset(values), is_negative, is_month, power, whole, is_percentage, currency)
 
 
 def _as_one(high: Number, low: Number, text: str) -> Number | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import regex
 
-from fairseq_cmpt.text.numbers import CURRENCY_SIGN
+from fairseq_cmpt.text.currencies import CURRENCY_SIGN, PREFIXED_SIGN
 
 
 class Kind(Enum):
@@ -95,7 +95,7 @@ _PATTERNS = {
         | (?<![{_WORD}.,-])[0-9]++(?:[.,][0-9]++){{0,3}}\x20?(?:{_UNIT})(?:/s)?(?![{_WORD}])
         | (?<![{_WORD}.-])(?:[0-9]{{4}}-[01][0-9]-[0-3][0-9]|[1-9][0-9]{{0,4}}[x×][0-9]{{1,5}})(?![{_WORD}-]|\.[0-9])
         | (?<![{_WORD}.,/])(?:{_DECIMAL}(?:[eE][-+]?[0-9]{{1,3}}|⁻?[⁰¹²³⁴-⁹]++)|[1-9]/[2-9])(?![{_WORD}/]|[.,][0-9])
-        | {CURRENCY_SIGN}(?:-{_DECIMAL}|{_DECIMAL}[kKmMB](?![{_WORD}]))
+        | {PREFIXED_SIGN}(?:-{_DECIMAL}|{_DECIMAL}[kKmMB](?![{_WORD}]))
         | [±≤≥≠≈]\x20?{_DECIMAL}%? | (?<![0-9])[0-9]{{0,4}}[¼-¾⅐-⅞]
         | (?<![0-9.,]){_DECIMAL}\x20?[‰‱¢] | [‰‱]{_DECIMAL}
         | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++

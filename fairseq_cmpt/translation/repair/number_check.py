@@ -5,22 +5,15 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from fairseq_cmpt.text.currencies import PREFIXED_SIGN, SIGN_AFTER
 from fairseq_cmpt.text.languages import is_right_to_left
-from fairseq_cmpt.text.numbers import (
-    CURRENCY_AFTER,
-    CURRENCY_BEFORE,
-    Number,
-    find_numbers,
-    is_named,
-    spelled_out,
-    unmatched,
-)
+from fairseq_cmpt.text.numbers import Number, find_numbers, is_named, spelled_out, unmatched
 from fairseq_cmpt.translation.repair.marking import Marked
 from fairseq_cmpt.translation.repair.number_signs import NumberSigns
 from fairseq_cmpt.translation.repair.placing import Slot, Target, replaced
 from fairseq_cmpt.translation.results import Doubt, Severity
 
-_BEFORE = re.compile(rf"(?:(?<![A-Za-z])[A-Za-z]{{1,8}}|{CURRENCY_BEFORE}|%|(?<!\S)[-−])$")
+_BEFORE = re.compile(rf"(?:(?<![A-Za-z])[A-Za-z]{{1,8}}|{PREFIXED_SIGN}|%|(?<!\S)[-−])$")
 _AFTER = re.compile(r"[%°]|[A-Z]{1,3}(?![a-z])")
 # As so much of a fault: a translation that needs less mending wins.
 _SPELLED_OUT, _ADDED, _MISTAKEN = 0.1, 0.2, 0.3
@@ -110,7 +103,7 @@ class NumberCheck:
         is_anothers = text[start : wrong.whole[0]] in {one.currency for one in self.numbers if one.currency}
         start = wrong.whole[0] if right[0].isdecimal() and not (is_placeholder or is_anothers) else start
         end = end if right[-1].isascii() and not right[-1].isdecimal() else wrong.whole[1]
-        if (sign := CURRENCY_AFTER.match(text, end)) and sign[1] in right:
+        if (sign := SIGN_AFTER.match(text, end)) and sign[1] in right:
             end = sign.end()
         if right[-1] == "%" and wrong.is_percentage and text[end - 1] != "%":  # it has the word, or a sign
             return text[:start] + self._marked.mark(right[:-1]) + text[end:]

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from fairseq_cmpt.text.currencies import PREFIXED_SIGN, speaks_of_currency
 from fairseq_cmpt.text.languages import is_right_to_left
-from fairseq_cmpt.text.numbers import CURRENCY_BEFORE, Number, count_percentages, find_numbers, speaks_of_currency
+from fairseq_cmpt.text.numbers import Number, count_percentages, find_numbers
 from fairseq_cmpt.translation.repair.marking import Marked
 
 _SIGN_BEFORE = re.compile(r"(?<!\d)%(?=(\d+(?:[.,]\d+)*))")
-_SYMBOL_AT_THE_END = re.compile(f"(?:{CURRENCY_BEFORE}|[\\u2190-\\u2bff] ?)$")
+_SYMBOL_AT_THE_END = re.compile(f"(?:{PREFIXED_SIGN}|[\\u2190-\\u2bff] ?)$")
 
 
 class NumberSigns:

@@ -35,7 +35,9 @@ def own_stop(stop: str, language: str) -> str:
 @cache
 def _own_signs(scripts: tuple[str, ...]) -> dict[str, str]:
     """By meaning. Korean has Chinese characters among its scripts, but not their signs."""
-    signs, _ = _SIGNS.get(scripts[0], ("", "")) if scripts else ("", "")
+    if not scripts or scripts[0] not in _SIGNS:
+        return {}
+    signs, _ = _SIGNS[scripts[0]]
     return {_MEANINGS[sign]: sign for sign in reversed(signs) if sign != _URDU_STOP}
 
 
