@@ -165,7 +165,8 @@ class PairDataset(FairseqDataset):
         """By language, those of the targets that may not be in the data folder."""
         return [(text.languages[1], text.target.distinct_ids()) for text in self.texts if text.rate is not None]
 
-    def collater(self, samples: list[int]) -> dict[str, Any]:
+    def collater(self, samples: list[int], ceiling: float = 1) -> dict[str, Any]:
+        """`ceiling` limits the strength of target splitting."""
         if not len(samples):
             return {}
         indices = np.array(samples)
@@ -179,7 +180,10 @@ class PairDataset(FairseqDataset):
         for number, text in enumerate(self.texts):
             if text.noise and (rows := into // 2 == number).any():
                 sources[rows] = text.noise(sources[rows], ~keys[rows])
-        sources = self._as_sources(self.variation.split(sources, keys, epoch, room), into)
+        sources = self._as_sources(self.variation.split_sources(sources, keys, epoch, room), into)
+        targets = self.variation.split_targets(
+            targets, keys, min(self.variation.splitting_strength(epoch), ceiling), room
+        )
         start, end = (ids[into] for ids in self._target_frames)
         position_keys = hash_keys(sides, np.arange(sides.shape[2]))
         arrays = {

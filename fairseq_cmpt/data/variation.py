@@ -13,8 +13,8 @@ from fairseq_cmpt.data.splitting import PieceSplitter
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_JOINING, _COPYING, _SPLITTING, _PARTING = range(4)  # so that each draws its own numbers
-_DENOISING_RAMP = 10  # passes
+_JOINING, _COPYING, _SPLITTING, _PARTING, _TARGET_SPLITTING = range(5)  # so that each draws its own numbers
+_DENOISING_RAMP, _SPLITTING_RAMP = 10, 60  # passes
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class Variation:
     joining: float = 0
     copying: float = 0
     source_splitting: float = 0
+    target_splitting: float = 0
     parting: float = 0
-    ramp: int = 0  # epochs over which splitting rises, which only pays against memorising
     earlier_passes: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("joining", "copying", "source_splitting", "parting"):
+        for name in ("joining", "copying", "source_splitting", "target_splitting", "parting"):
             if not 0 <= getattr(self, name) <= 1:
                 raise UserError(f"--{name.replace('_', '-')} must be from 0 to 1")
 
@@ -75,16 +75,27 @@ class Variation:
                     sides[:, row] = self._padded(pair, sides.shape[2])
         return sides
 
-    def split(self, sources: np.ndarray, keys: np.ndarray, epoch: int, longest: int) -> np.ndarray:
-        rate = self.source_splitting * self.strength(epoch)
-        return self._splitter(sources, hash_keys(keys, _SPLITTING), rate, longest) if rate else sources
+    def split_sources(self, sources: np.ndarray, keys: np.ndarray, epoch: int, longest: int) -> np.ndarray:
+        rate = self.source_splitting * self.splitting_strength(epoch)
+        return self._split(sources, hash_keys(keys, _SPLITTING), rate, longest)
 
-    def strength(self, epoch: int) -> float:
-        return min((self.earlier_passes + epoch - 1) / self.ramp, 1) if self.ramp else 1
+    def split_targets(self, targets: np.ndarray, keys: np.ndarray, strength: float, longest: int) -> np.ndarray:
+        return self._split(targets, hash_keys(keys, _TARGET_SPLITTING), self.target_splitting * strength, longest)
+
+    def splitting_strength(self, epoch: int) -> float:
+        """Splitting only pays against memorising."""
+        return self.risen(epoch, _SPLITTING_RAMP)
 
     def denoising_strength(self, epoch: int) -> float:
         """While the pairs are still new, they teach more in the same time."""
-        return min((self.earlier_passes + epoch - 1) / _DENOISING_RAMP, 1)
+        return self.risen(epoch, _DENOISING_RAMP)
+
+    def risen(self, epoch: int, passes: int) -> float:
+        """From 0 in a run's first pass to 1 after `passes`."""
+        return min((self.earlier_passes + epoch - 1) / passes, 1)
+
+    def _split(self, sentences: np.ndarray, keys: np.ndarray, rate: float, longest: int) -> np.ndarray:
+        return self._splitter(sentences, keys, rate, longest) if rate else sentences
 
     def _pair(self, sides: np.ndarray, row: int) -> tuple[list[int], list[int]]:
         source, target = (ids[ids != self.tokenizer.pad].tolist() for ids in sides[:, row])

@@ -24,7 +24,8 @@ class Preset:
 
 _TWO_LAYERS = Settings(arch="cmpt_tiny", encoder_layers=2, decoder_layers=2)
 _HEAD_START = Settings(optimizer=MUON, quick_start=True, short_first=4, mixed_batches=True, decay_share=0.7)
-_HEAD_START |= Settings(dropout=0.3, dropout_ramp=60, joining=0.2, parting=1.0, copying=0.1, source_splitting=0.15)
+_HEAD_START |= Settings(dropout=0.3, dropout_ramp=60, joining=0.2, parting=1.0, copying=0.1)
+_HEAD_START |= Settings(source_splitting=0.15, target_splitting=0.15)
 _HEAD_START |= Settings(max_tokens=2048, warmup_updates=100, sampled_softmax=512)
 
 PRESETS = {

@@ -41,6 +41,7 @@ class Settings:
     copying: float | None = None
     parting: float | None = None
     source_splitting: float | None = None
+    target_splitting: float | None = None
     denoising_share: float | None = None
 
     criterion: str | None = None

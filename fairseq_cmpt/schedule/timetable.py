@@ -13,6 +13,7 @@ from fairseq_cmpt.schedule.progress import Progress, Validation
 FLAT_VALIDATIONS = 4  # in a row, each without a new best score or loss
 _LEAST_SCORE_GAIN, _LEAST_LOSS_GAIN = 0.1, 0.01
 _DECAY_AFTER_FLAT = 0.25  # of the updates so far
+_EASING_RATE = 0.5  # of the peak
 _VALIDATION_SPACING = 0.1  # of the updates so far, at least: progress slows, and noise must not pass for its end
 
 
@@ -58,6 +59,12 @@ class Timetable:
         if progress.decay_update is not None:
             decayed = max(1 - self._share_spent(updates), 0) / (1 - progress.decay_share)
         return min(self._warmed(updates), decayed, 1.0)
+
+    @property
+    def ceiling(self) -> float:
+        """On the noise that guards against memorising. It falls to 0 late in the decay, so the model can settle."""
+        progress = self.progress
+        return min(progress.rates[-1] / _EASING_RATE, 1) if progress.rates and progress.decay_update is not None else 1
 
     def advance(self, updates: int, seconds: float) -> bool:
         """Notes an update, and says whether a validation is due."""

@@ -13,7 +13,7 @@ from fairseq.tasks import FairseqTask
 from omegaconf import II, MISSING
 
 from fairseq_cmpt.corpus.labels import LabelSets
-from fairseq_cmpt.criterions.weighted import WeightedCriterion, mean_losses
+from fairseq_cmpt.criterions.weighted import Sample, WeightedCriterion, mean_losses
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
@@ -137,6 +137,13 @@ class CMPTTask(FairseqTask):
 
     def line_limit(self, split: str) -> int | None:
         return None if self.is_training(split) else self.cfg.valid_lines
+
+    def eased(self, samples: list[Sample], ceiling: float) -> list[Sample]:
+        """Before each update, with `Timetable.ceiling`."""
+        return samples
+
+    def training_batch(self, examples: list[int]) -> Sample:
+        return self.dataset(self.cfg.train_subset).collater(examples)
 
     def train_step(
         self,

@@ -36,7 +36,7 @@ class TrainingGuard:
             end_ranks_together()
         if not cfg.common.cpu and torch.cuda.is_available():
             chosen_device(f"cuda:{torch.cuda.current_device()}")
-        self.train_step = Halving().train_step
+        self._halving = Halving()
         self._received, self._signal, self._has_begun = dict.fromkeys(_STOP_SIGNALS, 0), 0, False
         self._validates = not cfg.dataset.disable_validation
         self.writes = writes = cfg.distributed_training.distributed_rank == 0 and not cfg.checkpoint.no_save
@@ -63,6 +63,10 @@ class TrainingGuard:
             self.pacer.begin(trainer)
         self._has_begun = True
         return bool(self.pacer and self.pacer.progress.ended_by)
+
+    def train_step(self, trainer: Any, samples: list[Any]) -> Any:
+        ceiling = self.pacer.timetable.ceiling if self.pacer else 1
+        return self._halving.train_step(trainer, trainer.task.eased(samples, ceiling))
 
     def after_update(self, updates: int, epoch: int, *fairseqs: bool) -> Due:
         """Adds what the timetable and any rank's signal ask for to what fairseq's own flags do."""

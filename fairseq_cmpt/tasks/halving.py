@@ -29,23 +29,22 @@ class Halving:
         self._too_large = inf  # the least size that has not fitted
 
     def train_step(self, trainer: Any, samples: list[Sample]) -> Any:
-        dataset = trainer.task.dataset(trainer.cfg.dataset.train_subset)
         while True:
             try:
-                return trainer.train_step([part for sample in samples for part in self._parts(sample, dataset)])
+                return trainer.train_step([part for sample in samples for part in self._parts(sample, trainer.task)])
             except BatchTooLarge as batch:
                 self._note(batch)
             # Only here are the failed pass's tensors free.
             trainer.zero_grad()
             free_cached_memory()
 
-    def _parts(self, sample: Sample, dataset: Any) -> Iterator[Sample]:
+    def _parts(self, sample: Sample, task: Any) -> Iterator[Sample]:
         if self._too_large == inf or _size(sample) < self._too_large or len(sample["examples"]) == 1:
             yield sample
             return
         examples = sample["examples"].tolist()
         for half in (examples[: len(examples) // 2], examples[len(examples) // 2 :]):
-            yield from self._parts(dataset.collater(half), dataset)
+            yield from self._parts(task.training_batch(half), task)
 
     def _note(self, batch: BatchTooLarge) -> None:
         if is_distributed():  # the other ranks are in this pass's collectives, and cannot be called back

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Optional
 import torch
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
+from fairseq_cmpt.criterions.weighted import Sample
 from fairseq_cmpt.data.dictionaries import PieceDictionary, TextDictionary
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.labelled_folder import label_sets, tagged_texts
@@ -35,6 +36,7 @@ from fairseq_cmpt.translation.ensembles import ensemble_card
 logger = logging.getLogger(__name__)
 
 _HEAD_LOSSES = {"mask_decoder": "mlm", "similarity_decoder": "contrastive"}
+_LAST_DROPOUT = 1 / 3  # of --dropout, at the end of a ramped run
 
 
 @dataclass
@@ -43,11 +45,12 @@ class StageConfig(TaskConfig):
     earlier_passes: int = flag(0, "over the pairs, by earlier stages; whatever changes by epoch counts them")
     short_first: int = flag(0, "in the first N epochs, skip some of the longest 20%% of the examples, fewer each epoch")
     mixed_batches: bool = flag(False, "draw batches at random, not by length, where the CPU kernels make padding free")
-    dropout_ramp: int = flag(0, "raise the dropout from 0 to --dropout over the first N epochs")
+    dropout_ramp: int = flag(0, "raise the dropout from 0 over N epochs; it falls again as cmpt_hold ends")
     joining: float = flag(0.0, "share of the examples that are followed by another")
     parting: float = flag(0.0, "share of the pairs of several sentences that are shown sentence by sentence")
     copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
-    source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones; it follows --dropout-ramp")
+    source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones, reached in 60 epochs")
+    target_splitting: float = flag(0.0, "the same for target pieces; it fades out as cmpt_hold ends")
     denoising_share: float = flag(0.0, "code-switched monolingual lines to restore, for each pair that is translated")
     synthetic: Optional[str] = flag(None, "also train on the pairs that cmpt train had a model write into this folder")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
@@ -63,6 +66,7 @@ class StageTask(CMPTTask):
     folder: DataFolder
     model: CMPTModel | None
     _stale_heads: tuple[str, ...] = ()
+    _epoch, _ceiling = 1, 1.0
 
     def __init__(self, cfg: StageConfig) -> None:
         if cfg.sampling_temperature <= 0 or not 0 < cfg.tagged_share <= 1:
@@ -134,8 +138,21 @@ class StageTask(CMPTTask):
         return replace(super().card(), shortlists=shortlists, copied_ids=copied_ids, stale_heads=self._stale_heads)
 
     def begin_epoch(self, epoch: int, model: CMPTModel) -> None:
-        if self.cfg.dropout_ramp:
-            model.model.set_dropout(model.model.config.dropout * self._variation().strength(epoch))
+        self._epoch = epoch
+
+    def eased(self, samples: list[Sample], ceiling: float) -> list[Sample]:
+        """A loader works ahead and cannot know the ceiling, so a batch that it would change is made again."""
+        assert self.model is not None
+        self._ceiling, network, variation = ceiling, self.model.model, self._variation()
+        if ramp := self.cfg.dropout_ramp:
+            most = _LAST_DROPOUT + (1 - _LAST_DROPOUT) * ceiling
+            network.set_dropout(network.config.dropout * min(variation.risen(self._epoch, ramp), most))
+        if not variation.target_splitting or ceiling >= variation.splitting_strength(self._epoch):
+            return samples
+        return [sample and self.training_batch(sample["examples"].tolist()) for sample in samples]
+
+    def training_batch(self, examples: list[int]) -> Sample:
+        return self.dataset(self.cfg.train_subset).collater(examples, self._ceiling)
 
     def pair_dataset(
         self, split: str, texts: Sequence[Bitext], noise: SpanNoise | None, both_directions: bool = False
@@ -182,8 +199,8 @@ class StageTask(CMPTTask):
 
     def _variation(self) -> Variation:
         cfg = self.cfg
-        shares = cfg.joining, cfg.copying, cfg.source_splitting, cfg.parting
-        return Variation(self.tokenizer, *shares, cfg.dropout_ramp, cfg.earlier_passes)
+        shares = cfg.joining, cfg.copying, cfg.source_splitting, cfg.target_splitting, cfg.parting
+        return Variation(self.tokenizer, *shares, cfg.earlier_passes)
 
     def _adopt(self, tokenizer: Tokenizer, if_the_folder_can: bool = False) -> None:
         if self.folder.read_as(tokenizer) or not if_the_folder_can:

@@ -31,22 +31,33 @@ def shown(tmp_path_factory):
     for language, lines in sides.items():
         write_sentences(folder / language, tokenizer.encode_batch(lines), tokenizer.eos)
 
-    def shown(rows=slice(300), epoch=1, **rates):
+    def shown(rows=slice(300), epoch=61, ceiling=1, **rates):
         text = Bitext(Sentences(folder / "es"), Sentences(folder / "gn"), ("es", "gn"))
         dataset = PairDataset([text], tokenizer, mixes_lengths=True, variation=Variation(tokenizer, **rates))
         dataset.set_epoch(epoch)
-        batch = dataset.collater(list(dataset.ordered_indices()[rows]))
+        batch = dataset.collater(list(dataset.ordered_indices()[rows]), ceiling)
         ids = batch["net_input"]["src_tokens"], batch["target"]
         return dataset, batch, list(zip(*(map(tokenizer.decode, side.tolist()) for side in ids), strict=True))
 
     return shown
 
 
-def test_splitting_changes_the_pieces_and_not_the_text(shown):
-    (_, plain, texts), (_, split, same_texts) = shown(), shown(source_splitting=0.5)
+@pytest.mark.parametrize("side", ["source", "target"])
+def test_splitting_changes_one_sides_pieces_and_not_the_text(shown, side):
+    (_, plain, texts), (_, split, same_texts) = shown(), shown(**{f"{side}_splitting": 0.5})
     assert same_texts == texts
-    assert split["ntokens"] == plain["ntokens"]
-    assert split["net_input"]["src_lengths"].sum() > plain["net_input"]["src_lengths"].sum()
+    added = {
+        "source": split["net_input"]["src_lengths"].sum() - plain["net_input"]["src_lengths"].sum(),
+        "target": split["ntokens"] - plain["ntokens"],
+    }
+    assert added.pop(side) > 0
+    assert list(added.values()) == [0]
+
+
+def test_the_decoder_reads_a_split_target_as_it_must_write_it(shown):
+    dataset, batch, _ = shown(target_splitting=0.5)
+    read, written = batch["net_input"]["prev_output_tokens"][:, 1:], batch["target"][:, :-1]
+    assert (read == written)[read != dataset.pad].all()
 
 
 def test_joined_pairs_are_translations_and_are_counted_in_full(shown):
@@ -66,20 +77,26 @@ def test_a_made_up_word_takes_the_place_of_a_word_and_its_translation(shown):
 
 
 def test_an_example_is_the_same_in_any_batch_and_never_outgrows_the_longest(shown):
-    rates = dict.fromkeys(("joining", "copying", "source_splitting"), 0.5)
+    rates = dict.fromkeys(("joining", "copying", "source_splitting", "target_splitting"), 0.5)
     (_, whole, texts), (_, _, of_part) = shown(**rates), shown(slice(100, 120), **rates)
     assert of_part == texts[100:120]
     longest = max(shown(slice(None))[1]["net_input"][name].shape[1] for name in ("src_tokens", "prev_output_tokens"))
     assert max(whole["net_input"]["src_tokens"].shape[1], whole["target"].shape[1]) <= longest + 1
 
 
-def test_splitting_follows_the_ramp_which_goes_on_from_earlier_stages(shown):
-    def added(epoch, **ramp):
-        split, whole = (shown(epoch=epoch, source_splitting=rate, **ramp)[1]["net_input"] for rate in (0.5, 0))
+def test_splitting_rises_over_the_passes_of_all_stages(shown):
+    def added(epoch, **earlier):
+        split, whole = (shown(epoch=epoch, source_splitting=rate, **earlier)[1]["net_input"] for rate in (0.5, 0))
         return (split["src_lengths"] - whole["src_lengths"]).sum()
 
-    assert 0 == added(1, ramp=4) < added(2, ramp=4) < added(5, ramp=4) / 2
-    assert added(1, ramp=4, earlier_passes=4) == added(1)
+    assert 0 == added(1) < added(4) < added(61) / 2
+    assert added(1, earlier_passes=60) == added(1, earlier_passes=90) > added(4)
+
+
+def test_a_ceiling_holds_down_the_splitting_of_targets_alone(shown):
+    batches = [shown(source_splitting=0.5, target_splitting=0.5, ceiling=ceiling)[1] for ceiling in (0, 0.5, 1)]
+    assert shown()[1]["ntokens"] == batches[0]["ntokens"] < batches[1]["ntokens"] < batches[2]["ntokens"]
+    assert batches[0]["net_input"]["src_tokens"].equal(batches[2]["net_input"]["src_tokens"])
 
 
 def test_a_rate_out_of_range_is_refused(tokenizer):
