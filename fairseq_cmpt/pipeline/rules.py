@@ -166,7 +166,8 @@ def yielding_to(user: Settings, ours: Settings) -> Settings:
     if user.optimizer not in (None, ADAMW, MUON):
         ours = replace(ours, head_lr_factor=None, rising_lr=None)
     if user.lr_scheduler not in (None, ours.lr_scheduler):
-        ours = replace(ours, warmup_updates=None, warmup_share=None, decay_share=None)
+        # Target splitting only pays if it fades out, which takes our schedule.
+        ours = replace(ours, warmup_updates=None, warmup_share=None, decay_share=None, target_splitting=None)
     return ours | user
 
 

@@ -115,7 +115,9 @@ def test_the_users_flags_hold_as_typed():
         None,
     )
     assert settings.arguments()[-3:] == ["--mask-rate", "0.3", "--fp16"]
-    assert not {"--decay-share", "--warmup-share"} & set(fine_tuning("--lr-scheduler inverse_sqrt").arguments())
+    of_our_schedule = {"--decay-share", "--warmup-share", "--target-splitting"}
+    assert of_our_schedule <= set(fine_tuning("").arguments())
+    assert not of_our_schedule & set(fine_tuning("--lr-scheduler inverse_sqrt").arguments())
     with pytest.raises(UserError, match="--dropout: invalid float"):
         Settings.parse(["--dropout", "much"])
 
