@@ -165,8 +165,17 @@ class PairDataset(FairseqDataset):
         """By language, those of the targets that may not be in the data folder."""
         return [(text.languages[1], text.target.distinct_ids()) for text in self.texts if text.rate is not None]
 
-    def collater(self, samples: list[int], ceiling: float = 1) -> dict[str, Any]:
-        """`ceiling` limits the strength of target splitting."""
+    @cached_property
+    def split_pieces(self) -> list[tuple[str, set[int]]]:
+        """By language, those that target splitting teaches the model to write."""
+        if not self.variation.target_splitting:
+            return []
+        targets = [(text.languages[1], text.target) for text in self.texts]
+        targets += [(text.languages[0], text.source) for text in self.texts if self.both_directions]
+        return [(language, self.variation.splitter.parts_of(side.distinct_ids())) for language, side in targets]
+
+    def collater(self, samples: list[int], noise_ceiling: float = 1) -> dict[str, Any]:
+        """`noise_ceiling` limits the strength of target splitting."""
         if not len(samples):
             return {}
         indices = np.array(samples)
@@ -180,10 +189,9 @@ class PairDataset(FairseqDataset):
         for number, text in enumerate(self.texts):
             if text.noise and (rows := into // 2 == number).any():
                 sources[rows] = text.noise(sources[rows], ~keys[rows])
-        sources = self._as_sources(self.variation.split_sources(sources, keys, epoch, room), into)
-        targets = self.variation.split_targets(
-            targets, keys, min(self.variation.splitting_strength(epoch), ceiling), room
-        )
+        strength = self.variation.splitting_strength(epoch)
+        sources = self._as_sources(self.variation.split_sources(sources, keys, strength, room), into)
+        targets = self.variation.split_targets(targets, keys, min(strength, noise_ceiling), room)
         start, end = (ids[into] for ids in self._target_frames)
         position_keys = hash_keys(sides, np.arange(sides.shape[2]))
         arrays = {

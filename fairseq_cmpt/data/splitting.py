@@ -41,6 +41,14 @@ class PieceSplitter:
             sentences[np.arange(lengths.max()) < lengths[:, None]] = self._parts[places]
         return sentences
 
+    def parts_of(self, pieces: set[int]) -> set[int]:
+        """Every smaller piece that these may be shown as."""
+        owners = np.repeat(np.repeat(np.arange(len(self._counts)), self._counts), self._sizes)
+        found = np.array(list(pieces), dtype=np.int64)
+        for _ in range(_ROUNDS):
+            found = np.unique(self._parts[np.isin(owners, found)])
+        return set(found.tolist()) - pieces
+
 
 def _shortest_splits(ids: Mapping[str, int]) -> dict[int, list[tuple[int, ...]]]:
     """By piece, its spellings in the fewest smaller pieces."""

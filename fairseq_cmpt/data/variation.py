@@ -13,7 +13,7 @@ from fairseq_cmpt.data.splitting import PieceSplitter
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_JOINING, _COPYING, _SPLITTING, _PARTING, _TARGET_SPLITTING = range(5)  # so that each draws its own numbers
+_JOINING, _COPYING, _SOURCE_SPLITTING, _PARTING, _TARGET_SPLITTING = range(5)  # so that each draws its own numbers
 _DENOISING_RAMP, _SPLITTING_RAMP = 10, 60  # passes
 
 
@@ -75,9 +75,8 @@ class Variation:
                     sides[:, row] = self._padded(pair, sides.shape[2])
         return sides
 
-    def split_sources(self, sources: np.ndarray, keys: np.ndarray, epoch: int, longest: int) -> np.ndarray:
-        rate = self.source_splitting * self.splitting_strength(epoch)
-        return self._split(sources, hash_keys(keys, _SPLITTING), rate, longest)
+    def split_sources(self, sources: np.ndarray, keys: np.ndarray, strength: float, longest: int) -> np.ndarray:
+        return self._split(sources, hash_keys(keys, _SOURCE_SPLITTING), self.source_splitting * strength, longest)
 
     def split_targets(self, targets: np.ndarray, keys: np.ndarray, strength: float, longest: int) -> np.ndarray:
         return self._split(targets, hash_keys(keys, _TARGET_SPLITTING), self.target_splitting * strength, longest)
@@ -95,7 +94,7 @@ class Variation:
         return min((self.earlier_passes + epoch - 1) / passes, 1)
 
     def _split(self, sentences: np.ndarray, keys: np.ndarray, rate: float, longest: int) -> np.ndarray:
-        return self._splitter(sentences, keys, rate, longest) if rate else sentences
+        return self.splitter(sentences, keys, rate, longest) if rate else sentences
 
     def _pair(self, sides: np.ndarray, row: int) -> tuple[list[int], list[int]]:
         source, target = (ids[ids != self.tokenizer.pad].tolist() for ids in sides[:, row])
@@ -109,7 +108,7 @@ class Variation:
         return np.pad(sides, ((0, 0), (0, 0), (0, added)), constant_values=self.tokenizer.pad) if added > 0 else sides
 
     @cached_property
-    def _splitter(self) -> PieceSplitter:
+    def splitter(self) -> PieceSplitter:
         return PieceSplitter(self.tokenizer)
 
     @cached_property

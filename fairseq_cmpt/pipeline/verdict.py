@@ -120,7 +120,10 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
     passes = outcome.recipe.ramp_passes({name: stage.epoch for name, stage in outcome.progress.items()})
     reached = (settings.dropout or 0) * min(passes / (settings.dropout_ramp or 1), 1)
     dropout = min(round(reached + 0.1, 1), 0.5)
-    stronger = command.train(command.budget, command.new_run, flags=["--dropout", f"{dropout:.2g}"])
+    flags = ["--dropout", f"{dropout:.2g}"]
+    if settings.dropout_ramp:  # without one, it would not ease off at the end
+        flags += ["--dropout-ramp", str(min(passes, settings.dropout_ramp))]
+    stronger = command.train(command.budget, command.new_run, flags=flags)
     return Verdict(findings, "More pairs would help most. Without them, try more dropout:", stronger)
 
 

@@ -61,8 +61,8 @@ class Timetable:
         return min(self._warmed(updates), decayed, 1.0)
 
     @property
-    def ceiling(self) -> float:
-        """On the noise that guards against memorising. It falls to 0 late in the decay, so the model can settle."""
+    def noise_ceiling(self) -> float:
+        """From 1 to 0 late in the decay, so that dropout and target splitting let the model settle."""
         progress = self.progress
         return min(progress.rates[-1] / _EASING_RATE, 1) if progress.rates and progress.decay_update is not None else 1
 
@@ -75,7 +75,7 @@ class Timetable:
             by_count = budget.updates and updates >= budget.updates
             progress.ended_by = "flat" if budget.is_open else "updates" if by_count else "clock"
             return True
-        if progress.decay_update is None and self.decay_share and self._hold_is_over(updates, spent):
+        if progress.decay_update is None and self._hold_is_over(updates, spent):
             progress.decay_update, progress.decay_share = updates, spent
         if self.course and self.course.validations is not None:
             return updates in self.course.validations

@@ -138,8 +138,8 @@ class CMPTTask(FairseqTask):
     def line_limit(self, split: str) -> int | None:
         return None if self.is_training(split) else self.cfg.valid_lines
 
-    def eased(self, samples: list[Sample], ceiling: float) -> list[Sample]:
-        """Before each update, with `Timetable.ceiling`."""
+    def begin_update(self, samples: list[Sample], noise_ceiling: float) -> list[Sample]:
+        """Sets the next update's noise, and gives the batches to make it from."""
         return samples
 
     def training_batch(self, examples: list[int]) -> Sample:

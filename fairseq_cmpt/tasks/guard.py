@@ -65,8 +65,8 @@ class TrainingGuard:
         return bool(self.pacer and self.pacer.progress.ended_by)
 
     def train_step(self, trainer: Any, samples: list[Any]) -> Any:
-        ceiling = self.pacer.timetable.ceiling if self.pacer else 1
-        return self._halving.train_step(trainer, trainer.task.eased(samples, ceiling))
+        batches = trainer.task.begin_update(samples, self.pacer.timetable.noise_ceiling if self.pacer else 1)
+        return self._halving.train_step(trainer, batches)
 
     def after_update(self, updates: int, epoch: int, *fairseqs: bool) -> Due:
         """Adds what the timetable and any rank's signal ask for to what fairseq's own flags do."""

@@ -66,7 +66,7 @@ class StageTask(CMPTTask):
     folder: DataFolder
     model: CMPTModel | None
     _stale_heads: tuple[str, ...] = ()
-    _epoch, _ceiling = 1, 1.0
+    _epoch, _noise_ceiling = 1, 1.0
 
     def __init__(self, cfg: StageConfig) -> None:
         if cfg.sampling_temperature <= 0 or not 0 < cfg.tagged_share <= 1:
@@ -131,7 +131,7 @@ class StageTask(CMPTTask):
         seen = {language: set(ids) for language, ids in self._seen_pieces.items()}
         if seen and isinstance(dataset, PairDataset):
             copied |= dataset.copied_pieces
-            for language, ids in dataset.synthetic_pieces:
+            for language, ids in (*dataset.synthetic_pieces, *dataset.split_pieces):
                 seen.setdefault(language, set()).update(ids)
         shortlists = {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
         copied_ids = tuple(sorted(copied))
@@ -140,19 +140,19 @@ class StageTask(CMPTTask):
     def begin_epoch(self, epoch: int, model: CMPTModel) -> None:
         self._epoch = epoch
 
-    def eased(self, samples: list[Sample], ceiling: float) -> list[Sample]:
+    def begin_update(self, samples: list[Sample], noise_ceiling: float) -> list[Sample]:
         """A loader works ahead and cannot know the ceiling, so a batch that it would change is made again."""
         assert self.model is not None
-        self._ceiling, network, variation = ceiling, self.model.model, self._variation()
+        self._noise_ceiling, network, variation = noise_ceiling, self.model.model, self._variation()
         if ramp := self.cfg.dropout_ramp:
-            most = _LAST_DROPOUT + (1 - _LAST_DROPOUT) * ceiling
+            most = _LAST_DROPOUT + (1 - _LAST_DROPOUT) * noise_ceiling
             network.set_dropout(network.config.dropout * min(variation.risen(self._epoch, ramp), most))
-        if not variation.target_splitting or ceiling >= variation.splitting_strength(self._epoch):
+        if not variation.target_splitting or noise_ceiling >= variation.splitting_strength(self._epoch):
             return samples
         return [sample and self.training_batch(sample["examples"].tolist()) for sample in samples]
 
     def training_batch(self, examples: list[int]) -> Sample:
-        return self.dataset(self.cfg.train_subset).collater(examples, self._ceiling)
+        return self.dataset(self.cfg.train_subset).collater(examples, self._noise_ceiling)
 
     def pair_dataset(
         self, split: str, texts: Sequence[Bitext], noise: SpanNoise | None, both_directions: bool = False

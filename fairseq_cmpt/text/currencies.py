@@ -6,24 +6,25 @@ CURRENCY_SIGN = "[$¢£¥฿₠-₿￥]"
 PREFIXED_SIGN = rf"(?:(?<![A-Za-z])[A-Z]{{1,3}}\$|{CURRENCY_SIGN})"  # R$ and HK$ are not just dollars
 SIGN_AFTER = re.compile(f" ?({CURRENCY_SIGN})(?! ?\\d)")
 _SIGN_BEFORE = re.compile(f"({PREFIXED_SIGN}) ?$")
+_YUAN = "元(?!素|数据|數據|件|组)"  # and not the start of a word like 元素
 _WORDS = {
-    **dict.fromkeys(("$", "US$"), "d[oó]ll?ar|peso|usd|доллар|(?<!单)元|美金|སྒོར|دوللار"),
+    **dict.fromkeys(("$", "US$"), f"d[oó]ll?ar|peso|usd|доллар|(?<!单){_YUAN}|美金|སྒོར|دوللار"),
     **dict.fromkeys(("A$", "AU$"), r"\baud\b|australian dollar|澳(?:大利亚|洲)?[元币幣]"),
-    **dict.fromkeys(("C$", "CA$"), r"\bcad\b|canadian dollar|加(?:拿大)?[元币幣]"),
+    **dict.fromkeys(("C$", "CA$"), rf"\bcad\b|canadian dollar|加(?:拿大)?(?:{_YUAN}|[币幣])"),
     "HK$": "hkd|hong kong dollar|港[元币幣]",
     "NT$": "twd|taiwan dollar|[台臺][币幣]",
     "NZ$": "nzd|new zealand dollar|新西兰元|纽[元币]",
     "R$": r"brl|\breais\b|雷亚尔",
-    "S$": "sgd|singapore dollar|新(?:加坡)?[元币幣]",
+    "S$": f"sgd|singapore dollar|新(?:加坡)?(?:{_YUAN}|[币幣])",
     "€": r"eur(?:os?)?\b|евро|欧元|歐元|སྒོར|ياۋرو",
     "£": "pound|pfund|libra|livre|gbp|фунт|镑|鎊|སྒོར|فوند",
-    **dict.fromkeys("¥￥", "[¥￥]|yuan|yen|rmb|юан|(?<!单)元|(?<!模)块|སྒོར|يۈەن"),
+    **dict.fromkeys("¥￥", f"[¥￥]|yuan|yen|rmb|юан|(?<!单){_YUAN}|(?<!模)块|སྒོར|يۈەن"),
     "¢": "cent|цент|分",
     "฿": "baht|бат|铢",
     "₮": "t[uö]gr[iuö][kg]|төгрөг|图格里克",
-    "₹": "rupee|卢比|盧比|སྒོར|رۇپىي",
-    "₽": "ro?uble|рубл|卢布|盧布|رۇبلى",
-    "₩": "krw|韩[元币]|韓[元圓]",
+    "₹": "rupee|рупи|卢比|盧比|སྒོར|رۇپىي",
+    "₽": r"\bro?uble|\bруб|卢布|盧布|رۇبلى",
+    "₩": r"krw|\d ?won\b|韩[元币]|韓[元圓]",
     "₸": "tenge|тенге|坚戈|تەڭگە",
 }
 

@@ -195,6 +195,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Add US$30", {"Add US$30": "加30 Dollar"}, "加30 Dollar", []),
         ("Add A$30", {"Add A$30": "加30澳元"}, "加30澳元", []),
         ("Add ₹30", {"Add ₹30": "加30卢比"}, "加30卢比", []),
+        ("Add C$30", {"Add C$30": "加元素30"}, "加元素C$30", []),
         ("Add R$5k", {"Add %1": "加%1"}, "加R$5k", []),
         ("Add HK$30", {"Add HK$30": "加30港元"}, "加30港元", []),
         ("Add 5‰ or 50¢", {"Add %1 or %2": "加%1或%2"}, "加5‰或50¢", []),

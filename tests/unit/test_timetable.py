@@ -87,3 +87,12 @@ def test_a_course_repeats_a_stage_whatever_the_clock_and_valid_say(budget):
     again = timetable(Budget(first.progress.updates), check_interval=1000, course=Course.of(first.progress))
     assert train(again) == rates != train(timetable(Budget(first.progress.updates)))
     assert Course.of(again.progress) == Course.of(first.progress)
+
+
+@pytest.mark.parametrize("decay_share", [0, 0.4])
+def test_a_course_eases_the_noise_off_as_its_stage_did(decay_share):
+    first = timetable(Budget(), decay_share=decay_share)
+    train(first, score_at=lambda update: min(update, 40))
+    again = timetable(Budget(first.progress.updates), decay_share=decay_share, course=Course.of(first.progress))
+    train(again)
+    assert 0 < again.noise_ceiling == first.noise_ceiling < 0.2

@@ -99,6 +99,15 @@ def test_a_ceiling_holds_down_the_splitting_of_targets_alone(shown):
     assert batches[0]["net_input"]["src_tokens"].equal(batches[2]["net_input"]["src_tokens"])
 
 
+def test_the_pieces_that_split_targets_add_are_listed_for_the_shortlist(shown):
+    dataset, batch, _ = shown(slice(None), target_splitting=1)
+    ((language, parts),) = dataset.split_pieces
+    added = set(batch["target"].unique().tolist()) - set(shown(slice(None))[1]["target"].unique().tolist())
+    assert language == "gn"
+    assert set() < added <= parts
+    assert not shown(source_splitting=1)[0].split_pieces
+
+
 def test_a_rate_out_of_range_is_refused(tokenizer):
     with pytest.raises(UserError, match="--source-splitting must be from 0 to 1"):
         Variation(tokenizer, source_splitting=2)

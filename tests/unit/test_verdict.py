@@ -22,7 +22,7 @@ def verdict(
 ):
     baselines = {"copy": {"chrf": copy}, "nearest": {"chrf": nearest}}
     scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": 1000, "baselines": baselines}}
-    recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3))], 1, 1)
+    recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3, dropout_ramp=60))], 1, 1)
     corpus = Corpus({"texts": {"bo-zh": {"splits": {"train": [("corpus", pairs)]}}}}, 2)
     validations = [Validation(number, loss, number) for number, loss in enumerate(losses)]
     outcome = Outcome(
@@ -43,7 +43,7 @@ def verdict(
     [
         ((20, 25), {"undertrained"}, TYPED.format("run") + " --minutes 9"),
         ((40, 95, "clock", 900, 1), {"undertrained"}, TYPED.format("run") + " --minutes 9"),
-        ((40, 95), {"by heart"}, TYPED.format("run-2") + " --minutes 3 -- --dropout 0.4"),
+        ((40, 95), {"by heart"}, TYPED.format("run-2") + " --minutes 3 -- --dropout 0.2 --dropout-ramp 30"),
         (
             (30, 95, "flat", 900),
             {"by heart", "too little data"},
