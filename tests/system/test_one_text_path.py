@@ -76,7 +76,10 @@ def test_every_path_searches_as_the_model_was_tuned_to(checkpoint, data, tmp_pat
     outputs = by_every_path(model, folder, lines, 4, tmp_path, monkeypatch)
     assert outputs == dict.fromkeys(outputs, outputs["load"])
     assert [line.count("甲") for line in outputs["load"]] == [1, 2]
-    assert fairseq_cmpt.load(model).translate(lines[0], to="zh", no_repeat_ngram=0, length_penalty=1) == "甲乙甲"
+    # The toy model never saw words without a space between, so which row comes first depends on the processor.
+    (untuned,) = fairseq_cmpt.load(model).results(lines[:1], to="zh", nbest=5, no_repeat_ngram=0, length_penalty=1)
+    (tuned,) = fairseq_cmpt.load(model).results(lines[:1], to="zh", nbest=5)
+    assert "甲乙甲" in {row.text for row in untuned} - {row.text for row in tuned}
 
 
 def test_fairseqs_commands_show_and_score_text_that_the_tokenizer_would_alter(checkpoint, data, tmp_path):
