@@ -150,7 +150,7 @@ class PairDataset(FairseqDataset):
         """How often each piece is a target. Of a large text, evenly spaced sentences stand for all."""
         counts = np.zeros(pieces)
         for text, rate in zip(self.texts, self._rates, strict=True):
-            for side in filter(len, (text.source, text.target) if self.both_directions else (text.target,)):
+            for side in (side for _, side in self._written_sides(text) if len(side)):
                 sample = side.evenly_spaced(_COUNTED_SENTENCES)
                 ids = np.fromiter(chain.from_iterable(sample), np.int64)
                 counts += np.bincount(ids, minlength=pieces) * rate * len(side) / len(sample)
@@ -170,8 +170,7 @@ class PairDataset(FairseqDataset):
         """By language, those that target splitting teaches the model to write."""
         if not self.variation.target_splitting:
             return []
-        targets = [(text.languages[1], text.target) for text in self.texts]
-        targets += [(text.languages[0], text.source) for text in self.texts if self.both_directions]
+        targets = chain.from_iterable(map(self._written_sides, self.texts))
         return [(language, self.variation.splitter.parts_of(side.distinct_ids())) for language, side in targets]
 
     def collater(self, samples: list[int], noise_ceiling: float = 1) -> dict[str, Any]:
@@ -216,6 +215,11 @@ class PairDataset(FairseqDataset):
             "nsentences": len(sources),
             "ntokens": int((arrays["target"] != self.pad).sum()),
         }
+
+    def _written_sides(self, text: Bitext) -> list[tuple[str, Sentences]]:
+        """Those that the decoder learns to write, with their languages."""
+        sides = list(zip(text.languages, (text.source, text.target), strict=True))
+        return sides if self.both_directions else sides[1:]
 
     def _partners(self, indices: np.ndarray) -> np.ndarray:
         """The example of the same text that is joined to each, or -1."""

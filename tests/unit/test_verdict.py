@@ -18,11 +18,21 @@ TYPED = "cmpt train 'my text' --out {} --lang-pairs bo-zh"
 
 
 def verdict(
-    chrf, training_chrf, ended_by="clock", pairs=50_000, epoch=30, copy=1, nearest=2, flags=(), earlier=False, losses=()
+    chrf,
+    training_chrf,
+    ended_by="clock",
+    pairs=50_000,
+    epoch=30,
+    copy=1,
+    nearest=2,
+    flags=(),
+    earlier=False,
+    losses=(),
+    ramp=None,
 ):
     baselines = {"copy": {"chrf": copy}, "nearest": {"chrf": nearest}}
     scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": 1000, "baselines": baselines}}
-    recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3, dropout_ramp=60))], 1, 1)
+    recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3, dropout_ramp=ramp))], 1, 1)
     corpus = Corpus({"texts": {"bo-zh": {"splits": {"train": [("corpus", pairs)]}}}}, 2)
     validations = [Validation(number, loss, number) for number, loss in enumerate(losses)]
     outcome = Outcome(
@@ -43,7 +53,7 @@ def verdict(
     [
         ((20, 25), {"undertrained"}, TYPED.format("run") + " --minutes 9"),
         ((40, 95, "clock", 900, 1), {"undertrained"}, TYPED.format("run") + " --minutes 9"),
-        ((40, 95), {"by heart"}, TYPED.format("run-2") + " --minutes 3 -- --dropout 0.2 --dropout-ramp 30"),
+        ((40, 95), {"by heart"}, TYPED.format("run-2") + " --minutes 3 -- --dropout 0.4"),
         (
             (30, 95, "flat", 900),
             {"by heart", "too little data"},
@@ -57,6 +67,10 @@ def test_the_diagnosis_and_the_next_command(figures, diagnoses, command):
     findings, advised = verdict(*figures)
     assert {name for name in ("undertrained", "by heart", "too little data") if name in findings} == diagnoses
     assert advised == command
+
+
+def test_more_dropout_keeps_a_ramp_so_that_it_still_eases_off():
+    assert verdict(40, 95, ramp=60)[1] == TYPED.format("run-2") + " --minutes 3 -- --dropout 0.2 --dropout-ramp 30"
 
 
 def test_a_run_whose_valid_loss_has_risen_is_not_sent_further():
