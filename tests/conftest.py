@@ -11,7 +11,7 @@ from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from helpers import SCRIPTS, TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
+from helpers import ROOT, SCRIPTS, TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
 
 
 def pytest_configure(config):
@@ -30,7 +30,7 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def tokenizer():
-    samples = {language: lines_of(f"spm_roundtrip.{language}") * 3 for language in ("bo", "mn", "ug", "zh")}
+    samples = {language: lines_of(f"spm_roundtrip.{language}") * 5 for language in ("bo", "mn", "ug", "zh")}
     return Tokenizer(train_sentencepiece(samples, 600), tuple(samples))
 
 
@@ -59,8 +59,7 @@ def corpus(once):
 def data(once, corpus):
     def prepare(folder):
         # A vocabulary learnt from the toy text would make a piece of every sentence, and the task a long one.
-        letters = folder.with_name("letters.model")
-        letters.write_bytes(train_sentencepiece({code: [" ".join(words * 3)] for code, words in WORDS.items()}, 400))
+        letters = ROOT / "tests/stored/format2/data/sentencepiece.model"
         run(f"cmpt prepare {corpus} --out {folder} --vocab {letters}")
 
     return once("data", prepare)

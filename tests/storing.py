@@ -76,7 +76,7 @@ def store_run(folder):
 def store(folder):
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)  # so that no file holds an absolute path
-        letters = train_sentencepiece({code: [" ".join(words * 3)] for code, words in WORDS.items()}, 400)
+        letters = train_sentencepiece({code: [" ".join(words * 5)] for code, words in WORDS.items()}, 400)
         Path("letters.model").write_bytes(letters)
         run(f"cmpt prepare {write_toy_corpus(Path('toy'))} --lang-pairs bo-zh --vocab letters.model --out kept/data")
         run(f"fairseq-train kept/data {TRAINING} --max-update {UPDATES} --save-dir translation")

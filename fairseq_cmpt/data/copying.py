@@ -19,7 +19,7 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 _SAMPLED_SENTENCES, _LINKS = 5000, 2_000_000
 _LEAST_PROBABILITY = 0.25  # of a piece's translation, for the two to count as aligned
 _FUNCTION_WORD_SHARE = 0.004  # of a text's pieces; no name stands where such a word does
-_SPACED_SHARE, _OWN_SCRIPT_SHARE = 0.25, 0.2
+_SPACED_SHARE, _OWN_SCRIPT_SHARE = 0.2, 0.2
 _NUMBER_SHARE, _STAND_IN_SHARE = 0.1, 0.15
 _WORD = regex.compile(r"[\p{L}\p{M}]{4,16}")
 _LETTERS = regex.compile(r" ?[\p{L}\p{M}].*")
@@ -35,7 +35,9 @@ class CopyLessons:
         self._starts_word = np.array([text.startswith(" ") for text in texts])
         self._is_letters = np.array([bool(_LETTERS.fullmatch(text)) for text in texts])
         self._counts = [np.bincount([*chain(*sample), 0], minlength=len(texts)) for sample in self._samples]
-        self._is_spaced = [counts[self._starts_word].sum() > _SPACED_SHARE * counts.sum() for counts in self._counts]
+        # A line's first piece has a space in any script.
+        inner = [[index for ids in sample for index in ids[1:]] for sample in self._samples]
+        self._is_spaced = [self._starts_word[ids].sum() > _SPACED_SHARE * len(ids) for ids in inner]
         self._words = _copied_words([" ".join(map(tokenizer.decode, sample)) for sample in self._samples])
 
     def __call__(self, source: list[int], target: list[int], key: int) -> tuple[list[int], list[int]]:

@@ -53,7 +53,7 @@ PRESETS = {
         "4+4 layers of width 128, for a quarter of an hour to a day on a CPU",
         Settings(arch="cmpt_tiny"),
         _HEAD_START,
-        vocab_size=8000,
+        vocab_size=16_000,
         updates=20_000,
         shares=(0.05, 0.12, 0.88),
         rates=(3.5e-3, 3.5e-3, 3.5e-3),

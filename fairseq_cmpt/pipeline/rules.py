@@ -17,6 +17,7 @@ _LADDER = ("quick", "tiny", "small")
 # From each of these on, there is enough for the ladder's next model.
 _PARALLEL_BYTES, _SECONDS, _UPDATES = (1e6, 1e8), (15 * 60, 24 * 3600), (2500, 40_000)
 _BYTES_PER_PIECE, _MIN_PIECES = 200, 4000  # Chinese needs about that many for its characters
+_USUAL_PIECES, _BYTES_PER_RARE_PIECE = 8000, 1500  # only a large corpus has enough uses of the pieces beyond those
 _USUAL_PASSES, _MIN_UPDATES = 60, 300
 _MIN_POSITIONS = 32
 _MONOLINGUAL_LINES_PER_PAIR = 2
@@ -78,7 +79,8 @@ def fitting_preset(parallel_bytes: int, budget: Budget) -> str:
 def fitting_vocab_size(preset: Preset, corpus_bytes: int) -> int:
     if not preset.fitted:
         return preset.vocab_size
-    return min(max(corpus_bytes // _BYTES_PER_PIECE, _MIN_PIECES), preset.vocab_size)
+    usual = min(max(corpus_bytes // _BYTES_PER_PIECE, _MIN_PIECES), _USUAL_PIECES)
+    return min(max(usual, corpus_bytes // _BYTES_PER_RARE_PIECE), preset.vocab_size)
 
 
 def fitting_shares(preset: Preset, corpus: Corpus) -> tuple[float, float, float]:

@@ -2,32 +2,55 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from math import sqrt
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from math import ceil, log, sqrt
+from typing import Any
 
-from sentencepiece import SentencePieceTrainer
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.unspaced import SyllableCode, wordlike
 
 MIN_VOCABULARY_SIZE = 320
 _FIXED_PIECES = 256 + 4  # the bytes, and the specials
 _ALPHABET_COVERAGE = 0.9995
 _MAX_ALPHABET_SHARE = 0.6
+_MAX_SYLLABLE_SHARE = 1 / 3
+_CANDIDATES_PER_PIECE, _PRUNING_STEP = 1.5, 0.1
 _MAX_REPEATS = 4
+_LEAST_USES = _MAX_REPEATS + 1  # so that a repeated line makes no piece by itself
+_UNUSED_COUNT = 0.5
 _CHARACTERS_PER_PIECE = 200  # of a language. More finds the same pieces, and a script without spaces is slow to learn.
 # The trainer silently skips lines of over 4,192 bytes.
 _CHUNK_CHARACTERS = 1000
 
 
 def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int, kind: str = "unigram") -> bytes:
-    """A model of at most `size` pieces, from sample sentences by language. Little text gives fewer."""
+    """A model of at most `size` pieces, from sample sentences by language. Little text gives fewer.
+
+    A unigram model takes its pieces from BPE too. SentencePiece's own choice lacks common words, and spells Tibetan
+    in letters.
+    """
     if size < MIN_VOCABULARY_SIZE:
         raise UserError(f"--vocab-size {size} leaves no room beside the 256 bytes; use {MIN_VOCABULARY_SIZE} or more")
+    lines = list(_balanced_text(samples, size))
+    if kind == "bpe":
+        return _bpe_model(lines, size).SerializeToString()
+    text = "\n".join(lines)
+    code = SyllableCode(text, int((size - _FIXED_PIECES) * _MAX_SYLLABLE_SHARE))
+    model = _bpe_model(map(code.packed, lines), int(size * _CANDIDATES_PER_PIECE))
+    learnt = [code.unpacked(entry.piece) for entry in model.pieces if entry.type == entry.NORMAL]
+    return _pruned(model, wordlike(learnt, text).union(*learnt), lines, size - _FIXED_PIECES)
+
+
+def _bpe_model(lines: Iterable[str], size: int) -> Any:
     model = io.BytesIO()
     SentencePieceTrainer.train(
-        sentence_iterator=_balanced_text(samples, size),
+        sentence_iterator=iter(lines),
         model_writer=model,
-        model_type=kind,
+        model_type="bpe",
         vocab_size=size - 1,  # fairseq adds <pad>
         hard_vocab_limit=False,
         normalization_rule_name="identity",
@@ -37,7 +60,36 @@ def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int, kind: s
         split_digits=True,
         minloglevel=2,
     )
-    return model.getvalue()
+    return ModelProto.FromString(model.getvalue())
+
+
+def _pruned(template: Any, candidates: set[str], lines: list[str], room: int) -> bytes:
+    """A unigram model with every character, and the longer pieces that the lines use most."""
+
+    def recounted(uses: Mapping[str, int], without: Container[str] = ()) -> dict[str, int]:
+        kept = {piece: count for piece, count in uses.items() if piece not in without}
+        cutter = SentencePieceProcessor(model_proto=_unigram_model(template, kept))
+        counts = Counter(chain.from_iterable(cutter.encode(lines)))
+        return {piece: counts[cutter.piece_to_id(piece)] for piece in kept}
+
+    uses = recounted(dict.fromkeys(candidates, 0))
+    # Unused pieces stay while the rare ones go, because they are the parts that take over.
+    while rare := {piece for piece, count in uses.items() if len(piece) > 1 and 0 < count < _LEAST_USES}:
+        uses = recounted(uses, rare)
+    while (surplus := len(uses) - room) > 0:
+        least_used = sorted((count, piece) for piece, count in uses.items() if len(piece) > 1)
+        uses = recounted(uses, {piece for _, piece in least_used[: min(surplus, ceil(room * _PRUNING_STEP))]})
+    return _unigram_model(template, uses)
+
+
+def _unigram_model(template: Any, uses: Mapping[str, int]) -> bytes:
+    model = ModelProto(trainer_spec=template.trainer_spec, normalizer_spec=template.normalizer_spec)
+    model.pieces.extend(entry for entry in template.pieces if entry.type != entry.NORMAL)
+    total = sum(uses.values()) + _UNUSED_COUNT * len(uses)
+    for piece in sorted(uses, key=lambda piece: (-uses[piece], piece)):
+        model.pieces.add(piece=piece, score=log((uses[piece] + _UNUSED_COUNT) / total))
+    model.trainer_spec.model_type, model.trainer_spec.vocab_size = TrainerSpec.UNIGRAM, len(model.pieces)
+    return model.SerializeToString()
 
 
 def _balanced_text(samples: Mapping[str, Sequence[str]], size: int) -> Iterator[str]:

@@ -37,7 +37,7 @@ from fairseq_cmpt.translation.translator import Translator
 from helpers import EOS, run, small_network
 from storing import STORED
 
-SHORTLIST = tuple(range(300, 340))  # of zh; bo has none
+SHORTLIST = tuple(range(271, 391, 3))  # of zh; bo has none, so these hold some letters of every script
 
 
 def stored_model(tokenizer, **settings):
@@ -48,7 +48,7 @@ def stored_model(tokenizer, **settings):
         network.decoder.embed_positions.weight.mul_(3)
         last_norm = network.decoder.layers[-1].final_layer_norm
         last_norm.weight[::2] *= -1  # or, with tied embeddings, it would only repeat its last piece
-        last_norm.bias.add_(0.8 * network.shared.weight[EOS])
+        last_norm.bias.add_(0.35 * network.shared.weight[EOS])
         for name, weight in network.state_dict().items():
             weight *= 3 if name.endswith(("out_proj.weight", "fc2.weight")) else 1
     return StoredModel(

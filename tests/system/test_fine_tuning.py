@@ -46,7 +46,7 @@ def tuned(once, model, corpus, mongolian):
     """Our toy model, taught Mongolian under LoRA. Its old pairs are in the corpus, and left out."""
 
     def tune(folder):
-        flags = "--lang-pairs mn-zh --lora 4 --updates 120 -- --max-tokens 256"
+        flags = "--lang-pairs mn-zh --lora 3 --updates 200 -- --max-tokens 256"
         (folder / "out").write_text(
             run(f"cmpt train {mongolian} {corpus} --init-from {model} --out {folder} {flags}").stdout
         )
@@ -63,7 +63,7 @@ def test_lora_learns_a_new_script_and_leaves_an_ordinary_model(tuned, model):
     assert torch.equal(table[:size], before.weights["shared.weight"])
     assert (table[size:] != started[size:]).any(1).all()
     name = "decoder.layers.0.fc1.weight"
-    assert torch.linalg.matrix_rank(after.weights[name] - before.weights[name], atol=1e-4) == 4
+    assert torch.linalg.matrix_rank(after.weights[name] - before.weights[name], atol=1e-4) == 3
     assert (tuned / "finetune/checkpoint_last.pt").stat().st_size < 0.4 * frozen.stat().st_size
 
 

@@ -50,6 +50,7 @@ def test_the_scarcer_of_text_and_time_chooses_the_model(megabytes, budget, prese
 
 def test_pieces_and_the_usual_length_follow_the_corpus_within_bounds():
     assert [fitting_vocab_size(PRESETS["quick"], size) for size in (1, 1_000_000, 10**9)] == [4000, 5000, 8000]
+    assert [fitting_vocab_size(PRESETS["tiny"], size * 10**6) for size in (5, 15, 99)] == [8000, 10_000, 16_000]
     assert [recipe("--max-tokens 2048", pairs=lines).usual_updates for lines in (10, 1280, 10**6)] == [300, 600, 5000]
     assert (fitting_vocab_size(PRESETS["base"], 1), recipe(preset="base").usual_updates) == (64_000, 220_000)
 

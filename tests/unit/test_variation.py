@@ -17,6 +17,7 @@ from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 RNG = random.Random(0)
 WORDS = {"".join(RNG.choices("abcdefgh", k=6)): "".join(RNG.choices("qrstuvwx", k=5)) for _ in range(400)}
 SOURCES = [" ".join(RNG.sample(sorted(WORDS), RNG.randint(2, 6))) for _ in range(2000)]
+SOURCES.append(" ".join(sorted(WORDS)[:10]))  # no example outgrows the longest, and a made-up word has many pieces
 
 
 def translation(line):
@@ -73,7 +74,7 @@ def test_a_made_up_word_takes_the_place_of_a_word_and_its_translation(shown):
     made_up = [word for source, _ in texts for word in source.split() if word not in WORDS]
     assert len(made_up) > 100
     assert all(any(re.fullmatch(kind, word) for word in made_up) for kind in (r"%\d", r"\d+", "[a-h]+", "[A-H][a-h]+"))
-    assert dataset.copied_pieces >= set(dataset.variation.tokenizer.encode("%1 abcd 4817"))
+    assert dataset.copied_pieces >= set(dataset.variation.tokenizer.encode(f"%1 {SOURCES[0]} 4817"))
 
 
 def test_an_example_is_the_same_in_any_batch_and_never_outgrows_the_longest(shown):

@@ -55,6 +55,48 @@ def test_a_rare_script_keeps_its_letters_and_long_lines_count():
     assert not set(tokenizer.encode("".join(letters) + "བོད་ཡིག་")) & set(tokenizer.byte_ids)
 
 
+def learnt_cutter(samples, size):
+    tokenizer = Tokenizer(train_sentencepiece(samples, size))
+    return lambda text: list(map(tokenizer.piece_text, tokenizer.encode(text)))
+
+
+def lines_from(words, gap, rng):
+    return [gap.join(rng.choices(words, k=rng.randint(2, 9))) for _ in range(600)]
+
+
+def test_tibetan_pieces_are_one_to_three_whole_syllables():
+    words = ["ཆོས་", "ཀྱི་", "རྣམ་གྲངས་", "དགེ་སློང་", "བདུན་", "བརྒྱ་", "བྱང་ཆུབ་སེམས་དཔའ་ཆེན་པོ་", "ལས་", "སེམས་"]
+    lines = lines_from(words, "", random.Random(0))
+    cut = learnt_cutter({"bo": lines}, 360)
+    pieces = {piece for line in lines for piece in cut(line)} - {" "}
+    syllables = set("".join(words).split("་"))
+    assert all(piece.endswith("་") and set(piece.split("་")) <= syllables for piece in pieces)
+    assert {piece.count("་") for piece in pieces} == {1, 2, 3}
+
+
+@pytest.mark.parametrize(("words", "word"), [("文件 打开 保存 设置", "文件"), ("ཡིག་ཆ་ ཁ་ཕྱེ་ ཉར་ སྒྲིག་", "ཡིག་ཆ་")])
+def test_a_word_without_spaces_is_the_same_piece_at_a_lines_start(words, word):
+    cut = learnt_cutter({"x": lines_from(words.split(), "", random.Random(0))}, 400)
+    assert cut(word) == [" ", word]
+
+
+def test_chinese_that_was_split_into_words_keeps_the_space_in_its_pieces():
+    cut = learnt_cutter({"zh": lines_from(["文件", "打开", "保存", "设置"], " ", random.Random(0))}, 400)
+    assert cut("打开 文件") == [" 打开", " 文件"]
+
+
+def test_common_words_are_pieces_and_a_word_seen_once_is_none():
+    words = ["please", "explain", "until", "the", "end", "of", "why", "you", "are", "smiling"]
+    cut = learnt_cutter({"en": [*lines_from(words, " ", random.Random(0)), "the passphrase"]}, 1000)
+    assert cut(" ".join(words)) == [f" {word}" for word in words]
+    assert len(cut("passphrase")) > 3
+
+
+def test_private_use_characters_are_not_taken_for_syllables():
+    cut = learnt_cutter({"bo": ["བོད་ཡིག་ \U000f0000\U000f0001"] * 20}, 400)
+    assert cut("བོད་ཡིག་ \U000f0000\U000f0001") == [" ", "བོད་ཡིག་", " \U000f0000\U000f0001"]
+
+
 def test_an_alphabet_larger_than_the_vocabulary_falls_back_to_bytes():
     text = "".join(map(chr, range(0x4E00, 0x5200)))
     tokenizer = Tokenizer(train_sentencepiece({"zh": [text]}, 320))
