@@ -19,7 +19,7 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 _SAMPLED_SENTENCES, _LINKS = 5000, 2_000_000
 _LEAST_PROBABILITY = 0.25  # of a piece's translation, for the two to count as aligned
 _FUNCTION_WORD_SHARE = 0.004  # of a text's pieces; no name stands where such a word does
-_SPACED_SHARE, _OWN_SCRIPT_SHARE = 0.2, 0.2
+_SPACES_PER_CHARACTER, _OWN_SCRIPT_SHARE = 0.05, 0.2
 _NUMBER_SHARE, _STAND_IN_SHARE = 0.1, 0.15
 _WORD = regex.compile(r"[\p{L}\p{M}]{4,16}")
 _LETTERS = regex.compile(r" ?[\p{L}\p{M}].*")
@@ -35,10 +35,9 @@ class CopyLessons:
         self._starts_word = np.array([text.startswith(" ") for text in texts])
         self._is_letters = np.array([bool(_LETTERS.fullmatch(text)) for text in texts])
         self._counts = [np.bincount([*chain(*sample), 0], minlength=len(texts)) for sample in self._samples]
-        # A line's first piece has a space in any script.
-        inner = [[index for ids in sample for index in ids[1:]] for sample in self._samples]
-        self._is_spaced = [self._starts_word[ids].sum() > _SPACED_SHARE * len(ids) for ids in inner]
-        self._words = _copied_words([" ".join(map(tokenizer.decode, sample)) for sample in self._samples])
+        sampled = ["\n".join(map(tokenizer.decode, sample)) for sample in self._samples]
+        self._is_spaced = [text.count(" ") > _SPACES_PER_CHARACTER * len(text) for text in sampled]
+        self._words = _copied_words(sampled)
 
     def __call__(self, source: list[int], target: list[int], key: int) -> tuple[list[int], list[int]]:
         """The pair as it is, if none of its words is aligned."""

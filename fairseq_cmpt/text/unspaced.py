@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-_SYLLABLE = re.compile("[\u0f40-\u0fbc]+")
+_SYLLABLE = re.compile("[\u0f40-\u0fbc]{1,12}")
 _UNIT = re.compile(f"{_SYLLABLE.pattern}\u0f0b?|[\u0f04-\u0f14]")  # a syllable with its tsheg, or a punctuation mark
 _LETTERS = ("[\u0f0b\u0f40-\u0fbc]", "[\u4e00-\u9fff]")  # of Tibetan, with the tsheg, and of Chinese
 _GAPS_PER_LETTER = 0.05  # with more, someone has split the text into words
-_PRIVATE_USE = range(0xF0000, 0xFFFFE)
-_LEAST_USES, _MOST_SYLLABLES = 8, 3
+_CODES = range(0x17000, 0x187EC)  # Tangut's: SentencePiece joins them only to one another, as it does any script
+_LEAST_USES = 8  # a rarer syllable is left to BPE, which may still join its letters
+_MOST_SYLLABLES = 3
 
 
 class SyllableCode:
@@ -18,7 +19,7 @@ class SyllableCode:
     def __init__(self, text: str, most: int) -> None:
         common = [unit for unit, uses in Counter(_UNIT.findall(text)).most_common(most) if uses >= _LEAST_USES]
         taken = set(text)
-        free = (chr(code) for code in _PRIVATE_USE if chr(code) not in taken)
+        free = (chr(code) for code in _CODES if chr(code) not in taken)
         self._characters = dict(zip(common, free, strict=False))
         self._syllables = {ord(character): unit for unit, character in self._characters.items()}
 

@@ -3,7 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, combinations
 from math import ceil, log, sqrt
 from typing import Any
 
@@ -42,7 +42,7 @@ def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int, kind: s
     code = SyllableCode(text, int((size - _FIXED_PIECES) * _MAX_SYLLABLE_SHARE))
     model = _bpe_model(map(code.packed, lines), int(size * _CANDIDATES_PER_PIECE))
     learnt = [code.unpacked(entry.piece) for entry in model.pieces if entry.type == entry.NORMAL]
-    return _pruned(model, wordlike(learnt, text).union(*learnt), lines, size - _FIXED_PIECES)
+    return _pruned(model, wordlike(learnt, text) | set("".join(learnt)), lines, size - _FIXED_PIECES)
 
 
 def _bpe_model(lines: Iterable[str], size: int) -> Any:
@@ -73,13 +73,24 @@ def _pruned(template: Any, candidates: set[str], lines: list[str], room: int) ->
         return {piece: counts[cutter.piece_to_id(piece)] for piece in kept}
 
     uses = recounted(dict.fromkeys(candidates, 0))
-    # Unused pieces stay while the rare ones go, because they are the parts that take over.
+    # The parts of a rare piece take over its uses, so they are judged only after it has gone.
     while rare := {piece for piece, count in uses.items() if len(piece) > 1 and 0 < count < _LEAST_USES}:
-        uses = recounted(uses, rare)
+        uses = recounted(uses, rare - _parts_of(rare))
+    parts = _parts_of(piece for piece, count in uses.items() if count)  # which splitting may show in their place
+    uses = {piece: count for piece, count in uses.items() if count or piece in parts or len(piece) == 1}
     while (surplus := len(uses) - room) > 0:
         least_used = sorted((count, piece) for piece, count in uses.items() if len(piece) > 1)
         uses = recounted(uses, {piece for _, piece in least_used[: min(surplus, ceil(room * _PRUNING_STEP))]})
     return _unigram_model(template, uses)
+
+
+def _parts_of(pieces: Iterable[str]) -> set[str]:
+    return {
+        piece[start:end]
+        for piece in pieces
+        for start, end in combinations(range(len(piece) + 1), 2)
+        if end - start < len(piece)
+    }
 
 
 def _unigram_model(template: Any, uses: Mapping[str, int]) -> bytes:

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+from fairseq_cmpt.data.copying import CopyLessons
 from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.data.pairs import Bitext, PairDataset
 from fairseq_cmpt.data.sentences import Sentences, write_sentences
@@ -75,6 +76,14 @@ def test_a_made_up_word_takes_the_place_of_a_word_and_its_translation(shown):
     assert len(made_up) > 100
     assert all(any(re.fullmatch(kind, word) for word in made_up) for kind in (r"%\d", r"\d+", "[a-h]+", "[A-H][a-h]+"))
     assert dataset.copied_pieces >= set(dataset.variation.tokenizer.encode(f"%1 {SOURCES[0]} 4817"))
+
+
+def test_whether_a_language_has_spaces_does_not_depend_on_its_pieces(tmp_path):
+    sides = {"ug": ["بۇ ھۆججەتلەرنى ساقلىيالمىدى"] * 3, "zh": ["好", "是", "否"]}
+    tokenizer = Tokenizer(train_sentencepiece(sides, 400))  # of single letters
+    for language, lines in sides.items():
+        write_sentences(tmp_path / language, tokenizer.encode_batch(lines), tokenizer.eos)
+    assert CopyLessons(Sentences(tmp_path / "ug"), Sentences(tmp_path / "zh"), tokenizer)._is_spaced == [True, False]
 
 
 def test_an_example_is_the_same_in_any_batch_and_never_outgrows_the_longest(shown):

@@ -89,12 +89,19 @@ def test_common_words_are_pieces_and_a_word_seen_once_is_none():
     words = ["please", "explain", "until", "the", "end", "of", "why", "you", "are", "smiling"]
     cut = learnt_cutter({"en": [*lines_from(words, " ", random.Random(0)), "the passphrase"]}, 1000)
     assert cut(" ".join(words)) == [f" {word}" for word in words]
-    assert len(cut("passphrase")) > 3
+    assert len(cut("passphrase")) > 6
 
 
-def test_private_use_characters_are_not_taken_for_syllables():
-    cut = learnt_cutter({"bo": ["བོད་ཡིག་ \U000f0000\U000f0001"] * 20}, 400)
-    assert cut("བོད་ཡིག་ \U000f0000\U000f0001") == [" ", "བོད་ཡིག་", " \U000f0000\U000f0001"]
+@pytest.mark.parametrize("size", [1000, 8000])
+def test_a_common_syllable_outlives_the_rare_phrases_that_hold_it(size):
+    rng, syllables = random.Random(0), [f"{first}{vowel}{last}་" for first in "ཀགདབ" for vowel in "ིེོ" for last in "ངནས"]
+    cut = learnt_cutter({"bo": ["".join(rng.choices(syllables, k=5)) + "%" for _ in range(200)]}, size)
+    assert [cut(f"{syllable}%")[1:] for syllable in syllables] == [[syllable, "%"] for syllable in syllables]
+
+
+def test_tangut_characters_are_not_taken_for_syllables():
+    cut = learnt_cutter({"bo": ["བོད་ཡིག་ \U00017000\U00017001"] * 20}, 400)
+    assert cut("བོད་ཡིག་ \U00017000\U00017001") == [" ", "བོད་ཡིག་", " \U00017000\U00017001"]
 
 
 def test_an_alphabet_larger_than_the_vocabulary_falls_back_to_bytes():
