@@ -85,7 +85,12 @@ def test_exports_hand_the_shortlists_to_their_own_libraries(tokenizer, tmp_path)
     suppressed = GenerationConfig.from_pretrained(tmp_path / "huggingface").suppress_tokens
     assert {*range(len(tokenizer))} - {*suppressed} == {EOS, 300, 301, 305}
     (found,) = ctranslate2.Translator(str(tmp_path / "ctranslate2")).translate_batch(
-        [tokenizer.spell(SOURCE).split()], [["<lang:zh>"]], use_vmap=True, max_decoding_length=9, num_hypotheses=2
+        [tokenizer.spell(SOURCE).split()],
+        [["<lang:zh>"]],
+        use_vmap=True,
+        suppress_sequences=[["<lang:zh>"]],  # CTranslate2 adds the prefix to the list
+        max_decoding_length=9,
+        num_hypotheses=2,
     )
     assert {tokenizer.ids[piece] for pieces in found.hypotheses for piece in pieces} <= {BOS, UNK, 300, 301, 305}
 
