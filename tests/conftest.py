@@ -11,7 +11,8 @@ from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from helpers import ROOT, SCRIPTS, TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
+from helpers import SCRIPTS, TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
+from storing import STORED
 
 
 def pytest_configure(config):
@@ -59,7 +60,7 @@ def corpus(once):
 def data(once, corpus):
     def prepare(folder):
         # A vocabulary learnt from the toy text would make a piece of every sentence, and the task a long one.
-        letters = ROOT / "tests/stored/format2/data/sentencepiece.model"
+        letters = STORED / "format2/data/sentencepiece.model"
         run(f"cmpt prepare {corpus} --out {folder} --vocab {letters}")
 
     return once("data", prepare)

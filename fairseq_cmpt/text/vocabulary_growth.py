@@ -19,7 +19,7 @@ from fairseq_cmpt.text.languages import scripts_of
 from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.tokenizer import BYTE_PIECES, SPACE_MARK, Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
-from fairseq_cmpt.text.vocabulary_training import MIN_VOCABULARY_SIZE, train_sentencepiece
+from fairseq_cmpt.text.vocabulary_training import MIN_VOCABULARY_SIZE, parts_of, train_sentencepiece
 
 logger = logging.getLogger(__name__)
 
@@ -142,7 +142,7 @@ def _worth_keeping(scores: Mapping[str, float], uses: Iterable[list[str]], is_bp
     counts = Counter(chain.from_iterable(uses))
     kept = {piece for piece in scores if counts[piece] >= _LEAST_USES}
     if is_bpe:
-        kept |= {piece[start:end] for piece in kept for end in range(len(piece) + 1) for start in range(end)}
+        kept |= parts_of(kept)
     return {piece: score for piece, score in scores.items() if piece in kept}
 
 

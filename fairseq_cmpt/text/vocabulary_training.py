@@ -75,8 +75,8 @@ def _pruned(template: Any, candidates: set[str], lines: list[str], room: int) ->
     uses = recounted(dict.fromkeys(candidates, 0))
     # The parts of a rare piece take over its uses, so they are judged only after it has gone.
     while rare := {piece for piece, count in uses.items() if len(piece) > 1 and 0 < count < _LEAST_USES}:
-        uses = recounted(uses, rare - _parts_of(rare))
-    parts = _parts_of(piece for piece, count in uses.items() if count)  # which splitting may show in their place
+        uses = recounted(uses, rare - parts_of(rare))
+    parts = parts_of(piece for piece, count in uses.items() if count)  # which splitting may show in their place
     uses = {piece: count for piece, count in uses.items() if count or piece in parts or len(piece) == 1}
     while (surplus := len(uses) - room) > 0:
         least_used = sorted((count, piece) for piece, count in uses.items() if len(piece) > 1)
@@ -84,7 +84,8 @@ def _pruned(template: Any, candidates: set[str], lines: list[str], room: int) ->
     return _unigram_model(template, uses)
 
 
-def _parts_of(pieces: Iterable[str]) -> set[str]:
+def parts_of(pieces: Iterable[str]) -> set[str]:
+    """Every shorter run of characters in them."""
     return {
         piece[start:end]
         for piece in pieces
