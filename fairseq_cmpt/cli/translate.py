@@ -9,7 +9,7 @@ from typing import Any
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_device, add_input
 from fairseq_cmpt.cli.typed_flags import Store, warn_of_unused
-from fairseq_cmpt.documents.files import document_ending, translate_file
+from fairseq_cmpt.documents.files import document_ending, refuse_before_loading, translate_file
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
@@ -68,6 +68,7 @@ def run(args: Namespace) -> None:
         warn_of_unused(args, "without --sampling", "seed")
     if args.review and args.output and args.review.resolve() == args.output.resolve():
         raise UserError(f"--review and --output both name {args.output}; give each its own file")
+    refuse_before_loading(args.input, args.output, args.model[0])
     # Counting a file first finds its damage before a model is loaded. A pipe can be read only once.
     is_lines = args.input.is_file() and not document_ending(args.input, args.output, ())
     total = count_aligned_lines([args.input], args.encoding) if is_lines else None

@@ -1,5 +1,6 @@
 """Translates a document on disk into another."""
 
+import json
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,12 +8,13 @@ from pathlib import Path
 
 from fairseq_cmpt.catalogues.base import Catalogue
 from fairseq_cmpt.catalogues.formats import CATALOGUES, ending_of, read_catalogue, read_whole
-from fairseq_cmpt.documents.formats import ENDINGS, open_document
+from fairseq_cmpt.documents.formats import ENDINGS, UNSUPPORTED, open_document, refuse_unsupported
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.languages import find_language
 from fairseq_cmpt.text.lines import STANDARD_INPUT, encoding_of, name_of
+from fairseq_cmpt.text.tokenizer import SETTINGS_FILE
 from fairseq_cmpt.translation.results import Handling, Result
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
@@ -24,7 +26,18 @@ logger = logging.getLogger(__name__)
 def document_ending(source: Path, output: Path | None, languages: Sequence[str]) -> str | None:
     """None for lines of text, which is also what `test.ts` holds for a model of Tsonga."""
     ending = ending_of((output if source == STANDARD_INPUT and output else source).name)
-    return ending if ending in ENDINGS and ending[1:] not in ("txt", *languages) else None
+    if ending[1:] in ("txt", *languages) or (source == STANDARD_INPUT and ending in (".tsv", ".csv")):
+        return None  # piped lines may be saved as a table, as the rows of --nbest are
+    return ending if ending in ENDINGS or ending in UNSUPPORTED else None
+
+
+def refuse_before_loading(source: Path, output: Path | None, model: Path) -> None:
+    """Refuses an unsupported format at once, unless only loading the model can tell what its languages are."""
+    ending, settings = document_ending(source, output, ()), model / SETTINGS_FILE
+    if ending in UNSUPPORTED and (settings.is_file() or not model.exists()):
+        stored = json.loads(settings.read_bytes()) if settings.is_file() else {}
+        if ending[1:] not in stored.get("languages", ()):
+            refuse_unsupported(name_of(source), ending)
 
 
 def translate_file(
@@ -40,6 +53,7 @@ def translate_file(
     """Writes `output` whole or not at all. Without one, it writes to standard output."""
     languages, to = translator.tokenizer.languages, translator.target_language(to, handling.raw)
     ending = document_ending(source, output, languages) or ".txt"
+    refuse_unsupported(name_of(source), ending)
     if options.nbest > 1:
         raise UserError(f"a {ending} file has room for one translation; drop --nbest")
     content = read_whole(source)

@@ -11,14 +11,17 @@ import srt
 
 from fairseq_cmpt.documents.base import Document, Filled, Segment
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import is_right_to_left
 from fairseq_cmpt.translation.results import Result
 
 _COLUMNS = 42  # the usual limit of a subtitle's line; a Chinese character takes two
 _MARKUP = r"<[^<>]*>|\{[^{}]*\}"
-_LEAD = re.compile(r"((?:\{\\[^{}]*\})*(?:[-–—](?!\d) ?)?)")  # a position, and a speaker's dash
+_POSITION = r"(?:\{\\[^{}]*\})*"
+_LEAD = re.compile(rf"({_POSITION}(?:[-–—](?!\d) ?)?)")  # a position, and a speaker's dash
 _NEW_SPEAKER = re.compile(rf"(?:{_MARKUP})*[-–—](?!\d)")
 _UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}，！？：；་]"
 _BREAK = regex.compile(rf"(?:{_MARKUP})(*SKIP)(*FAIL)|(?<= )(?=\S)|(?<={_UNSPACED})(?<!\p{{Ps}})(?=\p{{L}})")
+_DIRECTION_MARK = regex.compile(r"\p{Bidi_Control}")
 _ENDLESS = re.compile(r"(?<![\s\d])[\s\d]{200}")  # srt's time on such a run is cubic in its length
 
 
@@ -28,7 +31,8 @@ class _Speech(NamedTuple):
 
 
 class Subtitles(Document):
-    def __init__(self, text: str, name: str) -> None:
+    def __init__(self, text: str, name: str, to: str) -> None:
+        self._is_right_to_left = is_right_to_left(to)
         self._line_end = "\r\n" if "\r\n" in text else "\n"
         text = re.sub(r"\r\n?", "\n", text).rstrip()
         self._cues = _cues(text, name)
@@ -45,6 +49,8 @@ class Subtitles(Document):
         for number, (cue, speeches) in enumerate(zip(self._cues, self._speeches, strict=True), start=1):
             lines = [speech.lead + one.text for speech, one in zip(speeches, islice(found, len(speeches)), strict=True)]
             cue.content = _broken(lines[0]) if len(lines) == 1 else "\n".join(lines)
+            if self._is_right_to_left:  # players lay a line out from the left, which puts its stop at the wrong end
+                cue.content = re.sub(f"(?m)^(?=.)({_POSITION})(.*)", "\\1\u202b\\2\u202c", cue.content)
             cue.index = number if cue.index is None else cue.index
         return Filled(srt.compose(self._cues, reindex=False, eol=self._line_end), results)
 
@@ -66,7 +72,7 @@ def _cues(text: str, name: str) -> list[srt.Subtitle]:
 def _speeches(content: str, first_line: int) -> list[_Speech]:
     """What each speaker of a cue says, on one line."""
     groups: list[tuple[int, list[str]]] = []
-    for number, line in enumerate(map(str.strip, content.split("\n")), first_line):
+    for number, line in enumerate(map(str.strip, _DIRECTION_MARK.sub("", content).split("\n")), first_line):
         if line and (not groups or _NEW_SPEAKER.match(line)):
             groups.append((number, [line]))
         elif line:

@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 
 from fairseq_cmpt.catalogues.formats import ending_of
 from fairseq_cmpt.documents.base import Document, PlainText, Segment
-from fairseq_cmpt.documents.formats import ENDINGS, open_document
+from fairseq_cmpt.documents.formats import ENDINGS, UNSUPPORTED, open_document
 from fairseq_cmpt.documents.html import Html
 from fairseq_cmpt.pages.rendering import render
 from fairseq_cmpt.server.downloads import Downloads
@@ -93,7 +93,8 @@ class _Api:
         given = await Parameters.of(request, self._api_key)
         (file_name, content), (source, to) = given.file(), self._direction(given)
         if not file_name.lower().endswith(ENDINGS):
-            raise UserError(f"Invalid request: file format not supported; send one of {', '.join(ENDINGS)}")
+            remedy = UNSUPPORTED.get(ending_of(file_name), f"send one of {', '.join(ENDINGS)}")
+            raise UserError(f"Invalid request: file format not supported; {remedy}")
         document = await asyncio.to_thread(open_document, content, file_name, to)
         stated = document.source_language and find_language(document.source_language, self._languages.sources)
         source = source or stated or self._languages.source_of(self._detect(document), to)

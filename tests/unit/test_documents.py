@@ -134,3 +134,16 @@ def test_a_translation_that_breaks_inline_elements_is_left_out_with_a_doubt():
 def test_refusals(content, name, message):
     with pytest.raises(UserError, match=message):
         open_document(content, name, "zh")
+
+
+@pytest.mark.parametrize("line", ["\u202b- {}\u202c", "\u200f-\u200f {}", "\u2067- {}\u2069"])
+def test_a_mark_of_direction_does_not_merge_two_speakers(line):
+    times = "1\n00:00:01,000 --> 00:00:01,900\n"
+    _, filled = translated(f"{times}{line.format('ئېچىڭ')}\n{line.format('ئۆچۈرۈش')}\n", "a.srt")
+    assert filled.text == f"{times}- [ئېچىڭ]\n- [ئۆچۈرۈش]\n\n"
+
+
+def test_each_line_of_a_right_to_left_cue_is_marked():
+    lines = translated(SUBTITLES, "a.srt", "ug", lambda _: "2021-يىلى.")[1].text.split("\n")
+    assert lines[2] == "{\\an8}\u202b2021-يىلى.\u202c"
+    assert lines[6:8] == ["\u202b- 2021-يىلى.\u202c"] * 2

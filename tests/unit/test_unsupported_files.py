@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import pytest
+
+from fairseq_cmpt.documents.files import document_ending, refuse_before_loading, translate_file
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.lines import STANDARD_INPUT
+from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.translation.review import Review
+from fairseq_cmpt.translation.search import SearchOptions
+from helpers import run
+from scripted import scripted
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        *((name, "PO or XLIFF") for name in ("strings.json", "en.YML", "a.json.gz", "a.toml", "a.properties", "a.xml")),
+        *((name, "a .txt file") for name in ("a.csv", "a.tsv", "a.jsonl", "a.xlsx", "a.tmx", "a.pdf")),
+        *((name, "HTML") for name in ("page.md", "a.rst", "a.tex", "a.epub", "a.docx", "a.odt")),
+        *((name, ".srt") for name in ("captions.vtt", "styled.ass", "a.ssa")),
+        *((name, "unpack it") for name in ("a.zip", "a.tar.gz")),
+    ],
+)
+def test_a_format_that_lines_would_ruin_is_refused(tmp_path, name, remedy):
+    (source := tmp_path / name).write_text("open")
+    with pytest.raises(UserError, match=f"{name}: the .* format is not supported; .*{remedy}"):
+        translate_file(scripted(str), source, tmp_path / "out", "zh", SearchOptions(), Handling(), Review(None))
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_command_refuses_before_it_loads_a_model(tmp_path):
+    (tmp_path / "vocabulary.json").write_text('{"languages": ["en", "zh"]}')
+    (tmp_path / "a.docx").write_bytes(b"PK\3\4\xff\xfe")
+    done = run("cmpt translate . --to zh --input a.docx", cwd=tmp_path, status=1)
+    assert "a.docx: the .docx format is not supported; save it as HTML or as plain text" in done.stderr
+
+
+def test_an_ending_that_is_a_language_of_the_model_is_lines(tmp_path):
+    (tmp_path / "vocabulary.json").write_text('{"languages": ["ts", "tex"]}')
+    (tmp_path / "checkpoint.pt").touch()
+    for name in ("test.ts", "test.tex"):
+        for model in (tmp_path, tmp_path / "checkpoint.pt"):
+            refuse_before_loading(Path(name), None, model)
+        assert document_ending(Path(name), None, ["ts", "tex"]) is None
+
+
+def test_piped_text_goes_by_the_outputs_name(tmp_path):
+    assert document_ending(STANDARD_INPUT, Path("nbest.tsv"), ()) is None
+    with pytest.raises(UserError, match=r"\.json format is not supported"):
+        refuse_before_loading(STANDARD_INPUT, Path("zh.json"), tmp_path / "model")
