@@ -31,7 +31,7 @@ def _check(path: Path, args: argparse.Namespace, scratch: Path) -> dict[str, Any
     for entry in catalogue[::2]:
         entry.msgstr, entry.msgstr_plural = "", dict.fromkeys(entry.msgstr_plural, "")
     catalogue.save(before)
-    measure(f"cmpt translate {args.model} --to {args.to} --input {before} --output {after}")
+    measure(f"cmpt translate {args.model} --to {args.to} --input {before} --output {after} --overwrite")
 
     def passes(*flags: str) -> bool:
         return not subprocess.run(["msgfmt", "--check", *flags, "--output-file", scratch / "out.mo", after]).returncode

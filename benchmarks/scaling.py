@@ -40,7 +40,7 @@ CASES = {
     "score --baseline, short lines": Case(
         "messages", 3_000_000, f"{_SCORE} zh --baseline {{0}}/baseline --metrics bleu,chrf,cider"
     ),
-    "score --html": Case("prose", 300_000, f"{_SCORE} en --metrics chrf --html {{0}}/errors.html"),
+    "score --html": Case("prose", 300_000, f"{_SCORE} en --metrics chrf --html {{0}}/errors.html --overwrite"),
     "prepare": Case("lines", 4000, "prepare {0} --out {0}.out"),
     **{
         f"prepare .{kind}": Case(kind, 4000, f"prepare {{0}}/{name} --out {{0}}.out --vocab {{model}}")
@@ -53,7 +53,7 @@ CASES = {
         )
         for kind in ("po", "ts", "xlf", "srt")
     },
-    "embed": Case("lines", 1000, "embed {model} --input {0}/train.en-zh.en --output {0}/vectors.npy"),
+    "embed": Case("lines", 1000, "embed {model} --input {0}/train.en-zh.en --output {0}/vectors.npy --overwrite"),
     "mine": Case("lines", 1000, "mine {model} {0}/train.en-zh.en {0}/train.en-zh.zh"),
     "fill-mask": Case("masked", 100, "fill-mask {model} --input {0}/masked"),
     "encode": Case("lines", 10_000, "encode {model} --input {0}/train.en-zh.en"),

@@ -163,7 +163,7 @@ def peer(model: Path, sources: list[list[int]], card: ModelCard) -> Outcome:
 
 def translate(command: str, folder: Path) -> Outcome:
     """The time for all lines, less the time for one."""
-    command += f" --device cpu --output {folder}/out --input {folder}"
+    command += f" --device cpu --overwrite --output {folder}/out --input {folder}"
     one, everything = (measure(f"{command}/{name}").seconds for name in ("one", "all"))
     return Outcome(everything - one, list(read_lines(folder / "out")), one)
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from fairseq_cmpt.documents.files import translate_file
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.ownership import protecting
+from fairseq_cmpt.support.inputs import protecting
+from fairseq_cmpt.support.outputs import check_outputs
 from fairseq_cmpt.text.lines import as_line
 from fairseq_cmpt.text.masks import MASK
 from fairseq_cmpt.translation.loading import Loaded
@@ -42,7 +43,9 @@ class Model:
     """
 
     def __init__(self, path: Path, device: str | None = None) -> None:
-        self._loaded = Loaded.of(path, device)
+        with protecting() as opened:
+            self._loaded = Loaded.of(path, device)
+        self._files = [path.absolute(), *opened]
         self.card = self._loaded.card
         self._networks: dict[str | None, Network] = {}
 
@@ -73,6 +76,7 @@ class Model:
         glossary: Pairs = None,
         memory: Pairs = None,
         review: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
         **search: Any,
     ) -> list[list[Result]]:
         """For each line, its `nbest` translations with their scores and doubts, best first.
@@ -81,14 +85,15 @@ class Model:
         memory is a file, or a dictionary by source text.
         """
         options, language = SearchOptions(**search).checked(), self.translator.target_language(to, raw)
-        handling = handling_with(self.translator, to, source, raw, glossary, memory)
         remaining, results = iter(_lines(lines)), list[list[Result]]()
-        with protecting(_paths(glossary, memory)), Review(Path(review) if review else None) as to_check:
-            while block := list(islice(remaining, BLOCK_LINES)):
-                found = self.translator.translate(block, language, options, handling)
-                for line, ranks in zip(block, found, strict=True):
-                    results.append(ranks)
-                    to_check.add(len(results), line, ranks[0])
+        with protecting([*self._files, *_paths(glossary, memory)] if review else ()):
+            handling = handling_with(self.translator, to, source, raw, glossary, memory)
+            with Review(Path(review) if review else None, overwrite) as to_check:
+                while block := list(islice(remaining, BLOCK_LINES)):
+                    found = self.translator.translate(block, language, options, handling)
+                    for line, ranks in zip(block, found, strict=True):
+                        results.append(ranks)
+                        to_check.add(len(results), line, ranks[0])
         return results
 
     def translate_file(
@@ -102,14 +107,19 @@ class Model:
         glossary: Pairs = None,
         memory: Pairs = None,
         review: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
         encoding: str = "utf-8",
         **search: Any,
     ) -> None:
         """Translates a catalogue, subtitles, HTML or text, by the file's ending, as `cmpt translate --input` does."""
-        handling = handling_with(self.translator, to, source, raw, glossary, memory, encoding)
-        options = SearchOptions(**search).checked()
-        with protecting(_paths(path, glossary, memory)), Review(Path(review) if review else None) as to_check:
-            translate_file(self.translator, Path(path), Path(output), to, options, handling, to_check, encoding)
+        options, output = SearchOptions(**search).checked(), Path(output)
+        with protecting([*self._files, *_paths(path, glossary, memory)]):
+            handling = handling_with(self.translator, to, source, raw, glossary, memory, encoding)
+            check_outputs(output, *_paths(review), overwrite=overwrite)
+            with Review(Path(review) if review else None, overwrite) as to_check:
+                translate_file(
+                    self.translator, Path(path), output, to, options, handling, to_check, encoding, overwrite
+                )
 
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":
         """Unit vectors: [lines, width], or [width] for a string. A blank line gets zeros."""

@@ -13,7 +13,8 @@ if [[ -e $dest/vocabulary.json ]] && ! cmp -s "$vocabulary/vocabulary.json" "$de
     echo "$dest has another vocabulary than $vocabulary; choose another DEST" >&2
     exit 1
 fi
-pieces=$(mktemp -d)
+pieces=$(dirname "$dest")/.$(basename "$dest").$pair.partial
+rm -rf "$pieces" # what a killed run left
 trap 'rm -rf "$pieces"' EXIT
 made=$pieces/made
 mkdir -p "$made/held_out"

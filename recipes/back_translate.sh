@@ -26,10 +26,10 @@ if [[ -e $out/inputs ]]; then
     [[ $(<"$out/inputs") == "$inputs" ]] || fail "$out was started with another model, text or pair; use a new OUT"
 else
     [[ ! -e $out/synthetic ]] || fail "$out/synthetic exists, and this recipe did not finish it; move it away, or use a new OUT"
-    mkdir -p "$out"
-    scratch=$(mktemp -d "$out/.synthetic.XXXXXX")
+    scratch=$out/.synthetic.partial
+    rm -rf "$scratch" # what a killed run left
     trap 'rm -rf "$scratch"' EXIT
-    mkdir "$scratch/synthetic"
+    mkdir -p "$scratch/synthetic"
     prefix=$scratch/synthetic/train.$pair
     # Samples teach more than the beam's best, which are all alike.
     cmpt translate "$model" --to "$source" --sampling --top-k 10 --input "$text" --output "$prefix.$source"

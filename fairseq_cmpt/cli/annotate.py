@@ -7,10 +7,9 @@ from pathlib import Path
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
 from fairseq_cmpt.annotation.synsets import with_synsets
 from fairseq_cmpt.annotation.words import Sentence, as_conllu, read_conllu_blocks, rows_with_synsets
-from fairseq_cmpt.cli.arguments import add_encoding
+from fairseq_cmpt.cli.arguments import add_encoding, add_overwrite
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.outputs import text_output
-from fairseq_cmpt.support.ownership import check_output_file
+from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, name_of, read_lines
 
@@ -22,14 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.conllu")
     parser.add_argument("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="any of spaCy's (%(default)s)")
     parser.add_argument("--no-synsets", action="store_true", help="do without WordNet, as other languages always do")
-    parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
+    add_overwrite(parser)
     add_encoding(parser)
 
 
 def run(args: Namespace) -> None:
-    check_output_file(args.out)
-    if args.out.is_file() and not args.overwrite:
-        raise UserError(f"{args.out} exists; choose another --out, or pass --overwrite")
+    check_outputs(args.out, overwrite=args.overwrite)
     total, is_english = None, True
     own_rows: Iterator[list[str]] | None = None
     if args.file.name.lower().removesuffix(".gz").endswith((".conllu", ".conll")):
@@ -43,7 +40,7 @@ def run(args: Namespace) -> None:
     if is_english and not args.no_synsets:
         sentences = with_synsets(sentences)
     number = synsets = 0
-    with text_output(args.out) as output, progress_bar("annotating", total, "sentences") as bar:
+    with text_output(args.out, args.overwrite) as output, progress_bar("annotating", total, "sentences") as bar:
         for sentence in sentences:
             number += bool(sentence.words)
             output.write(rows_with_synsets(next(own_rows), sentence.words) if own_rows else as_conllu(sentence, number))

@@ -61,6 +61,10 @@ def add_input(parser: ArgumentParser) -> None:
     add_encoding(parser)
 
 
+def add_overwrite(parser: _ActionsContainer) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace an output that exists, but never an input")
+
+
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder, a checkpoint or an export")
     add_device(parser)

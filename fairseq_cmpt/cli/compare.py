@@ -3,8 +3,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cmpt.cli.arguments import metric_names
+from fairseq_cmpt.cli.arguments import add_overwrite, metric_names
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS
+from fairseq_cmpt.support.outputs import check_outputs, text_output
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--score-on", choices=("test", "valid"), help="(the one that the runs were last scored on)")
     add("--html", type=Path, metavar="FILE", help="also write a page with the curves and the errors")
+    add_overwrite(parser)
     either = parser.add_mutually_exclusive_group().add_argument
     for name, summary in _FORMATS.items():
         either(f"--{name}", dest="format", action="store_const", const=name, default="text", help=f"print {summary}")
@@ -37,13 +39,13 @@ def run(args: Namespace) -> None:
     from fairseq_cmpt.comparison import presenting
     from fairseq_cmpt.comparison.groups import compare
     from fairseq_cmpt.comparison.page import page_of
-    from fairseq_cmpt.pages.rendering import check_page_file, write_page
 
-    if args.html:
-        check_page_file(args.html)
+    check_outputs(args.html, overwrite=args.overwrite)
     comparison = compare(args.runs, args.score_on, args.metrics)
     if args.html:
-        write_page(args.html, page_of(comparison))
+        page = page_of(comparison)  # first, because it reads more of the runs
+        with text_output(args.html, args.overwrite) as file:
+            file.write(page)
         logger.info("wrote %s", args.html)
     sys.stdout.write(getattr(presenting, f"as_{args.format}")(comparison))
     for note in comparison.notes if args.format == "csv" else ():

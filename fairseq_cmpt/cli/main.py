@@ -14,8 +14,14 @@ from typing import Any, NoReturn
 from fairseq_cmpt import __version__
 from fairseq_cmpt.cli.arguments import NameOrFolder
 from fairseq_cmpt.cli.typed_flags import Store, warn_of_repeats
-from fairseq_cmpt.support.errors import OUT_OF_GPU_MEMORY, UserError, is_out_of_gpu_memory
-from fairseq_cmpt.support.ownership import protecting
+from fairseq_cmpt.support.errors import (
+    OUT_OF_GPU_MEMORY,
+    UserError,
+    is_out_of_gpu_memory,
+    naming_full_disk,
+    system_error_line,
+)
+from fairseq_cmpt.support.inputs import protecting
 
 COMMANDS = {
     "demo": "run the whole method on a built-in corpus, in a few minutes",
@@ -61,9 +67,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         args = _parse(list(sys.argv[1:] if arguments is None else arguments))
-        with protecting(_inputs(args)):
+        with protecting(_inputs(args)), naming_full_disk(getattr(args, "out", "standard output")):
             status = args.run(args) or 0
-        sys.stdout.flush()
+        with naming_full_disk("standard output"):
+            sys.stdout.flush()
         return status
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -71,7 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except UserError as error:
         return _fail(str(error))
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return _fail(system_error_line(error))
     except RuntimeError as error:
         if not is_out_of_gpu_memory(error):
             raise
@@ -105,10 +112,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 
 def _inputs(args: argparse.Namespace) -> Iterator[Path]:
-    """Every path on the command line but those to write."""
+    """Every path on the command line but those to write, and the folders of which `compare` reads only a part."""
     for name, value in vars(args).items():
         for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, Path | NameOrFolder) and name not in ("out", "output", "html", "review"):
+            if isinstance(item, Path | NameOrFolder) and name not in ("out", "output", "html", "review", "runs"):
                 yield Path(item)
 
 

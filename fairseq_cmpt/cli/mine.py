@@ -2,11 +2,11 @@ import logging
 from argparse import ArgumentParser, Namespace
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_encoding, add_model, positive
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import temporary_folder
 from fairseq_cmpt.text.lines import count_aligned_lines, read_lines
 
 logger = logging.getLogger(__name__)
@@ -34,8 +34,8 @@ def run(args: Namespace) -> None:
     from fairseq_cmpt.encoder_uses.mining import Margins, StoredVectors, embed_file, repeats_in
     from fairseq_cmpt.nn.hardware import chosen_device
 
-    with TemporaryDirectory() as scratch:
-        stores = [Path(scratch, name) for name in "ab"]
+    with temporary_folder() as scratch:
+        stores = [scratch / name for name in "ab"]
         rows = [embed_file(model.embed, path, args.encoding, stores[side]) for side, path in enumerate(args.files)]
         first, second = (StoredVectors(store, lines or count) for store, count in zip(stores, rows, strict=True))
         repeats = [repeats_in(islice(read_lines(path, args.encoding), lines)) for path in args.files]

@@ -6,7 +6,6 @@ from dataclasses import fields, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from fairseq_cmpt import load
@@ -43,6 +42,7 @@ from fairseq_cmpt.nli.run import Asked, encoder_folder, predict_labels, train_nl
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import temporary_folder
 from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of
 
 logger = logging.getLogger(__name__)
@@ -176,8 +176,8 @@ def _train(args: Namespace) -> None:
 
 def _prepare(args: Namespace) -> None:
     files, options = _files(args), _data_options(args)
-    with TemporaryDirectory() as scratch:
-        card = ModelCard.load(encoder_folder(args.encoder, Path(scratch, "encoder")))
+    with temporary_folder() as scratch:
+        card = ModelCard.load(encoder_folder(args.encoder, scratch / "encoder"))
     prepare_nli(files, card.tokenizer, args.out, options, args.overwrite, card.config.encoder.max_positions)
     logger.info("wrote %s", args.out)
 

@@ -6,10 +6,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.cli.arguments import add_encoding, metric_names
+from fairseq_cmpt.cli.arguments import add_encoding, add_overwrite, metric_names
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics, decimals, heading
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.tables import Table
 from fairseq_cmpt.text.held_lines import hold_aligned
@@ -39,11 +40,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--html", type=Path, metavar="FILE", help="also write a page with the faults and the worst lines")
     add("--src", type=Path, metavar="FILE", help="the sources, to show there")
     add("--train", type=Path, metavar="FILE", help="training text in --lang, for rare words and close lines")
+    add_overwrite(parser)
 
 
 def run(args: Namespace) -> None:
     language = parse_language(args.lang)
     chosen = checked_metrics(args.metrics or (), TRANSLATION_METRICS)
+    check_outputs(args.html, overwrite=args.overwrite)
     if not args.html:
         warn_of_unused(args, "without --html", "src", "train")
     if args.per_line and not (args.json or args.html):
@@ -59,10 +62,6 @@ def run(args: Namespace) -> None:
     from fairseq_cmpt.metrics.bootstrap import paired_bootstrap
     from fairseq_cmpt.metrics.translation import count_all, summary, usual_metrics
 
-    if args.html:
-        from fairseq_cmpt.pages.rendering import check_page_file
-
-        check_page_file(args.html)
     metrics = chosen or usual_metrics([texts["hyp"], *references], language)
     compared = ["bleu", "chrf"] if args.baseline else []
     with progress_bar("scoring", len(texts["hyp"]) * (1 + bool(compared)), "lines") as bar:
@@ -126,7 +125,7 @@ def _write_page(
     args: Namespace, table: Table, signatures: list[str], texts: dict[str, list[str]], references: list[list[str]]
 ) -> None:
     from fairseq_cmpt.pages.errors import MOST_TRAINING_LINES, Errors
-    from fairseq_cmpt.pages.rendering import language_of, render, write_page
+    from fairseq_cmpt.pages.rendering import language_of, render
 
     systems = {label: [texts[name]] for label, name in (("A", "hyp"), ("B", "baseline")) if name in texts}
     training = args.train and list(islice(read_lines(args.train, args.encoding), MOST_TRAINING_LINES))
@@ -137,5 +136,6 @@ def _write_page(
         *([_UNMEASURED] if args.baseline else []),
     ]
     values = {"tables": [table], "notes": notes, "signatures": signatures, "curves": None, "tests": [errors]}
-    write_page(args.html, render("errors.html", title=Path(name_of(args.hyp)).name, **values))
+    with text_output(args.html, args.overwrite) as page:
+        page.write(render("errors.html", title=Path(name_of(args.hyp)).name, **values))
     logger.info("wrote %s", args.html)

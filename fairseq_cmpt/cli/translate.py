@@ -1,17 +1,16 @@
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import fields
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt import load
-from fairseq_cmpt.cli.arguments import add_device, add_input
+from fairseq_cmpt.cli.arguments import add_device, add_input, add_overwrite
 from fairseq_cmpt.cli.typed_flags import Store, warn_of_unused
 from fairseq_cmpt.documents.files import document_ending, refuse_before_loading, translate_file
-from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.outputs import text_output
+from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks, read_lines
 from fairseq_cmpt.translation.results import Handling
@@ -37,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_input(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)")
+    add_overwrite(parser)
 
     add = parser.add_argument_group("terms and checks").add_argument
     add("--glossary", type=Path, metavar="FILE", help="terms to use: a table or TBX")
@@ -66,21 +66,20 @@ def run(args: Namespace) -> None:
     options = SearchOptions(**{name: value for name, value in given.items() if value is not None}).checked()
     if not options.sampling:
         warn_of_unused(args, "without --sampling", "seed")
-    if args.review and args.output and args.review.resolve() == args.output.resolve():
-        raise UserError(f"--review and --output both name {args.output}; give each its own file")
     refuse_before_loading(args.input, args.output, args.model[0])
+    check_outputs(args.output, args.review, overwrite=args.overwrite)
     # Counting a file first finds its damage before a model is loaded. A pipe can be read only once.
     is_lines = args.input.is_file() and not document_ending(args.input, args.output, ())
     total = count_aligned_lines([args.input], args.encoding) if is_lines else None
     translator = _translator(args.model, args.device)
     is_document = document_ending(args.input, args.output, translator.tokenizer.languages)
-    for path in (args.output, args.review):
-        _spare_corpus_text(path, translator.card.tokenizer.languages)
     translator.engine.seed(args.seed)
     handling = handling_with(translator, args.to, args.source, args.raw, args.glossary, args.memory, args.encoding)
-    with Review(args.review) as review:
+    with Review(args.review, args.overwrite) as review:
         if is_document:
-            translate_file(translator, args.input, args.output, args.to, options, handling, review, args.encoding)
+            translate_file(
+                translator, args.input, args.output, args.to, options, handling, review, args.encoding, args.overwrite
+            )
         else:
             _translate_lines(args, translator, options, handling, review, total)
 
@@ -110,7 +109,7 @@ def _translate_lines(
     total: int | None,
 ) -> None:
     language, line = translator.target_language(args.to, args.raw), 0
-    with text_output(args.output) as output, progress_bar("translating", total, "lines") as bar:
+    with text_output(args.output, args.overwrite) as output, progress_bar("translating", total, "lines") as bar:
         bar.disable = output.isatty()
         for block in _blocks(args.input, args.encoding):
             for source, ranks in zip(block, translator.translate(block, language, options, handling), strict=True):
@@ -120,14 +119,6 @@ def _translate_lines(
                     print(f"{line}\t{result.score:.4f}\t{result.text}" if args.nbest else result.text, file=output)
             output.flush()
             bar.update(len(block))
-
-
-def _spare_corpus_text(output: Path | None, languages: Sequence[str]) -> None:
-    if output and output.is_file() and output.stat().st_size:
-        from fairseq_cmpt.corpus.names import is_named_as_corpus_text
-
-        if is_named_as_corpus_text(output, languages):
-            raise UserError(f"{output} exists, and is named like a corpus's text; name another file, or remove it")
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[list[str]]:

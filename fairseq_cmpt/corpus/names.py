@@ -128,13 +128,6 @@ def split_of(name: FileName) -> str | None:
     return None
 
 
-def is_named_as_corpus_text(path: Path, languages: Collection[str]) -> bool:
-    """Like `test.zh` or `train.bo-zh.zh`, and unlike `test.hyp` or `test.hyp.zh`."""
-    stem, _, ending = path.name.lower().removesuffix(".gz").rpartition(".")
-    words = re.findall("[a-z]+", stem)
-    return ending in languages and bool(splits_in(stem)) and not {"hyp", "out"} & set(words)
-
-
 def _adjacent_languages(part: str, named: Collection[str]) -> list[Direction]:
     """Each two languages that stand side by side in a part of a name, or with `to` or `2` between them."""
     words = split_codes(re.sub("(?i)(?<=[a-z]{2})2(?=[a-z]{2})", "-to-", part), "[-_ ]")

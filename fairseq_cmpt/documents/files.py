@@ -49,6 +49,7 @@ def translate_file(
     handling: Handling,
     review: Review,
     encoding: str = "utf-8",
+    overwrite: bool = False,
 ) -> None:
     """Writes `output` whole or not at all. Without one, it writes to standard output."""
     languages, to = translator.tokenizer.languages, translator.target_language(to, handling.raw)
@@ -61,7 +62,7 @@ def translate_file(
     stated = document.source_language and find_language(document.source_language, languages)
     handling = replace(handling, source=handling.source or stated, html=document.is_html)
     texts, results = [segment.text for segment in document.segments], list[Result]()
-    with text_output(output) as file, progress_bar("translating", len(texts), "segments") as bar:
+    with text_output(output, overwrite) as file, progress_bar("translating", len(texts), "segments") as bar:
         if output:
             _check_output(output, ending, content)
         for start in range(0, len(texts), BLOCK_LINES):

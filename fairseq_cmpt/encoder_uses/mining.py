@@ -35,12 +35,12 @@ class StoredVectors:
 
 
 def embed_file(embed: Callable[[list[str]], np.ndarray], path: Path, encoding: str, store: Path) -> int:
-    """Writes each line's vector to the .npy file `store`, and returns the number of lines."""
+    """Writes each line's vector to the new .npy file `store`, and returns the number of lines."""
     lines = count_aligned_lines([path], encoding)
     if not lines:
         raise UserError(f"{path} is empty")
     header = {"descr": "<f4", "fortran_order": False, "shape": (lines, embed([]).shape[1])}
-    with store.open("wb") as file, progress_bar(f"embedding {path.name}", lines, "lines") as bar:
+    with store.open("ab") as file, progress_bar(f"embedding {path.name}", lines, "lines") as bar:
         np.lib.format.write_array_header_1_0(file, header)
         for block in read_blocks(path, encoding):
             file.write(embed(block).astype("<f4").tobytes())

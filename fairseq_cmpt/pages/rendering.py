@@ -2,17 +2,11 @@
 
 import io
 from base64 import b64encode
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.outputs import text_output
-from fairseq_cmpt.support.ownership import check_output_file
 from fairseq_cmpt.text.languages import is_right_to_left, is_wrong_script, scripts_of
-
-_MARK = b'<meta name="generator" content="fairseq_cmpt">'
 
 
 def render(template: str, **values: Any) -> str:
@@ -28,21 +22,6 @@ def svg_of(figure: Any) -> str:
     """Of a matplotlib figure, in base64."""
     figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     return b64encode(svg.getvalue()).decode()
-
-
-def check_page_file(path: Path) -> None:
-    """A page replaces only an earlier page of ours."""
-    check_output_file(path)
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            if _MARK not in file.read(1024):
-                raise UserError(f"{path} exists and is no page of cmpt; name another file")
-
-
-def write_page(path: Path, page: str) -> None:
-    check_page_file(path)
-    with text_output(path) as file:
-        file.write(page)
 
 
 def language_of(lines: list[str]) -> str:

@@ -14,7 +14,7 @@ from fairseq_cmpt.nn.lora import add_adapters, load_unfrozen_weights
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.checkpoints import is_whole
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.storage import flush_to_disk
+from fairseq_cmpt.support.storage import new_file
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,8 @@ class Adaptation:
         adaptation = cls(rank, rows, f"frozen-{checksum:08x}.pt")
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-            scratch = folder / f"{adaptation.frozen_file}.tmp"  # a run that is killed here writes over it next time
-            try:
-                with scratch.open("wb") as file:
-                    torch.save(weights, file)
-                flush_to_disk(scratch)
-                scratch.replace(folder / adaptation.frozen_file)
-            finally:
-                scratch.unlink(missing_ok=True)
+            with new_file(folder / adaptation.frozen_file) as scratch, scratch.open("wb") as file:
+                torch.save(weights, file)
         add_adapters(network, rank, rows)
         return adaptation
 

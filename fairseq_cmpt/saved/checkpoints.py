@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.storage import flush_to_disk
+from fairseq_cmpt.support.storage import new_file
 
 logger = logging.getLogger(__name__)
 
@@ -39,12 +39,8 @@ def recover_last_checkpoint(folder: Path) -> None:
 
 def copy_whole(checkpoint: Path, copy: Path) -> None:
     """The copy appears whole or not at all."""
-    scratch = copy.with_suffix(".pt.tmp")
-    try:
-        flush_to_disk(shutil.copyfile(checkpoint, scratch))
-        scratch.replace(copy)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with new_file(copy) as scratch:
+        shutil.copyfile(checkpoint, scratch)
 
 
 def whole_ones(checkpoints: Iterable[Path]) -> Iterator[Path]:

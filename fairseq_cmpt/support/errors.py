@@ -2,8 +2,11 @@
 
 import errno
 import importlib
+import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType, TracebackType
 
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -24,6 +27,31 @@ def import_extra(module: str, extra: str) -> ModuleType:
 def is_out_of_gpu_memory(error: BaseException) -> bool:
     """By its words, because the allocator, the driver and cuBLAS each raise their own kind."""
     return isinstance(error, RuntimeError) and any(words in str(error) for words in ("out of memory", "_ALLOC_FAILED"))
+
+
+def raise_if_disk_full(message: str, name: Path | str) -> None:
+    """By its words, because compiled libraries and child programs give no error number."""
+    for code in _OUT_OF_SPACE:
+        if os.strerror(code) in message:
+            raise OSError(code, os.strerror(code), str(name))
+
+
+@contextmanager
+def naming_full_disk(name: Path | str, scratch: Path | None = None) -> Iterator[None]:
+    """A write that finds no room names no file, or a `scratch` one. Its error gets the name that the user knows."""
+    try:
+        yield
+    except Exception as error:
+        named = getattr(error, "filename", None)
+        if not isinstance(error, UserError) and (not named or (scratch and str(named).startswith(str(scratch)))):
+            raise_if_disk_full(" ".join(map(str, _chain(error))), name)
+        raise
+
+
+def system_error_line(error: OSError) -> str:
+    if error.errno in _OUT_OF_SPACE:
+        return f"cannot write {error.filename or 'a file'}: {error.strerror}; free some space, and run it again"
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
 
 
 def hide_tracebacks_of_user_errors() -> None:
@@ -47,7 +75,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 def _one_line(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
-        return f"cannot write: {error.strerror}. Earlier checkpoints are whole; free some space, and run it again"
+        return system_error_line(error)
     if is_out_of_gpu_memory(error):
         return OUT_OF_GPU_MEMORY
     return str(error) if isinstance(error, UserError) else None

@@ -1,46 +1,76 @@
-"""The files that users name with --output. Text never replaces binary data, nor an array text."""
+"""The files that users name as outputs. One that exists is replaced only on request, and an input never."""
 
 import gzip
 import os
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.ownership import check_output_file
+from fairseq_cmpt.support.errors import UserError, naming_full_disk
+from fairseq_cmpt.support.inputs import is_input
+from fairseq_cmpt.support.ownership import RECORD_FILE, record_of
 from fairseq_cmpt.support.storage import new_file
 
-_ARRAY_MARK = b"\x93NUMPY"
+
+def check_outputs(*paths: Path | None, overwrite: bool) -> None:
+    """For a command to call before its slow work. Writing checks again, against all that was read by then."""
+    files = [path for path in paths if path]
+    for path in files:
+        _check_output(path, overwrite)
+    if len({path.resolve() for path in files}) < len(files) and not _is_stream(files[0]):
+        raise UserError(f"two outputs name {files[0]}; give each its own file")
 
 
 @contextmanager
-def text_output(path: Path | None) -> Iterator[TextIO]:
+def output_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yields the name to append to: a stream's own, or that of a scratch file that becomes `path` on success."""
+    _check_output(path, overwrite)
+    if _is_stream(path):
+        with naming_full_disk(path):
+            yield path
+        return
+    with new_file(path) as scratch:
+        yield scratch
+        _check_absent(path, overwrite)  # it may have appeared meanwhile
+
+
+@contextmanager
+def text_output(path: Path | None, overwrite: bool = False) -> Iterator[TextIO]:
     """A file, written whole or not at all, and gzipped if named so. Without a path, standard output."""
     if path is None:
-        yield sys.stdout
-        return
-    check_output_file(path)
-    if _is_stream(path):
-        with path.open("a", encoding="utf-8", newline="\n") as file:
-            yield file
+        with naming_full_disk("standard output"):
+            yield sys.stdout
         return
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    if b"\0" in _beginning(path, opener):
-        raise UserError(f"{path} is no text file, and may be a model; name another file")
-    with new_file(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="\n") as file:
+    with output_file(path, overwrite) as name, opener(name, "at", encoding="utf-8", newline="\n") as file:
         yield file
 
 
-@contextmanager
-def array_output(path: Path) -> Iterator[Path]:
-    """Yields the name of a scratch file for NumPy, which becomes `path` on success."""
-    check_output_file(path)
-    if _is_stream(path) or _beginning(path, open)[: len(_ARRAY_MARK)] not in (b"", _ARRAY_MARK):
-        raise UserError(f"{path} exists and is no NumPy array; name another file, like vectors.npy")
-    with new_file(path) as scratch:
-        yield scratch
+def _check_output(path: Path, overwrite: bool) -> None:
+    if not path.parent.is_dir() or path.is_dir():
+        raise UserError(f"cannot write {path}; name an ordinary file in a folder that exists")
+    if not path.is_file():
+        return
+    if is_input(path):
+        raise UserError(f"the output would replace the input, {path}; name another file")
+    if _is_stream(path):
+        return
+    if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise UserError(f"{path} is read-only; name another file")
+    for real in (path, path.resolve()):
+        for folder in real.parents[:2]:
+            record = record_of(folder)
+            if record and real.relative_to(folder).as_posix() in {*record.files, RECORD_FILE}:
+                raise UserError(f"{path} is part of a {record.kind}; name another file")
+    _check_absent(path, overwrite)
+
+
+def _check_absent(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise UserError(f"{path} exists; name another file, or pass --overwrite (in Python, overwrite=True)")
 
 
 def _is_stream(path: Path) -> bool:
@@ -50,13 +80,3 @@ def _is_stream(path: Path) -> bool:
     with suppress(OSError):
         return any(os.path.samestat(path.stat(), os.fstat(descriptor)) for descriptor in (1, 2))
     return False
-
-
-def _beginning(path: Path, opener: Any) -> bytes:
-    try:
-        with opener(path, "rb") as file:
-            return file.read(4096)
-    except FileNotFoundError:
-        return b""
-    except (gzip.BadGzipFile, EOFError):
-        return _beginning(path, open)

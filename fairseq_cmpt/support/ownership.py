@@ -1,21 +1,16 @@
 """What a command may remove or replace: only files that it recorded as its own, and never one that it reads."""
 
 import json
-import os
-import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.format1 import release_1_contents
+from fairseq_cmpt.support.inputs import is_named_input
 
 RECORD_FILE = ".cmpt-files.json"
 DATA, MODEL, SCORES = "data folder", "model folder", "scores folder"
-_STANDARD_INPUT = 0
-
-_inputs: set[tuple[int, int]] = set()  # devices and inodes, so that no link or other spelling hides one
 
 
 class Record(NamedTuple):
@@ -53,17 +48,6 @@ def is_complete(folder: Path, kind: str) -> bool:
     return bool(files) and all((folder / name).exists() for name in files)
 
 
-@contextmanager
-def protecting(inputs: Iterable[Path]) -> Iterator[None]:
-    """Meanwhile, nothing replaces these files, the files in these folders, or the file behind standard input."""
-    added = set(filter(None, [*map(_identity, inputs), _identity(_STANDARD_INPUT)])) - _inputs
-    _inputs.update(added)
-    try:
-        yield
-    finally:
-        _inputs.difference_update(added)
-
-
 def replaceable_files(folder: Path, kind: str, overwrite: bool) -> frozenset[str]:
     """Our own files in `folder`. Refuses a folder that is neither empty nor an earlier one of this kind."""
     if not folder.is_file() and not any(folder.glob("*")):
@@ -72,7 +56,7 @@ def replaceable_files(folder: Path, kind: str, overwrite: bool) -> frozenset[str
     if record is None or record.kind != kind:
         raise UserError(f"{folder} exists and holds other files; move it away, or choose another --out")
     for path in map(folder.joinpath, sorted(record.files)):
-        if {_identity(path), _identity(path.parent)} & _inputs:
+        if is_named_input(path, path.parent):
             raise UserError(f"the output would replace the input, {path}; choose another --out")
     if not overwrite:
         raise UserError(f"{folder} exists; choose another --out, or pass --overwrite")
@@ -92,28 +76,3 @@ def remove_own_files(folder: Path, kind: str) -> None:
     else:
         (folder / RECORD_FILE).unlink(missing_ok=True)
         folder.rmdir()
-
-
-def check_output_file(path: Path) -> None:
-    """Refuses to replace an input, a read-only file, or a file of a model or a data folder."""
-    if not path.parent.is_dir() or path.is_dir():
-        raise UserError(f"cannot write {path}; name an ordinary file in a folder that exists")
-    if not path.is_file():
-        return
-    if _identity(path) in _inputs:
-        raise UserError(f"the output would replace the input, {path}; name another file")
-    if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
-        raise UserError(f"{path} is read-only; name another file")
-    for real in (path, path.resolve()):
-        for folder in real.parents[:2]:
-            record = record_of(folder)
-            if record and real.relative_to(folder).as_posix() in {*record.files, RECORD_FILE}:
-                raise UserError(f"{path} is part of a {record.kind}; name another file")
-
-
-def _identity(file: Path | int) -> tuple[int, int] | None:
-    try:
-        found = os.stat(file)  # noqa: PTH116, as it may be a descriptor
-    except OSError:
-        return None
-    return found.st_dev, found.st_ino

@@ -1,5 +1,6 @@
 """Runs the `fairseq-*` programs that were installed with this package."""
 
+import errno
 import os
 import shutil
 import signal
@@ -12,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import UserError, raise_if_disk_full
 
 _LAUNCH_VARIABLE = "CMPT_LAUNCHED_AT"
 _HAS_SIGNALS = os.name != "nt"  # on Windows, terminate() kills at once
@@ -48,6 +49,8 @@ def running(
             process.wait()
     if process.returncode:
         printed = log.read_bytes()[earlier_bytes:].decode(errors="replace").strip()
+        # On a full disk, the log itself may lack the cause.
+        raise_if_disk_full(printed if shutil.disk_usage(log).free else os.strerror(errno.ENOSPC), log.parent)
         lines = printed.split("\n")
         # torchrun prints pages of its own after a process's last words.
         last_line = next((line for line in lines if line.startswith("error: ")), lines[-1])

@@ -2,17 +2,21 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import UserError, naming_full_disk
+from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.support.ownership import RECORD_FILE, Record, replaceable_files
 
 FORMAT_VERSION = 2
+_SCRATCH_OR_LOCK = re.compile(r"(\..+\.partial-[0-9a-f]{8})(\.lock)?")
 
 
 @contextmanager
@@ -22,10 +26,11 @@ def new_folder(path: Path, kind: str, overwrite: bool = False) -> Iterator[Path]
     `overwrite` replaces the recorded files of an earlier folder of the same kind. All other files stay.
     """
     old = replaceable_files(path, kind, overwrite)
-    scratch = _beside(path.resolve())
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
+    path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with _scratch_for(path) as scratch:
+        scratch.mkdir()
+        with protecting(replaced=map(path.joinpath, old)):
+            yield scratch
         new = frozenset(file.relative_to(scratch).as_posix() for file in scratch.rglob("*") if file.is_file())
         Record(kind, new).save(scratch / RECORD_FILE)
         for name in (RECORD_FILE, *new):
@@ -34,8 +39,6 @@ def new_folder(path: Path, kind: str, overwrite: bool = False) -> Iterator[Path]
             _move_in(scratch, path, old, new)
         else:
             scratch.rename(path.resolve())
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _move_in(scratch: Path, folder: Path, old: frozenset[str], new: frozenset[str]) -> None:
@@ -52,21 +55,48 @@ def _move_in(scratch: Path, folder: Path, old: frozenset[str], new: frozenset[st
 @contextmanager
 def new_file(path: Path) -> Iterator[Path]:
     """Yields the name of a scratch file that replaces `path` on success, and takes over its permissions."""
-    path = path.resolve()
-    scratch = _beside(path)
-    try:
+    with _scratch_for(path) as scratch:
         if path.exists():
             scratch.touch(mode=0o600)
             shutil.copymode(path, scratch)
         yield scratch
         flush_to_disk(scratch)
-        scratch.replace(path)
+        scratch.replace(path.resolve())
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """Unlike `tempfile`'s, one that a kill leaves behind is removed by the next."""
+    with _scratch_for(Path(tempfile.gettempdir(), "cmpt"), shown=tempfile.gettempdir()) as scratch:
+        scratch.mkdir(mode=0o700)
+        yield scratch
+
+
+@contextmanager
+def _scratch_for(path: Path, shown: str | None = None) -> Iterator[Path]:
+    """Yields an unused name beside `path`, and removes what is left under it.
+
+    Its lock ends with its process, so those beside it that are not locked were left by a kill, and go too.
+    """
+    from filelock import FileLock  # slow to import, and most translating writes no file
+
+    folder, name = path.resolve().parent, path.resolve().name
+    for found in filter(None, (_SCRATCH_OR_LOCK.fullmatch(other.name) for other in folder.glob(".*.partial-*"))):
+        with suppress(OSError), FileLock(folder / f"{found[1]}.lock", timeout=0):
+            _remove_scratch(folder / found[1])
+    scratch = folder / f".{name[:50]}.partial-{secrets.token_hex(4)}"
+    try:
+        with naming_full_disk(shown or path, scratch), FileLock(f"{scratch}.lock"):
+            yield scratch
     finally:
-        scratch.unlink(missing_ok=True)
+        _remove_scratch(scratch)
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.partial-{secrets.token_hex(4)}")
+def _remove_scratch(scratch: Path) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)
+    for file in (scratch, Path(f"{scratch}.lock")):
+        with suppress(OSError):
+            file.unlink()
 
 
 def flush_to_disk(path: Path) -> None:

@@ -32,14 +32,15 @@ def risk(result: Result) -> float:
 class Review:
     """A context that takes each line's result. With a path, it writes the table on leaving, whole or not at all."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, overwrite: bool = False) -> None:
         if path and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise UserError(f"the review list is written as text, which spreadsheets open; name {path.stem}.csv")
-        self._path, self._rows, self._warnings = path, list[_Row](), 0
+        self._path, self._overwrite = path, overwrite
+        self._rows, self._warnings = list[_Row](), 0
 
     def __enter__(self) -> "Review":
         self._stack = ExitStack()
-        self._file = self._stack.enter_context(text_output(self._path)) if self._path else None
+        self._file = self._stack.enter_context(text_output(self._path, self._overwrite)) if self._path else None
         return self
 
     def add(self, line: int, source: str, result: Result) -> None:

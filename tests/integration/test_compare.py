@@ -149,7 +149,7 @@ def test_the_page_shows_curves_faults_and_lines_as_text(tmp_path):
     bad["ug-bo"][1][:2] = [MARKUP, f"{WORDS['bo'][0]} " * 9]
     write_run(tmp_path / "a", good), write_run(tmp_path / "<b>", bad, flags="--lr 1")
     notes = write(tmp_path / "notes.html", ["mine"])
-    assert "no page of cmpt" in run("cmpt compare a --html notes.html", cwd=tmp_path, status=1).stderr
+    assert "pass --overwrite" in run("cmpt compare a --html notes.html", cwd=tmp_path, status=1).stderr
     assert notes.read_text() == "mine\n"
 
     run("cmpt compare a '<b>' --html page.html", cwd=tmp_path)

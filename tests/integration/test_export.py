@@ -12,7 +12,7 @@ from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.ownership import protecting
+from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.text.normalization import RULES
 from helpers import BOS, EOS, UNK, damage, lines_of, run, small_network
 

@@ -99,7 +99,7 @@ def contents(folder):
 def test_a_save_without_room_leaves_the_checkpoints_alone(flags, uninterrupted, half_done):
     before = contents(half_done)
     log = train(flags(), half_done, status=1, largest_file=len(before["checkpoint_last.pt"]) // 2)
-    assert re.search(r"\nerror: cannot write: .*free some space.*\n\Z", log)
+    assert re.search(r"\nerror: cannot write .*free some space.*\n\Z", log)
     assert contents(half_done) == before
     train(flags(), half_done)
     assert_same_weights(half_done, uninterrupted())

@@ -58,7 +58,9 @@ def test_no_finished_translation_is_written_over(model, tmp_path):
     write(tmp_path / "x.pot", entry(SOURCE))
     before = write(tmp_path / "zh.po", entry(SOURCE, "手工")).read_bytes()
     for output, message in [("zh.po", "finished translations that the input lacks"), ("zh.xlf", "stays one")]:
-        done = run(f"cmpt translate {model} --to zh --input x.pot --output {output}", cwd=tmp_path, status=1)
+        done = run(
+            f"cmpt translate {model} --to zh --input x.pot --output {output} --overwrite", cwd=tmp_path, status=1
+        )
         assert message in done.stderr
     assert (tmp_path / "zh.po").read_bytes() == before and not (tmp_path / "zh.xlf").exists()
 

@@ -56,12 +56,12 @@ def test_a_run_leaves_alone_what_it_did_not_write(tmp_path):
         ("translate model --to zh --output ./text --input text", "would replace the input"),
         ("translate model --to zh --output link --input text", "would replace the input"),
         ("translate model --to zh --output /dev/stdin < text", "would replace the input"),
-        ("translate model --to zh --output model/model.safetensors < text", "part of a model folder"),
-        ("translate model --to zh --output old/cmpt.json < text", "part of a model folder"),
-        ("translate model --to zh --output other.pt < text", "no text file"),
-        ("translate model --to zh --output read_only < text", "is read-only"),
+        ("translate model --to zh --output model/model.safetensors < text", "would replace the input"),
+        ("translate model --to zh --output old/cmpt.json --overwrite < text", "part of a model folder"),
+        ("translate model --to zh --output other.pt < text", "pass --overwrite"),
+        ("translate model --to zh --output read_only --overwrite < text", "is read-only"),
         ("annotate - --out text --overwrite < text", "would replace the input"),
-        ("embed model --input text --output notes", "no NumPy array"),
+        ("embed model --input text --output notes", "pass --overwrite"),
         ("export model --format cmpt --out model --overwrite", "would replace the input"),
         ("export model --format huggingface --out theirs --overwrite", "holds other files"),
         ("prepare corpus --out corpus", "holds other files"),
@@ -92,10 +92,10 @@ def test_an_output_keeps_its_mode_and_a_redirection_its_earlier_lines(model, tmp
     for redirection in ("/dev/stdout >> private", "/dev/stderr 2>> private"):
         shell(f"cmpt translate {model} --to zh --input text --output {redirection}", cwd=tmp_path)
     assert lines_of(private) == ["earlier", "甲乙", "甲乙"]
-    run(f"cmpt translate {model} --to zh --input {text} --output {private}")
+    run(f"cmpt translate {model} --to zh --input {text} --output {private} --overwrite")
     assert (lines_of(private), private.stat().st_mode & 0o777) == (["甲乙"], 0o600)
     np.save(tmp_path / "vectors.npy", np.zeros(3))
-    run(f"cmpt embed {model} --input {text} --output {tmp_path}/vectors.npy")
+    run(f"cmpt embed {model} --input {text} --output {tmp_path}/vectors.npy --overwrite")
     assert len(np.load(tmp_path / "vectors.npy")) == 1
 
 
@@ -138,10 +138,3 @@ def test_a_preprocessing_script_replaces_only_its_own_links(tmp_path):
     (tmp_path / "data.corpus/link").symlink_to(mine)
     shell(f"{ROOT}/preprocess/ccmt.sh raw data", cwd=tmp_path, status=1)
     assert lines_of(tmp_path / "data.corpus/link") == ["mine"]
-
-
-def test_a_translation_replaces_an_earlier_one_but_no_reference(model, tmp_path):
-    reference, earlier = (write(tmp_path / name, ["乙"]) for name in ("test.bo-zh.zh", "test.hyp"))
-    assert "named like a corpus" in run(f"cmpt translate {model} --to zh --output {reference}", "ཀ ཁ", status=1).stderr
-    run(f"cmpt translate {model} --to zh --output {earlier}", "ཀ ཁ")
-    assert (lines_of(reference), lines_of(earlier)) == (["乙"], ["甲乙"])

@@ -28,7 +28,7 @@ def test_a_failure_leaves_the_old_folder_and_file_alone(tmp_path):
     with pytest.raises(KeyboardInterrupt), new_folder(tmp_path / "out", "kind", overwrite=True) as scratch:
         write(scratch / "ours", ["new"])
         raise KeyboardInterrupt
-    with pytest.raises(KeyboardInterrupt), text_output(text) as file:
+    with pytest.raises(KeyboardInterrupt), text_output(text, overwrite=True) as file:
         file.write("new")
         raise KeyboardInterrupt
     assert contents(tmp_path) == before
@@ -65,7 +65,7 @@ def test_a_record_cannot_name_a_file_outside_its_folder(tmp_path):
 
 def test_a_file_named_gz_is_read_back(tmp_path):
     for _ in range(2):
-        with text_output(tmp_path / "out.gz") as file:
+        with text_output(tmp_path / "out.gz", overwrite=True) as file:
             file.write("ཀ\n")
     assert lines_of(tmp_path / "out.gz") == ["ཀ"]
 

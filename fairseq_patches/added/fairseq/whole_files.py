@@ -29,5 +29,10 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())  # or a power cut could keep the name and lose the bytes
         scratch.replace(path)
+    except Exception as error:
+        for cause in (error, error.__context__):  # torch wraps a full disk's error, which names no file
+            if isinstance(cause, OSError):
+                cause.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
