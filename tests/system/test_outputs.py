@@ -79,13 +79,11 @@ def test_the_refusal_comes_before_a_model_is_loaded(folder):
         "cmpt translate model --to zh --output text < text",
         "cmpt embed model --input text --output model/cmpt.json",
         "cmpt score --lang zh --ref approved.zh --hyp text --html hard",
-        "cmpt compare saved.json --html saved.json",
+        "cmpt compare a --html a/test/bo-zh.ref",
     ],
 )
 def test_what_a_command_reads_is_never_replaced(folder, command):
-    if "compare" in command:
-        write_run(folder / "a", TEXTS)
-        shell("cmpt compare a --json > saved.json")
+    write_run(folder / "a", TEXTS)
     before = contents(folder)
     assert "would replace the input" in shell(f"{command} --overwrite", status=1).stderr
     assert contents(folder) == before
