@@ -52,7 +52,7 @@ def metric_names(text: str) -> tuple[str, ...]:
 
 def add_encoding(parser: _ActionsContainer) -> None:
     parser.add_argument(
-        "--encoding", default="utf-8", help="like gb18030 or utf-16; zh=gb18030 is for files that end in .zh (utf-8)"
+        "--encoding", default="utf-8", help="like gb18030; zh=gb18030 or terms.csv=utf-16 is for those files (utf-8)"
     )
 
 

@@ -9,15 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cmpt.corpus.formats.base import Languages, ReadOptions
-from fairseq_cmpt.corpus.names import (
-    NAMING,
-    ROLES,
-    FileName,
-    language_of,
-    pair_in,
-    parse_name,
-    split_of,
-)
+from fairseq_cmpt.corpus.names import EBIBLE, NAMING, ROLES, FileName, language_of, pair_in, parse_name, split_of
 from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.corpus.splits import split_of_word
 from fairseq_cmpt.support.errors import UserError
@@ -105,9 +97,9 @@ class Listing:
         for path in entries:
             split = split_of_word(path.name.lower())
             is_part = split or pair_in(path.name, self.named) or re.fullmatch(r"data|supervised|\w+-spanish", path.name)
-            if path.is_dir() and is_part and not (path / RECORD_FILE).exists():
-                if has_text or not depth:
-                    self.passed_over[path] = f"{path} is a folder beside the text; name it too, if it should be read"
+            if path.is_dir() and not (path / RECORD_FILE).exists() and next(path.glob("*"), None):
+                if has_text or not depth or not is_part:
+                    self.passed_over[path] = f"{path} is a subfolder; name it too, if it should be read"
                 else:
                     files += self._files_in(path, False, depth - 1, split or own_split)
         return files
@@ -115,7 +107,7 @@ class Listing:
     def _seems_text(self, name: FileName) -> bool:
         if name.side is None:
             return name.ending != ".txt" or bool(name.pair or self.options.pair)
-        return bool(name.pair or name.side in ROLES or language_of(name.side, self.named))
+        return bool(name.pair or name.side in ROLES or name.stem == EBIBLE or language_of(name.side, self.named))
 
     def _may_be_meant(self, name: FileName) -> bool:
         """So that it is read, or else passed over with its cause."""

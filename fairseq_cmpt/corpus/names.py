@@ -10,33 +10,26 @@ from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS, TABLE
 from fairseq_cmpt.corpus.formats.headings import language_called
 from fairseq_cmpt.corpus.splits import split_of_word, splits_in
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import CODE, Direction, find_language, is_known_language, one_way, split_codes
+from fairseq_cmpt.text.languages import (
+    CODE,
+    Direction,
+    find_language,
+    is_known_language,
+    one_way,
+    shortest_code,
+    split_codes,
+)
 
 NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
 CONLLU = ".conllu"
+EBIBLE = "<ebible>"  # the stem of its files, which all match line by line
 ROLES = {"src": 0, "source": 0, "tgt": 1, "trg": 1, "target": 1, "ref": 1}
 
+_EBIBLE_NAME = re.compile(r"(?i)([a-z]{3})-\1[\w-]*\.txt")  # a language, then a project that starts with it
 _TREEBANK = re.compile(rf"(?P<language>[a-z]+)_.+-ud-\w+|.+\.(?P<last>{CODE})")
 _ROLE_IN_STEM = re.compile(r"[-_.](src|source|tgt|trg|target|ref([-_.]?[a-z])?)$")
 # CLDR knows each as a language, but on a disk it is something else, unless the user names it as one.
-_FILE_ENDINGS = {
-    "in",
-    "sh",
-    "ts",
-    "bak",
-    "bin",
-    "new",
-    "tok",
-    "man",
-    "mak",
-    "chk",
-    "run",
-    "sum",
-    "alt",
-    "sid",
-    "und",
-    "mul",
-}
+_FILE_ENDINGS = re.compile("in|sh|ts|bak|bin|new|tok|man|mak|chk|run|sum|alt|sid|und|mul")
 # Each is a language's code, but more often an English word, as in `my_notes` and `mt_bo_to_zh`.
 _PLAIN_WORDS = {"my", "to", "in", "an", "as", "or", "so", "is", "mt"}
 _NOT_TEXT_WORDS = re.compile(
@@ -72,6 +65,8 @@ def parse_name(path: Path, named: Collection[str] = ()) -> FileName:
     base, dot, written = name.rpartition(".")
     if not dot:
         return FileName(path, name.lower(), "", None, None)
+    if (bible := _EBIBLE_NAME.fullmatch(name)) and not splits_in(base):
+        return FileName(path, EBIBLE, ".txt", None, shortest_code(bible[1].lower()))
     codes = split_codes(written)
     last = codes[0] if len(codes) == 1 else written.lower()
     if "." + last == CONLLU:
@@ -109,7 +104,7 @@ def pair_in(text: str, named: Collection[str] = ()) -> Direction | None:
 
 def language_of(word: str, named: Collection[str]) -> str | None:
     """The code that a word of a name stands for, if it surely is a language. `xx` is the usual stand-in for one."""
-    if word in named or word == "xx" or (word not in _FILE_ENDINGS and is_known_language(word)):
+    if word in named or word == "xx" or (not _FILE_ENDINGS.fullmatch(word) and is_known_language(word)):
         return word
     return language_called(word)
 
@@ -134,8 +129,9 @@ def _adjacent_languages(part: str, named: Collection[str]) -> list[Direction]:
     codes = [language_of(word, named) for word in words]
     joined = [(one, other) for one, word, other in zip(codes, words[1:], codes[2:], strict=False) if word == "to"]
     pairs = [(one, other) for one, other in (*joined, *pairwise(codes)) if one and other and one != other]
-    # Short English words are codes too, as in `bo_zh_war`, so they count only where no others do.
-    pairs = [pair for pair in pairs if _PLAIN_WORDS.isdisjoint(pair)] or pairs
+    # Short English words are codes too, as in `zh_mt` and `bo_zh_war`, so they count only where no others do.
+    spelt_out = [pair for pair in pairs if pair in joined or "-".join(pair) in part.lower() or {*pair} <= {*named}]
+    pairs = [pair for pair in pairs if _PLAIN_WORDS.isdisjoint(pair)] or spelt_out
     pairs = [pair for pair in pairs if all(len(code) != 3 or code in named for code in pair)] or pairs
     return one_way(pairs[::-1])
 

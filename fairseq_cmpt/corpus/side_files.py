@@ -6,12 +6,7 @@ from contextlib import suppress
 from fairseq_cmpt.corpus.formats.base import Languages
 from fairseq_cmpt.corpus.formats.columns import holds_text
 from fairseq_cmpt.corpus.listing import UNREAD_FORMATS, File, Listing
-from fairseq_cmpt.corpus.names import (
-    NAMING,
-    ROLES,
-    language_of,
-    parse_name,
-)
+from fairseq_cmpt.corpus.names import EBIBLE, NAMING, ROLES, language_of, parse_name
 from fairseq_cmpt.corpus.sides import are_a_pair, count_lines, first_lines, lengths_agree
 from fairseq_cmpt.corpus.source import Source, shortened
 from fairseq_cmpt.support.errors import UserError
@@ -127,7 +122,7 @@ class SideFiles:
         first, second = (sides[code] for code in pair)
         # Beside train.bo-zh.*, the name train.bo is the usual one of monolingual text.
         may_be_apart = first.split == "train" and any(set(pair) == set(other) for other in self.listing.pairs)
-        return are_a_pair(first.name, second.name, pair, self.encoding, may_be_apart)
+        return first.name.stem == EBIBLE or are_a_pair(first.name, second.name, pair, self.encoding, may_be_apart)
 
     def _lone_side(self, file: File, missing: str) -> None:
         cause = f"{file.path} has no {missing} side beside it"

@@ -4,8 +4,9 @@ from itertools import islice
 from statistics import StatisticsError, correlation
 
 from fairseq_cmpt.corpus.formats import SIDE_FORMATS
-from fairseq_cmpt.corpus.formats.base import Languages
+from fairseq_cmpt.corpus.formats.base import Languages, Notes
 from fairseq_cmpt.corpus.names import FileName
+from fairseq_cmpt.corpus.source import join_verse_ranges
 from fairseq_cmpt.support.errors import UserError
 
 _FIRST_LINES, _LINES_TO_JUDGE = 500, 30
@@ -32,7 +33,8 @@ def are_a_pair(first: FileName, second: FileName, pair: Languages, encoding: str
 def lengths_agree(first: FileName, second: FileName, encoding: str) -> bool | None:
     """Whether long lines face long lines, as translations do. None if there is too little to tell by."""
     rows = zip(first_lines(first, encoding), first_lines(second, encoding), strict=False)
-    sides = list(zip(*((len(a), len(b)) for a, b in rows if a and b), strict=True))
+    joined = join_verse_ranges(enumerate(rows), ("und", "und"), Notes())
+    sides = list(zip(*((len(a), len(b)) for _, (a, b) in joined if a and b), strict=True))
     if not sides or len(sides[0]) < _LINES_TO_JUDGE or any(max(side) < 2 * min(side) for side in sides):
         return None
     try:

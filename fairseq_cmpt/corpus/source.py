@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +13,12 @@ from fairseq_cmpt.corpus.formats.base import Languages, Notes, ReadOptions, Row,
 from fairseq_cmpt.corpus.names import CONLLU
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.tables import one_line
-from fairseq_cmpt.text.languages import shortest_code
-from fairseq_cmpt.text.lines import common_length, count_aligned_lines
+from fairseq_cmpt.text.languages import sentence_separator, shortest_code
+from fairseq_cmpt.text.lines import common_length
 
 NUMBERED = re.compile(r"\S*\d\t")  # a line that starts with its id
 
+_RANGE = "<range>"
 _SURVEYED_ROWS = 500
 _SHOWN_CHARACTERS = 60
 
@@ -63,20 +64,15 @@ class Source:
         path, encoding = self.paths[0], self.options.encoding
         if self.is_annotated:
             return ((sentence.line, (sentence.text,)) for sentence in read_conllu(path, encoding))
-        if self.own_codes:
-            return FORMATS[self.ending].rows(path, self.own_codes, self.options, Notes() if notes is None else notes)
-        return zip(count(1), zip(*self._sides(), strict=False))
+        notes = Notes() if notes is None else notes
+        rows = FORMATS[self.ending].rows(path, self.own_codes, self.options, notes) if self.own_codes else self._lines()
+        return join_verse_ranges(rows, self.languages, notes)
 
     def survey(self) -> Survey:
         """Reads it all, and so finds damage before any slow work starts."""
         rows = self.rows(notes := Notes())
         first_rows = [row for _, row in islice(rows, _SURVEYED_ROWS)]
-        if self.own_codes or self.is_annotated:
-            size = len(first_rows) + sum(1 for _ in rows)
-        elif self.ending == ".txt":
-            size = count_aligned_lines(self.paths, self.options.encoding)
-        else:
-            size = common_length(self.paths, [(length := sum(1 for _ in side), length) for side in self._sides()])
+        size = len(first_rows) + sum(1 for _ in rows)
         for path, side in zip(self.paths, zip(*first_rows, strict=True), strict=False) if not self.own_codes else ():
             if len(side) > 1 and all(map(NUMBERED.match, side)):
                 raise UserError(f"{path}: each line starts with an id and a tab; remove them, as with: cut -f 2-")
@@ -92,8 +88,37 @@ class Source:
             lines += [f"  {language}: {text}" for language, text in zip(self.languages, shown, strict=True)]
         return "\n".join(lines)
 
-    def _sides(self) -> list[Iterator[str]]:
-        return [SIDE_FORMATS[self.ending](path, self.options.encoding) for path in self.paths]
+    def _lines(self) -> Rows:
+        def read(path: Path) -> Iterator[str]:
+            return SIDE_FORMATS[self.ending](path, self.options.encoding)
+
+        for number, row in enumerate(zip_longest(*map(read, self.paths)), start=1):
+            if None not in row:
+                yield number, row
+            elif any(text and text.strip() for text in row):
+                common_length(self.paths, [(length := sum(1 for _ in read(path)), length) for path in self.paths])
+
+
+def join_verse_ranges(rows: Rows, languages: Languages, notes: Notes) -> Rows:
+    """eBible writes `<range>` for a verse whose text is in the line above. The other side's verses are joined alike."""
+    held: tuple[int, Row] | None = None
+    for line, row in rows:
+        if _RANGE not in map(str.strip, row):
+            if held:
+                yield held
+            held = line, row
+        elif held:
+            notes["verses joined to the one above"] += 1
+            held = held[0], tuple(map(_joined, held[1], row, languages))
+    if held:
+        yield held
+
+
+def _joined(verses: str, verse: str, language: str) -> str:
+    """A side that lacks one of the verses translates only part of the other, so it becomes empty."""
+    if verse.strip() == _RANGE:
+        return verses
+    return sentence_separator(language).join((verses, verse)) if verses.strip() and verse.strip() else ""
 
 
 def shortened(source: Source) -> Source:

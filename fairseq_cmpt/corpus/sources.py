@@ -11,15 +11,14 @@ from pathlib import Path
 
 from fairseq_cmpt.corpus.formats import FORMATS, TABLE
 from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, Notes, ReadOptions, Row, labels_for
+from fairseq_cmpt.corpus.formats.columns import fits_script
 from fairseq_cmpt.corpus.listing import File, Listing, warn_of
-from fairseq_cmpt.corpus.names import (
-    CONLLU,
-    NAMING,
-)
+from fairseq_cmpt.corpus.names import CONLLU, EBIBLE, NAMING
 from fairseq_cmpt.corpus.side_files import SideFiles
+from fairseq_cmpt.corpus.sides import first_lines
 from fairseq_cmpt.corpus.source import NUMBERED, Source, shortened
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import CODE, Direction, same_language
+from fairseq_cmpt.text.languages import CODE, Direction, is_known_language, same_language, scripts_of
 from fairseq_cmpt.text.lines import read_lines
 from fairseq_cmpt.text.tokenizer import DICTIONARY_FILE
 
@@ -44,10 +43,14 @@ def find_sources(corpora: Sequence[Path], options: ReadOptions, directions: Sequ
                 raise UserError(
                     f"{corpus} is already prepared; name the folder of its text, or give it to fairseq-train"
                 )
-            raise UserError(causes[0] if causes else f"{corpus} holds no train, valid or test file; {NAMING}")
+            folders = [path.name for path in listing.passed_over if path.parent == corpus and path.is_dir()]
+            remedy = f"name the subfolders to read, of {', '.join(folders[:10])}" if folders else NAMING
+            if causes or not any(path.parent == corpus for path in found):
+                raise UserError(causes[0] if causes else f"{corpus} holds no train, valid or test file; {remedy}")
     if not sources:
         raise UserError(next(filter(None, listing.passed_over.values()), f"the corpus has no text; {NAMING}"))
-    warn_of(listing.passed_over)
+    read = {folder for path in taken for folder in path.absolute().parents}
+    warn_of({path: cause for path, cause in listing.passed_over.items() if path.absolute() not in read})
     return _with_one_code_each(sources, listing.wanted)
 
 
@@ -61,6 +64,8 @@ class _Finder:
         files = [self._as_table_if_tabbed(file) for file in files]
         self.listing.pairs = list(dict.fromkeys(file.name.pair for file in files if file.name.pair))
         self.listing.named |= {code for pair in self.listing.pairs for code in pair}
+        self.listing.named |= {file.name.side or "" for file in files if file.name.stem == EBIBLE}
+        files = [self._without_side(file) if self._has_false_code(file, files) else file for file in files]
         groups: dict[tuple[object, ...], list[File]] = defaultdict(list)
         for file in files:
             name = file.name
@@ -104,8 +109,32 @@ class _Finder:
                 holds_both = 2 * len(rows) > len(lines)
                 holds_both = holds_both and not all(NUMBERED.match(row) and row.count("\t") < 2 for row in rows)
             if holds_both:
-                return file._replace(name=name._replace(side=None))
+                return self._without_side(file)
         return file
+
+    def _without_side(self, file: File) -> File:
+        return file._replace(name=file.name._replace(side=None))
+
+    def _has_false_code(self, file: File, files: list[File]) -> bool:
+        """Many short words are codes. In `corpus_mt.txt`, something else must bear the language out."""
+        name, code = file.name, file.name.side or ""
+        is_word = re.search(rf"^{code}[-_ ]|[-_ ]{code}\.", name.path.name.lower()) and re.fullmatch("[a-z]{2,3}", code)
+        if not is_word or name.pair or name.ending == CONLLU or not is_known_language(code):
+            return False
+        if any(same_language(code, other) for other in ("en", *self.listing.named)):
+            return False
+        if scripts_of(code) not in ((), ("Latn",)) and fits_script(first_lines(name, self.encoding), code):
+            return False
+        others = [one.name for one in files if one != file]
+        has_partner = any(one.side and (one.path.parent, one.stem) == (name.path.parent, name.stem) for one in others)
+        if has_partner or code == "mt":  # which is nearly always machine translation
+            return code == "mt"
+        for other in others:
+            with suppress(UserError, KeyError):
+                labels = [other.side] if other.side else FORMATS[other.ending].languages(other.path, self.options)
+                if any(same_language(code, label) for label in labels):
+                    return False
+        return True
 
     def _treebank(self, file: File) -> Source:
         if file.name.side is None:

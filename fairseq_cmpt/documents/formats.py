@@ -1,10 +1,12 @@
 """From a file's ending to its kind of document, or to the reason why it cannot be translated."""
 
+from pathlib import Path
+
 from fairseq_cmpt.catalogues.formats import CATALOGUES, ending_of
 from fairseq_cmpt.documents.base import Document, PlainText
 from fairseq_cmpt.documents.catalogue import CatalogueDocument
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS
+from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS, refuse_garbling
 
 _HTML = (".html", ".htm")
 ENDINGS = (*CATALOGUES, ".srt", *_HTML, ".txt")
@@ -54,6 +56,7 @@ def open_document(content: bytes, name: str, to: str, encoding: str = "utf-8", e
 
 def _decode(content: bytes, name: str, encoding: str) -> str:
     try:
+        refuse_garbling(content, Path(name), encoding)
         return content.decode(encoding).removeprefix("\ufeff")
     except LookupError:
         raise UserError(f"unknown --encoding {encoding}; try utf-8, gb18030 or utf-16") from None

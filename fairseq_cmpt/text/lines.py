@@ -171,23 +171,43 @@ def _measure(blocks: Iterator[list[str]]) -> tuple[int, int]:
 
 
 def encoding_of(path: Path, choices: str) -> str:
-    """`choices` is an encoding, or a list like `zh=gb18030,bo=utf-16` that goes by the files' endings."""
+    """`choices` is an encoding, or a list like `zh=gb18030,terms.csv=utf-16` that goes by endings and names."""
     items = (item.strip().rpartition("=") for item in choices.lower().split(","))
     by_ending = {ending: encoding for ending, _, encoding in items}
     name = path.name.lower().removesuffix(".gz")
-    endings = (name.rpartition(".")[2], re.split("[-_.]", name.removesuffix(".txt"))[-1], "")
+    endings = (_key_of(path), name.rpartition(".")[2], re.split("[-_.]", name.removesuffix(".txt"))[-1], "")
     return next(filter(None, map(by_ending.get, endings)), "utf-8")
+
+
+def refuse_garbling(content: bytes, path: Path, encoding: str) -> None:
+    """Most encodings accept UTF-8's bytes, and make nonsense of them. `content` may end inside a character."""
+    try:
+        text = codecs.getincrementaldecoder("utf-8")().decode(content)
+    except UnicodeDecodeError:
+        return
+    if not text.isascii() and not codecs.lookup(encoding).name.startswith("utf-8"):
+        raise UserError(
+            f"{name_of(path)} is UTF-8, and would be garbled as {encoding}; leave out --encoding, or if other files "
+            f"need it, pass --encoding {encoding},{_key_of(path)}=utf-8"
+        )
+
+
+def _key_of(path: Path) -> str:
+    """What `--encoding` calls this one file."""
+    return "stdin" if name_of(path) == name_of(STANDARD_INPUT) else path.name.lower()
 
 
 def _decode(path: Path, encoding: str) -> Iterator[str]:
     try:
         "".encode(encoding)  # refuses codecs that are not for text
         decoder = codecs.getincrementaldecoder(encoding)("cmpt-mark")
-        at_start = True
+        at_start = is_ascii = True
         with open_bytes(path) as stream:
             while block := stream.read1(_BLOCK_BYTES):
                 if at_start and (kind := binary_kind(block)):
                     raise UserError(f"{name_of(path)} is no text, but {kind}")
+                if is_ascii and not (is_ascii := block.isascii()):
+                    refuse_garbling(block, path, encoding)
                 if text := decoder.decode(block):
                     yield text.removeprefix("\ufeff") if at_start else text
                     at_start = False
@@ -204,9 +224,10 @@ def _decode(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _refuse_damage(text: str, path: Path, first_line: int, encoding: str) -> None:
+    remedy = f"save it as UTF-8, or name its encoding, like --encoding {_key_of(path)}="
     faults = {
-        _UNDECODABLE: f"not valid {encoding}; name its encoding, like --encoding gb18030, utf-16 or zh=gb18030",
-        "\0": "holds a NUL; if the file is UTF-16, pass --encoding utf-16 (or utf-16-le), else remove the NUL",
+        _UNDECODABLE: f"not valid {encoding}; {remedy}gb18030 (without the name, for every file)",
+        "\0": f"holds a NUL; remove that, or if the file is UTF-16, {remedy}utf-16 (or utf-16-le)",
     }
     found = [(text.find(mark), fault) for mark, fault in faults.items() if mark in text]
     if found:

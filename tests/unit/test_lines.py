@@ -49,7 +49,7 @@ def test_characters_and_line_ends_that_straddle_blocks(tmp_path, encoding):
         (b"a\n" * 50_000 + b"\xff\n", r"text, line 50001: not valid utf-8.*--encoding"),
         ("a\n甲".encode()[:-1], "line 2: not valid utf-8"),
         (b"a\nb\0c\n", "line 2: holds a NUL"),
-        ("a\nb\n".encode("utf-16-le"), "line 1: .*--encoding utf-16"),
+        ("a\nb\n".encode("utf-16-le"), "line 1: .*--encoding text=utf-16"),
         (b"a\rb\rc\r", "CR alone"),
         (b"a\rb\rc\r\n", "CR alone"),
         (b"a\r" * MAX_LINE_CHARACTERS, "CR alone"),

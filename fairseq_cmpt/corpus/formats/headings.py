@@ -16,6 +16,7 @@ Phrase = tuple[str, ...]
 
 _WORD = regex.compile(r"\p{Han}|[[\p{L}\p{M}]--\p{Han}]+|\d+", regex.VERSION1)
 _MAX_WORDS, _MAX_CHARACTERS = 8, 60
+_UNITS = ("sentence", "sentences", "segment", "phrase", "word", "句子", "文本")
 _KINDS = {
     "source": "source src original orig input text term 原文 源文 源语言 源文本 原句 术语",
     "target": "target tgt trg translation translated output reference ref 译文 譯文 翻译 翻譯 目标语言 目标文本",
@@ -75,6 +76,12 @@ def read_heading(cell: str, languages: Languages) -> Heading:
     is_plain = not kinds & {"other", "code"} and bool(language or not named)
     kind = next((kind for kind in ("aside", "target", "source") if kind in kinds), None)
     return Heading(language if is_plain or sure else None, kind, is_plain)
+
+
+def mentions_heading(cell: str, languages: Languages) -> bool:
+    """Whether a cell of any length names a language, a role or a unit of text, as a wordy heading does."""
+    meanings = _meanings(_WORD.findall(cell)[:_MAX_CHARACTERS], languages)
+    return any(kind in ("name", "source", "target") or word in _UNITS for kind, word in meanings)
 
 
 def language_called(name: str) -> str | None:

@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import regex
 
 from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, Notes, ReadOptions, Rows, labels_for
-from fairseq_cmpt.corpus.formats.columns import Column, choose_sides, columns_of, fits_script, may_be_side
-from fairseq_cmpt.corpus.formats.headings import read_heading
+from fairseq_cmpt.corpus.formats.columns import Column, choose_sides, columns_of, fits_script, holds_text, may_be_side
+from fairseq_cmpt.corpus.formats.headings import mentions_heading, read_heading
 from fairseq_cmpt.corpus.formats.separated import HEADER_SEARCH_ROWS, Cells
-from fairseq_cmpt.corpus.formats.tables import Table, column_named, read_tables, refuse_sheets_of_splits
+from fairseq_cmpt.corpus.formats.tables import FINAL_STOP, Table, column_named, read_tables, refuse_sheets_of_splits
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import as_code, identify, is_wrong_script, scripts_of
+from fairseq_cmpt.text.languages import as_code, identify, is_known_language, is_wrong_script, scripts_of
 
 _SHORT_LABEL = regex.compile(r"(?=.{0,24}[\p{L}\p{M}\d)]$)(?!.*\p{Han}{9})\S+( \S+){0,2}")
 
@@ -109,6 +109,8 @@ def _is_header(cells: list[str], languages: Languages, named: Sequence[str] = ()
     stated = {one.language for one in plain if one.language and (not wanted or identify(one.language).base in wanted)}
     if len(stated) > 1:
         return bool(wanted) or len(bases) > 1
+    if len(bases) > 1 and len(plain) == len(headings) and any(as_code(cell) in languages for cell in cells):
+        return True
     # With other words around them, names of languages could be part of sentences.
     are_labels = all(
         _SHORT_LABEL.fullmatch(cell.strip()) or not read_heading(cell, languages).language for cell in cells
@@ -152,14 +154,24 @@ def _layout(
 
 
 def _is_a_pair_too(table: Table, header: int, languages: Languages, named: Sequence[str]) -> bool:
-    """In a list of words, `English,中文课` is no header: it has other words too, and pairs stand above it."""
+    """In a list of words, `English,中文` may be a pair like those above it."""
     cells = table.top[header][1]
-    if _places_named(named, cells) or sum(read_heading(cell, languages).is_plain for cell in cells) > 1:
+    headings = {place: one for place, cell in enumerate(cells) if any(one := read_heading(cell, languages))}
+    places = [place for place, one in headings.items() if one.language or one.kind in ("source", "target")]
+    above = [[row[place] for place in places] for _, row in table.top[:header] if len(row) > max(places, default=0)]
+    pairs = [
+        row
+        for row in above
+        if all(any(holds_text([cell]) and fits_script([cell], code) for cell in row) for code in languages)
+        and sum(holds_text([cell]) for cell in row) > 1
+    ]
+    # Codes are no words, so one row above them is a title in two languages.
+    has_codes = all(is_known_language(as_code(cells[place])) for place in places)
+    if len(pairs) <= has_codes or _places_named(named, cells):
         return False
-    above = [row for _, row in table.top[:header] if len(row) == len(cells) and all(row)]
-    return scripts_of(languages[0]) != scripts_of(languages[1]) and any(
-        all(any(not is_wrong_script(cell, code) for cell in row) for code in languages) for row in above
-    )
+    if not named and sum(one.is_plain for one in headings.values()) > 1:
+        _ask_if_header(table, header, places[:2], languages)
+    return True
 
 
 def _layout_under(table: Table, header: int, languages: Languages, named: Sequence[str]) -> _Layout:
@@ -221,21 +233,34 @@ def _is_unknown_header(cells: list[str], rows: list[Cells], languages: Languages
 
 
 def _refuse_doubtful_header(table: Table, place: int, sides: list[Column], languages: Languages) -> None:
-    (line, cells), rows = table.top[place], table.top[place + 1 :]
+    """A first row may be a header if it alone is short, lacks a full stop, or speaks of languages and sentences."""
+    rows = ([cells[side.place] for side in sides if side.place < len(cells)] for _, cells in table.top[place:])
+    first, *below = rows
 
-    def are_labels(cells: list[str]) -> bool:
-        return all(side.place < len(cells) and _SHORT_LABEL.fullmatch(cells[side.place]) for side in sides)
+    def stands_out(has_trait: Callable[[str], object]) -> bool:
+        return len(first) == 2 and all(map(has_trait, first)) and not any(all(map(has_trait, row)) for row in below)
 
-    if len(rows) < 3 or not are_labels(cells) or any(are_labels(below) for _, below in rows):
+    if len(below) < 3 or not all(first) or any(map(FINAL_STOP.search, first)):
         return
-    # Few people head each column in its own script, with words that no other heading has.
-    in_own_scripts = scripts_of(languages[0]) != scripts_of(languages[1]) and not any(
-        is_wrong_script(cells[side.place], language) or any(read_heading(cells[side.place], languages))
-        for side, language in zip(sides, languages, strict=True)
-    )
-    if not (in_own_scripts and all(map(scripts_of, languages))):
-        names, numbers = ",".join(cells[side.place] for side in sides), ",".join(map(str, sides))
-        raise UserError(
-            f"{table.place}, line {line}: this row may be a header; if so, pass --columns '{names}', in the order of "
-            f"the languages, and if it is a pair, --columns {numbers}"
+    if all(map(_SHORT_LABEL.fullmatch, first)):
+        # Few people head each column in its own script, with words that no other heading has.
+        in_own_scripts = len({scripts_of(code) for code in languages} - {()}) == 2 and not any(
+            is_wrong_script(cell, code) or any(read_heading(cell, languages))
+            for cell, code in zip(first, languages, strict=False)
         )
+        is_doubtful = stands_out(_SHORT_LABEL.fullmatch) and not in_own_scripts
+    else:
+        lacks_stops = stands_out(lambda cell: cell and not FINAL_STOP.search(cell))
+        is_doubtful = lacks_stops or stands_out(partial(mentions_heading, languages=languages))
+    if is_doubtful:
+        _ask_if_header(table, place, [side.place for side in sides], languages)
+
+
+def _ask_if_header(table: Table, row: int, places: Sequence[int], languages: Languages) -> NoReturn:
+    line, cells = table.top[row]
+    names, numbers = ",".join(cells[place] for place in places), ",".join(str(place + 1) for place in places)
+    raise UserError(
+        f"{table.place}, line {line}: this row may be a header or a pair; start the table with a header of "
+        f"{' and '.join(languages)}, and keep only pairs below it; or for a corpus, pass --columns '{names}' if it "
+        f"is a header and --columns {numbers} if it is a pair, in the order of the languages"
+    )

@@ -35,12 +35,16 @@ def take_top(items: Iterator[Item], has_text: Callable[[Item], object]) -> list[
 
 def read_separated(
     path: Path, top: list[str], rest: Iterator[str], options: ReadOptions, is_header: Callable[[list[str]], object]
-) -> Iterator[Cells]:
-    """`top` are the file's first lines, and `rest` the others."""
+) -> tuple[Iterator[Cells], str]:
+    """The rows and their separator. `top` are the file's first lines, and `rest` the others."""
     if top and (stated := re.fullmatch(r'"?sep=([\t|;,])"?', top[0])):  # Excel's own hint
         separator, top = stated[1], ["", *top[1:]]
     else:
         separator = _separator(top, ending_of(path.name) == ".csv", is_header)
+    return _rows(path, top, rest, separator, options), separator
+
+
+def _rows(path: Path, top: list[str], rest: Iterator[str], separator: str, options: ReadOptions) -> Iterator[Cells]:
     quotes = "text" if separator == "|||" else options.quotes or ("syntax" if separator in _ALWAYS_QUOTING else None)
     lines = chain(top, rest)
     for number, line in enumerate(lines, start=1):
@@ -131,13 +135,17 @@ def _meaning_of_quotes(lines: Iterator[str], separator: str) -> str | None:
     return "syntax" if signs["syntax"] or signs["all quoted"] >= max(2, 0.9 * rows) else None
 
 
-def _quoted_rows(lines: Iterable[str], first: int, separator: str, name: str) -> Iterator[Cells]:
+def _quoted_rows(lines: Iterable[str], number: int, separator: str, name: str) -> Iterator[Cells]:
+    """A cell keeps a space at its start, which shows where a comma may be punctuation."""
     ended = (line.replace("\r", " ") + "\n" for line in lines)
-    reader, number = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True), first
     try:
-        for cells in reader:
+        for line in ended:
+            reader = csv.reader(chain([line], ended), delimiter=separator, skipinitialspace=True, strict=True)
+            cells = next(reader)
+            if f"{separator} " in line and len(typed := _QUOTED_CELL.sub("", line).split(separator)) == len(cells):
+                cells = [" " * part.startswith(" ") + cell for part, cell in zip(typed, cells, strict=True)]
             yield number, cells
-            number = first + reader.line_num
+            number += reader.line_num
     except csv.Error as error:
         raise UserError(
             f"{name}, line {number}: broken quotation marks ({str(error).encode('unicode_escape').decode()}); "

@@ -13,11 +13,16 @@ from fairseq_cmpt.corpus.splits import split_of_word, splits_in
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of, read_lines
 
+FINAL_STOP = re.compile(r"[.!?…。！？།༎؟۔᠃।][\s\"'”’»」』)）]*$")
+
 
 class Table:
     """`top` has its first rows to look at, without the blank ones. `body` goes through it once."""
 
-    def __init__(self, file: str, rows: Iterator[Cells], sheet: str | None = None, has_keys: bool = False) -> None:
+    def __init__(
+        self, file: str, rows: Iterator[Cells], separator: str = "", sheet: str | None = None, has_keys: bool = False
+    ) -> None:
+        self.separator = separator
         self.sheet, self.place = sheet, f"{file}, sheet {sheet}" if sheet else file
         self.has_keys = has_keys  # its first row, at line 0, is JSON's keys
         self._first, self._rest = take_top(rows, lambda row: any(map(str.strip, row[1]))), rows
@@ -38,6 +43,10 @@ class Table:
         marks = self._split_marks(after_line, columns) if is_one_split else {}
         needed = max(columns) + 1
         header = next((cells for line, cells in self._first if line == after_line and not self.has_keys), None)
+        rows = [cells for line, cells in self.top if line > after_line]
+        is_ragged = any(needed <= len(cells) < width for cells in rows)
+        # A program writes every column, and quotes each cell that holds the separator.
+        is_typed = is_ragged or not any(self.separator in cell for cells in rows for cell in cells)
         for line, cells in chain(self._first, self._rest):
             if line <= after_line or cells == header:  # files that were joined repeat it
                 continue
@@ -52,6 +61,13 @@ class Table:
                         f"{self.place}, line {line}: {len(cells)} columns, but the table has {width}; give the row "
                         f"every column, and put quotation marks around a cell with a separator or a line break{remedy}"
                     )
+            may_be_cut = self.separator in (",", ";") and len(cells) > (needed if is_typed else width)
+            if may_be_cut and (place := _cut_after(cells, columns, is_ragged)) is not None:
+                raise UserError(
+                    f"{self.place}, line {line}: the '{self.separator}' after {cells[place].strip()[-30:]!r} may be "
+                    "part of the text; if so, put quotation marks around the whole cell, and if not, remove any space "
+                    "after it and give every row all its columns"
+                )
             for place, first in marks.items():
                 mark = "".join(cells[place : place + 1]).strip().lower()
                 if mark != first and split_of_word(mark) not in (None, split_of_word(first)):
@@ -71,6 +87,20 @@ class Table:
         }
 
 
+def _cut_after(cells: list[str], columns: Sequence[int], is_ragged: bool) -> int | None:
+    """The place of a cell that seems to run on into the next, as its comma or semicolon was not quoted."""
+    last = max(columns)
+    has_space = {place: cell[0] == " " for place, cell in enumerate(cells[1:]) if cell.strip()}
+    if not all(has_space.values()) and (spaced := [place for place in range(last + 1) if has_space.get(place)]):
+        return spaced[0]
+    if not is_ragged:
+        return None
+    stops = [bool(FINAL_STOP.search(cell)) for cell in cells]
+    ends_late = not stops[last] and any(stops[last + 1 :]) and any(stops[: last + 1])
+    is_one_number = cells[last][-1:].isdigit() and re.match(r"\d{3}\b", cells[last + 1])
+    return last if ends_late or is_one_number else None
+
+
 def refuse_sheets_of_splits(tables: Collection[Table]) -> None:
     """A file is one split, so a sheet called `test` would be read as training text with the others."""
     if len(tables) > 1 and (held_out := [one for one in tables if {*splits_in(one.sheet or "")} - {"train"}]):
@@ -84,7 +114,7 @@ def read_tables(path: Path, options: ReadOptions, is_header: Callable[[list[str]
         from fairseq_cmpt.corpus.formats.workbooks import read_sheets
 
         sheets = read_sheets(path)
-        return [Table(name, iter(rows), title if len(sheets) > 1 else "") for title, rows in sheets.items()]
+        return [Table(name, iter(rows), sheet=title if len(sheets) > 1 else "") for title, rows in sheets.items()]
     if ending == ".json" and (found := read_json_file(path, options.encoding)):
         return [Table(name, found[0], has_keys=found[1])]
     lines = read_lines(path, options.encoding)
@@ -92,7 +122,7 @@ def read_tables(path: Path, options: ReadOptions, is_header: Callable[[list[str]
     if ending in (".json", ".jsonl", ".ndjson") or is_json(top):
         rows, has_keys = read_json_lines(chain(top, lines), name)
         return [Table(name, rows, has_keys=has_keys)]
-    return [Table(name, read_separated(path, top, lines, options, is_header))]
+    return [Table(name, *read_separated(path, top, lines, options, is_header))]
 
 
 def column_named(name: str, headings: Sequence[str]) -> int | None:
