@@ -1,4 +1,7 @@
-"""Which sentences a model was trained on, and which were held out from it. It keeps hashes, and no text."""
+"""Which sentences a model was trained on, and which were held out from it.
+
+It keeps hashes, but a guess at a sentence can be checked against them. So it stays with the data, and is never shared.
+"""
 
 import unicodedata
 from array import array

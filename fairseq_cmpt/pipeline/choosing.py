@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.pipeline.format1 import history_of_data
 from fairseq_cmpt.pipeline.run_folder import CHOICE_FILE, COURSE_FILE, claim, stored_settings
 from fairseq_cmpt.pipeline.search_tuning import tuned_searches
 from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT, whole_ones
@@ -47,9 +46,10 @@ def keep_best_model(
         earlier_stages = whole_ones([run / name / LAST_CHECKPOINT for name in reversed(list(stages)[:-1])])
         pretrained = next(map(StoredModel.load, earlier_stages), None)
         if not stored.card.imported:  # such a model is slow, and its search was tuned on far more text
-            engine = fastest_engine(stored.card, stored.weights, device)
-            stored = replace(stored, card=tuned_searches(stored.card, engine, DataFolder(run / "data"), directions))
-        stored.save(run / "model", overwrite=True, history=history_of_data(run / "data"), pretrained=pretrained)
+            engine, data = fastest_engine(stored.card, stored.weights, device), DataFolder(run / "data")
+            lines = sum(len(data.parallel("test", pair)[0]) for pair in data.pairs("test"))
+            stored = replace(stored, card=tuned_searches(stored.card, engine, data, directions, lines))
+        stored.save(run / "model", overwrite=True, pretrained=pretrained)
     choice = {"end": end, "valid": valid, "is_earlier": is_earlier}
     write_json(run / CHOICE_FILE, choice | {"budget": stored_settings(run)["budget"]})
     return is_earlier

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sentences import Sentences
+from fairseq_cmpt.metrics.intervals import Measure, difference
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS
 from fairseq_cmpt.metrics.nearest import nearest_lines
-from fairseq_cmpt.metrics.translation import score_in_full, score_translations
+from fairseq_cmpt.metrics.translation import count, score_in_full, score_translations
 from fairseq_cmpt.pipeline.run_folder import SCORES_FILE, claim
+from fairseq_cmpt.pipeline.sampling import affordable_lines
 from fairseq_cmpt.support.ownership import SCORES, is_complete
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_folder, read_json, write_json
@@ -20,9 +22,20 @@ from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
-_TRAINING_LINES = 100  # that the model translates, to show whether it has them by heart
+_TRAINING_LINES = 100  # at most, that the model translates, to show whether it has them by heart
 _MOST_NEAREST_LINES = 200_000
 _METRICS = [metric for metric in TRANSLATION_METRICS if metric != "ter"]  # which is slow on long lines
+
+
+class Gain(NamedTuple):
+    before: float
+    after: float
+    interval: float  # half of the 95% interval of their difference, over the draw of the lines
+
+
+def chrf_gain(ours: list[str], theirs: list[str], references: list[str], language: str) -> Gain:
+    before, after = (Measure.of(count("chrf", lines, [references], language)) for lines in (theirs, ours))
+    return Gain(before.score, after.score, difference([after], [before]).interval)
 
 
 def score_once(
@@ -31,7 +44,7 @@ def score_once(
     """Scores by direction and by corpus. `run/split` gets them, with the sources, references and translations."""
     claim(run, split)
     scores = read_json(run / split / SCORES_FILE) if is_complete(run / split, SCORES) else None
-    if scores is not None and all("baselines" in of_direction for of_direction in scores.values()):
+    if scores is not None and all("interval" in one.get("baselines", {}).get("copy", {}) for one in scores.values()):
         return scores
     data, translator, scores = DataFolder(run / "data"), Loaded.of(run / "model", device).translator(), {}
     tested = [direction for direction in directions if data.has(split, direction)]
@@ -71,14 +84,15 @@ def _scores(
     baselines = {"copy": sources, "nearest": nearest_translations(data, direction, sources)}
 
     def of_baselines(lines: slice) -> dict[str, Any]:
-        found = {
-            name: score_translations(output[lines], references[lines], language) for name, output in baselines.items()
-        }
-        return {"baselines": {name: {"chrf": one["chrf"], "bleu": one["bleu"]} for name, one in found.items()}}
+        found = {}
+        for name, output in baselines.items():
+            scores = score_translations(output[lines], references[lines], language)
+            gain = chrf_gain(translations[lines], output[lines], references[lines], language)
+            found[name] = {"chrf": scores["chrf"], "bleu": scores["bleu"], "interval": gain.interval}
+        return {"baselines": found}
 
-    seen, wanted = (
-        list(map(data.tokenizer.decode, side)) for side in _training_pairs(data, direction, _TRAINING_LINES)
-    )
+    most = min(affordable_lines(translator.card.config, len(sources)), _TRAINING_LINES)
+    seen, wanted = (list(map(data.tokenizer.decode, side)) for side in _training_pairs(data, direction, most))
     whole = of_baselines(slice(None))
     unrepaired = translator.results(sources, language, SearchOptions(), Handling(direction[0], raw=True))
     raw = score_translations([result.text for result in unrepaired], references, language)

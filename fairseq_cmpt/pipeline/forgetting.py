@@ -1,7 +1,7 @@
-"""What fine-tuning cost in the directions that it left out: their valid chrF, before and after."""
+"""Compares a warm start's model with the model that it started from, on lines that neither was trained on."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,15 @@ from fairseq_cmpt.corpus.formats.base import Row
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.corpus.sources import find_sources
-from fairseq_cmpt.metrics.translation import score_translations
-from fairseq_cmpt.pipeline import format1
+from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.data.sentences import evenly_spaced_rows
+from fairseq_cmpt.pipeline.evaluation import chrf_gain
 from fairseq_cmpt.pipeline.fingerprints import model_fingerprint
-from fairseq_cmpt.pipeline.run_data import prepared_folder
+from fairseq_cmpt.pipeline.format1 import history_of_data
+from fairseq_cmpt.pipeline.run_data import data_behind, history_of_model, prepared_folder
 from fairseq_cmpt.pipeline.run_folder import claim
+from fairseq_cmpt.pipeline.sampling import affordable_lines
+from fairseq_cmpt.pipeline.verdict import FEWEST_LINES
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
@@ -23,71 +27,103 @@ from fairseq_cmpt.translation.loading import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
 
 FORGETTING_FILE = "forgetting.json"
+_MOST_LINES = 1000  # of each set
+
+Sets = dict[tuple[str, Direction], list[Row]]  # by kind and direction
 
 
-def score_left_out(
+def compare_with_start(
     run: Path,
     start: Path,
     corpora: Sequence[Path],
     options: PrepareOptions,
     trained: Sequence[Direction],
+    split: str,
     device: str | None,
-) -> dict[str, dict[str, Any]]:
-    """By direction: the lines, and the chrF of `start` and of the run's model. The run keeps them for that model."""
-    card, rows = ModelCard.load(start), defaultdict[Direction, list[Row]](list)
+) -> dict[str, Any]:
+    """The lines, the chrF before and after, and the interval, by direction, for three kinds of text.
+
+    "new" is the run's own `split`, and "own" the starting model's. "directions" has the corpus's valid text in
+    directions that the run left out.
+    """
+    card, history = ModelCard.load(start), history_of_model(start)
     if not card.config.has_decoder:
         return {}
-    history = History.load(start) or format1.history_of_model(start) or History()
-    for (a, b), pairs in _valid_text(corpora, options):
-        unseen = [pair for pair in pairs if "train" not in history.splits_of((a, b), pair)]
-        for direction, found in (((a, b), unseen), ((b, a), [pair[::-1] for pair in unseen])):
-            if found and direction not in trained and card.reads(direction[0]) and card.writes(direction[1]):
-                rows[direction] += found
-    if not rows:
-        return {}
     claim(run, FORGETTING_FILE)
-    path, model = run / FORGETTING_FILE, model_fingerprint(run / "model")
-    if path.exists() and (earlier := read_json(path))["model"] == model:
-        return earlier["directions"]
-    scores = {"-".join(direction): {"lines": len(pairs)} for direction, pairs in rows.items()}
-    with progress_bar("scoring the directions that were left out", 2 * len(rows), "sets") as bar:
-        for when, folder in (("before", start), ("after", run / "model")):
-            for direction, chrf in _chrf(folder, rows, device):
-                scores["-".join(direction)][when] = chrf
-                bar.update()
-    write_json(path, {"model": model, "directions": scores})
+    path, identity = run / FORGETTING_FILE, {"model": model_fingerprint(run / "model"), "split": split}
+    if path.exists() and identity.items() <= (earlier := read_json(path)).items():
+        return earlier
+
+    new, earlier_data = dict(_held_out(run / "data", split)), data_behind(start)
+    own = _unseen(_held_out(earlier_data, split) if earlier_data else (), history_of_data(run / "data"))
+    left_out = _unseen(_valid_text(corpora, options), history or History())
+    sets = {("new", pair): rows for pair, rows in new.items() if pair in trained}
+    sets |= {("own", pair): rows for pair, rows in own.items()}
+    sets |= {("directions", pair): rows for pair, rows in left_out.items() if pair not in trained}
+    sets = {(kind, (a, b)): rows for (kind, (a, b)), rows in sets.items() if card.reads(a) and card.writes(b)}
+
+    lines = affordable_lines(card.config, max(map(len, new.values()), default=0))
+    search = SearchOptions(beam=1) if lines < FEWEST_LINES else SearchOptions()
+    most = min(max(lines, FEWEST_LINES), _MOST_LINES)
+    sets = {name: [rows[row] for row in evenly_spaced_rows(len(rows), most)] for name, rows in sets.items()}
+    scores = _scores(sets, start, run / "model", search, device)
+    write_json(path, found := identity | {"knows_history": history is not None} | scores)
+    return found
+
+
+def _scores(sets: Sets, start: Path, model: Path, search: SearchOptions, device: str | None) -> dict[str, Any]:
+    scores: dict[str, Any] = {"new": {}, "own": {}, "directions": {}}
+    before, after = (_translated(sets, folder, search, device) for folder in (start, model))
+    for (kind, direction), rows in sets.items():
+        references = [reference for _, reference in rows]
+        found = chrf_gain(after[kind, direction], before[kind, direction], references, direction[1])
+        scores[kind]["-".join(direction)] = {"lines": len(rows), **found._asdict()}
     return scores
 
 
-def describe_forgetting(scores: Mapping[str, dict[str, Any]]) -> list[str]:
-    """A sentence for the verdict, if there is anything to say."""
-    changes = [f"{name} from {row['before']:.1f} to {row['after']:.1f}" for name, row in scores.items()]
-    if not changes:
-        return []
-    sentence = f"In directions that it was not trained on, valid chrF went: {', '.join(changes)}."
-    has_lost = any(row["after"] < row["before"] for row in scores.values())
-    return [sentence + " To keep a direction, train on its pairs too." * has_lost]
+def _translated(
+    sets: Sets, model: Path, search: SearchOptions, device: str | None
+) -> dict[tuple[str, Direction], list[str]]:
+    if not sets:
+        return {}
+    loaded, translations = Loaded.of(model, device), {}
+    # Some are targets that it was not last trained on, of which the translator would warn.
+    translator = loaded._replace(card=replace(loaded.card, targets=tuple(to for _, (_, to) in sets))).translator()
+    with progress_bar(f"scoring {model}", len(sets), "sets") as bar:
+        for (kind, (source, to)), rows in sets.items():
+            translations[kind, (source, to)] = translator.best([line for line, _ in rows], to, search, source)
+            bar.update()
+    return translations
+
+
+def _unseen(texts: Iterable[tuple[Direction, list[Row]]], history: History) -> dict[Direction, list[Row]]:
+    unseen = defaultdict(list)
+    for direction, rows in texts:
+        for row in rows:
+            if "train" not in history.splits_of(direction, row):
+                unseen[direction].append(row)
+    return unseen
+
+
+def _held_out(folder: Path, split: str) -> Iterator[tuple[Direction, list[Row]]]:
+    data = DataFolder(folder)
+    for pair in data.pairs(split):
+        yield from _both_ways(
+            pair, [row for row in zip(*data.held_out_text(split, pair), strict=True) if len(row) == 2]
+        )
 
 
 def _valid_text(corpora: Sequence[Path], options: PrepareOptions) -> Iterator[tuple[Direction, list[Row]]]:
     """Of every pair, whatever --lang-pairs chose."""
     if folder := prepared_folder(corpora):
-        from fairseq_cmpt.data.folder import DataFolder
-
-        data = DataFolder(folder)
-        for pair in data.pairs("valid"):
-            yield pair, [row for row in zip(*data.held_out_text("valid", pair), strict=True) if len(row) == 2]
+        yield from _held_out(folder, "valid")
         return
     for source in find_sources(corpora, options.reading, options.directions):
         if source.split == "valid" and len(source.languages) == 2:
-            yield (source.languages[0], source.languages[1]), [row for _, row in source.rows()]
+            yield from _both_ways((source.languages[0], source.languages[1]), [row for _, row in source.rows()])
 
 
-def _chrf(model: Path, rows: dict[Direction, list[Row]], device: str | None) -> Iterator[tuple[Direction, Any]]:
-    loaded = Loaded.of(model, device)
-    # These are targets that it was not last trained on, of which the translator would warn.
-    translator = loaded._replace(card=replace(loaded.card, targets=tuple(to for _, to in rows))).translator()
-    for (source, to), pairs in rows.items():
-        sources, references = map(list, zip(*pairs, strict=True))
-        translations = translator.best(sources, to, SearchOptions(), source)
-        yield (source, to), score_translations(translations, references, to)["chrf"]
+def _both_ways(pair: Direction, rows: list[Row]) -> Iterator[tuple[Direction, list[Row]]]:
+    if rows:
+        yield pair, rows
+        yield pair[::-1], [row[::-1] for row in rows]

@@ -26,7 +26,6 @@ from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.schedule.progress import Progress, Status, Validation
 from fairseq_cmpt.support.fairseq_log import read_records
 from fairseq_cmpt.support.format1 import release_1_json
-from fairseq_cmpt.support.ownership import DATA, is_complete
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.tokenizer import SETTINGS_FILE as TOKENIZER_FILE
 from fairseq_cmpt.text.tokenizer import Tokenizer
@@ -136,14 +135,6 @@ def planned_budgets(run: Path, budget: Budget) -> dict[str, Budget]:
     if stored_settings(run).get("release_1_budget") != asdict(budget):
         return {}
     return {name: Budget(updates) for name, updates in read_json(run / _PLAN_FILE).items()}
-
-
-def history_of_model(model: Path) -> History | None:
-    """A model of format 1 has no history, but its run's data folder may still lie beside it."""
-    run = model.resolve().parent
-    if model.resolve().name != "model" or not (is_complete(run / "data", DATA) and (run / SETTINGS_FILE).exists()):
-        return None
-    return history_of_data(run / "data")
 
 
 def history_of_data(data: Path) -> History:

@@ -55,7 +55,7 @@ class Outcome(NamedTuple):
     split: str  # that was scored
     scores: dict[str, Any]  # by direction
     model_is_earlier: bool = False  # going further gave no better model
-    left_out: Mapping[str, Any] = {}  # by direction that a starting model was not trained on: its chrF before and after
+    against_start: Mapping[str, Any] = {}  # after a warm start: the chrF before and after, as in forgetting.json
 
 
 class Job(NamedTuple):
@@ -112,14 +112,14 @@ def train(job: Job, run: Path) -> Outcome:
 
     from fairseq_cmpt.pipeline.choosing import keep_best_model
     from fairseq_cmpt.pipeline.evaluation import score_once
-    from fairseq_cmpt.pipeline.forgetting import score_left_out
+    from fairseq_cmpt.pipeline.forgetting import compare_with_start
 
     device = job.launch.device
     is_earlier = _on_device(job, keep_best_model, run, progress, recipe.directions, device)
     scores = _on_device(job, score_once, run, recipe.directions, corpus.report, job.split, device)
-    asked = (run, request.init_from, job.corpora, request.preparing, recipe.directions, device)
-    left_out = _on_device(job, score_left_out, *asked) if request.init_from else {}
-    return Outcome(recipe, corpus, progress, job.split, scores, is_earlier, left_out)
+    asked = (run, request.init_from, job.corpora, request.preparing, recipe.directions, job.split, device)
+    against_start = _on_device(job, compare_with_start, *asked) if request.init_from else {}
+    return Outcome(recipe, corpus, progress, job.split, scores, is_earlier, against_start)
 
 
 def _on_device(job: Job, work: Callable[..., Any], *arguments: object) -> Any:

@@ -17,7 +17,7 @@ from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.pipeline import format1
 from fairseq_cmpt.pipeline.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.pipeline.recipe import Request
-from fairseq_cmpt.pipeline.run_folder import claim, flattened, stored_settings
+from fairseq_cmpt.pipeline.run_folder import SETTINGS_FILE, claim, flattened, stored_settings
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA, is_complete, record_of
@@ -30,6 +30,10 @@ logger = logging.getLogger(__name__)
 
 _SPLITS = ("train", "valid", "test")
 _MEASURED_LINES = 500
+_NO_HISTORY = (
+    "%s does not say what it was trained on; if it has seen the valid or test lines, scores are too high. "
+    "Name a model that is still in its run's folder, or give sets that it cannot have seen"
+)
 
 
 def prepared_folder(corpora: Sequence[Path]) -> Path | None:
@@ -95,8 +99,10 @@ def make_data_once(
     if is_complete(run / "data", DATA):
         return
     start = request.init_from
-    history = (History.load(start) or format1.history_of_model(start)) if start else None
-    if taught := request.teacher and History.load(request.teacher):  # what it has by heart is no test of its student
+    history = history_of_model(start) if start else None
+    if start and not history:
+        logger.warning(_NO_HISTORY, start)
+    if taught := request.teacher and history_of_model(request.teacher):  # what it knows is no test of its student
         taught.include(history or History())
         history = taught
     alike = (other / "data" for other in others if settings.items() <= stored_settings(other).items())
@@ -108,12 +114,20 @@ def make_data_once(
     else:
         report = prepare(corpora, run / "data", request.preparing, overwrite=True, history=history, grows=bool(start))
         logger.info("%s", "\n".join(summarize(report)))
-    if start and not history and any("held_out" in text["dropped"] for text in report["texts"].values()):
-        logger.warning(
-            "%s does not say what it was trained on, and valid or test lines were split off the training text; "
-            "if it has seen them, scores are too high, so add sets of your own",
-            start,
-        )
+
+
+def data_behind(model: Path) -> Path | None:
+    """The text that a model was trained on, if the model is still in its run's folder."""
+    run = model.resolve().parent
+    is_in_its_run = model.resolve().name == "model" and (run / SETTINGS_FILE).exists()
+    has_text = is_in_its_run and is_complete(run / "data", DATA) and "texts" in read_json(run / "data" / REPORT_FILE)
+    return run / "data" if has_text else None
+
+
+def history_of_model(model: Path) -> History | None:
+    """Its run keeps it. Release 2 also put it in the model folder."""
+    data = data_behind(model)
+    return format1.history_of_data(data) if data else History.load(model)
 
 
 def _refuse_unknown_pieces(folder: Path, directions: Sequence[Direction]) -> None:

@@ -7,6 +7,7 @@ from itertools import product
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sentences import evenly_spaced_rows
 from fairseq_cmpt.metrics.translation import score_translations
+from fairseq_cmpt.pipeline.sampling import affordable_lines
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions, ranked
@@ -17,7 +18,10 @@ _FEWEST_LINES, _MOST_LINES = 200, 500  # into a language. With fewer, noise woul
 _LEAST_GAIN = 0.4  # of chrF plus BLEU: longer output buys chrF at BLEU's cost
 
 
-def tuned_searches(card: ModelCard, engine: Engine, data: DataFolder, directions: Sequence[Direction]) -> ModelCard:
+def tuned_searches(
+    card: ModelCard, engine: Engine, data: DataFolder, directions: Sequence[Direction], scored_lines: int = 0
+) -> ModelCard:
+    most = min(affordable_lines(card.config, scored_lines), _MOST_LINES)
     searches, remembering = {}, _RememberingEngine(engine)
     for language in dict.fromkeys(target for _, target in directions):
         valid = [
@@ -26,9 +30,9 @@ def tuned_searches(card: ModelCard, engine: Engine, data: DataFolder, directions
             if pair[1] == language and data.has("valid", pair)
             for lines in zip(*data.held_out_text("valid", pair), strict=True)
         ]
-        if len(valid) < _FEWEST_LINES:
+        if min(len(valid), most) < _FEWEST_LINES:
             continue
-        valid = [valid[row] for row in evenly_spaced_rows(len(valid), _MOST_LINES)]
+        valid = [valid[row] for row in evenly_spaced_rows(len(valid), most)]
         translators = (Translator(replace(card, searches={language: one}), remembering) for one in _CHOICES)
         scores = [_score(translator, valid, language) for translator in translators]
         if max(scores) >= scores[0] + _LEAST_GAIN:

@@ -5,11 +5,13 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm import tqdm
 
+from fairseq_cmpt.pipeline.plain_paths import plain_paths
 from fairseq_cmpt.pipeline.run_folder import claim
 from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, is_whole
@@ -62,15 +64,16 @@ class Stage:
         status = Status.read(self.folder)
         return status.progress if status else None
 
-    def command(self, budget: Budget) -> list[str]:
-        run, processes = self.folder.parent, self.launch.processes
+    def command(self, budget: Budget, spelled: Callable[[Path], Path] = Path) -> list[str]:
+        """`spelled` gives the name under which fairseq gets a path."""
+        run, processes = spelled(self.folder.parent), self.launch.processes
         derived = {
             "--max-update": budget.updates,
             "--max-seconds": budget.seconds,
-            "--init-from": self.start,
-            "--follow": self.followed,
-            "--synthetic": self.synthetic,
-            "--save-dir": self.folder,
+            "--init-from": self.start and spelled(self.start),
+            "--follow": self.followed and run / self.followed.name,
+            "--synthetic": self.synthetic and run / self.synthetic.name,
+            "--save-dir": run / self.folder.name,
             "--tensorboard-logdir": run / TENSORBOARD_FOLDER / self.folder.name if self.launch.tensorboard else None,
             "--distributed-world-size": 1 if processes == 1 else None,
             "--device-id": (self.launch.device or "").partition(":")[2] or None,
@@ -110,7 +113,8 @@ class Stage:
         earlier = Status.read(self.folder)
         with (
             StageBar(self.title, budget) as bar,
-            running(self.command(budget), self.folder / LOG_FILE, environment=self._environment()) as process,
+            plain_paths() as spelled,
+            running(self.command(budget, spelled), self.folder / LOG_FILE, environment=self._environment()) as process,
         ):
             while True:
                 has_ended = not is_running(process)

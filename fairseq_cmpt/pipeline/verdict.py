@@ -2,14 +2,14 @@
 
 import shlex
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from fairseq_cmpt.pipeline.forgetting import describe_forgetting
 from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
 from fairseq_cmpt.pipeline.run import Outcome
 from fairseq_cmpt.pipeline.run_data import prepared_folder
@@ -22,10 +22,16 @@ from fairseq_cmpt.schedule.timetable import FLAT_VALIDATIONS, is_flat
 BASELINES = {"copy": "copying the source", "nearest": "the nearest training sentence"}
 # All in chrF. They are rules of thumb.
 _NEARLY_PERFECT, _BY_HEART, _WIDE_GAP = 90, 80, 20
-_FEW_PAIRS, _FEW_LINES = 10_000, 200
+_FEW_PAIRS = 10_000
+FEWEST_LINES = 20  # under this, not even an interval can be trusted
 _EPOCHS_TO_MEMORISE = 5  # before that, a gap only shows that the new lines are harder
 _RISEN_LOSS = 0.2  # bits a piece over the lowest
 _LONGER = 3
+_AGAINST_START = {
+    "new": "On the new {split} lines",
+    "own": "On the starting model's own {split} lines",
+    "directions": "On valid lines of directions that it was not trained on",
+}
 _LIMITS = ("--max-update", "--max-epoch", "--max-seconds", "--stop-time-hours", "--stop-min-lr", "--patience")
 
 
@@ -46,10 +52,10 @@ class Command:
         words = [*map(str, self.corpora), "--out", str(run), *self.options, *length]
         return shlex.join([self.program, "train", *words, *["--"] * bool(self.flags or flags), *self.flags, *flags])
 
-    def with_more_text(self) -> str:
+    def with_more_text(self, name: str = "MORE_TEXT") -> str:
         """A prepared folder takes no more text, so YOUR_TEXT stands for what it was made from."""
         corpora = [Path("YOUR_TEXT")] if prepared_folder(self.corpora) else self.corpora
-        return replace(self, corpora=[*corpora, Path("MORE_TEXT")]).train(self.budget, self.new_run)
+        return replace(self, corpora=[*corpora, Path(name)]).train(self.budget, self.new_run)
 
     def without_limits(self) -> "Command":
         """Less those flags after -- that end a stage, whatever its budget."""
@@ -86,13 +92,18 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
         findings[0] += f" With pre-training, that makes {updates:,} updates and {duration(seconds)}."
     if outcome.model_is_earlier:
         findings.append("That gave no better model on valid, so the earlier one stays, and these are its scores.")
-    findings += describe_forgetting(outcome.left_out)
+    findings += _against_start(outcome.against_start, outcome.split)
+    if outcome.scores:
+        findings += _against_baselines(outcome.scores)
+    old_sets = [row for kind in ("own", "directions") for row in outcome.against_start.get(kind, {}).values()]
+    if "worse" in map(_change, old_sets):
+        advice = "It has forgotten. To keep what it knew, add the earlier pairs, in place of EARLIER_TEXT:"
+        return Verdict(findings, advice, command.with_more_text("EARLIER_TEXT"))
     more_text = command.with_more_text()
     if not outcome.scores:
         findings.append(f"There is no {outcome.split} set that the model has not seen, so nothing says how good it is.")
         return Verdict(findings, f"Add a folder with {outcome.split} files, or with more pairs:", more_text)
 
-    findings += _comparisons(outcome.scores, outcome.split)
     new, seen = (fmean(scores[key] for scores in outcome.scores.values()) for key in ("chrf", "training_chrf"))
     figures, pairs = f"chrF {seen:.0f} on its training lines and {new:.0f} on new ones", outcome.corpus.lines("train")
     has_stalled = progress.ended_by == "flat" or is_flat(progress.validations) or _overfits(progress.validations)
@@ -134,16 +145,50 @@ def _overfits(validations: Sequence[Validation]) -> bool:
     return was_best_early or any(losses[-1] >= loss + _RISEN_LOSS for loss in losses)
 
 
-def _comparisons(scores: dict[str, Any], split: str) -> list[str]:
+def _change(row: Mapping[str, float]) -> str:
+    """From the chrF "before" to that "after", on so many "lines", with their "interval"."""
+    if row["lines"] < FEWEST_LINES:
+        return "too few lines to tell"
+    if abs(row["after"] - row["before"]) <= row["interval"]:
+        return "no clear change"
+    return "better" if row["after"] > row["before"] else "worse"
+
+
+def _against_start(scores: Mapping[str, Any], split: str) -> list[str]:
     findings = []
-    for baseline, description in BASELINES.items():
-        if losers := [name for name, row in scores.items() if row["chrf"] < row["baselines"][baseline]["chrf"]]:
-            findings.append(f"In {', '.join(losers)} it loses to {description}, which needs no model.")
-    winners = [
-        name for name, row in scores.items() if all(row["chrf"] > one["chrf"] for one in row["baselines"].values())
-    ]
-    if winners:
-        findings.insert(0, f"It beats both baselines in {', '.join(winners)}.")
-    if (fewest := min(row["lines"] for row in scores.values())) < _FEW_LINES:
-        findings.append(f"On a {split} set of only {fewest} lines, a difference of a few points can be luck.")
+    for kind, place in _AGAINST_START.items():
+        changes = [
+            f"{name} from {row['before']:.1f} to {row['after']:.1f} on {row['lines']:,} lines ({_change(row)})"
+            for name, row in scores.get(kind, {}).items()
+        ]
+        if changes:
+            findings.append(f"{place.format(split=split)}, training took chrF: {', '.join(changes)}.")
+    if scores and not scores["own"]:
+        findings.append(f"None of the starting model's own {split} lines could be scored, so it may have lost there.")
+    if scores and not scores["knows_history"]:
+        findings.append("The starting model does not say what it was trained on, so it may have seen these lines.")
     return findings
+
+
+def _against_baselines(scores: dict[str, Any]) -> list[str]:
+    """A win or a loss is claimed only where the interval supports it."""
+    findings = []
+    for row in scores.values():
+        changes = {
+            description: _change(
+                {"lines": row["lines"], "after": row["chrf"], "before": one["chrf"], "interval": one["interval"]}
+            )
+            for description, one in ((BASELINES[key], row["baselines"][key]) for key in BASELINES)
+        }
+        if row["lines"] < FEWEST_LINES:
+            findings.append(f"In {{}}, {row['lines']} lines are too few to compare it with the baselines.")
+        elif losses := [description for description, change in changes.items() if change == "worse"]:
+            findings.append(f"In {{}} it loses to {' and to '.join(losses)}, which needs no model.")
+        elif ties := [description for description, change in changes.items() if change != "better"]:
+            findings.append(f"In {{}} it is not clearly better than {' or '.join(ties)}, which needs no model.")
+        else:
+            findings.append("It beats both baselines in {}.")
+    directions = defaultdict(list)
+    for name, finding in zip(scores, findings, strict=True):
+        directions[finding].append(name)
+    return [finding.format(", ".join(names)) for finding, names in directions.items()]

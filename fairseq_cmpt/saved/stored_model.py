@@ -15,7 +15,6 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE, in_float32
@@ -69,15 +68,12 @@ class StoredModel:
         self,
         folder: Path,
         overwrite: bool = False,
-        history: History | None = None,
         origin: Origin | None = None,
         pretrained: "StoredModel | None" = None,
     ) -> None:
         """`pretrained` is an earlier stage. The folder keeps its encoder, for the heads that were trained with it."""
         with new_folder(folder, MODEL, overwrite) as scratch:
             self.card.save(scratch)
-            if history:
-                history.save(scratch)
             write_weights({PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
             if pretrained and (heads := {*self.card.stale_heads} - {*pretrained.card.stale_heads}):
                 parts = {"shared", "encoder", *heads}

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from unittest.mock import ANY
 
 import pytest
 import torch
@@ -76,7 +77,7 @@ def test_directions_that_were_left_out_are_scored_before_and_after(tuned, model,
         for one in (model, tuned / "model")
     )
     assert fairseq_cmpt.load(tuned / "model").translate(references[0], to="ug")  # which it once learnt
-    assert scores["bo-zh"] == {"lines": 30, "before": before, "after": after}
+    assert scores["bo-zh"] == {"lines": 30, "before": before, "after": after, "interval": ANY}
     assert f"bo-zh from {before:.1f} to {after:.1f}" in " ".join((tuned / "out").read_text().split())
 
 

@@ -65,6 +65,13 @@ def test_valid_chooses_the_search_where_it_is_large_enough(beams, lines, referen
     assert len(translator.engine.asked) <= 2 * lines
 
 
+@pytest.mark.parametrize(("scored", "is_tuned"), [(3, False), (200, True)])
+def test_a_large_models_search_is_tuned_only_beside_a_large_test_set(scored, is_tuned):
+    translator = translator_with({SHORT: -0.2, WHOLE: -0.21})
+    card = replace(translator.card, config=replace(translator.card.config, width=16_384))
+    assert bool(tuned_searches(card, translator.engine, Valid(500, WHOLE), [("zh", "en")], scored).searches) == is_tuned
+
+
 @pytest.mark.parametrize("given", [None, 2])
 def test_a_penalty_ranks_and_scores_and_leaves_the_confidence_alone(given):
     translator = translator_with({SHORT: -0.6, WHOLE: -0.61}, searches={"en": TunedSearch(2)})

@@ -29,9 +29,11 @@ def verdict(
     earlier=False,
     losses=(),
     ramp=None,
+    lines=1000,
+    start=None,
 ):
-    baselines = {"copy": {"chrf": copy}, "nearest": {"chrf": nearest}}
-    scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": 1000, "baselines": baselines}}
+    baselines = {"copy": {"chrf": copy, "interval": 0.5}, "nearest": {"chrf": nearest, "interval": 0.5}}
+    scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": lines, "baselines": baselines}}
     recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3, dropout_ramp=ramp))], 1, 1)
     corpus = Corpus({"texts": {"bo-zh": {"splits": {"train": [("corpus", pairs)]}}}}, 2)
     validations = [Validation(number, loss, number) for number, loss in enumerate(losses)]
@@ -42,6 +44,7 @@ def verdict(
         "test",
         scores if chrf else {},
         earlier,
+        start or {},
     )
     budget = Budget(seconds=180) if ended_by == "clock" else Budget()
     found = judge(outcome, Command("cmpt", [Path("my text")], Path("run"), budget, ["--lang-pairs", "bo-zh"], flags))
@@ -87,6 +90,26 @@ def test_a_model_that_loses_to_a_baseline_is_called_so():
     assert "beats" not in findings and "copying" not in findings
     assert "loses to copying the source" in verdict(20, 25, copy=21)[0]
     assert "nothing says how good it is" in verdict(None, None)[0]
+
+
+def test_a_win_or_a_loss_needs_an_interval_and_enough_lines():
+    for nearest_chrf in (19.6, 20.4):
+        findings, _ = verdict(20, 25, nearest=nearest_chrf)
+        assert "In bo-zh it is not clearly better than the nearest training sentence," in findings
+        assert "beats" not in findings and "loses" not in findings
+    findings, _ = verdict(60, 65, lines=6)
+    assert "6 lines are too few" in findings and "beats" not in findings
+
+
+@pytest.mark.parametrize(
+    ("lines", "after", "said"),
+    [(500, 32, "worse"), (500, 39, "no clear change"), (500, 48, "better"), (6, 10, "too few lines to tell")],
+)
+def test_a_warm_start_is_compared_with_its_start(lines, after, said):
+    own = {"bo-zh": {"lines": lines, "before": 40, "after": after, "interval": 2}}
+    findings, command = verdict(95, 99, start={"new": {}, "own": own, "directions": {}, "knows_history": True})
+    assert f"own test lines, training took chrF: bo-zh from 40.0 to {after}.0 on {lines} lines ({said})" in findings
+    assert ("EARLIER_TEXT" in command) == (said == "worse")
 
 
 def test_the_nearest_line_is_that_of_the_formula(monkeypatch):
