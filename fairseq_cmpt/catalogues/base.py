@@ -1,10 +1,13 @@
 """What all catalogues have in common."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from babel import UnknownLocaleError
+
+from fairseq_cmpt.text.languages import identify, same_language
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +20,12 @@ class Entry:
     finished: bool  # translated in every form, and not marked as a draft
     plural: str | None = None  # the source for more than one thing, if the message has plural forms
     context: str = ""
+    locked: bool = False  # its translation may be read, but not written
+    singular_form: int = 0  # the form for one thing, which is the second in Arabic
 
     @property
     def target(self) -> str:
-        return self.targets[0] if self.targets else ""
+        return self.targets[min(self.singular_form, len(self.targets) - 1)] if self.targets else ""
 
 
 class Catalogue(ABC):
@@ -51,12 +56,24 @@ class BrokenMarkup(ValueError):
     """A translation has lost, repeated or crossed its source's inline elements."""
 
 
+def language_meant(tag: str, texts: Iterable[str]) -> str:
+    """In a catalogue, `mn` is Cyrillic Mongolian, unless its text is in the traditional script, which is our `mn`."""
+    if not re.fullmatch(r"(?i)mn([-_][a-z]{2})?(\..*)?", tag):
+        return tag
+    text = "".join(texts)
+    traditional, cyrillic = len(re.findall("[\u1820-\u18aa]", text)), len(re.findall("[\u0400-\u04ff]", text))
+    if traditional == cyrillic and identify(tag).region:
+        return tag
+    code = "mn" if traditional > cyrillic else "mn_cyrl"
+    return tag if same_language(tag, code) else code
+
+
 def plural_rule(language: str) -> tuple[int, str]:
     """The number of a language's plural forms, and gettext's expression that chooses one."""
     from babel.messages.plurals import DEFAULT_PLURAL, get_plural
 
     try:
-        rule = get_plural(language.replace("-", "_").split("_")[0])
+        rule = get_plural(identify(language).base)
     except (UnknownLocaleError, ValueError):
         return DEFAULT_PLURAL
     return rule.num_plurals, rule.plural_expr

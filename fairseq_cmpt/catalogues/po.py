@@ -1,15 +1,20 @@
 """gettext's PO files. polib reads them. Changes are spliced into their lines, so the rest stays to the byte."""
 
+import codecs
+import gettext
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import polib
 
 from fairseq_cmpt.catalogues.base import Catalogue, Entry, plural_rule
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.spans import Kind, find_spans
 
-# The escapes of control characters that polib does not know, and the backslash that could be taken for their start.
-_RARE_ESCAPE = re.compile(r"\\(?:\\|a|(?P<octal>0?[0-3]?[0-7])(?![0-7])|x(?P<hex>[01][0-9a-fA-F]))")
+_BYTE = re.compile(r"\\(?:a|([0-7]{1,3})|x([0-9a-fA-F]+))")
+# The escapes that polib does not know, after what could be taken for them: a comment, and an escaped backslash.
+_RARE_ESCAPES = re.compile(rf"(?m)^#.*|\\\\|(?P<bytes>(?:{_BYTE.pattern})+)")
 # polib would take this line's last character for a quotation mark.
 _UNCLOSED = re.compile(r'(?m)^[ \t]*(?=msg|")(?![\w\[\]]*[ \t]*"(?:[^"\\\n]|\\.)*"[^\S\n]*$)')
 _CHARSET = re.compile(r"(?<=charset=)[\w.:-]+")
@@ -24,25 +29,28 @@ class _Lines(str):
 
 class PoCatalogue(Catalogue):
     def __init__(self, content: bytes, name: str) -> None:
-        text = _decode(content, name)
+        text, encoding = _decode(content, name)
         self._line_end = "\r\n" if "\r\n" in text else "\n"
         text = text.replace("\r\n", "\n")
         if unclosed := _UNCLOSED.search(text):
             line_number = text.count("\n", 0, unclosed.start()) + 1
             raise UserError(f"{name}, line {line_number}: not valid PO; put its text between two quotation marks")
+        unescaped = _RARE_ESCAPES.sub(lambda found: _unescape(found, encoding), text)
         try:
             # polib drops the last entry if a comment follows it, so it gets one to spare.
-            parsed = polib.pofile(_Lines(_RARE_ESCAPE.sub(_unescape, text) + '\n#~ msgid "."\n'), encoding="utf-8")
+            parsed = polib.pofile(_Lines(unescaped + '\n#~ msgid "."\n'), encoding="utf-8")
         except OSError as error:
             line = re.search(r"line (\d+)", str(error))
             place = f"{name}, line {line[1]}" if line else name
             raise UserError(f"{place}: not valid PO; msgfmt --check says what to mend") from None
-        self._lines, self._header = text.split("\n"), dict(parsed.metadata)
+        # The output is UTF-8, in which another encoding's escaped bytes would be wrong.
+        self._lines = (text if codecs.lookup(encoding).name == "utf-8" else unescaped).split("\n")
+        self._header = dict(parsed.metadata)
         self._changed: dict[range, list[str]] = {}
         starts = [max(message.linenum - 1, 0) for message in parsed]
         self._header_lines = range(starts[0])
         self._spans = {
-            _entry(message, self._find(span, "msgid", span.start) + 1): span
+            _entry(message, self._find(span, "msgid", span.start) + 1, self._form_for_one()[0]): span
             for message, span in zip(parsed, map(range, starts, starts[1:]), strict=False)
             if not message.obsolete
         }
@@ -68,9 +76,12 @@ class PoCatalogue(Catalogue):
     def form_sources(self, entry: Entry) -> list[str]:
         if entry.plural is None:
             return [entry.source]
-        # A language's only form, and all but the first of several, must show the number, as the plural does.
-        count = self._stated_forms() or len(entry.targets)
-        return [entry.plural if form or count == 1 else entry.source for form in range(count)]
+        count, (singular, others) = self._stated_forms() or len(entry.targets), self._form_for_one()
+        # Russian's form for 1 also serves 21, so it must show the number, which "One file" does not.
+        hides_number = others and _placeholders(entry.plural) - _placeholders(entry.source)
+        if count == 1 or hides_number:
+            return [entry.plural] * count
+        return [entry.source if form == singular else entry.plural for form in range(count)]
 
     def fill(self, entry: Entry, targets: Sequence[str]) -> None:
         keys = ["msgstr"] if entry.plural is None else [f"msgstr[{form}]" for form in range(len(targets))]
@@ -94,6 +105,10 @@ class PoCatalogue(Catalogue):
         found = re.search(r"nplurals\s*=\s*(\d)\b", self._header.get("Plural-Forms", ""))
         return int(found[1]) if found else 0
 
+    def _form_for_one(self) -> tuple[int, bool]:
+        found = re.search(r"\bplural\s*=([^;]*)", self._header.get("Plural-Forms", ""))
+        return _form_for_one(found[1] if found else "n != 1")
+
     def _find(self, span: range, beginnings: str | tuple[str, ...], otherwise: int) -> int:
         return next((n for n in span if self._lines[n].lstrip().startswith(beginnings)), otherwise)
 
@@ -104,10 +119,10 @@ class PoCatalogue(Catalogue):
         return self._lines[span.start : first] + translation + self._lines[last + 1 : span.stop]
 
 
-def _decode(content: bytes, name: str) -> str:
+def _decode(content: bytes, name: str) -> tuple[str, str]:
     encoding = polib.detect_encoding(content[:20_000].decode("latin-1") + "\n")
     try:
-        return content.decode(encoding).removeprefix("\ufeff")
+        return content.decode(encoding).removeprefix("\ufeff"), encoding
     except (UnicodeError, LookupError) as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise UserError(
@@ -115,16 +130,37 @@ def _decode(content: bytes, name: str) -> str:
         ) from None
 
 
-def _unescape(found: re.Match[str]) -> str:
-    code = int(found["octal"], 8) if found["octal"] else int(found["hex"], 16) if found["hex"] else None
-    return "\a" if found[0] == r"\a" else found[0] if code is None else polib.escape(chr(code))
+def _unescape(found: re.Match[str], encoding: str) -> str:
+    """Octal and hexadecimal escapes are bytes in the file's encoding. Those that are not stay as they are written."""
+    codes = (
+        int(octal, 8) if octal else int(digits, 16) if digits else ord("\a")
+        for octal, digits in _BYTE.findall(found["bytes"] or "")
+    )
+    try:
+        return polib.escape(bytes(code % 256 for code in codes).decode(encoding)) or found[0]
+    except UnicodeError:
+        return found[0]
 
 
-def _entry(message: polib.POEntry, line: int) -> Entry:
+@cache
+def _form_for_one(expression: str) -> tuple[int, bool]:
+    """The plural form that a rule chooses for 1, and whether it does so for other numbers too."""
+    try:
+        forms = list(map(gettext.c2py(expression), range(200)))
+    except (ValueError, ZeroDivisionError):  # such as a template's EXPRESSION
+        return 0, False
+    return forms[1], forms.count(forms[1]) > 1
+
+
+def _placeholders(text: str) -> set[str]:
+    return {text[start:end] for start, end, kind in find_spans(text) if kind in (Kind.PLACEHOLDER, Kind.BRACES)}
+
+
+def _entry(message: polib.POEntry, line: int, singular_form: int) -> Entry:
     plural = message.msgid_plural or None
     targets = tuple(text for _, text in sorted(message.msgstr_plural.items())) if plural else (message.msgstr,)
     finished = bool(targets) and all(targets) and not message.fuzzy
-    return Entry(line, message.msgid, targets, finished, plural, message.msgctxt or "")
+    return Entry(line, message.msgid, targets, finished, plural, message.msgctxt or "", singular_form=singular_form)
 
 
 def _field(key: str, text: str) -> list[str]:

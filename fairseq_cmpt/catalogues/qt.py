@@ -8,9 +8,18 @@ from lxml import etree
 
 from fairseq_cmpt.catalogues.base import Catalogue, Entry, plural_rule
 from fairseq_cmpt.catalogues.xml_file import NOT_IN_XML, XmlFile, add_after, append_text, empty
+from fairseq_cmpt.text.languages import identify
 
 _MARKUP_OR_QUOTE = re.compile(r"""(?s)<!--.*?-->|<!\[CDATA\[.*?\]\]>|<!DOCTYPE[^>\[]*\[.*?\]>|<[^>]*>|["']""")
 _QUOTES = {'"': "&quot;", "'": "&apos;"}
+# The languages for which Qt's lupdate makes another number of plural forms than gettext's rule has.
+_FORMS = {
+    **dict.fromkeys(["bi", "fa", "fj", "gn", "hu", "na", "om", "tr", "tt", "za"], 1),
+    **dict.fromkeys(["br", "ca", "es", "fr", "he", "it", "km", "kw", "lo", "pt", "to", "wo"], 2),
+    **dict.fromkeys(["dv", "ga", "gv", "ik", "mi", "mk", "sa", "sm"], 3),
+    "mt": 4,
+    "cy": 5,
+}
 
 
 class QtCatalogue(Catalogue):
@@ -33,10 +42,10 @@ class QtCatalogue(Catalogue):
     def form_sources(self, entry: Entry) -> list[str]:
         if entry.plural is None:
             return [entry.source]
-        # lupdate makes a place for each form, if it knew the language.
+        # The file's empty places may have been made before its language was set.
         language = self._file.root.get("language", "")
-        count = len(entry.targets) if language == self.target_language or any(entry.targets) else 0
-        return [entry.source] * (count or plural_rule(language)[0])
+        count = _FORMS.get(identify(language).base) or plural_rule(language)[0]
+        return [entry.source] * max(count, len(entry.targets) if any(entry.targets) else 0)
 
     def fill(self, entry: Entry, targets: Sequence[str]) -> None:
         message = self._messages[entry]
@@ -71,7 +80,9 @@ def _entry(message: etree._Element, context: str) -> Entry:
     source, counted = _text(message.find("source")), message.get("numerus") == "yes"
     targets = tuple(map(_text, message.iterfind("translation/numerusform" if counted else "translation")))
     finished = bool(targets) and all(targets) and _type(message) is None
-    return Entry(message.sourceline, source, targets, finished, source if counted else None, context)
+    singular_form = 1 if len(targets) >= 5 else 0  # Arabic and Welsh start with a form for none
+    plural = source if counted else None
+    return Entry(message.sourceline, source, targets, finished, plural, context, singular_form=singular_form)
 
 
 def _text(element: etree._Element) -> str:

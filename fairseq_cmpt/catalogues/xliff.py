@@ -13,6 +13,7 @@ from fairseq_cmpt.support.errors import UserError
 
 _AROUND_TEXT = ("g", "pc", "mrk")  # other inline elements hold the original's code, or nothing
 _UNTOUCHED = ("new", "needs-translation", "initial")
+_STRETCH = "protected-stretch"  # our own element around what <sm/> and <em/> protect, which is never written
 _SEGMENTS = ".//{*}mrk[@mtype='seg']"
 
 
@@ -89,7 +90,30 @@ def _entry(place: _Place) -> Entry:
     finished = bool(target) and (holder.get("approved") == "yes" or not draft)
     unit = holder if tag_of(holder) == "trans-unit" else holder.getparent()
     context = unit.get("resname") or unit.get("name") or unit.get("id") or ""
-    return Entry(place.source.sourceline, inline.source, (target,), finished, context=context)
+    return Entry(place.source.sourceline, inline.source, (target,), finished, context=context, locked=_is_locked(place))
+
+
+def _is_locked(place: _Place) -> bool:
+    """Trados locks a segment in its `sdl:seg`, and memoQ and Phrase lock a unit. A mark may protect a whole segment."""
+    mid = place.source.get("mid", "").replace("_x0020_", " ")
+    described = (seg for seg in place.holder.iterfind("{*}seg-defs/{*}seg") if mid in ("", seg.get("id")))
+    locks = (value for one in (place.holder, *described) for key, value in one.items() if key.endswith("locked"))
+    return any(value in ("true", "locked") for value in locks) or _is_in_protected_mark(place.source)
+
+
+def _is_in_protected_mark(element: etree._Element) -> bool:
+    return any(map(_is_protected, (element, *element.iterancestors("{*}mrk"))))
+
+
+def _is_protected(element: etree._Element) -> bool:
+    return element.get("translate") == "no" or element.get("mtype") == "protected"
+
+
+def _protecting(opened: frozenset[str], element: etree._Element) -> frozenset[str]:
+    """The ids of the `<sm translate="no"/>` marks that are open after `element`."""
+    for mark in element.iter("{*}sm", "{*}em"):
+        opened = opened | {mark.get("id", "")} if _is_protected(mark) else opened - {mark.get("startRef")}
+    return opened
 
 
 def _add_target(place: _Place) -> None:
@@ -102,9 +126,27 @@ def _add_target(place: _Place) -> None:
     if target.find(_SEGMENTS) is None:
         target.text, target[:] = segmented.text, list(map(deepcopy, segmented))
         for mark in target.findall(_SEGMENTS):
-            empty(mark)
+            if not _is_in_protected_mark(mark):
+                empty(mark)
     else:
         etree.SubElement(target, place.source.tag, place.source.attrib)
+
+
+def _with_stretches(original: etree._Element, opened: frozenset[str]) -> etree._Element:
+    """A copy in which each protected stretch, with its marks, is one element."""
+    if not opened and original.find(".//{*}sm") is None:
+        return original
+    copy = etree.Element(original.tag, original.attrib)
+    copy.tail, holder = original.tail, etree.SubElement(copy, _STRETCH) if opened else copy
+    holder.text = original.text
+    for child in original:
+        opened = _protecting(opened, child)
+        if holder is copy and opened:
+            holder = etree.SubElement(copy, _STRETCH)
+        holder.append(deepcopy(_with_stretches(child, opened) if holder is copy else child))
+        if holder is not copy and not opened:
+            holder.tail, holder[-1].tail, holder = child.tail, None, copy
+    return copy
 
 
 class _Inline:
@@ -114,14 +156,19 @@ class _Inline:
         self._literal_text = "".join(source.itertext())
         self._names: dict[tuple[str, str | None, int], str] = {}
         self._elements: dict[str, etree._Element] = {}  # by tag
+        self._opened = frozenset[str]()  # a mark may protect text up to a later segment of its unit
+        if tag_of(source.getparent()) == "segment" and source.getparent().getparent().find(".//{*}sm") is not None:
+            for earlier in source.xpath("../preceding-sibling::*/*[local-name() = 'source']"):
+                self._opened = _protecting(self._opened, earlier)
         self.source = self.text_of(source)
 
     def text_of(self, element: etree._Element, seen: list[tuple[str, str | None]] | None = None) -> str:
-        text, seen = element.text or "", [] if seen is None else seen
+        if seen is None:
+            element, seen = _with_stretches(element, self._opened), []
+        text = element.text or ""
         for child in element:
             if tag := tag_of(child):
-                protected = child.get("translate") == "no" or child.get("mtype") == "protected"
-                paired = tag in _AROUND_TEXT and not protected
+                paired = tag in _AROUND_TEXT and not _is_protected(child)
                 seen.append(identity := (tag, child.get("id") or child.get("mid")))
                 name = self._name((*identity, seen.count(identity)), "g" if paired else "x")
                 tags = (f"<{name}>", f"</{name}>") if paired else (f"<{name}/>",)
@@ -146,6 +193,7 @@ class _Inline:
                 opened.append((etree.SubElement(parent, original.tag, original.attrib), original))
             elif opened.pop()[1] is not original:
                 raise BrokenMarkup
+        etree.strip_tags(opened[0][0], _STRETCH)
         return opened[0][0]
 
     def _name(self, identity: tuple[str, str | None, int], letter: str) -> str:

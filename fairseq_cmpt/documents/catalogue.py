@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from fairseq_cmpt.catalogues.base import BrokenMarkup, Catalogue, Entry
+from fairseq_cmpt.catalogues.base import BrokenMarkup, Catalogue, Entry, language_meant
 from fairseq_cmpt.documents.base import Document, Filled, Segment
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import same_language, standard_tag
+from fairseq_cmpt.text.languages import same_language, tag_in_files
 from fairseq_cmpt.translation.results import Doubt, Result, Severity
 
 # GNOME, KDE, GTK and Qt ask with these for the translators' names, and for the direction of the text.
@@ -16,15 +16,18 @@ _BROKEN = Doubt("markup", "is left untranslated, as its translation broke its in
 class CatalogueDocument(Document):
     def __init__(self, catalogue: Catalogue, name: str, to: str) -> None:
         stated = catalogue.target_language
-        if stated and not _agree(stated, to):
-            if any(any(entry.targets) for entry in catalogue.entries):
+        targets = [target for entry in catalogue.entries for target in entry.targets]
+        if stated and not _agree(meant := language_meant(stated, targets), to):
+            if any(targets):
                 raise UserError(
-                    f"{name} holds translations into {stated:.20}, not {to}; "
+                    f"{name} holds translations into {meant:.20}, not {to}; "
                     f"translate a template, or a catalogue for {to}"
                 )
             stated = None
-        catalogue.set_target_language(stated or standard_tag(to).replace("-", "_"))
+        catalogue.set_target_language(stated or tag_in_files(to).replace("-", "_"))
         self._catalogue, self.source_language = catalogue, catalogue.source_language
+        if self.source_language:
+            self.source_language = language_meant(self.source_language, (entry.source for entry in catalogue.entries))
         self._gaps = {entry: gaps for entry in catalogue.entries if (gaps := self._gaps_in(entry))}
         self.segments = list(dict.fromkeys(gap for gaps in self._gaps.values() for gap in gaps.values()))
 
@@ -41,7 +44,7 @@ class CatalogueDocument(Document):
 
     def _gaps_in(self, entry: Entry) -> dict[int, Segment]:
         """By plural form."""
-        if entry.finished or not entry.source.strip() or entry.source in _NOT_MESSAGES:
+        if entry.finished or entry.locked or not entry.source.strip() or entry.source in _NOT_MESSAGES:
             return {}
         sources = enumerate(self._catalogue.form_sources(entry))
         return {form: Segment(entry.line, text) for form, text in sources if not any(entry.targets[form : form + 1])}

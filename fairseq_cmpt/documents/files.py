@@ -1,6 +1,5 @@
 """Translates a document on disk into another."""
 
-import json
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ from fairseq_cmpt.documents.formats import ENDINGS, UNSUPPORTED, open_document, 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import find_language
 from fairseq_cmpt.text.lines import STANDARD_INPUT, encoding_of, name_of
 from fairseq_cmpt.text.tokenizer import SETTINGS_FILE
@@ -35,7 +35,7 @@ def refuse_before_loading(source: Path, output: Path | None, model: Path) -> Non
     """Refuses an unsupported format at once, unless only loading the model can tell what its languages are."""
     ending, settings = document_ending(source, output, ()), model / SETTINGS_FILE
     if ending in UNSUPPORTED and (settings.is_file() or not model.exists()):
-        stored = json.loads(settings.read_bytes()) if settings.is_file() else {}
+        stored = read_json(settings) if settings.is_file() else {}
         if ending[1:] not in stored.get("languages", ()):
             refuse_unsupported(name_of(source), ending)
 

@@ -40,8 +40,9 @@ def open_document(content: bytes, name: str, to: str, encoding: str = "utf-8", e
         document = CatalogueDocument(CATALOGUES[ending](content, name), name, to)
     elif ending in _HTML:
         from fairseq_cmpt.documents.html import Html  # on demand, as every translation asks for `ENDINGS`
+        from fairseq_cmpt.documents.html_page import page_encoding
 
-        document = Html(_decode(content, name, encoding), to)
+        document = Html(_decode(content, name, page_encoding(content) if encoding == "utf-8" else encoding), to)
     elif ending == ".srt":
         from fairseq_cmpt.documents.subtitles import Subtitles
 

@@ -63,6 +63,7 @@ def test_html_is_translated_by_block_and_its_markup_stays():
 <div translate="no"><div>Brand</div> name</div><td>1 < 2<br>Next <!-- <p> --></td>"""
     segments, filled = translated(page, "a.html", "ug")
     assert segments == [
+        (4, "t"),
         (1, "Tea &amp; cake"),
         (4, 'Press <a n="0">the <b>red</b> key</a>, <x n="1"/> <x n="2"/>'),
         (6, "1 < 2"),
@@ -70,10 +71,10 @@ def test_html_is_translated_by_block_and_its_markup_stays():
     ]
     assert (
         filled.text
-        == """<!doctype html><html lang="ug" dir="rtl" class='x'><title>[Tea &amp; cake]</title>
+        == """<!doctype html><html lang="ug" dir="rtl" class='x'><meta charset="utf-8"/><title>[Tea &amp; cake]</title>
 <script>if (a<b) write("<p>no</p>")</script>
 <P>
-  [Press <a href="?a>b" title='t'>the <b>red</b> key</a>, <code>rm <i>x</i></code> <img src=a.png>]</P>
+  [Press <a href="?a>b" title='[t]'>the <b>red</b> key</a>, <code>rm <i>x</i></code> <img src=a.png>]</P>
 <div translate="no"><div>Brand</div> name</div><td>[1 < 2]<br>[Next <!-- <p> -->]</td>"""
     )
 

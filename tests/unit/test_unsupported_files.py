@@ -30,14 +30,14 @@ def test_a_format_that_lines_would_ruin_is_refused(tmp_path, name, remedy):
 
 
 def test_the_command_refuses_before_it_loads_a_model(tmp_path):
-    (tmp_path / "vocabulary.json").write_text('{"languages": ["en", "zh"]}')
+    (tmp_path / "vocabulary.json").write_text('{"format": 2, "languages": ["en", "zh"]}')
     (tmp_path / "a.docx").write_bytes(b"PK\3\4\xff\xfe")
     done = run("cmpt translate . --to zh --input a.docx", cwd=tmp_path, status=1)
     assert "a.docx: the .docx format is not supported; save it as HTML or as plain text" in done.stderr
 
 
 def test_an_ending_that_is_a_language_of_the_model_is_lines(tmp_path):
-    (tmp_path / "vocabulary.json").write_text('{"languages": ["ts", "tex"]}')
+    (tmp_path / "vocabulary.json").write_text('{"format": 2, "languages": ["ts", "tex"]}')
     (tmp_path / "checkpoint.pt").touch()
     for name in ("test.ts", "test.tex"):
         for model in (tmp_path, tmp_path / "checkpoint.pt"):

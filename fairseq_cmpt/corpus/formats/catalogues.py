@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cmpt.catalogues.base import Entry
+from fairseq_cmpt.catalogues.base import Entry, language_meant
 from fairseq_cmpt.catalogues.formats import CATALOGUES, ending_of, read_whole
 from fairseq_cmpt.catalogues.xliff import XliffCatalogue
 from fairseq_cmpt.corpus.formats.base import (
@@ -89,6 +89,8 @@ def _messages(path: Path, *version: int) -> _Messages:
     words = split_codes(path.name.lower().removesuffix(".gz").rpartition(".")[0], "[-_.]")
     if not target and len(words) == 1 and len(identify(words[0]).base) == 2 and is_known_language(words[0]):
         target = words[0]  # as in po/zh_CN.po
+    source = source and language_meant(source, (row[0] for _, row in rows))
+    target = target and language_meant(target, (row[1] for _, row in rows))
     return _Messages((source, target), rows, +notes)
 
 
