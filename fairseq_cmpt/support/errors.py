@@ -3,6 +3,7 @@
 import errno
 import importlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 from types import ModuleType, TracebackType
 
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_SHORT_NUMPY_WRITE = re.compile(r"\d+ requested and \d+ written|Not enough free space to write")
 OUT_OF_GPU_MEMORY = "out of GPU memory; end other programs on the GPU, or use smaller batches or the CPU"
 
 
@@ -31,6 +33,7 @@ def is_out_of_gpu_memory(error: BaseException) -> bool:
 
 def raise_if_disk_full(message: str, name: Path | str) -> None:
     """By its words, because compiled libraries and child programs give no error number."""
+    message = _SHORT_NUMPY_WRITE.sub(os.strerror(errno.ENOSPC), message)
     for code in _OUT_OF_SPACE:
         if os.strerror(code) in message:
             raise OSError(code, os.strerror(code), str(name))

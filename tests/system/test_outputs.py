@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
@@ -186,6 +187,12 @@ def test_a_librarys_own_error_for_a_full_disk_names_the_folder(tmp_path):
 
     with pytest.raises(OSError) as caught, new_folder(tmp_path / "out", "kind"):
         Tokenizer(models.BPE()).save("/dev/full")
+    assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, str(tmp_path / "out"))
+
+
+def test_numpys_short_write_names_the_folder(tmp_path):
+    with pytest.raises(OSError) as caught, new_folder(tmp_path / "out", "kind"):
+        np.zeros(100_000).tofile("/dev/full")
     assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, str(tmp_path / "out"))
 
 
