@@ -66,8 +66,8 @@ def run(args: Namespace) -> None:
     options = SearchOptions(**{name: value for name, value in given.items() if value is not None}).checked()
     if not options.sampling:
         warn_of_unused(args, "without --sampling", "seed")
-    refuse_before_loading(args.input, args.output, args.model[0])
     check_outputs(args.output, args.review, overwrite=args.overwrite)
+    refuse_before_loading(args.input, args.output, args.model[0])
     # Counting a file first finds its damage before a model is loaded. A pipe can be read only once.
     is_lines = args.input.is_file() and not document_ending(args.input, args.output, ())
     total = count_aligned_lines([args.input], args.encoding) if is_lines else None

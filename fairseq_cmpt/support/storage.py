@@ -34,7 +34,7 @@ def new_folder(path: Path, kind: str, overwrite: bool = False) -> Iterator[Path]
         new = frozenset(file.relative_to(scratch).as_posix() for file in scratch.rglob("*") if file.is_file())
         Record(kind, new).save(scratch / RECORD_FILE)
         for name in (RECORD_FILE, *new):
-            flush_to_disk(scratch / name)
+            _flush_to_disk(scratch / name)
         if path.exists():
             _move_in(scratch, path, old, new)
         else:
@@ -60,7 +60,7 @@ def new_file(path: Path) -> Iterator[Path]:
             scratch.touch(mode=0o600)
             shutil.copymode(path, scratch)
         yield scratch
-        flush_to_disk(scratch)
+        _flush_to_disk(scratch)
         scratch.replace(path.resolve())
 
 
@@ -99,7 +99,7 @@ def _remove_scratch(scratch: Path) -> None:
             file.unlink()
 
 
-def flush_to_disk(path: Path) -> None:
+def _flush_to_disk(path: Path) -> None:
     """Before a rename, or a power cut could keep the name and lose the bytes."""
     with path.open("ab") as file:
         os.fsync(file.fileno())
