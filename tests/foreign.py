@@ -7,6 +7,7 @@ import string
 import torch
 import transformers
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
 from helpers import lines_of, write
@@ -84,7 +85,16 @@ def write_nllb(folder, text=None, pieces=300, **sizes):
     Its BPE is learnt from `text`, by default English, Chinese and Tibetan. `sizes` are settings of its config.
     """
     write_sentencepiece(folder, text or TEXT, pieces, "bpe")
-    tokenizer = transformers.NllbTokenizer.from_pretrained(folder, extra_special_tokens=FAIRSEQ_LANGUAGE_CODES)
+    # As published: fairseq's four special tokens, the pieces, the codes, and <mask>.
+    pieces = _pieces(folder / "sentencepiece.bpe.model")
+    symbols = ["<s>", "<pad>", "</s>", "<unk>", *pieces, *FAIRSEQ_LANGUAGE_CODES, "<mask>"]
+    halves = [(piece[:cut], piece[cut:]) for piece in pieces for cut in range(1, len(piece))]
+    known, model = set(pieces), ModelProto.FromString((folder / "sentencepiece.bpe.model").read_bytes())
+    tokenizer = transformers.NllbTokenizer(
+        {symbol: index for index, symbol in enumerate(symbols)},
+        [pair for pair in halves if known.issuperset(pair)],
+        _spm_precompiled_charsmap=model.normalizer_spec.precompiled_charsmap,
+    )
     (folder / "sentencepiece.bpe.model").unlink()
     write(folder / "README.md", ["---", "license: cc-by-nc-4.0", "---"])
     config = transformers.M2M100Config(vocab_size=len(tokenizer) + 2, **_TRANSLATOR | sizes)

@@ -12,7 +12,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from fairseq_cmpt.interop.pretrained import SENTENCEPIECE_FILE, Pretrained
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text.framing import their_framings
-from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.listed import MASK_SYMBOL, ListedTokenizer
 from fairseq_cmpt.text.model_codes import code_in_tag, users_codes
 from fairseq_cmpt.text.tokenizer import BYTE_PIECES, UNKNOWN
 
@@ -23,7 +23,7 @@ _PROBES = ("The dog runs, and the cat sleeps.", "It's 12 o'clock (or so)!", "你
 
 def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, framing: str = "") -> ListedTokenizer:
     """For an embedding of `size` rows. Without `framing`, it is the one that their tokenizer applies."""
-    theirs = _loaded(source, settings)
+    theirs = _loaded(source, settings, size)
     ids = theirs.get_vocab() | getattr(theirs, "lang_token_to_id", {})
     tags = {index: code for name, index in ids.items() if (code := code_in_tag(name)) and index < size}
     controls = {*theirs.all_special_ids, *tags, *(i for i, one in theirs.added_tokens_decoder.items() if one.special)}
@@ -55,23 +55,39 @@ def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, fram
     return ours
 
 
-def _loaded(source: Pretrained, settings: dict[str, Any]) -> Any:
+def _loaded(source: Pretrained, settings: dict[str, Any], size: int) -> Any:
     transformers = import_extra("transformers", "huggingface")
     if not (source.has_tokenizer() or source.file(SENTENCEPIECE_FILE)):
         raise UserError(f"{source.source} has no tokenizer; save that of the model that it came from beside it")
+    options = source.json("tokenizer_config.json")
+    named, kind = options.get("tokenizer_class") or settings.get("tokenizer_class") or "", settings["model_type"]
     # NLLB has M2M-100's type, but not its vocab.json.
-    named = source.json("tokenizer_config.json").get("tokenizer_class") or "Nllb"
-    is_nllb = settings["model_type"] == "m2m_100" and named.startswith("Nllb") and not source.file("vocab.json")
+    is_nllb = kind == "m2m_100" and (named or "Nllb").startswith("Nllb") and not source.file("vocab.json")
+    loader, given = transformers.NllbTokenizer if is_nllb else transformers.AutoTokenizer, {}
+    if kind in ("m2m_100", "mbart") and not source.has_tokenizer():
+        spare = size - source.sentencepiece().mask  # the embeddings that follow the pieces
+        if is_nllb:
+            # `transformers` numbers its mask token before the codes, which shifts them all, so it is given an old one.
+            given = {"mask_token": UNKNOWN, "extra_special_tokens": _after_nllbs_pieces(transformers, source)}
+            if spare < len(given["extra_special_tokens"]) - 1:
+                raise UserError(
+                    f"{source.source} has too few embeddings for NLLB; if it is M2M-100, add its vocab.json"
+                )
+        elif not named and spare > len(transformers.models.mbart50.tokenization_mbart50.FAIRSEQ_LANGUAGE_CODES):
+            loader = transformers.MBart50Tokenizer
     try:
-        kind = transformers.NllbTokenizer if is_nllb else transformers.AutoTokenizer
-        theirs = kind.from_pretrained(source.source, trust_remote_code=False)
-        if is_nllb and not any(map(code_in_tag, theirs.get_vocab())):  # a SentencePiece model alone has none
-            codes = transformers.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES
-            return kind.from_pretrained(source.source, extra_special_tokens=codes)
-        return theirs
+        return loader.from_pretrained(source.source, trust_remote_code=False, **given)
     except Exception as error:  # `tokenizers` raises no narrower kind
         cause = str(error).strip().partition("\n")[0][:120]
         raise UserError(f"{source.source}'s tokenizer does not load ({cause}); copy its files again") from None
+
+
+def _after_nllbs_pieces(transformers: Any, source: Pretrained) -> list[str]:
+    """The language codes, then `<mask>`."""
+    files = source.json("special_tokens_map.json") | source.json("tokenizer_config.json")
+    listed = [one["content"] if isinstance(one, dict) else one for one in files.get("additional_special_tokens") or ()]
+    published = transformers.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES
+    return list(dict.fromkeys([*(listed if any(map(code_in_tag, listed)) else published), MASK_SYMBOL]))
 
 
 def _framing(theirs: Any, model_type: str, has_tags: bool, source: Pretrained) -> str:

@@ -191,7 +191,7 @@ def _is_subtag(word: str, code: str) -> bool:
     if not re.fullmatch("[a-z]{2,3}(_[a-z]{4})?", code.lower()):
         return False
     if len(word) > 3:
-        return bool(_script_named(word.lower())) and word.lower() != "thai"
+        return bool(_script_named(word.lower())) and (word.lower() != "thai" or identify(code).base == "th")
     if not re.fullmatch(r"[A-Za-z]{2}|\d{3}", word):
         return False
     base = identify(code).base

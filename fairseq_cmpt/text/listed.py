@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text import byte_level
-from fairseq_cmpt.text.model_codes import code_in_tag, users_code
+from fairseq_cmpt.text.model_codes import code_in_tag, models_code, users_code
 from fairseq_cmpt.text.normalization import normalize
 from fairseq_cmpt.text.tokenizer import BYTE_PIECES, SPACE_MARK, SPECIALS, Piece, Tokenizer, escape, piece_bytes
 
@@ -106,11 +106,12 @@ class ListedTokenizer(Tokenizer):
     def own_code(self, language: str) -> str:
         if language in self.languages:
             return language
-        if language in self._by_models_code:
-            return self._by_models_code[language]
-        short = users_code(language)
-        is_imported = short in self.languages and "<lang:" not in self.symbols[self.tag(short)]
-        return short if is_imported else language
+        if code := models_code(language, self._by_models_code):
+            return self._by_models_code[code]
+        return short if self.came_with(short := users_code(language)) else language
+
+    def came_with(self, language: str) -> bool:
+        return language in self.languages and "<lang:" not in self.symbols[self.tag(language)]
 
     def tag(self, language: str) -> int:
         if (code := self.own_code(language)) in self.languages:
@@ -155,6 +156,14 @@ class ListedTokenizer(Tokenizer):
             for index, symbol in enumerate(self.symbols)
             if index not in controls
         }
+
+    @cached_property
+    def added_ids(self) -> Sequence[int]:
+        """The pieces that fine-tuning gave an imported vocabulary. They follow the bytes."""
+        if self.cutting != "byte_level":
+            return range(max(self.byte_ids, default=len(self)), len(self))
+        last_byte = max(map(self.processor.piece_to_id, byte_level.ALPHABET))
+        return self._our_ids[last_byte + 1 :]
 
     @cached_property
     def control_ids(self) -> list[int]:

@@ -1,13 +1,25 @@
 """Users' language codes, and those of imported models: `bo` is NLLB's `bod_Tibt`, and `zh` is mBART's `zh_CN`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from fairseq_cmpt.text.languages import identify
 
 _TAG = re.compile(r"([a-z]{2,3}_[A-Z](?:[A-Z]|[a-z]{3}))|__([a-z]{2,3})__|>>(\w+)<<")  # NLLB or mBART, M2M, Marian
-_MODELS_MEANINGS = {"mn": "mn_cyrl", "mon": "mn_cyrl", "ns": "nso"}  # our `mn` is in the traditional script
+# Our `mn` is in the traditional script, and NLLB's Santali is in Ol Chiki, whatever its tag says.
+_MODELS_MEANINGS = {"mn": "mn_cyrl", "mon": "mn_cyrl", "ns": "nso", "sat_beng": "sat"}
+# What a model may call a language, where CLDR does not tell: Marian's `pob`, or the one variety that NLLB has.
+_OTHER_NAMES = {
+    "pt_br": "pob",
+    "ps": "pbt",
+    "qu": "quy",
+    "ff": "fuv",
+    "tw": "twi",
+    "fa_af": "prs",
+    "no": "nob",
+    "nb": "no",
+}
 
 
 def code_in_tag(symbol: str) -> str | None:
@@ -33,7 +45,19 @@ def users_code(code: str, in_a_model: bool = False) -> str:
     return "_".join([base, *([] if is_usual else [str(script).lower()]), *variants])
 
 
+def models_code(language: str, codes: Collection[str]) -> str | None:
+    """The one of a model's codes that `language` names: itself, or itself with the only script that the model has."""
+    base, script, region, variants = identify(language)
+    is_plain = not variants and script == identify(base).script
+    spellings = (f"{base}_{region}".lower(), language.split("_")[0], base) if is_plain else ()
+    for name in (language, *filter(None, map(_OTHER_NAMES.get, spellings))):
+        found = [name] if name in codes else [code for code in codes if code.split("_")[0] == name and len(name) == 3]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
 def _vagueness(code: str, name: str) -> tuple[bool, bool, bool]:
-    """Dari and Twi are aliases of `fa` and `ak` too, and Marian has both `cmn` and `cmn_Hans`."""
+    """CLDR makes Dari, Twi and South Levantine aliases of other languages. Marian has both `cmn` and `cmn_Hans`."""
     base = code.split("_")[0]
-    return code != name, base in ("prs", "twi"), code == base
+    return code != name, base in ("prs", "twi", "ajp"), code == base

@@ -168,6 +168,10 @@ class Tokenizer:
         """The name under which `languages` lists a language, if an imported model knows it by several."""
         return language
 
+    def came_with(self, language: str) -> bool:
+        """Whether one of `languages` has an imported model's own tag."""
+        return False
+
     def for_language(self, language: str) -> "Tokenizer":
         """The one that encodes text of this language: this one, unless an imported model cuts its targets apart."""
         return self
