@@ -16,7 +16,7 @@ def export(model: Path, out: Path, format: str, quantization: str = "float32", o
     """Writes a model folder or a checkpoint as "cmpt", "ctranslate2" or "huggingface", with its README."""
     if quantization != "float32" and format != "ctranslate2":
         raise UserError("--quantization needs --format ctranslate2")
-    stored, origin, usage = StoredModel.load(model), Origin.load(model), None
+    stored, origin, usage = StoredModel.load(model), Origin.load(model), list[str]()
     if format == "cmpt":
         return stored.save(out, overwrite, origin=origin)
     if format == "ctranslate2":

@@ -24,8 +24,8 @@ _ACTIVATIONS = {"gelu_tanh": "gelu_new"}
 _PROBED_PIECES = 200
 
 
-def write_huggingface(stored: StoredModel, folder: Path) -> str:
-    """Writes the tokenizer, the settings and the weights. Returns Python code that translates with them."""
+def write_huggingface(stored: StoredModel, folder: Path) -> list[str]:
+    """Writes the tokenizer, the settings and the weights. Returns Python programs that translate with them."""
     transformers, card = import_extra("transformers", "huggingface"), stored.card
     config, tokenizer = card.config, ListedTokenizer.of(card.translating_tokenizer())
     source, target = card.example_direction()
@@ -132,7 +132,7 @@ def _warn_if_it_cuts_otherwise(theirs: Any, tokenizer: ListedTokenizer) -> None:
         )
 
 
-def _usage(card: ModelCard, tokenizer: ListedTokenizer, theirs: Any) -> str:
+def _usage(card: ModelCard, tokenizer: ListedTokenizer, theirs: Any) -> list[str]:
     (source, target), names = card.example_direction(), their_names(tokenizer)
     lines = [
         "from transformers import AutoModelForSeq2SeqLM, AutoTokenizer\n",
@@ -142,15 +142,27 @@ def _usage(card: ModelCard, tokenizer: ListedTokenizer, theirs: Any) -> str:
         code = names[tokenizer.tag(source)]
         code = code.strip("_") if hasattr(theirs, "get_lang_id") else code
         lines.append(f'tokenizer.src_lang = "{code}"  # the language to read')
-    (*before, last), tag, text, option = tokenizer.target_frame(target).before, tokenizer.tag(target), "...", ""
+    (*before, last), tag, prefix, option = tokenizer.target_frame(target).before, tokenizer.tag(target), "", ""
     if last != tag:
-        text = f"{names[tag]}..."
+        prefix = f'"{names[tag]}" + '
     elif tag != tokenizer.any_tag or len(card.targets) > 1:
         lines.append(f'tag = tokenizer.convert_tokens_to_ids("{names[tag]}")  # the language to write')
         option = f", {'forced_bos_token_id' if before else 'decoder_start_token_id'}=tag"
     lines += (f"# {note}" for note in _notes(card, tokenizer))
-    lines.append(f'output = model.generate(**tokenizer(["{text}"], return_tensors="pt"){option})')
-    return "\n".join([*lines, "print(tokenizer.batch_decode(output, skip_special_tokens=True))"])
+    generate = f'output = model.generate(**tokenizer([{prefix}{{}}], return_tensors="pt"){option})'
+    lines += (
+        'text = "..."',
+        generate.format("text"),
+        "print(tokenizer.batch_decode(output, skip_special_tokens=True))",
+    )
+    transforming = [
+        "# Text with placeholders or unusual spellings is changed as in training, and its translation changed back.",
+        "from fairseq_cmpt.text.transforms import transform_source\n",
+        f"source = transform_source(text, {list(tokenizer.transforms)})",
+        generate.format("source.text"),
+        "print(source.restore(tokenizer.decode(output[0], skip_special_tokens=True)))",
+    ]
+    return ["\n".join(lines), "\n".join(transforming)] if tokenizer.transforms else ["\n".join(lines)]
 
 
 def _notes(card: ModelCard, tokenizer: ListedTokenizer) -> Iterator[str]:
@@ -161,6 +173,3 @@ def _notes(card: ModelCard, tokenizer: ListedTokenizer) -> Iterator[str]:
         yield "Tags: " + ", ".join(f'"{names[tokenizer.tag(code)]}" for {code}' for code in tagged)
     if turned := [code for code in card.sources if tokenizer.for_language(code) is not tokenizer]:
         yield f"Pass a source in {' or '.join(turned)} as tokenizer(text_target=[...]), which cuts it as in training."
-    if tokenizer.transforms:
-        yield "Text with placeholders or unusual spellings must be changed first, and its translation changed back:"
-        yield f"text, restore = fairseq_cmpt.text.transforms.transform_source(text, {list(tokenizer.transforms)})"

@@ -1,6 +1,7 @@
 """A model's description, which checkpoints, model folders and exports all carry. It needs no torch."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import FORMAT_VERSION, check_format, read_json, write_json
 from fairseq_cmpt.text.framing import Frame
+from fairseq_cmpt.text.languages import Direction, parse_direction
 from fairseq_cmpt.text.tokenizer import NO_SOURCE_LANGUAGE, Tokenizer
 from fairseq_cmpt.text.wordpieces import AnyTokenizer, WordPieceTokenizer, load_tokenizer
 
@@ -50,6 +52,7 @@ class ModelCard:
     stock_search: bool = False
     copied_ids: tuple[int, ...] = ()  # that it was taught to copy, so any language may hold them beside its shortlist
     searches: dict[str, TunedSearch] = field(default_factory=dict)  # by target language, where one beat the usual
+    directions: tuple[Direction, ...] = ()  # of all its training here, in any stage or run; none if that is unknown
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
@@ -91,8 +94,18 @@ class ModelCard:
         own_code = self.translating_tokenizer().own_code
         return own_code(language) in map(own_code, self.targets)
 
+    def was_trained_on(self, source: str, to: str) -> bool:
+        """False only where that is known. An import does not say which pairs of its own languages it learnt."""
+        tokenizer = self.translating_tokenizer()
+        source, to = map(tokenizer.own_code, (source, to))
+        if tokenizer.came_with(to) and (tokenizer.came_with(source) or not tokenizer.needs_source_language):
+            return True
+        return not self.directions or (source, to) in {tuple(map(tokenizer.own_code, one)) for one in self.directions}
+
     def example_direction(self) -> tuple[str, str]:
         """One that it was trained on. Of an imported model's many languages, Chinese and English are preferred."""
+        if last := [(source, to) for source, to in self.directions if source in self.sources and to in self.targets]:
+            return last[0]
         targets = self.targets or self.tokenizer.languages or ("en",)
         target = "zh" if "zh" in targets and self.imported and not self.sources else targets[0]
         others = [code for code in self.sources or self.tokenizer.languages if code != target]
@@ -109,7 +122,7 @@ class ModelCard:
         if not (folder / CARD_FILE).is_file():
             hint = f"did you mean {folder / 'model'}?" if (folder / "model").is_dir() else "name a model folder"
             raise UserError(f"{folder} has no {CARD_FILE}; {hint}")
-        return cls._of(read_json(folder / CARD_FILE), load_tokenizer(folder))
+        return cls._of(read_json(folder / CARD_FILE), load_tokenizer(folder), folder)
 
     def save(self, folder: Path) -> None:
         self.tokenizer.save(folder)
@@ -121,7 +134,8 @@ class ModelCard:
             raise UserError(f"{origin} was not written by fairseq_cmpt; cmpt import takes a stock fairseq Transformer")
         check_format(state["format"], origin)
         stored = state["vocabulary"]
-        return cls._of(state, WordPieceTokenizer(**stored) if "wordpiece" in stored else Tokenizer.of_fields(stored))
+        tokenizer = WordPieceTokenizer(**stored) if "wordpiece" in stored else Tokenizer.of_fields(stored)
+        return cls._of(state, tokenizer, Path(str(origin)))
 
     def task_state(self) -> dict[str, Any]:
         """What a checkpoint carries, so that it translates without its data folder."""
@@ -140,6 +154,7 @@ class ModelCard:
             "sources": self.sources,
             "targets": self.targets,
             "earlier_targets": self.earlier_targets,
+            "directions": self.directions,
             "labels": self.labels,
             "label_loss": self.label_loss,
             "shortlists": {language: " ".join(map(str, ids)) for language, ids in self.shortlists.items()},
@@ -150,16 +165,17 @@ class ModelCard:
         }
 
     @classmethod
-    def _of(cls, description: dict[str, Any], tokenizer: AnyTokenizer) -> "ModelCard":
+    def _of(cls, description: dict[str, Any], tokenizer: AnyTokenizer, path: Path) -> "ModelCard":
         network = description["network"]
         stacks = {name: StackConfig(**network[name]) for name in ("encoder", "decoder")}
         labels = {head: tuple(names) for head, names in description["labels"].items()}
         config = NetworkConfig(**(network | stacks))
         shortlists = {to: tuple(map(int, ids.split())) for to, ids in description.get("shortlists", {}).items()}
-        return cls(
+        card = cls(
             config,
             tokenizer,
             labels=labels,
+            directions=tuple(map(tuple, description.get("directions", ()))),
             label_loss=description["label_loss"],
             shortlists=shortlists,
             copied_ids=tuple(map(int, description.get("copied_ids", "").split())),
@@ -171,3 +187,28 @@ class ModelCard:
                 for name in ("sources", "targets", "earlier_targets", "stale_heads")
             },
         )
+        return card if "directions" in description else _migrated(card, path)
+
+
+def _migrated(card: ModelCard, path: Path) -> ModelCard:
+    """A card that lists no directions gets those of its `origin.json`, or else all that it may have learnt."""
+    from fairseq_cmpt.saved.origin import Origin
+
+    tokenizer, origin = card.tokenizer, Origin.load(path)
+    # Before cards listed directions, an import of NLLB without tokenizer.json put <mask> before the tags.
+    is_nllb = card.imported and card.imported.family == "NLLB"
+    if (
+        is_nllb
+        and isinstance(tokenizer, Tokenizer)
+        and tokenizer.ids.get("<mask>") == tokenizer.ids.get("ace_Arab", 0) - 1
+    ):
+        if card.targets and not card.sources:
+            raise UserError(f"{path} has each language's tag off by one; run cmpt import again, with --overwrite")
+        card = replace(card, earlier_targets=())  # fine-tuning taught it the tags that it used, and no others
+    languages = [
+        code for code in tokenizer.languages if not (isinstance(tokenizer, Tokenizer) and tokenizer.came_with(code))
+    ]
+    stated = [parse_direction(one) for one in origin.directions] if origin else []
+    last = stated or product(card.sources or languages, card.targets)
+    earlier = product(languages, [to for to in card.earlier_targets if to in languages])
+    return replace(card, directions=tuple(dict.fromkeys(one for one in (*last, *earlier) if one[0] != one[1])))

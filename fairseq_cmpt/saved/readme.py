@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -28,11 +28,11 @@ _LICENSE_ID = re.compile(r"[a-z0-9][a-z0-9.+-]*")
 
 
 def describe(
-    folder: Path, card: ModelCard, origin: Origin | None, format: str = "cmpt", python: str | None = None
+    folder: Path, card: ModelCard, origin: Origin | None, format: str = "cmpt", python: Sequence[str] = ()
 ) -> None:
     """Adds `origin` and a README to a model folder or an export. A README that the user wrote or edited stays.
 
-    `python` is the code that uses it, where `cmpt` does not.
+    `python` has the programs that use it, where `cmpt` does not.
     """
     if origin:
         origin.save(folder)
@@ -84,7 +84,7 @@ def _results(origin: Origin, task: str | None) -> Iterator[dict[str, Any]]:
             yield {"task": {"type": task}, "dataset": dataset, "metrics": metrics}
 
 
-def _sections(card: ModelCard, origin: Origin | None, format: str, python: str | None) -> Iterator[str]:
+def _sections(card: ModelCard, origin: Origin | None, format: str, python: Sequence[str]) -> Iterator[str]:
     config, directions = card.config, origin.directions if origin else []
     kind = "translator" if config.has_decoder else "classifier of sentence pairs" if "nli" in card.labels else "encoder"
     into = f" into {', '.join(card.targets)}" * (0 < len(card.targets) <= _MOST_IN_A_TITLE)
@@ -101,8 +101,8 @@ def _sections(card: ModelCard, origin: Origin | None, format: str, python: str |
     if origin and origin.license:
         facts.append(f"Licence: {origin.license}.")
     yield markdown_text(" ".join(facts))
-    usage = _code("python", python) if python else _usage(card, origin)
-    yield from ("## How to use it", "`MODEL` is this folder.", usage)
+    yield from ("## How to use it", "`MODEL` is this folder.")
+    yield from [_code("python", program) for program in python] or [_usage(card)]
     if card.imported:
         yield from _of_the_import(card, card.imported)
     if origin is None:
@@ -132,13 +132,13 @@ def _sections(card: ModelCard, origin: Origin | None, format: str, python: str |
         yield from (f"{title.capitalize()}, {updates:,} updates:", _code("text", one_line(flags)))
 
 
-def _usage(card: ModelCard, origin: Origin | None) -> str:
+def _usage(card: ModelCard) -> str:
     if "nli" in card.labels:
         labels = markdown_text(f"The labels are {', '.join(card.labels['nli'])}.")
         return _code("sh", "cmpt nli predict MODEL --input pairs.tsv") + f"\n\n{labels}"
     if not (card.config.has_decoder and (card.targets or card.imported)):
         return _code("sh", "cmpt train CORPUS --init-from MODEL --out RUN")
-    source, to = origin.directions[0].split("-") if origin and origin.directions else card.example_direction()
+    source, to = card.example_direction()
     needs_source = card.translating_tokenizer().needs_source_language or card.needs_source_language(to)
     flag, keyword = (f"--from {source} ", f', source="{source}"') if needs_source else ("", "")
     python = f'import fairseq_cmpt\n\nprint(fairseq_cmpt.load("MODEL").translate(["..."], to="{to}"{keyword}))'

@@ -193,7 +193,8 @@ class CMPTTask(FairseqTask):
         parts = self.model.model.config, self.tokenizer, self.target_languages(), self.labels, self.label_loss
         if self.start is None:
             return ModelCard(*parts)
-        return ModelCard(*parts, imported=self.start.imported, earlier_targets=self.start.earlier_targets)
+        inherited = {name: getattr(self.start, name) for name in ("imported", "earlier_targets", "directions")}
+        return ModelCard(*parts, **inherited)
 
     def _start_from(self, stored: StoredModel, network: Network) -> None:
         path = Path(self.cfg.init_from)

@@ -79,7 +79,9 @@ class CMPTTranslationTask(StageTask):
         return tuple(dict.fromkeys(target for _, target in self._directions_in_batches()))
 
     def card(self) -> ModelCard:
-        return replace(super().card(), sources=tuple(dict.fromkeys(one for one, _ in self._directions_in_batches())))
+        card, trained = super().card(), self._directions_in_batches()
+        sources, directions = dict.fromkeys(one for one, _ in trained), dict.fromkeys([*trained, *card.directions])
+        return replace(card, sources=tuple(sources), directions=tuple(directions))
 
     def trained_pairs(self) -> list[Direction]:
         return self.directions

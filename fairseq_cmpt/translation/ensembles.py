@@ -47,6 +47,13 @@ def ensemble_card(cards: Sequence[ModelCard]) -> ModelCard:
     config = replace(cards[0].config, encoder=stacks["encoder"], decoder=stacks["decoder"])
     copied = tuple(sorted({index for card in cards for index in card.copied_ids}))
     searches = {to: one for to, one in cards[0].searches.items() if all(card.searches.get(to) == one for card in cards)}
+    directions = tuple(dict.fromkeys(one for card in cards for one in card.directions))
     return replace(
-        cards[0], config=config, targets=targets, shortlists=shortlists, copied_ids=copied, searches=searches
+        cards[0],
+        directions=directions,
+        config=config,
+        targets=targets,
+        shortlists=shortlists,
+        copied_ids=copied,
+        searches=searches,
     )

@@ -6,6 +6,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, groupby, islice
@@ -24,7 +25,7 @@ from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.repairer import Repairer
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.repair.sentence import UNTRANSLATED
-from fairseq_cmpt.translation.results import CUT_OFF, Handling, Result, joined, too_long
+from fairseq_cmpt.translation.results import CUT_OFF, Doubt, Handling, Result, Severity, joined, too_long
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 from fairseq_cmpt.translation.tuned import search_as_tuned
 from fairseq_cmpt.translation.unread import UnreadCharacters
@@ -32,6 +33,7 @@ from fairseq_cmpt.translation.unread import UnreadCharacters
 logger = logging.getLogger(__name__)
 
 BLOCK_LINES = 2000  # enough to give `translate` at once, for full batches
+UNTRAINED = "untrained_direction"  # the kind of a doubt
 STOCK_LENGTH_LIMIT = 200  # fairseq's --max-len-b
 _USUAL_SEARCH, _USUAL_HANDLING = SearchOptions(), Handling()
 _STRAY_LINE_END = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -97,7 +99,8 @@ class Translator:
         if handling.raw or not (self.tokenizer.model or handling.glossary or handling.memory):
             if handling.glossary or handling.memory:
                 raise UserError("--raw gives the model's own words; drop it, or --glossary and --memory")
-            return self._noting_unread(segments, self._unrepaired(segments, frame, language, options))
+            found = self._noting_unread(segments, self._unrepaired(segments, frame, language, options))
+            return self._noting_untrained(segments, found, source, language)
         if source == language:
             return [[Result(segment, 0.0)] * options.nbest for segment in segments]
 
@@ -109,7 +112,8 @@ class Translator:
             layout, partial(self._decoded, frame=frame, language=language, transforms=transforms), options
         )
         found = repairer.translate(segments, handling.html)
-        return self._noting_unread(segments, found, self._repertoire.speller.respell)
+        found = self._noting_unread(segments, found, self._repertoire.speller.respell)
+        return self._noting_untrained(segments, found, source, language)
 
     def target_language(self, to: str, raw: bool = False) -> str:
         """The model's code for `to`. Refuses a language that it never learnt to write; with `raw`, only warns."""
@@ -137,6 +141,12 @@ class Translator:
             return self._own_code(base), True
         return language, False
 
+    def with_engine(self, engine: Engine) -> "Translator":
+        """It shares what this one has worked out about the model."""
+        other = copy(self)
+        other.engine, other._turned_round, other._repertoire = engine, None, self._repertoire
+        return other
+
     def _cutting_with(self, tokenizer: Tokenizer) -> "Translator":
         """For a language that an imported model only wrote, with its second SentencePiece model, and now reads too."""
         if self._turned_round is None:
@@ -158,6 +168,23 @@ class Translator:
         is_our_own = not self.card.imported and self.tokenizer.byte_ids  # which spares the slower test
         if not (is_our_own or self.tokenizer.is_lossless):
             self._unread.report(segments, found, respell)
+        return found
+
+    def _noting_untrained(
+        self, segments: Sequence[str], found: list[list[Result]], source: str | None, to: str
+    ) -> list[list[Result]]:
+        if not self.card.directions or (source and self.card.was_trained_on(source, to)):
+            return found
+        for segment, ranks in zip(segments, found, strict=True):
+            # What was copied, or taken from a memory, has no score.
+            if ranks[0].score and (sources := [source] if source else self._repertoire.untrained_sources(segment, to)):
+                reason = (
+                    f"was translated from {' or '.join(sources)} into {to}, which the model was never trained to do"
+                )
+                doubt = Doubt(UNTRAINED, reason, Severity.CHECK)
+                for place, one in enumerate(ranks):
+                    doubts = sorted([doubt, *one.doubts], key=lambda doubt: -doubt.severity)
+                    ranks[place] = one._replace(doubts=tuple(doubts))
         return found
 
     @cached_property

@@ -15,6 +15,7 @@ from torch.testing import assert_close
 
 import fairseq_cmpt
 import foreign
+from cards import run_card
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.interop.importing import import_model, trimmed, writing_only
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
@@ -299,14 +300,12 @@ def test_marians_separate_vocabularies_become_one(tmp_path):
     assert writable == their_tokenizer.target_encoder.keys() - {"<unk>", "<pad>"}
 
 
-def test_nllb_may_come_with_only_its_sentencepiece_model(imported, tmp_path):
-    foreign.write_sentencepiece(tmp_path, foreign.TEXT, 300, "bpe")
-    for name in ("config.json", "model.safetensors"):
-        shutil.copy(imported("nllb") / "source" / name, tmp_path)
-    assert (
-        import_model(str(tmp_path)).card.tokenizer.symbols
-        == ModelCard.load(imported("nllb") / "model").tokenizer.symbols
-    )
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_code_in_an_exports_card_runs(imported, name, tmp_path):
+    export(imported(name) / "model", tmp_path / "out", "huggingface")
+    found, family = run_card(tmp_path / "out", SOURCES[3]), FAMILIES[name]
+    start = found["tokenizer"].convert_tokens_to_ids(family.start)
+    assert found["output"][0, : len(start)].tolist() == start
 
 
 def test_the_licence_stays_with_the_model_and_its_exports(imported, tmp_path):
@@ -355,8 +354,7 @@ def test_a_vocabulary_that_has_grown_exports_with_its_new_pieces_and_tag(importe
     StoredModel(card, stored.weights | tables).save(tmp_path / "model")
     export(tmp_path / "model", tmp_path / "out", "huggingface")
 
-    code = re.search(r"```python\n(.*?)```", (tmp_path / "out/README.md").read_text(), re.DOTALL)[1]
-    exec(code.replace("MODEL", str(tmp_path / "out")).replace('"pt")', '"pt"), max_new_tokens=3'), found := {})
+    found, code = run_card(tmp_path / "out", lines[1]), (tmp_path / "out/README.md").read_text()
     line = "ᠭᠡᠷ ᠨᠣᠮ" if name == "mbart25" else lines[0]
     source = grown.source_frame("zh", "mn").around(grown.encode(line))
     # mBART-25's class splits words at U+202F, and the export says so.

@@ -6,10 +6,12 @@ from dataclasses import replace
 import pytest
 from huggingface_hub import ModelCard
 
+from cards import programs_of, run_card
 from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.saved.origin import Origin, without_folders
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.ownership import MODEL, is_complete
+from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
 from storing import STORED
 
 BASELINES = {"copy": {"chrf": 1.0}, "nearest": {"chrf": 20.0}}
@@ -63,3 +65,13 @@ def test_a_readme_is_replaced_only_while_it_is_unedited(stored, tmp_path):
 def test_a_command_loses_its_folders():
     words = ["/home/a b,c/text/", "--out", "runs/a", "--vocab=/srv/x/v", "../../home/me/m", "~/me/n", "org/bert", "/"]
     assert without_folders(words) == "text --out runs/a --vocab=v m n org/bert ."
+
+
+def test_the_code_in_the_card_of_a_model_and_of_its_export_runs(stored, tmp_path):
+    tokenizer = replace(stored.card.tokenizer, transforms=USUAL_TRANSFORMS)
+    replace(stored, card=replace(stored.card, tokenizer=tokenizer)).save(tmp_path / "model")
+    export(tmp_path / "model", tmp_path / "out", "huggingface")
+    assert "fairseq_cmpt" in run_card(tmp_path / "model", "ཀ")
+    assert "fairseq_cmpt" not in programs_of(tmp_path / "out")[0]
+    source = run_card(tmp_path / "out", "ཀ {name}")["source"]
+    assert "{name}" not in source.text and source.restore(source.text) == "ཀ {name}"

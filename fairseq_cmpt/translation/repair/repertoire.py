@@ -11,9 +11,11 @@ import regex
 
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.text.languages import identify, scripts_of
+from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.spans import find_spans
 from fairseq_cmpt.text.spellings import Speller
 from fairseq_cmpt.text.stand_ins import STAND_INS
-from fairseq_cmpt.translation.repair.scripts import Letters, script_of
+from fairseq_cmpt.translation.repair.scripts import Letters, script_of, weights_of
 
 _SHARE_OF_A_SCRIPT = 0.05  # of the pieces. Less than that comes from stray names.
 _MOST_PIECES_OF_A_SPAN = 5
@@ -27,11 +29,9 @@ class Repertoire:
         seen = set().union(*card.shortlists.values()) if card.shortlists else range(len(self._tokenizer))
         # The commonest come first.
         self._pieces = self._texts(sorted(seen))
-        # Fine-tuning lists its new pieces last, after the bytes. They are too few to show in a sample of the rest.
-        last_byte = (
-            max(self._tokenizer.byte_ids, default=len(self._tokenizer)) if card.imported else len(self._tokenizer)
-        )
-        self._added_scripts = _main_scripts(self._texts(range(last_byte, len(self._tokenizer))))
+        # Fine-tuning's new pieces are too few to show in a sample of the rest.
+        added = ListedTokenizer.of(self._tokenizer).added_ids if card.imported else ()
+        self._added_scripts = _main_scripts(self._texts(added))
         self._joined = "\n".join(self._pieces)
         self.alphabet = frozenset(self._joined)
         self.speller = Speller(self.alphabet, self._own_digits(), self._spaces_tibetan())
@@ -40,6 +40,7 @@ class Repertoire:
         self.positions = card.config.encoder.max_positions
         self.copies_stand_ins = cache(self._copies_stand_ins)
         self.letters = cache(self._letters)
+        self._sources_into = cache(self._sources_by_training)
         self.knows_span = lru_cache(1024)(self._knows_span)
 
     def pieces(self, text: str) -> int:
@@ -68,6 +69,25 @@ class Repertoire:
         lacking = {language: sum(one not in listed for one in ids) for language, listed in self._shortlists.items()}
         return not lacking.pop(to) and min(lacking.values(), default=0) >= max(len(ids) / 3, 2)
 
+    def untrained_sources(self, text: str, to: str) -> list[str]:
+        """The languages that `text` may be in, if the model was trained to translate none of them into `to`."""
+        untrained, letters = self._sources_into(to)
+        if not untrained:
+            return []
+        edges = [0, *(edge for span in find_spans(text) for edge in span[:2]), len(text)]
+        text = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+        weights = weights_of(text, text.translate(letters))
+        if weights["t"] > weights["s"]:
+            return [one for one in untrained if not self._scripts[one].isdisjoint(map(script_of, text))]
+        return [one for one in untrained if letters.shares_a_script and self.reads_as_target(text, one)]
+
+    def _sources_by_training(self, to: str) -> tuple[list[str], Letters]:
+        """The languages never trained into `to`, and classes in which t is a letter of only their scripts."""
+        others = [one for one in self.languages if one != to]
+        untrained = [one for one in others if not self._card.was_trained_on(one, to)]
+        read = frozenset().union(*(self._scripts[one] for one in others if one not in untrained))
+        return untrained, Letters(read, frozenset().union(*map(self._scripts.__getitem__, untrained)), self.alphabet)
+
     def _copies_stand_ins(self, to: str) -> bool:
         ids = {*self._tokenizer.encode(" ".join(STAND_INS[:2]))}
         is_taught = "stand_ins" in self._tokenizer.transforms or STAND_INS[0][0] in self.alphabet
@@ -88,9 +108,8 @@ class Repertoire:
     @cached_property
     def _scripts(self) -> dict[str, frozenset[str]]:
         """By language. Where its code does not tell, its shortlist does, or else the vocabulary."""
-        letters = "".join(filter(str.isalpha, self.alphabet))
-        find = cache(lambda script: {*map(script_of, regex.findall(rf"\p{{Script={script}}}", letters))})
-        scripts = {language: frozenset().union(*map(find, scripts_of(language))) for language in self.languages}
+        letters = "".join(self.alphabet)
+        scripts = {language: _scripts_among(scripts_of(language), letters) for language in self.languages}
         if unknown := [language for language, found in scripts.items() if not found]:
             main = _main_scripts(self._pieces[:_SAMPLED_PIECES]) | self._added_scripts
             unclaimed = main.difference(*scripts.values())
@@ -98,7 +117,11 @@ class Repertoire:
                 if listed := self._card.shortlists.get(language):
                     scripts[language] = _main_scripts(self._texts(listed), share=0.2)
                 else:
-                    scripts[language] = unclaimed if len(unclaimed) >= len(unknown) else main
+                    # Bytes spell any script, so a model may have learnt one without a piece for any of its letters.
+                    likely = scripts_of(language) or scripts_of(f"und_{identify(language).script}".lower())
+                    is_trained = language in map(self._tokenizer.own_code, (*self._card.sources, *self._card.targets))
+                    own = _scripts_among(likely) if is_trained else frozenset()
+                    scripts[language] = own | (unclaimed if len(unclaimed) >= len(unknown) else main)
         return scripts
 
     @cached_property
@@ -122,6 +145,14 @@ class Repertoire:
         """True of a model whose Tibetan was split into words, so that most of its pieces start one."""
         starts = re.findall("(?m)^( ?)[\u0f40-\u0f6c].+", self._joined)
         return starts.count(" ") > 0.6 * len(starts)
+
+
+@lru_cache(256)
+def _scripts_among(codes: tuple[str, ...], characters: str | None = None) -> frozenset[str]:
+    """Our names for the scripts with these Unicode codes, if `characters`, or else Unicode, has their letters."""
+    characters = "".join(map(chr, range(0x20000))) if characters is None else characters
+    letters = (letter for code in codes for letter in regex.findall(rf"\p{{Script={code}}}", characters))
+    return frozenset(filter(None, map(script_of, letters)))
 
 
 def _main_scripts(pieces: Iterable[str], share: float = _SHARE_OF_A_SCRIPT) -> frozenset[str]:

@@ -47,7 +47,7 @@ def is_all_readable(classes: str) -> bool:
 
 def main_class(text: str, classes: str, is_source_named: bool) -> str:
     """s if the text is for translating, t if it is in the target's script, and u if it is in an unseen one."""
-    weights = _weights(text, classes)
+    weights = weights_of(text, classes)
     unseen = weights["u"] + weights["k"] * (not weights["s"])
     is_framed = (letters := classes.strip(" m"))[:1] == letters[-1:] == "t"  # as a command in a Chinese sentence is
     if weights["s"] and (is_source_named or (weights["s"] > weights["t"] + unseen and not is_framed)):
@@ -62,7 +62,7 @@ def foreign_words(text: str, classes: str) -> list[tuple[int, int]]:
     return [run.span() for words in _FOREIGN.finditer(classes) for run in _BETWEEN_MARKS.finditer(text, *words.span())]
 
 
-def _weights(text: str, classes: str) -> Counter[str]:
+def weights_of(text: str, classes: str) -> Counter[str]:
     """By class, about how many hundredths of a word. Latin words count little, unless they are the source's own."""
     weights = Counter[str]()
     for word in _WORD.finditer(classes):
