@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from types import SimpleNamespace
@@ -35,10 +34,3 @@ def call(server, path, body=None, headers=None, **fields):
     connection.request("GET" if body is None else "POST", path, body, headers or {})
     response = connection.getresponse()
     return response.status, json.load(response)
-
-
-def soon(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

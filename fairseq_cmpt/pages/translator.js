@@ -44,6 +44,11 @@ function showControls() {
   const from = sourceCode();
   const name = source.value === "auto" && optionOf(source, detected)?.dataset.name;
   source.options[0].textContent = name ? `${name} ${isNarrow ? "(auto)" : "(detected)"}` : "Detect language";
+  const trained = optionOf(source, from)?.dataset.targets.split(" ");
+  for (const option of target.options) {
+    const isUntrained = trained && option.value !== from && !trained.includes(option.value);
+    option.label = option.text + (isUntrained ? " (not trained)" : "");
+  }
   setScript(input, from);
   $("swap").disabled = !optionOf(target, from) || from === target.value;
   $("clear").hidden = !input.value;

@@ -25,6 +25,7 @@ from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import find_language, standard_tag
 from fairseq_cmpt.translation.results import Result
+from fairseq_cmpt.translation.translator import UNTRAINED
 
 _PAGE_FILES = {"translator.css": "text/css", "translator.js": "text/javascript"}
 _PAGE_HEADERS = {
@@ -84,8 +85,8 @@ class _Api:
             answer["detectedLanguage"] = [_detected(best) for best, *_ in guesses]
         if alternatives:
             answer["alternatives"] = [others for _, *others in ranked]
-        if given.wants_doubts:
-            best = ([ranks[0] for ranks in results] for results in found)
+        best = [[ranks[0] for ranks in results] for results in found]
+        if given.wants_doubts or any(map(_is_untrained, best)):
             answer["doubts"] = [_doubts(one.segments, results) for one, results in zip(documents, best, strict=True)]
         return JSONResponse(answer if given.is_list else {key: values[0] for key, values in answer.items()})
 
@@ -105,7 +106,7 @@ class _Api:
             f"{file_name[: -len(ending)]}_{to}{'.po' if ending == '.pot' else ending}", filled.text.encode()
         )
         answer: dict[str, Any] = {"translatedFileUrl": f"{request.base_url}download_file/{quote(key, safe='')}"}
-        if given.wants_doubts:
+        if given.wants_doubts or _is_untrained(filled.results):
             answer |= {"segments": len(document.segments), "doubts": _doubts(document.segments, filled.results)}
         return JSONResponse(answer)
 
@@ -157,6 +158,11 @@ def _ranked(document: Document, results: list[list[Result]], count: int) -> list
 
 def _detected(guess: Guess) -> dict[str, Any]:
     return {"confidence": float(round(100 * guess.share)), "language": standard_tag(guess.language)}
+
+
+def _is_untrained(results: Sequence[Result]) -> bool:
+    """A caller is told so even if it asks for no doubts."""
+    return any(doubt.kind == UNTRAINED for result in results for doubt in result.doubts)
 
 
 def _doubts(segments: Sequence[Segment], results: Sequence[Result]) -> list[dict[str, Any]]:

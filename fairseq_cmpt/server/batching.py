@@ -34,7 +34,7 @@ class Batcher(Generic[How, Answer]):
     """A round takes whatever has arrived since the last one began. An idle server answers at once."""
 
     def __init__(self, work: Callable[[list[str], How], list[Answer]]) -> None:
-        self._work, self._thread = work, ThreadPoolExecutor(1, "translator")
+        self._work, self.thread = work, ThreadPoolExecutor(1, "translator")
         self._jobs: list[_Job[How, Answer]] = []
         self._rounds: asyncio.Task[None] | None = None
 
@@ -75,7 +75,7 @@ class Batcher(Generic[How, Answer]):
         shares = [job.next_texts(_ROUND_CHARACTERS // len(jobs)) for job in jobs]
         texts = [text for share in shares for text in share]
         try:
-            answers = iter(await asyncio.wrap_future(self._thread.submit(self._work, texts, jobs[0].how)))
+            answers = iter(await asyncio.wrap_future(self.thread.submit(self._work, texts, jobs[0].how)))
         except Exception as error:
             for job in jobs:
                 if len(jobs) > 1:  # one caller's text must not fail the others

@@ -20,12 +20,14 @@ logger = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS = 60  # for a body to arrive
 _DISCARDING_SECONDS = 1
+_RETRY = {"Retry-After": "1"}
+ARRIVING_MEGABYTES = 150  # of all unfinished bodies
 
 
 @dataclass(frozen=True)
 class Limit:
     megabytes: int  # of one body
-    at_once: int  # requests, whether arriving, waiting or being translated
+    at_once: int  # requests, whether waiting or being translated
 
 
 TEXTS, FILES = Limit(megabytes=1, at_once=128), Limit(megabytes=5, at_once=4)
@@ -37,6 +39,7 @@ class Gate:
     def __init__(self, app: ASGIApp, is_private: bool) -> None:
         self._app, self._is_private = app, is_private
         self._inside: Counter[Limit] = Counter()
+        self._arriving: dict[object, bytearray] = {}  # the oldest first
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -62,22 +65,47 @@ class Gate:
             await self._app(scope, receive, send)
             return
         limit = FILES if scope["path"].endswith("/translate_file") else TEXTS
+        try:
+            unread = [await asyncio.wait_for(self._body(headers, receive, limit), _PATIENCE_SECONDS)]
+        except asyncio.TimeoutError:
+            raise HTTPException(408, f"The request took over {_PATIENCE_SECONDS} seconds to arrive") from None
+
+        async def receive_again() -> Message:
+            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+        # The key is in the body, so a request takes no place until it has arrived.
         if self._inside[limit] >= limit.at_once:
-            await _discard_body(headers, receive)
-            raise HTTPException(429, f"Slowdown: {limit.at_once} requests are waiting", {"Retry-After": "1"})
+            raise HTTPException(429, f"Slowdown: {limit.at_once} requests are waiting", _RETRY)
         self._inside[limit] += 1
         try:
-            try:
-                unread = [await asyncio.wait_for(_body(headers, receive, limit), _PATIENCE_SECONDS)]
-            except asyncio.TimeoutError:
-                raise HTTPException(408, f"The request took over {_PATIENCE_SECONDS} seconds to arrive") from None
-
-            async def receive_again() -> Message:
-                return {"type": "http.request", "body": unread.pop()} if unread else await receive()
-
             await self._app(scope, receive_again, send)
         finally:
             self._inside[limit] -= 1
+
+    async def _body(self, headers: Headers, receive: Receive, limit: Limit) -> bytes:
+        """When the unfinished bodies fill their memory, the oldest are dropped, so that none keeps a new one out."""
+        most, more, size = limit.megabytes * 10**6, True, int(headers.get("content-length", 0))
+        body = self._arriving[key := object()] = bytearray()
+        try:
+            while more and size <= most:
+                message = await receive()
+                if message["type"] == "http.disconnect":
+                    raise ConnectionAbortedError
+                if key not in self._arriving:
+                    raise HTTPException(429, "Slowdown: too many requests are arriving", _RETRY)
+                body += message.get("body", b"")
+                more, size = message.get("more_body", False), len(body)
+                while sum(map(len, self._arriving.values())) > ARRIVING_MEGABYTES * 10**6:
+                    self._arriving.pop(
+                        next(one for one, held in self._arriving.items() if held and one is not key)
+                    ).clear()
+        finally:
+            self._arriving.pop(key, None)
+        if size > most:
+            if more:
+                await _discard_body(headers, receive)
+            raise HTTPException(413, f"Invalid request: it is larger than {limit.megabytes} MB; send it in parts")
+        return bytes(body)
 
 
 def error_response(error: HTTPException) -> JSONResponse:
@@ -98,22 +126,6 @@ def _is_from_here(headers: Headers) -> bool:
     except ValueError:
         return False
     return is_loopback(host.hostname) and (origin.scheme not in ("http", "https", "") or is_loopback(origin.hostname))
-
-
-async def _body(headers: Headers, receive: Receive, limit: Limit) -> bytes:
-    body, most, more = bytearray(), limit.megabytes * 10**6, True
-    size = int(headers.get("content-length", 0))
-    while more and size <= most:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ConnectionAbortedError
-        body += message.get("body", b"")
-        more, size = message.get("more_body", False), len(body)
-    if size > most:
-        if more:
-            await _discard_body(headers, receive)
-        raise HTTPException(413, f"Invalid request: it is larger than {limit.megabytes} MB; send it in parts")
-    return bytes(body)
 
 
 async def _discard_body(headers: Headers, receive: Receive) -> None:

@@ -55,12 +55,9 @@ class Languages:
         return language
 
     def listed(self) -> list[dict[str, Any]]:
+        """Each with the targets that it was trained into."""
         return [
-            {
-                "code": standard_tag(language),
-                "name": name(language),
-                "targets": sorted(standard_tag(to) for to in self.targets if to != language.removesuffix("_latn")),
-            }
+            {"code": standard_tag(language), "name": name(language), "targets": self._trained_targets(language)}
             for language in sorted(self.sources, key=name)
         ]
 
@@ -71,6 +68,7 @@ class Languages:
                 "code": standard_tag(language),
                 "name": name(language),
                 "ownName": _own_name(language),
+                "targets": self._trained_targets(language),
                 "isTarget": language in self.targets,
                 "flow": "vertical"
                 if "Mong" in scripts_of(language)
@@ -102,6 +100,10 @@ class Languages:
         # A text that is mostly in the target language may still have lines in another script.
         others = (one.language for one in guesses if _scripts(one.language) != _scripts(to) or one is guesses[0])
         return next((language for language in others if language != to), to)
+
+    def _trained_targets(self, language: str) -> list[str]:
+        read = language if language in self._known else language.removesuffix("_latn")
+        return sorted(standard_tag(to) for to in self.targets if to != read and self._card.was_trained_on(read, to))
 
     def _shares(self, alike: list[str], sample: str) -> dict[str, float]:
         """Languages that py3langid does not know share what it gives to none of the model's."""

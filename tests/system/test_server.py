@@ -14,7 +14,7 @@ from libretranslatepy import LibreTranslateAPI
 import fairseq_cmpt
 from fairseq_cmpt.server.gate import FILES
 from helpers import run, sentence, write
-from serving import call, served, soon
+from serving import call, served
 
 BO, UG, ZH = (sentence([0, 1, 2], language) for language in ("bo", "ug", "zh"))
 TO_ZH = {"source": "bo", "target": "zh"}
@@ -113,16 +113,14 @@ def test_a_request_past_a_limit_is_refused_under_a_memory_cap(server):
         process.rlimit(resource.RLIMIT_AS, usual)
 
 
-def test_a_full_queue_refuses_and_recovers(server):
+def test_stalled_uploads_take_no_places(server):
     with ExitStack() as waiting:
-        for _ in range(FILES.at_once):
+        for _ in range(FILES.at_once + 1):
             caller = waiting.enter_context(socket.create_connection(("127.0.0.1", server.port)))
             head = "POST /translate_file HTTP/1.1\nHost: localhost\nContent-Length: 9\nExpect: 100-continue\n\n"
             caller.sendall(head.replace("\n", "\r\n").encode())
             assert b"100 Continue" in caller.recv(100)
-        assert call(server, "/translate_file", b"") == (429, {"error": "Slowdown: 4 requests are waiting"})
-        assert call(server, "/translate", q=BO, **TO_ZH)[0] == 200
-    soon(lambda: call(server, "/translate_file", b"")[0] == 400)
+        assert requests.post(f"{server.url}/translate_file", TO_ZH, files={"file": ("a.txt", BO)}).ok
 
 
 def test_web_sites_cannot_call_a_server_without_a_key(server):
