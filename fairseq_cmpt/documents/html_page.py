@@ -20,7 +20,7 @@ def parse(text: str) -> Node:
     """The tree, with each tag's place in `text`. Only a whole page becomes a `turbohtml.Document`."""
     text = text.replace("\r", " ")  # the parser would count \r\n as one character
     page = turbohtml.parse(text, source_locations=True)
-    is_whole = any(element.source_location for element in page.select("html, head, body, head > title, head > meta"))
+    is_whole = any(element.source_location for element in page.select("html, head, body, head > title"))
     if is_whole or any(isinstance(node, Doctype) for node in page.children):
         return page
     return turbohtml.parse_fragment(text, "template", source_locations=True)  # where table cells may stand alone

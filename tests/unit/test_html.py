@@ -76,6 +76,7 @@ def test_rubys_base_text_is_one_sentence():
             "<?xml version='1.0' encoding='UTF-8'?>\n<html lang=\"zh\"><head><meta charset=\"utf-8\"/>",
         ),
         ("<!doctype html>\n", '<!doctype html>\n<html lang="zh"><meta charset="utf-8"/>'),
+        ("<meta charset=gbk>", '<meta charset="utf-8">'),
         ("<head></head>", '<html lang="zh"><head><meta charset="utf-8"/></head>'),
     ],
 )
