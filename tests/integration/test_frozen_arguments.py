@@ -1,0 +1,15 @@
+"""A command trains as it did in release 2. Change a stored answer only with the default that it follows from."""
+
+import json
+
+import pytest
+
+from freezing import COMMANDS, FROZEN, settings_by_stage, write_inputs
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_fairseq_is_told_what_release_2_told_it(command, monkeypatch, tmp_path):
+    write_inputs(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    assert settings_by_stage(command, monkeypatch) == json.loads(FROZEN.read_bytes())[command]
