@@ -195,19 +195,14 @@ def _migrated(card: ModelCard, path: Path) -> ModelCard:
     from fairseq_cmpt.saved.origin import Origin
 
     tokenizer, origin = card.tokenizer, Origin.load(path)
+    if not isinstance(tokenizer, Tokenizer):
+        return card
     # Before cards listed directions, an import of NLLB without tokenizer.json put <mask> before the tags.
-    is_nllb = card.imported and card.imported.family == "NLLB"
-    if (
-        is_nllb
-        and isinstance(tokenizer, Tokenizer)
-        and tokenizer.ids.get("<mask>") == tokenizer.ids.get("ace_Arab", 0) - 1
-    ):
+    if card.imported and "\n<mask>\nace_Arab\n" in "\n".join(tokenizer.symbols):
         if card.targets and not card.sources:
             raise UserError(f"{path} has each language's tag off by one; run cmpt import again, with --overwrite")
         card = replace(card, earlier_targets=())  # fine-tuning taught it the tags that it used, and no others
-    languages = [
-        code for code in tokenizer.languages if not (isinstance(tokenizer, Tokenizer) and tokenizer.came_with(code))
-    ]
+    languages = [code for code in tokenizer.languages if not tokenizer.came_with(code)]
     stated = [parse_direction(one) for one in origin.directions] if origin else []
     last = stated or product(card.sources or languages, card.targets)
     earlier = product(languages, [to for to in card.earlier_targets if to in languages])
