@@ -25,7 +25,7 @@ def write_annotation(
             held_out.add(source.split, source.languages, rows)
 
     def sentences(source: Source, dropped: Counter[str]) -> Iterator[Sentence]:
-        for sentence in read_conllu(source.paths[0], source.options.encoding):
+        for sentence in read_conllu(source.paths[0], source.encodings[0]):
             row = (normalize(sentence.text, tokenizer.normalization),)
             if source.split == "train" and not keep_leaks and held_out.fault(source.languages, row):
                 dropped["leak"] += 1

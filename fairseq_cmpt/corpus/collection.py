@@ -11,7 +11,7 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from fairseq_cmpt.corpus import mishaps
+from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.cleaning import Fault, HeldOut, LengthChecks, Limits, TextChecks
 from fairseq_cmpt.corpus.formats.base import Row
 from fairseq_cmpt.corpus.history import History, sentence_key
@@ -58,12 +58,12 @@ class Collection:
             if source.split != "train" and (rows := self._unseen_rows(source, held_out)):
                 self._given.append(source)
                 if "wrong_script" not in self.limits.keep:
-                    mishaps.refuse_wrong_script(source, self.languages, rows)
+                    sanity_checks.refuse_wrong_script(source, self.languages, rows)
                 self.evaluation[source.split].append((source.corpus, rows))
                 held_out.add(source.split, self.languages, rows)
         if "leak" not in self.limits.keep and self.evaluation["valid"] and self.evaluation["test"]:
             files = {source.split: source for source in self._given}
-            mishaps.refuse_same_sets(files["valid"], self._set("valid"), files["test"], self._set("test"))
+            sanity_checks.refuse_same_sets(files["valid"], self._set("valid"), files["test"], self._set("test"))
 
     def screen(self, sample_size: int, rng: random.Random, earlier: History | None, bar: tqdm) -> None:
         """Applies the checks on text, and keeps an even sample of the rows that pass."""
@@ -79,7 +79,7 @@ class Collection:
                     passed.append(fault is None)
                     if fault:
                         # A sheet or a memory that is half translated has lost nothing, and nor has a blank line.
-                        is_loss = fault[0] != "empty" or (not source.own_codes and any(map(str.strip, row)))
+                        is_loss = fault[0] != "empty" or (not source.holds_both and any(map(str.strip, row)))
                         self._drop(fault, source, line, is_loss)
                         continue
                     passed_so_far += 1
@@ -102,10 +102,12 @@ class Collection:
             rows = len(passed) - own.pop("duplicate", 0) - own.pop("harmless", 0)
             own.pop("held_out", 0)
             if own["wrong_script"] > self.limits.max_dropped * rows:
-                raise mishaps.heavy_loss(str(source), Counter(wrong_script=own["wrong_script"]), rows, None)
+                raise sanity_checks.heavy_loss(str(source), Counter(wrong_script=own["wrong_script"]), rows, None)
             lost, distinct = lost + own, distinct + rows
         if lost.total() > self.limits.max_dropped * distinct:
-            raise mishaps.heavy_loss(self.name, lost, distinct, examples[max(lost, key=lost.__getitem__)].examples[0])
+            raise sanity_checks.heavy_loss(
+                self.name, lost, distinct, examples[max(lost, key=lost.__getitem__)].examples[0]
+            )
 
     def split_off_missing_sets(self, held_out: HeldOut) -> None:
         """Where the user gave no valid or test rows: those of the earlier model, or else some of the sample."""

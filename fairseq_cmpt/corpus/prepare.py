@@ -11,16 +11,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.corpus import mishaps
+from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.annotated import write_annotation
 from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
-from fairseq_cmpt.corpus.formats.base import ReadOptions, Row
+from fairseq_cmpt.corpus.formats.base import Row
 from fairseq_cmpt.corpus.history import History
+from fairseq_cmpt.corpus.manifest import MANIFEST_FILE, write_manifest
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, Report
 from fairseq_cmpt.corpus.source import Source
-from fairseq_cmpt.corpus.sources import find_sources
+from fairseq_cmpt.corpus.sources import ReadOptions, find_sources
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.progress import progress_bar
@@ -68,6 +69,7 @@ def prepare(
     """
     with new_folder(out, DATA, overwrite) as folder:
         sources = chosen_sources(corpora, options)
+        write_manifest(sources, folder / MANIFEST_FILE)
         annotated = [source for source in sources if source.is_annotated]
         held_out = HeldOut(history)
         tokenizer: AnyTokenizer
@@ -171,7 +173,7 @@ def _survey(sources: list[Source], limits: Limits, report: Report) -> int:
         report.add_file(source, surveys[source])
         logger.info("%s", source.describe(surveys[source]))
     for group in _by_languages(sources) if "wrong_script" not in limits.keep else ():
-        mishaps.refuse_swapped_sides({source: surveys[source] for source in group})
+        sanity_checks.refuse_swapped_sides({source: surveys[source] for source in group})
     return sum(survey.size for source, survey in surveys.items() if source.split == "train")
 
 
@@ -235,5 +237,5 @@ def _nothing_left(report: dict[str, Any], leaks: bool) -> UserError:
     reasons |= {"leak"} if leaks else set()
     if not reasons:
         return UserError("the corpus has no training text; add train files, or reuse a vocabulary with --vocab")
-    remedy = mishaps.remedy(max(reasons, key=lambda reason: (reason not in ("duplicate", "held_out"), reason)))
+    remedy = sanity_checks.remedy(max(reasons, key=lambda reason: (reason not in ("duplicate", "held_out"), reason)))
     return UserError(f"no training text is left after cleaning ({', '.join(sorted(reasons))}); {remedy}")

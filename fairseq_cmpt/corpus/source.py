@@ -1,21 +1,20 @@
-"""One text of a corpus, and what a first reading of it shows."""
+"""One text of a corpus: its files and how to read them, and what a first reading shows."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cmpt.annotation.words import read_conllu
-from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS
-from fairseq_cmpt.corpus.formats.base import Languages, Notes, ReadOptions, Row, Rows
-from fairseq_cmpt.corpus.names import CONLLU
+from fairseq_cmpt.corpus.formats import SIDE_FORMATS, read_pairs
+from fairseq_cmpt.corpus.formats.base import FileLayout, Languages, Notes, Row, Rows
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.tables import one_line
-from fairseq_cmpt.text.languages import sentence_separator, shortest_code
+from fairseq_cmpt.text.languages import sentence_separator
 from fairseq_cmpt.text.lines import common_length
 
+CONLLU = ".conllu"
 NUMBERED = re.compile(r"\S*\d\t")  # a line that starts with its id
 
 _RANGE = "<range>"
@@ -26,23 +25,19 @@ _SHOWN_CHARACTERS = 60
 class Survey(NamedTuple):
     size: int  # in rows
     first_rows: list[Row]
-    notes: Notes
-
-    @property
-    def remarks(self) -> list[str]:
-        return [f"{note}: {number:,}" if number else note for note, number in self.notes.items()]
+    remarks: list[str]
 
 
-@dataclass(frozen=True)
-class Source:
-    """Text in `languages`: a file for each, or one file that holds both, or CoNLL-U."""
+class Source(NamedTuple):
+    """An entry of the manifest. Its text is in a file for each language, or in one file that holds both."""
 
-    split: str
-    languages: Languages  # by the codes that the whole corpus uses
     paths: tuple[Path, ...]
+    split: str
+    languages: Languages
     ending: str  # of its format
-    options: ReadOptions
-    own_codes: Languages = ()  # for a file that holds both: the codes to look for in it
+    encodings: tuple[str, ...]  # of each file
+    layout: FileLayout = FileLayout()
+    is_synthetic: bool = False  # a model wrote it, so it is never scored on
 
     def __str__(self) -> str:
         return str(self.paths[0])
@@ -56,16 +51,17 @@ class Source:
         return self.ending == CONLLU
 
     @property
-    def is_synthetic(self) -> bool:
-        """A model wrote it, as the word in its name or its folder's says, so it is never scored on."""
-        return self.corpus.lower() == "synthetic" or "synthetic" in re.findall("[a-z]+", self.paths[0].name.lower())
+    def holds_both(self) -> bool:
+        return len(self.paths) < len(self.languages)
 
     def rows(self, notes: Notes | None = None) -> Rows:
-        path, encoding = self.paths[0], self.options.encoding
+        path, encoding, notes = self.paths[0], self.encodings[0], Notes() if notes is None else notes
         if self.is_annotated:
             return ((sentence.line, (sentence.text,)) for sentence in read_conllu(path, encoding))
-        notes = Notes() if notes is None else notes
-        rows = FORMATS[self.ending].rows(path, self.own_codes, self.options, notes) if self.own_codes else self._lines()
+        if self.holds_both:
+            rows = read_pairs(path, self.ending, encoding, self.layout, self.languages, notes)
+        else:
+            rows = self._aligned_lines()
         return join_verse_ranges(rows, self.languages, notes)
 
     def survey(self) -> Survey:
@@ -73,10 +69,10 @@ class Source:
         rows = self.rows(notes := Notes())
         first_rows = [row for _, row in islice(rows, _SURVEYED_ROWS)]
         size = len(first_rows) + sum(1 for _ in rows)
-        for path, side in zip(self.paths, zip(*first_rows, strict=True), strict=False) if not self.own_codes else ():
-            if len(side) > 1 and all(map(NUMBERED.match, side)):
+        for path, side in zip(self.paths, zip(*first_rows, strict=True), strict=False):
+            if not self.holds_both and len(side) > 1 and all(map(NUMBERED.match, side)):
                 raise UserError(f"{path}: each line starts with an id and a tab; remove them, as with: cut -f 2-")
-        return Survey(size, first_rows, notes)
+        return Survey(size, first_rows, [f"{note}: {number:,}" if number else note for note, number in notes.items()])
 
     def describe(self, survey: Survey) -> str:
         """What is taken from it, with an example."""
@@ -88,15 +84,15 @@ class Source:
             lines += [f"  {language}: {text}" for language, text in zip(self.languages, shown, strict=True)]
         return "\n".join(lines)
 
-    def _lines(self) -> Rows:
-        def read(path: Path) -> Iterator[str]:
-            return SIDE_FORMATS[self.ending](path, self.options.encoding)
+    def _sides(self) -> Iterator[Iterator[str]]:
+        return map(SIDE_FORMATS[self.ending], self.paths, self.encodings)
 
-        for number, row in enumerate(zip_longest(*map(read, self.paths)), start=1):
+    def _aligned_lines(self) -> Rows:
+        for number, row in enumerate(zip_longest(*self._sides()), start=1):
             if None not in row:
                 yield number, row
             elif any(text and text.strip() for text in row):
-                common_length(self.paths, [(length := sum(1 for _ in read(path)), length) for path in self.paths])
+                common_length(self.paths, [(length := sum(1 for _ in side), length) for side in self._sides()])
 
 
 def join_verse_ranges(rows: Rows, languages: Languages, notes: Notes) -> Rows:
@@ -119,9 +115,3 @@ def _joined(verses: str, verse: str, language: str) -> str:
     if verse.strip() == _RANGE:
         return verses
     return sentence_separator(language).join((verses, verse)) if verses.strip() and verse.strip() else ""
-
-
-def shortened(source: Source) -> Source:
-    """Codes that the user did not choose, like `zho_Hans` and `en-US`, become `zh` and `en`."""
-    short = tuple(map(shortest_code, source.languages))
-    return replace(source, languages=short) if len(set(short)) == len(short) else source

@@ -7,10 +7,17 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple, NoReturn
 
-from fairseq_cmpt.corpus.formats.base import ReadOptions
-from fairseq_cmpt.corpus.formats.headings import read_heading
-from fairseq_cmpt.corpus.formats.separated import HEADER_SEARCH_ROWS, Cells
-from fairseq_cmpt.corpus.formats.tables import Table, column_named, read_tables, refuse_sheets_of_splits
+from fairseq_cmpt.corpus.formats.base import Cells
+from fairseq_cmpt.corpus.formats.tables import Table, column_named
+from fairseq_cmpt.corpus.guessing import ReadOptions
+from fairseq_cmpt.corpus.guessing.headings import read_heading
+from fairseq_cmpt.corpus.guessing.tables import (
+    HEADER_SEARCH_ROWS,
+    find_header,
+    one_split,
+    read_tables,
+    refuse_sheets_of_splits,
+)
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of
@@ -141,7 +148,7 @@ def _rows(path: Path, format: PairFormat, columns: int) -> Iterator[Cells]:
 
     options = ReadOptions(format.encoding, quotes=format.quotes)
     tables = read_tables(path, options, lambda cells: format.places(cells, 2) != [None, None])
-    headed = {table: place for table in tables if (place := table.find_header(is_header)) is not None}
+    headed = {table: place for table in tables if (place := find_header(table, is_header)) is not None}
     if columns == 3:
         refuse_sheets_of_splits(headed)
     for table in headed or tables[:1]:
@@ -157,8 +164,8 @@ def _rows(path: Path, format: PairFormat, columns: int) -> Iterator[Cells]:
                     f"{table.place}: {headings[place]} holds numbers, but sentences must be strings; {_REMEDY}"
                 )
         remedy = "; write - for a missing label" * (columns == 3)
-        yield from table.body(line, len(headings), places, remedy, is_one_split=columns == 3)
-    if passed_over := [table.sheet or "" for table in tables if table not in (headed or tables[:1])]:
+        yield from (one_split if columns == 3 else Table.body)(table, line, len(headings), places, remedy)
+    if passed_over := [table.layout.sheet for table in tables if table not in (headed or tables[:1])]:
         logger.warning("%s: passed over, as they have no such header: sheets %s", path, ", ".join(passed_over))
 
 
@@ -168,7 +175,7 @@ def _without_header(table: Table, format: PairFormat, columns: int) -> Iterator[
     line, cells = table.top[0]
     if len(format.columns) >= columns and all(name.isdecimal() and int(name) for name in format.columns):
         places, width = [int(name) - 1 for name in format.columns[:columns]], max(len(row[1]) for row in table.top)
-        return table.body(0, width, places, is_one_split=columns == 3)
+        return (one_split if columns == 3 else Table.body)(table, 0, width, places)
     if columns == 3 or format.columns or table.has_keys or len(cells) != 2:
         _refuse_header(table, format, columns)
     if all(len(cell) > 3 and read_heading(cell, ()).is_plain and cell[0].isalpha() for cell in cells):

@@ -11,7 +11,7 @@ from typing import Any
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
 from fairseq_cmpt.annotation.synsets import with_synsets
 from fairseq_cmpt.annotation.words import Sentence, read_conllu
-from fairseq_cmpt.corpus import mishaps
+from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.formats.base import Row
 from fairseq_cmpt.corpus.history import sentence_key
 from fairseq_cmpt.corpus.labels import LabelWriter
@@ -96,7 +96,7 @@ def _clean_pairs(
     texts: dict[str, list[Row]] = {split: [pair[:2] for _, pair in numbered] for split, (numbered, _) in read.items()}
     scored = [] if "leak" in options.keep else [split for split in files if split != "train"]
     if len(scored) == 2:
-        mishaps.refuse_same_sets(files["valid"], texts["valid"], files["test"], texts["test"])
+        sanity_checks.refuse_same_sets(files["valid"], texts["valid"], files["test"], texts["test"])
     held_out = {tuple(map(sentence_key, row)) for split in scored for row in texts[split]}
 
     pairs, counts = {}, {}

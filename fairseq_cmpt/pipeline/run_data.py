@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from fairseq_cmpt.corpus.history import HISTORY_FILE, History
+from fairseq_cmpt.corpus.manifest import is_manifest
 from fairseq_cmpt.corpus.prepare import PrepareOptions, chosen_sources, prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, lines_in, summarize
 from fairseq_cmpt.corpus.source import Source
@@ -77,7 +78,9 @@ def corpus_fingerprint(corpora: Sequence[Path], options: PrepareOptions) -> str:
     if folder := prepared_folder(corpora):
         return data_fingerprint(folder)
     sources = find_sources(corpora, options.reading, options.directions)
-    return fingerprint((path, (source.split, source.languages)) for source in sources for path in source.paths)
+    if any(map(is_manifest, corpora)):  # whose entries take the place of the flags for reading
+        return fingerprint((path, source._replace(paths=())) for source in sources for path in source.paths)
+    return fingerprint(dict.fromkeys((path, (one.split, one.languages)) for one in sources for path in one.paths))
 
 
 def preparing_settings(options: PrepareOptions) -> dict[str, Any]:

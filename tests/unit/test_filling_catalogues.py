@@ -2,11 +2,10 @@ import subprocess
 
 import pytest
 
-from fairseq_cmpt.corpus.formats.base import Notes, ReadOptions
-from fairseq_cmpt.corpus.formats.catalogues import languages_of, read_rows
 from fairseq_cmpt.documents.formats import open_document
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation.results import Result
+from reading import read
 
 
 def translated(text, name, to="zh", encoding="utf-8"):
@@ -49,7 +48,7 @@ def test_a_catalogues_own_plural_rule_decides(tmp_path):
     _, text = translated(po(message + forms(["", ""]), "de", more=rule), "a.po", "de")
     assert text.endswith(forms([f"[{MANY}]", f"[{ONE}]"]))
     (path := tmp_path / "a.po").write_text(po(message + forms(["%d Dateien", "Eine Datei"]), "de", more=rule))
-    assert [row for _, row in read_rows(path, ("en", "de"), ReadOptions(), Notes())] == [(ONE, "Eine Datei")]
+    assert read(path) == {"train.en-de": [(ONE, "Eine Datei")]}
 
 
 @pytest.mark.parametrize("stated", [True, False])
@@ -71,7 +70,7 @@ def test_mongolian_is_in_the_script_of_the_catalogues_text(tmp_path, stated, wor
     with pytest.raises(UserError, match=f"into {right}, not {wrong}"):
         translated(text, "a.po", wrong)
     (path := tmp_path / "a.po").write_text(text, encoding="utf-8")
-    assert languages_of(path, ReadOptions()) == ["en", right]
+    assert read(path).keys() == {f"train.en-{right}"}
 
 
 @pytest.mark.parametrize(("stated", "to", "written"), [("mn", "mn_cyrl", "mn"), ("mn", "mn", "mn_Mong")])

@@ -1,7 +1,6 @@
 import pytest
 
-from fairseq_cmpt.corpus.formats.base import ReadOptions
-from fairseq_cmpt.corpus.sources import find_sources
+from fairseq_cmpt.corpus.sources import ReadOptions, find_sources
 from fairseq_cmpt.support.errors import UserError
 from helpers import write
 

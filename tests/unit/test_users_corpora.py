@@ -193,7 +193,7 @@ def test_published_layouts_and_home_made_ones(tmp_path, files, flags, expected):
         ({"train.en-zh.txt": EN}, "line 1: no tab"),
         ({"train.en-zh.xml": ["<html/>"]}, "starts with <html>"),
         ({"train.en-zh.xlsx": TABBED}, "no workbook"),
-        ({"train.en-zh.tsv": ["zh\ten", *TABBED]}, "belie their headings.*--columns 'zh,en'"),
+        ({"train.en-zh.tsv": ["zh\ten", *TABBED]}, "contradict their headings.*--columns 'zh,en'"),
         ({"train.en-zh.tsv": [*TABBED, "a\tb\t乙"]}, "line 5: 3 columns"),
         ({"train.en-zh.tsv": ["en\tzh", *TABBED, "broken"]}, "line 6: 1 columns"),
         ({"train.en-zh.csv": ["en,zh", '"open,甲', "shut,乙"]}, "line 2: broken quotation marks"),

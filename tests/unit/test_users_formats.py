@@ -5,8 +5,7 @@ import shutil
 import pytest
 from openpyxl import Workbook
 
-from fairseq_cmpt.corpus.formats import read_pairs
-from fairseq_cmpt.corpus.sources import ReadOptions, find_sources
+from fairseq_cmpt.corpus.sources import ReadOptions, find_sources, sources_into
 from fairseq_cmpt.support.errors import UserError
 from helpers import write
 from reading import ANIMALS, EN, READING, STORY, TABBED, ZH, read
@@ -55,7 +54,7 @@ def test_each_format_gives_the_four_pairs(names):
         assert read(*paths) == {"train.en-zh": STORY}
 
 
-def test_each_sheet_of_a_workbook_is_read_or_named(tmp_path):
+def test_each_sheet_of_a_workbook_is_read_or_named(tmp_path, caplog):
     sheets = {
         "About": [["Made by us"]],
         "One": [["No.", "中文", "英文"], *((1, zh, en) for en, zh in STORY[:2])],
@@ -63,7 +62,7 @@ def test_each_sheet_of_a_workbook_is_read_or_named(tmp_path):
     }
     path = workbook(tmp_path / "train.en-zh.xlsx", sheets)
     assert read(path) == {"train.en-zh": STORY}
-    assert "sheet About passed over" in find_sources([path], ReadOptions())[0].survey().remarks
+    assert "passed over, as they hold no en-zh pairs: sheets About" in caplog.text
     with pytest.raises(UserError, match="sheet test seems to be held-out"):
         read(workbook(tmp_path / "all.en-zh.xlsx", {"train": STORY, "test": STORY}))
 
@@ -161,8 +160,8 @@ def test_tmx_keeps_words_apart_and_loses_no_variant(tmp_path):
         [("en", "<bpt>&lt;b></bpt>H<ept>&lt;/b></ept>i"), ("zh", "你好"), ("zh", "嗨")],
     )
     assert read(path) == {"train.en-zh": [("Press to open %s.", "按打开%s。"), ("Hi", "你好"), ("Hi", "嗨")]}
-    notes = find_sources([path], ReadOptions())[0].survey().notes
-    assert notes == {"inline codes removed": 5, "further variants, as pairs of their own": 1}
+    notes = find_sources([path], ReadOptions())[0].survey().remarks
+    assert notes == ["inline codes removed: 5", "further variants, as pairs of their own: 1"]
 
 
 def test_xml_opens_no_other_file(tmp_path):
@@ -184,7 +183,8 @@ def test_a_catalogue_gives_only_finished_messages(tmp_path):
     ]
     path = write(tmp_path / "messages.po", [entry + "\n" for entry in entries])
     assert read(path) == {"train.en-zh": [("Two lines", "两行"), ("%d files", "%d 个文件")]}
-    assert list(read_pairs(path, ("zh", "en"))) == [(4, "两行", "Two lines"), (14, "%d 个文件", "%d files")]
+    (backwards,) = sources_into(path, "zh", "en", "utf-8")
+    assert list(backwards.rows()) == [(4, ("两行", "Two lines")), (14, ("%d 个文件", "%d files"))]
 
 
 def test_a_file_named_by_its_ending_alone_is_read_as_that_format(tmp_path):

@@ -1,68 +1,35 @@
-"""From a file's ending to its reader. `read_pairs` gives the pairs of a file in any parallel format."""
+"""From a file's format to its reader. A reader is told where the text is, and guesses nothing."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from fairseq_cmpt.catalogues.formats import CATALOGUES, ending_of
-from fairseq_cmpt.corpus.formats import catalogues, pair_tables, tbx, tmx, wmt
-from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, Notes, ReadOptions, Rows
-from fairseq_cmpt.corpus.formats.xml import root_of
-from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.catalogues.formats import CATALOGUES
+from fairseq_cmpt.corpus.formats.base import FileLayout, Languages, Notes, Rows
+from fairseq_cmpt.corpus.formats.catalogues import catalogue_pairs
+from fairseq_cmpt.corpus.formats.tables import SEPARATED, TABLES, WORKBOOKS, json_texts, open_table, table_pairs
+from fairseq_cmpt.corpus.formats.units import UNIT_FORMATS, sgml_segments, unit_pairs
 from fairseq_cmpt.text.lines import read_lines
 
-
-class Format(NamedTuple):
-    languages: Callable[[Path, ReadOptions], list[str]]  # that the file itself names, with the source first
-    rows: Callable[[Path, Languages, ReadOptions, Notes], Rows]
-
-
-TABLE = Format(pair_tables.languages_of, pair_tables.read_rows)
-_CATALOGUE = Format(catalogues.languages_of, catalogues.read_rows)
-_TMX = Format(tmx.languages_of, tmx.read_rows)
-_TBX = Format(tbx.languages_of, tbx.read_rows)
-_BY_ROOT = {
-    "martif": _TBX,
-    "tbx": _TBX,
-    "tmx": _TMX,
-    "dataset": Format(wmt.languages_of, wmt.read_rows),
-    "TS": _CATALOGUE,
-    "xliff": _CATALOGUE,
-}
-
-
-def _xml_format(path: Path) -> Format:
-    if (root := root_of(path)) not in _BY_ROOT:
-        raise NoPairs(f"{path} is XML that starts with <{root}>, and not TMX, XLIFF or WMT's; export it as TMX")
-    return _BY_ROOT[root]
-
-
-# Files that hold both sides.
-FORMATS: dict[str, Format] = {
-    **dict.fromkeys((".tsv", ".tab", ".csv", ".psv", ".txt", ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json"), TABLE),
-    **dict.fromkeys(CATALOGUES, _CATALOGUE),
-    ".tmx": _TMX,
-    ".tbx": _TBX,
-    ".xml": Format(
-        lambda path, options: _xml_format(path).languages(path, options),
-        lambda path, *others: _xml_format(path).rows(path, *others),
-    ),
-}
-# Files that hold one side, with its language before the ending. Each reader takes a path and an encoding.
+# Of files that hold both sides.
+PAIR_FORMATS = (*TABLES, *CATALOGUES, *UNIT_FORMATS)
+# Of files that hold one side. Each reader takes a path and an encoding.
 SIDE_FORMATS: dict[str, Callable[[Path, str], Iterator[str]]] = {
     ".txt": read_lines,
-    **dict.fromkeys((".sgm", ".sgml", ".xml"), wmt.read_segments),
-    ".jsonl": pair_tables.read_texts,
+    **dict.fromkeys((".sgm", ".sgml", ".xml"), sgml_segments),
+    ".jsonl": json_texts,
 }
 
 
-def read_pairs(path: Path, direction: Direction, options: ReadOptions | None = None) -> Iterator[tuple[int, str, str]]:
-    """Each line number, source and target of a table, a catalogue or a translation memory. Neither side is empty.
+def layout_keys(ending: str) -> tuple[str, ...]:
+    """The fields of a layout that the reader of one of `PAIR_FORMATS` uses."""
+    own = ("sheet",) if ending in WORKBOOKS else ("separator", "quotes") if ending in SEPARATED else ()
+    return ("columns", "header_rows", "width", "language_columns", *own) if ending in TABLES else ("columns",)
 
-    Where neither headings nor scripts tell a table's columns apart, the source comes first.
-    """
-    if (format := FORMATS.get(ending_of(path.name))) is None:
-        raise UserError(f"{path}: cannot tell its format; end its name in one of {', '.join(FORMATS)}")
-    rows = format.rows(path, direction, options or ReadOptions(), Notes())
-    return ((line, source, target) for line, (source, target) in rows if source and target)
+
+def read_pairs(path: Path, ending: str, encoding: str, layout: FileLayout, languages: Languages, notes: Notes) -> Rows:
+    """The pairs of a file in one of `PAIR_FORMATS`, in the order of `languages`."""
+    if ending in TABLES:
+        return table_pairs(open_table(path, ending, encoding, layout), languages, notes)
+    if ending in CATALOGUES:
+        return catalogue_pairs(path, ending, layout.columns, notes)
+    return unit_pairs(path, UNIT_FORMATS[ending], layout.columns or languages, notes)

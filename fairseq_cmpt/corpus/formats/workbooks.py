@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -11,22 +10,17 @@ from openpyxl import load_workbook
 from openpyxl.cell.cell import ERROR_CODES
 from openpyxl.utils.escape import unescape
 
-from fairseq_cmpt.corpus.formats.separated import Cells
+from fairseq_cmpt.corpus.formats.base import Cells, cached_by_file, refuse_long
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS, binary_kind, open_bytes, refuse_expansion
+from fairseq_cmpt.text.lines import binary_kind, open_bytes, refuse_expansion
 
 _MAX_BYTES = 500_000_000  # after unpacking; a workbook is held in memory
 _MAX_ROWS, _MAX_COLUMNS = 1 << 20, 1000
 
 
+@cached_by_file(8)
 def read_sheets(path: Path) -> dict[str, list[Cells]]:
     """The visible sheets that have text, by their titles. A formula gives the value that was last saved."""
-    status = path.stat()
-    return _sheets(path, status.st_mtime_ns, status.st_size)
-
-
-@lru_cache(maxsize=8)  # a corpus is read in several passes, and a workbook is slow to parse
-def _sheets(path: Path, modified: int, size: int) -> dict[str, list[Cells]]:
     with open_bytes(path) as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of styles and extensions that openpyxl lacks
         try:
@@ -34,7 +28,7 @@ def _sheets(path: Path, modified: int, size: int) -> dict[str, list[Cells]]:
                 kind = binary_kind(start) or "text or damaged; give it its right ending, such as .csv"
                 raise UserError(f"{path} is no workbook, but {kind}")
             unpacked = sum(member.file_size for member in ZipFile(stream).infolist())
-            refuse_expansion(path, size, unpacked)
+            refuse_expansion(path, path.stat().st_size, unpacked)
             if unpacked > _MAX_BYTES:
                 raise UserError(f"{path} unpacks to over {_MAX_BYTES // 10**6} MB; save its sheets as CSV")
             book = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
@@ -58,9 +52,8 @@ def _rows(sheet: Any, path: Path) -> Iterator[Cells]:
         cells = ["" if value is None else _text(value) for value in values[:_MAX_COLUMNS]]
         while cells and not cells[-1]:
             cells.pop()
-        if max(map(len, cells), default=0) > MAX_LINE_CHARACTERS:
-            raise UserError(f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters; split it")
         if cells:
+            refuse_long(tuple(cells), path, number)
             yield from ((blank, []) for blank in range(last + 1, number))
             yield (last := number), cells
 

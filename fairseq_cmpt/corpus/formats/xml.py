@@ -19,14 +19,14 @@ def root_of(path: Path) -> str:
     return tag_of(next(_events(path, "XML"))[1])
 
 
-def read_elements(path: Path, tag: str, kind: str) -> Iterator[etree._Element]:
-    """Each element of that name, in any namespace. All else is forgotten as it passes."""
-    unit, held, namespaced = None, 0, "}" + tag
+def read_elements(path: Path, kind: str, *tags: str) -> Iterator[etree._Element]:
+    """Each element of those names, in any namespace. All else is forgotten as it passes."""
+    unit, held, namespaced = None, 0, tuple("}" + tag for tag in tags)
     for event, element in _events(path, kind):
         if unit is not None and element is not unit:
             if (held := held + 1) > 2 * _MAX_ELEMENTS:
                 place = f"{path}, line {unit.sourceline}"
-                raise UserError(f"{place}: over {_MAX_ELEMENTS:,} elements in one <{tag}>; split it")
+                raise UserError(f"{place}: over {_MAX_ELEMENTS:,} elements in one <{tag_of(unit)}>; split it")
         elif event == "end":
             if unit is not None:
                 yield unit
@@ -34,7 +34,7 @@ def read_elements(path: Path, tag: str, kind: str) -> Iterator[etree._Element]:
             element.clear()
             while element.getparent() is not None and element.getprevious() is not None:
                 del element.getparent()[0]
-        elif element.tag == tag or element.tag.endswith(namespaced):
+        elif element.tag in tags or element.tag.endswith(namespaced):
             unit = element
 
 

@@ -1,37 +1,38 @@
-"""The pairs of a table: where its titles and its header end, and the rows under them."""
+"""The layout of a table of pairs: where its titles and its header end, and which of its sheets hold the pair."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 import regex
 
-from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, Notes, ReadOptions, Rows, labels_for
-from fairseq_cmpt.corpus.formats.columns import Column, choose_sides, columns_of, fits_script, holds_text, may_be_side
-from fairseq_cmpt.corpus.formats.headings import mentions_heading, read_heading
-from fairseq_cmpt.corpus.formats.separated import HEADER_SEARCH_ROWS, Cells
-from fairseq_cmpt.corpus.formats.tables import FINAL_STOP, Table, column_named, read_tables, refuse_sheets_of_splits
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.corpus.formats.base import Cells, FileLayout, Languages, NoPairs
+from fairseq_cmpt.corpus.formats.tables import FINAL_STOP, Table, column_named
+from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions, warn_once
+from fairseq_cmpt.corpus.guessing import tables as opening
+from fairseq_cmpt.corpus.guessing.columns import Column, choose_sides, columns_of, fits_script, holds_text, may_be_side
+from fairseq_cmpt.corpus.guessing.headings import mentions_heading, read_heading
+from fairseq_cmpt.corpus.guessing.tables import HEADER_SEARCH_ROWS, find_header, read_tables
 from fairseq_cmpt.text.languages import as_code, identify, is_known_language, is_wrong_script, scripts_of
 
 _SHORT_LABEL = regex.compile(r"(?=.{0,24}[\p{L}\p{M}\d)]$)(?!.*\p{Han}{9})\S+( \S+){0,2}")
 
 
-class _Layout(NamedTuple):
+class _Pairs(NamedTuple):
     after_line: int  # of the header or the last title
     width: int
     sides: Sequence[Column]
     tags: Sequence[Column] = ()  # columns that name each row's own two languages
 
 
-def languages_of(path: Path, options: ReadOptions) -> list[str]:
+def table_languages(path: Path, options: ReadOptions) -> list[str]:
     """Those that the headings of text columns name."""
     found: list[str] = []
     for table in read_tables(path, options, partial(_is_header, languages=())):
-        if (place := table.find_header(partial(_is_header, languages=()))) is not None:
+        if (place := find_header(table, partial(_is_header, languages=()))) is not None:
             columns = columns_of(table.top[place][1], table.top[place + 1 :], ())
             if len(tags := [column for column in columns if column.names_languages]) == 2:
                 found += [as_code(cell) for column in tags for cell in column.cells]
@@ -42,60 +43,49 @@ def languages_of(path: Path, options: ReadOptions) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def read_rows(path: Path, languages: Languages, options: ReadOptions, notes: Notes) -> Rows:
-    """The pairs of each table in the file. Blank rows are none."""
+def table_layouts(path: Path, languages: Languages, options: ReadOptions) -> list[tuple[str, FileLayout]]:
+    """The format and the layout of each table in the file that holds the pair."""
     is_header = partial(_is_header, languages=languages, named=options.columns)
     tables = [table for table in read_tables(path, options, is_header) if table.top[table.has_keys :]]
-    layouts, strays = {}, []
+    found, errors = {}, []
     for table in tables:
         try:
-            layouts[table] = _layout(table, languages, options.columns, is_header)
+            found[table] = _find_pairs(table, languages, options.columns, is_header)
         except NoPairs as error:
-            strays.append(error)
-            notes[f"sheet {table.sheet} passed over"] = 0
-    if strays and not layouts:
-        raise strays[0]
+            errors.append(error)
+    if errors and not found:
+        raise errors[0]
     # Beside sheets of pairs, one without headings or text in the pair's scripts holds notes.
-    of_notes = [table for table, layout in layouts.items() if not _shows_the_pair(layout.sides, languages)]
-    for table in of_notes if len(of_notes) < len(layouts) and not options.columns else ():
-        del layouts[table]
-        notes[f"sheet {table.sheet} passed over"] = 0
-    refuse_sheets_of_splits(layouts)
-    for table, layout in layouts.items():
-        notes[f"{f'sheet {table.sheet}, ' * bool(table.sheet)}columns {' and '.join(map(str, layout.sides))}"] = 0
-        if above := sum(0 < line <= layout.after_line for line, _ in table.top):
-            notes["title and header rows"] += above
-        yield from _pairs(table, layout, languages, notes)
+    sure = {table: one for table, one in found.items() if options.columns or _shows_the_pair(one.sides, languages)}
+    found = sure or found
+    if others := [table.layout.sheet for table in tables if table not in found]:
+        warn_once(f"{path}: passed over, as they hold no {'-'.join(languages)} pairs: sheets {', '.join(others)}")
+    opening.refuse_sheets_of_splits(found, Ambiguous)
+    return [(table.ending, _layout(table, *one)) for table, one in found.items()]
 
 
-def read_texts(path: Path, encoding: str) -> Iterator[str]:
-    """One side, from the key or column `text`, as FLORES+ has it."""
-    (table,) = read_tables(path, ReadOptions(encoding), lambda cells: False)
-    keys = table.top[0][1] if table.has_keys and table.top else []
-    places = [place for name in ("text", "sentence") if (place := column_named(name, keys)) is not None]
-    if not places:
-        raise NoPairs(f"{path} has no key called text; if it holds both sides, name it like train.bo-zh.jsonl")
-    return (cells[0] for _, cells in table.body(0, len(keys), places[:1]))
+def _layout(table: Table, after_line: int, width: int, sides: Sequence[Column], tags: Sequence[Column]) -> FileLayout:
+    places = [column.place for column in (*sides, *tags)]
+    if opening.split_columns(table, after_line, places):
+        deque(opening.one_split(table, after_line, width, places), maxlen=0)
+    header = dict(table.top).get(after_line, [])
+
+    def name(column: Column) -> str:
+        """Its heading, if the reader would find it by that, and otherwise its number."""
+        title = column.title
+        is_clear = title and not title.isdecimal() and title in header and header.index(title) == column.place
+        return title if is_clear else str(column.place + 1)
+
+    columns, language_columns = tuple(map(name, sides)), tuple(map(name, tags))
+    return table.layout._replace(
+        columns=columns, header_rows=after_line, width=width, language_columns=language_columns
+    )
 
 
 def _shows_the_pair(sides: Sequence[Column], languages: Languages) -> bool:
     return all(
         side.heading.language or fits_script(side.cells, code) for side, code in zip(sides, languages, strict=True)
     )
-
-
-def _pairs(table: Table, layout: _Layout, languages: Languages, notes: Notes) -> Rows:
-    places = [column.place for column in (*layout.sides, *layout.tags)]
-    remedy = "" if layout.sides[0].title else ", or add a header row that names every column"
-    for line, cells in table.body(layout.after_line, layout.width, places, remedy, is_one_split=True):
-        if not (cells[0] or cells[1]):
-            continue
-        if not layout.tags or all(map(labels_for, languages, ([cells[2]], [cells[3]]))):
-            yield line, (cells[0], cells[1])
-        elif all(map(labels_for, languages, ([cells[3]], [cells[2]]))):
-            yield line, (cells[1], cells[0])
-        else:
-            notes["rows in other languages passed over"] += 1
 
 
 def _is_header(cells: list[str], languages: Languages, named: Sequence[str] = ()) -> bool:
@@ -123,16 +113,18 @@ def _places_named(named: Sequence[str], headings: list[str]) -> list[int]:
     return [place for place in places if place is not None] if len(places) == 2 and None not in places else []
 
 
-def _layout(
+def _find_pairs(
     table: Table, languages: Languages, named: Sequence[str], is_header: Callable[[list[str]], bool]
-) -> _Layout:
-    header = table.find_header(partial(_places_named, named))
-    header = 0 if table.has_keys else table.find_header(is_header) if header is None else header
+) -> _Pairs:
+    header = find_header(table, partial(_places_named, named))
+    header = 0 if table.has_keys else find_header(table, is_header) if header is None else header
     if header is not None and not _is_a_pair_too(table, header, languages, named):
-        return _layout_under(table, header, languages, named)
+        return _pairs_under(table, header, languages, named)
     filled = [sum(map(bool, cells)) for _, cells in table.top]
     first = next((place for place, count in enumerate(filled[:HEADER_SEARCH_ROWS]) if count > 1), None)
-    if first is None or (not table.sheet and 3 * sum(len(row[1]) > 1 for row in table.top) < len(filled) - first):
+    if first is None or (
+        not table.layout.sheet and 3 * sum(len(row[1]) > 1 for row in table.top) < len(filled) - first
+    ):
         raise NoPairs(
             f"{table.place}, line {table.top[0][0]}: no tab or other separator between two texts; put each pair on a "
             "row, or name a file of one language like train.zh"
@@ -143,14 +135,14 @@ def _layout(
             # A title with a comma looks the same, and the real header follows it.
             if rows[1:] and _is_unknown_header(rows[0][1], rows[1:], languages):
                 continue
-            return _layout_under(table, place, languages, named)
+            return _pairs_under(table, place, languages, named)
         width = _usual_width(table.top[place:])
         sides = choose_sides(table, columns_of([""] * width, table.top[place:], languages), languages, named)
         if not named:
             _refuse_doubtful_header(table, place, sides, languages)
         width = _width_with_notes(table.top[place:], width, sides, languages)
-        return _Layout(table.top[place - 1][0] if place else 0, width, sides)
-    raise UserError(f"{table.place}: cannot tell where its pairs start; add a header row: {', '.join(languages)}")
+        return _Pairs(table.top[place - 1][0] if place else 0, width, sides)
+    raise Ambiguous(f"{table.place}: cannot tell where its pairs start; add a header row: {', '.join(languages)}")
 
 
 def _is_a_pair_too(table: Table, header: int, languages: Languages, named: Sequence[str]) -> bool:
@@ -174,7 +166,7 @@ def _is_a_pair_too(table: Table, header: int, languages: Languages, named: Seque
     return True
 
 
-def _layout_under(table: Table, header: int, languages: Languages, named: Sequence[str]) -> _Layout:
+def _pairs_under(table: Table, header: int, languages: Languages, named: Sequence[str]) -> _Pairs:
     (line, titles), rows = table.top[header], table.top[header + 1 :]
     columns = columns_of(titles, rows, languages)
     # A second row of headings may say the same in another language, or name the languages under their roles.
@@ -186,12 +178,12 @@ def _layout_under(table: Table, header: int, languages: Languages, named: Sequen
     if table.has_keys and len(rows) == 1 and not _is_header(titles, languages, named):
         raise NoPairs(f"{table.place} is one object, whose keys name no pair; name the keys with --columns")
     if places := _places_named(named, titles):
-        return _Layout(line, len(titles), [columns[place] for place in places])
+        return _Pairs(line, len(titles), [columns[place] for place in places])
     sides, tags = choose_sides(table, columns, languages, named), [one for one in columns if one.names_languages]
     if len(tags) == 2 and not any(side.heading.language or side in tags for side in sides):
         in_order = partial(sorted, key=lambda column: (column.heading.kind == "target", column.place))
-        return _Layout(line, len(titles), in_order(sides), in_order(tags))
-    return _Layout(line, len(titles), sides)
+        return _Pairs(line, len(titles), in_order(sides), in_order(tags))
+    return _Pairs(line, len(titles), sides)
 
 
 def _usual_width(rows: list[Cells]) -> int:
@@ -259,7 +251,7 @@ def _refuse_doubtful_header(table: Table, place: int, sides: list[Column], langu
 def _ask_if_header(table: Table, row: int, places: Sequence[int], languages: Languages) -> NoReturn:
     line, cells = table.top[row]
     names, numbers = ",".join(cells[place] for place in places), ",".join(str(place + 1) for place in places)
-    raise UserError(
+    raise Ambiguous(
         f"{table.place}, line {line}: this row may be a header or a pair; start the table with a header of "
         f"{' and '.join(languages)}, and keep only pairs below it; or for a corpus, pass --columns '{names}' if it "
         f"is a header and --columns {numbers} if it is a pair, in the order of the languages"

@@ -6,10 +6,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cmpt.corpus.formats import FORMATS, SIDE_FORMATS, TABLE
-from fairseq_cmpt.corpus.formats.headings import language_called
-from fairseq_cmpt.corpus.splits import split_of_word, splits_in
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.corpus.formats import PAIR_FORMATS, SIDE_FORMATS
+from fairseq_cmpt.corpus.formats.base import Languages
+from fairseq_cmpt.corpus.formats.tables import TABLES
+from fairseq_cmpt.corpus.guessing import Ambiguous
+from fairseq_cmpt.corpus.guessing.headings import language_called
+from fairseq_cmpt.corpus.source import CONLLU
 from fairseq_cmpt.text.languages import (
     CODE,
     Direction,
@@ -21,10 +23,15 @@ from fairseq_cmpt.text.languages import (
 )
 
 NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
-CONLLU = ".conllu"
 EBIBLE = "<ebible>"  # the stem of its files, which all match line by line
 ROLES = {"src": 0, "source": 0, "tgt": 1, "trg": 1, "target": 1, "ref": 1}
 
+_SPLITS = {
+    "train": re.compile("train(ing)?(set|data)?|训练集?|訓練集?"),
+    "valid": re.compile("(news|wmt)?(val|valid|validation|dev|eval)(set|data)?|验证集?|驗證集?|开发集|開發集"),
+    "test": re.compile("(news|wmt|dev)?(test|tst)(ing|set|data|[ab])?|测试集?|測試集?"),
+}
+_WORD = re.compile("[a-z]+|训练|訓練|验证|驗證|开发集|開發集|测试|測試")  # Chinese has no spaces between words
 _EBIBLE_NAME = re.compile(r"(?i)([a-z]{3})-\1[\w-]*\.txt")  # a language, then a project that starts with it
 _TREEBANK = re.compile(rf"(?P<language>[a-z]+)_.+-ud-\w+|.+\.(?P<last>{CODE})")
 _ROLE_IN_STEM = re.compile(r"[-_.](src|source|tgt|trg|target|ref([-_.]?[a-z])?)$")
@@ -38,12 +45,19 @@ _NOT_TEXT_WORDS = re.compile(
 )
 
 
-class FileName(NamedTuple):
+class File(NamedTuple):
     path: Path
     stem: str  # without the side's language and the ending, so that both sides have the same
     ending: str  # of its format; that of a plain file such as train.zh is .txt
     pair: Direction | None
     side: str | None  # the word that would be its language, if it holds one side
+    split: str = "train"
+    is_given: bool = False  # on the command line, and not found in a folder
+
+    @property
+    def text(self) -> tuple[object, ...]:
+        """The same for all sides of one text."""
+        return self.path.parent, self.stem, self.ending, self.pair
 
     @property
     def is_only_a_split(self) -> bool:
@@ -55,36 +69,36 @@ class FileName(NamedTuple):
         """Like `README.txt`, `test_results.csv` and `test.hyp.zh`."""
         words = re.findall("[a-z]+", self.stem)
         is_output = bool({"hyp", "out", "sys", "pred"} & set(self.stem.split(".")[1:]))
-        is_note = not self.pair and (FORMATS.get(self.ending) is TABLE if self.side is None else "readme" in words)
+        is_note = not self.pair and (self.ending in TABLES if self.side is None else "readme" in words)
         return is_output or (is_note and any(map(_NOT_TEXT_WORDS.fullmatch, words)))
 
 
-def parse_name(path: Path, named: Collection[str] = ()) -> FileName:
+def parse_name(path: Path, named: Collection[str] = ()) -> File:
     """`named` are the codes that the user has given as languages."""
     name = re.sub(r"(?i)\.gz$", "", path.name)
     base, dot, written = name.rpartition(".")
     if not dot:
-        return FileName(path, name.lower(), "", None, None)
+        return File(path, name.lower(), "", None, None)
     if (bible := _EBIBLE_NAME.fullmatch(name)) and not splits_in(base):
-        return FileName(path, EBIBLE, ".txt", None, shortest_code(bible[1].lower()))
+        return File(path, EBIBLE, ".txt", None, shortest_code(bible[1].lower()))
     codes = split_codes(written)
     last = codes[0] if len(codes) == 1 else written.lower()
     if "." + last == CONLLU:
         treebank = _TREEBANK.fullmatch(base.lower())
-        return FileName(path, base.lower(), CONLLU, None, treebank and (treebank["language"] or treebank["last"]))
+        return File(path, base.lower(), CONLLU, None, treebank and (treebank["language"] or treebank["last"]))
     pair, ending = pair_in(base, {*named, last}), "." + last
-    is_format = ending in FORMATS or ending in SIDE_FORMATS
+    is_format = ending in PAIR_FORMATS or ending in SIDE_FORMATS
     if (pair and last in pair and not is_format) or (last == "ts" and (last in named or last in (pair or ()))):
-        return FileName(path, _without_role(base), ".txt", pair, last)
+        return File(path, _without_role(base), ".txt", pair, last)
     pair = pair_in(base, named)
     if ending in SIDE_FORMATS or split_of_word(last):  # like story-en.txt and eng_Latn.dev
         stem, side = _take_side(base, pair, named)
         if side:
             own = ending if is_format else ".txt"
-            return FileName(path, _without_role(stem) + ending * (not is_format), own, pair, side)
+            return File(path, _without_role(stem) + ending * (not is_format), own, pair, side)
     if is_format:
-        return FileName(path, base.lower(), ending, pair, None)
-    return FileName(path, _without_role(base), ".txt", pair, last)
+        return File(path, base.lower(), ending, pair, None)
+    return File(path, _without_role(base), ".txt", pair, last)
 
 
 def pair_in(text: str, named: Collection[str] = ()) -> Direction | None:
@@ -109,18 +123,34 @@ def language_of(word: str, named: Collection[str]) -> str | None:
     return language_called(word)
 
 
-def split_of(name: FileName) -> str | None:
+def split_of_word(word: str) -> str | None:
+    """The split that one word in small letters names, if any."""
+    return next((split for split, words in _SPLITS.items() if words.fullmatch(word)), None)
+
+
+def splits_in(name: str) -> list[str]:
+    """The splits that the words of a name give, as in `test_set` and `藏汉测试集`."""
+    return list(dict.fromkeys(filter(None, map(split_of_word, _WORD.findall(name.lower())))))
+
+
+def split_of(file: File) -> str | None:
     """A part between dots that names a split counts before a word in a longer part, as in `dev-tools.train`."""
-    parts = [part.strip("0123456789") for part in name.stem.split(".")]
-    for splits in (list(dict.fromkeys(filter(None, map(split_of_word, parts)))), splits_in(name.stem)):
+    parts = [part.strip("0123456789") for part in file.stem.split(".")]
+    for splits in (list(dict.fromkeys(filter(None, map(split_of_word, parts)))), splits_in(file.stem)):
         if len(splits) > 1 and "train" in splits:
-            raise UserError(
-                f"{name.path} is named for both {splits[0]} and {splits[1]}; "
+            raise Ambiguous(
+                f"{file.path} is named for both {splits[0]} and {splits[1]}; "
                 "put the right one alone between dots, as in dev-tools.train.bo-zh.zh"
             )
         if splits:
             return splits[0]
     return None
+
+
+def shortened(languages: Languages) -> Languages:
+    """Codes that the user did not choose, like `zho_Hans` and `en-US`, become `zh` and `en`."""
+    short = tuple(map(shortest_code, languages))
+    return short if len(set(short)) == len(short) else languages
 
 
 def _adjacent_languages(part: str, named: Collection[str]) -> list[Direction]:

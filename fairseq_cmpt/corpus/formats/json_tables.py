@@ -9,10 +9,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.corpus.formats.base import NoPairs
-from fairseq_cmpt.corpus.formats.separated import Cells, take_top
+from fairseq_cmpt.corpus.formats.base import Cells, NoPairs, refuse_long, take_top
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS, read_lines, read_text
+from fairseq_cmpt.text.lines import read_lines, read_text
 
 _MAX_CHARACTERS = 200_000_000  # of an array, which is held in memory
 _MAX_KEYS = 1000
@@ -21,13 +20,8 @@ _DAMAGE = re.compile("[\0\ud800-\udfff]")  # which JSON can escape, and no text 
 Records = Iterator[tuple[int, Any]]
 
 
-def is_json(top: list[str]) -> bool:
-    start = "".join(line.strip() for line in top)[:100]
-    return bool(re.match(r'(\[\s*)?\{\s*"[^"]*"\s*:', start))
-
-
-def read_json_file(path: Path, encoding: str) -> tuple[Iterator[Cells], bool] | None:
-    """The rows of a file that is one value, and whether the first has their keys. None if it is JSON lines."""
+def read_json_file(path: Path, encoding: str) -> Iterator[Cells] | None:
+    """The rows of a file that is one value. None if it is JSON lines."""
     with suppress(ValueError, RecursionError):  # such as a line that is too long, or no whole value
         first, _, *_ = filter(str.strip, take_top(read_lines(path, encoding), str.strip))
         json.loads(first)
@@ -35,7 +29,7 @@ def read_json_file(path: Path, encoding: str) -> tuple[Iterator[Cells], bool] | 
     return _table(_members(read_text(path, encoding, _MAX_CHARACTERS), str(path)), str(path))
 
 
-def read_json_lines(lines: Iterator[str], name: str) -> tuple[Iterator[Cells], bool]:
+def read_json_lines(lines: Iterator[str], name: str) -> Iterator[Cells]:
     """An array that is spread over the lines is read too."""
     top = take_top(lines, str.strip)
     first = next(filter(None, map(str.strip, top)), "")
@@ -81,7 +75,8 @@ def _numbered_records(value: dict[str, Any]) -> list[Any]:
     return []
 
 
-def _table(records: Records, name: str) -> tuple[Iterator[Cells], bool]:
+def _table(records: Records, name: str) -> Iterator[Cells]:
+    """The keys of objects come first, as a row at line 0. Arrays have none."""
     top = take_top(records, lambda record: record[1])
     has_keys = not any(isinstance(record, list) for _, record in top[:1])
 
@@ -94,25 +89,21 @@ def _table(records: Records, name: str) -> tuple[Iterator[Cells], bool]:
             raise UserError(f"{name}, line {number}: nested too deeply; give each sentence a key of its own") from None
         if _DAMAGE.search("".join(chain(found, found.values()))):
             raise UserError(f"{name}, line {number}: holds an escaped NUL or half a character; remove it")
-        if max(map(len, found.values()), default=0) > MAX_LINE_CHARACTERS:
-            raise UserError(f"{name}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters; split it")
+        refuse_long(("", *found.values()), name, number)
         return found
 
-    def rows() -> Iterator[Cells]:
-        keys = list(dict.fromkeys(key for record in top for key in fields(*record)))
-        if len(keys) > _MAX_KEYS:
-            raise NoPairs(f"{name} has over {_MAX_KEYS:,} keys; write an object for each pair, with the same keys")
-        if not keys and any(record for _, record in top):
-            raise NoPairs(f"{name} has its text in lists, as chats do; give each side a key, like bo and zh")
-        if has_keys:
-            yield 0, keys
-        for number, record in chain(top, records):
-            found = fields(number, record)
-            if found and found.keys().isdisjoint(keys):
-                raise UserError(f"{name}, line {number}: none of the first lines' keys; give all lines the same keys")
-            yield number, [found.get(key, "") for key in keys]
-
-    return rows(), has_keys
+    keys = list(dict.fromkeys(key for record in top for key in fields(*record)))
+    if len(keys) > _MAX_KEYS:
+        raise NoPairs(f"{name} has over {_MAX_KEYS:,} keys; write an object for each pair, with the same keys")
+    if not keys and any(record for _, record in top):
+        raise NoPairs(f"{name} has its text in lists, as chats do; give each side a key, like bo and zh")
+    if has_keys:
+        yield 0, keys
+    for number, record in chain(top, records):
+        found = fields(number, record)
+        if found and found.keys().isdisjoint(keys):
+            raise UserError(f"{name}, line {number}: none of the first lines' keys; give all lines the same keys")
+        yield number, [found.get(key, "") for key in keys]
 
 
 def _flattened(value: dict[str, Any] | list[Any], prefix: str) -> Iterator[tuple[str, str]]:

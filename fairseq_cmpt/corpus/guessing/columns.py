@@ -8,10 +8,10 @@ from typing import NoReturn
 
 import regex
 
-from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, labels_for
-from fairseq_cmpt.corpus.formats.headings import Heading, read_heading
-from fairseq_cmpt.corpus.formats.separated import Cells
+from fairseq_cmpt.corpus.formats.base import Cells, Languages, NoPairs, labels_for
 from fairseq_cmpt.corpus.formats.tables import Table
+from fairseq_cmpt.corpus.guessing import Ambiguous
+from fairseq_cmpt.corpus.guessing.headings import Heading, read_heading
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import as_code, identify, is_known_language, is_wrong_script, scripts_of
 
@@ -112,7 +112,9 @@ def choose_sides(table: Table, columns: list[Column], languages: Languages, name
         _ask(table, "more than two columns hold text", columns, languages)
     sides = min(choices, key=lambda pair: (pair[0].heading.kind == "target", pair[1].heading.kind == "source"))
     if any(headed) and not in_script(sides) and in_script(sides[::-1]):
-        _ask(table, f"the scripts of columns {sides[0]} and {sides[1]} belie their headings", sides[::-1], languages)
+        _ask(
+            table, f"the scripts of columns {sides[0]} and {sides[1]} contradict their headings", sides[::-1], languages
+        )
     _refuse_rivals(table, columns, sides, free, languages)
     return list(sides)
 
@@ -158,7 +160,7 @@ def _refuse_missing_side(
         )
     if others := [one for one in columns if one.heading.language and one.is_text and one not in headed]:
         codes = ", ".join(f"{one} is {one.heading.language}" for one in others[:5])
-        raise (NoPairs if table.sheet else UserError)(
+        raise (NoPairs if table.layout.sheet else Ambiguous)(
             f"{table.place} has no {missing} column ({codes}); put its codes in the name or --pair, or pass --columns"
         )
     raise NoPairs(
@@ -175,7 +177,7 @@ def _ask(table: Table, cause: str, columns: Sequence[Column], languages: Languag
     for language in languages:
         unused = [column for column in texts if column not in example] or texts
         example.append(max(unused, key=partial(_suits, language)))
-    raise UserError(
+    raise Ambiguous(
         f"{table.place}: {cause}; name or number the {' and '.join(languages)} columns, of "
         f"{', '.join(map(str, texts[:10]))}, like --columns '{','.join(map(str, example))}'"
     )

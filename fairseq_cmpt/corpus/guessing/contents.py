@@ -1,0 +1,101 @@
+"""What a file that holds both sides shows of itself: its format, its languages, and where its pairs are."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+from fairseq_cmpt.catalogues.base import language_meant
+from fairseq_cmpt.catalogues.formats import CATALOGUES
+from fairseq_cmpt.corpus.formats.base import FileLayout, Languages, NoPairs, Notes, labels_for
+from fairseq_cmpt.corpus.formats.catalogues import SIDES, read_messages
+from fairseq_cmpt.corpus.formats.tables import TABLES
+from fairseq_cmpt.corpus.formats.units import UNIT_FORMATS
+from fairseq_cmpt.corpus.formats.xml import root_of
+from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions
+from fairseq_cmpt.corpus.guessing.columns import fits_script
+from fairseq_cmpt.corpus.guessing.headers import table_languages, table_layouts
+from fairseq_cmpt.corpus.guessing.names import File
+from fairseq_cmpt.corpus.source import Source
+from fairseq_cmpt.text.languages import as_code, identify, is_known_language, split_codes
+from fairseq_cmpt.text.lines import encoding_of
+
+_XML_ROOTS = {"martif": ".tbx", "tbx": ".tbx", "tmx": ".tmx", "dataset": ".xml", "TS": ".ts", "xliff": ".xliff"}
+_UNITS_FOR_LANGUAGES = 1000  # of a translation memory, which may be very large
+_USUAL_SOURCE = "en"  # as gettext and Qt expect
+
+
+def languages_in(file: File, options: ReadOptions) -> list[str]:
+    """Those that the file itself names, with the source first."""
+    ending = _format_of(file)
+    if ending in TABLES:
+        return table_languages(file.path, options)
+    if ending in UNIT_FORMATS:
+        units = islice(
+            UNIT_FORMATS[ending].units(file.path, Notes()), _UNITS_FOR_LANGUAGES if ending == ".tmx" else None
+        )
+        return list(dict.fromkeys(label for _, versions in units for label in versions if label))
+    (source, target), (sources, _) = _catalogue_sides(file, ending)
+    if not source and target and not fits_script(sources, _USUAL_SOURCE):
+        raise Ambiguous(
+            f"{file.path} names no source language, and it is not English; pass both, like --pair zh-{target}"
+        )
+    if (source or _USUAL_SOURCE) == target:
+        raise NoPairs(f"{file.path} has {target} on both sides; name a catalogue of another language")
+    return [source or _USUAL_SOURCE, target] if target else []
+
+
+def sources_in(file: File, pair: Languages, options: ReadOptions) -> list[Source]:
+    """One for each table of a workbook, and one for any other file."""
+    ending = _format_of(file)
+    if ending in TABLES:
+        layouts = table_layouts(file.path, pair, options) or [(ending, FileLayout())]
+    else:
+        layouts = [(ending, FileLayout(_catalogue_order(file, ending, pair) if ending in CATALOGUES else pair))]
+    return [source_of([file], pair, options)._replace(ending=ending, layout=layout) for ending, layout in layouts]
+
+
+def source_of(files: Sequence[File], languages: Languages, options: ReadOptions) -> Source:
+    """The word `synthetic`, in a file's name or as its folder's, says that a model wrote it."""
+    first, paths = files[0], tuple(file.path for file in files)
+    words = [first.path.absolute().parent.name.lower(), *re.findall("[a-z]+", first.path.name.lower())]
+    encodings = tuple(encoding_of(path, options.encoding) for path in paths)
+    return Source(paths, first.split, languages, first.ending, encodings, is_synthetic="synthetic" in words)
+
+
+def _format_of(file: File) -> str:
+    if file.ending != ".xml":
+        return file.ending
+    if (root := root_of(file.path)) not in _XML_ROOTS:
+        raise NoPairs(f"{file.path} is XML that starts with <{root}>, and not TMX, XLIFF or WMT's; export it as TMX")
+    return _XML_ROOTS[root]
+
+
+def _catalogue_sides(file: File, ending: str) -> tuple[list[str | None], list[tuple[str, ...]]]:
+    """The languages of the source and the target, where the catalogue gives them, and the text of each."""
+    messages = read_messages(file.path, ending)
+    labels, texts = list(map(_label, messages.languages)), list(zip(*(row for _, row in messages.rows), strict=True))
+    name, *others = split_codes(file.path.name.lower().removesuffix(".gz").rpartition(".")[0], "[-_.]")
+    if not labels[1] and not others and len(identify(name).base) == 2 and is_known_language(name):
+        labels[1] = name  # as in po/zh_CN.po
+    return [label and language_meant(label, side) for label, side in zip(labels, texts, strict=True)], texts
+
+
+def _catalogue_order(file: File, ending: str, pair: Languages) -> tuple[str, ...]:
+    labels, texts = _catalogue_sides(file, ending)
+    orders = [
+        order
+        for order in (pair, pair[::-1])
+        if all(not label or labels_for(language, [label]) for language, label in zip(order, labels, strict=True))
+    ]
+    if not orders:
+        stated = "-".join(label or _USUAL_SOURCE for label in labels)
+        raise NoPairs(f"{file.path} says that it is {stated}, not {'-'.join(pair)}; use that in the name or in --pair")
+    best = max(orders, key=lambda order: (sum(map(fits_script, texts, order)), identify(order[0]).base == "en"))
+    return SIDES if best == pair else SIDES[::-1]
+
+
+def _label(written: str | None) -> str | None:
+    """Templates hold such words as LANGUAGE and C, and gettext writes `sr@latin` and `zh_CN.UTF-8`."""
+    label = as_code(written or "").replace("@latin", "_latn").replace("@cyrillic", "_cyrl")
+    label = re.sub(r"\.[\w]*", "", label).replace("@", "_")
+    return label if re.fullmatch("[a-z]{2,3}(_[a-z0-9]+)*", label) else None
