@@ -36,7 +36,7 @@ class ScriptedEngine:
 
     def search(self, batches, options):
         sources = [self.tokenizer.decode(source) for batch in batches for source in batch.sources]
-        self.seen += sources
+        self.seen, self.options = self.seen + sources, options
         return [self._candidates(self.answer(source))[: options.nbest] for source in sources]
 
     def _candidates(self, answers):
@@ -45,9 +45,10 @@ class ScriptedEngine:
         return [Candidate(encode(one) if isinstance(one, str) else one, -0.1 - rank / 10) for rank, one in ranked]
 
 
-def scripted(answer, positions=128, transforms=(), **card):
+def scripted(answer, positions=128, transforms=(), languages=(), **card):
     """`answer` is a dictionary or a function, from a source to its translation or to its beam, as text or as ids."""
-    tokenizer, stack = Tokenizer(_model(), tuple(_TEXT), (), transforms), StackConfig(1, 8, 1, positions)
+    languages = tuple(dict.fromkeys([*_TEXT, *languages]))
+    tokenizer, stack = Tokenizer(_model(), languages, (), transforms), StackConfig(1, 8, 1, positions)
     card = ModelCard(
         NetworkConfig(len(tokenizer), 8, stack, stack, pad=tokenizer.pad), tokenizer, **{"targets": ("zh", "en")} | card
     )
@@ -79,5 +80,5 @@ def babbling(**settings):
     return (translator := scripted(answer, **settings))
 
 
-def result_of(translator, text, to="zh", **handling):
-    return translator.results([text], to, SearchOptions(), Handling(**handling))[0]
+def result_of(translator, text, to="zh", options=None, **handling):
+    return translator.results([text], to, options or SearchOptions(), Handling(**handling))[0]

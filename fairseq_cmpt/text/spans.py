@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import regex
 
-from fairseq_cmpt.text.currencies import CURRENCY_SIGN, PREFIXED_SIGN
+CURRENCY_SIGN = "[$¢£¥฿₠-₿￥]"
+PREFIXED_SIGN = rf"(?:(?<![A-Za-z])[A-Z]{{1,3}}\$|{CURRENCY_SIGN})"  # R$ and HK$ are not just dollars
 
 
 class Kind(Enum):
@@ -52,7 +53,8 @@ _HEX = "[0-9A-Fa-f]"
 _VALUE = r"""(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]+?)"""
 _ATTRIBUTE = rf"\s++[\w:.@-]++(?:\s*+=\s*+{_VALUE})?"
 _INSIDE = r"(?s:(?!</?(?P=element)\b).)*+</(?P=element)\s*>"
-_EMOJI = r"[[\p{Extended_Pictographic}\p{So}\p{Co}\u2190-\u21ff]--[°℃℉№\ufffd\p{Tibetan}\p{Arabic}]]"
+# Chinese texts use ─ and ━ as dashes.
+_EMOJI = r"[[\p{Extended_Pictographic}\p{So}\p{Co}\u2190-\u21ff]--[°℃℉№\ufffd─━\p{Tibetan}\p{Arabic}]]"
 _PATTERNS = {
     Kind.BREAK: r"""(?:[\x00-\x1f\x7f-\x9f\u2028\u2029]|\\[nrt]|\x20{3}|\x20\|\x20|^\|\x20|\x20\|$|(?<=\));;)
                     (?:[\x00-\x20\x7f-\x9f\u2028\u2029]|\\[nrt])*+""",
@@ -63,6 +65,7 @@ _PATTERNS = {
     # Without an = or a /, several words in angle brackets are more often a label, as in <no name>.
     Kind.TAG: rf"""</?[A-Za-z0-9][{_WORD}:.-]*+
             (?:(?=[^<>]*[=/]|\s+(?:hidden|disabled|open|controls|checked|required|selected)\b)(?:{_ATTRIBUTE})+)?\s*/?>
+        | <(?:v|lang)(?:\.[\w.-]++)?\x20[^<>]{{1,200}}+> | <[0-9]{{2}}[0-9:]{{3,8}}\.[0-9]{{3}}>  # WebVTT's
         | \[/?(?:b|i|u|s|url|color|size|quote|code)(?:=[^\[\]\s]*+)?\](?!\()
         | \*\*(?=[^\s*][^*\n]{{0,200}}+\*\*) | (?<=\*\*[^*\n]{{0,200}}[^\s*])\*\*
         | !?\[(?=[^\[\]\n]{{1,200}}+\]\([^\s()]{{1,500}}+\)) | \]\([^\s()]{{1,500}}+\)""",
@@ -78,12 +81,13 @@ _PATTERNS = {
         | %[-+\#0']{{0,5}}(?=[1-9])(?&size)[diouxXeEfFgGcsp](?![A-Za-z])
         | %L?[0-9]{{1,2}}(?![.,]?[0-9]){_PER_CENT} | %L?[0-9](?![0-9])
         | %[-+\#0']{{0,5}}(?![0-9])(?&size)[A-Za-z@] | %[%\#] | %<\w+> | (?<!\d\x20?)%\x20d(?![\w'’])
-        | \$t\([^()\n]{{1,80}}\)
+        | \$t\([^()\n]{{1,80}}\) | \[X[0-9]{{1,5}}X\]  # i18next's and Weblate's
         | \$[A-Za-z_\#][{_WORD}]*+(?:\$(?![{_WORD}({{]))? | \$\([^()\n]{{1,80}}\) | \$[@*?]
         | \$[0-9](?![.,]?[0-9]|\x20?(?:[mb]illion|trillion|bn)\b|[kKmMB]\b)
         (?(DEFINE)(?P<size>(?:[0-9]{{1,3}}|\*)?(?:\.(?:[0-9]{{1,3}}|\*))?
             (?:(?:hh?|ll?|[zjtLq])(?=[diouxXfeEgGcs]))?))""",
-    Kind.NAME: rf"""(?<![^\s"'(“‘=:>。，：（\p{{Han}}])(?:~|\.\.?)?(?=/\.?[A-Za-z])(?:/[{_WORD}.+-]*[{_WORD}])++/?
+    Kind.NAME: rf"""(?<![^\s"'(“‘=:>。，：（\p{{Han}}])(?!(?<=\p{{Han}})/[{_WORD}]++[^/.])  # or a choice: 用户名/IP
+            (?:~|\.\.?)?(?=/\.?[A-Za-z])(?:/[{_WORD}.+-]*[{_WORD}])++/?
             (?![\p{{L}}--\p{{Han}}])
         | (?<![{_WORD}])[A-Z]:(?:\\[{_WORD}.$-]++(?:\x20[A-Z(][{_WORD}()]*+){{1,3}}(?=\\)|\\[{_WORD}.$-]*[{_WORD}])++\\?
         | (?<![{_WORD}])(?:(?:{_KEY})\x20?\+\x20?){{1,4}}(?:[A-Za-z0-9]++|[-+=/]) | (?<![{_WORD}])C(?:\+\+|\#)
@@ -100,10 +104,10 @@ _PATTERNS = {
         | (?<![0-9.,]){_DECIMAL}\x20?[‰‱¢] | [‰‱]{_DECIMAL}
         | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++
         | (?<![{_WORD}])[A-Za-z][A-Za-z0-9]++(?:_[A-Za-z0-9]++){{2,}}+ | (?<![{_WORD}])[A-Z][A-Z0-9]++_[A-Z0-9]++\b
-        | (?<![^\s(\["'‘“|])-[A-Za-z](?![^\s,.)\]"'’”|]) | \([&_~][A-Za-z0-9]\) | (?<!\d)\d{{24,}}+""",
+        | (?<![^\s(\["'‘“|])(?!^-[A-Z]\x20)-[A-Za-z](?![^\s,.)\]"'’”|]) | \([&_~][A-Za-z0-9]\) | (?<!\d)\d{{24,}}+""",
     Kind.SYMBOL: rf"""(?:(?:{_EMOJI}|[0-9\#*]\ufe0f?\u20e3)
             [\ufe0e\ufe0f\u200d\p{{Emoji_Modifier}}\U000e0020-\U000e007f]*+)++
-        | (?P<rule>[-=_*~\#+·…])(?P=rule){{4,}}+ | \.{{7,}}+""",
+        | (?P<rule>[-=_*~\#+·…─━])(?P=rule){{4,}}+ | \.{{7,}}+""",
 }
 _SIGNS = (
     r"\x00-\x1f<@\\_`|\x7f-\x9f¢¦©®±²³¹¼-¾‰‱⁰-⁹\u2028\u2029\u203c\u2049\u20e3-\u2bff\u3004\u3012\u3013\u3020\u3030\u303d"
@@ -116,7 +120,7 @@ _OTHER_SIGNS = (
     r"|(?<=\()\)|(?<=;);|(?<=\d)(?:[x×]|[eE][-+]?\d|(?<=F.)|(?<=F-.)| ?(?:" + _UNIT + r"))|\d{23}|[#=.~+·…]{4})"
 )
 may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|{_OTHER_SIGNS}").search
-_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-z]|\]\(|{_OTHER_SIGNS}")
+_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-zX]|\]\(|{_OTHER_SIGNS}")
 # Uyghur writes 40% as %40.
 _PERCENTAGE, _ARABIC = re.compile(r"%\d[.,]?\d"), re.compile("[\u0620-\u06d5]")
 _UNNUMBERED = re.compile(r"%(?![0-9]+\$|[(\[%<]|L?[0-9]+$|[A-Z]\w\w|\w+%)|\{(?:[:!][^{}]*)?\}")

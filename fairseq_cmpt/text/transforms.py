@@ -3,16 +3,12 @@
 A tokenizer names the transforms that its model was trained with, so training and translation cannot disagree.
 """
 
-import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fairseq_cmpt.text.spans import Kind, Span, find_spans, may_hold_spans
+from fairseq_cmpt.text.spans import Kind, find_spans, may_hold_spans
 from fairseq_cmpt.text.spellings import fold
-from fairseq_cmpt.text.stand_ins import STAND_INS
-
-_STAND_IN = re.compile("|".join(map(re.escape, STAND_INS)))
+from fairseq_cmpt.text.stand_ins import StandIns
 
 
 class Transformed(NamedTuple):
@@ -38,18 +34,22 @@ class Spellings(Transform):
         return Transformed(fold(source), str)
 
 
-class StandIns(Transform):
-    """Puts `STAND_INS` in place of protected spans, so that a model has only a few short strings to learn to copy."""
+class HiddenSpans(Transform):
+    """Puts stand-ins in place of protected spans, so that a model has only a few short strings to learn to copy."""
 
     def apply(self, source: str) -> Transformed:
-        (text,), originals = _with_stand_ins([source])
-        return Transformed(text, lambda output: _STAND_IN.sub(lambda found: originals.get(found[0], found[0]), output))
+        stand_ins = self._stand_ins([source])
+        return Transformed(stand_ins.sides[0], stand_ins.restore)
 
     def apply_in_training(self, sides: Sequence[str]) -> Sequence[str]:
-        return _with_stand_ins(sides)[0] if may_hold_spans(min(sides, key=len)) else sides
+        return self._stand_ins(sides).sides if may_hold_spans(min(sides, key=len)) else sides
+
+    def _stand_ins(self, sides: Sequence[str]) -> StandIns:
+        spans = [[(start, end) for start, end, kind in find_spans(side) if kind is not Kind.BREAK] for side in sides]
+        return StandIns(sides, spans)
 
 
-TRANSFORMS: dict[str, Transform] = {"stand_ins": StandIns(), "spellings": Spellings()}
+TRANSFORMS: dict[str, Transform] = {"stand_ins": HiddenSpans(), "spellings": Spellings()}
 USUAL_TRANSFORMS = ("stand_ins", "spellings")  # of a new vocabulary
 
 
@@ -74,29 +74,3 @@ def transform_for_training(sides: Sequence[str], names: Sequence[str]) -> Sequen
     for name in names:
         sides = TRANSFORMS[name].apply_in_training(sides)
     return sides
-
-
-def _with_stand_ins(sides: Sequence[str]) -> tuple[Sequence[str], dict[str, str]]:
-    """Each span that all sides have gets the same stand-in in all. Also returns what each stand-in stands for."""
-    found = list(map(_numbered_spans, sides))
-    shared = [key for key in found[0] if all(key in of_side for of_side in found)][: len(STAND_INS)]
-    taken = {text for of_side in found for text, _ in of_side.keys() - shared}
-    stand_ins = dict(zip(shared, (one for one in STAND_INS if one not in taken), strict=False))
-    changed = []
-    for side, of_side in zip(sides, found, strict=True):
-        for key, (start, end, _) in reversed(of_side.items()):
-            if key in stand_ins:
-                side = side[:start] + stand_ins[key] + " " * side[end : end + 1].isdecimal() + side[end:]
-        changed.append(side)
-    return changed, {stand_in: text for (text, _), stand_in in stand_ins.items()}
-
-
-def _numbered_spans(text: str) -> dict[tuple[str, int], Span]:
-    """By a span's text, and how often that has come before."""
-    spans, seen = {}, Counter[str]()
-    for span in find_spans(text):
-        if span.kind is not Kind.BREAK:
-            spelled = text[span.start : span.end]
-            spans[spelled, seen[spelled]] = span
-            seen[spelled] += 1
-    return spans

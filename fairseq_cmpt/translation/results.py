@@ -19,7 +19,7 @@ class Handling:
 
 class Severity(IntEnum):
     NOTE = 1  # worth a look
-    CHECK = 2  # it was repaired, and may read badly
+    CHECK = 2  # something differs from the source, or was put back
     FAULT = 3  # something is missing or untranslated
 
 
@@ -29,6 +29,7 @@ class Doubt(NamedTuple):
     severity: Severity
 
 
+MADE_UP = "made_up"  # the kind of doubt about a placeholder or a tag that only the translation has
 CUT_OFF = Doubt("cut_off", "was cut off at the length limit", Severity.FAULT)
 
 

@@ -32,7 +32,19 @@ def test_keys_codes_and_names_from_programs_are_one_span(span):
 
 
 @pytest.mark.parametrize(
-    "text", ["100% done", "50 % d'eau", "Issue #123456", "Alt text", "2 * 3", "3/4/2021", "2nd, 3e"]
+    "text",
+    [
+        "100% done",
+        "50 % d'eau",
+        "Issue #123456",
+        "Alt text",
+        "2 * 3",
+        "3/4/2021",
+        "2nd, 3e",
+        "用户名/IP地址",
+        "耶和华─你神",
+        "-A propósito",
+    ],
 )
 def test_ordinary_words_are_no_span(text):
     assert not list(find_spans(text))
@@ -67,7 +79,7 @@ def test_a_forgotten_space_hides_no_sentence():
     ("text", "amount"), [("5 ᠲᠦᠮᠡᠨ", "50000"), ("ཁྲི 5", "50000"), ("ཉལ་ཁྲི་5", "5"), ("འཁྲི་5", "5"), ("ཉལ་སྟོང་5", "5000")]
 )
 def test_a_word_for_a_power_of_ten_counts_only_as_a_word_of_its_own(text, amount):
-    assert [number.amounts for number in find_numbers(text)] == [{amount}]
+    assert [number.values for number in find_numbers(text)] == [{amount}]
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,17 @@
-"""Nothing is lost, whatever the model writes."""
+"""Nothing that was hidden is lost, and nothing right is changed, whatever the model writes."""
 
+import csv
 import random
 import re
 import unicodedata
 from collections import Counter
 from itertools import count
+from pathlib import Path
 
 import pytest
 from lxml import etree
 
 import fairseq_cmpt
-from fairseq_cmpt.metrics.faults import has_loop
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.spans import Kind, find_spans
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training, transform_source
@@ -75,17 +76,23 @@ def assert_nothing_is_lost(translator, words, lines, seed):
     cases = [random_line(rng, words) for _ in range(lines)]
     sources = [rng.choice(["", "  ", "\t"]) + line + rng.choice(["", " ", "\n"]) for line, _, _ in cases]
     results = translator.results(sources, "zh")
-    for source, (_, spans, numbers), (text, *_) in zip(sources, cases, results, strict=True):
+    for source, (_, spans, numbers), result in zip(sources, cases, results, strict=True):
+        text = result.text
         found = [text[start:end] for start, end, kind in find_spans(text) if kind is not Kind.BREAK]
-        found = [span for span in found if span in spans or not re.match(r"\w*://|[/@]|[\w.]+\.[a-z]", span)]  # junk
+        found = [span for span in found if span in spans or span[0] in "%${<" or not span.isascii()]
         found = [
             one for span in found for one in ([span] if span.isascii() else re.findall("|".join(SPANS[-5:]), span))
         ]
-        assert Counter(found) == Counter(spans), (source, text)
-        in_order = ("%s", "%d", "%5.2f", "%lu", "{}")
-        assert [one for one in found if one in in_order] == [one for one in spans if one in in_order], (source, text)
-        etree.fromstring(f"<all>{''.join(one for one in found if one.startswith('<'))}</all>")
-        assert not Counter(numbers) - Counter(re.findall(r"\d+", text)), (source, text)
+        found = [span for span in found if span.isascii() or span in spans]  # a model may add an emoji
+        assert all(text.count(span) >= times for span, times in Counter(spans).items()), (source, text)
+        if not {"made_up", "span"} & {*kinds(result)}:
+            assert Counter(found) == Counter(spans), (source, text)
+        if "made_up" not in kinds(result):
+            assert not Counter(spans) - Counter(found), (source, text)
+            in_order = ("%s", "%d", "%5.2f", "%lu", "{}")
+            assert [one for one in found if one in in_order] == [one for one in spans if one in in_order], source
+            etree.fromstring(f"<all>{''.join(one for one in found if one.startswith('<'))}</all>")
+        assert "number" in kinds(result) or not Counter(numbers) - Counter(re.findall(r"\d+", text)), (source, text)
         for layout in (r"\A\s*", r"\s*\Z", r"[\n\t]"):
             assert re.findall(layout, text) == re.findall(layout, source), (source, text)
         assert "\ufffd" not in text
@@ -121,15 +128,16 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
     ("source", "answers", "expected", "doubts"),
     [
         ("Delete {count} files", {"Delete %1 files": ["删除文件", "删除%1个文件"]}, "删除{count}个文件", []),
-        ("Open {a}", {"Open %1": "打开%1 %2 <b>"}, "打开{a}", []),
-        ("Open %(a)s", {"Open %1": "打开%1 100%"}, "打开%(a)s 100", ["number"]),
+        ("Open {a}", {"Open %1": "打开%1 %2 <b>"}, "打开{a} %2 <b>", ["made_up", "number"]),
+        ("Open {a}", {"Open %1": ["打开%1 %s", "打开%1"]}, "打开{a}", []),
+        ("Open %(a)s", {"Open %1": "打开%1 100%"}, "打开%(a)s 100%", ["made_up", "number"]),
         ("Copy {a} to {b}", {"Copy %1 to %2": "向%2复制%1"}, "向{b}复制{a}", []),
         ("Copy {} to {:d}", {"Copy %1 to %2": ["向%2复制%1", "复制%1到%2"]}, "复制{}到{:d}", []),
         ("Copy {a} to {b}", {"Copy %1 to %2": "复制", "Copy": "复制", "to": "到"}, "复制 {a} 到 {b}", ["pieces"]),
         ("{a}་{b}་ཡིག་ཆ", {"%1་%2་ཡིག་ཆ": "文件", "་ཡིག་ཆ": "文件"}, "{a} {b}文件", ["pieces"]),
         ("{a}، {b} ئېچىڭ", {"%1، %2 ئېچىڭ": "打开", "ئېچىڭ": "打开"}, "{a}， {b} 打开", ["pieces"]),
-        ("Open $HOME now", {"Open %1 now": "打开%1now"}, "打开$HOME now", []),
-        ("Open a.org/b now", {"Open %1 now": "打开%1吧"}, "打开 a.org/b 吧", []),
+        ("Open $HOME now", {"Open %1 now": "打开%1now"}, "打开$HOME now", ["span"]),
+        ("Open a.org/b now", {"Open %1 now": "打开%1吧"}, "打开a.org/b吧", []),
         ("🔒 Wrong password 🎉", {"Wrong password": "密码错误"}, "🔒 密码错误 🎉", []),
         ("Delete <b>all</b> files", {"all": "全部", "Delete all files": "删除全部文件"}, "删除<b>全部</b>文件", []),
         ("Delete <b>all</b>", {"all": "全部", "Delete all": "清空", "Delete %1": "删除%1"}, "删除<b>全部</b>", []),
@@ -146,7 +154,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
             "打开${a}/b.txt的**全部**",
             [],
         ),
-        ("Call +86 10 5555 0142 or use -a", {"Call %1 or use %2": "用%2或%1"}, "用-a或 +86 10 5555 0142", []),
+        ("Call +86 10 5555 0142 or use -a", {"Call %1 or use %2": "用%2或%1"}, "用-a或+86 10 5555 0142", []),
         ("  - Cancel\tDelete ", {"Cancel": "取消", "Delete": "删除"}, "  - 取消\t删除 ", []),
         ("Open 图书馆 now", {"Open %1 now": "打开%1"}, "打开图书馆", ["mixed_scripts"]),
         (
@@ -155,63 +163,25 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
             "取消。删除！打开",
             [],
         ),
-        ("Delete 4817 files", {"Delete 4817 files": "删除428个文件"}, "删除4817个文件", ["number"]),
-        ("8 to 64", {"8 to 64": "8到46"}, "8到64", ["number"]),
-        ("Version 12.6.3", {"Version 12.6.3": "版本1.2"}, "版本12.6.3", ["number"]),
-        ("Down to -5", {"Down to -5": "降到5"}, "降到-5", ["number"]),
-        ("In 45 minutes", {"In 45 minutes": "稍后", "In %1 minutes": "%1分钟后"}, "45分钟后", []),
-        ("Open MP3", {"Open MP3": "打开", "Open %1": "打开"}, "打开MP3", ["number"]),
-        ("2 files", {"2 files": "两个文件"}, "2个文件", []),
-        ("March 14, 2021", {"March 14, 2021": "2021年3月15日"}, "2021年3月14日", ["number"]),
-        ("March 14, 2021", {"March 14, 2021": "2021年3月14日"}, "2021年3月14日", []),
-        ("20.4 million, 1,127", {"20.4 million, 1,127": "2040万，1127"}, "2040万，1127", []),
-        ("20 million files", {"20 million files": "20万个文件"}, "2000万个文件", ["number"]),
-        ("2 billion 800 million", {"2 billion 800 million": "28亿"}, "28亿", []),
-        ("2 billion 800 million", {"2 billion 800 million": "5个"}, "28亿个", ["number"]),
-        ("230 million", {"230 million": "2亿3000万"}, "2亿3000万", []),
-        ("1.5 billion files", {"1.5 billion files": "7个文件"}, "15亿个文件", ["number"]),
-        ("Delete 20%", {"Delete 20%": "删除%20"}, "删除20%", []),
-        ("Delete 20%", {"Delete 20%": "删除%20%"}, "删除20%", []),
-        ("Delete 20%", {"Delete 20%": "删除百分之20"}, "删除百分之20", []),
-        ("Delete 20%", {"Delete 20%": "删除21"}, "删除20%", ["number"]),
-        ("Delete 20%", {"Delete 20%": "删除百分之21"}, "删除百分之20", ["number"]),
-        ("8 at 15%, 64", {"8 at 15%, 64": "8，%46.50，15"}, "8，64，15%", ["number"]),
-        ("Add €20 or £15", {"Add €20 or £15": "加−20或15"}, "加€20或£15", []),
-        ("Add 20 €", {"Add 20 €": "加20"}, "加€20", []),
-        ("Add €20", {"Add €20": "加$20"}, "加€20", []),
-        ("Add €20", {"Add €20": "加20欧元"}, "加20欧元", []),
-        ("Add ¥300", {"Add ¥300": "加300元"}, "加300元", []),
-        ("Add ₹2 million", {"Add ₹2 million": "加2"}, "加₹200万", ["number"]),
-        ("ཡིག་ཆ་ཁྲི་₮5", {"ཡིག་ཆ་ཁྲི་₮5": "文件5万"}, "文件₮5万", []),
-        ("ཡིག་ཆ་ཁྲི་₮5", {"ཡིག་ཆ་ཁྲི་₮5": "文件₮5"}, "文件₮5万", ["number"]),
-        ("ཁྲི₮5", {"ཁྲི₮5": "加5"}, "加₮5万", ["number"]),
-        ("རྐུབ་ཁྲི་2", {"རྐུབ་ཁྲི་2": "2个"}, "2个", []),
-        ("Save 10% on $50", {"Save 10% on $50": "50%省10"}, "$50省10%", []),
-        ("Save 20% on $100", {"Save 20% on $100": "省$10%，100"}, "省20%，$100", ["number"]),
-        ("Add 10% or 20%", {"Add 10% or 20%": "加10%或20"}, "加10%或20%", []),
-        ("Add 5 million $", {"Add 5 million $": "加5 $吧"}, "加$500万吧", ["number"]),
-        ("Add R$30", {"Add R$30": "加$30"}, "加R$30", []),
-        ("Add R$30", {"Add R$30": "加31"}, "加R$30", ["number"]),
-        ("Add US$30", {"Add US$30": "加30 Dollar"}, "加30 Dollar", []),
-        ("Add A$30", {"Add A$30": "加30澳元"}, "加30澳元", []),
-        ("Add ₹30", {"Add ₹30": "加30卢比"}, "加30卢比", []),
-        ("Add C$30", {"Add C$30": "加元素30"}, "加元素C$30", []),
         ("Add R$5k", {"Add %1": "加%1"}, "加R$5k", []),
-        ("Add HK$30", {"Add HK$30": "加30港元"}, "加30港元", []),
         ("Add 5‰ or 50¢", {"Add %1 or %2": "加%1或%2"}, "加5‰或50¢", []),
-        ("Add ¢50", {"Add ¢50": "加50分"}, "加50分", []),
-        ("Add ฿50", {"Add ฿50": "加50"}, "加฿50", []),
         ("Add $5k or $-20", {"Add %1 or %2": "加%1或%2"}, "加$5k或$-20", []),
-        ("Delete %d %d files", {"Delete %1 %2 files": "删除%1%2个"}, "删除%d %d个", []),
+        ("Delete %d %d files", {"Delete %1 %2 files": "删除%1%2个"}, "删除%d%d个", []),
+        ("Delete {a} at 1%", {"Delete %2 at 1%": "以1%删除%2"}, "以1%删除{a}", []),
+        ("Open {a}", {"Open %1": "%1：打开%1"}, "{a}：打开{a}", ["span"]),
+        ("Open %s", {"Open %1": "%1：打开%1"}, "%s：打开", ["span"]),
+        ("[X0X] of [X6X]", {"%1 of %2": "%2的%1"}, "[X6X]的[X0X]", []),
+        ("<v Bob>Open the file", {"Open the file": "打开文件"}, "<v Bob>打开文件", []),
+        ("<v.loud Bob Lin>Open</v>", {"Open": "打开"}, "<v.loud Bob Lin>打开</v>", []),
+        ("<no name>", {"no name": "无名"}, "<无名>", []),
+        ("Open <no name>", {"Open <no name>": "打开无名"}, "打开无名", ["span"]),
+        ("Open─now", {"Open─now": "打开"}, "打开", []),
         ("%s། ཡིག་ཆ་བསུབ།", {"%1། ཡིག་ཆ་བསུབ།": "%1", "ཡིག་ཆ་བསུབ།": "删除"}, "%s 删除", []),
         ("<b>ཡིག་ཆ</b>་<i>ཡིག་ཆ</i>།", {"ཡིག་ཆ": "文件"}, "<b>文件</b> <i>文件</i>", []),
         ("<b>مارت</b>، <i>مارت</i>؟", {"مارت": "三月"}, "<b>三月</b>， <i>三月</i>？", []),
         ("%s།", {}, "%s།", []),
         ("༄༅། །<b>ཡིག་ཆ</b>", {"ཡིག་ཆ": "文件"}, "<b>文件</b>", []),
-        ("Add €5 in May", {"Add €5 in May": "加5于5月"}, "加€5于5月", []),
-        ("%85 ھۆججەتنى", {"%85 ھۆججەتنى": "85文件"}, "85%文件", []),
-        ("Open a.org 1.1", {"Open %1 1.1": ["打开%1.1", "打开%1 1.1"]}, "打开 a.org 1.1", []),
-        ("In 5 files", {"In 5 files": "%5个文件"}, "5个文件", []),
+        ("Open a.org 1.1", {"Open %1 1.1": ["打开%1.1", "打开%1 1.1"]}, "打开a.org 1.1", []),
         ("[Wrong password]", {"Wrong password": "密码错误"}, "[密码错误]", []),
         ("- [x] *Cancel*", {"Cancel": "取消"}, "- [x] *取消*", []),
         ("| Cancel | Delete |", {"Cancel": "取消", "Delete": "删除"}, "| 取消 | 删除 |", []),
@@ -220,14 +190,6 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Delete the file(s)", {"Delete the files": "删除文件"}, "删除文件", []),
         ("Delete x_y", {"Delete x_y": "删除x_y"}, "删除x_y", []),
         ("De_lete", {"Delete": "删除"}, "删除(_L)", []),
-        ("At 7.55", {"At 7.55": "在7:55"}, "在7:55", []),
-        ("At 12:45", {"At 12:45": "12点45分"}, "12点45分", []),
-        ("Spanish", {"Spanish": "西西西西西西西语"}, "西语", ["loop"]),
-        ("Spanish", {"Spanish": ["文件，文件，文件，文件", "文件"]}, "文件", []),
-        ("Holy, holy, holy", {"Holy, holy, holy": "圣哉，圣哉，圣哉，圣哉，圣哉"}, "圣哉，圣哉，圣哉", ["loop"]),
-        ("Holy, holy, holy", {"Holy, holy, holy": "圣哉，圣哉，圣哉，"}, "圣哉，圣哉，圣哉，", []),
-        ("Saul, Saul, why", {"Saul, Saul, why": "扫罗，扫罗，扫罗，为何"}, "扫罗，扫罗，为何", ["loop"]),
-        ("Add 1000000", {"Add 1000000": "加1000000"}, "加1000000", []),
         ("Monday", {"Monday": [[4 + 0xE4, 4 + 0xB8] * 3]}, "Monday", ["empty"]),
     ],
 )
@@ -243,16 +205,130 @@ def test_a_stop_that_the_model_never_saw_becomes_the_targets_own():
     assert result_of(translator, "<b>open</b>。", "ug").text == "<b>ھۆججەتنى</b>."
 
 
-def test_a_month_may_become_its_name():
-    translator = scripted({"2021年3月14日": "March 14, 2021", "3个文件": "March", "%1个文件": "%1 files"})
-    assert [result_of(translator, text, "en").text for text in ("2021年3月14日", "3个文件")] == [
-        "March 14, 2021",
-        "3 files",
-    ]
+def right_translations():
+    with (Path(__file__).parents[1] / "inputs/right_translations.tsv").open(encoding="utf-8", newline="") as file:
+        return [tuple(row.values()) for row in csv.DictReader(file, delimiter="\t")]
 
 
-def test_a_month_and_a_day_of_one_number_are_told_apart():
-    assert result_of(scripted({"4月4日": "April 4"}), "4月4日", "en") == ("April 4", -0.1, (), (), -0.1)
+@pytest.mark.parametrize(("language", "to", "source", "translation"), right_translations())
+@pytest.mark.parametrize("transforms", [(), USUAL_TRANSFORMS])
+def test_a_right_translation_comes_through_unchanged(language, to, source, translation, transforms):
+    translator = scripted(lambda _: translation, transforms=transforms, languages=(language, to), targets=(to,))
+    assert result_of(translator, source, to, source=language).text == translation
+    assert translator.engine.seen
+
+
+def test_a_per_cent_sign_is_not_moved_to_another_number():
+    assert result_of(scripted(lambda _: "ext4分区的百分之四"), "ext4 ھۆججەتنى 4%").text == "ext4分区的百分之四"
+
+
+@pytest.mark.parametrize(
+    ("source", "to", "wrong", "right"),
+    [
+        ("Delete 4817 files", "zh", "删除428个文件", "删除4817个文件"),
+        ("Version 12.6.3", "zh", "版本1.2", "版本12.6.3"),
+        ("Down to -5", "zh", "降到5", "降到零下5"),
+        ("Open MP3", "zh", "打开", "打开MP3"),
+        ("2 files", "zh", "三个文件", "两个文件"),
+        ("30,000 files", "zh", "三千个文件", "三万个文件"),
+        ("March 14, 2021", "zh", "2021年3月15日", "2021年3月14日"),
+        ("At 12:45", "zh", "12点", "12点45分"),
+        ("At 7.55", "zh", "在7:05", "在7:55"),
+        ("20.4 million, 1,127", "zh", "20.4万，1127", "2040万，1127"),
+        ("2 billion 800 million", "zh", "2亿", "28亿"),
+        ("230 million", "zh", "2亿300万", "2亿3000万"),
+        ("Delete 20%", "zh", "删除20", "删除百分之20"),
+        ("Add €20", "zh", "加$20", "加20欧元"),
+        ("Add R$30", "zh", "加30", "加R$30"),
+        ("ཡིག་ཆ་ཁྲི་₮5", "zh", "文件₮5", "文件₮5万"),
+        ("རྐུབ་ཁྲི་2", "zh", "2万个", "2个"),
+        ("%85 ھۆججەتنى", "zh", "85文件", "85%文件"),
+        ("删除3万个文件", "en", "Delete 3 files", "Delete 30,000 files"),
+        ("共有5万个用户", "bo", "ཡིག་ཆ་5", "ཡིག་ཆ་ཁྲི་5"),
+        ("下载了8亿个文件", "en", "8 million files", "800 million files"),
+        ("下载了8亿个文件", "ug", "8 ھۆججەت", "800 مىليون ھۆججەت"),
+        ("有300万居民", "de", "300 Einwohner", "3 Millionen Einwohner"),
+        ("20亿比索", "es", "2 millones de pesos", "2 mil millones de pesos"),
+        ("价格是5美元", "en", "It is $6", "It is $5"),
+        ("2021年3月14日", "en", "May 14, 2021", "March 14, 2021"),
+        ("4月4日", "en", "April", "April 4"),
+        ("3个文件", "en", "March", "3 files"),
+    ],
+)
+def test_a_changed_number_loses_to_a_right_hypothesis_or_is_left_and_listed(source, to, wrong, right):
+    chosen = result_of(scripted(lambda _: [wrong, right], languages=(to,), targets=(to,)), source, to)
+    assert (chosen.text, chosen.doubts) == (right, ())
+    alone = result_of(scripted(lambda _: wrong, languages=(to,), targets=(to,)), source, to)
+    assert (alone.text, [(one.kind, one.severity.name) for one in alone.doubts]) == (wrong, [("number", "CHECK")])
+
+
+def test_a_far_less_likely_hypothesis_does_not_win_by_its_digits():
+    result = result_of(scripted(lambda _: ["打八折"] * 5 + ["打20%折"]), "20% off", options=SearchOptions(beam=6))
+    assert (result.text, kinds(result)) == ("打八折", ["number"])
+
+
+@pytest.mark.parametrize(
+    ("source", "looping"),
+    [
+        ("Spanish", "西西西西西西西语"),
+        ("Spanish", "文件，文件，文件"),
+        ("Spanish", "the file the file the file"),
+        ("Holy, holy, holy", "圣哉，圣哉，圣哉，圣哉，圣哉"),
+    ],
+)
+def test_a_loop_loses_to_another_hypothesis_or_is_left_and_listed(source, looping):
+    chosen = result_of(scripted({source: [looping, "文件"]}), source)
+    assert (chosen.text, chosen.doubts) == ("文件", ())
+    alone = result_of(scripted({source: looping}), source)
+    assert (alone.text, kinds(alone)) == (looping, ["loop"])
+
+
+def test_a_beam_full_of_loops_is_searched_again_with_repeats_blocked():
+    translator = scripted(lambda _: "文件" if translator.engine.options.no_repeat_ngram else "文件，文件，文件")
+    assert result_of(translator, "Spanish").text == "文件"
+
+
+def test_repetition_that_the_source_has_is_no_loop():
+    assert not result_of(scripted(lambda _: "圣哉，圣哉，圣哉，"), "Holy, holy, holy").doubts
+
+
+@pytest.mark.parametrize("line", ["\ue32d\ue26c\ue27e\ue2f9 \ue2b1\ue276", "Open \uf300\uf312"])
+def test_a_fonts_private_letters_are_listed_as_a_fault(line):
+    doubt, *_ = result_of(scripted(lambda _: "打开"), line).doubts
+    assert (doubt.kind, doubt.severity.name) == ("unseen_script", "FAULT")
+    assert not result_of(scripted(lambda _: "打开"), "Open \uf015").doubts  # an icon
+
+
+@pytest.mark.parametrize(
+    ("source", "to", "answers", "expected"),
+    [
+        ("Open {item}", "fr", {"Open %1": "Ouvrir l'%1"}, "Ouvrir l’{item}"),
+        ("Open '{item}'", "fr", {"Open '%1'": "Ouvrir '%1'"}, "Ouvrir '{item}'"),
+        ("Open %s", "fr", {"Open %1": "Ouvrir l'%1"}, "Ouvrir l'%s"),
+        (
+            "{g, select, other {Open {item}}}",
+            "fr",
+            {"Open %1": "Ouvrir l'%1"},
+            "{g, select, other {Ouvrir l''{item}}}",
+        ),
+        ("{g, select, other {a bit}}", "it", {"a bit": "un po'"}, "{g, select, other {un po''}}"),
+        (
+            "{n, plural, =0 {None} one {One file} other {# files}}",
+            "ru",
+            {"None": "Нет", "1 files": "1 файл", "2 files": "2 файла", "5 files": "5 файлов", "%1 files": "%1 файла"},
+            "{n, plural, =0 {Нет} one {# файл} few {# файла} many {# файлов} other {# файла}}",
+        ),
+        (
+            "{n,plural,other{{n} files}}",
+            "de",
+            {"1 files": "eine Datei", "2 files": "2 Dateien", "%1 files": "%1 Datei"},
+            "{n,plural,one {{n} Datei} other {{n} Dateien}}",
+        ),
+    ],
+)
+def test_an_icu_message_keeps_its_variables_and_gets_the_targets_plurals(source, to, answers, expected):
+    translator = scripted(answers, transforms=USUAL_TRANSFORMS, languages=(to,), targets=(to,))
+    assert result_of(translator, source, to, source="en").text == expected
 
 
 def test_a_sentence_wrapped_over_two_lines_is_translated_whole_and_wrapped_again():
@@ -264,7 +340,7 @@ def test_a_sentence_wrapped_over_two_lines_is_translated_whole_and_wrapped_again
 
 def test_html_is_read_and_written_as_html():
     translator = scripted({"Don't open": "别开 a<b & c"})
-    assert result_of(translator, "<p>Don&#39;t\n open</p>", html=True).text == "<p>别开 ab &amp; c</p>"
+    assert result_of(translator, "<p>Don&#39;t\n open</p>", html=True).text == "<p>别开 a&lt;b &amp; c</p>"
 
 
 @pytest.mark.parametrize(
@@ -343,19 +419,14 @@ def test_a_target_that_the_model_never_wrote_is_refused_unless_raw(release_1):
     assert release_1.translate("2048", "zh", raw=True) != "2048"
 
 
-def test_each_of_the_nbest_is_repaired():
-    translator = scripted({"Delete 4817 files": ["删除487", "删除4817", "删除"]})
-    (ranks,) = translator.translate(["Delete 4817 files"], "zh", SearchOptions(nbest=3), Handling())
-    assert len(ranks) == 3
-    assert all("4817" in one.text for one in ranks)
-    assert not ranks[0].doubts
-
-
-def test_no_sentence_of_a_babbling_model_loops():
-    lines = [f"Delete the file {chr(ord('a') + a)}{chr(ord('a') + b)}" for a in range(20) for b in range(20)]
-    translator = babbling()
-    assert any(has_loop(one.text) for one in translator.results(lines, "zh", handling=Handling(raw=True)))
-    assert not [one.text for one in translator.results(lines, "zh") if has_loop(one.text)]
+def test_each_of_the_nbest_is_checked():
+    translator = scripted({"Delete 4817 %1": ["删除487 %1", "删除4817 %1", "删除4817"]})
+    (ranks,) = translator.translate(["Delete 4817 {a}"], "zh", SearchOptions(nbest=3), Handling())
+    assert [(one.text, kinds(one)) for one in ranks] == [
+        ("删除4817 {a}", []),
+        ("删除487 {a}", ["number"]),
+        ("删除4817 {a}", ["span"]),
+    ]
 
 
 def test_training_gives_both_sides_the_same_stand_ins_and_the_usual_spelling():
@@ -368,6 +439,6 @@ def test_training_gives_both_sides_the_same_stand_ins_and_the_usual_spelling():
     assert (text, restore("%2 %1")) == ("Copy %1 to %2", "%1 {a}")
 
 
-def test_a_mended_power_of_ten_is_named_and_is_to_be_checked():
+def test_a_changed_number_is_named():
     (doubt,) = result_of(scripted({"20 million files": "20个文件"}), "20 million files").doubts
-    assert (doubt.reason, doubt.severity.name) == ("had 20 for 2000万, now mended", "CHECK")
+    assert doubt.reason == "has 20 million, but its translation has 20"

@@ -100,10 +100,11 @@ def test_one_term_is_swapped_in_where_another_needed_a_stand_in():
 
 
 def test_a_term_may_hold_a_name_that_is_otherwise_protected():
-    translator = scripted({"open Node.js files": "打开", "Node.js files": "文件", "open %1": "打开%1"})
+    answers = {"open Node.js files": "打开", "Node.js files": "文件", "open %1": "打开%1"}
+    translator = scripted(answers, transforms=("stand_ins",))
     glossary = {"Node.js file": "节点档案", "file": "档案"}
     assert result_of(translator, "open Node.js files", glossary=glossary).text == "打开节点档案"
-    assert result_of(translator, "open file.js", glossary=glossary).text == "打开 file.js"
+    assert result_of(translator, "open file.js", glossary=glossary).text == "打开file.js"
 
 
 def test_a_line_that_is_a_term_needs_no_model():

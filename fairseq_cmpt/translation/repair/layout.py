@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from fairseq_cmpt.text.languages import scripts_of, sentence_separator
+from fairseq_cmpt.text.languages import sentence_separator
 from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, LETTER, in_ordinary_case
 from fairseq_cmpt.text.splitting import STOPS, sentence_ends, split_to_fit
 from fairseq_cmpt.translation.glossary import Glossary
 from fairseq_cmpt.translation.memory import Memory
-from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
+from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Hidden, Marked, Role
 from fairseq_cmpt.translation.repair.placing import Slot, Target
 from fairseq_cmpt.translation.repair.punctuation import FULL_STOPS, SHADS, in_own_punctuation, own_stop
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
@@ -23,7 +23,7 @@ _BLANK = f"\\s{INVISIBLE}"
 _LEADING = re.compile(
     rf"[{_BLANK}]*(?:(?:[-*] \[[ x]\]|[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|[IVX]{{1,6}}\.|\(?[a-z]\))\s+|\d\d?[、༽] ?)?"
 )
-_WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_")
+_WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_|<[^<>]+>")
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
 _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
 _COMMA = "，"
@@ -54,8 +54,8 @@ class Layout:
         """`room` is the number of pieces that the model can read."""
         self.repertoire, self.source, self.room = repertoire, source, room
         self.letters, self._abbreviating = repertoire.letters(to, source), repertoire.abbreviating(to, source)
-        is_chinese = scripts_of(to) == ("Hani",)
-        self.target = Target(to, sentence_separator(to), is_chinese, repertoire.copies_stand_ins(to), repertoire.joins)
+        copies_stand_ins = repertoire.copies_stand_ins(to)
+        self.target = Target(to, sentence_separator(to), copies_stand_ins, repertoire.joins, self._abbreviating)
         self.glossary = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
         self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
         self._may_be_plain = not (self.glossary or self.memory or (self.letters.shares_a_script and not source))
@@ -83,7 +83,7 @@ class Layout:
             if isinstance(part, Gap):
                 text.append(self._between(marked.shown(text[-1][-1:]), part, before, after))
             elif isinstance(part, str):
-                is_doubled = isinstance(before, Sentence) and part[0] == "།" == text[-1][-1:]
+                is_doubled = isinstance(before, Sentence) and part[0] in FULL_STOPS and text[-1].endswith(part[0])
                 kept, is_beside_words = part[is_doubled:], marked.has_words and not LETTER.search(part)
                 text.append(in_own_punctuation(kept, self.target.language) if is_beside_words else kept)
             else:
@@ -138,7 +138,7 @@ class Layout:
     def _sentence(self, text: str, marked: Marked) -> Iterator[Part]:
         before, core, after = self._without_edges(text, marked) if marked.hidden else ("", text, "")
         if _WRAPPED.fullmatch(core):  # as [laughs] is in a subtitle
-            start, end = len(core) - len(core.lstrip("[*_")), len(core.rstrip("]*_"))
+            start, end = len(core) - len(core.lstrip("[*_<")), len(core.rstrip("]*_>"))
             before, core, after = before + core[:start], core[start:end], core[end:] + after
         core, access_key = (core, "") if marked.is_html else _without_access_key(core, marked)
         spelled = self._spelled(core, marked)
@@ -226,17 +226,21 @@ class Layout:
                 words = self.repertoire.speller.respell(hidden.words)
                 slots.append(Slot(len(shown), len(shown + words), piece, "span", hidden.inner.strip(" .。།")))
                 piece = words
-            elif hidden and hidden.role is Role.WORD and not hidden.inner and self.repertoire.knows_span(hidden.text):
-                slots.append(Slot(len(shown), len(shown + hidden.text), piece, "span", hidden.text))
-                piece = hidden.text
+            elif hidden and (words := hidden.example or self._known_span(hidden)):
+                slots.append(Slot(len(shown), len(shown + words), piece, "span", words))
+                piece = words
             elif self.glossary and not hidden:
                 for start, end, term in self.glossary.find(piece):
-                    mark = marked.mark(_escaped(term, marked))
+                    mark = marked.mark(_escaped(term, marked), Role.TERM)
                     slots.append(Slot(len(shown) + start, len(shown) + end, mark, "term", term))
             shown += piece
         if slots and slots[0].kind == "term" and slots[0][:2] == (0, len(shown.rstrip("་།"))):
             return slots[0].mark
         return Sentence(shown, marked, self.target, slots)
+
+    def _known_span(self, hidden: Hidden) -> str:
+        is_known = hidden.role is Role.WORD and not hidden.inner and self.repertoire.knows_span(hidden.text)
+        return hidden.text if is_known else ""
 
     def _between(self, written: str, gap: Gap, before: Part, after: Part) -> str:
         if not (isinstance(before, Sentence) or isinstance(after, Sentence)) or gap.spaces.strip(" "):

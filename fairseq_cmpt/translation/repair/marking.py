@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -12,6 +13,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.spans import Kind, find_spans, is_filled_by_position, may_hold_spans
 from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.translation.glossary import Glossary
+from fairseq_cmpt.translation.repair.choices import CHOICE, branches_of
 
 _FIRST_MARK, _MOST_MARKS = 0xF0000, 0x20000
 MARKS = "\U000f0000-\U0010ffff"
@@ -20,20 +22,21 @@ MARK = re.compile(f"[{MARKS}]")
 _TAG_NAME = re.compile(r"[<\[](/?)([\w:.-]*)")
 _BLOCKS = re.compile(
     "(?i)address|article|aside|blockquote|body|br|button|caption|d[dlt]|details|div|fig(?:caption|ure)|footer|form|h[1-6r]|"
-    "head(?:er)?|html|label|li|link|main|meta|nav|[ou]l|option|p|qt|section|select|summary|table|t(?:body|d|foot|h|head|r)|title"
+    "head(?:er)?|html|label|li|link|main|meta|nav|[ou]l|option|p|qt|section|select|summary|table|t(?:body|d|foot|h|head|r)|title|"
+    r"v|v\..*"  # WebVTT's speakers
 )
 _ENDS_A_CLAUSE = re.compile(r"[.!?:](?:\s|$)|[。！？：؟།᠃]")
 _JOINS_A_SPAN = re.compile(r"(?<=[!#-&*-~])")
 _CONTINUES_A_SPAN = re.compile(r"""[.,;:!?"')]*[#-&(*+/-9<->@-~-]""")
 _MOST_MARKS_IN_AN_ELEMENT = 6
-_CHOICE = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,")  # ICU's
+_APOSTROPHE_AND_MARK = re.compile(f"(?<!')'([{MARKS}])")
 _JOINING, _JOINERS = (Kind.PLACEHOLDER, Kind.BRACES, Kind.ADDRESS, Kind.NAME), ("", *"/\\:.-+@=")
 _SHORTEST_WRAPPED_LINE = 30
 
 
 class Role(Enum):
     WORD = auto()  # goes where the model puts it
-    ADDRESS = auto()  # a word that needs room around it
+    TERM = auto()  # a word that is joined to its neighbours as its script joins words
     BREAK = auto()  # stays where it is, so the text on each side is translated apart
     WRAP = auto()  # a line break inside a sentence
     CHARACTER = auto()  # an HTML entity that the model reads as its character
@@ -47,14 +50,16 @@ class Hidden:
     inner: str = ""  # an element's or a choice's text to translate, which follows `text`
     closing: str = ""
     words: str = ""  # what `inner` was before it was translated
+    example: str = ""  # a number that the model reads in place of a count
 
 
 class Marked:
     """A segment with its spans hidden."""
 
-    def __init__(self, segment: str, is_html: bool = False, glossary: Glossary | None = None) -> None:
+    def __init__(self, segment: str, to: str, is_html: bool = False, glossary: Glossary | None = None) -> None:
         """A name inside a term of the `glossary`, like Node.js, is left for the glossary."""
-        self.is_html, self._glossary = is_html, glossary
+        self.is_html, self._segment, self._to, self._glossary = is_html, segment, to, glossary
+        self._is_icu = False
         self.hidden: dict[str, Hidden] = {}
         self.placeholders: Counter[str] = Counter()
         self.text = self._hide(segment) if may_hold_spans(segment) else segment
@@ -82,25 +87,42 @@ class Marked:
         return MARK.sub(lambda _: self._original(next(found)), text)
 
     def _original(self, hidden: Hidden) -> str:
-        return (
-            self.original(hidden.text + (hidden.words or hidden.inner) + hidden.closing)
-            if hidden.inner
-            else hidden.text
-        )
+        if not hidden.inner:
+            return hidden.text
+        return self.original(hidden.text + (hidden.words or hidden.inner) + hidden.closing)
 
-    def restore(self, translation: str) -> str:
-        """As `shown`, but no neighbour changes a placeholder, as a 5 after %1 would."""
-        restored = self.shown(translation)
-        if not self.placeholders or translation == self.text:
-            return restored
-        if not self.placeholders - Marked(restored, self.is_html).placeholders:
-            return restored
+    def is_reusable(self, mark: str) -> bool:
+        """True of a placeholder like {name} or %1, which a translation may hold more than once."""
+        hidden = self.hidden[mark]
+        return not hidden.keeps_order and (hidden.text == "#" or hidden.text[:1] in ("%", "$", "{"))
+
+    def restore(self, translation: str) -> tuple[str, bool]:
+        """As `shown`, but no neighbour changes a placeholder. Also tells if that took a space, as in "%1 5"."""
+        if translation == self.text and not self._is_icu:
+            return self.shown(translation), False
+        restored = self.shown(self._throughout(translation, _APOSTROPHE_AND_MARK, self._unquoted))
+        if not self.placeholders or not self.placeholders - Marked(restored, "", self.is_html).placeholders:
+            return restored, False
+        set_apart = self.shown(self._throughout(translation, MARK, self._set_apart))
+        return set_apart, set_apart != restored
+
+    def _throughout(self, text: str, pattern: re.Pattern[str], replacement: Callable[[re.Match[str]], str]) -> str:
+        """Replaces in the elements' words too."""
         for hidden in self.hidden.values():
-            hidden.inner = MARK.sub(self._set_apart, hidden.inner)
-        return self.shown(MARK.sub(self._set_apart, translation))
+            hidden.inner = pattern.sub(replacement, hidden.inner)
+        return pattern.sub(replacement, text)
+
+    def _unquoted(self, found: re.Match[str]) -> str:
+        """To ICU, the apostrophe of l'{item} makes the braces plain text. A curly one is right in any format."""
+        span, is_elision = self.shown(found[1]), found.string[found.start() - 1 : found.start()].isalpha()
+        if span[:1] not in "{}#":
+            return found[0]
+        if self._is_icu and (is_elision or span[0] == "}" or f"'{span}" not in self._segment):
+            return f"'{found[0]}"
+        return f"’{found[1]}" if is_elision else found[0]
 
     def _set_apart(self, mark: re.Match[str]) -> str:
-        if self.hidden[mark[0]].role not in (Role.WORD, Role.ADDRESS):
+        if self.hidden[mark[0]].role is not Role.WORD:
             return mark[0]
         before, after = _JOINS_A_SPAN.match(mark.string, mark.start()), _CONTINUES_A_SPAN.match(mark.string, mark.end())
         following = self.hidden.get(mark.string[mark.end() : mark.end() + 1])
@@ -124,7 +146,7 @@ class Marked:
                 continue
             span, before, done = text[start:end], text[done:start], end
             is_joined, previous = kind in _JOINING and previous in _JOINING and before in _JOINERS, kind
-            if is_joined and not (self.hidden[parts[-1]].inner or _CHOICE.match(span)):  # as in %1/%2
+            if is_joined and not (self.hidden[parts[-1]].inner or CHOICE.match(span)):  # as in %1/%2
                 self.placeholders[span] += 1
                 self.hidden[parts[-1]].text += before + span
                 self.hidden[parts[-1]].keeps_order |= is_filled_by_position(span)
@@ -134,8 +156,8 @@ class Marked:
                 self._hide_tag(span, parts, opened)
             elif kind is Kind.BREAK:
                 parts.append(self._hide_break(span, text, start))
-            elif kind is Kind.BRACES and (choice := _CHOICE.match(span)):
-                parts.append(self._hide_choice(span, counts=choice[1] != "select"))
+            elif kind is Kind.BRACES and (choice := CHOICE.match(span)):
+                parts.append(self._hide_choice(span, choice["name"], is_count=choice["type"] != "select"))
             else:
                 parts.append(self._hide_span(span, kind))
         return "".join(parts) + text[done:]
@@ -147,8 +169,7 @@ class Marked:
             return self.mark(span, Role.BREAK)
         if kind in _JOINING:
             self.placeholders[span] += 1
-        is_address = kind is Kind.ADDRESS or (kind is Kind.NAME and "/" in span)
-        return self.mark(span, Role.ADDRESS if is_address else Role.WORD, is_filled_by_position(span))
+        return self.mark(span, keeps_order=is_filled_by_position(span))
 
     def _hide_break(self, span: str, text: str, start: int) -> str:
         if self.is_html and span.isspace() and span.count("\n") < 2:
@@ -190,18 +211,17 @@ class Marked:
     def _depth(self, hidden: Hidden) -> int:
         return 1 + max((self._depth(self.hidden[mark]) for mark in MARK.findall(hidden.inner)), default=0)
 
-    def _hide_choice(self, span: str, counts: bool) -> str:
+    def _hide_choice(self, span: str, name: str, is_count: bool) -> str:
         """In {n, plural, one {# file} other {# files}}, only "file" and "files" are for translating."""
-        parts, depth, done = [], 0, 0
-        for brace in re.finditer("[{}]", span):
-            depth += 1 if brace[0] == "{" else -1
-            if (brace[0], depth) == ("{", 2):
-                parts.append(self.mark(span[done : brace.end()], Role.BREAK))
-                done = brace.end()
-            elif (brace[0], depth) == ("}", 1):
-                branch = self._hide(span[done : brace.start()])
-                parts.append(re.sub("#", lambda _: self.mark("#"), branch) if counts else branch)
-                done = brace.start()
+        self._is_icu, parts = True, []
+        branches, closing = branches_of(span, self._to)
+        for branch in branches:
+            parts.append(self.mark(branch.opening, Role.BREAK))
+            text = self._hide(branch.text)
+            text = re.sub("#", lambda _: self.mark("#"), text) if is_count else text
+            for hidden in map(self.hidden.__getitem__, MARK.findall(text)):
+                hidden.example = branch.example if hidden.text in ("#", f"{{{name}}}") else ""
+            parts.append(text)
         choice = self.mark("")
-        self.hidden[choice].inner = "".join(parts) + self.mark(span[done:], Role.BREAK)
+        self.hidden[choice].inner = "".join(parts) + self.mark(closing, Role.BREAK)
         return choice

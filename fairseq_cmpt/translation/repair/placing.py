@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from fairseq_cmpt.text.stand_ins import Place
 from fairseq_cmpt.translation.glossary import TIBETAN_AFFIX, is_word_edge, lowered
-from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
+from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked
 
 WORD_OR_MARK = re.compile(rf"[^\W_]|[{MARKS}]")
 _WORD_CHARACTER = re.compile(r"[^\W_]")
-_IN_AN_ADDRESS = re.compile(rf"[.,:;!?]*[\w/{MARKS}]")
 _CLOSING = re.compile(r"""[\s.!?:;,"'”’»)。！？：；，）」』؟،།᠃…]*$""")
 _LONGEST_ENDING = 3
 _UNSPACED_PAIR = re.compile("[“\u3001-\u9fff\uff01-\uff60][”\u3001-\u9fff\uff01-\uff60]|་[\u0f40-\u0f6c]")
@@ -18,17 +18,15 @@ _TWO_SYLLABLES = re.compile("[\u0f40-\u0fbc][\u0f40-\u0f6c]|ང།")  # a tsheg 
 _TAKES_AN_AFFIX = re.compile("(?:[\u0f71-\u0fbc]|(?<![\u0f40-\u0fbc]).)$")  # a last syllable without a final letter
 _ENDS_WITHOUT_A_SHAD = re.compile("ག[\u0f71-\u0f7d]? $")
 
-Place = tuple[int, int]
-
 
 class Target(NamedTuple):
     """What a repair must know of the language that is written."""
 
     language: str
     separator: str  # between words
-    is_chinese: bool
     copies_stand_ins: bool
     joins: Callable[[str], bool]  # whether two characters are often one word
+    source_languages: Sequence[str]  # the likely ones
 
 
 class Slot(NamedTuple):
@@ -37,7 +35,7 @@ class Slot(NamedTuple):
     start: int
     end: int
     mark: str  # hides what is written
-    kind: str  # of the doubt, if it is lost: span, term or number
+    kind: str  # of the doubt, if it is lost: span or term
     wanted: str = ""  # the words by which it is found in a translation
 
 
@@ -90,22 +88,6 @@ def join_words(parts: Sequence[str], separator: str) -> str:
             text += separator or " " * all(one.isascii() or bool(MARK.match(one)) for one in text[-1] + part[0])
         text += part
     return text
-
-
-def with_room(text: str, marked: Marked) -> str:
-    """With a space wherever an address would seem to go on, or two numbers or placeholders would become one."""
-
-    def spaced(mark: re.Match[str]) -> str:
-        own, before = marked.shown(mark[0]), text[max(mark.start() - 2, 0) : mark.start()]
-        if marked.hidden[mark[0]].role is Role.ADDRESS:
-            left, right = _IN_AN_ADDRESS.match(before[-1:]), _IN_AN_ADDRESS.match(text, mark.end())
-        else:
-            after = marked.shown(text[mark.end() : mark.end() + 2])
-            left, right = re.search(r"\d[.,]?\d$", before + own[:1]), re.match(r"\d[.,]?\d", own[-1:] + after)
-        is_pair = own in marked.placeholders and marked.shown(text[mark.end() : mark.end() + 1]) in marked.placeholders
-        return " " * bool(left) + mark[0] + " " * bool(right or is_pair)
-
-    return MARK.sub(spaced, text).replace("  ", " ")
 
 
 def as_a_word(text: str, mark: str, marked: Marked) -> str:

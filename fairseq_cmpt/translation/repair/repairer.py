@@ -1,7 +1,8 @@
-"""Translates segments so that nothing in them is lost, whatever the model writes.
+"""Translates segments so that no span or term is lost, and no word of the model's is changed on a guess.
 
-Spans are hidden, and the rest is split into sentences. Of each sentence's translations, the best one that passes the
-check wins. If none does, the sentence gets a second search, and as the last resort what is missing is put back.
+Spans are hidden, and the rest is split into sentences. Of each sentence's hypotheses, the best one that passes the
+check wins. If each loops or lacks something that was hidden, the model is asked again in another way. As the last
+resort, what was hidden is put back. Any other fault stays in the text, and gets a doubt.
 """
 
 import re
@@ -16,8 +17,8 @@ from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import MARKS, Marked
 from fairseq_cmpt.translation.repair.placing import join_words
 from fairseq_cmpt.translation.repair.punctuation import in_own_punctuation
-from fairseq_cmpt.translation.repair.sentence import Draft, Sentence
-from fairseq_cmpt.translation.results import Doubt, Result, Severity, joined
+from fairseq_cmpt.translation.repair.sentence import LOOPS, Draft, Sentence
+from fairseq_cmpt.translation.results import CUT_OFF, Doubt, Result, Severity, joined
 from fairseq_cmpt.translation.search import SearchOptions
 
 Search = Callable[[Sequence[str], SearchOptions], Sequence[Iterable[Result]]]
@@ -26,10 +27,16 @@ Attempt = tuple[Sentence, Draft]
 _UNSURE = -0.5  # a mean log-probability
 _LOST = -0.7  # below this, a long sentence gains little from the rest of the beam, or from a second search
 _LESS_SURE = 0.1  # chosen on the valid sets of software messages
+_FAR_LESS_SURE = 0.45  # than of the first hypothesis
+_BLOCKED_RUN = 2  # pieces that may not come twice, when every hypothesis has looped
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?，、。：；！？،؟᠂᠃](?=\W*[\w{MARKS}])")
 _MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[༼:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]༼༽:,/-]|[{MARKS}])*)""")
 _IN_PIECES = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
+_SET_APART = Doubt("span", "had a placeholder run into its neighbour, and got spaces", Severity.CHECK)
+# One such character is mostly an icon, unless it is among Menksoft's Mongolian letters.
+_PRIVATE_LETTERS = re.compile("[\ue234-\ue34f]|[\ue000-\uf8ff]{2}")
+_NOT_UNICODE = Doubt("unseen_script", "has a font's private letters, which were copied; convert them", Severity.FAULT)
 _UNSURE_OF = Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE)
 
 
@@ -41,7 +48,8 @@ class Repairer:
 
     def translate(self, segments: Sequence[str], is_html: bool) -> list[list[Result]]:
         """For each segment, its `options.nbest` translations."""
-        marked = [Marked(segment, is_html, self.layout.glossary) for segment in segments]
+        to = self.layout.target.language
+        marked = [Marked(segment, to, is_html, self.layout.glossary) for segment in segments]
         # An element's own words come first, as the sentence around it is searched for their translation.
         elements = [(one, hidden) for one in marked for hidden in one.hidden.values() if hidden.inner]
         inner: dict[Marked, list[Result]] = {}
@@ -64,9 +72,14 @@ class Repairer:
             result = joined(inner, "")._replace(text=result.text)
         if result.mean < _UNSURE:
             doubts.append(_UNSURE_OF)
+        if any(_PRIVATE_LETTERS.search(hidden.text) for hidden in marked.hidden.values()):
+            doubts.append(_NOT_UNICODE)
+        text, is_set_apart = marked.restore(result.text)
+        if is_set_apart:
+            doubts.append(_SET_APART)
         if len(doubts) > 1:
             doubts = sorted(dict.fromkeys(doubts), key=lambda doubt: -doubt.severity)
-        return result._replace(text=marked.restore(result.text), doubts=tuple(doubts))
+        return result._replace(text=text, doubts=tuple(doubts))
 
     def _texts(self, texts: Sequence[tuple[str, Marked]], nbest: int, by_clauses: bool = False) -> list[list[Result]]:
         """Translates each text by sentences. A Tibetan one that seems to have lost a clause is redone by clauses."""
@@ -87,14 +100,15 @@ class Repairer:
         return results
 
     def _sentences(self, sentences: list[Sentence], nbest: int, by_clauses: bool) -> list[list[Result]]:
-        """Searches once for all. Each further attempt is only for the sentences in which something is still missing."""
+        """Searches once for all. Each further attempt is only for the sentences that still have a grave fault."""
         drafts = self._drafts(sentences, self.options, nbest)
         best = [(sentence, ranked[0]) for sentence, ranked in zip(sentences, drafts, strict=True)]
-        failed = [place for place, (_, draft) in enumerate(best) if draft.faults >= 1]
+        failed = [place for place, (_, draft) in enumerate(best) if _has_failed(draft)]
         if not by_clauses:  # one that lacks a clause is about to be redone anyway
             failed = [place for place in failed if not _may_lack_a_clause(best[place][0], best[place][1].result)]
-        for attempt in (self._with_wider_beam, self._swapping_terms, self._with_stand_ins, self._in_pieces):
-            if failed := [place for place in failed if best[place][1].faults >= 1]:
+        attempts = (self._wider, self._without_repeats, self._swapping_terms, self._with_stand_ins, self._in_pieces)
+        for attempt in attempts:
+            if failed := [place for place in failed if _has_failed(best[place][1])]:
                 for place, second in zip(failed, attempt([best[place] for place in failed]), strict=True):
                     if second and second[1].faults < best[place][1].faults:
                         best[place] = second
@@ -110,22 +124,28 @@ class Repairer:
         found = self.search([one.shown for one in sentences], replace(options, nbest=options.hypotheses))
         ranked = []
         for sentence, results in zip(sentences, found, strict=True):
-            drafts, right = [], 0
+            drafts, right, is_unlikely = list[Draft](), 0, False
             for result in results:
-                drafts.append(draft := sentence.check(result))
+                is_unlikely |= bool(drafts) and result.mean < drafts[0].result.mean - _FAR_LESS_SURE
+                drafts.append(draft := sentence.check(result, is_unlikely))
                 is_hopeless = bool(draft.missing) and not (sentence.visible or _may_gain(sentence, draft))
-                if (right := right + (is_hopeless or not draft.faults)) == nbest:
+                if (right := right + (is_hopeless or not any(draft.faults))) == nbest:
                     break
             ranked.append(sorted(drafts, key=attrgetter("faults")))
         return ranked
 
-    def _with_wider_beam(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
-        """For a sentence whose only translation had nothing in it."""
+    def _wider(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
+        """Searches with the usual beam for a sentence whose only hypothesis was empty."""
         usual = SearchOptions()
         is_narrow = self.options.hypotheses < usual.beam
         return self._again(
             [sentence if is_narrow and not draft.result.text else None for sentence, draft in failed], usual
         )
+
+    def _without_repeats(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
+        """Searches again, with repeats blocked, for a sentence whose hypotheses all loop."""
+        options = replace(self.options, no_repeat_ngram=_BLOCKED_RUN)
+        return self._again([sentence if _has_looped(draft) else None for sentence, draft in failed], options)
 
     def _swapping_terms(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
         """Asks the model for its own words for each missing term, and replaces those."""
@@ -141,7 +161,7 @@ class Repairer:
             yield (sentence, sentence.swapping(draft, words)) if words else None
 
     def _with_stand_ins(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
-        """Shows the model stand-ins for the terms and numbers that it lost."""
+        """Shows the model stand-ins for the terms and elements that it lost."""
 
         def hiding(sentence: Sentence, draft: Draft) -> Sentence | None:
             lost = [slot for slot in draft.missing if slot not in sentence.hidden]
@@ -177,7 +197,15 @@ class Repairer:
                 found = joined([results[part] for part in parts[place] if isinstance(part, Sentence)], "")
                 text = join_words(texts, whole.target.separator)
                 result = found._replace(text=text, doubts=(_IN_PIECES, *found.doubts), piece_scores=())
-            yield (whole, Draft(result, 0)) if whole else None
+            yield (whole, Draft(result)) if whole else None
+
+
+def _has_failed(draft: Draft) -> bool:
+    return bool(draft.faults.is_empty or draft.faults.missing) or _has_looped(draft)
+
+
+def _has_looped(draft: Draft) -> bool:
+    return LOOPS in draft.result.doubts or CUT_OFF in draft.result.doubts
 
 
 def _pieces_of(sentence: Sentence) -> list[Sentence | str]:
