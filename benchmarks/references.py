@@ -60,7 +60,7 @@ def samples(corpora: Sequence[Path], most: int) -> Iterator[tuple[Pair, list[Pai
 
 def repertoire_of(languages: Pair, pairs: Sequence[Pair]) -> Repertoire:
     sides = zip(*(transform_for_training(pair, USUAL_TRANSFORMS) for pair in pairs[:_VOCABULARY_PAIRS]), strict=True)
-    pieces = train_sentencepiece(dict(zip(languages, map(list, sides), strict=True)), _PIECES)
+    pieces = train_sentencepiece(dict(zip(languages, map(list, sides), strict=True)), _PIECES, "bpe")
     tokenizer, stack = Tokenizer(pieces, tuple(languages), (), USUAL_TRANSFORMS), StackConfig(1, 8, 1, _POSITIONS)
     return Repertoire(ModelCard(NetworkConfig(len(tokenizer), 8, stack, stack, pad=tokenizer.pad), tokenizer))
 
@@ -80,7 +80,7 @@ def outcome(layout: Layout, source: str, reference: str) -> list[str]:
         return [[Result(answer if one == sentence.shown else one, -0.1)] for one in sources]
 
     ((result,),) = Repairer(layout, search, SearchOptions()).translate([source], is_html=False)
-    if asked.count(sentence.shown) < len(asked) and not lacks_a_span:  # it was asked for the clauses
+    if len({*asked}) > 1 and not {"span", "pieces"} & {doubt.kind for doubt in result.doubts}:  # cut into clauses
         return ["skipped"]
     is_listed = any(doubt.severity > Severity.NOTE for doubt in result.doubts)
     is_changed = result.text != reference

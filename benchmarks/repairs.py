@@ -6,11 +6,12 @@ Each corpus is a folder with files like `test.bo-zh.bo`. The checks here share n
 """
 
 import argparse
+import calendar
 import re
 import time
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -26,7 +27,13 @@ from fairseq_cmpt.translation.review import risk
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_POWERS = {"thousand": 3, "million": 6, "billion": 9, "万": 4, "亿": 8, "مىڭ": 3, "مىليون": 6, "مىليارد": 9}
+_NUMBER = re.compile(rf"(\d+(?:,\d{{3}})*(?:\.\d+)?) ?多?({'|'.join(_POWERS)})?")
+_NAMED = {
+    name: Decimal(value)
+    for names in (calendar.month_name[1:], "一二三四五六七八九十")
+    for value, name in enumerate(names, 1)
+} | {"两": Decimal(2)}
 
 
 def main() -> None:
@@ -93,9 +100,9 @@ def _kept(sources: list[str], results: list[Result], references: list[str], to: 
         placeholders[0] += sum(min(times, result.text.count(one)) for one, times in wanted.items())
         placeholders[1] += wanted.total()
         wanted = _numbers(source)
-        lost = (wanted - _numbers(result.text)).total()
+        lost = (wanted - _numbers(result.text, with_names=True)).total()
         numbers = [numbers[0] + wanted.total() - lost, numbers[1] + wanted.total()]
-        unlisted += lost * (not result.doubts)
+        unlisted += lost * all(doubt.kind != "number" for doubt in result.doubts)
     return {
         "chrf": _chrf(results, references, to),
         "placeholders": "{}/{}".format(*placeholders),
@@ -105,9 +112,11 @@ def _kept(sources: list[str], results: list[Result], references: list[str], to: 
     }
 
 
-def _numbers(text: str) -> Counter[str]:
+def _numbers(text: str, with_names: bool = False) -> Counter[Decimal]:
+    """By value. The names are English months and Chinese digits."""
     found = _NUMBER.findall(PLACEHOLDER.sub(" ", text))
-    return Counter("".join(str(unicodedata.decimal(digit, "")) for digit in one).lstrip("0") for one in found)
+    values = Counter(Decimal(digits.replace(",", "")).scaleb(_POWERS.get(word, 0)) for digits, word in found)
+    return values + Counter(_NAMED[name] for name in re.findall("|".join(_NAMED), text) if with_names)
 
 
 def _review(results: list[Result], references: list[str], to: str) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from fairseq_cmpt.catalogues.base import BrokenMarkup, Catalogue, Entry, languag
 from fairseq_cmpt.documents.base import Document, Filled, Segment
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import same_language, tag_in_files
-from fairseq_cmpt.translation.results import Doubt, Result, Severity
+from fairseq_cmpt.translation.results import MADE_UP, Doubt, Result, Severity
 
 # GNOME, KDE, GTK and Qt ask with these for the translators' names, and for the direction of the text.
 _NOT_MESSAGES = ("translator-credits", "Your names", "Your emails", "default:LTR", "QT_LAYOUT_DIRECTION")
-_BROKEN = Doubt("markup", "is left untranslated, as its translation broke its inline elements", Severity.FAULT)
+_BROKEN = Doubt("markup", "is left untranslated, as its translation breaks its markup", Severity.FAULT)
 
 
 class CatalogueDocument(Document):
@@ -35,9 +35,13 @@ class CatalogueDocument(Document):
         found = dict(zip(self.segments, results, strict=True))
         for entry, gaps in self._gaps.items():
             forms = range(len(self._catalogue.form_sources(entry)))
+            is_sound = all(doubt.kind != MADE_UP for gap in gaps.values() for doubt in found[gap].doubts)
             try:
-                self._catalogue.fill(entry, [found[gaps[n]].text if n in gaps else entry.targets[n] for n in forms])
+                if is_sound:
+                    self._catalogue.fill(entry, [found[gaps[n]].text if n in gaps else entry.targets[n] for n in forms])
             except BrokenMarkup:
+                is_sound = False
+            if not is_sound:
                 for gap in gaps.values():
                     found[gap] = found[gap]._replace(doubts=(_BROKEN, *found[gap].doubts))
         return Filled(self._catalogue.text(), list(found.values()))

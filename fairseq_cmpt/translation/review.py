@@ -63,7 +63,7 @@ class Review:
                 logger.info("lines to check: %s, listed in %s", f"{len(self._rows):,}", self._path)
             elif self._warnings > _MOST_WARNINGS:
                 more = self._warnings - _MOST_WARNINGS
-                logger.warning("%s more were repaired or copied; --review FILE lists them all", f"{more:,}")
+                logger.warning("%s more lines need a check; --review FILE lists them all", f"{more:,}")
 
     def _table(self) -> str:
         """Excel takes a table for UTF-8 only if it begins with a byte-order mark."""

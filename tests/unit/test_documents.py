@@ -5,6 +5,7 @@ import pytest
 from fairseq_cmpt.documents.formats import open_document
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation.results import Result
+from scripted import scripted
 
 
 def translated(text, name, to="zh", change="[{}]".format):
@@ -148,3 +149,11 @@ def test_each_line_of_a_right_to_left_cue_is_marked():
     lines = translated(SUBTITLES, "a.srt", "ug", lambda _: "2021-يىلى.")[1].text.split("\n")
     assert lines[2] == "{\\an8}\u202b2021-يىلى.\u202c"
     assert lines[6:8] == ["\u202b- 2021-يىلى.\u202c"] * 2
+
+
+def test_a_message_stays_empty_if_its_translation_has_a_placeholder_that_the_source_lacks():
+    document = open_document(b'msgid "Open %s"\nmsgstr ""\n\nmsgid "Delete"\nmsgstr ""\n', "a.po", "zh")
+    translator = scripted({"Open %1": "打开%1 %d", "Delete": "删除"}, transforms=("stand_ins",))
+    filled = document.filled(translator.results([segment.text for segment in document.segments], "zh"))
+    assert re.findall('msgstr "(.*)"', filled.text)[-2:] == ["", "删除"]
+    assert [[doubt.kind for doubt in one.doubts] for one in filled.results] == [["markup", "made_up"], []]
