@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 LANGUAGE_DATA := .venv/language-data
 
-.PHONY: demo test test-hub gpu lint install
+.PHONY: demo test test-hub gpu scoreboard lint install
 
 # The demo needs neither spaCy's pipeline nor WordNet, so it goes on where they cannot be fetched.
 demo: $(INSTALLED)
@@ -26,7 +26,11 @@ test-hub: install
 gpu: install
 	$(BIN)/cmpt doctor
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m gpu --numprocesses 10 --dist worksteal -rsfE
-	$(BIN)/python -m benchmarks.gpu --out benchmarks/results/training_base_gpu.json
+	$(BIN)/python -m benchmarks.scoreboard --again 'gpu*'
+
+# DATA holds the corpora of docs/results.md. ONLY='kangyur training-*' limits it to those experiments.
+scoreboard: install
+	$(BIN)/python -m benchmarks.scoreboard $(if $(DATA),--data '$(DATA)') $(foreach name,$(ONLY),'$(name)')
 
 install: $(INSTALLED) $(LANGUAGE_DATA)
 

@@ -1,1 +1,1 @@
-"""Speed and memory beside the stock tools. Run each from the clone: python -m benchmarks.NAME --help"""
+"""Measures every figure that the docs quote. Start at `experiments.py`, the table, and `scoreboard.py`, its runner."""

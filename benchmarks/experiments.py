@@ -1,0 +1,138 @@
+"""The table of experiments. A new row gets a result file of its name, and a place in the docs' table of its kind."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from benchmarks.bench import Measurement
+from benchmarks.quality import NLI, Ablation, Training, ZeroShot
+from benchmarks.scale import Scale
+from benchmarks.training_speed import ALL_LOSSES, OURS, STOCK, TrainingSpeed
+from benchmarks.translating_speed import TranslatingSpeed
+
+
+class Published(NamedTuple):
+    split: str
+    metric: str
+    score: float
+    system: str
+
+
+@dataclass(frozen=True)
+class Experiment:
+    title: str
+    measurement: Measurement
+    published: tuple[Published, ...] = ()  # the README quotes the first
+    in_readme: bool = True  # where it has a table for this kind
+
+
+def _training(corpus: str, directions: str, minutes: int, cores: int = 1) -> Training:
+    return Training(corpora=(corpus,), directions=directions, length=f"--minutes {minutes}", cores=cores)
+
+
+_MULTI30K = ("multi30k",)
+_CHEROKEE = _training("prose/chren", "chr-en", 25)
+_MESSAGES = _training("parallel/l10n_*", "bo-zh,ug-zh,mn-zh", 20)
+_CHREN_PAPER = "the corpus's paper, its best system"
+_WINNER, _BILINGUAL = "the 2021 contest's winner, with more text", "Helsinki's bilingual Transformer"
+_SNLI = NLI(corpora=("snli",), encoder="google-bert/bert-base-cased")
+_ON_A_CPU = {"Stock fairseq": STOCK, "Ours": OURS, "Ours, `--sampled-softmax 512`": f"{OURS} --sampled-softmax 512"}
+_TINY = TrainingSpeed(
+    corpora=_MULTI30K,
+    layers=4,
+    width=128,
+    feed_forward=256,
+    heads=4,
+    pieces=8000,
+    batch_pairs=128,
+    updates=16,
+    systems=_ON_A_CPU,
+)
+_BASE = replace(_TINY, layers=128, width=256, feed_forward=512, heads=8, pieces=135_359, batch_pairs=32, updates=4)
+_ON_A_GPU = replace(_BASE, corpora=(), device="cuda", batch_pairs=256, rounds=1)
+_WITH_GRAPHS = {"All losses, `--cuda-graphs`": f"{ALL_LOSSES} --cuda-graphs"}
+
+EXPERIMENTS = {
+    "messages": Experiment("Software messages", _MESSAGES),
+    "messages-with-english": Experiment(
+        "Software messages, with English", replace(_MESSAGES, directions="bo-zh,ug-zh,mn-zh,en-zh"), in_readme=False
+    ),
+    "kangyur": Experiment("The Kangyur", _training("prose/kangyur", "bo-en", 60)),
+    "from-cherokee": Experiment("ChrEn", _CHEROKEE, (Published("test", "bleu", 15.8, _CHREN_PAPER),)),
+    "into-cherokee": Experiment(
+        "ChrEn", _training("prose/chren", "en-chr", 60), (Published("test", "bleu", 12.7, _CHREN_PAPER),)
+    ),
+    "bribri": Experiment(
+        "AmericasNLP",
+        _training("prose/americas", "es-bzd", 30),
+        (Published("test", "chrf", 16.5, _WINNER), Published("valid", "chrf", 11.3, _BILINGUAL)),
+    ),
+    "guarani": Experiment(
+        "AmericasNLP",
+        _training("prose/americas", "es-gn", 30, cores=2),
+        (Published("test", "chrf", 33.6, _WINNER), Published("valid", "chrf", 23.8, _BILINGUAL)),
+    ),
+    "multi30k": Experiment(
+        "Multi30k",
+        replace(
+            _training("multi30k", "en-de", 86),
+            flags="--preset tiny --vocab-size 10000 --shares 0,0,1",  # Transformer-Tiny's shape and size
+            tokenised_bleu=True,
+        ),
+        (Published("test", "tokenised_bleu", 41.02, "Transformer-Tiny, of the same size"),),
+    ),
+    "stages": Experiment(
+        "Multi30k",
+        Ablation(
+            corpora=_MULTI30K,
+            direction="en-de",
+            pairs=5000,
+            length="--minutes 6",
+            cores=1,
+            variants={
+                "A plain Transformer": "--shares 0,0,1 -- --denoising-share 0 --no-deepnorm",
+                "CMPT, as it comes": "",
+                "without code-switched denoising": "-- --denoising-share 0",
+                "without either stage": "--shares 0,0,1",
+                "without the masked LM": "-- --mlm-weight 0",
+                "without the contrastive loss": "-- --contrastive-weight 0",
+            },
+        ),
+    ),
+    "zero-shot": Experiment(
+        "German to French", ZeroShot(corpora=_MULTI30K, pairs=("en-de", "en-fr"), pivot="en", length="--updates 2000")
+    ),
+    "snli": Experiment("None, the default", _SNLI, (Published("test", "accuracy", 88.6, "the paper"),)),
+    "snli-linguistic": Experiment(
+        "`--objectives pos,synset`",
+        replace(_SNLI, flags="--objectives pos,synset"),
+        (Published("test", "accuracy", 90.4, "the paper"),),
+    ),
+    "training-tiny": Experiment("`cmpt_tiny`", _TINY),
+    "training-small": Experiment(
+        "`cmpt_small`", replace(_TINY, layers=6, width=256, feed_forward=1024, heads=8, pieces=16_000, updates=8)
+    ),
+    "training-base": Experiment("`cmpt_base`", replace(_BASE, rounds=1)),
+    "translating-messages": Experiment("Software messages", TranslatingSpeed(model=_MESSAGES, copies=4)),
+    "translating-prose": Experiment("Cherokee prose", TranslatingSpeed(model=_CHEROKEE), in_readme=False),
+    "scale": Experiment(
+        "Multi30k, spliced",
+        Scale(corpora=_MULTI30K, direction="en-de", prepared_pairs=(10**5, 10**6, 10**7), scored_lines=(10**4, 10**5)),
+    ),
+    "gpu": Experiment(
+        "5 to 45 pieces",
+        replace(
+            _ON_A_GPU,
+            lengths=(5, 45),
+            updates=8,
+            systems={
+                "Translation, `--checkpoint-activations`": f"{OURS} --checkpoint-activations",
+                "Translation, `--cuda-graphs`": f"{OURS} --cuda-graphs",
+                **_WITH_GRAPHS,
+            },
+        ),
+        in_readme=False,
+    ),
+    "gpu-longest": Experiment(
+        "110 to 117 pieces", replace(_ON_A_GPU, lengths=(110, 117), updates=3, systems=_WITH_GRAPHS), in_readme=False
+    ),
+}

@@ -1,0 +1,266 @@
+"""The docs' tables, from the result files. Each stands between `<!-- table: NAME -->` and `<!-- end of table -->`."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from statistics import fmean, median, stdev
+from types import UnionType
+from typing import Any, NamedTuple
+
+from benchmarks.bench import Measurement
+from benchmarks.experiments import Experiment
+from benchmarks.quality import NLI, Ablation, Training, ZeroShot
+from benchmarks.results import Result, replace_text
+from benchmarks.scale import Scale
+from benchmarks.training_speed import TrainingSpeed
+from benchmarks.translating_speed import TranslatingSpeed
+
+Row = dict[str, str]  # each cell under its column's heading
+
+_PLACE = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
+_FIGURE = re.compile(r"[-+]?\d[\d.,%]*( ± [\d.]+)?|")
+_METRICS = {"chrf": "chrF", "bleu": "BLEU", "tokenised_bleu": "tokenised BLEU"}
+_LANGUAGES = {
+    "bo": "Tibetan",
+    "bzd": "Bribri",
+    "chr": "Cherokee",
+    "de": "German",
+    "en": "English",
+    "es": "Spanish",
+    "gn": "Guarani",
+    "mn": "Mongolian",
+    "ug": "Uyghur",
+    "zh": "Chinese",
+}
+
+
+def _headline(experiment: Experiment, result: Result) -> Iterator[Row]:
+    published = next(iter(experiment.published), None)
+    split, metric = published[:2] if published else ("test", "chrf")
+    for direction, scores in result.figures[split].items():
+        yield {
+            "Text": experiment.title,
+            "Direction": _direction(direction),
+            "Minutes × cores": f"{result.figures['minutes']:.0f} × {result.settings['cores']}",
+            "Metric": _METRICS[metric],
+            "Ours": f"{scores[metric]:.1f}",
+            "Published": f"{published.score}: {published.system}" if published else "",
+        }
+
+
+def _quality(experiment: Experiment, result: Result) -> Iterator[Row]:
+    figures = result.figures
+    for direction, test in figures["test"].items():
+        valid = figures.get("valid", {}).get(direction)
+        yield {
+            "Text": experiment.title,
+            "Direction": _direction(direction),
+            "Minutes × cores": f"{figures['minutes']:.0f} × {result.settings['cores']}",
+            "Updates": f"{figures['updates']:,}",
+            "Valid": f"{valid['chrf']:.1f} / {valid['bleu']:.1f}" if valid else "",
+            "Test": f"{test['chrf']:.1f} / {test['bleu']:.1f}",
+            **{name.replace("_", " ").capitalize(): f"{chrf:.1f}" for name, chrf in test["baselines"].items()},
+        }
+
+
+def _published(experiment: Experiment, result: Result) -> Iterator[Row]:
+    for split, metric, score, system in experiment.published:
+        for direction, scores in result.figures[split].items():
+            yield {
+                "Direction": _direction(direction),
+                "Metric": f"{split} {_METRICS[metric]}",
+                "Ours": f"{scores[metric]:.1f}",
+                "Published": str(score),
+                "By": system,
+            }
+
+
+def _stages(_: Experiment, result: Result) -> Iterator[Row]:
+    for name, variant in result.figures.items():
+        low, high = variant.get("interval", (None, None))
+        yield {
+            "Variant": name,
+            "Seeds": str(len(variant["chrf"])),
+            "Updates": f"{fmean(variant['updates']):,.0f}",
+            "chrF": _over_seeds(variant["chrf"]),
+            "BLEU": _over_seeds(variant["bleu"]),
+            "chrF above the first row": "" if low is None else f"{variant['chrf_gain']:+.1f} [{low:+.1f}, {high:+.1f}]",
+        }
+
+
+def _zero_shot(experiment: Experiment, result: Result) -> Iterator[Row]:
+    figures = result.figures
+    shares = ("wrong_language", "retrieval", "mining_precision", "mining_recall")
+    yield {
+        "Direction": experiment.title,
+        "Updates": f"{figures['updates']:,}",
+        "chrF": f"{figures['chrf']:.1f}",
+        "BLEU": f"{figures['bleu']:.1f}",
+        **{name.replace("_", " ").capitalize(): f"{figures[name]:.0f}%" for name in shares},
+    }
+
+
+def _nli(experiment: Experiment, result: Result) -> Iterator[Row]:
+    yield {
+        "Pre-training": experiment.title,
+        "Updates": f"{result.figures['updates']:,}",
+        "Accuracy": f"{result.figures['accuracy']:.1f}",
+        **{f"F1 {label}": f"{f1:.1f}" for label, f1 in result.figures["f1"].items()},
+        "The paper, on all of SNLI": str(experiment.published[0].score),
+    }
+
+
+def _training_speed(experiment: Experiment, result: Result) -> Iterator[Row]:
+    speeds = {name: system["tokens_per_second"] for name, system in result.figures.items()}
+    for name, system in result.figures.items():
+        yield {
+            "Shape": experiment.title,
+            "System": name,
+            "Target tokens a second": f"{median(speeds[name]):,.0f}",
+            "Times stock": _times_the_first(speeds, name),
+            "Peak GB": f"{max(system['peak_gb']):.1f}",
+        }
+
+
+def _speed(experiment: Experiment, result: Result) -> Iterator[Row]:
+    """Of our first system alone."""
+    is_training = isinstance(experiment.measurement, TrainingSpeed)
+    row = next(
+        row
+        for row in (_training_speed if is_training else _translating_speed)(experiment, result)
+        if row["System"].startswith("Our")
+    )
+    yield {
+        "Task": f"Training {experiment.title}" if is_training else f"Translating: {experiment.title}",
+        "Times stock fairseq": row["Times stock"],
+    }
+
+
+def _gpu(experiment: Experiment, result: Result) -> Iterator[Row]:
+    for name, system in result.figures.items():
+        yield {
+            "Sentences": experiment.title,
+            "System": name,
+            "Seconds an update": f"{median(system['seconds_per_update']):.2f}",
+            "Peak GB": f"{max(system['peak_gb']):.1f}",
+        }
+
+
+def _translating_speed(experiment: Experiment, result: Result) -> Iterator[Row]:
+    speeds = {name: system["sentences_per_second"] for name, system in result.figures.items()}
+    for name, system in result.figures.items():
+        first_line = system["first_line_seconds"]
+        yield {
+            "Text": experiment.title,
+            "System": name,
+            "Sentences a second": f"{median(speeds[name]):,.0f}",
+            "Times stock": _times_the_first(speeds, name),
+            "chrF": f"{system['chrf']:.1f}",
+            "Seconds to a first line": f"{median(first_line):.2f}" if first_line else "",
+        }
+
+
+def _scale(_: Experiment, result: Result) -> Iterator[Row]:
+    for command, sizes in result.figures.items():
+        for size in sizes:
+            yield {
+                "Command": f"`{command}`",
+                "Lines": f"{size['lines']:,}",
+                "Seconds": f"{size['seconds']:,.0f}",
+                "Peak GB": f"{size['peak_gb']:.2f}",
+            }
+
+
+class Table(NamedTuple):
+    kind: type[Measurement] | UnionType
+    rows: Callable[[Experiment, Result], Iterator[Row]]
+    takes: Callable[[Any], bool] = lambda experiment: True
+
+
+TABLES = {
+    "headline": Table(Training, _headline, lambda experiment: experiment.in_readme),
+    "speed": Table(TrainingSpeed | TranslatingSpeed, _speed, lambda experiment: experiment.in_readme),
+    "quality": Table(Training, _quality),
+    "published": Table(Training, _published, lambda experiment: bool(experiment.published)),
+    "stages": Table(Ablation, _stages),
+    "zero-shot": Table(ZeroShot, _zero_shot),
+    "nli": Table(NLI, _nli),
+    "training": Table(TrainingSpeed, _training_speed, lambda experiment: bool(experiment.measurement.corpora)),
+    "gpu": Table(TrainingSpeed, _gpu, lambda experiment: not experiment.measurement.corpora),
+    "translating": Table(TranslatingSpeed, _translating_speed),
+    "scale": Table(Scale, _scale),
+}
+
+
+def result_file(root: Path, name: str) -> Path:
+    return root / "benchmarks/results" / f"{name}.json"
+
+
+def pages(experiments: Mapping[str, Experiment], root: Path) -> dict[Path, str]:
+    """What the README and each page of the docs should hold."""
+    results = {name: result for name in experiments if (result := Result.read(result_file(root, name)))}
+
+    def filled(place: re.Match[str]) -> str:
+        text = _origins(results) if place[2] == "origins" else _table(TABLES[place[2]], experiments, results)
+        return f"{place[1]}{text}\n{place[3]}"
+
+    paths = [root / "README.md", *sorted(root.glob("docs/*.md"))]
+    return {path: _PLACE.sub(filled, path.read_text(encoding="utf-8")) for path in paths}
+
+
+def write_tables(experiments: Mapping[str, Experiment], root: Path) -> None:
+    for path, text in pages(experiments, root).items():
+        if text != path.read_text(encoding="utf-8"):
+            replace_text(path, text)
+
+
+def _table(table: Table, experiments: Mapping[str, Experiment], results: dict[str, Result]) -> str:
+    """It names its machine below, or where there are several, in each row."""
+    names = [name for name, one in experiments.items() if isinstance(one.measurement, table.kind) and table.takes(one)]
+    measured = [name for name in names if name in results]
+    machines = {results[name].machine_name for name in measured}
+    rows = [
+        row | ({"Machine": results[name].machine_name} if len(machines) > 1 else {})
+        for name in measured
+        for row in table.rows(experiments[name], results[name])
+    ]
+    notes = [f"Machine: {machines.pop()}."] if len(machines) == 1 else []
+    if missing := [f"`{name}`" for name in names if name not in results]:
+        notes.append(f"Not measured yet: {', '.join(missing)}.")
+    return "\n\n".join(filter(None, [_markdown(rows), " ".join(notes)]))
+
+
+def _origins(results: dict[str, Result]) -> str:
+    rows = [
+        {
+            "Experiment": f"`{name}`",
+            "Date": result.date,
+            "Commit": f"`{result.commit}`" if result.commit else "",
+            "Machine": result.machine_name,
+        }
+        for name, result in results.items()
+    ]
+    return _markdown(rows)
+
+
+def _markdown(rows: list[Row]) -> str:
+    if not rows:
+        return ""
+    # The fullest row gives the order of the columns.
+    headings = list(dict.fromkeys(heading for row in sorted(rows, key=len, reverse=True) for heading in row))
+    cells = [[row.get(heading, "") for heading in headings] for row in rows]
+    rule = "|".join("--:" if all(map(_FIGURE.fullmatch, column)) else "---" for column in zip(*cells, strict=True))
+    first, *others = (f"| {' | '.join(line)} |" for line in [headings, *cells])
+    return "\n".join([first, f"|{rule}|", *others])
+
+
+def _direction(codes: str) -> str:
+    return "-".join(_LANGUAGES.get(code, code) for code in codes.split("-"))
+
+
+def _over_seeds(scores: list[float]) -> str:
+    return f"{fmean(scores):.1f}" + (f" ± {stdev(scores):.1f}" if len(scores) > 1 else "")
+
+
+def _times_the_first(speeds: dict[str, list[float]], name: str) -> str:
+    return f"{median(speeds[name]) / median(next(iter(speeds.values()))):.1f}"

@@ -1,0 +1,218 @@
+"""The scoreboard, with each kind of experiment at toy size, and the docs' tables."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+from fairseq import options
+
+from benchmarks import bench, scoreboard
+from benchmarks.experiments import EXPERIMENTS, Experiment
+from benchmarks.quality import NLI, Ablation, Training, ZeroShot
+from benchmarks.results import Result
+from benchmarks.scale import Scale
+from benchmarks.tables import TABLES, pages, result_file
+from benchmarks.training_speed import ALL_LOSSES, TrainingSpeed
+from benchmarks.translating_speed import TranslatingSpeed
+from fairseq_cmpt.corpus.builtin import write_builtin_corpus
+from foreign import ENGLISH, write_bert
+from helpers import ROOT, lines_of, run, write
+
+SMALL = {"corpora": ("dates",), "cores": 1, "device": "cpu"}
+MODEL = Training(**SMALL, directions="en-zh", length="--updates 8", flags="--shares 0,0,1", tokenised_bleu=True)
+
+
+@pytest.fixture(scope="module")
+def corpora(once):
+    def make(folder):
+        (dates := folder / "dates").mkdir(parents=True)
+        write_builtin_corpus(dates)
+        for path in list(dates.iterdir()):
+            if "en-zh" in path.name or "ug-zh" in path.name:
+                write(path, lines_of(path)[: 120 if path.name.startswith("train") else 10])
+            else:
+                path.unlink()
+        for place, split in enumerate(("train", "dev", "test")):
+            words = [(ENGLISH[place], first, second) for first in ENGLISH[:3] for second in ENGLISH[:3]]
+            rows = [{"gold_label": "neutral", "sentence1": " ".join(one), "sentence2": one[0]} for one in words]
+            write(folder / f"snli/snli_1.0_{split}.jsonl", map(json.dumps, rows))
+        write_bert(folder / "bert")
+
+    return once("benchmark_corpora", make)
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """Has one page with every table, and runs the product's commands in forks."""
+    monkeypatch.setattr(bench, "PROGRAMS", Path(os.environ["PATH"].split(os.pathsep)[0]))
+    write(
+        tmp_path / "README.md", [f"<!-- table: {name} -->\nold\n<!-- end of table -->" for name in [*TABLES, "origins"]]
+    )
+    return tmp_path
+
+
+@pytest.fixture
+def measure(clone, corpora):
+    """Measures a row of the real table with some settings changed, and returns its result."""
+
+    def measure(name, **changes):
+        toy = replace(EXPERIMENTS[name], measurement=replace(EXPERIMENTS[name].measurement, **changes))
+        assert scoreboard.main(["--data", str(corpora)], {name: toy}, clone) == 0
+        assert "Not measured" not in (clone / "README.md").read_text()
+        assert str(clone.parent) not in result_file(clone, name).read_text()
+        return Result.read(result_file(clone, name))
+
+    return measure
+
+
+def test_the_docs_tables_are_those_of_the_result_files():
+    wanted = pages(EXPERIMENTS, ROOT)
+    for path, text in wanted.items():
+        assert path.read_text(encoding="utf-8") == text, "run python -m benchmarks.scoreboard --tables"
+    assert {*re.findall(r"<!-- table: (\S+) -->", "".join(wanted.values()))} == {*TABLES, "origins"}
+
+
+def test_each_kind_of_experiment_is_tried_below():
+    kinds = {Training, TranslatingSpeed, Ablation, ZeroShot, NLI, TrainingSpeed, Scale}
+    assert {type(one.measurement) for one in EXPERIMENTS.values()} == kinds
+
+
+def test_every_flag_in_the_table_exists():
+    """The toy runs take only some rows and variants."""
+    of_cmpt, of_fairseq = [], set()
+    for settings in (one.measurement.settings() for one in EXPERIMENTS.values()):
+        of_fairseq.update(settings.get("systems", {}).values())
+        for flags in (settings.get("flags", ""), *settings.get("variants", {}).values()):
+            ours, _, passed_on = flags.partition("-- ")
+            of_cmpt += re.findall(r"--[\w-]+", ours)
+            of_fairseq.add(f"{ALL_LOSSES} {passed_on}")
+    helps = "".join(run(f"cmpt {command} --help").stdout for command in ("train", "nli train"))
+    assert {*of_cmpt} <= {*re.findall(r"--[\w-]+", helps)}
+    for flags in of_fairseq:
+        options.parse_args_and_arch(options.get_training_parser(), ["data", *shlex.split(flags)])
+
+
+def test_a_model_is_scored_and_then_serves_the_timing_of_translation(measure, clone):
+    quality = measure("multi30k", **vars(MODEL))
+    (scores,) = clone.glob("runs/scoreboard/*/run/test/scores.json")
+    assert quality.figures["test"]["en-zh"]["chrf"] == pytest.approx(
+        json.loads(scores.read_bytes())["en-zh"]["chrf"], 1e-4
+    )
+    assert quality.figures["updates"] == 8
+    assert quality.defaults["preset"] == "quick"
+    assert quality.commands[0].startswith("cmpt train --out WORK/run DATA/dates --lang-pairs en-zh --updates 8")
+
+    speed = measure("translating-prose", model=MODEL, cores=1, rounds=1).figures
+    assert len(list(clone.glob("runs/scoreboard/*"))) == 1
+    # The stock systems do the same work only if they have the same weights.
+    assert speed["Stock `fairseq-generate`"]["chrf"] == pytest.approx(speed["Our model folder, `--raw`"]["chrf"], abs=2)
+    assert speed["Stock CTranslate2, float32"]["chrf"] == pytest.approx(
+        speed["Our model folder, `--raw`"]["chrf"], abs=2
+    )
+    assert speed["Our model folder, `--raw`"]["chrf"] > 20
+
+
+def test_the_stages_stand_beside_a_plain_transformer(measure, clone):
+    variants = dict(list(EXPERIMENTS["stages"].measurement.variants.items())[:2])
+    result = measure("stages", **SMALL, direction="en-zh", pairs=30, length="--updates 3", variants=variants, seeds="1")
+    plain, cmpt = result.figures.values()
+    assert cmpt["chrf_gain"] == pytest.approx(cmpt["chrf"][0] - plain["chrf"][0], abs=1e-3)
+    assert [list(stages) for stages in result.defaults.values()] == [["finetune"], ["stage1", "stage2", "finetune"]]
+    (corpus,) = clone.glob("runs/scoreboard/*/corpus")
+    assert [len(lines_of(corpus / f"train.{name}")) for name in ("en-zh.en", "half0.en", "half1.zh")] == [30, 45, 45]
+
+
+def test_zero_shot_trains_no_sentence_beside_both_languages(measure, clone):
+    figures = measure("zero-shot", **SMALL, pairs=("ug-zh", "en-zh"), pivot="zh", length="--updates 2").figures
+    (corpus,) = clone.glob("runs/scoreboard/*/corpus")
+    first, second = ({*lines_of(corpus / f"train.{pair}.zh")} for pair in ("ug-zh", "en-zh"))
+    assert first.isdisjoint(second) and len(first | second) == 120
+    assert 0 < figures["retrieval"] <= 100
+
+
+def test_nli(measure, corpora, monkeypatch):
+    monkeypatch.chdir(corpora)
+    result = measure("snli", encoder="bert", cores=1, flags="--epochs 1")
+    assert (result.figures["pairs"], result.figures["updates"]) == (9, 1)
+
+
+@pytest.mark.parametrize("name", ["training-tiny", "gpu-longest"])
+def test_every_system_is_timed_on_the_same_tokens(measure, name):
+    real = EXPERIMENTS[name].measurement
+    text = SMALL | {"direction": "en-zh"} if real.corpora else {"device": "cpu", "cores": 1}
+    shape = {"layers": 1, "width": 32, "feed_forward": 32, "heads": 2, "pieces": 600}
+    systems = dict(list(real.systems.items())[:2])
+    figures = measure(name, **text, **shape, batch_pairs=8, updates=2, rounds=1, systems=systems).figures
+    ((tokens,),) = {tuple(system["tokens"]) for system in figures.values()}
+    assert tokens >= 16 * (real.lengths or [2])[0]
+
+
+def test_scale(measure):
+    figures = measure("scale", **SMALL, direction="en-zh", prepared_pairs=(200,), scored_lines=(20,)).figures
+    assert {command: size["lines"] for command, (size,) in figures.items()} == {"cmpt prepare": 200, "cmpt score": 20}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counted(bench.Measurement):
+    """Counts its starts in the folder that would hold its training."""
+
+    command: str = "cmpt --help"
+
+    def measure(self, bench):
+        with (bench.folder(self) / "starts").open("a") as starts:
+            starts.write("x")
+        if (bench.data / "stop").exists():
+            raise KeyboardInterrupt
+        bench.run(self.command)
+        return {"starts": len((bench.folder(self) / "starts").read_text()), "cores": os.environ["OMP_NUM_THREADS"]}
+
+
+def test_the_scoreboard_measures_only_what_changed_and_goes_on_after_a_stop(clone, monkeypatch):
+    monkeypatch.setattr(bench, "ROOT", clone)
+    source, text = write(clone / "fairseq_cmpt/defaults.py", ["rate = 1"]), write(clone / "data/one/train.en", ["a"])
+    table = {"first": Experiment("", Counted(corpora=("one",))), "second": Experiment("", Counted(cores=3))}
+
+    def starts(arguments=""):
+        """For each result, how often its work was started, and in how many folders all work lies."""
+        assert scoreboard.main(["--data", str(clone / "data"), *shlex.split(arguments)], table, clone) == 0
+        results = (Result.read(result_file(clone, name)) for name in table)
+        return [result and result.figures["starts"] for result in results], len(list(clone.glob("runs/scoreboard/*")))
+
+    assert starts("--list") == ([None, None], 0)
+    assert starts("f*") == ([1, None], 1)
+    stop = write(clone / "data/stop", [])
+    with pytest.raises(KeyboardInterrupt):
+        starts()
+    stop.unlink()
+    assert starts() == starts() == ([1, 2], 2)
+    assert Result.read(result_file(clone, "second")).figures["cores"] == "3"
+    assert starts("first --again") == ([2, 2], 2)
+    write(text, ["b"])
+    assert starts() == ([1, 2], 3)
+    table["second"] = Experiment("", Counted(cores=4))
+    assert starts() == ([1, 1], 4)
+    write(source, ["rate = 2"])
+    assert starts() == ([1, 1], 6)
+
+
+def test_a_failed_experiment_keeps_its_old_result_and_stops_no_other(clone, capsys):
+    table = {
+        "lacking": Experiment("", Counted(corpora=("absent",))),
+        "broken": Experiment("", Counted(command="cmpt nonsense")),
+        "gpu": Experiment("", Counted(device="cuda")),
+        "sound": Experiment("", Counted()),
+    }
+    result_file(clone, "broken").parent.mkdir(parents=True)
+    old = Path(shutil.copy(result_file(ROOT, "snli"), result_file(clone, "broken")))
+    assert scoreboard.main(["--data", str(clone)], table, clone) == 1
+    printed = capsys.readouterr().err
+    assert f"lacking: it needs {clone}/absent" in printed and "nonsense" in printed
+    assert printed.endswith("not measured: lacking broken\n")
+    assert old.read_bytes() == result_file(ROOT, "snli").read_bytes()
+    assert {path.stem for path in old.parent.iterdir()} == {"broken", "sound"}
+    assert scoreboard.main(["gpu"], table, clone) == 1
