@@ -18,14 +18,7 @@ def binarize(pieces: Path, data: Path, expected_bytes: int) -> None:
     workers = min(8 * (os.cpu_count() or 1), 1 + expected_bytes // _BYTES_WORTH_WORKERS, 64)
     command = [
         *("fairseq-preprocess", "--user-dir", "fairseq_cmpt", "--task", "cmpt_translation", "--only-source"),
-        *(
-            "--srcdict",
-            str((data / DICTIONARY_FILE).absolute()),
-            "--destdir",
-            "out",
-            "--workers",
-            str(workers),
-        ),
+        *("--srcdict", str((data / DICTIONARY_FILE).absolute()), "--destdir", "out", "--workers", str(workers)),
         # Only valid and test take a list of files, and one call for all saves fairseq's start-up for each.
         *("--validpref", ",".join(names)),
     ]
@@ -35,7 +28,7 @@ def binarize(pieces: Path, data: Path, expected_bytes: int) -> None:
         running(command, pieces / "log", cwd=pieces) as process,
     ):
         while is_running(process):
-            with suppress(FileNotFoundError):  # a worker's file may be merged away under our eyes
+            with suppress(FileNotFoundError):  # a worker's file may be merged and removed meanwhile
                 written = sum(path.stat().st_size for path in out.glob("*.bin"))
                 bar.update(max(min(written, expected_bytes) - bar.n, 0))
         bar.update(expected_bytes - bar.n)

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain, compress, islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.cleaning import Fault, HeldOut, LengthChecks, Limits, TextChecks
-from fairseq_cmpt.corpus.formats.base import Row
+from fairseq_cmpt.corpus.formats.base import Row, Rows
 from fairseq_cmpt.corpus.history import History, sentence_key
 from fairseq_cmpt.corpus.report import Report
 from fairseq_cmpt.corpus.source import Source
@@ -22,6 +22,9 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 
 logger = logging.getLogger(__name__)
+
+Batch = list[tuple[int, Row]]
+Pieces = Sequence[list[int]]  # the ids of each side of a row
 
 _BATCH_ROWS = 2000
 _MAX_HELD_OUT, _HELD_OUT_SHARE = 1000, 0.03
@@ -90,7 +93,9 @@ class Collection:
                     if is_synthetic and (passed_so_far <= sample_size or slot < sample_size):
                         self._synthetic.add(row)
                     if earlier and not is_synthetic:
-                        self._inherit(row, earlier)
+                        split, *others = set(earlier.splits_of(self.languages, row, to_the_letter=True))
+                        if split in self._inherited and not others:
+                            self._inherited[split].append(row)
             self.report.texts[self.name].read += len(passed)
         rng.shuffle(self.sample)
 
@@ -105,9 +110,8 @@ class Collection:
                 raise sanity_checks.heavy_loss(str(source), Counter(wrong_script=own["wrong_script"]), rows, None)
             lost, distinct = lost + own, distinct + rows
         if lost.total() > self.limits.max_dropped * distinct:
-            raise sanity_checks.heavy_loss(
-                self.name, lost, distinct, examples[max(lost, key=lost.__getitem__)].examples[0]
-            )
+            example = examples[max(lost, key=lost.__getitem__)].examples[0]
+            raise sanity_checks.heavy_loss(self.name, lost, distinct, example)
 
     def split_off_missing_sets(self, held_out: HeldOut) -> None:
         """Where the user gave no valid or test rows: those of the earlier model, or else some of the sample."""
@@ -163,20 +167,20 @@ class Collection:
                     self._write(self._open(stack, pieces, split), split, self._encode(rows, tokenizer), tokenizer)
                     for side, file in enumerate(self._open(stack, plain, split)):
                         file.writelines(row[side] + "\n" for row in rows)
-                self._remember(split, rows)
+                for language, sentences in zip(self.languages, zip(*rows, strict=True), strict=True):
+                    self.history.add(split, language, sentences)
                 self.report.texts[self.name].splits[split] = [(corpus, len(rows)) for corpus, rows in parts]
         for source in self._given if not tokenizer.is_lossless else ():
             for line, row in self._rows(source):
                 self._note_alterations(source, line, row, self._encode([row], tokenizer)[0], tokenizer)
 
     def write_training_set(self, folder: Path, tokenizer: Tokenizer, held_out: HeldOut, bar: tqdm) -> None:
-        lengths = self._length_checks(tokenizer)
         with ExitStack() as stack:
             files = self._open(stack, folder, "train")
             for source, passed in self._passed.items():
                 written = 0
                 for batch in _batches(compress(self._rows(source), passed), bar):
-                    kept = self._segment(source, batch, tokenizer, held_out, lengths)
+                    kept = self._segment(source, batch, tokenizer, held_out)
                     self._count_pieces(kept, tokenizer)
                     self._write(files, "train", kept, tokenizer)
                     written += len(kept)
@@ -195,42 +199,28 @@ class Collection:
         return lambda row: not self._length_checks(tokenizer).fault(self._encode([row], tokenizer)[0])
 
     def _unseen_rows(self, source: Source, held_out: HeldOut) -> list[Row]:
-        """A score on a line that the earlier model was trained on would flatter it."""
-        rows, read = [], 0
+        """A score on a line that the earlier model was trained on would be too high."""
+        rows = []
         for line, row in self._rows(source, count=True):
-            read += 1
+            self.report.texts[self.name].read += 1
             if "leak" not in self.limits.keep and held_out.was_trained_on(self.languages, row):
                 self._drop(("seen_by_model", None), source, line)
             else:
                 rows.append(row)
-        if read:
-            self.report.texts[self.name].read += read
-        if len(rows) < read:
-            logger.warning(
-                "%s: the starting model was trained on %d of these %d lines, so they are not scored",
-                source,
-                read - len(rows),
-                read,
-            )
+        if seen := self._losses[source]["seen_by_model"]:
+            message = "%s: the starting model was trained on %d of these %d lines, so they are not scored"
+            logger.warning(message, source, seen, seen + len(rows))
         return rows
-
-    def _inherit(self, row: Row, earlier: History) -> None:
-        split, *others = set(earlier.splits_of(self.languages, row, to_the_letter=True))
-        if split in self._inherited and not others:
-            self._inherited[split].append(row)
 
     def _free_rows(self, rows: list[Row], split: str, held_out: HeldOut) -> Iterator[Row]:
         """Those that may join `split`. First come any that another pair's set keeps from training anyway."""
         real = (row for row in dict.fromkeys(rows) if row not in self._synthetic)
-        placed = ((row, set(held_out.splits_of(self.languages, row))) for row in real)
-        free: Iterable[tuple[Row, set[str | None]]] = (
-            (row, splits) for row, splits in placed if splits <= {split, None}
-        )
+        free = (row for row in real if {*held_out.splits_of(self.languages, row)} <= {split, None})
         if held_out.has(split, self.languages):
-            free = sorted(free, key=lambda item: split not in item[1])
-        return (row for row, _ in free)
+            return iter(sorted(free, key=lambda row: split not in held_out.splits_of(self.languages, row)))
+        return free
 
-    def _rows(self, source: Source, count: bool = False) -> Iterator[tuple[int, Row]]:
+    def _rows(self, source: Source, count: bool = False) -> Rows:
         """The source's rows, normalised and in this collection's order of languages."""
         rows = source.rows()
         if self.rules:
@@ -243,17 +233,11 @@ class Collection:
             for rule in self.rules:
                 before, texts[side] = texts[side], RULES[rule](texts[side])
                 if count and texts[side] != before:
-                    self.report.languages[language].changed[f"normalized_{rule}"].add(source, line, side)
+                    self.report.change(f"normalized_{rule}", source, line, language)
         return tuple(texts)
 
-    def _segment(
-        self,
-        source: Source,
-        batch: list[tuple[int, Row]],
-        tokenizer: Tokenizer,
-        held_out: HeldOut,
-        lengths: LengthChecks,
-    ) -> list[Sequence[list[int]]]:
+    def _segment(self, source: Source, batch: Batch, tokenizer: Tokenizer, held_out: HeldOut) -> list[Pieces]:
+        lengths = self._length_checks(tokenizer)
         rows, kept, is_kept = [row for _, row in batch], [], []
         suspects = held_out.suspects(self.languages, keys := _keys(rows))
         for place, ((line, row), encoded) in enumerate(zip(batch, self._encode(rows, tokenizer), strict=True)):
@@ -264,30 +248,24 @@ class Collection:
                 continue
             if not tokenizer.is_lossless:
                 self._note_alterations(source, line, row, encoded, tokenizer)
-            for side, ids in enumerate(encoded):
+            for language, ids in zip(self.languages, encoded, strict=True):
                 if len(ids) > self.limits.max_length:
                     del ids[self.limits.max_length :]
-                    self._change("cut", source, line, side)
+                    self.report.change("cut", source, line, language)
             kept.append(encoded)
         for language, of_side in zip(self.languages, keys, strict=True):
             self.history.add_keys("train", language, compress(of_side, is_kept))
         return kept
 
-    def _encode(self, rows: Sequence[Row], tokenizer: Tokenizer) -> list[Sequence[list[int]]]:
+    def _encode(self, rows: Sequence[Row], tokenizer: Tokenizer) -> list[Pieces]:
         texts = [transform_for_training(row, tokenizer.transforms) for row in rows] if tokenizer.transforms else rows
         sides = zip(map(tokenizer.for_language, self.languages), zip(*texts, strict=True), strict=False)
         return list(zip(*(cutter.encode_batch(side) for cutter, side in sides), strict=True))
 
-    def _remember(self, split: str, rows: list[Row]) -> None:
-        for language, sentences in zip(self.languages, zip(*rows, strict=True), strict=False):
-            self.history.add(split, language, sentences)
-
-    def _note_alterations(
-        self, source: Source, line: int, row: Row, encoded: Sequence[list[int]], tokenizer: Tokenizer
-    ) -> None:
-        for side, ids in enumerate(encoded):
-            if tokenizer.decode(ids) != row[side]:
-                self._change("altered_by_vocabulary", source, line, side)
+    def _note_alterations(self, source: Source, line: int, row: Row, pieces: Pieces, tokenizer: Tokenizer) -> None:
+        for language, text, ids in zip(self.languages, row, pieces, strict=True):
+            if tokenizer.decode(ids) != text:
+                self.report.change("altered_by_vocabulary", source, line, language)
 
     def _leak(self, row: Row, held_out: HeldOut) -> Fault | None:
         if row in self._split_off:
@@ -297,18 +275,14 @@ class Collection:
     def _drop(self, fault: Fault, source: Source, line: int, is_loss: bool = True) -> None:
         reason, side = fault
         self._losses[source][reason if is_loss else "harmless"] += 1
-        own_side = None if side is None else source.languages.index(self.languages[side])
-        self.report.drop(reason, self.name, source, line, own_side)
+        self.report.drop(reason, self.name, source, line, None if side is None else self.languages[side])
 
-    def _change(self, kind: str, source: Source, line: int, side: int) -> None:
-        language = self.languages[side]
-        self.report.languages[language].changed[kind].add(source, line, source.languages.index(language))
-
-    def _write(self, files: list[TextIO], split: str, rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:
-        _write_pieces(files, rows, tokenizer)
+    def _write(self, files: list[TextIO], split: str, rows: list[Pieces], tokenizer: Tokenizer) -> None:
+        for side, file in enumerate(files):
+            file.write("".join([tokenizer.spell(row[side]) + "\n" for row in rows]))
         self.report.texts[self.name].pieces[split] += sum(map(len, chain.from_iterable(rows)))
 
-    def _count_pieces(self, rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:
+    def _count_pieces(self, rows: list[Pieces], tokenizer: Tokenizer) -> None:
         is_byte = set(tokenizer.byte_ids).__contains__
         for language, sentences in zip(self.languages, zip(*rows, strict=True), strict=False):
             ids = list(chain.from_iterable(sentences))
@@ -326,7 +300,7 @@ class Collection:
         return [stack.enter_context(path.open("w", encoding="utf-8", newline="\n")) for path in paths]
 
 
-def _batches(rows: Iterator[tuple[int, Row]], bar: tqdm) -> Iterator[list[tuple[int, Row]]]:
+def _batches(rows: Rows, bar: tqdm) -> Iterator[Batch]:
     while batch := list(islice(rows, _BATCH_ROWS)):
         yield batch
         bar.update(len(batch))
@@ -334,8 +308,3 @@ def _batches(rows: Iterator[tuple[int, Row]], bar: tqdm) -> Iterator[list[tuple[
 
 def _keys(rows: Sequence[Row]) -> list[list[str]]:
     return [list(map(sentence_key, side)) for side in zip(*rows, strict=True)]
-
-
-def _write_pieces(files: list[TextIO], rows: list[Sequence[list[int]]], tokenizer: Tokenizer) -> None:
-    for side, file in enumerate(files):
-        file.write("".join([tokenizer.spell(row[side]) + "\n" for row in rows]))

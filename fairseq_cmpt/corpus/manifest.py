@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from fairseq_cmpt.catalogues.formats import ending_of
-from fairseq_cmpt.corpus.formats import PAIR_FORMATS, SIDE_FORMATS, layout_keys
+from fairseq_cmpt.corpus.formats import PAIR_FORMATS, SIDE_FORMATS, reader_keys
 from fairseq_cmpt.corpus.formats.base import FileLayout
 from fairseq_cmpt.corpus.formats.tables import SEPARATORS
 from fairseq_cmpt.corpus.source import CONLLU, Source
@@ -83,6 +83,8 @@ def _entry(source: Source) -> dict[str, Any]:
         "encoding": list(source.encodings) if len(set(source.encodings)) > 1 else source.encodings[0],
         "synthetic": source.is_synthetic,
     }
+    if source.holds_both and "encoding" not in reader_keys(source.ending):
+        entry["encoding"] = ""
     entry |= {key: list(value) if key in _LISTS else value for key, value in source.layout._asdict().items()}
     return {key: entry[key] for key in _KEYS if entry[key] or (key == "header_rows" and source.layout.separator)}
 
@@ -105,8 +107,8 @@ def _source(node: yaml.Node, manifest: Path) -> Source:
             ending = ".txt"  # as in train.zh
         if ending not in formats:
             raise UserError(f"give its format as one of {' '.join(formats).replace('.', '')}, or mend its languages")
-        used = layout_keys(ending) if formats == PAIR_FORMATS else ()
-        if unused := [key for key in FileLayout._fields if key in entry and key not in used]:
+        used = reader_keys(ending) if formats == PAIR_FORMATS else ("encoding",)
+        if unused := [key for key in ("encoding", *FileLayout._fields) if key in entry and key not in used]:
             raise UserError(f"{unused[0]} does not apply to this kind of file; remove it, or give the right format")
         if len(entry.get("encoding", ())) > len(paths):
             raise UserError("this entry has more encodings than files; give one")

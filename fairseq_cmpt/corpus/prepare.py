@@ -4,20 +4,21 @@ import gc
 import logging
 import random
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairseq_cmpt.annotation.words import Sentence, read_conllu
 from fairseq_cmpt.corpus import sanity_checks
-from fairseq_cmpt.corpus.annotated import write_annotation
 from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
 from fairseq_cmpt.corpus.formats.base import Row
 from fairseq_cmpt.corpus.history import History
+from fairseq_cmpt.corpus.labels import LabelWriter
 from fairseq_cmpt.corpus.manifest import MANIFEST_FILE, write_manifest
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, Report
 from fairseq_cmpt.corpus.source import Source
@@ -27,7 +28,7 @@ from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.languages import Direction
-from fairseq_cmpt.text.normalization import ordered_rules
+from fairseq_cmpt.text.normalization import normalize, ordered_rules
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training
 from fairseq_cmpt.text.vocabulary_growth import grow
@@ -85,7 +86,7 @@ def prepare(
         else:
             raise UserError("the corpus has only CoNLL-U; add plain text, or name a model folder with --vocab")
         report["vocabulary"] = {"size": len(tokenizer), "fingerprint": tokenizer.fingerprint}
-        report["annotation"] = write_annotation(annotated, folder, tokenizer, held_out, "leak" in options.limits.keep)
+        report["annotation"] = _write_annotation(annotated, folder, tokenizer, held_out, "leak" in options.limits.keep)
         write_json(folder / REPORT_FILE, report)
     return report
 
@@ -163,6 +164,34 @@ def write_pieces(
             rate = 100 * language["byte_fallback_rate"]
             logger.warning("%s: %.0f%% of the pieces are bare bytes; a larger or a new vocabulary suits it", code, rate)
     return tokenizer, summary
+
+
+def _write_annotation(
+    sources: Sequence[Source], folder: Path, tokenizer: AnyTokenizer, held_out: HeldOut, keep_leaks: bool
+) -> dict[str, Any]:
+    """Returns the counts of each split and language. A valid or test sentence of any kind is not trained on."""
+    groups: dict[tuple[str, str], list[Source]] = defaultdict(list)
+    for source in sorted(sources, key=lambda source: source.split != "train"):
+        groups[source.split, source.languages[0]].append(source)
+        if source.split != "train":
+            rows = ((normalize(text, tokenizer.normalization),) for _, (text,) in source.rows())
+            held_out.add(source.split, source.languages, rows)
+
+    def sentences(source: Source, dropped: Counter[str]) -> Iterator[Sentence]:
+        for sentence in read_conllu(source.paths[0], source.encodings[0]):
+            row = (normalize(sentence.text, tokenizer.normalization),)
+            if source.split == "train" and not keep_leaks and held_out.fault(source.languages, row):
+                dropped["leak"] += 1
+            else:
+                yield sentence
+
+    writer, report = LabelWriter(folder, tokenizer), {}
+    for (split, language), files in groups.items():
+        dropped = Counter[str]()
+        counts = writer.write_sentences(split, language, [sentences(source, dropped) for source in files])
+        report[f"{split}.{language}"] = counts | dropped
+    writer.finish()
+    return report
 
 
 def _survey(sources: list[Source], limits: Limits, report: Report) -> int:

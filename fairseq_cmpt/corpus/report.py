@@ -16,10 +16,10 @@ class Finding:
     count: int = 0
     examples: list[str] = field(default_factory=list)
 
-    def add(self, source: Source, line: int, side: int = 0) -> None:
+    def add(self, source: Source, line: int, language: str) -> None:
         self.count += 1
         if len(self.examples) < _EXAMPLES:
-            self.examples.append(f"{source.paths[min(side, len(source.paths) - 1)]}:{line}")
+            self.examples.append(f"{source.paths[0 if source.holds_both else source.languages.index(language)]}:{line}")
 
 
 def _findings() -> dict[str, Finding]:
@@ -60,11 +60,14 @@ class Report:
         about = {"split": source.split, "languages": source.languages, "rows": survey.size, "notes": survey.remarks}
         self.files.append({"names": [path.name for path in source.paths], **about})
 
-    def drop(self, reason: str, name: str, source: Source, line: int, side: int | None) -> None:
-        """`side` is the one at fault, or None if the row as a whole is."""
-        self.texts[name].dropped[reason].add(source, line, side or 0)
-        for index in range(len(source.languages)) if side is None else [side]:
-            self.languages[source.languages[index]].dropped[reason].add(source, line, index)
+    def drop(self, reason: str, name: str, source: Source, line: int, at_fault: str | None) -> None:
+        """`at_fault` is the language of one side, or None for the row as a whole."""
+        self.texts[name].dropped[reason].add(source, line, at_fault or source.languages[0])
+        for language in [at_fault] if at_fault else source.languages:
+            self.languages[language].dropped[reason].add(source, line, language)
+
+    def change(self, kind: str, source: Source, line: int, language: str) -> None:
+        self.languages[language].changed[kind].add(source, line, language)
 
     def to_dict(self) -> dict[str, Any]:
         languages = {

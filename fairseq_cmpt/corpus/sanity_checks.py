@@ -1,4 +1,4 @@
-"""What shows that a corpus was not read as it was meant. Each stops the command, and names a way on."""
+"""Signs that a corpus is not what it seems: swapped sides, one set given twice, or heavy losses. Each is refused."""
 
 import re
 from collections import Counter
@@ -24,25 +24,25 @@ def refuse_wrong_script(source: Source, languages: Languages, rows: Sequence[Row
 
 def refuse_swapped_sides(surveys: Mapping[Source, Survey]) -> None:
     """Of one pair. Where both languages have one script, their words tell, by those of the largest text."""
-    model = max(surveys, key=lambda source: (source.split == "train", surveys[source].size))
-    if len(model.languages) < 2 or len(surveys) < 2:
+    largest = max(surveys, key=lambda source: (source.split == "train", surveys[source].size))
+    if len(largest.languages) < 2 or len(surveys) < 2:
         return
-    usual = _words(model, surveys[model])
+    usual = _words(largest, surveys[largest])
     own = {
         language: {word for word, count in usual[language].items() if count > 4 * usual[other][word]}
-        for language, other in (model.languages, model.languages[::-1])
+        for language, other in (largest.languages, largest.languages[::-1])
     }
     for source, survey in surveys.items():
         words = _words(source, survey)
         votes = [
             [sum(words[language][word] for word in own[code]) for code in (language, other)]
-            for language, other in (model.languages, model.languages[::-1])
+            for language, other in (largest.languages, largest.languages[::-1])
         ]
         if all(crossed >= max(_MIN_TELLING_WORDS, 3 * straight) for straight, crossed in votes):
             first, second = source.languages
             raise UserError(
-                f"{source}: the sides are swapped, as its {first} side has the words of the {second} side of {model}; "
-                "swap the names or columns of whichever is wrong, or pass --keep wrong_script"
+                f"{source}: the sides are swapped, as its {first} side has the words of the {second} side of "
+                f"{largest}; swap the names or columns of whichever is wrong, or pass --keep wrong_script"
             )
 
 

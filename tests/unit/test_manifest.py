@@ -127,6 +127,7 @@ GOOD = "path: a.tsv, split: train, languages: [en, zh]"
         (f"{GOOD}, header_rows: -1", "line 3: cannot use this header_rows"),
         (f"{GOOD}, separator: tab", "line 3: cannot use this separator"),
         (f"{GOOD}, sheet: One", "line 3: sheet does not apply"),
+        (f"{GOOD}, format: po, encoding: gbk", "line 3: encoding does not apply"),
         (f"{GOOD}, format: doc", "line 3: give its format as one of tsv"),
         (f"{GOOD}, encoding: [utf-8, gbk]", "line 3: .*more encodings than files"),
         (f"{GOOD}, width: [", "line 3: not valid YAML"),

@@ -7,7 +7,7 @@ from fairseq_cmpt.catalogues.formats import CATALOGUES
 from fairseq_cmpt.corpus.formats.base import FileLayout, Languages, Notes, Rows
 from fairseq_cmpt.corpus.formats.catalogues import catalogue_pairs
 from fairseq_cmpt.corpus.formats.tables import SEPARATED, TABLES, WORKBOOKS, json_texts, open_table, table_pairs
-from fairseq_cmpt.corpus.formats.units import UNIT_FORMATS, sgml_segments, unit_pairs
+from fairseq_cmpt.corpus.formats.xml import UNIT_FORMATS, sgml_segments, unit_pairs
 from fairseq_cmpt.text.lines import read_lines
 
 # Of files that hold both sides.
@@ -20,9 +20,9 @@ SIDE_FORMATS: dict[str, Callable[[Path, str], Iterator[str]]] = {
 }
 
 
-def layout_keys(ending: str) -> tuple[str, ...]:
-    """The fields of a layout that the reader of one of `PAIR_FORMATS` uses."""
-    own = ("sheet",) if ending in WORKBOOKS else ("separator", "quotes") if ending in SEPARATED else ()
+def reader_keys(ending: str) -> tuple[str, ...]:
+    """What the reader of one of `PAIR_FORMATS` needs to be told. Workbooks, catalogues and XML know their encoding."""
+    own = ("sheet",) if ending in WORKBOOKS else ("encoding", *("separator", "quotes") * (ending in SEPARATED))
     return ("columns", "header_rows", "width", "language_columns", *own) if ending in TABLES else ("columns",)
 
 

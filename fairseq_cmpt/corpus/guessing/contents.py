@@ -6,11 +6,11 @@ from itertools import islice
 
 from fairseq_cmpt.catalogues.base import language_meant
 from fairseq_cmpt.catalogues.formats import CATALOGUES
+from fairseq_cmpt.corpus.formats import reader_keys
 from fairseq_cmpt.corpus.formats.base import FileLayout, Languages, NoPairs, Notes, labels_for
 from fairseq_cmpt.corpus.formats.catalogues import SIDES, read_messages
 from fairseq_cmpt.corpus.formats.tables import TABLES
-from fairseq_cmpt.corpus.formats.units import UNIT_FORMATS
-from fairseq_cmpt.corpus.formats.xml import root_of
+from fairseq_cmpt.corpus.formats.xml import UNIT_FORMATS, root_of
 from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions
 from fairseq_cmpt.corpus.guessing.columns import fits_script
 from fairseq_cmpt.corpus.guessing.headers import table_languages, table_layouts
@@ -30,9 +30,8 @@ def languages_in(file: File, options: ReadOptions) -> list[str]:
     if ending in TABLES:
         return table_languages(file.path, options)
     if ending in UNIT_FORMATS:
-        units = islice(
-            UNIT_FORMATS[ending].units(file.path, Notes()), _UNITS_FOR_LANGUAGES if ending == ".tmx" else None
-        )
+        limit = _UNITS_FOR_LANGUAGES if ending == ".tmx" else None
+        units = islice(UNIT_FORMATS[ending].units(file.path, Notes()), limit)
         return list(dict.fromkeys(label for _, versions in units for label in versions if label))
     (source, target), (sources, _) = _catalogue_sides(file, ending)
     if not source and target and not fits_script(sources, _USUAL_SOURCE):
@@ -51,7 +50,8 @@ def sources_in(file: File, pair: Languages, options: ReadOptions) -> list[Source
         layouts = table_layouts(file.path, pair, options) or [(ending, FileLayout())]
     else:
         layouts = [(ending, FileLayout(_catalogue_order(file, ending, pair) if ending in CATALOGUES else pair))]
-    return [source_of([file], pair, options)._replace(ending=ending, layout=layout) for ending, layout in layouts]
+    source = source_of([file], pair, options if "encoding" in reader_keys(ending) else ReadOptions())
+    return [source._replace(ending=ending, layout=layout) for ending, layout in layouts]
 
 
 def source_of(files: Sequence[File], languages: Languages, options: ReadOptions) -> Source:

@@ -117,11 +117,14 @@ def _whole_file(file: File, listing: Listing) -> list[Source]:
         for source in sources if not (file.is_given or file.pair) or file.ending == ".xml" else ():
             next(source.rows(), None)
     except UserError as error:
+        # A fault in a pair that --lang-pairs leaves out stops nothing.
+        is_chosen = (all(find_language(code, pair) for code in file.pair or ()) for pair in listing.directions)
+        if listing.directions and not any(is_chosen):
+            return listing.pass_over(file._replace(is_given=False), str(error))
         is_meant = (file.pair and file.ending != ".xml") or (file.is_only_a_split and file.ending != ".txt")
-        is_chosen = [all(find_language(code, pair) for code in file.pair or ()) for pair in listing.directions]
-        if (is_meant or not isinstance(error, NoPairs)) and any(is_chosen or [True]):
+        if is_meant or not isinstance(error, NoPairs):
             raise
-        return listing.pass_over(file._replace(is_given=file.is_given and any(is_chosen or [True])), str(error))
+        return listing.pass_over(file, str(error))
     return sources if stated else [source._replace(languages=shortened(source.languages)) for source in sources]
 
 

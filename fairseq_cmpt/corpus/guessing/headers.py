@@ -5,27 +5,26 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 import regex
 
 from fairseq_cmpt.corpus.formats.base import Cells, FileLayout, Languages, NoPairs
 from fairseq_cmpt.corpus.formats.tables import FINAL_STOP, Table, column_named
 from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions, warn_once
-from fairseq_cmpt.corpus.guessing import tables as opening
-from fairseq_cmpt.corpus.guessing.columns import Column, choose_sides, columns_of, fits_script, holds_text, may_be_side
+from fairseq_cmpt.corpus.guessing.columns import Column, ColumnChooser, columns_of, fits_script, holds_text
 from fairseq_cmpt.corpus.guessing.headings import mentions_heading, read_heading
-from fairseq_cmpt.corpus.guessing.tables import HEADER_SEARCH_ROWS, find_header, read_tables
+from fairseq_cmpt.corpus.guessing.tables import (
+    HEADER_SEARCH_ROWS,
+    find_header,
+    one_split,
+    read_tables,
+    refuse_sheets_of_splits,
+    split_columns,
+)
 from fairseq_cmpt.text.languages import as_code, identify, is_known_language, is_wrong_script, scripts_of
 
 _SHORT_LABEL = regex.compile(r"(?=.{0,24}[\p{L}\p{M}\d)]$)(?!.*\p{Han}{9})\S+( \S+){0,2}")
-
-
-class _Pairs(NamedTuple):
-    after_line: int  # of the header or the last title
-    width: int
-    sides: Sequence[Column]
-    tags: Sequence[Column] = ()  # columns that name each row's own two languages
 
 
 def table_languages(path: Path, options: ReadOptions) -> list[str]:
@@ -39,53 +38,158 @@ def table_languages(path: Path, options: ReadOptions) -> list[str]:
                 continue
             chosen = [column_named(name, table.top[place][1]) for name in options.columns]
             columns = [columns[place] for place in chosen if place is not None] or columns
-            found += [one.heading.language for one in columns if one.heading.language and may_be_side(one)]
+            found += [one.heading.language for one in columns if one.heading.language and one.may_be_side]
     return list(dict.fromkeys(found))
 
 
 def table_layouts(path: Path, languages: Languages, options: ReadOptions) -> list[tuple[str, FileLayout]]:
     """The format and the layout of each table in the file that holds the pair."""
-    is_header = partial(_is_header, languages=languages, named=options.columns)
-    tables = [table for table in read_tables(path, options, is_header) if table.top[table.has_keys :]]
-    found, errors = {}, []
+    tables = read_tables(path, options, partial(_is_header, languages=languages, named=options.columns))
+    tables, found, errors = [table for table in tables if table.top[table.has_keys :]], {}, []
     for table in tables:
         try:
-            found[table] = _find_pairs(table, languages, options.columns, is_header)
+            found[table] = _TableGuess(table, languages, options.columns)
         except NoPairs as error:
             errors.append(error)
     if errors and not found:
         raise errors[0]
     # Beside sheets of pairs, one without headings or text in the pair's scripts holds notes.
-    sure = {table: one for table, one in found.items() if options.columns or _shows_the_pair(one.sides, languages)}
-    found = sure or found
+    found = {table: guess for table, guess in found.items() if options.columns or guess.shows_the_pair()} or found
     if others := [table.layout.sheet for table in tables if table not in found]:
         warn_once(f"{path}: passed over, as they hold no {'-'.join(languages)} pairs: sheets {', '.join(others)}")
-    opening.refuse_sheets_of_splits(found, Ambiguous)
-    return [(table.ending, _layout(table, *one)) for table, one in found.items()]
+    refuse_sheets_of_splits(found, Ambiguous)
+    return [(table.ending, guess.layout()) for table, guess in found.items()]
 
 
-def _layout(table: Table, after_line: int, width: int, sides: Sequence[Column], tags: Sequence[Column]) -> FileLayout:
-    places = [column.place for column in (*sides, *tags)]
-    if opening.split_columns(table, after_line, places):
-        deque(opening.one_split(table, after_line, width, places), maxlen=0)
-    header = dict(table.top).get(after_line, [])
+class _TableGuess:
+    """Where one table's pairs are. `named` is what --columns gave, and a `row` is a place in the table's `top`."""
 
-    def name(column: Column) -> str:
-        """Its heading, if the reader would find it by that, and otherwise its number."""
-        title = column.title
-        is_clear = title and not title.isdecimal() and title in header and header.index(title) == column.place
-        return title if is_clear else str(column.place + 1)
+    def __init__(self, table: Table, languages: Languages, named: Sequence[str]) -> None:
+        self.table, self.top, self.languages, self.named = table, table.top, languages, named
+        self.header_rows = self.width = 0
+        self.sides: list[Column] = []
+        self.language_columns: list[Column] = []
+        row = 0 if table.has_keys else find_header(table, partial(_places_named, named))
+        if row is None:
+            row = find_header(table, partial(_is_header, languages=languages))
+        if row is None or self._is_a_pair_too(row):
+            self._find_start()
+        else:
+            self._use_header(row)
 
-    columns, language_columns = tuple(map(name, sides)), tuple(map(name, tags))
-    return table.layout._replace(
-        columns=columns, header_rows=after_line, width=width, language_columns=language_columns
-    )
+    def shows_the_pair(self) -> bool:
+        sides = zip(self.sides, self.languages, strict=True)
+        return all(side.heading.language or fits_script(side.cells, code) for side, code in sides)
 
+    def layout(self) -> FileLayout:
+        table, line, columns = self.table, self.header_rows, [*self.sides, *self.language_columns]
+        if split_columns(table, line, places := [column.place for column in columns]):
+            deque(one_split(table, line, self.width, places), maxlen=0)
+        # A column goes by its heading where the reader would find it by that.
+        unique = {title: place for place, title in reversed(list(enumerate(dict(self.top).get(line, []))))}
+        unique = {title: place for title, place in unique.items() if title and not title.isdecimal()}
+        names = tuple(one.title if unique.get(one.title) == one.place else str(one.place + 1) for one in columns)
+        return table.layout._replace(columns=names[:2], language_columns=names[2:], header_rows=line, width=self.width)
 
-def _shows_the_pair(sides: Sequence[Column], languages: Languages) -> bool:
-    return all(
-        side.heading.language or fits_script(side.cells, code) for side, code in zip(sides, languages, strict=True)
-    )
+    def _use_header(self, row: int) -> None:
+        table, languages, named = self.table, self.languages, self.named
+        (self.header_rows, titles), *rows = self.top[row:]
+        columns, self.width = columns_of(titles, rows, languages), len(titles)
+        # A second row of headings may say the same in another language, or name the languages under their roles.
+        if rows[1:] and not table.has_keys and _is_header(rows[0][1], languages):
+            second = columns_of(rows[0][1], rows[1:], languages)
+            if all(one.heading.is_plain for one in second if one.is_text and one.title):
+                is_clearer = len(second) == self.width and not (named or any(one.heading.language for one in columns))
+                self.header_rows, columns = (
+                    rows[0][0],
+                    second if is_clearer else columns_of(titles, rows[1:], languages),
+                )
+        if table.has_keys and len(rows) == 1 and not _is_header(titles, languages, named):
+            raise NoPairs(f"{table.place} is one object, whose keys name no pair; name the keys with --columns")
+        if places := _places_named(named, titles):
+            self.sides = [columns[place] for place in places]
+            return
+        self.sides = ColumnChooser(table, columns, languages).choose(named)
+        labels = [column for column in columns if column.names_languages]
+        if len(labels) == 2 and not any(side.heading.language or side in labels for side in self.sides):
+            in_order = partial(sorted, key=lambda column: (column.heading.kind == "target", column.place))
+            self.sides, self.language_columns = in_order(self.sides), in_order(labels)
+
+    def _find_start(self) -> None:
+        """Where no header of known words says where the pairs start."""
+        table, top = self.table, self.top
+        first = next((n for n, (_, cells) in enumerate(top[:HEADER_SEARCH_ROWS]) if sum(map(bool, cells)) > 1), None)
+        split_rows = sum(len(cells) > 1 for _, cells in top)
+        if first is None or (not table.layout.sheet and 3 * split_rows < len(top) - first):
+            raise NoPairs(
+                f"{table.place}, line {top[0][0]}: no tab or other separator between two texts; put each pair on a "
+                "row, or name a file of one language like train.zh"
+            )
+        for row in range(first, min(first + HEADER_SEARCH_ROWS, len(top))):
+            if not _is_unknown_header(top[row:], self.languages):
+                return self._start_with_pair(row)
+            if not _is_unknown_header(top[row + 1 :], self.languages):  # or else it was a title with a comma
+                return self._use_header(row)
+        raise Ambiguous(f"{table.place}: cannot tell where its pairs start; add a header: {', '.join(self.languages)}")
+
+    def _start_with_pair(self, row: int) -> None:
+        rows, self.header_rows = self.top[row:], self.top[row - 1][0] if row else 0
+        ((width, _),) = Counter(len(cells) for _, cells in rows if len(cells) > 1).most_common(1)
+        columns = columns_of([""] * width, rows, self.languages)
+        self.sides = ColumnChooser(self.table, columns, self.languages).choose(self.named)
+        if not self.named and self._may_be_header(row):
+            self._ask_if_header(row, [side.place for side in self.sides])
+        # A longer row has a separator in its last sentence, unless the rest is in another script.
+        language = self.languages[self.sides[1].place > self.sides[0].place]
+        extra = [cell for _, cells in rows for cell in cells[width:] if cell]
+        are_notes = extra and all(is_wrong_script(cell, language) for cell in extra)
+        self.width = max(len(cells) for _, cells in rows) if are_notes else width
+
+    def _is_a_pair_too(self, row: int) -> bool:
+        """In a list of words, `English,中文` may be a pair like those above it."""
+        cells = self.top[row][1]
+        headings = [read_heading(cell, self.languages) for cell in cells]
+        places = [place for place, one in enumerate(headings) if one.language or one.kind in ("source", "target")]
+        pairs = 0
+        for _, above in self.top[:row]:
+            texts = [cell for place, cell in enumerate(above) if place in places and holds_text([cell])]
+            pairs += len(texts) > 1 and all(any(fits_script([one], code) for one in texts) for code in self.languages)
+        # Codes are no words, so one row above them is a title in two languages.
+        titles = int(all(is_known_language(as_code(cells[place])) for place in places))
+        if pairs <= titles or _places_named(self.named, cells):
+            return False
+        if not self.named and sum(one.is_plain for one in headings) > 1:
+            self._ask_if_header(row, places[:2])
+        return True
+
+    def _may_be_header(self, row: int) -> bool:
+        """A first row may be one if it alone is short, lacks a full stop, or speaks of languages and sentences."""
+        languages = self.languages
+        first, *below = ([cells[one.place] for one in self.sides if cells[one.place :]] for _, cells in self.top[row:])
+
+        def stands_out(has_trait: Callable[[str], object]) -> bool:
+            return all(map(has_trait, first)) and not any(all(map(has_trait, other)) for other in below)
+
+        if len(below) < 3 or sum(map(bool, first)) < 2 or any(map(FINAL_STOP.search, first)):
+            return False
+        if not all(map(_SHORT_LABEL.fullmatch, first)):
+            lacks_stops = stands_out(lambda cell: cell and not FINAL_STOP.search(cell))
+            return lacks_stops or stands_out(partial(mentions_heading, languages=languages))
+        # Few people head each column in its own script, with words that no other heading has.
+        in_own_scripts = len(set(map(scripts_of, languages)) - {()}) == 2 and not any(
+            is_wrong_script(cell, code) or any(read_heading(cell, languages))
+            for cell, code in zip(first, languages, strict=True)
+        )
+        return stands_out(_SHORT_LABEL.fullmatch) and not in_own_scripts
+
+    def _ask_if_header(self, row: int, places: Sequence[int]) -> NoReturn:
+        line, cells = self.top[row]
+        names, numbers = ",".join(cells[place] for place in places), ",".join(str(place + 1) for place in places)
+        raise Ambiguous(
+            f"{self.table.place}, line {line}: this row may be a header or a pair; start the table with a header of "
+            f"{' and '.join(self.languages)}, and keep only pairs below it; or for a corpus, pass --columns '{names}' "
+            f"if it is a header and --columns {numbers} if it is a pair, in the order of the languages"
+        )
 
 
 def _is_header(cells: list[str], languages: Languages, named: Sequence[str] = ()) -> bool:
@@ -113,94 +217,9 @@ def _places_named(named: Sequence[str], headings: list[str]) -> list[int]:
     return [place for place in places if place is not None] if len(places) == 2 and None not in places else []
 
 
-def _find_pairs(
-    table: Table, languages: Languages, named: Sequence[str], is_header: Callable[[list[str]], bool]
-) -> _Pairs:
-    header = find_header(table, partial(_places_named, named))
-    header = 0 if table.has_keys else find_header(table, is_header) if header is None else header
-    if header is not None and not _is_a_pair_too(table, header, languages, named):
-        return _pairs_under(table, header, languages, named)
-    filled = [sum(map(bool, cells)) for _, cells in table.top]
-    first = next((place for place, count in enumerate(filled[:HEADER_SEARCH_ROWS]) if count > 1), None)
-    if first is None or (
-        not table.layout.sheet and 3 * sum(len(row[1]) > 1 for row in table.top) < len(filled) - first
-    ):
-        raise NoPairs(
-            f"{table.place}, line {table.top[0][0]}: no tab or other separator between two texts; put each pair on a "
-            "row, or name a file of one language like train.zh"
-        )
-    for place in range(first, min(first + HEADER_SEARCH_ROWS, len(table.top))):
-        cells, rows = table.top[place][1], table.top[place + 1 :]
-        if rows and _is_unknown_header(cells, rows, languages):
-            # A title with a comma looks the same, and the real header follows it.
-            if rows[1:] and _is_unknown_header(rows[0][1], rows[1:], languages):
-                continue
-            return _pairs_under(table, place, languages, named)
-        width = _usual_width(table.top[place:])
-        sides = choose_sides(table, columns_of([""] * width, table.top[place:], languages), languages, named)
-        if not named:
-            _refuse_doubtful_header(table, place, sides, languages)
-        width = _width_with_notes(table.top[place:], width, sides, languages)
-        return _Pairs(table.top[place - 1][0] if place else 0, width, sides)
-    raise Ambiguous(f"{table.place}: cannot tell where its pairs start; add a header row: {', '.join(languages)}")
-
-
-def _is_a_pair_too(table: Table, header: int, languages: Languages, named: Sequence[str]) -> bool:
-    """In a list of words, `English,中文` may be a pair like those above it."""
-    cells = table.top[header][1]
-    headings = {place: one for place, cell in enumerate(cells) if any(one := read_heading(cell, languages))}
-    places = [place for place, one in headings.items() if one.language or one.kind in ("source", "target")]
-    above = [[row[place] for place in places] for _, row in table.top[:header] if len(row) > max(places, default=0)]
-    pairs = [
-        row
-        for row in above
-        if all(any(holds_text([cell]) and fits_script([cell], code) for cell in row) for code in languages)
-        and sum(holds_text([cell]) for cell in row) > 1
-    ]
-    # Codes are no words, so one row above them is a title in two languages.
-    has_codes = all(is_known_language(as_code(cells[place])) for place in places)
-    if len(pairs) <= has_codes or _places_named(named, cells):
-        return False
-    if not named and sum(one.is_plain for one in headings.values()) > 1:
-        _ask_if_header(table, header, places[:2], languages)
-    return True
-
-
-def _pairs_under(table: Table, header: int, languages: Languages, named: Sequence[str]) -> _Pairs:
-    (line, titles), rows = table.top[header], table.top[header + 1 :]
-    columns = columns_of(titles, rows, languages)
-    # A second row of headings may say the same in another language, or name the languages under their roles.
-    if rows[1:] and not table.has_keys and _is_header(rows[0][1], languages):
-        second = columns_of(rows[0][1], rows[1:], languages)
-        if all(one.heading.is_plain for one in second if one.is_text and one.title):
-            is_clearer = not any(one.heading.language for one in columns) and len(second) == len(columns) and not named
-            line, columns = rows[0][0], second if is_clearer else columns_of(titles, rows[1:], languages)
-    if table.has_keys and len(rows) == 1 and not _is_header(titles, languages, named):
-        raise NoPairs(f"{table.place} is one object, whose keys name no pair; name the keys with --columns")
-    if places := _places_named(named, titles):
-        return _Pairs(line, len(titles), [columns[place] for place in places])
-    sides, tags = choose_sides(table, columns, languages, named), [one for one in columns if one.names_languages]
-    if len(tags) == 2 and not any(side.heading.language or side in tags for side in sides):
-        in_order = partial(sorted, key=lambda column: (column.heading.kind == "target", column.place))
-        return _Pairs(line, len(titles), in_order(sides), in_order(tags))
-    return _Pairs(line, len(titles), sides)
-
-
-def _usual_width(rows: list[Cells]) -> int:
-    return Counter(len(cells) for _, cells in rows if len(cells) > 1).most_common(1)[0][0]
-
-
-def _width_with_notes(rows: list[Cells], width: int, sides: list[Column], languages: Languages) -> int:
-    """Without a header, a longer row has a separator in its last sentence, unless the rest cannot be of that."""
-    language = languages[sides[1].place > sides[0].place]
-    extra = [cell for _, cells in rows for cell in cells[width:] if cell]
-    are_notes = extra and all(is_wrong_script(cell, language) for cell in extra)
-    return max(len(cells) for _, cells in rows) if are_notes else width
-
-
-def _is_unknown_header(cells: list[str], rows: list[Cells], languages: Languages) -> bool:
-    """By its words, by a word above a column of numbers, or by a label in another script than its column's."""
-    columns = [column for column in columns_of(cells, rows, languages) if column.cells]
+def _is_unknown_header(rows: list[Cells], languages: Languages) -> bool:
+    """The first row is, by its words, by a word above numbers, or by a label in another script than its column's."""
+    columns = [column for column in columns_of(rows[0][1], rows[1:], languages) if column.cells]
     texts = [column for column in columns if column.is_text]
     titles = [column.title for column in texts]
     if len({title.casefold() for title in titles}) < 2 or not all(map(_SHORT_LABEL.fullmatch, filter(None, titles))):
@@ -208,7 +227,7 @@ def _is_unknown_header(cells: list[str], rows: list[Cells], languages: Languages
     if any(
         all(re.search(r"\d", cell) for cell in column.cells) and not re.search(r"\d", column.title)
         for column in columns
-        if not column.is_text and len(column.cells) == len(rows)
+        if not column.is_text and len(column.cells) == len(rows) - 1
     ):
         return True
     has_sentences = any(not _SHORT_LABEL.fullmatch(cell) for column in texts for cell in column.cells)
@@ -221,38 +240,4 @@ def _is_unknown_header(cells: list[str], rows: list[Cells], languages: Languages
         for column in texts
         for language in languages
         if has_sentences
-    )
-
-
-def _refuse_doubtful_header(table: Table, place: int, sides: list[Column], languages: Languages) -> None:
-    """A first row may be a header if it alone is short, lacks a full stop, or speaks of languages and sentences."""
-    rows = ([cells[side.place] for side in sides if side.place < len(cells)] for _, cells in table.top[place:])
-    first, *below = rows
-
-    def stands_out(has_trait: Callable[[str], object]) -> bool:
-        return len(first) == 2 and all(map(has_trait, first)) and not any(all(map(has_trait, row)) for row in below)
-
-    if len(below) < 3 or not all(first) or any(map(FINAL_STOP.search, first)):
-        return
-    if all(map(_SHORT_LABEL.fullmatch, first)):
-        # Few people head each column in its own script, with words that no other heading has.
-        in_own_scripts = len({scripts_of(code) for code in languages} - {()}) == 2 and not any(
-            is_wrong_script(cell, code) or any(read_heading(cell, languages))
-            for cell, code in zip(first, languages, strict=False)
-        )
-        is_doubtful = stands_out(_SHORT_LABEL.fullmatch) and not in_own_scripts
-    else:
-        lacks_stops = stands_out(lambda cell: cell and not FINAL_STOP.search(cell))
-        is_doubtful = lacks_stops or stands_out(partial(mentions_heading, languages=languages))
-    if is_doubtful:
-        _ask_if_header(table, place, [side.place for side in sides], languages)
-
-
-def _ask_if_header(table: Table, row: int, places: Sequence[int], languages: Languages) -> NoReturn:
-    line, cells = table.top[row]
-    names, numbers = ",".join(cells[place] for place in places), ",".join(str(place + 1) for place in places)
-    raise Ambiguous(
-        f"{table.place}, line {line}: this row may be a header or a pair; start the table with a header of "
-        f"{' and '.join(languages)}, and keep only pairs below it; or for a corpus, pass --columns '{names}' if it "
-        f"is a header and --columns {numbers} if it is a pair, in the order of the languages"
     )
