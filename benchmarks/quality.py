@@ -56,9 +56,9 @@ class Ablation(Measurement):
     seeds: str = "1,2,3"
 
     def measure(self, bench: Bench) -> Figures:
-        folder = bench.folder(self)
+        (whole,), folder = bench.folders(self), bench.folder(self)
         if not (data := folder / "data").exists():
-            self._write_corpus(*bench.folders(self), folder / "corpus")
+            self._write_corpus(whole, folder / "corpus")
             bench.run("cmpt prepare {} --out {} --vocab-size 8000", folder / "corpus", data)
         runs = [folder / f"variant{number}" for number in range(len(self.variants))]
         options = f"--lang-pairs {self.direction} {self.length} --seeds {self.seeds} --device {self.device}"

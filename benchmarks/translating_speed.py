@@ -117,10 +117,9 @@ def _fairseq(bench: Bench, model: Path, checkpoint: Path) -> _Turn:
 def _ours(bench: Bench, lines: list[str], language: str, folder: Path, raw: bool) -> _Turn:
     """From text to text."""
     model = fairseq_cmpt.load(folder, "cpu")
-    translate = partial(model.translate, to=language, raw=raw, length_penalty=1, no_repeat_ngram=0)
-    translate(lines[:1])
+    model.translate(lines[:1], language, raw=raw)
     start = time.perf_counter()
-    translations = translate(lines)
+    translations = model.translate(lines, language, raw=raw, length_penalty=1, no_repeat_ngram=0)
     seconds = time.perf_counter() - start
     command = f"cmpt translate {{}} --to {language} --device cpu"
     first_line = bench.run(command, folder, flags="--raw" if raw else "", stdin=lines[0] + "\n")
