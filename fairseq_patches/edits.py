@@ -1,4 +1,4 @@
-"""Every change to fairseq 0.12.2, with its reason. New modules are in `added/`."""
+"""Every change to fairseq 0.12.2, grouped by purpose, with its reason. New modules are in `added/`."""
 
 import re
 from dataclasses import dataclass
@@ -26,12 +26,20 @@ class Edit:
 INSTANCE_DEFAULT = r"(\n    \w+: \w+ = )(\w+Config)\(\)"
 FACTORY_DEFAULT = r"\1field(default_factory=\2)"
 LOGGING_SETUP = r"logging\.basicConfig\(.*?\n\)\n"
+IMPORT_GUARD = r"from fairseq.training_guard import TrainingGuard\n"
+
 TRANSFORMER_CONFIG = "fairseq/models/transformer/transformer_config.py"
 AMP = "fairseq/optim/amp_optimizer.py"
 ENCODER = "fairseq/models/transformer/transformer_encoder.py"
 LAYER = "fairseq/modules/transformer_layer.py"
+TRAIN = "fairseq_cli/train.py"
+TRAINER = "fairseq/trainer.py"
+CHECKPOINTS = "fairseq/checkpoint_utils.py"
+DISTRIBUTED = "fairseq/distributed/utils.py"
+TASK = "fairseq/tasks/fairseq_task.py"
 
-EDITS = [
+# Install and import on today's Python, NumPy and torch.
+CURRENT_LIBRARIES = [
     # Python 3.11 refuses a dataclass instance as a default.
     Edit("fairseq/dataclass/configs.py", INSTANCE_DEFAULT, FACTORY_DEFAULT, count=11),
     Edit(TRANSFORMER_CONFIG, INSTANCE_DEFAULT, FACTORY_DEFAULT, count=2),
@@ -44,8 +52,19 @@ EDITS = [
         "if type(None) in (members := getattr(field_type, '__args__', ())):\n"
         "        return next(member for member in members if member is not type(None))",
     ),
+    # Python 3.12 warns of this escape at import.
+    Edit("fairseq/models/wav2vec/wav2vec2_asr.py", r'compile\("encoder', 'compile(r"encoder'),
+    # NumPy dropped these aliases.
+    Edit("fairseq/data/data_utils.py", r"np\.int\b", "int"),
+    Edit("fairseq/modules/dynamic_crf_layer.py", r"np\.float\b", "float"),
+    Edit("fairseq/data/token_block_dataset.py", r"np\.compat\.long", "np.int64"),
+    Edit("fairseq/data/language_pair_dataset.py", r"np\.compat\.long", "np.int64"),
     # TorchScript fails at import on torch 2.16.
     Edit("fairseq/models/model_utils.py", r"@torch\.jit\.script\n", "", count=5),
+]
+
+# Run on Hydra 1.3.
+CURRENT_HYDRA = [
     # Hydra 1.3 has no `experimental` or `strict`, and warns without a version base.
     Edit("fairseq/dataclass/utils.py", r"hydra\.experimental", "hydra"),
     Edit("fairseq/dataclass/utils.py", r"(initialize\(config_path=config_path)", r"\1, version_base='1.3'"),
@@ -69,84 +88,110 @@ EDITS = [
         r"(    hydra_init\(cfg_name\))",
         r"    import warnings\n\n    warnings.filterwarnings('ignore', '(?s).*against ConfigStore schema')\n\1",
     ),
-    # Checkpoints load without unrestricted pickle. Only a job's own ranks may send each other any object.
-    Edit("fairseq/checkpoint_utils.py", r"torch\.load\(", "load_restricted(", count=2),
+]
+
+# Need no compiler. `added/` has the other compiled helpers under their own names.
+NO_COMPILER = [
+    # BLEU counts come from Python, in place of a compiled library.
+    Edit("fairseq/scoring/bleu.py", r"self\.C = ctypes[^\n]*", "self.C = libbleu"),
+    Edit("fairseq/scoring/bleu.py", r"_init\(ctypes\.byref\(self\.stat\)\)", "_init(self.stat)", count=2),
     Edit(
-        "fairseq/checkpoint_utils.py",
+        "fairseq/scoring/bleu.py",
+        r"bleu_add\(.*?\n        \)",
+        "bleu_add(self.stat, rref.tolist(), pred.tolist(), self.pad, self.eos)",
+    ),
+]
+
+# Read and write checkpoints safely.
+SAFE_CHECKPOINTS = [
+    # Checkpoints load without unrestricted pickle. Only a job's own ranks may send each other any object.
+    Edit(CHECKPOINTS, r"torch\.load\(", "load_restricted(", count=2),
+    Edit(
+        CHECKPOINTS,
         r"(from fairseq\.file_io )",
         r"from fairseq.restricted_load import load_restricted\n\1",
     ),
-    Edit("fairseq/distributed/utils.py", r"(torch\.load\(buffer)", r"\1, weights_only=False"),
+    Edit(DISTRIBUTED, r"(torch\.load\(buffer)", r"\1, weights_only=False"),
     # A kill, a power cut or a full disk must leave each checkpoint whole, or as it was.
-    Edit("fairseq/checkpoint_utils.py", r"(from fairseq\.file_io )", r"from fairseq import whole_files\n\1"),
+    Edit(CHECKPOINTS, r"(from fairseq\.file_io )", r"from fairseq import whole_files\n\1"),
     Edit(
-        "fairseq/checkpoint_utils.py",
+        CHECKPOINTS,
         r"assert PathManager\.copy\(\s*checkpoints\[0\], cp, overwrite=True\n[^\n]*",
         "whole_files.copy(checkpoints[0], cp)",
     ),
     Edit(
-        "fairseq/checkpoint_utils.py",
+        CHECKPOINTS,
         r"with PathManager\.open\(filename \+ \"\.tmp\".*?\"\.tmp\", filename\)",
         "whole_files.save(obj, filename)",
     ),
-    # A task may guard its run: have it validated, saved and ended between two updates, and explain a gradient
-    # that is not finite.
-    Edit(
-        "fairseq_cli/train.py",
-        r"(    task = tasks\.setup_task\(cfg\.task\)\n)",
-        r"\1    task.guard = task.guard_training(cfg) if hasattr(task, 'guard_training') else None\n",
-    ),
-    Edit(
-        "fairseq_cli/train.py",
-        r"(    # Validate\n)",
-        "    if getattr(task, 'guard', None):\n"
-        "        do_validate, do_save, should_stop = task.guard.after_update(\n"
-        "            num_updates, epoch_itr.epoch, do_validate, do_save, should_stop\n        )\n\n\\1",
-    ),
-    Edit(
-        "fairseq_cli/train.py",
-        r"(\n    return valid_losses, should_stop\n\n\ndef get_training_stats)",
-        "\n    if getattr(task, 'guard', None):\n"
-        "        task.guard.after_saving(num_updates, do_validate, do_save, should_stop)\n\\1",
-    ),
-    Edit(
-        "fairseq_cli/train.py",
-        r"while (epoch_itr\.next)",
-        r"while not (task.guard and task.guard.is_over(trainer)) and \1",
-    ),
-    Edit(
-        "fairseq/trainer.py",
-        r"( +)(if \(\n +not self\.cfg\.optimization\.use_bmuf\n[^\n]*slowmo)",
-        r"\1if getattr(self.task, 'guard', None) and not self.cfg.common.amp:\n"
-        r"\1    self.task.guard.check_gradient(grad_norm, self.get_num_updates() + 1)\n\1\2",
-    ),
-    # Out of memory, the trainer skips the batch, and other ranks wait for it. A guard makes the update instead.
-    Edit(
-        "fairseq_cli/train.py",
-        r"(trainer\.train_step\(samples\))",
-        r"task.guard.train_step(trainer, samples) if task.guard else \1",
-    ),
+]
+
+# Resume a run as if it had never stopped.
+EXACT_RESUMING = [
     # Run again, a run that had reached --max-update took one more.
     Edit(
-        "fairseq_cli/train.py",
+        TRAIN,
         r"(epoch_itr\.next_epoch_idx <= max_epoch):",
         r"\1 and trainer.get_num_updates() < (cfg.optimization.max_update or math.inf):",
     ),
     # --patience started counting again after a resume.
+    Edit(TRAIN, r"getattr\(should_stop_early, \"best\", None\)", "checkpoint_utils.patience.get('best')"),
+    Edit(TRAIN, r"should_stop_early\.(\w+)", r"checkpoint_utils.patience['\1']", count=4),
+    Edit(CHECKPOINTS, r"(\nlogger = [^\n]*\n)", r"\1patience = {}\n"),
+    Edit(CHECKPOINTS, r'("val_loss": val_loss)\}', r'\1, "patience": dict(patience)}'),
     Edit(
-        "fairseq_cli/train.py", r"getattr\(should_stop_early, \"best\", None\)", "checkpoint_utils.patience.get('best')"
-    ),
-    Edit("fairseq_cli/train.py", r"should_stop_early\.(\w+)", r"checkpoint_utils.patience['\1']", count=4),
-    Edit("fairseq/checkpoint_utils.py", r"(\nlogger = [^\n]*\n)", r"\1patience = {}\n"),
-    Edit("fairseq/checkpoint_utils.py", r'("val_loss": val_loss)\}', r'\1, "patience": dict(patience)}'),
-    Edit(
-        "fairseq/checkpoint_utils.py",
+        CHECKPOINTS,
         r'( +)(save_checkpoint\.best = extra_state\["best"\]\n)',
         r"\1\2\1patience.update(extra_state.get('patience', {}))\n",
     ),
+]
+
+# Call a task's `TrainingGuard`, the interface in `added/fairseq/training_guard.py`.
+TRAINING_HOOKS = [
+    # Every task has a guard. The trainer keeps it, so that one built by another program has the default.
+    Edit(TASK, r"(from fairseq\.optim\.amp_optimizer [^\n]*\n)", rf"\1{IMPORT_GUARD}"),
+    Edit(
+        TASK,
+        r"(    def load_dataset\()",
+        r"    def guard_training(self, cfg):\n        return TrainingGuard()\n\n\1",
+    ),
+    Edit(TRAINER, r"(from fairseq\.optim import lr_scheduler\n)", rf"\1{IMPORT_GUARD}"),
+    Edit(TRAINER, r"(        self\.task = task\n)", r"\1        self.guard = TrainingGuard()\n"),
+    Edit(TRAIN, r"(    task = tasks\.setup_task\(cfg\.task\)\n)", r"\1    task.guard = task.guard_training(cfg)\n"),
+    Edit(TRAIN, r"(trainer = MegatronTrainer[^\n]*\n)", r"\1    trainer.guard = task.guard\n"),
+    # One call for each of its methods.
+    Edit(TRAIN, r"while (epoch_itr\.next)", r"while not trainer.guard.is_over(trainer) and \1"),
+    Edit(TRAIN, r"trainer\.train_step\(samples\)", "trainer.guard.train_step(trainer, samples)"),
+    Edit(
+        TRAINER,
+        r"( +)(if \(\n +not self\.cfg\.optimization\.use_bmuf\n[^\n]*slowmo)",
+        r"\1if not self.cfg.common.amp:\n\1    self.guard.check_gradient(grad_norm, self.get_num_updates() + 1)\n\1\2",
+    ),
+    Edit(
+        TRAIN,
+        r"(    # Validate\n)",
+        r"    do_validate, do_save, should_stop = trainer.guard.after_update(\n"
+        r"        num_updates, epoch_itr.epoch, do_validate, do_save, should_stop\n    )\n\n\1",
+    ),
+    Edit(
+        TRAIN,
+        r"(\n    return valid_losses, should_stop\n\n\ndef get_training_stats)",
+        r"\n    trainer.guard.after_saving(num_updates, do_validate, do_save, should_stop)\n\1",
+    ),
+]
+
+# Let an extension bring its own package, models and input.
+LOADING_HOOKS = [
+    # --user-dir may name an installed package, from any folder and after it was imported.
+    Edit(
+        "fairseq/utils.py",
+        r"(def import_user_module\(args\):\n)",
+        r"\1    from fairseq.installed_user_dir import import_installed\n\n"
+        r"    if import_installed(getattr(args, 'user_dir', None)):\n        return\n",
+    ),
     # A task may load a model from a folder.
     Edit(
-        "fairseq/checkpoint_utils.py",
+        CHECKPOINTS,
         r"(\n        orig_filename = filename\n)",
         r"""\1        if os.path.isdir(filename):
             if not hasattr(task, "load_model_folder"):
@@ -161,60 +206,40 @@ EDITS = [
     ),
     # A task may read the lines of fairseq-interactive itself.
     Edit("fairseq_cli/interactive.py", r"in buffered_read\(", "in getattr(task, 'buffered_read', buffered_read)("),
-    # Under --update-freq, a rank whose last batch was a dummy disowned the real ones before it.
-    Edit(
-        "fairseq/trainer.py",
-        r"(logging_outputs\.append\(logging_output\))\n +(sample_size \+= sample_size_i)",
-        "if is_dummy_batch and i > 0:\n                    is_dummy_batch = False\n                else:\n"
-        "                    \\1\n                    \\2",
-    ),
-    # BLEU counts come from Python, in place of a compiled library.
-    Edit("fairseq/scoring/bleu.py", r"self\.C = ctypes[^\n]*", "self.C = libbleu"),
-    Edit("fairseq/scoring/bleu.py", r"_init\(ctypes\.byref\(self\.stat\)\)", "_init(self.stat)", count=2),
-    Edit(
-        "fairseq/scoring/bleu.py",
-        r"bleu_add\(.*?\n        \)",
-        "bleu_add(self.stat, rref.tolist(), pred.tolist(), self.pad, self.eos)",
-    ),
-    # Python 3.12 warns of this escape at import.
-    Edit("fairseq/models/wav2vec/wav2vec2_asr.py", r'compile\("encoder', 'compile(r"encoder'),
-    # NumPy dropped these aliases.
-    Edit("fairseq/data/data_utils.py", r"np\.int\b", "int"),
-    Edit("fairseq/modules/dynamic_crf_layer.py", r"np\.float\b", "float"),
-    Edit("fairseq/data/token_block_dataset.py", r"np\.compat\.long", "np.int64"),
-    Edit("fairseq/data/language_pair_dataset.py", r"np\.compat\.long", "np.int64"),
+]
+
+# Train in 16 bits.
+MIXED_PRECISION = [
     # --bf16 must not mean a TPU, nor --fp16 a GPU.
     Edit("fairseq/options.py", r"    if args\.bf16:\n[^\n]*\n", ""),
     Edit("fairseq/optim/fp16_optimizer.py", r"\[torch\.cuda\.current_device\(\)\]", "[params[0].device.index]"),
-    Edit("fairseq/trainer.py", r"torch\.tensor\(0\.0\)\.cuda\(\)", "torch.tensor(0.0, device=self.device)"),
+    Edit(TRAINER, r"torch\.tensor\(0\.0\)\.cuda\(\)", "torch.tensor(0.0, device=self.device)"),
     # --amp unscaled twice, because the scaler was shown one optimiser before clipping and another at the step.
     Edit(AMP, r"unscale_\(self\.optimizer\)", "unscale_(self.fp32_optimizer)"),
     # It also took its first scale and its window from the wrong flags, and used a name that torch warns of.
     Edit(AMP, r"cfg\.common\.amp_init_scale", "cfg.common.amp_scale_window"),
     Edit(AMP, r"cfg\.common\.fp16_init_scale", "cfg.common.amp_init_scale"),
     Edit(AMP, r"torch\.cuda\.amp\.GradScaler\(", "torch.amp.GradScaler('cuda', "),
+]
+
+# Train on the devices that were asked for.
+DEVICES_AND_RANKS = [
     # A single process ignored --device-id, and trained on the first GPU.
     Edit(
-        "fairseq/distributed/utils.py",
+        DISTRIBUTED,
         r"( +)(# single GPU main\n)",
         r"\1\2\1if torch.cuda.is_available() and not (cfg.common.cpu or cfg.common.tpu):\n"
         r"\1    torch.cuda.set_device(cfg.distributed_training.device_id)\n",
     ),
-    # Importing fairseq must not configure the importer's logging, or advertise a package for speech.
-    Edit("fairseq/tasks/text_to_speech.py", LOGGING_SETUP, ""),
-    Edit("fairseq/tasks/frm_text_to_speech.py", LOGGING_SETUP, ""),
-    Edit("fairseq/tasks/text_to_speech.py", r'info(\("Please install tensorboardX)', r"debug\1"),
-    # Pinning memory without a GPU warns at every epoch.
-    Edit("fairseq/data/iterators.py", r"pin_memory=True", "pin_memory=torch.cuda.is_available()", count=2),
     # Data-parallel training on CPUs started no process and exited 0, or asked for a GPU's backend.
     Edit(
-        "fairseq/distributed/utils.py",
+        DISTRIBUTED,
         r"(nprocs=min\(\s*)(torch\.cuda\.device_count\(\))",
         r"\1(not cfg.common.cpu and \2) or cfg.distributed_training.distributed_world_size",
     ),
-    Edit("fairseq/distributed/utils.py", r"(is_available\(\))(:\s*dist\.all_reduce)", r"\1 and not cfg.common.cpu\2"),
+    Edit(DISTRIBUTED, r"(is_available\(\))(:\s*dist\.all_reduce)", r"\1 and not cfg.common.cpu\2"),
     Edit(
-        "fairseq/distributed/utils.py",
+        DISTRIBUTED,
         r"(backend=)(cfg\.distributed_training\.distributed_backend)",
         r"\1'gloo' if \2 == 'nccl' and (cfg.common.cpu or not torch.cuda.is_available()) else \2",
     ),
@@ -224,13 +249,17 @@ EDITS = [
         r"\1 if device.type == 'cuda' else None",
         count=2,
     ),
-    # --user-dir may name an installed package, from any folder and after it was imported.
+    # Under --update-freq, a rank whose last batch was a dummy disowned the real ones before it.
     Edit(
-        "fairseq/utils.py",
-        r"(def import_user_module\(args\):\n)",
-        r"\1    from fairseq.installed_user_dir import import_installed\n\n"
-        r"    if import_installed(getattr(args, 'user_dir', None)):\n        return\n",
+        TRAINER,
+        r"(logging_outputs\.append\(logging_output\))\n +(sample_size \+= sample_size_i)",
+        "if is_dummy_batch and i > 0:\n                    is_dummy_batch = False\n                else:\n"
+        "                    \\1\n                    \\2",
     ),
+]
+
+# Generate correctly.
+RIGHT_OUTPUTS = [
     # On a CPU, --no-repeat-ngram-size compared the padding after the hypothesis, and so blocked nothing.
     Edit(
         "fairseq/ngram_repeat_block.py",
@@ -255,4 +284,28 @@ EDITS = [
         "encoder_padding_mask_out = encoder_padding_mask if",
     ),
     Edit(ENCODER, r"# change back to non-nested.*?(if self\.layer_norm is)", r"\1"),
+]
+
+# Print nothing needless.
+QUIET_LOGS = [
+    # Importing fairseq must not configure the importer's logging, or advertise a package for speech.
+    Edit("fairseq/tasks/text_to_speech.py", LOGGING_SETUP, ""),
+    Edit("fairseq/tasks/frm_text_to_speech.py", LOGGING_SETUP, ""),
+    Edit("fairseq/tasks/text_to_speech.py", r'info(\("Please install tensorboardX)', r"debug\1"),
+    # Pinning memory without a GPU warns at every epoch.
+    Edit("fairseq/data/iterators.py", r"pin_memory=True", "pin_memory=torch.cuda.is_available()", count=2),
+]
+
+EDITS = [
+    *CURRENT_LIBRARIES,
+    *CURRENT_HYDRA,
+    *NO_COMPILER,
+    *SAFE_CHECKPOINTS,
+    *EXACT_RESUMING,
+    *TRAINING_HOOKS,
+    *LOADING_HOOKS,
+    *MIXED_PRECISION,
+    *DEVICES_AND_RANKS,
+    *RIGHT_OUTPUTS,
+    *QUIET_LOGS,
 ]

@@ -1,5 +1,7 @@
 import argparse
+import inspect
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -10,6 +12,9 @@ from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
 from fairseq.ngram_repeat_block import NGramRepeatBlock
 from fairseq.restricted_load import load_restricted
 from fairseq.scoring import build_scorer
+from fairseq.trainer import Trainer
+from fairseq.training_guard import TrainingGuard
+from fairseq_cli import train
 
 
 @pytest.mark.parametrize("multiple", [1, 8])
@@ -72,3 +77,9 @@ def test_checkpoints_load_without_running_code(tmp_path):
     with pytest.raises(pickle.UnpicklingError):
         load_restricted(tmp_path / "foreign.pt", "cpu")
     assert not (tmp_path / "ran").exists()
+
+
+def test_training_calls_each_hook_of_the_guard_and_no_other():
+    hooks = [name for name in vars(TrainingGuard) if not name.startswith("_")]
+    calls = re.findall(r"\.guard\.(\w+)\(", inspect.getsource(train) + inspect.getsource(Trainer))
+    assert sorted(calls) == sorted(hooks)
