@@ -1,4 +1,7 @@
+import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import ctranslate2
@@ -74,6 +77,28 @@ def test_a_quantised_export_scores_nearly_as_the_exact_one(tokenizer, tmp_path, 
         scores.append(ctranslate2.Translator(str(tmp_path / quantization)).score_batch(*pieces)[0].log_probs)
     assert scores[1] == pytest.approx(scores[0], abs=tolerance)
     assert scores[1] != scores[0]
+
+
+SCORING = """
+import json, sys
+sys.modules.update(torch=None, transformers=None)  # which its converters would import, slowly
+import ctranslate2
+pieces, *folders = sys.argv[1:]
+print([ctranslate2.Translator(folder).score_batch(*json.loads(pieces))[0].log_probs for folder in folders])
+"""
+
+
+def test_int8_is_as_exact_on_a_processor_without_vnni(tokenizer, tmp_path, monkeypatch):
+    """oneDNN reads its limit once, so this takes a new process."""
+    monkeypatch.setenv("CT2_USE_MKL", "0")
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    model = save(small_network(vocabulary_size=len(tokenizer), width=256), tokenizer, tmp_path / "model")
+    folders = [tmp_path / "float32", tmp_path / "int8"]
+    for folder in folders:
+        export(model, folder, "ctranslate2", folder.name)
+    pieces = json.dumps([[tokenizer.spell(ids).split()] for ids in (SOURCE, TARGET)])
+    exact, quantised = json.loads(subprocess.check_output([sys.executable, "-c", SCORING, pieces, *folders]))
+    assert quantised == pytest.approx(exact, abs=0.1)
 
 
 def test_exports_hand_the_shortlists_to_their_own_libraries(tokenizer, tmp_path):
