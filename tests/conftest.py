@@ -4,6 +4,7 @@ import sys
 import tempfile
 
 import pytest
+import torch
 from filelock import FileLock
 
 import forking
@@ -27,6 +28,12 @@ def pytest_configure(config):
     os.environ["PATH"] = os.pathsep.join([folder.name, str(SCRIPTS), os.environ["PATH"]])
     config.add_cleanup(folder.cleanup)
     config.add_cleanup(server.communicate)
+
+
+@pytest.fixture(autouse=True)
+def same_draws():
+    """Or a test's random tensors would depend on which tests its worker had run."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

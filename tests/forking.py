@@ -15,6 +15,7 @@ import threading
 from contextlib import suppress
 
 SOCKET_VARIABLE = "CMPT_TEST_SERVER"
+PATIENCE = 900  # seconds for any wait: it ends a test that hangs, and no slow machine reaches it
 _LIBRARIES = ("torch._dynamo", "fairseq", "matplotlib.figure", "nltk", "spacy", "transformers.models.bart", "jinja2")
 
 

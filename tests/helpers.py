@@ -3,6 +3,7 @@
 import random
 import re
 import shlex
+import shutil
 import subprocess
 import sysconfig
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+import pytest
 import torch
 from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
@@ -19,11 +21,18 @@ from fairseq_cmpt.nli.pairs import LABELS
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.text.lines import read_lines
+from forking import PATIENCE
 
 BOS, PAD, EOS, UNK = range(4)
 ROOT = Path(__file__).parent.parent
 INPUTS = ROOT / "tests" / "inputs"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
+
+# This asks the machine, and not our own build: a kernel that does not compile must fail its tests.
+needs_kernels = pytest.mark.skipif(
+    not shutil.which("gcc") or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"),
+    reason="the kernels need gcc, and an x86 processor with AVX2",
+)
 
 # Word i of each language translates word i of the others.
 WORDS = {"bo": "ཀཁགངཅཆཇཉ", "zh": "甲乙丙丁戊己庚辛", "ug": "بتجدرسشف"}
@@ -105,7 +114,7 @@ def run(command, stdin=b"", cwd=None, status=0, installed=False):
     program, *arguments = shlex.split(command)
     stdin = stdin.encode() if isinstance(stdin, str) else stdin
     program = SCRIPTS / program if installed else program
-    done = subprocess.run([program, *arguments], input=stdin, capture_output=True, cwd=cwd, timeout=300)
+    done = subprocess.run([program, *arguments], input=stdin, capture_output=True, cwd=cwd, timeout=PATIENCE)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == status, done.stdout[-2000:] + done.stderr[-4000:]
     return done
@@ -123,7 +132,7 @@ def started(command, log, ready):
         process = psutil.Popen([SCRIPTS / program, *arguments], stdout=output, stderr=subprocess.STDOUT)
     family = []
     try:
-        deadline = time.monotonic() + 200
+        deadline = time.monotonic() + PATIENCE
         while not ready():
             assert process.poll() is None, log.read_text()[-3000:]
             assert time.monotonic() < deadline

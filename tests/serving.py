@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from types import SimpleNamespace
 
-from forking import Fork
+from forking import PATIENCE, Fork
 
 
 @contextmanager
@@ -23,12 +23,12 @@ def served(model, log, *flags):
         yield SimpleNamespace(url=address[0], port=int(address[1]), pid=fork.pid, log=log)
     finally:
         fork.signal(signal.SIGTERM)
-    assert fork.wait(30) == 0
+    assert fork.wait(PATIENCE) == 0
 
 
 def call(server, path, body=None, headers=None, **fields):
     """The status, and the answer's JSON. Fields go as JSON."""
-    connection = HTTPConnection("127.0.0.1", server.port, timeout=120)
+    connection = HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE)
     if fields:
         body, headers = json.dumps(fields), {"Content-Type": "application/json", **(headers or {})}
     connection.request("GET" if body is None else "POST", path, body, headers or {})

@@ -5,7 +5,7 @@ import shlex
 import signal
 import time
 
-from forking import Fork
+from forking import PATIENCE, Fork
 
 
 class Training:
@@ -30,12 +30,12 @@ class Training:
 
     def wait_until(self, condition):
         """Or until it ends."""
-        deadline = time.monotonic() + 120
-        while not condition() and self._fork.wait(0.001) is None:
+        deadline = time.monotonic() + PATIENCE
+        while not condition() and self._fork.wait(0.05) is None:
             assert time.monotonic() < deadline, self.log[-3000:]
 
     def finish(self, status=0):
-        assert self._fork.wait(120) == status, self.log[-3000:]
+        assert self._fork.wait(PATIENCE) == status, self.log[-3000:]
         return self.log
 
 

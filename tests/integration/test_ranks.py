@@ -12,6 +12,7 @@ from torch import distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
+from forking import PATIENCE
 from helpers import build_job
 
 # Flags, and each rank's examples: uneven shares, a rank that has run out, a head switched off, and tagging
@@ -48,7 +49,7 @@ def test_gradients_equal_one_process(data, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
     ranks = [subprocess.Popen(["forked-python", __file__, str(rank), data, tmp_path]) for rank in range(2)]
     try:
-        assert [process.wait(120) for process in ranks] == [0, 0]
+        assert [process.wait(PATIENCE) for process in ranks] == [0, 0]
     finally:
         for process in ranks:
             process.kill()

@@ -2,7 +2,7 @@
 
 import multiprocessing
 import sys
-import time
+from threading import Event
 
 import pytest
 from torch import distributed as dist
@@ -10,6 +10,7 @@ from torch import distributed as dist
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.fairseq_log import read_records
 from fairseq_cmpt.tasks.failing import end_ranks_together
+from forking import PATIENCE
 from helpers import TOY_MODEL
 from training import train
 
@@ -44,7 +45,7 @@ def wait_or_fail(rank, folder):
     dist.init_process_group("gloo", init_method=f"file://{folder}/rendezvous", rank=rank, world_size=2)
     end_ranks_together()
     if rank == 0:
-        time.sleep(60)  # as in a collective of NCCL's, which does not notice that its partner has gone
+        Event().wait()  # as in a collective of NCCL's, which does not notice that its partner has gone
     sys.excepthook(UserError, UserError("out of GPU memory"), None)
 
 
@@ -55,6 +56,6 @@ def test_a_ranks_error_ends_a_rank_that_is_stuck(tmp_path, monkeypatch):
     for process in ranks:
         process.start()
     for process in ranks:
-        process.join(20)
+        process.join(PATIENCE)
         process.kill()
     assert [process.exitcode for process in ranks] == [1, 1]

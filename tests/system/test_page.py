@@ -15,6 +15,7 @@ from fairseq_cmpt.translation.engines import fastest_engine
 from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
+from forking import PATIENCE
 from helpers import small_network
 
 TEXTS = {"zh": "蒙古文字", "bo": "སོག་ཡིག", "ug": "موڭغۇل يېزىقى", "mn": "ᠮᠣᠩᠭᠣᠯ ᠪᠢᠴᠢᠭ"}
@@ -32,7 +33,7 @@ FLOW = """box => {
     });
     return last.y > first.y + 20 ? "down" : last.x > first.x ? "right" : "left";
 }"""
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=1000 * PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -52,11 +53,12 @@ def address(tokenizer):
 
 @pytest.fixture
 def phone(address):
-    chromium = shutil.which("chromium")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "run scripts/install_test_programs.sh"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"], timeout=1000 * PATIENCE)
         page, asked, errors = browser.new_page(viewport={"width": 360, "height": 640}, is_mobile=True), [], []
+        page.set_default_timeout(1000 * PATIENCE)
         page.on("request", lambda request: asked.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(address)

@@ -5,7 +5,6 @@ import random
 import re
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -45,29 +44,20 @@ def assert_same_weights(folder, expected):
         )
 
 
-def is_frozen_in_a_save(training, folder):
-    if not any(folder.glob("*.tmp")):
-        return False
-    training.signal(signal.SIGSTOP)
-    time.sleep(0.02)
-    if not (is_saving := any(folder.glob("*.tmp"))):
-        training.signal(signal.SIGCONT)
-    return is_saving
+def train_until_signal(flags, folder, number, updates, moment):
+    """See toy_signals.py."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CMPT_TEST_PLUGINS", "toy_signals")
+        patch.setenv("CMPT_TEST_SIGNAL", f"{number.value} {updates} {moment}")
+        return train(flags, folder, status=-number if number == signal.SIGKILL else 128 + number)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CMPT_KILLED_RUNS", 4))))
 def test_sigkill_at_random_moments_loses_nothing(flags, uninterrupted, tmp_path, seed):
     rng, task, folder = random.Random(seed), list(OWN_FLAGS)[seed % 4], tmp_path / "run"
     for in_a_save in rng.sample([True, False], 2):
-        with Training(f"{flags(task)} --num-workers {rng.randrange(3)}", folder) as training:
-            updates = rng.randint(1, UPDATES // 4)
-            training.wait_until(lambda: training.log.count("| train_inner |") >= updates)  # noqa: B023
-            if in_a_save:
-                training.wait_until(lambda: is_frozen_in_a_save(training, folder))
-            else:
-                time.sleep(rng.random() * 0.03)
-            training.signal(signal.SIGKILL)
-            training.finish(-signal.SIGKILL)
+        updates, moment = rng.randint(1, UPDATES // 4), "save" if in_a_save else rng.randrange(60_000)
+        train_until_signal(f"{flags(task)} --num-workers {rng.randrange(3)}", folder, signal.SIGKILL, updates, moment)
         assert not in_a_save or any(folder.glob("*.tmp"))
     train(f"{flags(task)} --num-workers {rng.randrange(3)}", folder)
     assert_same_weights(folder, uninterrupted(task))
@@ -76,12 +66,9 @@ def test_sigkill_at_random_moments_loses_nothing(flags, uninterrupted, tmp_path,
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_to_the_whole_job_saves_and_exits(flags, uninterrupted, tmp_path, number):
-    with Training(f"{flags()} --num-workers 2", tmp_path / "run") as training:
-        training.wait_until(lambda: '"num_updates": "5"' in training.log)
-        training.signal(number)
-        log = training.finish(128 + number)
-    saved = torch.load(tmp_path / "run/checkpoint_last.pt")["optimizer_history"][-1]["num_updates"]
-    assert f"stopped by a signal after update {saved};" in log
+    log = train_until_signal(f"{flags()} --num-workers 2", tmp_path / "run", number, updates=5, moment=1000)
+    assert torch.load(tmp_path / "run/checkpoint_last.pt")["optimizer_history"][-1]["num_updates"] == 6
+    assert "stopped by a signal after update 6;" in log
     assert "Traceback" not in log
     train(flags(), tmp_path / "run")
     assert_same_weights(tmp_path / "run", uninterrupted())

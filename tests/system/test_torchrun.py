@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from fairseq_cmpt.support.fairseq_log import read_records
+from forking import PATIENCE
 from helpers import TOY_MODEL, TOY_TASKS, build_job, run, started
 from training import train
 
@@ -43,8 +44,8 @@ def test_a_ranks_death_ends_the_job(data, tmp_path):
     log = tmp_path / "log"
     with started(f"{TORCHRUN} {flags}", log, lambda: "train_inner" in log.read_text()) as (job, ranks):
         ranks[-1].kill()
-        assert job.wait(60) != 0
-        assert not psutil.wait_procs(ranks, 5)[1]
+        assert job.wait(PATIENCE) != 0
+        assert not psutil.wait_procs(ranks, PATIENCE)[1]
 
 
 def test_cmpt_train_on_two_processes_saves_on_a_signal(corpus, tmp_path):
@@ -53,8 +54,8 @@ def test_cmpt_train_on_two_processes_saves_on_a_signal(corpus, tmp_path):
     with started(command, tmp_path / "log", lambda: log.exists() and "train_inner" in log.read_text()) as (job, family):
         assert "another run is writing" in run(command, status=1).stderr
         job.send_signal(signal.SIGTERM)
-        assert job.wait(60) == 130
-        assert not psutil.wait_procs(family, 5)[1]
+        assert job.wait(PATIENCE) == 130
+        assert not psutil.wait_procs(family, PATIENCE)[1]
     checkpoint = torch.load(log.with_name("checkpoint_last.pt"))
     assert checkpoint["cfg"]["distributed_training"]["distributed_world_size"] == 2
     stopped = re.search(r"stopped by a signal after update (\d+)", log.read_text())

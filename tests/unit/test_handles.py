@@ -41,7 +41,7 @@ from fairseq_cmpt.support.programs import end_with_launcher
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(print("saved")))
 end_with_launcher()
 print("ready", flush=True)
-for _ in range(3000):
+while True:
     time.sleep(0.02)
 """
 

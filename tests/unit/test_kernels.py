@@ -14,11 +14,7 @@ from fairseq_cmpt.kernels.product import int16_products, product
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
 from fairseq_cmpt.nn.precision import chosen_precision
 from fairseq_cmpt.support.errors import UserError
-from helpers import PAD, padded, small_network, write
-
-needs_kernels = pytest.mark.skipif(
-    torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="the kernels are for x86 processors"
-)
+from helpers import PAD, needs_kernels, padded, small_network, write
 
 
 @pytest.fixture
@@ -30,6 +26,11 @@ def fresh_library():
 
 def error_of(found, exact):
     return float((found - exact).norm() / exact.norm())
+
+
+@needs_kernels
+def test_the_kernels_build():
+    assert building.load_kernels().product
 
 
 @needs_kernels

@@ -5,15 +5,13 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from fairseq_cmpt.kernels.library import library
 from fairseq_cmpt.kernels.product import int16_products, product, rounded
 from fairseq_cmpt.nn.lora import add_adapters, unfrozen_weights
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
 from fairseq_cmpt.nn.roles import Role, role_of
-from helpers import PREVIOUS, SOURCES, padded, small_network
+from helpers import PREVIOUS, SOURCES, needs_kernels, padded, small_network
 
 ROWS = [5, 14, 38]
-needs_kernels = pytest.mark.skipif(library() is None, reason="there are no kernels here")
 
 
 def loss_of(network, through_logits=False):
