@@ -9,7 +9,7 @@ import sys
 import tarfile
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from zlib import crc32
 
@@ -68,7 +68,7 @@ def multi30k(source: Path) -> Files:
 
 def kangyur(source: Path) -> Files:
     """The units that people aligned or corrected, of up to 60 English words. Whole works are held out."""
-    splits: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
+    rows = []
     for path in sorted(source.glob("*.tmx")):
         work = re.match(r"toh_?(\d+)", path.name, re.IGNORECASE)
         if not work or re.search(r"-v\.?3\b", path.name):  # a trial file, or aligned by machine
@@ -78,14 +78,40 @@ def kangyur(source: Path) -> Files:
         for unit in memory.iterfind(".//{*}tu"):
             sides = {one.xpath("string(@xml:lang)")[:2]: _text(one.find("{*}seg")) for one in unit.iterfind("{*}tuv")}
             if sides.get("bo") and 0 < len(sides.get("en", "").split()) <= 60:
-                splits[_split_of(work[1], one_in=25)][sides["bo"], sides["en"]] = None
-    files = {}
-    for split, most in (("train", 80_000), ("valid", 1000), ("test", 1000)):
-        pairs = list(splits[split])
-        size = min(most, len(pairs))
-        spread = [pairs[place * len(pairs) // size] for place in range(size)]
-        files |= _pair_files(split, "bo-en", spread)
+                rows.append((work[1], sides["bo"], sides["en"]))
+    files = _drawn_splits("bo-en", rows, one_in=25)
+    for name, lines in files.items():
+        size = min(len(lines), 80_000 if name.startswith("train") else 1000)
+        files[name] = [lines[place * len(lines) // size] for place in range(size)]
     return files
+
+
+def ntrex(source: Path) -> Files:
+    """News beside its Chinese. Whole documents are held out."""
+    documents, chinese = _lines(source / "DOCUMENT_IDS.tsv"), _lines(source / "NTREX-128/newstest2019-ref.zho-CN.txt")
+    files = {}
+    for code, name in (("bo", "ref.bod"), ("ug", "ref.uig"), ("en", "src.eng")):
+        lines = _lines(path := source / f"NTREX-128/newstest2019-{name}.txt")
+        if not len(documents) == len(lines) == len(chinese):
+            sys.exit(
+                f"{path}, the Chinese and DOCUMENT_IDS.tsv differ in their number of lines; fetch the corpus again"
+            )
+        files |= _drawn_splits(f"{code}-zh", zip(documents, lines, chinese, strict=True), one_in=10)
+    return files
+
+
+def quran(source: Path) -> Files:
+    """Tanzil's rows of chapter|verse|text. Whole chapters are held out."""
+    uyghur, chinese = (
+        {
+            (row[1], row[2]): row[3]
+            for line in _lines(source / name)
+            if (row := re.fullmatch(r"(\d+)\|(\d+)\|(.+)", line))
+        }
+        for name in ("ug.saleh.txt", "zh.jian.txt")
+    )
+    rows = ((place[0], text, chinese[place]) for place, text in uyghur.items() if place in chinese)
+    return _drawn_splits("ug-zh", rows, one_in=20)
 
 
 def messages(source: Path) -> Files:
@@ -96,17 +122,17 @@ def messages(source: Path) -> Files:
             catalogue, language = (found["before"], found["after"]), found["language"]
             for key, texts in _CATALOGUE_READERS[path.suffix](path, language):
                 translations[(*catalogue, *key)].update(texts)
-    pairs: dict[tuple[str, str], dict[tuple[str, str], None]] = defaultdict(dict)
+    rows = defaultdict(list)
     for texts in translations.values():
         plain = _without_access_keys(texts)
         usable = {code: text for code, text in plain.items() if re.search(_LETTERS[code], text) and "{{" not in text}
         if chinese := usable.pop("zh", None):
             for code, text in usable.items():
-                # By the Chinese, so that no folder trains on what another holds out.
-                pairs[_split_of(chinese, one_in=40), code][text, chinese] = None
+                rows[code].append((chinese, text, chinese))
     files = {}
-    for (split, code), rows in pairs.items():
-        files |= _pair_files(split, f"{code}-zh", list(rows))
+    for code, of_language in rows.items():
+        # By the Chinese, so that no folder trains on what another holds out.
+        files |= _drawn_splits(f"{code}-zh", of_language, one_in=40)
     return files
 
 
@@ -155,7 +181,7 @@ def _mediawiki_messages(path: Path, language: str) -> Messages:
 
 _CATALOGUE_READERS = {".ts": _qt_messages, ".mo": _gettext_messages, ".json": _mediawiki_messages}
 CORPORA: dict[str, Callable[[Path], Files]] = {
-    convert.__name__: convert for convert in (americas, chren, kangyur, messages, multi30k, sorbian)
+    convert.__name__: convert for convert in (americas, chren, kangyur, messages, multi30k, ntrex, quran, sorbian)
 }
 
 
@@ -205,12 +231,16 @@ def _text(element: etree._Element | None) -> str:
     return "" if element is None else " ".join(element.xpath("string()").split())
 
 
-def _split_of(key: str, one_in: int) -> str:
-    return {0: "valid", 1: "test"}.get(crc32(key.encode()) % one_in, "train")
-
-
-def _pair_files(split: str, pair: str, rows: list[tuple[str, str]]) -> Files:
-    return {f"{split}.{pair}.{code}": [row[side] for row in rows] for side, code in enumerate(pair.split("-"))}
+def _drawn_splits(pair: str, rows: Iterable[tuple[str, str, str]], one_in: int) -> Files:
+    """Each row is a key and two sentences. Of the keys, one in so many goes to valid, and as many to test."""
+    files, seen = defaultdict(list), set()
+    for key, *sentences in rows:
+        if tuple(sentences) not in seen:
+            seen.add(tuple(sentences))
+            split = {0: "valid", 1: "test"}.get(crc32(key.encode()) % one_in, "train")
+            for code, sentence in zip(pair.split("-"), sentences, strict=True):
+                files[f"{split}.{pair}.{code}"].append(sentence)
+    return dict(files)
 
 
 if __name__ == "__main__":

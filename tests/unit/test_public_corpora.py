@@ -97,6 +97,40 @@ def test_the_kangyur_loses_its_marks_and_is_split_by_work(tmp_path):
     assert sum(map(len, works)) == len(set().union(*works)) == 99
 
 
+def groups_by_split(files, pair):
+    """The sides must still be parallel, and a line's first word is its document or chapter."""
+    first, second = (
+        [files[f"{split}.{pair}.{code}"] for split in ("train", "valid", "test")] for code in pair.split("-")
+    )
+    assert [[line.split()[:2] for line in lines] for lines in first] == [
+        [line.split()[:2] for line in lines] for lines in second
+    ]
+    groups = [{line.split()[0] for line in lines} for lines in first]
+    assert sum(map(len, groups)) == len(set().union(*groups))
+    return groups
+
+
+def test_ntrex_is_split_by_document(tmp_path):
+    places = [(f"bbc.{document}", line) for document in range(40) for line in (1, 2)]
+    write(tmp_path / "DOCUMENT_IDS.tsv", [document for document, _ in places])
+    for name in ("src.eng", "ref.bod", "ref.uig", "ref.zho-CN", "ref.zho-TW"):
+        write(tmp_path / f"NTREX-128/newstest2019-{name}.txt", [f"{one} {line} {name}\r" for one, line in places])
+    files = converted("ntrex", tmp_path)
+    assert groups_by_split(files, "bo-zh") == groups_by_split(files, "ug-zh") == groups_by_split(files, "en-zh")
+    assert {(name[-2:], line.split()[2]) for name, lines in files.items() for line in lines} == {
+        ("en", "src.eng"), ("bo", "ref.bod"), ("ug", "ref.uig"), ("zh", "ref.zho-CN"),
+    }  # fmt: skip
+
+
+def test_the_quran_is_joined_by_verse_and_split_by_chapter(tmp_path):
+    for name, verses in (("ug.saleh", (1, 2, 3)), ("zh.jian", (1, 3))):
+        rows = [f"{chapter}|{verse}|{chapter} {verse} {name}" for chapter in range(1, 115) for verse in verses]
+        write(tmp_path / f"{name}.txt", [*rows, "", "# ----", f"#  ID: {name}"])
+    files = converted("quran", tmp_path)
+    assert sum(map(len, groups_by_split(files, "ug-zh"))) == 114
+    assert sum(map(len, files.values())) == 114 * 2 * 2
+
+
 def qt(*messages):
     rows = (
         f"<message><source>{text}</source><translation{kind}>{to}</translation></message>"
