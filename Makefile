@@ -40,6 +40,6 @@ $(LANGUAGE_DATA): scripts/install_language_data.sh | $(INSTALLED)
 
 $(INSTALLED): constraints.txt pyproject.toml setup.py $(wildcard fairseq_patches/*.py) $(shell find fairseq_patches/added -name '*.py')
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[annotate,ctranslate2,huggingface,serve,tensorboard,dev]'
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[annotate,huggingface,serve,tensorboard,dev]'
 	$(BIN)/python -m compileall -q fairseq_cmpt fairseq_patches/mended
 	touch $@

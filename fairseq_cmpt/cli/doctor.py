@@ -13,13 +13,8 @@ from fairseq_cmpt.kernels.building import NoKernels, load_kernels
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
 
-_LIBRARIES = ("torch", "numpy", "sentencepiece", "sacrebleu", "hydra-core", "nltk", "babel")
-_EXTRAS = {
-    "ctranslate2": "ctranslate2",
-    "transformers": "huggingface",
-    "spacy": "annotate",
-    "tensorboard": "tensorboard",
-}
+_LIBRARIES = ("torch", "ctranslate2", "numpy", "sentencepiece", "sacrebleu", "hydra-core", "nltk", "babel")
+_EXTRAS = {"transformers": "huggingface", "spacy": "annotate", "tensorboard": "tensorboard"}
 _PROBLEM = "PROBLEM"
 
 

@@ -17,7 +17,7 @@ from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_folder, read_json, write_json
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.transforms import transform_source
-from fairseq_cmpt.translation.loading import Loaded
+from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator

@@ -23,7 +23,7 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.languages import Direction
-from fairseq_cmpt.translation.loading import Loaded
+from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
 
 FORGETTING_FILE = "forgetting.json"

@@ -28,7 +28,7 @@ def read_arrays(folder: Path) -> dict[str, np.ndarray] | None:
 
 
 def _mapped(path: Path, names: list[str]) -> dict[str, np.ndarray]:
-    """An engine makes its own copy of the layers, so these need take no memory for long. `safetensors` would copy."""
+    """CTranslate2 makes its own copy of the layers, so these need take no memory for long. `safetensors` would copy."""
     content = np.asarray(np.memmap(path, mode="c"))
     start = 8 + int.from_bytes(content[:8].tobytes(), "little")
     header, arrays = json.loads(content[8:start].tobytes()), {}
@@ -43,6 +43,5 @@ def _mapped(path: Path, names: list[str]) -> dict[str, np.ndarray]:
 def in_float32(weights: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Of arrays, or of tensors on the CPU. Those in float32 are not copied."""
     return {
-        name: weight.astype(np.float32, copy=False) if isinstance(weight, np.ndarray) else weight.float().numpy()
-        for name, weight in weights.items()
+        name: np.asarray(one.float() if hasattr(one, "float") else one, np.float32) for name, one in weights.items()
     }

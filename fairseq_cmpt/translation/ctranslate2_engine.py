@@ -1,14 +1,18 @@
 """Searches with CTranslate2, which needs neither torch nor fairseq."""
 
+import ctypes
 import json
 import logging
 import os
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from fairseq_cmpt.saved.arrays import in_float32
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.saved.ctranslate2_files import (
     CONFIG_FILE,
@@ -18,24 +22,37 @@ from fairseq_cmpt.saved.ctranslate2_files import (
     shortlist_file,
 )
 from fairseq_cmpt.support.cores import usable_cores
-from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.translation.ctranslate2_devices import CPU, CUBLAS_REMEDY, Device, load_pips_cublas, named_device
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions, ranked
 
 logger = logging.getLogger(__name__)
 
+CUBLAS_REMEDY = "CTranslate2 needs cuBLAS 12: pip install nvidia-cublas-cu12"
 _MAX_TOP_P_PIECES_ON_GPU = 8192  # its kernel sorts them in one block of threads
 _IMPOSSIBLE = -1e9  # a beam wider than the choice of pieces is filled up with hypotheses that score less
+
+
+class Device(NamedTuple):
+    kind: str
+    number: int = 0
+
+    def __str__(self) -> str:
+        return "cpu" if self == CPU else f"{self.kind}:{self.number}"
+
+
+CPU = Device("cpu")
 
 
 class CTranslate2Engine:
     batch_hypotheses = 320
 
-    def __init__(self, card: ModelCard, model: Path | Mapping[str, np.ndarray], device: str | None = None) -> None:
+    def __init__(self, card: ModelCard, model: Path | Mapping[str, Any], device: str | None = None) -> None:
         """`model` is an export, or a `Network`'s state dict, which is converted in memory."""
-        self.library = import_extra("ctranslate2", "ctranslate2")
+        import ctranslate2  # on demand, as it takes a fifth of a second
+
+        self.library = ctranslate2
         self.card, self.tokenizer, self._model = card, card.translating_tokenizer(), model
-        self.device, self._may_fall_back = named_device(self.library, device), device is None
+        self.device, self._may_fall_back = self._named_device(device), device is None
         self._searchers: dict[tuple[int, str | None, Device], Any] = {}
         self._samplers: dict[tuple[int, str | None, Device], Any] = {}
         self._banned = [[self.tokenizer.symbols[index]] for index in self.tokenizer.banned_ids]
@@ -43,7 +60,7 @@ class CTranslate2Engine:
         if isinstance(model, Path):
             self._name, self._written_at = str(model), (model / CTRANSLATE2_FILE).stat().st_mtime_ns
             if json.loads((model / CONFIG_FILE).read_bytes())["add_source_bos"]:
-                self._unframed = slice(1, -1)  # an export of format 1 frames a source by itself
+                self._unframed = slice(1, -1)  # this export frames a source by itself
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         # The longest first, so that the workers end together.
@@ -54,6 +71,17 @@ class CTranslate2Engine:
         self.library.set_random_seed(seed % 2**31)
         # Only a new thread takes a new seed.
         self._samplers = {key: opened for key, opened in self._samplers.items() if key[0] != os.getpid()}
+
+    def _named_device(self, name: str | None) -> Device:
+        """Without a name, the first GPU if there is one."""
+        if name == "cpu":
+            return CPU
+        gpus = {f"cuda:{number}": Device("cuda", number) for number in range(self.library.get_cuda_device_count())}
+        if name is None and not gpus:
+            return CPU
+        if device := gpus.get("cuda:0" if name is None or name == "cuda" else name):
+            return device
+        raise UserError(f"there is no device {name!r} here; use {' or '.join(['cpu', *gpus])}")
 
     def _start(self, batch: Batch, options: SearchOptions) -> list[Any]:
         """A future for each source."""
@@ -109,7 +137,7 @@ class CTranslate2Engine:
     def _fall_back_or_refuse(self, device: Device, cause: str) -> None:
         problem = f"CTranslate2 cannot run {self._name} on {device}: {cause}"
         if device == CPU:
-            raise UserError(f"{problem}; export it again") from None
+            raise UserError(problem + "; export it again" * isinstance(self._model, Path)) from None
         problem += f" ({CUBLAS_REMEDY})" * ("cublas" in cause.lower())
         if not self._may_fall_back:
             raise UserError(f"{problem}; or pass --device cpu") from None
@@ -134,10 +162,10 @@ class CTranslate2Engine:
             translator.translate_batch([end], target_prefix=[end], beam_size=1, max_decoding_length=2)
         return translator
 
-    def _files(self, shortlisted: str | None) -> dict[str, bytes] | None:
+    def _files(self, shortlisted: str | None) -> dict[str, Any] | None:
         """None if it can read the export by itself, which takes less memory."""
         if not isinstance(self._model, Path):
-            files = ctranslate2_files(self.card, self._model)
+            files = ctranslate2_files(self.card, in_float32(self._model))
         elif (self._model / CTRANSLATE2_FILE).stat().st_mtime_ns != self._written_at:
             raise UserError(f"{self._model} was replaced while it was in use; load it again")
         elif shortlisted:
@@ -146,4 +174,16 @@ class CTranslate2Engine:
             }
         else:
             return None
-        return files | ({SHORTLIST_FILE: shortlist_file(self.card, [shortlisted])} if shortlisted else {})
+        if shortlisted:
+            files[SHORTLIST_FILE] = shortlist_file(self.card, [shortlisted])
+        # Each file is let go once it is read, which spares a large model one copy.
+        return {name: SimpleNamespace(read=partial(files.pop, name)) for name in list(files)}
+
+
+def load_pips_cublas() -> None:
+    """pip puts cuBLAS where the system's loader does not look. Once it is loaded, CTranslate2 finds it by its name."""
+    for pattern in ("lib/libcublasLt.so.12", "lib/libcublas.so.12", "bin/cublasLt64_12.dll", "bin/cublas64_12.dll"):
+        paths = (Path(folder, "nvidia/cublas", pattern) for folder in sys.path)
+        if path := next(filter(Path.is_file, paths), None):
+            with suppress(OSError):
+                ctypes.CDLL(str(path))

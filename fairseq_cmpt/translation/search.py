@@ -8,7 +8,7 @@
 - At the length limit, the `beam` best candidates end as they are.
 - The `beam` likeliest of those that ended are `ranked` under the length penalty.
 
-These are CTranslate2's rules at length penalty 0, as its search cannot be changed and the other two can.
+These are CTranslate2's rules at length penalty 0, as its search cannot be changed and fairseq's can.
 """
 
 from collections.abc import Sequence

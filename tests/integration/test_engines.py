@@ -15,8 +15,6 @@ import ctranslate2
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional as F
-from torch.testing import assert_close
 
 import fairseq_cmpt
 import toy_framing  # noqa: F401
@@ -26,12 +24,8 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation import ctranslate2_engine
-from fairseq_cmpt.translation.compiled_operations import compiled_operations
-from fairseq_cmpt.translation.ctranslate2_devices import CUBLAS_REMEDY, load_pips_cublas
-from fairseq_cmpt.translation.engines import ConvertingEngine
+from fairseq_cmpt.translation.ctranslate2_engine import CUBLAS_REMEDY, CTranslate2Engine, load_pips_cublas
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
-from fairseq_cmpt.translation.numpy_engine import NumpyEngine
-from fairseq_cmpt.translation.operations import Norm, Operations
 from fairseq_cmpt.translation.search import Batch, SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 from helpers import EOS, run, small_network
@@ -65,10 +59,8 @@ def save_both(stored, folder):
 def engines_of(folder, device="cpu"):
     stored = StoredModel.load(folder / "model")
     return {
-        "numpy": NumpyEngine(stored.card, in_float32(stored.weights), Operations()),
-        "compiled": NumpyEngine(stored.card, in_float32(stored.weights), compiled_operations() or Operations()),
-        "converted in memory": ConvertingEngine(stored.card, in_float32(stored.weights)),
-        "ctranslate2": fairseq_cmpt.load(folder / "export", device).translator.engine,
+        "model folder": CTranslate2Engine(stored.card, stored.weights, "cpu"),
+        "export": fairseq_cmpt.load(folder / "export", device).translator.engine,
         "fairseq": FairseqEngine.of(stored, device),
     }
 
@@ -128,7 +120,7 @@ def test_they_agree_on_a_forced_tag_token_types_and_a_beam_wider_than_the_shortl
 def test_scores_are_the_networks_log_probabilities_among_the_writable_pieces(folder, engines, tokenizer):
     batch, network = batch_of(tokenizer, "zh", 12), StoredModel.load(folder / "model").network().requires_grad_(False)
     writable = [EOS, *SHORTLIST]
-    for source, (best,) in zip(batch.sources, engines["numpy"].search([batch], SearchOptions()), strict=True):
+    for source, (best,) in zip(batch.sources, engines["fairseq"].search([batch], SearchOptions()), strict=True):
         states = network.decode(torch.tensor([batch.target_start + best.ids]), network.encode(torch.tensor([source])))
         logits, written = network.logits(states.states)[:, writable], [*best.ids, EOS][: batch.max_length]
         logits[0, 0] = -torch.inf  # no translation is empty
@@ -137,41 +129,9 @@ def test_scores_are_the_networks_log_probabilities_among_the_writable_pieces(fol
         assert best.score == pytest.approx(expected.mean().item(), abs=1e-4)
 
 
-@pytest.fixture(params=["numpy", "compiled"])
-def operations(request):
-    return Operations() if request.param == "numpy" else compiled_operations() or pytest.skip("needs gcc and AVX2")
-
-
-def test_gelu_is_torchs(operations):
-    x = torch.cat([torch.linspace(-12, 12, 10_001), torch.tensor([-1e4, -50, 50, 1e4])])
-    with np.errstate(over="ignore"):
-        assert operations.gelu(x.numpy().copy()) == pytest.approx(F.gelu(x.double()).numpy(), abs=5e-6)
-
-
-@pytest.mark.parametrize(("rows", "group", "heads", "size"), [(1, 1, 1, 3), (20, 5, 2, 32), (3, 7, 3, 70)])
-def test_the_operations_are_torchs_at_any_size(operations, rows, group, heads, size):
-    torch.manual_seed(0)
-    count, width, slots = rows * group, heads * size, 19
-    x, addend, weight = torch.randn(count, width), torch.randn(count, width), torch.randn(37, width)
-    (gain, bias), memory = torch.randn(2, width), torch.randn(rows, slots + 2, 2 * width)[:, :slots]
-    found = operations.linear(weight.numpy(), weight[:, 0].numpy())(x.numpy())
-    assert_close(torch.from_numpy(found), F.linear(x, weight, weight[:, 0]), atol=1e-4, rtol=0)
-
-    found = operations.add_and_normalise(x.numpy().copy(), 1.5, addend.numpy(), Norm(gain.numpy(), bias.numpy(), 0.1))
-    assert_close(torch.from_numpy(found), F.layer_norm(1.5 * x + addend, [width], gain, bias, 0.1))
-
-    hidden = (torch.rand(slots, count) < 0.5).index_fill(0, torch.tensor(3), False) * -1e30
-    keys, values = memory.repeat_interleave(group, 0).view(count, slots, 2, heads, size).permute(2, 0, 3, 1, 4)
-    expected = F.scaled_dot_product_attention(
-        x.view(count, heads, 1, size), keys, values, hidden.T[:, None, None], scale=1
-    )
-    found = operations.attend(x.numpy(), memory.numpy(), hidden.numpy(), heads)
-    assert_close(torch.from_numpy(found), expected.flatten(1), atol=1e-4, rtol=0)
-
-
 @pytest.mark.parametrize("options", [{"temperature": 2}, {"top_k": 3}, {"top_p": 0.6}])
-def test_numpy_draws_each_piece_as_often_as_it_should(engines, tokenizer, options):
-    engine, batch = engines["numpy"], batch_of(tokenizer, "zh", 1, max_length=1)
+def test_each_piece_is_drawn_as_often_as_it_should(engines, tokenizer, options):
+    engine, batch = engines["model folder"], batch_of(tokenizer, "zh", 1, max_length=1)
     (all_pieces,) = engine.search([batch], SearchOptions(beam=40, nbest=40))
     chances = np.array([exp(one.score / options.get("temperature", 1)) for one in all_pieces])
     chances[options.get("top_k", 40) :] = 0
@@ -187,38 +147,33 @@ def test_numpy_draws_each_piece_as_often_as_it_should(engines, tokenizer, option
 
 
 @pytest.mark.parametrize("sampling", [False, True])
-def test_threads_change_nothing(engines, tokenizer, monkeypatch, sampling):
+def test_threads_change_nothing(folder, tokenizer, monkeypatch, sampling):
     def found(threads):
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        engines["compiled"].seed(1)
+        engine = engines_of(folder)["model folder"]
+        engine.seed(1)
         batches = [batch_of(tokenizer, "zh", count) for count in (100, 1, 50)]
-        return engines["compiled"].search(batches, SearchOptions(sampling=sampling))
+        return engine.search(batches, SearchOptions(sampling=sampling))
 
     assert found("1") == found("3")
 
 
-def test_a_model_folder_takes_the_fastest_engine_that_is_there_and_gives_the_same_text(folder, monkeypatch):
+def test_outside_linux_a_process_that_has_torch_searches_with_it(folder, monkeypatch):
     def translated():
         model = fairseq_cmpt.load(folder / "model", "cpu")
-        (engine := model.translator.engine).seed(3)
-        texts = [model.translate(["ཀ ཁ", "ག"], "zh", sampling=sampling) for sampling in (False, True)]
-        return getattr(engine, "operations", engine), texts
+        return type(model.translator.engine), model.translate(["ཀ ཁ", "ག"], "zh")
 
-    chosen, texts = translated()
-    assert chosen is compiled_operations() or not compiled_operations()
-    monkeypatch.setattr("fairseq_cmpt.translation.engines.compiled_operations", lambda: None)
-    chosen, without_a_compiler = translated()
-    assert type(chosen) is ConvertingEngine
-    monkeypatch.setitem(sys.modules, "ctranslate2", None)
-    chosen, without_either = translated()
-    assert type(chosen) is Operations
-    assert texts == without_a_compiler == without_either
+    engine, texts = translated()
+    assert engine is CTranslate2Engine
+    monkeypatch.setattr("fairseq_cmpt.translation.engines.sys", SimpleNamespace(platform="win32", modules=sys.modules))
+    assert translated() == (FairseqEngine, texts)
 
 
-def test_a_model_that_diverged_gives_blank_lines_in_validation(folder, operations):
+def test_a_model_that_diverged_gives_blank_lines_in_validation(folder):
     stored = StoredModel.load(folder / "model")
     weights = {name: weight * np.nan for name, weight in in_float32(stored.weights).items()}
-    translator = Translator(stored.card, NumpyEngine(stored.card, weights, operations))
+    translator = Translator(stored.card, CTranslate2Engine(stored.card, weights, "cpu"))
+    assert translator.best(["ཀ", "ཁ ག"], "zh", SearchOptions(beam=1)) == ["", ""]
     assert translator.best(["ཀ", "ཁ ག"], "zh", SearchOptions()) == ["", ""]
 
 
@@ -318,7 +273,7 @@ def test_beside_a_gpu_an_export_translates_with_or_without_cublas(folder):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("language", ["zh", "bo"])
-def test_on_a_gpu_fairseq_finds_what_numpy_does(folder, tokenizer, language):
+def test_on_a_gpu_fairseq_finds_what_the_cpu_does(folder, tokenizer, language):
     on_gpu = FairseqEngine.of(StoredModel.load(folder / "model"), "cuda:0")
     agreed(engines_of(folder) | {"fairseq": on_gpu}, batch_of(tokenizer, language), SearchOptions())
 

@@ -27,10 +27,9 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import parse_language
 from fairseq_cmpt.text.vocabulary_growth import grow
+from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
+from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
-from fairseq_cmpt.translation.loading import Loaded
-from fairseq_cmpt.translation.numpy_engine import NumpyEngine
-from fairseq_cmpt.translation.operations import Operations
 from fairseq_cmpt.translation.search import Batch, SearchOptions
 from helpers import ROOT, build_job, lines_of, run, write
 
@@ -147,7 +146,6 @@ def test_every_engine_writes_the_greedy_text_of_transformers(imported, name, tmp
     loaded = Loaded.of(imported(name) / "model")
     for engine in (
         loaded.translator().engine,
-        NumpyEngine(loaded.card, loaded.weights, Operations()),
         FairseqEngine.of(stored, "cpu"),
         Loaded.of(tmp_path / "out").translator().engine,
     ):
@@ -228,8 +226,8 @@ def test_training_and_validation_frame_a_pair_as_translation_does(imported, name
     # mBART-25's labels end in a tag, which no search waits for.
     assert batch["target"].tolist() == [expected.labels[: -1 if name == "mbart25" else None]]
 
-    searched, search = [], NumpyEngine.search
-    monkeypatch.setattr(NumpyEngine, "search", lambda *given: searched.append(given[1][0]) or search(*given))
+    searched, search = [], CTranslate2Engine.search
+    monkeypatch.setattr(CTranslate2Engine, "search", lambda *given: searched.append(given[1][0]) or search(*given))
     score_validation(job.task.card(), job.model, {("en", "zh"): (SOURCES[3:], TARGETS[3:])})
     assert (searched[0].sources, searched[0].target_start) == ([their_tokenizer(SOURCES[3]).input_ids], start)
 
@@ -254,11 +252,11 @@ def test_a_model_that_names_only_its_target_translates_from_the_same_script(impo
 
 
 def test_a_language_that_marian_only_wrote_is_read_as_training_cut_it(imported, monkeypatch, tmp_path):
-    stored, searched, search = StoredModel.load(imported("marian") / "model"), [], NumpyEngine.search
+    stored, searched, search = StoredModel.load(imported("marian") / "model"), [], CTranslate2Engine.search
     tokenizer = replace(stored.card.tokenizer, languages=("zh", "en", "de"), tags=(stored.card.tokenizer.pad,) * 3)
     card = replace(stored.card, tokenizer=tokenizer, sources=("en", "zh"), targets=tokenizer.languages)
     replace(stored, card=card).save(tmp_path / "model")
-    monkeypatch.setattr(NumpyEngine, "search", lambda *given: searched.append(given[1][0]) or search(*given))
+    monkeypatch.setattr(CTranslate2Engine, "search", lambda *given: searched.append(given[1][0]) or search(*given))
     model, line = fairseq_cmpt.load(tmp_path / "model"), SOURCES[3]
     model.translate(line, "en", beam=1, raw=True)
     model.translate(line, "de", source="zh", beam=1, raw=True)

@@ -17,7 +17,7 @@ from fairseq_cmpt.interop.importing import import_model
 from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.tasks.validation import score_validation
-from fairseq_cmpt.translation.numpy_engine import NumpyEngine
+from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
 from helpers import TOY_MODEL, build_job, lines_of, rows, run, write
 from training import Training, train
 from tuning import pairs, write_mongolian
@@ -147,8 +147,10 @@ def test_training_and_validation_frame_a_sentence_alike(imported, monkeypatch, t
         == f"{start} {tokenizer.spell(tokenizer.encode(texts['zh'][0]))}"
     )
 
-    searched, search = [], NumpyEngine.search
-    monkeypatch.setattr(NumpyEngine, "search", lambda self, *asked: searched.extend(asked[0]) or search(self, *asked))
+    searched, search = [], CTranslate2Engine.search
+    monkeypatch.setattr(
+        CTranslate2Engine, "search", lambda self, *asked: searched.extend(asked[0]) or search(self, *asked)
+    )
     job.model.model.similarity_decoder.requires_grad_(False)
     score_validation(job.task.card(), job.model, {("mn", "zh"): (texts["mn"], texts["zh"])})
     assert (tokenizer.spell(searched[0].sources[0]), tokenizer.spell(searched[0].target_start)) == (source, start)
