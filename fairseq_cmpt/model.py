@@ -13,7 +13,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.support.outputs import check_outputs
 from fairseq_cmpt.text.lines import as_line
-from fairseq_cmpt.text.masks import MASK
+from fairseq_cmpt.text.tokenizer import MASK
 from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.results import Result
 from fairseq_cmpt.translation.review import Review

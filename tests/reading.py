@@ -3,8 +3,9 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.manifest import write_manifest
-from fairseq_cmpt.corpus.sources import ReadOptions, find_sources
+from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.text.languages import parse_direction, parse_directions
 from helpers import INPUTS, lines_of
 

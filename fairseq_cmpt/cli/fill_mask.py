@@ -5,7 +5,8 @@ from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_input, add_model, positive
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of, read_lines
-from fairseq_cmpt.text.masks import MASK, filled
+from fairseq_cmpt.text.masks import filled
+from fairseq_cmpt.text.tokenizer import MASK
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from fairseq_cmpt.cli.arguments import add_encoding, names, positive, seed
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, Limits
+from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, summarize
-from fairseq_cmpt.corpus.sources import ReadOptions
 from fairseq_cmpt.text.languages import parse_direction, parse_directions
 from fairseq_cmpt.text.normalization import RULES
 

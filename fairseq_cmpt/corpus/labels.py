@@ -10,7 +10,7 @@ from fairseq_cmpt.annotation.words import Sentence
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import read_json, write_json
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 LABELS_FILE = "labels.json"
 NO_LABEL, UNSEEN = -1, -2  # no loss reaches either, but an unseen label counts as a miss
@@ -27,7 +27,7 @@ def read_label_sets(folder: Path) -> LabelSets:
 class LabelWriter:
     """Training text gives the label sets, so it must be written first."""
 
-    def __init__(self, folder: Path, tokenizer: AnyTokenizer) -> None:
+    def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
         self.folder, self.tokenizer = folder, tokenizer
         self.numbers: dict[str, dict[str, int]] = {objective: {} for objective in OBJECTIVES}
 

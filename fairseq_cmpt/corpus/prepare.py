@@ -17,12 +17,13 @@ from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
 from fairseq_cmpt.corpus.formats.base import Row
+from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.labels import LabelWriter
 from fairseq_cmpt.corpus.manifest import MANIFEST_FILE, write_manifest
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, Report
 from fairseq_cmpt.corpus.source import Source
-from fairseq_cmpt.corpus.sources import ReadOptions, find_sources
+from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.progress import progress_bar
@@ -33,7 +34,6 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training
 from fairseq_cmpt.text.vocabulary_growth import grow
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from fairseq_cmpt.text.wordpieces import AnyTokenizer, load_tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def prepare(
         write_manifest(sources, folder / MANIFEST_FILE)
         annotated = [source for source in sources if source.is_annotated]
         held_out = HeldOut(history)
-        tokenizer: AnyTokenizer
+        tokenizer: Tokenizer
         if plain := [source for source in sources if not source.is_annotated]:
             tokenizer, report = write_pieces(plain, folder, options, held_out, grows)
             tokenizer.save(folder)
@@ -81,7 +81,7 @@ def prepare(
             binarize(folder / PIECES_FOLDER, folder, expected_bytes=tokens * (2 if len(tokenizer) < 65_500 else 4))
             shutil.rmtree(folder / PIECES_FOLDER)
         elif options.vocab and options.vocab.is_dir():
-            tokenizer, report = load_tokenizer(options.vocab), Report().to_dict()
+            tokenizer, report = Tokenizer.load(options.vocab, may_be_berts=True), Report().to_dict()
             tokenizer.save(folder)
         else:
             raise UserError("the corpus has only CoNLL-U; add plain text, or name a model folder with --vocab")
@@ -167,7 +167,7 @@ def write_pieces(
 
 
 def _write_annotation(
-    sources: Sequence[Source], folder: Path, tokenizer: AnyTokenizer, held_out: HeldOut, keep_leaks: bool
+    sources: Sequence[Source], folder: Path, tokenizer: Tokenizer, held_out: HeldOut, keep_leaks: bool
 ) -> dict[str, Any]:
     """Returns the counts of each split and language. A valid or test sentence of any kind is not trained on."""
     groups: dict[tuple[str, str], list[Source]] = defaultdict(list)

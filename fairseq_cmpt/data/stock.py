@@ -17,8 +17,8 @@ from fairseq_cmpt.text.fairseq_vocabularies import (
     text_pieces,
     tokenizer_of,
 )
-from fairseq_cmpt.text.listed import symbol_of
-from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer
+from fairseq_cmpt.text.segmenters import text_pieces_of
+from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer, symbol_of
 
 _MEMORY_MAPPED = b"MMIDIDX"  # how an index of fairseq's default kind begins
 
@@ -38,7 +38,7 @@ class StockDictionaries:
         pieces = list(dict.fromkeys(chain(*self.by_language.values())))
         tokenizer = tokenizer_of(pieces, fitting_model(pieces, models_in([self.folder])))
         if tokenizer.model:  # an export needs ids for the pieces through which BPE reaches the dictionary's
-            tokenizer = tokenizer.with_pieces(tokenizer.processor.id_to_piece(tokenizer.text_piece_ids))
+            tokenizer = tokenizer.with_pieces(text_pieces_of(tokenizer.processor))
         return tokenizer.with_languages(self.by_language)
 
     def fits(self, tokenizer: Tokenizer) -> bool:

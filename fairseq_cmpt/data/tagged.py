@@ -13,7 +13,7 @@ from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.data.sampling import sampling_rates
 from fairseq_cmpt.data.shuffled import ShuffledDataset
 from fairseq_cmpt.support.ragged import Ragged
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 
 class TaggedDataset(ShuffledDataset):
@@ -26,7 +26,7 @@ class TaggedDataset(ShuffledDataset):
     """
 
     def __init__(
-        self, texts: Mapping[str, Ragged], tokenizer: AnyTokenizer, max_length: int, seed: int, parents: Sequence[str]
+        self, texts: Mapping[str, Ragged], tokenizer: Tokenizer, max_length: int, seed: int, parents: Sequence[str]
     ) -> None:
         """`parents` are that objective's labels, if it is trained."""
         ids = {symbol: index for index, symbol in enumerate(tokenizer.symbols)}

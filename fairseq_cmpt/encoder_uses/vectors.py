@@ -11,11 +11,11 @@ from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.encoder_uses.batching import in_batches
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.text.splitting import encode_in_parts
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import transform_source
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 
-def sentence_vectors(network: Network, tokenizer: AnyTokenizer, lines: Sequence[str]) -> np.ndarray:
+def sentence_vectors(network: Network, tokenizer: Tokenizer, lines: Sequence[str]) -> np.ndarray:
     """A unit vector for each line, or zeros for a blank one.
 
     A line that is too long for the model is split, and gets the mean of its parts' vectors, weighted by their lengths.

@@ -14,9 +14,8 @@ from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.listed import ListedTokenizer, symbol_of
 from fairseq_cmpt.text.model_codes import users_code
-from fairseq_cmpt.text.tokenizer import SPECIALS
+from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer, symbol_of
 
 
 class Family(NamedTuple):
@@ -107,7 +106,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
 def with_decoder_start(stored: StoredModel, source: Pretrained, settings: dict[str, Any]) -> StoredModel:
     """Some BARTs write `<s>` before their text, and some do not. Where no setting forces it, the weights tell."""
     tokenizer = stored.card.tokenizer
-    if not isinstance(tokenizer, ListedTokenizer) or tokenizer.framing != "bart":
+    if tokenizer.framing != "bart":
         return stored
     generation = settings | source.json("generation_config.json")
     if generation.get("forced_bos_token_id") is not None or generation.get("force_bos_token_to_be_generated"):
@@ -121,9 +120,9 @@ def with_decoder_start(stored: StoredModel, source: Pretrained, settings: dict[s
     return replace(stored, card=replace(stored.card, tokenizer=replace(tokenizer, framing="cmpt", any_tag=start)))
 
 
-def _tokenizer(source: Pretrained, settings: dict[str, Any], size: int) -> ListedTokenizer:
+def _tokenizer(source: Pretrained, settings: dict[str, Any], size: int) -> Tokenizer:
     if settings["model_type"] == "bart" and not source.has_tokenizer():  # a SentencePiece model, with XLM-R's ids
-        tokenizer = ListedTokenizer.of(replace(source.sentencepiece(), framing="bart"))
+        tokenizer = replace(source.sentencepiece(), framing="bart").listed()
     else:
         tokenizer = read_tokenizer(source, settings, size)
     if tokenizer.languages:

@@ -11,7 +11,7 @@ from fairseq_cmpt.interop.vocabularies import read_tokenizer
 from fairseq_cmpt.nn.config import NO_DECODER, VOCABULARY_TABLES, NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.wordpieces import AnyTokenizer, WordPieceTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _LAYER = r"encoder\.layer\.(\d+)\."
 _RENAMINGS = [
@@ -48,7 +48,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
         if settings.get(name, supported) != supported:
             raise UserError(f"{source.source} has {name} {settings[name]}, and our encoder only {supported}")
     tokenizer = _tokenizer(source, settings)
-    is_bert = isinstance(tokenizer, WordPieceTokenizer)
+    is_bert = bool(tokenizer.wordpiece)
     if not is_bert:
         for name in weights.keys() & VOCABULARY_TABLES:  # multilingual MiniLM has rows to spare
             weights[name] = weights[name][: len(tokenizer)]
@@ -78,7 +78,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
     return ModelCard(config, tokenizer, imported=Imported(source.name, "XLM-R" if offset else "BERT"))
 
 
-def _tokenizer(source: Pretrained, settings: dict[str, Any]) -> AnyTokenizer:
+def _tokenizer(source: Pretrained, settings: dict[str, Any]) -> Tokenizer:
     """Multilingual MiniLM and E5 are BERTs with XLM-R's tokenizer."""
     if source.file(SENTENCEPIECE_FILE):
         return source.sentencepiece()

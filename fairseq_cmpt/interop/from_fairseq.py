@@ -20,8 +20,8 @@ from fairseq_cmpt.saved.stored_model import StoredModel, load_pickled_tensors
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.fairseq_vocabularies import fitting_model, models_in, read_dictionary, tokenizer_of
 from fairseq_cmpt.text.languages import parse_language
-from fairseq_cmpt.text.listed import ListedTokenizer, symbol_of
-from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS
+from fairseq_cmpt.text.segmenters import SPACE_MARK
+from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer, symbol_of
 
 logger = logging.getLogger(__name__)
 
@@ -180,7 +180,7 @@ def _directions(folder: Path, flags: dict[str, Any], codes: list[str]) -> list[t
 
 def _tokenizer(
     dictionaries: list[list[str]], flags: dict[str, Any], given: Sequence[Path], folders: list[Path]
-) -> ListedTokenizer:
+) -> Tokenizer:
     stored = [Path(flags["sentencepiece_model"])] if "sentencepiece_model" in flags else []
     candidates = list(given) or list(dict.fromkeys(path.absolute() for path in [*stored, *models_in(folders)]))
     source, target = (fitting_model(dictionary, candidates) for dictionary in dictionaries)

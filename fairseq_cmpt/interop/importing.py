@@ -15,8 +15,6 @@ from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import parse_language
-from fairseq_cmpt.text.listed import ListedTokenizer
-from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_trimming import trim
 
 logger = logging.getLogger(__name__)
@@ -51,14 +49,15 @@ def import_model(name: str, deepnorm: bool | None = None) -> StoredModel:
 def writing_only(stored: StoredModel, language: str) -> StoredModel:
     """Names the target language of a model that has no tags."""
     tokenizer, language = stored.card.tokenizer, parse_language(language)
-    if not isinstance(tokenizer, ListedTokenizer) or tokenizer.any_tag is None:
+    if tokenizer.any_tag is None:
         raise UserError("--to is for a translator that has no tags for its languages; leave it out")
-    return replace(stored, card=replace(stored.card, tokenizer=tokenizer.writing_only(language), targets=(language,)))
+    tokenizer = replace(tokenizer, languages=(language,), tags=(tokenizer.any_tag,), target_languages=(language,))
+    return replace(stored, card=replace(stored.card, tokenizer=tokenizer, targets=(language,)))
 
 
 def trimmed(stored: StoredModel, lines: Iterable[str]) -> StoredModel:
     """The model with its vocabulary fitted to `lines`. A new piece's embedding is the mean of its old pieces'."""
-    if not isinstance(stored.card.tokenizer, Tokenizer):
+    if stored.card.tokenizer.wordpiece:
         raise UserError("BERT's WordPiece vocabulary cannot be trimmed; leave out --trim-to")
     tokenizer, origins = trim(stored.card.tokenizer, lines)
     logger.info("the vocabulary has %s pieces, from %s", f"{len(tokenizer):,}", f"{len(stored.card.tokenizer):,}")

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 from torch import Tensor
 
-from fairseq_cmpt.saved.stored_model import WEIGHTS_FILE, load_pickled_tensors, read_weights
+from fairseq_cmpt.saved.arrays import WEIGHTS_FILE
+from fairseq_cmpt.saved.stored_model import load_pickled_tensors, read_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.text.tokenizer import Tokenizer
-from fairseq_cmpt.text.wordpieces import WORDPIECE_FILE, WordPieceTokenizer
+from fairseq_cmpt.text.tokenizer import WORDPIECE_FILE, Tokenizer
 
 _PICKLED_FILE, SENTENCEPIECE_FILE = "pytorch_model.bin", "sentencepiece.bpe.model"
 _FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
@@ -67,7 +67,7 @@ class Pretrained:
             raise UserError(f"{self.source} has no {SENTENCEPIECE_FILE}; copy in that of the model that it came from")
         return Tokenizer.of_sentencepiece(path)
 
-    def wordpieces(self) -> WordPieceTokenizer:
+    def wordpieces(self) -> Tokenizer:
         if path := self.file(WORDPIECE_FILE):
             listing = path.read_text(encoding="utf-8")
         elif ids := self.json("tokenizer.json").get("model", {}).get("vocab"):  # all that transformers 5 saves
@@ -80,7 +80,7 @@ class Pretrained:
             "strip_accents": settings.get("strip_accents"),
             "handle_chinese_chars": settings.get("tokenize_chinese_chars", True),
         }
-        return WordPieceTokenizer(listing, options)
+        return Tokenizer.of_wordpieces(listing, options)
 
     def _shard(self, name: str) -> Path:
         if Path(name).name != name or (path := self.file(name)) is None:

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.text.listed import ListedTokenizer
-from fairseq_cmpt.text.tokenizer import PADDING
+from fairseq_cmpt.text.tokenizer import PADDING, Tokenizer
 
 
 def fewest_tables(
@@ -26,7 +25,7 @@ def fewest_tables(
 
 
 def in_one_vocabulary(
-    tokenizer: ListedTokenizer, target_symbols: Sequence[str], source: Tensor, *of_target: Tensor
+    tokenizer: Tokenizer, target_symbols: Sequence[str], source: Tensor, *of_target: Tensor
 ) -> list[Tensor]:
     """The tables of a model with a second vocabulary for its targets, with a row for each id of `tokenizer`.
 

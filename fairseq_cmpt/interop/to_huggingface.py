@@ -13,7 +13,7 @@ from fairseq_cmpt.nn.config import VOCABULARY_TABLES, NetworkConfig
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.text.listed import ListedTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _PROBED_PIECES = 200
 def write_huggingface(stored: StoredModel, folder: Path) -> list[str]:
     """Writes the tokenizer, the settings and the weights. Returns Python programs that translate with them."""
     transformers, card = import_extra("transformers", "huggingface"), stored.card
-    config, tokenizer = card.config, ListedTokenizer.of(card.translating_tokenizer())
+    config, tokenizer = card.config, card.translating_tokenizer().listed()
     source, target = card.example_direction()
     start, *forced = tokenizer.target_frame(target).before
     if {*tokenizer.transforms} - {*USUAL_TRANSFORMS} or len(forced) > 1:
@@ -57,7 +57,7 @@ def write_huggingface(stored: StoredModel, folder: Path) -> list[str]:
     return _usage(card, tokenizer, theirs)
 
 
-def _writable_ids(card: ModelCard, tokenizer: ListedTokenizer) -> set[int]:
+def _writable_ids(card: ModelCard, tokenizer: Tokenizer) -> set[int]:
     """Those of all its target languages together."""
     writable = {index for to in card.targets or [card.example_direction()[1]] for index in card.writable_ids(to)}
     # The classes that take a source's language would show a byte as <0xE4>.
@@ -116,7 +116,7 @@ def _state(stored: StoredModel, kind: str) -> dict[str, Tensor]:
     return state
 
 
-def _warn_if_it_cuts_otherwise(theirs: Any, tokenizer: ListedTokenizer) -> None:
+def _warn_if_it_cuts_otherwise(theirs: Any, tokenizer: Tokenizer) -> None:
     """Tries the newest pieces, since a family's own class may drop what fine-tuning has taught the model to read."""
     newest = sorted(tokenizer.pieces_by_id.keys() - tokenizer.byte_ids)[-_PROBED_PIECES:]
     texts = (tokenizer.piece_text(index).strip(" ") for index in newest)
@@ -132,7 +132,7 @@ def _warn_if_it_cuts_otherwise(theirs: Any, tokenizer: ListedTokenizer) -> None:
         )
 
 
-def _usage(card: ModelCard, tokenizer: ListedTokenizer, theirs: Any) -> list[str]:
+def _usage(card: ModelCard, tokenizer: Tokenizer, theirs: Any) -> list[str]:
     (source, target), names = card.example_direction(), their_names(tokenizer)
     lines = [
         "from transformers import AutoModelForSeq2SeqLM, AutoTokenizer\n",
@@ -165,7 +165,7 @@ def _usage(card: ModelCard, tokenizer: ListedTokenizer, theirs: Any) -> list[str
     return ["\n".join(lines), "\n".join(transforming)] if tokenizer.transforms else ["\n".join(lines)]
 
 
-def _notes(card: ModelCard, tokenizer: ListedTokenizer) -> Iterator[str]:
+def _notes(card: ModelCard, tokenizer: Tokenizer) -> Iterator[str]:
     """What a user of the export cannot guess, and would get wrong in silence."""
     names, trained = their_names(tokenizer), dict.fromkeys((*card.sources, *card.targets))
     if card.sources and (tokenizer.needs_source_language or len(card.targets) > 1):

@@ -9,8 +9,8 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text import normalization
-from fairseq_cmpt.text.listed import MASK_SYMBOL, ListedTokenizer
-from fairseq_cmpt.text.tokenizer import SPACE_MARK, SPECIALS, UNKNOWN
+from fairseq_cmpt.text.segmenters import SPACE_MARK
+from fairseq_cmpt.text.tokenizer import MASK, SPECIALS, UNKNOWN, Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -19,11 +19,11 @@ _CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
 _NEVER = -1e4  # the score of a piece that has an id, but that the SentencePiece model does not cut
 
 
-def their_tokenizer(transformers: Any, tokenizer: ListedTokenizer, folder: Path, source: str | None) -> Any:
+def their_tokenizer(transformers: Any, tokenizer: Tokenizer, folder: Path, source: str | None) -> Any:
     """The family's own class, where users expect its `src_lang` or its `text_target`. It reads `source` by default."""
     if tokenizer.cutting == "byte_level":
         ids = {name: index for index, name in enumerate(their_names(tokenizer))}
-        tags = [name for name in _controls(tokenizer) if name not in (*SPECIALS, MASK_SYMBOL)]
+        tags = [name for name in _controls(tokenizer) if name not in (*SPECIALS, MASK)]
         return transformers.BartTokenizer(ids, _merges(_parsed(tokenizer.model), ids), extra_special_tokens=tags)
     is_marians = tokenizer.framing in ("plain", "marian_multilingual") and tokenizer.cutting == "sentencepiece"
     if not (is_marians or tokenizer.needs_source_language):
@@ -38,7 +38,7 @@ def their_tokenizer(transformers: Any, tokenizer: ListedTokenizer, folder: Path,
     return _m2m100s(transformers, tokenizer, folder, source) or _with_source_tag(transformers, tokenizer, source)
 
 
-def their_names(tokenizer: ListedTokenizer) -> list[str]:
+def their_names(tokenizer: Tokenizer) -> list[str]:
     """Each id's token. Marian's tokenizer knows a tag only by its brackets, and NLLB's and mBART's allow no colon."""
     names = [tokenizer.pieces_by_id.get(index, symbol) for index, symbol in enumerate(tokenizer.symbols)]
     for language, tag in zip(tokenizer.languages, tokenizer.tags, strict=True):
@@ -49,14 +49,14 @@ def their_names(tokenizer: ListedTokenizer) -> list[str]:
     return names
 
 
-def _marians(transformers: Any, tokenizer: ListedTokenizer, folder: Path) -> Any:
+def _marians(transformers: Any, tokenizer: Tokenizer, folder: Path) -> Any:
     models = {"source.spm": tokenizer.model, "target.spm": tokenizer.target_model or tokenizer.model}
     files = _written(folder, models, their_names(tokenizer))
     tags = [name for name in _controls(tokenizer) if name not in SPECIALS[1:] and not name.startswith(">>")]
     return transformers.MarianTokenizer(*files, extra_special_tokens=tags)
 
 
-def _m2m100s(transformers: Any, tokenizer: ListedTokenizer, folder: Path, source: str) -> Any:
+def _m2m100s(transformers: Any, tokenizer: Tokenizer, folder: Path, source: str) -> Any:
     """None unless the ids are as that class fixes them: the pieces, then its own hundred tags."""
     first, names = min(tokenizer.tags), their_names(tokenizer)
     for name, codes in transformers.models.m2m_100.tokenization_m2m_100.FAIRSEQ_LANGUAGE_CODES.items():
@@ -70,7 +70,7 @@ def _m2m100s(transformers: Any, tokenizer: ListedTokenizer, folder: Path, source
     return None
 
 
-def _with_source_tag(transformers: Any, tokenizer: ListedTokenizer, source: str) -> Any:
+def _with_source_tag(transformers: Any, tokenizer: Tokenizer, source: str) -> Any:
     """NLLB's class or mBART's. Each builds its own pipeline, and takes only pieces and a normaliser from a file."""
     model, names = _parsed(tokenizer.model), their_names(tokenizer)
     tag = names[tokenizer.tag(source)]
@@ -90,7 +90,7 @@ def _with_source_tag(transformers: Any, tokenizer: ListedTokenizer, source: str)
     return transformers.MBart50Tokenizer(_scored(tokenizer, model), **options)
 
 
-def _general(transformers: Any, tokenizer: ListedTokenizer) -> Any:
+def _general(transformers: Any, tokenizer: Tokenizer) -> Any:
     from tokenizers import Regex, decoders, models, pre_tokenizers, processors
     from tokenizers import Tokenizer as TheirTokenizer
 
@@ -116,7 +116,7 @@ def _general(transformers: Any, tokenizer: ListedTokenizer) -> Any:
     theirs.post_processor = processors.TemplateProcessing(
         single=[*before, "$A", *after], special_tokens=[(name, ids[name]) for name in {*before, *after}]
     )
-    roles = dict(zip(("bos", "pad", "eos", "unk", "mask"), (*SPECIALS, MASK_SYMBOL), strict=True))
+    roles = dict(zip(("bos", "pad", "eos", "unk", "mask"), (*SPECIALS, MASK), strict=True))
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=theirs,
         **{f"{role}_token": name for role, name in roles.items() if name in ids},
@@ -127,7 +127,7 @@ def _general(transformers: Any, tokenizer: ListedTokenizer) -> Any:
     )
 
 
-def _controls(tokenizer: ListedTokenizer) -> list[str]:
+def _controls(tokenizer: Tokenizer) -> list[str]:
     names = their_names(tokenizer)
     return [names[index] for index in tokenizer.controls if not names[index].startswith("<unused:")]
 
@@ -147,7 +147,7 @@ def _parsed(model: bytes) -> Any:
     return parsed
 
 
-def _scored(tokenizer: ListedTokenizer, model: Any) -> list[tuple[str, float]]:
+def _scored(tokenizer: Tokenizer, model: Any) -> list[tuple[str, float]]:
     scores, pieces = {entry.piece: entry.score for entry in model.pieces}, tokenizer.pieces_by_id
     names = enumerate(their_names(tokenizer))
     return [(name, scores.get(name, _NEVER) if index in pieces else 0.0) for index, name in names]
@@ -161,7 +161,7 @@ def _merges(model: Any, ids: dict[str, int]) -> list[tuple[str, str]]:
     return [(left, right) for left, right in halves if left in pieces and right in pieces]
 
 
-def _normalizer(tokenizer: ListedTokenizer, sentencepiece: Any) -> Any:
+def _normalizer(tokenizer: Tokenizer, sentencepiece: Any) -> Any:
     """Our rules, then SentencePiece's own."""
     from tokenizers import Regex
     from tokenizers.normalizers import NFC, Precompiled, Prepend, Replace, Sequence

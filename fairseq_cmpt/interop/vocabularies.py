@@ -12,16 +12,16 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from fairseq_cmpt.interop.pretrained import SENTENCEPIECE_FILE, Pretrained
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text.framing import their_framings
-from fairseq_cmpt.text.listed import MASK_SYMBOL, ListedTokenizer
 from fairseq_cmpt.text.model_codes import code_in_tag, users_codes
-from fairseq_cmpt.text.tokenizer import BYTE_PIECES, UNKNOWN
+from fairseq_cmpt.text.segmenters import BYTE_PIECES
+from fairseq_cmpt.text.tokenizer import MASK, UNKNOWN, Tokenizer
 
 logger = logging.getLogger(__name__)
 
 _PROBES = ("The dog runs, and the cat sleeps.", "It's 12 o'clock (or so)!", "你好，世界。")
 
 
-def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, framing: str = "") -> ListedTokenizer:
+def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, framing: str = "") -> Tokenizer:
     """For an embedding of `size` rows. Without `framing`, it is the one that their tokenizer applies."""
     theirs = _loaded(source, settings, size)
     ids = theirs.get_vocab() | getattr(theirs, "lang_token_to_id", {})
@@ -41,7 +41,7 @@ def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, fram
     else:
         raise UserError(f"{source.source} has a {type(theirs).__name__}, which is not read")
     tags = dict(sorted(tags.items()))
-    ours = ListedTokenizer.of_pieces(
+    ours = Tokenizer.of_pieces(
         pieces=[names.get(index, f"<unused:{index}>") for index in range(size)],
         controls=(index for index in range(size) if index in controls or index not in names),
         languages=tuple(users_codes(list(tags.values()))),
@@ -87,7 +87,7 @@ def _after_nllbs_pieces(transformers: Any, source: Pretrained) -> list[str]:
     files = source.json("special_tokens_map.json") | source.json("tokenizer_config.json")
     listed = [one["content"] if isinstance(one, dict) else one for one in files.get("additional_special_tokens") or ()]
     published = transformers.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES
-    return list(dict.fromkeys([*(listed if any(map(code_in_tag, listed)) else published), MASK_SYMBOL]))
+    return list(dict.fromkeys([*(listed if any(map(code_in_tag, listed)) else published), MASK]))
 
 
 def _framing(theirs: Any, model_type: str, has_tags: bool, source: Pretrained) -> str:

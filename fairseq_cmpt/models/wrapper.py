@@ -10,13 +10,13 @@ from torch import Tensor
 from fairseq_cmpt.nn.lora import is_adapted, load_unfrozen_weights, unfrozen_weights
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _VOCABULARY_KEY = "vocabulary/"
 
 
 class NetworkModel(BaseFairseqModel):
-    def __init__(self, network: Network, tokenizer: AnyTokenizer) -> None:
+    def __init__(self, network: Network, tokenizer: Tokenizer) -> None:
         super().__init__()
         self.model = network  # so that the weights get BART's names: model.encoder.layers.0...
         self.tokenizer = tokenizer

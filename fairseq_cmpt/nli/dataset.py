@@ -11,7 +11,7 @@ from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.data.shuffled import ShuffledDataset
 from fairseq_cmpt.nli.pairs import NLI, room_for_text
 from fairseq_cmpt.support.ragged import VALUES_ENDING, Ragged
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _LEADING_NUMBERS = 2  # of a stored pair: its label, and its premise's length
 
@@ -25,7 +25,7 @@ def nli_pairs(folder: Path, split: str) -> Ragged:
 
 
 def pair_batch(
-    pairs: Sequence[tuple[list[int], list[int]]], tokenizer: AnyTokenizer, max_length: int
+    pairs: Sequence[tuple[list[int], list[int]]], tokenizer: Tokenizer, max_length: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Tokens and their types, [pairs, length]. A pair that is too long loses the end of its longer sentence."""
     room, framed = room_for_text(tokenizer, max_length), []
@@ -38,7 +38,7 @@ def pair_batch(
 
 
 class NLIDataset(ShuffledDataset):
-    def __init__(self, pairs: Ragged, tokenizer: AnyTokenizer, max_length: int, seed: int) -> None:
+    def __init__(self, pairs: Ragged, tokenizer: Tokenizer, max_length: int, seed: int) -> None:
         self.pairs, self.tokenizer, self.max_length = pairs, tokenizer, max_length
         excess = pairs.lengths - _LEADING_NUMBERS - room_for_text(tokenizer, max_length)
         self.too_long = int((excess > 0).sum())

@@ -21,7 +21,7 @@ from fairseq_cmpt.corpus.guessing.tables import (
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -83,11 +83,11 @@ def nli_labels(card: ModelCard) -> tuple[str, ...]:
     return card.labels[NLI]
 
 
-def room_for_text(tokenizer: AnyTokenizer, max_length: int) -> int:
+def room_for_text(tokenizer: Tokenizer, max_length: int) -> int:
     return max_length - tokenizer.source_frame().size - tokenizer.second_frame().size
 
 
-def pair_lengths(tokenizer: AnyTokenizer, pairs: Sequence[Sequence[str]]) -> list[int]:
+def pair_lengths(tokenizer: Tokenizer, pairs: Sequence[Sequence[str]]) -> list[int]:
     """In pieces, of both sentences together."""
     sides = (tokenizer.encode_batch([pair[side] for pair in pairs]) for side in (0, 1))
     return [len(premise) + len(hypothesis) for premise, hypothesis in zip(*sides, strict=True)]

@@ -30,7 +30,7 @@ from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.support.tables import one_line
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class NLIDataOptions:
 
 def prepare_nli(
     files: Mapping[str, Path],
-    tokenizer: AnyTokenizer,
+    tokenizer: Tokenizer,
     out: Path,
     options: NLIDataOptions,
     overwrite: bool = False,
@@ -89,7 +89,7 @@ def prepare_nli(
 
 
 def _clean_pairs(
-    files: Mapping[str, Path], tokenizer: AnyTokenizer, options: NLIDataOptions, positions: int | None
+    files: Mapping[str, Path], tokenizer: Tokenizer, options: NLIDataOptions, positions: int | None
 ) -> tuple[dict[str, list[Pair]], dict[str, dict[str, int]]]:
     """By split, the pairs and their counts. Only training pairs are dropped."""
     read = {split: read_numbered_pairs(path, options.format) for split, path in files.items()}
@@ -129,7 +129,7 @@ def _clean_pairs(
 
 
 def _write_pairs(
-    folder: Path, split: str, pairs: Sequence[Pair], tokenizer: AnyTokenizer, numbers: Mapping[str, int]
+    folder: Path, split: str, pairs: Sequence[Pair], tokenizer: Tokenizer, numbers: Mapping[str, int]
 ) -> None:
     """Leaves `{split}.nli`: the label's number and the premise's length, then the ids of both sentences."""
     rows = RaggedBuilder(1)
@@ -139,7 +139,7 @@ def _write_pairs(
         rows.append([[numbers[pair.label or ""], len(premise), *premise, *hypothesis]])
     rows.save(folder / f"{split}.{NLI}")
     uses = Counter(chain(*premises, *hypotheses))
-    unknown = sum(uses[index] for index in tokenizer.banned_ids) / max(uses.total(), 1)
+    unknown = sum(uses[index] for index in tokenizer.control_ids) / max(uses.total(), 1)
     if unknown > _MANY_UNKNOWN:
         logger.warning("%s: %.0f%% of the pieces are unknown to this encoder; choose another", split, 100 * unknown)
 

@@ -11,7 +11,7 @@ from fairseq_cmpt.data.labelled_folder import label_sets
 from fairseq_cmpt.nli.dataset import NLIDataset, has_nli_pairs, nli_pairs
 from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
-from fairseq_cmpt.text.wordpieces import load_tokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +20,9 @@ logger = logging.getLogger(__name__)
 class CMPTNLITask(CMPTTask):
     def __init__(self, cfg: TaskConfig) -> None:
         super().__init__(
-            cfg, load_tokenizer(Path(cfg.data)), label_sets(Path(cfg.data), [NLI], "make it with cmpt nli prepare")
+            cfg,
+            Tokenizer.load(Path(cfg.data), may_be_berts=True),
+            label_sets(Path(cfg.data), [NLI], "make it with cmpt nli prepare"),
         )
 
     def load_dataset(self, split: str, **_: Any) -> None:

@@ -11,7 +11,6 @@ from fairseq_cmpt.support.storage import FORMAT_VERSION, check_format, read_json
 from fairseq_cmpt.text.framing import Frame
 from fairseq_cmpt.text.languages import Direction, parse_direction
 from fairseq_cmpt.text.tokenizer import NO_SOURCE_LANGUAGE, Tokenizer
-from fairseq_cmpt.text.wordpieces import AnyTokenizer, WordPieceTokenizer, load_tokenizer
 
 CARD_FILE = "cmpt.json"
 CTRANSLATE2_FILE = "model.bin"  # beside the card, in an export
@@ -38,7 +37,7 @@ class ModelCard:
     """Everything about a model but its weights."""
 
     config: NetworkConfig
-    tokenizer: AnyTokenizer
+    tokenizer: Tokenizer
     targets: tuple[str, ...] = ()  # the languages that its last stage translated into
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each head's, in the order of its outputs
     label_loss: str | None = None  # "binary" or "plain", which decides what the heads' outputs mean
@@ -56,7 +55,7 @@ class ModelCard:
 
     def translating_tokenizer(self) -> Tokenizer:
         """Refuses a model that cannot translate."""
-        if not (self.config.has_decoder and isinstance(self.tokenizer, Tokenizer)):
+        if self.tokenizer.wordpiece or not self.config.has_decoder:
             raise UserError("this model is an encoder alone, and cannot translate; name one from cmpt train")
         return self.tokenizer
 
@@ -122,7 +121,7 @@ class ModelCard:
         if not (folder / CARD_FILE).is_file():
             hint = f"did you mean {folder / 'model'}?" if (folder / "model").is_dir() else "name a model folder"
             raise UserError(f"{folder} has no {CARD_FILE}; {hint}")
-        return cls._of(read_json(folder / CARD_FILE), load_tokenizer(folder), folder)
+        return cls._of(read_json(folder / CARD_FILE), Tokenizer.load(folder, may_be_berts=True), folder)
 
     def save(self, folder: Path) -> None:
         self.tokenizer.save(folder)
@@ -133,15 +132,11 @@ class ModelCard:
         if "format" not in state:
             raise UserError(f"{origin} was not written by fairseq_cmpt; cmpt import takes a stock fairseq Transformer")
         check_format(state["format"], origin)
-        stored = state["vocabulary"]
-        tokenizer = WordPieceTokenizer(**stored) if "wordpiece" in stored else Tokenizer.of_fields(stored)
-        return cls._of(state, tokenizer, Path(str(origin)))
+        return cls._of(state, Tokenizer.of_fields(state["vocabulary"]), Path(str(origin)))
 
     def task_state(self) -> dict[str, Any]:
         """What a checkpoint carries, so that it translates without its data folder."""
-        # Empty bytes are pickled as a call, which a safe load refuses.
-        vocabulary = {name: value for name, value in asdict(self.tokenizer).items() if value != b""}
-        return {"format": FORMAT_VERSION, "vocabulary": vocabulary, **self._description()}
+        return {"format": FORMAT_VERSION, "vocabulary": self.tokenizer.stored_fields(), **self._description()}
 
     def _sources_into(self, to: str) -> list[str]:
         own_code = self.translating_tokenizer().own_code
@@ -165,7 +160,7 @@ class ModelCard:
         }
 
     @classmethod
-    def _of(cls, description: dict[str, Any], tokenizer: AnyTokenizer, path: Path) -> "ModelCard":
+    def _of(cls, description: dict[str, Any], tokenizer: Tokenizer, path: Path) -> "ModelCard":
         network = description["network"]
         stacks = {name: StackConfig(**network[name]) for name in ("encoder", "decoder")}
         labels = {head: tuple(names) for head, names in description["labels"].items()}
@@ -195,7 +190,7 @@ def _migrated(card: ModelCard, path: Path) -> ModelCard:
     from fairseq_cmpt.saved.origin import Origin
 
     tokenizer, origin = card.tokenizer, Origin.load(path)
-    if not isinstance(tokenizer, Tokenizer):
+    if tokenizer.wordpiece:
         return card
     # Before cards listed directions, an import of NLLB without tokenizer.json put <mask> before the tags.
     if card.imported and "\n<mask>\nace_Arab\n" in "\n".join(tokenizer.symbols):

@@ -12,7 +12,8 @@ from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.lexicon import Lexicon, learn_lexicon
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.text.relatives import related_language
-from fairseq_cmpt.text.tokenizer import SPACE_MARK, Tokenizer, escape
+from fairseq_cmpt.text.segmenters import SPACE_MARK
+from fairseq_cmpt.text.tokenizer import Tokenizer, symbol_of
 
 _TRANSLATIONS, _PARTS = 2.0, 1.0  # their weights in a new piece, beside 1 for what is its own
 _LIKENESS = 0.9  # of a piece to its twin, which therefore stays the likelier until training says otherwise
@@ -104,7 +105,7 @@ class NewRows:
         for index in range(len(self._old), len(self._new)) if self._old.model else ():
             if text := self._text(index):
                 folded = self._old.processor.normalize(f"0{text}0").removeprefix(SPACE_MARK)[1:-1]
-                if (symbol := escape(folded or SPACE_MARK)) in ids:
+                if (symbol := symbol_of(folded or SPACE_MARK)) in ids:
                     twins[index] = ids[symbol]
         return twins
 

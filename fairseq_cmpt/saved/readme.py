@@ -15,7 +15,6 @@ from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.origin import Origin
 from fairseq_cmpt.support.storage import new_file
 from fairseq_cmpt.support.tables import Table, markdown_text, one_line
-from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -151,7 +150,7 @@ def _of_the_import(card: ModelCard, imported: Imported) -> Iterator[str]:
     terms = f"Its licence, {imported.license}, binds this model too." if imported.license else _NO_LICENSE
     yield from ("## Origin", markdown_text(f"It comes from {imported.name}, of the {imported.family} family. {terms}"))
     tokenizer = card.tokenizer
-    if isinstance(tokenizer, Tokenizer) and len(tokenizer.languages) > 1:
+    if len(tokenizer.languages) > 1:
         tags = {code: tokenizer.symbols[tokenizer.tag(code)] for code in tokenizer.languages}
         # An export may have to spell an added tag otherwise.
         codes = (f"`{code}` ({'added' if tag.startswith('<lang:') else f'`{tag}`'})" for code, tag in tags.items())

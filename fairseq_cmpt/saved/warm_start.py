@@ -11,9 +11,7 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.new_rows import NewRows
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.tokenizer import Tokenizer
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +59,7 @@ def warm_start(
         else:
             state[name] = theirs[name]
         loaded.add(name)
-    if isinstance(stored.card.tokenizer, Tokenizer) and isinstance(card.tokenizer, Tokenizer):
+    if not card.tokenizer.wordpiece:
         added = NewRows(stored.card.tokenizer, card.tokenizer, folder)
         new_rows |= added.start({name: state[name] for name in loaded})
         notes += added.notes()
@@ -90,11 +88,11 @@ def _check_compatible(theirs: ModelCard, ours: ModelCard, path: Path) -> None:
         )
 
 
-def _extends(new: AnyTokenizer, old: AnyTokenizer) -> bool:
+def _extends(new: Tokenizer, old: Tokenizer) -> bool:
     """Whether every old id means what it did."""
     if old.languages != new.languages[: len(old.languages)]:
         return False
-    if isinstance(old, Tokenizer) and isinstance(new, ListedTokenizer):
+    if new.listing and not new.wordpiece:
         steps = [(one.normalization, one.transforms, one.framing) for one in (old, new)]
         return steps[0] == steps[1] and new.symbols[: len(old)] == old.symbols
     return old.fingerprint == new.fingerprint

@@ -29,7 +29,7 @@ from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory
 from fairseq_cmpt.tasks.guard import TrainingGuard, refuse_non_finite
 from fairseq_cmpt.tasks.halving import BatchTooLarge
 from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_ignored_flags, warn_of_shards
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class CMPTTask(FairseqTask):
     guard: TrainingGuard | None = None
     folder: DataFolder | None = None  # if it trains on plain text
 
-    def __init__(self, cfg: TaskConfig, tokenizer: AnyTokenizer, labels: LabelSets) -> None:
+    def __init__(self, cfg: TaskConfig, tokenizer: Tokenizer, labels: LabelSets) -> None:
         super().__init__(cfg)
         warn_of_ignored_flags(cfg)
         limit_threads()

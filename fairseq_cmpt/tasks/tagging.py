@@ -14,7 +14,7 @@ from fairseq_cmpt.data.tagged import TaggedDataset
 from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
-from fairseq_cmpt.text.wordpieces import load_tokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class TaggingConfig(TaskConfig):
 class CMPTTaggingTask(CMPTTask):
     def __init__(self, cfg: TaggingConfig) -> None:
         data = Path(cfg.data)
-        tokenizer = load_tokenizer(data)
+        tokenizer = Tokenizer.load(data, may_be_berts=True)
         objectives = parse_objectives(cfg.objectives) or [name for name in OBJECTIVES if name in read_label_sets(data)]
         if not objectives:
             raise UserError(f"{data} has no annotated text; prepare it with files like train.en.conllu")

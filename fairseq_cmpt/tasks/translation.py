@@ -35,7 +35,6 @@ from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
 from fairseq_cmpt.text.lines import read_lines
-from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.translation.ensembles import ensemble_card
 from fairseq_cmpt.translation.results import Handling
 
@@ -64,7 +63,7 @@ class CMPTTranslationTask(StageTask):
         self._valid_texts: dict[tuple[str, Direction], tuple[list[str], list[str]]] = {}
         named = [cfg.source_lang, cfg.target_lang, *(code for pair in self.directions for code in pair)]
         # A model from --path may bring other languages, and one without tags does not list its source's.
-        is_listed = not (command_flag(cfg, "common_eval.path") and isinstance(self.tokenizer, ListedTokenizer))
+        is_listed = not (command_flag(cfg, "common_eval.path") and self.tokenizer.listing)
         for language in filter(None, named if is_listed else ()):
             self.tokenizer.tag(parse_language(language))
 

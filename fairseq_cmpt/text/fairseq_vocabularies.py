@@ -8,8 +8,7 @@ from typing import Any
 from sentencepiece import SentencePieceProcessor
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.listed import ListedTokenizer
-from fairseq_cmpt.text.tokenizer import SPECIALS
+from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer
 
 _ENTRY = re.compile(r"(.+?) \d+(?: #fairseq:overwrite)?\s*")
 _FILLER = re.compile(r"madeupword\d{4}")
@@ -55,9 +54,7 @@ def fitting_model(dictionary: Sequence[str], candidates: Iterable[Path]) -> Path
     return max(likeness, key=likeness.__getitem__, default=None)
 
 
-def tokenizer_of(dictionary: Sequence[str], model: Path | None, **settings: Any) -> ListedTokenizer:
+def tokenizer_of(dictionary: Sequence[str], model: Path | None, **settings: Any) -> Tokenizer:
     """With the dictionary's ids. Without a `model`, it takes text that is cut into pieces already."""
     controls, cutting = range(len(SPECIALS)), "sentencepiece" if model else "spaces"
-    return ListedTokenizer.of_pieces(
-        model.read_bytes() if model else b"", dictionary, controls, cutting=cutting, **settings
-    )
+    return Tokenizer.of_pieces(model.read_bytes() if model else b"", dictionary, controls, cutting=cutting, **settings)

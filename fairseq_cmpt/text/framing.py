@@ -34,6 +34,7 @@ FRAMINGS = {
     "nllb_legacy": Framing((TEXT, "</s>", SOURCE_TAG), ("</s>", TARGET_TAG)),
     "mbart25": Framing((TEXT, "</s>", SOURCE_TAG), (TARGET_TAG,)),
     "marian_multilingual": Framing((TARGET_TAG, TEXT, "</s>"), ("<pad>",)),
+    "bert": Framing(("[CLS]", TEXT, "[SEP]"), (), (TEXT, "[SEP]")),  # an encoder alone
     # The rest have no tags of their own. A special token stands in, and a language added later gets a real one.
     "plain": Framing((TEXT, "</s>"), (TARGET_TAG,)),  # Marian's is <pad>, and stock fairseq's </s>
     "bart": Framing(("<s>", TEXT, "</s>"), ("</s>", TARGET_TAG)),  # <s>

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from fairseq_cmpt.text.normalization import normalize
-from fairseq_cmpt.text.wordpieces import AnyTokenizer, WordPieceTokenizer
+from fairseq_cmpt.text.tokenizer import MASK, Tokenizer
 
-MASK = "<mask>"
 _STAND_IN = "\ufffc"  # no vocabulary joins it to a neighbour
 
 
-def encode_with_masks(text: str, tokenizer: AnyTokenizer, mask: str = MASK) -> list[int]:
+def encode_with_masks(text: str, tokenizer: Tokenizer, mask: str = MASK) -> list[int]:
     """Each mask stands for one piece, and a piece holds the space before it."""
     *before, last = normalize(text, tokenizer.normalization).split(mask)
     first, *rest = [*(part.removesuffix(" ") for part in before), last]
@@ -26,8 +25,8 @@ def filled(text: str, pieces: Sequence[str], mask: str = MASK) -> str:
     return whole.removeprefix(" ") if text.startswith(mask) else whole
 
 
-def _continuation(text: str, tokenizer: AnyTokenizer) -> list[int]:
-    if isinstance(tokenizer, WordPieceTokenizer):
+def _continuation(text: str, tokenizer: Tokenizer) -> list[int]:
+    if tokenizer.wordpiece:
         return tokenizer.encode(text)
     # SentencePiece would put a space before a text of its own.
     return [piece.id for piece in tokenizer.encode_with_offsets(_STAND_IN + text) if piece.start > 0]

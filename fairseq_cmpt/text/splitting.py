@@ -7,7 +7,7 @@ from itertools import pairwise
 import regex
 
 from fairseq_cmpt.text.spellings import INVISIBLE, LETTER
-from fairseq_cmpt.text.wordpieces import AnyTokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _CLOSING = re.compile(r"""["'”’»）)」』】]*""")
 _SMALLER_BREAKS = [
@@ -107,7 +107,7 @@ def _is_verse(text: str) -> bool:
     return any(one == following >= 7 for one, following in pairwise(lengths))
 
 
-def encode_in_parts(text: str, tokenizer: AnyTokenizer, limit: int) -> list[list[int]]:
+def encode_in_parts(text: str, tokenizer: Tokenizer, limit: int) -> list[list[int]]:
     """The ids of `text`, in parts of at most `limit` pieces. A blank text has none."""
     if not text.strip():
         return []

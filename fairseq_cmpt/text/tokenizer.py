@@ -1,103 +1,79 @@
-"""One tokenizer for all languages: text to ids and back, unchanged. It alone knows the special ids."""
+"""The one tokenizer: a table of ids, with a segmenter. It alone knows the special ids and the languages' tags."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, astuple, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from sentencepiece import SentencePieceProcessor
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.framing import FRAMINGS, SOURCE_TAG, TARGET_TAG, TEXT, Frame
+from fairseq_cmpt.text.model_codes import code_in_tag, models_code, users_code
 from fairseq_cmpt.text.normalization import normalize, ordered_rules
+from fairseq_cmpt.text.segmenters import BYTE_ALPHABET, BYTE_PIECES, SEGMENTERS, Piece, Segmenter, text_pieces_of
 from fairseq_cmpt.text.transforms import TRANSFORMS
 
 if TYPE_CHECKING:
     import numpy as np
 
-SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+SPECIALS, MASK = ("<s>", "<pad>", "</s>", "<unk>"), "<mask>"
 PADDING, UNKNOWN = SPECIALS[1], SPECIALS[3]
+_BERTS_SPECIALS = ("[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]")
 MODEL_FILE, SETTINGS_FILE, DICTIONARY_FILE = "sentencepiece.model", "vocabulary.json", "dict.txt"
+WORDPIECE_FILE = "vocab.txt"
 _MODEL_FILES = {"model": MODEL_FILE, "target_model": "target.model"}  # by field; the others are in `SETTINGS_FILE`
-
+_UNLISTED_FIELDS = ("model", "languages", "normalization", "transforms", "framing")
 NO_SOURCE_LANGUAGE = "this model must be told the language that it reads; name it with --from"
 
-SPACE_MARK = "▁"
-BYTE_PIECES = tuple(f"<0x{byte:02X}>" for byte in range(256))
 # fairseq splits at any white space and reads `</s>` as a control id, so it is shown these as <U+202F>.
 _UNSAFE_FOR_FAIRSEQ = re.compile(r"[\s\x00-\x1f\ufeff]|<(?=.)", re.DOTALL)
+_ESCAPE = re.compile(r"<U\+([0-9A-F]{4})>")
+_LANGUAGES_IN_A_MESSAGE = 12
 
 
-class Piece(NamedTuple):
-    id: int
-    start: int  # in characters of the text
-    end: int
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Tokenizer:
-    """Ids are fairseq's four specials, the pieces, `<mask>`, then one tag per language.
+    """Without a `listing`, the ids are fairseq's four specials, the pieces of `model`, `<mask>`, then the tags.
 
-    That is XLM-R's layout with the tags added, and a new language moves no id.
+    That is XLM-R's layout with tags added, so a new language moves no id. A vocabulary that was imported, or has
+    grown, lists its ids instead, and whatever is added goes at the end.
     """
 
-    model: bytes
+    model: bytes  # SentencePiece's
     languages: tuple[str, ...] = ()
     normalization: tuple[str, ...] = ()
     transforms: tuple[str, ...] = ()  # names in `TRANSFORMS`, which text goes through before it comes here
     framing: str = "cmpt"  # a name in `FRAMINGS`
 
-    bos, pad, eos, unk, first_piece = range(5)
+    listing: str = ""  # each id's symbol, one a line
+    controls: tuple[int, ...] = ()  # the listed ids that stand for no text
+    tags: tuple[int, ...] = ()  # the listed id of each of `languages`
+    any_tag: int | None = None  # stands for every language, in a model that names none
+    cutting: str = "sentencepiece"  # a name in `SEGMENTERS`
+    target_model: bytes = b""  # cuts the text of `target_languages`, where Marian or fairseq has a second model
+    target_languages: tuple[str, ...] = ()
+    # Where a model had a vocabulary for each side: the ids that its encoder never had, and those its decoder never had.
+    unread: tuple[int, ...] = ()
+    unwritten: tuple[int, ...] = ()
+    wordpiece: dict[str, bool | None] | None = None  # BERT's options. Its vocabulary serves an encoder alone.
+
+    bos, pad, eos, unk = range(4)
 
     def __post_init__(self) -> None:
         if unknown := ({*self.transforms} - TRANSFORMS.keys()) | ({self.framing} - FRAMINGS.keys()):
             raise UserError(f"this model needs {', '.join(sorted(unknown))}, which this fairseq_cmpt lacks; upgrade it")
-
-    @classmethod
-    def load(cls, folder: Path) -> "Tokenizer":
-        if not (folder / SETTINGS_FILE).is_file():
-            raise UserError(f"{folder} has no {SETTINGS_FILE}; name a data folder or a model folder")
-        settings = read_json(folder / SETTINGS_FILE)
-        if "wordpiece" in settings:
-            raise UserError(f"{folder} has BERT's vocabulary, which serves tagging and NLI only; start from XLM-R")
-        models = {name: (folder / file).read_bytes() for name, file in _MODEL_FILES.items() if (folder / file).exists()}
-        tokenizer = cls.of_fields(settings | models)
-        if tokenizer.fingerprint != settings["fingerprint"]:
-            raise UserError(f"{folder / MODEL_FILE} does not match {SETTINGS_FILE} beside it; restore both")
-        return tokenizer
-
-    @staticmethod
-    def of_fields(stored: dict[str, Any]) -> "Tokenizer":
-        """From `asdict` of one, or from that as JSON."""
-        from fairseq_cmpt.text.listed import ListedTokenizer
-
-        kind = ListedTokenizer if "listing" in stored else Tokenizer
-        given: dict[str, Any] = {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
-        given = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
-        given.setdefault("model", b"")
-        given["normalization"] = ordered_rules(stored["normalization"])
-        return kind(**given)
-
-    @classmethod
-    def of_sentencepiece(cls, path: Path, normalization: tuple[str, ...] = ()) -> "Tokenizer":
-        tokenizer = cls(path.read_bytes(), normalization=normalization)
-        try:
-            tokenizer.encode("a")
-        except RuntimeError:
-            raise UserError(f"{path} is no SentencePiece model; name a .model file or a folder") from None
-        return tokenizer
-
-    def save(self, folder: Path) -> None:
-        settings = asdict(self)
-        for name, file in _MODEL_FILES.items():
-            if model := settings.pop(name, None):
-                (folder / file).write_bytes(model)
-        (folder / DICTIONARY_FILE).write_text(self.fairseq_dictionary(), encoding="utf-8")
-        write_json(folder / SETTINGS_FILE, {"fingerprint": self.fingerprint, **settings})
+        if self.listing:
+            bos, *needed = _BERTS_SPECIALS[:4] if self.wordpiece else SPECIALS
+            if missing := [symbol for symbol in needed if symbol not in self.ids]:
+                raise UserError(f"this vocabulary lacks {', '.join(missing)}, which every family that is read has")
+            pad, eos, unk = (self.ids[symbol] for symbol in needed)
+            vars(self).update(bos=self.ids.get(bos, pad), pad=pad, eos=eos, unk=unk)
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -106,118 +82,251 @@ class Tokenizer:
         return f"Tokenizer({self.fingerprint}, languages={self.languages})"
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return type(self), astuple(self)
+        return Tokenizer, astuple(self)
+
+    # Making and storing
+
+    @staticmethod
+    def of_sentencepiece(path: Path, normalization: tuple[str, ...] = ()) -> "Tokenizer":
+        tokenizer = Tokenizer(path.read_bytes(), normalization=normalization)
+        try:
+            tokenizer.processor.encode("a")
+        except RuntimeError:
+            raise UserError(f"{path} is no SentencePiece model; name a .model file or a folder") from None
+        return tokenizer
+
+    @staticmethod
+    def of_pieces(model: bytes, pieces: Sequence[str], controls: Iterable[int], **more: Any) -> "Tokenizer":
+        """`pieces` has each id's text as SentencePiece spells it, or its name if it is among `controls`."""
+        controls = set(controls)
+        symbols = (piece if index in controls else symbol_of(piece) for index, piece in enumerate(pieces))
+        return Tokenizer(model, listing="\n".join(symbols), controls=tuple(sorted(controls)), **more)
+
+    @staticmethod
+    def of_wordpieces(listing: str, wordpiece: dict[str, bool | None]) -> "Tokenizer":
+        """`listing` is the text of BERT's vocab.txt."""
+        symbols = listing.split("\n")
+        if missing := [symbol for symbol in _BERTS_SPECIALS if symbol not in symbols]:
+            raise UserError(f"{WORDPIECE_FILE} lacks {', '.join(missing)}, so it is no vocabulary of BERT's")
+        controls = tuple(sorted(map(symbols.index, _BERTS_SPECIALS)))
+        return Tokenizer(b"", (), (), (), "bert", listing, controls, cutting="wordpiece", wordpiece=wordpiece)
+
+    @staticmethod
+    def of_fields(stored: dict[str, Any]) -> "Tokenizer":
+        """From `stored_fields`, or from those as JSON."""
+        if "wordpiece" in stored:
+            return Tokenizer.of_wordpieces(stored["listing"], stored["wordpiece"])
+        given: dict[str, Any] = {field.name: stored[field.name] for field in fields(Tokenizer) if field.name in stored}
+        given = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
+        return Tokenizer(**{"model": b"", **given, "normalization": ordered_rules(stored["normalization"])})
+
+    def stored_fields(self) -> dict[str, Any]:
+        """Empty bytes are left out: they are pickled as a call, which a safe load refuses."""
+        stored = {name: value for name, value in asdict(self).items() if value != b"" and name != "wordpiece"}
+        if self.wordpiece:
+            return {"listing": self.listing, "wordpiece": self.wordpiece}
+        return stored if self.listing else {name: stored[name] for name in _UNLISTED_FIELDS}
+
+    @staticmethod
+    def load(folder: Path, may_be_berts: bool = False) -> "Tokenizer":
+        if not (folder / SETTINGS_FILE).is_file():
+            raise UserError(f"{folder} has no {SETTINGS_FILE}; name a data folder or a model folder")
+        stored = read_json(folder / SETTINGS_FILE)
+        if is_berts := "wordpiece" in stored:
+            if not may_be_berts:
+                raise UserError(f"{folder} has BERT's vocabulary, which serves tagging and NLI only; start from XLM-R")
+            stored["listing"] = (folder / WORDPIECE_FILE).read_bytes().decode()
+        models = {name: (folder / file).read_bytes() for name, file in _MODEL_FILES.items() if (folder / file).exists()}
+        tokenizer = Tokenizer.of_fields(stored | models)
+        if tokenizer.fingerprint != stored["fingerprint"]:
+            path = folder / (WORDPIECE_FILE if is_berts else MODEL_FILE)
+            raise UserError(f"{path} does not match {SETTINGS_FILE} beside it; restore both")
+        return tokenizer
+
+    def save(self, folder: Path) -> None:
+        stored = self.stored_fields()
+        for name in stored.keys() & _MODEL_FILES.keys():
+            (folder / _MODEL_FILES[name]).write_bytes(stored.pop(name))
+        if self.wordpiece:
+            (folder / WORDPIECE_FILE).write_bytes(stored.pop("listing").encode())
+        else:
+            (folder / DICTIONARY_FILE).write_text(self.fairseq_dictionary(), encoding="utf-8")
+        write_json(folder / SETTINGS_FILE, {"fingerprint": self.fingerprint, **stored})
 
     @cached_property
     def fingerprint(self) -> str:
-        """Names how text becomes ids. Languages are left out, because adding one changes no id."""
-        steps = [*self.normalization, *self.transforms, *{self.framing} - {Tokenizer.framing}]
-        return hashlib.sha256(self.model + ",".join(steps).encode()).hexdigest()[:16]
+        """Names how text becomes ids. Tags at the end are left out, because adding one changes no id."""
+        if self.wordpiece:
+            text = self.listing + json.dumps(self.wordpiece, sort_keys=True)
+        elif self.listing:
+            symbols = self.symbols[: max(self.pieces_by_id, default=0) + 1]
+            text = "\n".join([*self.normalization, *self.transforms, self.framing, self.cutting, *symbols])
+        else:
+            text = ",".join([*self.normalization, *self.transforms, *{self.framing} - {Tokenizer.framing}])
+        return hashlib.sha256(self.model + self.target_model + text.encode()).hexdigest()[:16]
+
+    def fairseq_dictionary(self) -> str:
+        """fairseq supplies the special tokens itself, unless they lie elsewhere."""
+        skipped = len(SPECIALS) if tuple(self.symbols[: len(SPECIALS)]) == SPECIALS else 0
+        return "".join(f"{symbol} 1\n" for symbol in self.symbols[skipped:])
+
+    # Growing and shrinking
+
+    def listed(self) -> "Tokenizer":
+        """With the same ids, and able to grow."""
+        if self.listing:
+            return self
+        tags = tuple(map(self.tag, self.languages))
+        return replace(self, listing="\n".join(self.symbols), controls=tuple(self.control_ids), tags=tags)
+
+    def with_pieces(self, pieces: Iterable[str], **changes: Any) -> "Tokenizer":
+        """Gives the next ids to those of `pieces` that have none. `changes` brings the `model` that cuts them."""
+        new = [symbol for symbol in dict.fromkeys(map(symbol_of, pieces)) if symbol not in self.ids]
+        return replace(self.listed(), listing="\n".join([*self.symbols, *new]), **changes)
+
+    def with_target_pieces(self, pieces: Sequence[str]) -> "Tokenizer":
+        """One vocabulary from a model's two. This one is that of its sources."""
+        both, written = self.with_pieces(pieces), set(pieces)
+        unwritten = tuple(index for index, piece in self.pieces_by_id.items() if piece not in written)
+        return replace(both, unread=tuple(range(len(self), len(both))), unwritten=unwritten)
+
+    def with_only(self, ids: Sequence[int]) -> "Tokenizer":
+        """Numbers these listed ids from 0. They include the special tokens and the tags."""
+        new = {old: index for index, old in enumerate(ids)}
+        lists: dict[str, Any] = {
+            name: tuple(new[old] for old in getattr(self, name) if old in new)
+            for name in ("controls", "tags", "unread", "unwritten")
+        }
+        any_tag = None if self.any_tag is None else new[self.any_tag]
+        return replace(self, listing="\n".join(self.symbols[old] for old in ids), any_tag=any_tag, **lists)
+
+    def with_languages(self, languages: Iterable[str]) -> "Tokenizer":
+        """Ready to train on these: each has a tag, and there is a `<mask>`, which some families lack."""
+        new = sorted({code for code in languages if self.own_code(code) not in self.languages})
+        if not self.listing:
+            return replace(self, languages=(*self.languages, *new))
+        symbols = [*self.symbols, *{MASK} - self.ids.keys(), *(f"<lang:{code}>" for code in new)]
+        return replace(
+            self,
+            listing="\n".join(symbols),
+            controls=(*self.controls, *range(len(self), len(symbols))),
+            languages=(*self.languages, *new),
+            tags=(*self.tags, *range(len(symbols) - len(new), len(symbols))),
+            unread=(),
+            unwritten=(),
+        )
+
+    # The table of ids
 
     @cached_property
     def symbols(self) -> list[str]:
         """Each id's name, in a spelling that fairseq cannot damage."""
-        pieces = [piece if is_byte else escape(piece) for piece, is_byte in self.pieces]
-        return [*SPECIALS, *pieces, "<mask>", *(f"<lang:{language}>" for language in self.languages)]
+        if self.listing:
+            return self.listing.removesuffix("\n").split("\n")
+        tags = (f"<lang:{language}>" for language in self.languages)
+        return [*SPECIALS, *map(symbol_of, text_pieces_of(self.processor)), MASK, *tags]
 
     @cached_property
     def ids(self) -> dict[str, int]:
         return {symbol: index for index, symbol in enumerate(self.symbols)}
 
     @cached_property
-    def pieces(self) -> list[tuple[str, bool]]:
-        """SentencePiece's own spelling of the ids from 4 on, and whether each stands for one raw byte."""
-        return [(self.processor.id_to_piece(i), self.processor.is_byte(i)) for i in self.text_piece_ids]
+    def pieces_by_id(self) -> dict[int, str]:
+        """The segmenter's spelling of each id that stands for text."""
+        controls = set(self.control_ids)
+        return {
+            index: _ESCAPE.sub(lambda match: chr(int(match[1], 16)), symbol) if "<U+" in symbol else symbol
+            for index, symbol in enumerate(self.symbols)
+            if index not in controls
+        }
 
-    @cached_property
-    def byte_ids(self) -> list[int]:
-        return [index for index, (_, is_byte) in enumerate(self.pieces, self.first_piece) if is_byte]
-
-    @cached_property
-    def banned_ids(self) -> list[int]:
-        """What no translation may hold: control ids, and anything that would break its line."""
-        breaks = [index for index, spelled in enumerate(self._bytes) if re.search(b"[\0\n\r]", spelled)]
-        return sorted({*self.control_ids, *breaks} - {self.eos})
+    @property
+    def mask(self) -> int:
+        if (mask := self.ids.get(_BERTS_SPECIALS[-1] if self.wordpiece else MASK)) is None:
+            raise UserError("this vocabulary has no <mask>; pass --mask-rate 0, or prepare the text with cmpt prepare")
+        return mask
 
     @cached_property
     def control_ids(self) -> list[int]:
         """Those that stand for no text."""
-        return [*range(self.first_piece), *range(self.mask, len(self))]
+        return list(self.controls) if self.listing else [*range(len(SPECIALS)), *range(self.mask, len(self))]
+
+    @cached_property
+    def banned_ids(self) -> list[int]:
+        """What no translation may hold: control ids but its end, and anything that would break its line."""
+        breaks = [index for index, spelled in enumerate(self._bytes) if re.search(b"[\0\n\r]", spelled)]
+        return sorted({*self.control_ids, *breaks, *self.unwritten} - {self.eos})
 
     @cached_property
     def unread_ids(self) -> set[int]:
         """Those that tell the encoder only that something unknown stood there."""
-        return {self.unk}
-
-    @cached_property
-    def is_lossless(self) -> bool:
-        """True of our own models: they have byte pieces, keep white space and fold no character."""
-        probe = " " + "".join(map(chr, [*range(1, 0xD800), *range(0xF900, 0x10000)])) + "  "
-        return self.processor.normalize(probe).endswith(probe.replace(" ", SPACE_MARK)) and bool(self.byte_ids)
+        return {self.unk, *self.unread}
 
     @property
-    def mask(self) -> int:
-        return self.first_piece + len(self.pieces)
+    def byte_ids(self) -> list[int]:
+        return self._segmenter.byte_ids
 
-    def tag(self, language: str) -> int:
-        if language not in self.languages:
-            raise UserError(f"unknown language {language!r}; the vocabulary has {', '.join(self.languages)}")
-        return self.mask + 1 + self.languages.index(language)
+    @cached_property
+    def added_ids(self) -> Sequence[int]:
+        """The pieces that fine-tuning gave an imported vocabulary. They follow the bytes."""
+        if self.cutting != "byte_level":
+            return range(max(self.byte_ids, default=len(self)), len(self))
+        first = max(map(self.processor.piece_to_id, BYTE_ALPHABET)) + 1
+        added = self.processor.id_to_piece(list(range(first, len(self.processor))))
+        return [self._segmenter.ids.get(piece, self.unk) for piece in added]
+
+    def is_text(self, ids: "np.ndarray") -> "np.ndarray":
+        """Which ids are pieces, and no special token or tag."""
+        return self._is_text[ids]
+
+    @cached_property
+    def _is_text(self) -> "np.ndarray":
+        import numpy as np
+
+        return np.isin(np.arange(len(self)), self.control_ids, invert=True)
+
+    # Languages, and the frames around a sentence
 
     def own_code(self, language: str) -> str:
-        """The name under which `languages` lists a language, if an imported model knows it by several."""
-        return language
+        """The name under which `languages` lists a language, which an imported model may know by several."""
+        if language in self.languages or not self.listing:
+            return language
+        if code := models_code(language, self._by_models_code):
+            return self._by_models_code[code]
+        return short if self.came_with(short := users_code(language)) else language
 
     def came_with(self, language: str) -> bool:
         """Whether one of `languages` has an imported model's own tag."""
-        return False
+        return language in self.languages and "<lang:" not in self.symbols[self.tag(language)]
 
-    def for_language(self, language: str) -> "Tokenizer":
-        """The one that encodes text of this language: this one, unless an imported model cuts its targets apart."""
-        return self
+    def tag(self, language: str) -> int:
+        if (code := self.own_code(language)) in self.languages:
+            return (self.tags or range(self.mask + 1, len(self)))[self.languages.index(code)]
+        if self.any_tag is not None and not self.languages:
+            return self.any_tag
+        known, base = ", ".join(self.languages), users_code(language).split("_")[0]
+        if self.listing:
+            if near := [
+                f"{one} ({self.symbols[self.tag(one)]})" for one in self.languages if one.split("_")[0] == base
+            ]:
+                known = f"it only in another script: {', '.join(near)}"
+            elif len(self.languages) > _LANGUAGES_IN_A_MESSAGE:
+                known = f"{len(self.languages)}, which its README.md lists"
+            known += ". cmpt train --init-from teaches a model a new one"
+        raise UserError(f"unknown language {language!r}; the vocabulary has {known}")
 
-    def with_languages(self, languages: Iterable[str]) -> "Tokenizer":
-        return replace(self, languages=(*self.languages, *sorted(set(languages) - set(self.languages))))
-
-    def fairseq_dictionary(self) -> str:
-        return "".join(f"{symbol} 1\n" for symbol in self.symbols[self.first_piece :])
-
-    def spell(self, ids: Iterable[int]) -> str:
-        """The line that `fairseq-preprocess` turns into these ids."""
-        symbols = self.symbols
-        return " ".join([symbols[index] for index in ids])
-
-    def encode(self, text: str) -> list[int]:
-        return self.encode_batch([text])[0]
-
-    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
-        texts = [normalize(text, self.normalization) for text in texts] if self.normalization else list(texts)
-        # For a list, SentencePiece starts a thread, which takes longer than a few sentences do.
-        segmented = (
-            self.processor.encode(texts, num_threads=-1) if len(texts) > 64 else map(self.processor.encode, texts)
-        )
-        our_ids = self._our_ids
-        return [
-            self._encode_with_space_marks(text)
-            if SPACE_MARK in text and self.byte_ids
-            else [our_ids[piece] for piece in pieces]
-            for text, pieces in zip(texts, segmented, strict=True)
-        ]
-
-    def encode_with_offsets(self, text: str) -> list[Piece]:
-        """For text that is already normalised. A literal U+2581 is read as a space."""
-        found = self.processor.encode(text, return_type="offset_mapping")
-        return [Piece(self._our_ids[index], *span) for index, span in zip(found["ids"], found["offsets"], strict=True)]
+    @cached_property
+    def _by_models_code(self) -> dict[str, str]:
+        codes = (code_in_tag(self.symbols[tag]) for tag in self.tags)
+        # A bare code means what users mean by it: M2M-100's `mn` is Cyrillic, and theirs is not.
+        named = zip(codes, self.languages, strict=True)
+        return {code: language for code, language in named if code and not language.startswith(f"{code}_")}
 
     def source_frame(self, to: str | None = None, source: str | None = None) -> Frame:
         """Around what the encoder reads. Without `to` it is not for translating, and a tag may be left out."""
         if to and not source and self.needs_source_language:
             raise UserError(NO_SOURCE_LANGUAGE)
         return self._frame(FRAMINGS[self.framing].source, to, source)
-
-    @property
-    def needs_source_language(self) -> bool:
-        return SOURCE_TAG in FRAMINGS[self.framing].source
 
     def second_frame(self) -> Frame:
         """Around the second sentence of a pair, which follows the first in the encoder."""
@@ -228,6 +337,10 @@ class Tokenizer:
         return self._frame((*FRAMINGS[self.framing].target_start, TEXT, "</s>"), to)
 
     @property
+    def needs_source_language(self) -> bool:
+        return SOURCE_TAG in FRAMINGS[self.framing].source
+
+    @property
     def target_start_size(self) -> int:
         return len(FRAMINGS[self.framing].target_start)
 
@@ -235,29 +348,6 @@ class Tokenizer:
     def framing_size(self) -> int:
         """The positions that a sentence needs beyond its pieces, in whichever stack needs more."""
         return max(len(FRAMINGS[self.framing].source) - 1, self.target_start_size)
-
-    def is_text(self, ids: "np.ndarray") -> "np.ndarray":
-        """Which ids are pieces, and no special token or tag."""
-        return (ids >= self.first_piece) & (ids < self.mask)
-
-    def decode(self, ids: Iterable[int]) -> str:
-        """Control ids are left out; an unknown piece and a broken byte sequence become U+FFFD."""
-        spelled = b"".join(map(self._bytes.__getitem__, ids))
-        return spelled.removeprefix(self._added_prefix).decode(errors="replace")
-
-    def piece_text(self, index: int) -> str:
-        """One piece, with the space before it if it starts a word."""
-        return self._bytes[index].decode(errors="replace")
-
-    @cached_property
-    def processor(self) -> SentencePieceProcessor:
-        return SentencePieceProcessor(model_proto=self.model)
-
-    @cached_property
-    def text_piece_ids(self) -> list[int]:
-        """SentencePiece's ids of the pieces that stand for text."""
-        model = self.processor
-        return [i for i in range(len(model)) if not (model.is_control(i) or model.is_unknown(i))]
 
     def _frame(self, symbols: tuple[str, ...], to: str | None, source: str | None = None) -> Frame:
         def ids(part: tuple[str, ...]) -> list[int]:
@@ -267,37 +357,72 @@ class Tokenizer:
 
         return Frame(ids(symbols[: symbols.index(TEXT)]), ids(symbols[symbols.index(TEXT) + 1 :]))
 
-    def _encode_with_space_marks(self, text: str) -> list[int]:
-        """SentencePiece takes a literal U+2581 for a space, so a newline holds its place, then its bytes do."""
-        originals = iter(re.findall(f"[{SPACE_MARK}\n]", text))
-        ids: list[int] = []
-        for piece in self.processor.encode(text.replace(SPACE_MARK, "\n")):
-            if self._our_ids[piece] == self.byte_ids[ord("\n")]:
-                ids.extend(self.byte_ids[byte] for byte in next(originals).encode())
-            else:
-                ids.append(self._our_ids[piece])
-        return ids
+    # Text to ids, and back
+
+    def for_language(self, language: str) -> "Tokenizer":
+        """The one that encodes text of this language: this one, unless an imported model cuts its targets apart."""
+        return self._for_targets if self.target_model and self.own_code(language) in self.target_languages else self
+
+    def encode(self, text: str) -> list[int]:
+        return self.encode_batch([text])[0]
+
+    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        rules = self.normalization
+        return self._segmenter.encode([normalize(text, rules) for text in texts] if rules else texts)
+
+    def encode_with_offsets(self, text: str) -> list[Piece]:
+        """For text that is already normalised. A literal U+2581 is read as a space."""
+        return self._segmenter.encode_with_offsets(text)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Control ids are left out; an unknown piece and a broken byte sequence become U+FFFD."""
+        spelled = b"".join(map(self._bytes.__getitem__, ids))
+        text = spelled.removeprefix(self._segmenter.prefix).decode(errors="replace")
+        return text.strip(" ") if self._segmenter.squeezes_spaces else text
+
+    def piece_text(self, index: int) -> str:
+        """One piece, with the space before it if it starts a word."""
+        return self._bytes[index].decode(errors="replace")
+
+    def spell(self, ids: Iterable[int]) -> str:
+        """The line that `fairseq-preprocess` turns into these ids."""
+        return " ".join(map(self.symbols.__getitem__, ids))
+
+    @property
+    def is_lossless(self) -> bool:
+        """Whether any text goes to ids and back unchanged."""
+        are_targets = not self.target_model or self._for_targets.is_lossless
+        return self._segmenter.is_lossless and not self.unread and are_targets
+
+    @property
+    def sentencepiece_models(self) -> dict[str, bytes]:
+        """None, one or two, by the name of their field."""
+        return {name: model for name in _MODEL_FILES if (model := getattr(self, name))}
 
     @cached_property
-    def _our_ids(self) -> list[int]:
-        ours = {theirs: index for index, theirs in enumerate(self.text_piece_ids, self.first_piece)}
-        return [ours.get(theirs, self.unk) for theirs in range(len(self.processor))]
+    def processor(self) -> SentencePieceProcessor:
+        return SentencePieceProcessor(model_proto=self.model)
+
+    @cached_property
+    def _segmenter(self) -> Segmenter:
+        ids = {piece: index for index, piece in self.pieces_by_id.items()}
+        return SEGMENTERS[self.cutting](self.processor if self.model else self.wordpiece, ids, self.unk)
+
+    @cached_property
+    def _for_targets(self) -> "Tokenizer":
+        return replace(self, model=self.target_model, target_model=b"")
 
     @cached_property
     def _bytes(self) -> list[bytes]:
-        spelled = [piece_bytes(*piece) for piece in self.pieces]
-        return [b"", b"", b"", "\ufffd".encode(), *spelled] + [b""] * (1 + len(self.languages))
-
-    @cached_property
-    def _added_prefix(self) -> bytes:
-        return b" " if self.processor.normalize("a").startswith(SPACE_MARK) else b""
-
-
-def piece_bytes(piece: str, is_byte: bool) -> bytes:
-    """What a SentencePiece piece stands for."""
-    return bytes.fromhex(piece[3:5]) if is_byte else piece.replace(SPACE_MARK, " ").encode()
+        spelled = [b""] * len(self)
+        spelled[self.unk] = self._segmenter.unknown_text.encode()
+        for index, piece in self.pieces_by_id.items():
+            spelled[index] = self._segmenter.to_bytes(piece)
+        return spelled
 
 
-def escape(piece: str) -> str:
-    """A piece of text as a symbol."""
+def symbol_of(piece: str) -> str:
+    """How the table of ids spells a piece of text."""
+    if piece.startswith("<0x") and piece in BYTE_PIECES:
+        return piece
     return _UNSAFE_FOR_FAIRSEQ.sub(lambda match: f"<U+{ord(match[0]):04X}>", piece)

@@ -14,10 +14,9 @@ import regex
 from sentencepiece import SentencePieceProcessor
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
-from fairseq_cmpt.text import byte_level
 from fairseq_cmpt.text.languages import scripts_of
-from fairseq_cmpt.text.listed import ListedTokenizer
-from fairseq_cmpt.text.tokenizer import BYTE_PIECES, SPACE_MARK, Tokenizer
+from fairseq_cmpt.text.segmenters import BYTE_PIECES, SPACE_MARK, byte_pairs, in_byte_alphabet
+from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 from fairseq_cmpt.text.vocabulary_training import MIN_VOCABULARY_SIZE, parts_of, train_sentencepiece
 
@@ -34,7 +33,7 @@ _LETTER = regex.compile(r"[\p{L}\p{M}]")
 
 def grow(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenizer:
     """A vocabulary that spells the `samples` of each language without unknowns or bytes, and alters no text."""
-    listed, transforms = ListedTokenizer.of(tokenizer), tokenizer.transforms
+    listed, transforms = tokenizer.listed(), tokenizer.transforms
     samples = {code: [transform_for_training([line], transforms)[0] for line in samples[code]] for code in samples}
     if listed.cutting == "spaces":
         grown = listed.with_pieces(word for lines in samples.values() for line in lines for word in line.split())
@@ -57,7 +56,7 @@ def grow(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenize
     return grown
 
 
-def _grown_model(tokenizer: ListedTokenizer, samples: Mapping[str, Sequence[str]]) -> Any:
+def _grown_model(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Any:
     model = _lossless_model(tokenizer)
     cutter, lone_letters, learnt = _processor(model), _lone_letters(tokenizer), dict[str, float]()
     characters = {SPACE_MARK: None} | dict.fromkeys(
@@ -82,7 +81,7 @@ def _grown_model(tokenizer: ListedTokenizer, samples: Mapping[str, Sequence[str]
     return model
 
 
-def _lossless_model(tokenizer: ListedTokenizer) -> Any:
+def _lossless_model(tokenizer: Tokenizer) -> Any:
     """Its SentencePiece model with bytes, with no normaliser, and with only pieces that have ids."""
     old, listed = ModelProto.FromString(tokenizer.model), set(tokenizer.pieces_by_id.values())
     model = ModelProto(trainer_spec=old.trainer_spec, normalizer_spec=old.normalizer_spec)
@@ -100,24 +99,24 @@ def _lossless_model(tokenizer: ListedTokenizer) -> Any:
     return model
 
 
-def _grow_byte_level(tokenizer: ListedTokenizer, samples: Mapping[str, Sequence[str]]) -> ListedTokenizer:
+def _grow_byte_level(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenizer:
     """A character's bytes merge before anything else does, and characters merge after all else."""
     model, lines = ModelProto.FromString(tokenizer.model), list(chain(*samples.values()))
     missing = sorted(character for character in set("".join(lines)) if len(tokenizer.encode(character)) > 1)
     scores = [entry.score for entry in model.pieces]
     highest, lowest = max(scores), min(scores)
-    beginnings = (shown[:end] for shown in map(byte_level.shown, missing) for end in range(2, len(shown) + 1))
+    beginnings = (shown[:end] for shown in map(in_byte_alphabet, missing) for end in range(2, len(shown) + 1))
     _add(model, dict.fromkeys(beginnings, highest + 1))
     learnt = (piece for own in samples.values() for piece in _learn(own, set(missing), is_bpe=True))
-    shown = dict.fromkeys(byte_level.shown(piece.replace(SPACE_MARK, " ")) for piece in learnt)
+    shown = dict.fromkeys(in_byte_alphabet(piece.replace(SPACE_MARK, " ")) for piece in learnt)
     longer = {piece: lowest - place for place, piece in enumerate(shown, 1)}
     merger = _processor(model, longer)
-    _add(model, _worth_keeping(longer, (byte_level.cut(line, merger) for line in lines), is_bpe=True))
+    _add(model, _worth_keeping(longer, (byte_pairs(line, merger) for line in lines), is_bpe=True))
     added = (entry.piece for entry in model.pieces[len(scores) :])
     return tokenizer.with_pieces(added, model=model.SerializeToString())
 
 
-def _lone_letters(tokenizer: ListedTokenizer) -> set[str]:
+def _lone_letters(tokenizer: Tokenizer) -> set[str]:
     """Those of scripts that the model only met in passing: it has the letters, and no longer piece with them."""
     scripts = {"Latn", "Hani", *chain.from_iterable(map(scripts_of, tokenizer.languages))}
     is_at_home = regex.compile("|".join(rf"\p{{Script={script}}}" for script in sorted(scripts))).match

@@ -9,9 +9,9 @@ from typing import Any
 
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.normalization import script_by_name
-from fairseq_cmpt.text.tokenizer import BYTE_PIECES, SPACE_MARK, Tokenizer
+from fairseq_cmpt.text.segmenters import BYTE_PIECES, SPACE_MARK
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _BATCH_LINES = 2000
 _MIN_OCCURRENCES = 2  # of a character that gets a new piece; a rarer one is spelled in bytes
@@ -20,12 +20,12 @@ _END_OF_LATIN = "\u0250"
 
 def trim(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
     """The smaller vocabulary and, for each of its ids, the old ids that stood for its text."""
-    if isinstance(tokenizer, ListedTokenizer):
+    if tokenizer.listing:
         return _without_unused(tokenizer, lines)
     return _lossless(tokenizer, lines)
 
 
-def _without_unused(tokenizer: ListedTokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
+def _without_unused(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
     """For a translator, which must read `lines` exactly as before. It gains nothing that it was not trained on."""
     models = {name: ModelProto.FromString(model) for name, model in tokenizer.sentencepiece_models.items()}
     cutters = [replace(tokenizer, model=model) for model in tokenizer.sentencepiece_models.values()] or [tokenizer]
@@ -103,7 +103,7 @@ def _usage(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[set[str], Counte
     while batch := list(islice(remaining, _BATCH_LINES)):
         ids.update(chain.from_iterable(tokenizer.encode_batch(batch)))
         characters.update("".join(batch).replace(" ", SPACE_MARK))
-    used = {piece for index, (piece, _) in enumerate(tokenizer.pieces, tokenizer.first_piece) if index in ids}
+    used = {piece for index, piece in tokenizer.pieces_by_id.items() if index in ids}
     return used, characters
 
 

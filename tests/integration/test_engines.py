@@ -153,7 +153,7 @@ def test_threads_change_nothing(folder, tokenizer, monkeypatch, sampling):
         engine = engines_of(folder)["model folder"]
         engine.seed(1)
         batches = [batch_of(tokenizer, "zh", count) for count in (100, 1, 50)]
-        return engine.search(batches, SearchOptions(sampling=sampling))
+        return [[one.ids for one in of] for of in engine.search(batches, SearchOptions(sampling=sampling))]
 
     assert found("1") == found("3")
 

@@ -52,7 +52,7 @@ def test_bert_says_what_it_left_and_keeps_text_as_text(tmp_path, caplog):
         import_model(str(tmp_path / "source")).save(tmp_path / "model")
     assert "not used: bert.pooler.dense.bias, bert.pooler.dense.weight, cls.seq_relationship.bias" in caplog.text
     model = fairseq_cmpt.load(tmp_path / "model")
-    assert not set(model.card.tokenizer.encode("[SEP] [MASK] [PAD]")) & set(model.card.tokenizer.banned_ids)
+    assert not set(model.card.tokenizer.encode("[SEP] [MASK] [PAD]")) & set(model.card.tokenizer.control_ids)
     assert [len(guesses) for guesses in model.fill_mask("the <mask> runs <mask>", top=3)] == [3, 3]
     for use, message in ((model.translate, "cannot translate"), (lambda *_: model.classify([]), "no classifier")):
         with pytest.raises(UserError, match=message):

@@ -13,7 +13,6 @@ from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.interop.importing import import_model
 from fairseq_cmpt.saved.new_rows import NewRows
 from fairseq_cmpt.saved.stored_model import StoredModel
-from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.relatives import related_language
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_growth import grow
@@ -87,7 +86,7 @@ def test_a_stray_character_in_a_known_language_leaves_the_vocabulary_alone(token
 
 
 def test_text_that_was_cut_beforehand_gains_its_words():
-    old = ListedTokenizer.of_pieces(b"", ["<s>", "<pad>", "</s>", "<unk>", "dog"], range(4), cutting="spaces")
+    old = Tokenizer.of_pieces(b"", ["<s>", "<pad>", "</s>", "<unk>", "dog"], range(4), cutting="spaces")
     assert grow(old, {"en": ["dog barks"]}).encode("barks dog") == [5, 4]
 
 

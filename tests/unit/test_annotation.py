@@ -15,11 +15,10 @@ from fairseq_cmpt.support.ragged import Ragged
 from fairseq_cmpt.support.storage import FORMAT_VERSION
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from fairseq_cmpt.text.wordpieces import WordPieceTokenizer
 from foreign import WORDPIECES
 from helpers import lines_of, write
 
-BERT = WordPieceTokenizer("\n".join(WORDPIECES), {"lowercase": False})
+BERT = Tokenizer("\n".join(WORDPIECES), {"lowercase": False})
 
 
 def table(text):

@@ -10,7 +10,8 @@ from html import escape
 import pytest
 from openpyxl import Workbook
 
-from fairseq_cmpt.corpus.sources import ReadOptions, find_sources
+from fairseq_cmpt.corpus.guessing import ReadOptions
+from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.support.errors import UserError
 
 WORDS = {

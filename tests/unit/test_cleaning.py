@@ -10,9 +10,9 @@ import pytest
 from sentencepiece import SentencePieceTrainer
 
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
+from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.history import sentence_key
 from fairseq_cmpt.corpus.prepare import PIECES_FOLDER, PrepareOptions, chosen_sources, write_pieces
-from fairseq_cmpt.corpus.sources import ReadOptions
 from fairseq_cmpt.pipeline.run_data import training_bytes
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import read_lines

@@ -1,6 +1,7 @@
 import pytest
 
-from fairseq_cmpt.corpus.sources import ReadOptions, find_sources
+from fairseq_cmpt.corpus.guessing import ReadOptions
+from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.support.errors import UserError
 from helpers import write
 

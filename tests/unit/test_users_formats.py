@@ -5,7 +5,8 @@ import shutil
 import pytest
 from openpyxl import Workbook
 
-from fairseq_cmpt.corpus.sources import ReadOptions, find_sources, sources_into
+from fairseq_cmpt.corpus.guessing import ReadOptions
+from fairseq_cmpt.corpus.sources import find_sources, sources_into
 from fairseq_cmpt.support.errors import UserError
 from helpers import write
 from reading import ANIMALS, EN, READING, STORY, TABBED, ZH, read

@@ -11,7 +11,6 @@ import regex
 
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.text.languages import identify, scripts_of
-from fairseq_cmpt.text.listed import ListedTokenizer
 from fairseq_cmpt.text.spans import find_spans
 from fairseq_cmpt.text.spellings import Speller
 from fairseq_cmpt.text.stand_ins import STAND_INS
@@ -30,7 +29,7 @@ class Repertoire:
         # The commonest come first.
         self._pieces = self._texts(sorted(seen))
         # Fine-tuning's new pieces are too few to show in a sample of the rest.
-        added = ListedTokenizer.of(self._tokenizer).added_ids if card.imported else ()
+        added = self._tokenizer.added_ids if card.imported else ()
         self._added_scripts = _main_scripts(self._texts(added))
         self._joined = "\n".join(self._pieces)
         self.alphabet = frozenset(self._joined)
