@@ -2,12 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from babel import UnknownLocaleError
 
 from fairseq_cmpt.text.languages import identify, same_language
+from fairseq_cmpt.text.scripts import script_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +62,8 @@ def language_meant(tag: str, texts: Iterable[str]) -> str:
     """In a catalogue, `mn` is Cyrillic Mongolian, unless its text is in the traditional script, which is our `mn`."""
     if not re.fullmatch(r"(?i)mn([-_][a-z]{2})?(\..*)?", tag):
         return tag
-    text = "".join(texts)
-    traditional, cyrillic = len(re.findall("[\u1820-\u18aa]", text)), len(re.findall("[\u0400-\u04ff]", text))
+    letters = Counter(script_of(character) for text in texts for character in text)
+    traditional, cyrillic = letters["Mong"], letters["Cyrl"]
     if traditional == cyrillic and identify(tag).region:
         return tag
     code = "mn" if traditional > cyrillic else "mn_cyrl"

@@ -17,6 +17,7 @@ from fairseq_cmpt.support.errors import UserError
 HISTORY_FILE = "history.npz"
 
 _KEY = "~"  # between a language and a sentence's key, where a space comes before its very text
+# Stored hashes depend on these, so they do not follow the scripts' profiles.
 _FINAL_MARKS = ".!?,;:\"')»”’。、」』】་།༎༏༐༑༔؟۔،؛᠁᠂᠃᠄᠈᠉।॥\u200b\u200e\u200f"
 _OPENING_MARKS = "\"'(«“‘„「『【¿¡༄༅།\u200b\u200e\u200f"
 

@@ -12,7 +12,7 @@ import regex
 
 from fairseq_cmpt.data.lexicon import learn_lexicon
 from fairseq_cmpt.data.sentences import Sentences
-from fairseq_cmpt.text.normalization import script_by_name
+from fairseq_cmpt.text.scripts import script_of
 from fairseq_cmpt.text.stand_ins import STAND_INS
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
@@ -92,7 +92,7 @@ class CopyLessons:
 def _copied_words(texts: Sequence[str]) -> list[str]:
     """The distinct words of the source in a script that both sides use, or else either side's Latin ones."""
     words = [sorted(set(_WORD.findall(text))) for text in texts]
-    scripts = [Counter(script_by_name(word[0]) for word in of_side) for of_side in words]
+    scripts = [Counter(script_of(word[0]) for word in of_side) for of_side in words]
     own = [{name for name, count in found.items() if count > _OWN_SCRIPT_SHARE * found.total()} for found in scripts]
-    shared = [word for word in words[0] if script_by_name(word[0]) in own[0] & own[1]]
+    shared = [word for word in words[0] if script_of(word[0]) in own[0] & own[1]]
     return shared or [word for word in chain(*words) if word.isascii()]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fairseq_cmpt.text.splitting import STOPS, split_sentences
+from fairseq_cmpt.text.punctuation import STOPS
+from fairseq_cmpt.text.splitting import split_sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _MOST_RATIO = 2  # of a sentence's share of its side to its translation's

@@ -6,6 +6,8 @@ from collections import Counter
 import regex
 
 from fairseq_cmpt.text.languages import is_wrong_script
+from fairseq_cmpt.text.punctuation import CLAUSE_STOPS
+from fairseq_cmpt.text.scripts import characters_of
 
 FAULTS = {
     "loop": "Loops",
@@ -17,8 +19,8 @@ FAULTS = {
 _LOOP = regex.compile(r"(.{2,60}?)\1\1")
 _LETTER = regex.compile(r"\p{L}")
 _NUMBER = regex.compile(r"\d+(?:[.,\u00a0\u202f]\d+)*")
-_ENDS_A_SENTENCE = regex.compile(r"(?r)\p{Sentence_Terminal}[\p{P}\s]*$|[།༎]\s*$")
-_ENDS_IN_A_WORD = regex.compile(r"(?r)[\p{L}\p{M}\p{N}་]\s*$")
+_ENDS_A_SENTENCE = regex.compile(rf"(?r)\p{{Sentence_Terminal}}[\p{{P}}\s]*$|[{CLAUSE_STOPS}]\s*$")
+_ENDS_IN_A_WORD = regex.compile(rf"(?r)[\p{{L}}\p{{M}}\p{{N}}{characters_of('joiners')}]\s*$")
 _SHORTEST_TO_HALVE = 20  # characters of a reference
 
 

@@ -1,4 +1,4 @@
-"""Finds each line's most similar one, for a baseline that needs no model."""
+"""Finds each line's most similar one, by its characters for a baseline that needs no model, or by its vector."""
 
 from collections.abc import Iterator, Sequence
 
@@ -34,6 +34,12 @@ def nearest_lines(queries: Sequence[str], lines: Sequence[str]) -> list[int]:
             if cosines.max() > best_cosines[query]:
                 best[query], best_cosines[query] = start + int(cosines.argmax()), cosines.max()
     return best
+
+
+def retrieval_accuracy(queries: np.ndarray, candidates: np.ndarray, candidate_texts: Sequence[str]) -> float:
+    """Percentage at rank 1, for unit vectors in which row i translates row i. An identical sentence counts."""
+    nearest = (queries @ candidates.T).argmax(axis=1)
+    return 100 * float(np.mean([candidate_texts[j] == candidate_texts[i] for i, j in enumerate(nearest)]))
 
 
 def _blocks(lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:

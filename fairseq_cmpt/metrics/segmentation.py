@@ -3,16 +3,17 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from sacrebleu.metrics import BLEU, TER
 
-from fairseq_cmpt.text.languages import scripts_of, sentence_separator
+from fairseq_cmpt.text.languages import profile_of, scripts_of, sentence_separator
+from fairseq_cmpt.text.scripts import characters_of
 
 _Split = Callable[[str], list[str]]
-_TSHEG = re.compile("[་༌]")
-# sacreBLEU's default, 13a, leaves these scripts' punctuation on its word.
+_JOINER = re.compile(f"[{characters_of('joiners')}]")
+_CHINESE = re.compile("([\u4e00-\u9fbb]+)")
+# sacreBLEU's default, 13a, leaves these scripts' punctuation on its word. Others keep it, to match published scores.
 _OWN_PUNCTUATION = {"Tibt", "Arab", "Mong"}
 
 
@@ -30,10 +31,12 @@ class Segmentation:
             return cls("zh")
         if not sentence_separator(language):
             return cls("char")
-        return cls("intl" if _OWN_PUNCTUATION.intersection(scripts) else "13a", syllables="Tibt" in scripts)
+        return cls(
+            "intl" if _OWN_PUNCTUATION.intersection(scripts) else "13a", syllables=bool(profile_of(language).joiners)
+        )
 
-    def bleu(self, of_one_line: bool = False) -> BLEU:
-        return BLEU(tokenize=self.tokenizer, force=True, effective_order=of_one_line)
+    def bleu(self) -> BLEU:
+        return BLEU(tokenize=self.tokenizer, force=True)
 
     def ter(self) -> TER:
         is_chinese = self.tokenizer == "zh"
@@ -43,7 +46,7 @@ class Segmentation:
         """As BLEU finds them."""
         tokenize = self.bleu().tokenizer
         split = {"13a": _by_word, "zh": _by_run}.get(self.tokenizer, _by_line)(tokenize)
-        words = [split((_TSHEG.sub(" ", line) if self.syllables else line).rstrip()) for line in lines]
+        words = [split((_JOINER.sub(" ", line) if self.syllables else line).rstrip()) for line in lines]
         _forget(tokenize)
         return words
 
@@ -72,27 +75,22 @@ def _by_word(tokenize: Any) -> _Split:
 
 
 def _by_run(tokenize: Any) -> _Split:
-    """sacreBLEU puts spaces around each Chinese character, which is slow, and gives the rest to 13a's rules."""
-    runs = _runs_of_chinese(tokenize._is_chinese_char.__wrapped__)
+    """sacreBLEU is slow over Chinese characters, so it is given only what lies between them."""
 
     def split(line: str) -> list[str]:
-        parts = runs.split(line.strip())
+        words, parts = list[str](), _CHINESE.split(line.strip())
         for number, part in enumerate(parts):
             if number % 2:
-                parts[number] = " ".join(part)
-            elif part and not part.isalnum():  # those rules treat the ends of a line apart
-                parts[number] = tokenize._post_tokenizer(" " * (number > 0) + part + " " * (number < len(parts) - 1))
-        return " ".join(parts).split()
+                words += part
+            elif part:  # its rules treat the ends of a line apart, so the part keeps a character on each side
+                before, after = number > 0, number < len(parts) - 1
+                found = tokenize("中" * before + part + "中" * after).split()
+                words += found[before : len(found) - after]
+        return words
 
     return split
 
 
-@cache
-def _runs_of_chinese(is_chinese: Callable[[str], bool]) -> re.Pattern[str]:
-    return re.compile(f"([{re.escape(''.join(filter(is_chinese, map(chr, range(0x10000)))))}]+)")
-
-
 def _forget(tokenize: Any) -> None:
-    """Each of sacreBLEU's tokenisers would keep its last 65,536 lines."""
-    for one in (tokenize, getattr(tokenize, "_post_tokenizer", tokenize)):
-        one.__call__.cache_clear()
+    """sacreBLEU's tokenisers would keep their last 65,536 lines."""
+    tokenize.__call__.cache_clear()

@@ -8,11 +8,11 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from sacrebleu.metrics import CHRF
+from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.metrics.base import Metric
 
 from fairseq_cmpt.metrics import table2
-from fairseq_cmpt.metrics.blocks import Block, blocks_of
+from fairseq_cmpt.metrics.blocks import BLEU_ORDERS, Block, blocks_of, chrf_score
 from fairseq_cmpt.metrics.counts import Counts, Formula, ratio
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS
 from fairseq_cmpt.metrics.segmentation import Segmentation
@@ -107,19 +107,19 @@ def _scorer(metric: str, language: str, references: int) -> _Scorer:
     segmentation = Segmentation.of(language)
     split = "|pre:tsheg" * segmentation.syllables
 
-    def sacrebleus(name: str, theirs: Metric, notes: str = "") -> tuple[Formula, str]:
+    def signature_of(name: str, theirs: Metric, notes: str = "") -> str:
         theirs.num_refs = references
-        return _formula(theirs), f"{name}|{theirs.get_signature()}|unicode:nfc{notes}"
+        return f"{name}|{theirs.get_signature()}|unicode:nfc{notes}"
 
     if metric == "bleu":
-        of_one_line = _formula(segmentation.bleu(of_one_line=True))
-        return _Scorer(attrgetter("bleu"), *sacrebleus("BLEU", segmentation.bleu(), split), of_one_line)
+        signature = signature_of("BLEU", segmentation.bleu(), split)
+        return _Scorer(attrgetter("bleu"), _bleu, signature, partial(_bleu, of_one_line=True))
     if metric in ("chrf", "chrf++"):
-        chrf = CHRF(word_order=metric.count("+"))
-        return _Scorer(partial(Block.chrf, metric=chrf), *sacrebleus(f"chrF2{metric[4:]}", chrf))
+        signature = signature_of(f"chrF2{metric[4:]}", CHRF(word_order=metric.count("+")))
+        return _Scorer(partial(Block.chrf, word_order=metric.count("+")), chrf_score, signature)
     if metric == "ter":
         split += "|pre:char" * (segmentation.tokenizer == "char")
-        return _Scorer(Block.ter, *sacrebleus("TER", segmentation.ter(), split))
+        return _Scorer(Block.ter, _ter, signature_of("TER", segmentation.ter(), split))
     if metric.startswith("bleu_"):
         return _Scorer(attrgetter("bleu"), table2.bleu_n(int(metric[-1])))
     of_line = table2.meteor(english=language.split("_")[0] == "en") if metric == "meteor" else table2.rouge_l
@@ -127,8 +127,15 @@ def _scorer(metric: str, language: str, references: int) -> _Scorer:
     return _Scorer(lambda block: Counts.of_mean(map(of_line, *block.words)).rows, ratio, signature)
 
 
-def _formula(metric: Metric) -> Formula:
-    return lambda sums: float(metric._compute_score_from_stats(sums).score)
+def _bleu(sums: list[float], of_one_line: bool = False) -> float:
+    written, wanted, *ngrams = map(int, sums)
+    matched, totals = ngrams[:BLEU_ORDERS], ngrams[BLEU_ORDERS:]
+    return BLEU.compute_bleu(matched, totals, written, wanted, "exp", effective_order=of_one_line).score
+
+
+def _ter(sums: list[float]) -> float:
+    edits, wanted = sums
+    return 100 * (edits / wanted if wanted else float(edits > 0))
 
 
 def _compact(numbers: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from fairseq_cmpt.metrics.counts import Counts
 from fairseq_cmpt.metrics.faults import FAULTS, faults_of
 from fairseq_cmpt.metrics.segmentation import Segmentation
 from fairseq_cmpt.metrics.translation import count
+from fairseq_cmpt.text.languages import profile_of
 
 T = TypeVar("T")
 MOST_TRAINING_LINES = 200_000
@@ -103,8 +104,9 @@ class Errors:
 
     def differing_phrases(self) -> list[Phrases]:
         """The runs of up to three words that one system gets right more often than the other."""
-        segmentation, found = Segmentation.of(self.languages[1]), []
-        joint = "་" if segmentation.syllables else "" if segmentation.tokenizer in ("zh", "char") else " "
+        found = []
+        script = profile_of(self.languages[1])
+        joint = script.joiners[:1] or script.separator
         right = {
             name: breakdowns.right_phrases(self._reference_words, self._own(name, self._words)) for name in self.systems
         }

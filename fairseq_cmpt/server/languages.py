@@ -1,18 +1,19 @@
 """A model's languages under the codes and names that clients use, and which of them a text is in."""
 
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-import regex
 from babel import Locale, UnknownLocaleError
 
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import find_language, identify, is_right_to_left, scripts_of, standard_tag
+from fairseq_cmpt.text.scripts import script_of
 
 _ROMANISED = {"bo_latn": "Tibetan (Wylie)", "ug_latn": "Uyghur (Latin)"}  # the translator converts these
 _LIBRETRANSLATES_CODES = {"zt": "zh_hant", "pb": "pt_br"}
@@ -36,10 +37,6 @@ class Languages:
         self._by_script: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for language in self._known:
             self._by_script[_scripts(language)].append(language)
-        self._letters = {
-            scripts: regex.compile("[" + "".join(rf"\p{{Script={one}}}" for one in scripts) + r"](?<=[\p{L}\p{M}])")
-            for scripts in self._by_script
-        }
         self._identifier: Any = _identifier() if any(len(alike) > 1 for alike in self._by_script.values()) else None
 
     def source(self, code: str) -> str:
@@ -82,9 +79,10 @@ class Languages:
     def detect(self, text: str) -> list[Guess]:
         """The likeliest first, and at least one. The script decides, and among languages of one script, py3langid."""
         sample = _NO_WORDS.sub(" ", text[:_SAMPLE_CHARACTERS])
+        by_script = Counter(script_of(one) for one in sample if unicodedata.category(one)[0] in "LM")
         weights: dict[str, float] = {}
         for scripts, alike in self._by_script.items():
-            if letters := len(self._letters[scripts].findall(sample)):
+            if letters := sum(by_script[script] for script in scripts):
                 for language, share in self._shares(alike, sample).items():
                     weights[language] = letters * share * (_LATIN_WEIGHT if scripts == ("Latn",) else 1)
         total = sum(weights.values())

@@ -4,6 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from fairseq_cmpt.text.languages import identify, is_right_to_left
+from fairseq_cmpt.text.scripts import characters_of
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -26,7 +27,7 @@ def month_names(month: int, language: str) -> set[str]:
     if not (locale := locale_of(language)):
         return set()
     widths = (forms[width] for forms in locale.months.values() for width in ("wide", "abbreviated"))
-    return {names[month].casefold().rstrip(".་") for names in widths}
+    return {names[month].casefold().rstrip("." + characters_of("joiners")) for names in widths}
 
 
 @cache

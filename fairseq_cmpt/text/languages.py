@@ -9,6 +9,7 @@ import regex
 from babel.core import get_global
 
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.scripts import Script, profile, runs_leftwards
 
 Direction = tuple[str, str]
 
@@ -23,8 +24,6 @@ _UNICODE_SCRIPTS = {
     "Jpan": ("Hani", "Hira", "Kana"),
     "Kore": ("Hang", "Hani"),
 }
-_UNSPACED_SCRIPTS = {"Hani", "Thai", "Laoo", "Khmr", "Mymr", "Yiii"}
-_RIGHT_TO_LEFT_SCRIPTS = {"Arab", "Hebr", "Syrc", "Thaa", "Nkoo", "Adlm"}
 _LATIN_LETTER = regex.compile(r"\p{Latin}")
 _ADDRESS_OR_PLACEHOLDER = re.compile(
     r"(?<![\w.+-])(?:[a-z]+://\S+|www\.\S+|[\w.+-]+@[\w-]+\.[\w.-]+|[\w.-]+\.(?:com|org|net|edu|gov|io|cn)\b\S*)"
@@ -138,8 +137,13 @@ def scripts_of(language: str) -> tuple[str, ...]:
     return _UNICODE_SCRIPTS.get(known.script, (known.script,)) if known.script and is_sure else ()
 
 
+def profile_of(language: str) -> Script:
+    """That of its main script. Korean has Chinese characters, but neither their signs nor their lack of spaces."""
+    return profile(next(iter(scripts_of(language)), "Latn"))
+
+
 def is_right_to_left(language: str) -> bool:
-    return bool(_RIGHT_TO_LEFT_SCRIPTS.intersection(scripts_of(language)))
+    return any(map(runs_leftwards, scripts_of(language)))
 
 
 def standard_tag(language: str) -> str:
@@ -159,7 +163,7 @@ def one_way(directions: list[Direction]) -> list[Direction]:
 
 
 def sentence_separator(language: str) -> str:
-    return "" if _UNSPACED_SCRIPTS.intersection(scripts_of(language)[:1]) else " "
+    return profile_of(language).separator
 
 
 def is_wrong_script(text: str, language: str) -> bool:

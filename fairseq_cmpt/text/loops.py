@@ -2,12 +2,14 @@
 
 import re
 
+import regex
+
+from fairseq_cmpt.text.scripts import is_unspaced
 from fairseq_cmpt.text.spellings import LETTER
 
 _REPEAT = re.compile(r"(.{1,60}?)\1{2,}")
-_PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~«»،؛؟་-༔᠀-᠉\u2010-\u2027\u3001-\u301f！-／：-？]+")
-_UNSPACED_WORD = re.compile("[\u3400-\u9fff]{2}")
-# Words have short runs of their own, like hahaha, XXXIII and the Mongolian ᠨᠡᠬᠡᠬᠡᠬᠦ.
+_PUNCTUATION = regex.compile(r"[\s\p{P}\p{S}]+")
+# Words have short runs of their own, like hahaha, XXXIII and the Mongolian for "open".
 _MOST_ROUNDS_IN_A_WORD = 4
 
 
@@ -21,7 +23,7 @@ def _most_rounds(text: str) -> int:
     most = 0
     for repeat in _REPEAT.finditer(_PUNCTUATION.sub(" ", f" {text.casefold()} ")):
         unit, rounds = repeat[1], len(repeat[0]) // len(repeat[1])
-        is_words = " " in unit or _UNSPACED_WORD.search(unit)
+        is_words = " " in unit or (len(unit) > 1 and is_unspaced(unit[0]))
         if LETTER.search(unit) and (is_words or rounds > _MOST_ROUNDS_IN_A_WORD):
             most = max(most, rounds)
     return most

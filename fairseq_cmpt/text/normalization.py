@@ -5,17 +5,9 @@ import unicodedata
 from collections.abc import Callable, Iterable
 
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.scripts import PRESENTATION_FORMS
 
-PRESENTATION_FORMS = {
-    code: unicodedata.normalize("NFKC", chr(code)) for code in [*range(0xFB50, 0xFC00), *range(0xFE80, 0xFEFD)]
-} | {
-    # NFKC takes all four shapes of heh for U+0647, which Uyghur lacks: two are its vowel ae, two its h.
-    0xFEE9: "\u06d5",
-    0xFEEA: "\u06d5",
-    0xFEEB: "\u06be",
-    0xFEEC: "\u06be",
-}
-
+_PLAIN_FORMS = str.maketrans(PRESENTATION_FORMS)
 _VARIATION = "[\u180b-\u180d\u180f]*"
 _WORD_CHARACTER = "[\u180b-\u180d\u180f\u1820-\u18aa]"
 # Case, reflexive and plural suffixes, which are written apart from their stem.
@@ -31,7 +23,7 @@ SPACES = re.compile("[ \t]+")
 # In this order, normalising twice is the same as once.
 RULES: dict[str, Callable[[str], str]] = {
     "spaces": lambda text: SPACES.sub(" ", text).strip(" "),
-    "uyghur": lambda text: text.translate(PRESENTATION_FORMS),
+    "uyghur": lambda text: text.translate(_PLAIN_FORMS),
     "mongolian": lambda text: SUFFIX_SEPARATOR.sub("\u202f", text),
     "nfc": lambda text: unicodedata.normalize("NFC", text),
 }
@@ -49,8 +41,3 @@ def normalize(text: str, rules: Iterable[str]) -> str:
     for name in rules:
         text = RULES[name](text)
     return text
-
-
-def script_by_name(character: str) -> str:
-    """The first word of its Unicode name, like TIBETAN."""
-    return unicodedata.name(character, "UNNAMED").partition(" ")[0]

@@ -10,7 +10,9 @@ from decimal import Decimal
 from functools import cache
 from typing import NamedTuple
 
+from fairseq_cmpt.text import tibetan
 from fairseq_cmpt.text.cldr import currency_names, month_names, powers_of_ten
+from fairseq_cmpt.text.scripts import any_of, merged
 from fairseq_cmpt.text.spans import CURRENCY_SIGN, PREFIXED_SIGN
 
 _NUMBER = re.compile(
@@ -22,25 +24,13 @@ _GROUPED = re.compile(r"([1-9]\d{0,2}(?:([., ])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](
 _IN_PARTS = re.compile(r"\d\d?(:\d\d)+|\d\d?\.\d\d?\.\d{4}|\d{4}\.\d\d?\.\d\d?|\d{1,3}( \d{3})+")
 _SEPARATORS = str.maketrans("٫٬،\u00a0\u202f：", ".,,  :")
 _MINUS = re.compile(r"(?:(?<![^\s(=:（：\u3400-\u9fff])(?<!\d )[-−]|负|零下|minus )$")
-_PER_CENT_AFTER = re.compile(r" ?(?:[%％٪]|(?i:p(?:er|ro|ou?r) ?[cz]i?ent)|процент|хувь|پىرسەنت|ᠬᠤᠪᠢ|个百分点)")
-_PER_CENT_BEFORE = re.compile(r"(?:(?<!\d)[%٪]|བརྒྱ་ཆ་? ?|百分之)$")
+_PER_CENT_AFTER = re.compile(" ?" + any_of("per_cent_after", "%"))
+_PER_CENT_BEFORE = re.compile(any_of("per_cent_before", r"(?<!\d)%") + "$")
 _SIGN_BEFORE, _SIGN_AFTER = re.compile(f"({PREFIXED_SIGN}) ?$"), re.compile(rf" ?({CURRENCY_SIGN})(?! ?\d)")
-_MONTH_AFTER = re.compile(r" ?月|[- ]*ئاي|[-/.]\d\d?[-/.]\d{2,4}(?!\d)|[-/.]\d{4}(?!\d)")
-_MONTH_BEFORE = re.compile(r"(?:ཟླ་(?:བ་)? ?|(?<!\d)\d{4}[-/])$")
-
-# CLDR has the words of other languages. These are read in any text, as a source's language may be unknown.
+_MONTH_AFTER = re.compile(any_of("month_after", r"[-/.]\d\d?[-/.]\d{2,4}(?!\d)", r"[-/.]\d{4}(?!\d)"))
+_MONTH_BEFORE = re.compile(any_of("month_before", r"(?<!\d)\d{4}[-/]") + "$")
+_POWER_BEFORE = re.compile(f"{tibetan.POWER}(?:{CURRENCY_SIGN} ?)?$")
 _CHINESE_POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
-_POWERS = {
-    **{"thousand": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12},
-    **{"百": 2, "千": 3, "万": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "十亿": 9, "万亿": 12},
-    **{"萬": 4, "百萬": 6, "千萬": 7, "億": 8},
-    **{"مىڭ": 3, "مىليون": 6, "مىليارد": 9, "تىرىليون": 12},
-    **{"ᠮᠢᠩᠭᠠᠨ": 3, "ᠮᠢᠩᠭ\u180eᠠ": 3, "ᠲᠦᠮᠡᠨ": 4, "ᠰᠠᠶ\u180eᠠ": 6, "ᠲᠡᠷᠪᠤᠮ": 9},
-}
-_TIBETAN_POWERS = {"སྟོང": 3, "ཁྲི": 4, "འབུམ": 5, "ས་ཡ": 6, "བྱེ་བ": 7, "དུང་ཕྱུར": 8, "ཐེར་འབུམ": 9}
-# Tibetan puts the word first. ཁྲི is also a seat, as in a chair, a bed or a throne.
-_NO_SEAT = "".join(f"(?<!{word}་(?=ཁྲི))" for word in ("རྐུབ", "ཉལ", "མལ", "གསེར", "རྒྱལ", "ཆོས", "བཞུགས"))
-_POWER_BEFORE = re.compile(f"(?<![\u0f40-\u0fbc]){_NO_SEAT}({'|'.join(_TIBETAN_POWERS)})(?:[་ ]|{CURRENCY_SIGN})*$")
 _CHINESE_DIGITS = {**{digit: value for value, digit in enumerate("零一二三四五六七八九")}, "〇": 0, "两": 2, "兩": 2}
 _CHINESE_NUMERAL = re.compile(rf"(?<!\d)[{''.join(_CHINESE_DIGITS | _CHINESE_POWERS)}]{{1,30}}")
 
@@ -96,7 +86,7 @@ def _number(text: str, start: int, end: int, languages: tuple[str, ...]) -> Numb
     if word := power_after.match(text, end):
         power, end = powers[word[1].lower()], word.end()
     elif not before.isascii() and (word := _POWER_BEFORE.search(text, start - len(before), start)):
-        power, start = _TIBETAN_POWERS[word[1]], word.start()
+        power, start = tibetan.POWERS[word[1]], word.start()
     sign = _SIGN_BEFORE.search(before) or _SIGN_AFTER.match(text, end)
     values, is_negative = _values(digits, power), bool(_MINUS.search(before))
     return Number(start, end, digits, values, power, is_negative, is_month, is_percentage, sign[1] if sign else "")
@@ -115,7 +105,10 @@ def _values(digits: str, power: int) -> frozenset[str]:
 
 @cache
 def _power_words(languages: tuple[str, ...]) -> tuple[re.Pattern[str], dict[str, int]]:
-    powers = _POWERS | {word: power for language in languages for word, power in powers_of_ten(language).items()}
+    """The scripts' words are read in any text, as a source's language may be unknown. CLDR adds the languages' own."""
+    powers = merged("powers")
+    for language in languages:
+        powers |= powers_of_ten(language)
     words = "|".join(map(re.escape, sorted(powers, key=len, reverse=True)))
     return re.compile(rf"(?i)[- \u00a0]?[多余]?({words})(?![a-zа-я]|(?<=千)[米克瓦]|分)"), powers
 

@@ -5,29 +5,15 @@ import unicodedata
 from collections.abc import Callable, Container
 from functools import cache
 
-from fairseq_cmpt.text.normalization import PRESENTATION_FORMS
+from fairseq_cmpt.text import tibetan
+from fairseq_cmpt.text.scripts import merged
 
 # Soft hyphens, zero-width spaces, and marks of direction. The two joiners are not here: some scripts need them.
 INVISIBLE = "\u00ad\u034f\u061c\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufeff"
-_VARIANTS = {
-    **dict.fromkeys(f"{INVISIBLE}\u0640", ""),
-    **{chr(code): letters for code, letters in PRESENTATION_FORMS.items()},
-    "\u0f0c": "\u0f0b",
-    "\u2011": "-",
-}
-_IF_UNKNOWN = {"\u200c": "", "\u200d": "", "\u202f": " ", "\u180e": " ", "’": "'", "'": "’", "‘": "'", "…": "..."}
-_IF_UNKNOWN |= {"“": '"', "”": '"', "\u2010": "-"}
+_VARIANTS = {**dict.fromkeys(INVISIBLE, ""), "\u2011": "-", **merged("variants")}
+_IF_UNKNOWN = {"\u200c": "", "\u200d": "", "’": "'", "'": "’", "‘": "'", "“": '"', "”": '"', "…": "...", "\u2010": "-"}
+_IF_UNKNOWN |= merged("fallbacks")
 _SPACES = re.compile("  +")
-
-_TIBETAN = "[\u0f40-\u0fbc]"
-_SYLLABLE_SPACES = re.compile(
-    rf"(?<=་) +(?={_TIBETAN}|\d)"
-    rf"|(?<={_TIBETAN})(?<![ཀག]) +(?=[་།]|(?:འི|འོ|འམ|འང|ར|ས)(?!{_TIBETAN}))"  # word splitters set affixes apart
-)
-_HONORIFIC = re.compile(r"(?<!\d)༧(?=རྒྱལ|གོང་ས|སྐྱབས|ཀུན|རྗེ|སྐུ|དཔལ|ཞབས|ཡོངས|མགོན)")  # no seven
-_SPACE_AFTER_A_SYLLABLE = re.compile(" (?<=[་\u0f40-\u0fbc] )")
-_SPACE_FOR_TSHEG = re.compile(rf"(?<={_TIBETAN}) +(?={_TIBETAN})")
-_SPACE_FOR_SHAD = re.compile("(?<=[ཀག]) |(?<=[ཀག][\u0f72\u0f7c]) ")  # no shad is written after these letters
 
 LETTER = re.compile(r"[^\W\d_]")
 CAPITALS = "[A-ZÀ-ÖØ-ÞΆ-ΫЀ-Я]"
@@ -43,7 +29,7 @@ def fold(text: str) -> str:
     if _any_variant().search(text):
         text = text.translate(_variant_table())
     text = unicodedata.normalize("NFC", text)
-    return _join_syllables(text) if "་" in text else text
+    return tibetan.join_syllables(text) if tibetan.TSHEG in text else text
 
 
 class Speller(dict[int, str]):
@@ -51,14 +37,14 @@ class Speller(dict[int, str]):
 
     def __init__(self, alphabet: Container[str], own_digits: Container[str], spaces_tibetan: bool) -> None:
         self._alphabet, self._own_digits = alphabet, own_digits
-        self._joins_syllables = "་" in alphabet and not spaces_tibetan
+        self._joins_syllables = tibetan.TSHEG in alphabet and not spaces_tibetan
 
     def respell(self, text: str) -> str:
         if not text.isascii():
-            text = (_HONORIFIC.sub("", text) if "༧" in text else text).translate(self)
+            text = tibetan.without_honorifics(text).translate(self)
             if not unicodedata.is_normalized("NFC", text):
                 text = unicodedata.normalize("NFC", text).translate(self)
-            text = _join_syllables(text) if self._joins_syllables else text
+            text = tibetan.join_syllables(text) if self._joins_syllables else text
         elif "'" in text:
             text = text.translate(self)
         return _SPACES.sub(" ", text) if "  " in text else text
@@ -106,16 +92,6 @@ def _usual(character: str) -> str:
         return " "
     is_styled = unicodedata.decomposition(character).startswith(("<wide>", "<font>")) or "ﬀ" <= character <= "ﬆ"
     return unicodedata.normalize("NFKC", character) if is_styled and character.isalpha() else character
-
-
-def _join_syllables(text: str) -> str:
-    """Tibetan as it is written, from Tibetan with spaces between its words."""
-    if not _SPACE_AFTER_A_SYLLABLE.search(text):
-        return text
-    text, removed = _SYLLABLE_SPACES.subn("", text)
-    gaps = [gap.start() for gap in _SPACE_FOR_TSHEG.finditer(text)]
-    is_spaced = removed or not all(_SPACE_FOR_SHAD.match(text, gap) for gap in gaps)
-    return _SPACE_FOR_TSHEG.sub("་", text) if gaps and is_spaced else text
 
 
 @cache

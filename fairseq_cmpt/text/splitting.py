@@ -6,46 +6,34 @@ from itertools import pairwise
 
 import regex
 
+from fairseq_cmpt.text import tibetan
+from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, CLOSING, PAUSES, SURE_STOPS
 from fairseq_cmpt.text.spellings import INVISIBLE, LETTER
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_CLOSING = re.compile(r"""["'”’»）)」』】]*""")
+_CLOSING = re.compile(f"[{CLOSING}]*")
 _SMALLER_BREAKS = [
-    regex.compile(r"[།༎༏༐༑༔][།༎\s]*"),  # the shad, which may be doubled across a space
-    regex.compile(r"[，、；：،؛᠂᠄᠈]\s*|[,;:]\s+"),
+    regex.compile(rf"[{CLAUSE_STOPS}][{CLAUSE_STOPS}\s]*"),  # which may be doubled across a space
+    regex.compile(rf"[{PAUSES}]\s*|[,;:]\s+"),
     # Not U+202F or U+00A0, which hold a word together, nor the non-breaking tsheg.
-    regex.compile(r"(?<![.\s])[ \t\u3000]+|་"),  # a full stop that ends no sentence is an abbreviation's
+    regex.compile(rf"(?<![.\s])[ \t\u3000]+|{tibetan.TSHEG}"),  # a full stop that ends no sentence is an abbreviation's
     regex.compile(r"[ \t\u3000]+"),
     regex.compile(r"\X"),
     regex.compile(r"(?s)."),
 ]
-
-
-_SURE_STOPS, _SHADS = "。！？؟۔᠃᠉।॥።။។", "།༎༏༐༑༔"
-STOPS = f".!?{_SURE_STOPS}{_SHADS}"
-_SURE_END = re.compile(f"[{_SURE_STOPS}]+{_CLOSING.pattern}")
+_SURE_END = re.compile(f"[{SURE_STOPS}]+{_CLOSING.pattern}")
 # A writer forgot the space. Only these words tell that from a name like System.Windows.
 _UNSPACED_END = re.compile(r"[.!?](?<=[a-z]{2}.)(?=(?:The|This|Please|It|You|We|Do|Are|If|Click|Try)[ ,])")
 _MAY_END_INSIDE = re.compile(r"[.!?](?![A-Za-z0-9](?<=\..))[^.!?]*?\w")
 # sentencex ends no sentence inside quotation marks, nor at 。 before a digit, so it is shown neither.
-_WITHOUT_QUOTES = str.maketrans(dict.fromkeys(f"\"“”„«»「」『』‘’'{_SURE_STOPS}{INVISIBLE}", " "))
+_WITHOUT_QUOTES = str.maketrans(dict.fromkeys(f"\"“”„«»「」『』‘’'{SURE_STOPS}{INVISIBLE}", " "))
 
 _NO_END = re.compile(
     r"""(?<=[?!]["”’»])(?:\ [^\s"“«.?!]+){1,3}\.  # "Why?" Lin asked.
       | (?<=\d\.)\ [\u1820-\u18aa]               # a day's number, in a script with a full stop of its own""",
     re.VERBOSE,
 )
-_SHAD_INSIDE = re.compile(f"[{_SHADS}].|ག ")
-_SHAD = re.compile(
-    r"""(?<![\u0f40-\u0fbc])([\u0f40-\u0fbc]{0,12})(?:[་༌]|[^\s།-༔\u0f40-\u0fbc])?\ ?
-        (?: ([།༎༏༐༑༔])[།༎\s]* | (?:(?<=འདུག)|(?<=ཤོག))\ [།\s]* )  # no shad is written after ག
-        (?:(?<!\s)[”’»」』]+)?""",
-    re.VERBOSE,
-)
-_FINAL_PARTICLE = re.compile(r"(?:འོ|[་༌]ཏོ|([གངདནབམརལས])[་༌]\1ོ)[་༌]? ?[།༎༔]")
-_FINAL_VERB = re.compile("ཡིན|རེད|འདུག|སོང|རོགས|ཤོག")
 _NO_BEGINNINGS = tuple("-(（)）/:：,，")
-_CONNECTIVE = re.compile("དང|ནས|ལས|ཏེ|སྟེ|ཞིང|ཅིང|ཤིང|ལ|ན|ནི|ཀྱང|ཡང|པས|བས|གིས|ཀྱིས|གྱིས|ཡིས|འམ|སྐབས|མོད")
 
 
 def sentence_ends(text: str, languages: Sequence[str] = ("en",), doubtful: bool = True) -> list[int]:
@@ -56,8 +44,12 @@ def sentence_ends(text: str, languages: Sequence[str] = ("en",), doubtful: bool 
     ends = set(_full_stops(text, languages)) if _MAY_END_INSIDE.search(text) else set()
     ends.update(stop.end() for stop in _SURE_END.finditer(text) if not text.startswith(_NO_BEGINNINGS, stop.end()))
     ends.update(stop.end() for stop in _UNSPACED_END.finditer(text))
-    if _SHAD_INSIDE.search(text):
-        ends.update(_shads(text, doubtful))
+    if shads := tibetan.sentence_ends(text, doubtful):
+        # A number or a placeholder after a label's shad is no clause of its own.
+        words_end = len(text) - last.start() if (last := LETTER.search(text[::-1])) else 0
+        ends.update(
+            end for end in shads if end < words_end and not text[end : end + 9].lstrip().startswith(_NO_BEGINNINGS)
+        )
     return sorted(ends - {len(text.rstrip())}) if ends else []
 
 
@@ -80,31 +72,6 @@ def _full_stops(text: str, languages: Sequence[str]) -> Iterator[int]:
         goes_on = has_capitals and plain[end : end + 4].lstrip()[:1].islower()
         if not (goes_on or _NO_END.match(text, end)):
             yield end
-
-
-def _shads(text: str, doubtful: bool) -> list[int]:
-    # A number or a placeholder after a label's shad is no clause of its own.
-    words_end = len(text) - last.start() if (last := LETTER.search(text[::-1])) else 0
-    shads = [
-        shad
-        for shad in _SHAD.finditer(text)
-        if shad.end() < words_end and not text.startswith(_NO_BEGINNINGS, shad.end())
-    ]
-    if finals := {final.end() for final in _FINAL_PARTICLE.finditer(text)}:  # classical text has one for each sentence
-        shads = [shad for shad in shads if shad.end(2) in finals]
-    elif _is_verse(text):
-        return []
-    elif doubtful:
-        shads = [shad for shad in shads if not _CONNECTIVE.fullmatch(shad[1])]
-    else:
-        shads = [shad for shad in shads if _FINAL_VERB.fullmatch(shad[1])]
-    return [shad.start() + len(shad[0].rstrip()) for shad in shads]
-
-
-def _is_verse(text: str) -> bool:
-    """Its lines have one length, and end in a double shad."""
-    lengths = [len(re.findall("[\u0f40-\u0fbc]+", line)) for line in re.split("[།༎] +།|(?<=ག) +།", text)]
-    return any(one == following >= 7 for one, following in pairwise(lengths))
 
 
 def encode_in_parts(text: str, tokenizer: Tokenizer, limit: int) -> list[list[int]]:

@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import cache
-from typing import Any
 
 from fairseq_cmpt.text.spans import Kind, find_spans
+from fairseq_cmpt.text.tibetan import from_wylie
 
 _CORE = re.compile(r"\S(?:.*\S)?")
 _LATIN_LETTER = re.compile("[A-Za-z]")
@@ -27,12 +26,6 @@ def in_own_script(text: str, language: str) -> str:
     return "".join([*parts, converted(text[done:])])
 
 
-def _from_wylie(text: str) -> str:
-    tibetan = _wylie_converter().toUnicode(text.replace("’", "'"))
-    # pyewts writes a space before a number and a tsheg after it. Tibetans do the reverse.
-    return re.sub(r"(?<=\d)་", " ", re.sub(r"(?<=[\u0f40-\u0fbc]) (?=\d)", "་", tibetan))
-
-
 def _from_latin_uyghur(text: str) -> str:
     from umsc import UgMultiScriptConverter
 
@@ -42,11 +35,4 @@ def _from_latin_uyghur(text: str) -> str:
     return "".join(parts)
 
 
-@cache
-def _wylie_converter() -> Any:
-    import pyewts
-
-    return pyewts.pyewts()
-
-
-TRANSLITERATIONS: dict[str, Callable[[str], str]] = {"bo": _from_wylie, "ug": _from_latin_uyghur}
+TRANSLITERATIONS: dict[str, Callable[[str], str]] = {"bo": from_wylie, "ug": _from_latin_uyghur}

@@ -1,6 +1,7 @@
 """Learns a lossless SentencePiece model in which every language has its say."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, combinations
@@ -11,7 +12,7 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.unspaced import SyllableCode, wordlike
+from fairseq_cmpt.text import tibetan
 
 MIN_VOCABULARY_SIZE = 320
 _FIXED_PIECES = 256 + 4  # the bytes, and the specials
@@ -22,6 +23,9 @@ _CANDIDATES_PER_PIECE, _PRUNING_STEP = 1.5, 0.1
 _MAX_REPEATS = 4
 _LEAST_USES = _MAX_REPEATS + 1  # so that a repeated line makes no piece by itself
 _UNUSED_COUNT = 0.5
+_MOST_SYLLABLES = 3
+_UNSPACED_LETTERS = (f"(?:{tibetan.LETTER}|{tibetan.TSHEG})", "[\u4e00-\u9fff]")
+_GAPS_PER_LETTER = 0.05  # with more, someone has split the text into words
 _CHARACTERS_PER_PIECE = 200  # of a language. More finds the same pieces, and a script without spaces is slow to learn.
 # The trainer silently skips lines of over 4,192 bytes.
 _CHUNK_CHARACTERS = 1000
@@ -39,10 +43,10 @@ def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int, kind: s
     if kind == "bpe":
         return _bpe_model(lines, size).SerializeToString()
     text = "\n".join(lines)
-    code = SyllableCode(text, int((size - _FIXED_PIECES) * _MAX_SYLLABLE_SHARE))
+    code = tibetan.SyllableCode(text, int((size - _FIXED_PIECES) * _MAX_SYLLABLE_SHARE))
     model = _bpe_model(map(code.packed, lines), int(size * _CANDIDATES_PER_PIECE))
     learnt = [code.unpacked(entry.piece) for entry in model.pieces if entry.type == entry.NORMAL]
-    return _pruned(model, wordlike(learnt, text) | set("".join(learnt)), lines, size - _FIXED_PIECES)
+    return _pruned(model, _wordlike(learnt, text) | set("".join(learnt)), lines, size - _FIXED_PIECES)
 
 
 def _bpe_model(lines: Iterable[str], size: int) -> Any:
@@ -61,6 +65,15 @@ def _bpe_model(lines: Iterable[str], size: int) -> Any:
         minloglevel=2,
     )
     return ModelProto.FromString(model.getvalue())
+
+
+def _wordlike(pieces: Iterable[str], text: str) -> set[str]:
+    """Without whole phrases, and without the space that would give a word a second piece at a line's start."""
+    kept = {piece for piece in pieces if len(tibetan.SYLLABLE.findall(piece)) <= _MOST_SYLLABLES}
+    for letter in _UNSPACED_LETTERS:
+        if len(re.findall(f"{letter} (?={letter})", text)) < _GAPS_PER_LETTER * len(re.findall(letter, text)):
+            kept = {re.sub(f"^▁(?={letter})", "", piece) for piece in kept}
+    return kept
 
 
 def _pruned(template: Any, candidates: set[str], lines: list[str], room: int) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from fairseq_cmpt.text.normalization import script_by_name
+from fairseq_cmpt.text.scripts import script_of
 from fairseq_cmpt.text.segmenters import BYTE_PIECES, SPACE_MARK
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
@@ -81,7 +81,7 @@ def _lossless(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, li
 def _script(character: str) -> str | None:
     """None for Latin letters, digits and signs, which any text may hold."""
     is_common = character < _END_OF_LATIN or unicodedata.category(character)[0] not in "LM"
-    return None if is_common else script_by_name(character)
+    return None if is_common else script_of(character)
 
 
 def _with_merge_steps(pieces: set[str], model: Any) -> set[str]:

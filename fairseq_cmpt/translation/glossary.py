@@ -1,27 +1,20 @@
 """The user's own terms, and where a source has them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+from fairseq_cmpt.text.punctuation import CLAUSE_STOPS
+from fairseq_cmpt.text.scripts import any_of, characters_of, is_unspaced
 from fairseq_cmpt.text.spellings import fold
 
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uf900-\ufaff]")
-_IN_A_WORD = re.compile("[^\\W_]|[\u0300-\u036f\u0f71-\u0fbc\u180b-\u180d]")
 _LONGEST_ACRONYM = 4
 _FINAL_Y = re.compile("(?<=[a-z][^aeiou ])y$")
 # Before a suffix, the last ا or ە of a longer Uyghur word becomes ى.
 _RAISED_VOWEL = re.compile("(?<=[\u0620-\u06d5]{3})[اە](?=[^اەوۇۆۈېى ]?$)")
-TIBETAN_AFFIX = "(?:འི|འོ|འམ|འང|ར|ས)(?![\u0f40-\u0fbc])"
-# What may follow a term inside its word: a plural, a Tibetan affix, Uyghur's chain of suffixes, or the
-# selector of a Mongolian letter's shape.
-_ENDINGS = re.compile(
-    r"(?<=[a-z]{3})(?:s|(?<=[sxzho])es)(?!\w)"
-    rf"|{TIBETAN_AFFIX}(?<![^་][^\u0f71-\u0fbcཔབམ][རས])"
-    r"|(?<=[\u0620-\u06d5]{3})(?:ل[اە]ر|لىر)?(?:ى[مڭ](?:ىز)?|ڭىز|س?ى)?(?:نىڭ|نى|[غقگك][اە]|[دت](?:[اە]|ىن|ىكى))?(?:مۇ)?(?!\w)"
-    r"|[\u180b-\u180d](?!\w)"
-)
+_ENDINGS = re.compile(any_of("term_ending"))
 
 
 class Glossary(dict[str, str]):
@@ -68,7 +61,7 @@ class Glossary(dict[str, str]):
 
 def _bare(term: str) -> str:
     """Tibetan dictionaries end each term in a tsheg or a shad."""
-    return " ".join(filter(None, term.strip().split(" "))).rstrip("་། ")
+    return " ".join(filter(None, term.strip().split(" "))).rstrip(f"{characters_of('joiners')}{CLAUSE_STOPS} ")
 
 
 def lowered(text: str) -> str:
@@ -79,6 +72,10 @@ def lowered(text: str) -> str:
 def is_word_edge(text: str, place: int) -> bool:
     """In a script without spaces, every place is one."""
     pair = text[max(place - 1, 0) : place + 1]
-    if len(_IN_A_WORD.findall(pair)) < 2 or _UNSPACED.search(pair):
+    if len(pair) < 2 or not all(map(is_in_a_word, pair)) or any(map(is_unspaced, pair)):
         return True
     return pair[0].isascii() != pair[1].isascii() and max(pair) > "\u0600"  # two scripts meet
+
+
+def is_in_a_word(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LMN"

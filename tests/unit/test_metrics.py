@@ -12,7 +12,7 @@ from sacrebleu.significance import PairedTest
 
 from fairseq_cmpt.metrics import blocks, bootstrap
 from fairseq_cmpt.metrics.edit_rate import count_edits
-from fairseq_cmpt.metrics.retrieval import retrieval_accuracy
+from fairseq_cmpt.metrics.nearest import retrieval_accuracy
 from fairseq_cmpt.metrics.segmentation import Segmentation
 from fairseq_cmpt.metrics.translation import count, count_all, score_in_full, score_translations
 from helpers import lines_of

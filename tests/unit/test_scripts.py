@@ -1,6 +1,9 @@
 """Languages, normalisation and splitting: what depends on the script."""
 
+import os
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -128,3 +131,23 @@ def test_parts_fit_and_lose_only_white_space(tokenizer):
         parts = encode_in_parts(text, tokenizer, limit=10)
         assert all(0 < len(ids) <= 10 for ids in parts)
         assert "".join(map(tokenizer.decode, parts)).replace(" ", "") == text.replace(" ", "")
+
+
+@pytest.mark.parametrize("has_profile", [False, True])
+def test_a_new_script_is_one_profile(has_profile):
+    program = """
+from fairseq_cmpt.text.numbers import compare_numbers
+from fairseq_cmpt.text.punctuation import own_sign
+from fairseq_cmpt.text.spellings import fold
+from fairseq_cmpt.text.splitting import split_to_fit
+from fairseq_cmpt.translation.glossary import Glossary
+print(
+    split_to_fit("ա բ գ դ՝ ե", lambda part: len(part) < 9) == ["ա բ գ դ՝", "ե"],
+    own_sign("。", "hy") == "։",
+    fold("և") == "եւ",
+    compare_numbers("2 միլիոն", "200万", (), "zh") == ([], []),
+    [*Glossary({"գիրք": "书"}).find("գիրքը")] == [(0, 4, "书")],
+)"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.check_output([sys.executable, "-c", "import toy_script" * has_profile + program], env=environment)
+    assert done.decode().split() == [str(has_profile)] * 5

@@ -20,6 +20,7 @@ from fairseq_cmpt.corpus.formats.base import (
 from fairseq_cmpt.corpus.formats.json_tables import read_json_file, read_json_lines
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of, read_lines
+from fairseq_cmpt.text.punctuation import CLOSING, STOPS
 
 WORKBOOKS, JSON = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json")
 SEPARATED = {".tsv": "\t", ".tab": "\t", ".csv": ",", ".psv": "|", ".txt": "\t"}  # each with its usual separator
@@ -28,7 +29,7 @@ SEPARATORS = ("\t", "|||", "|", ";", ",")  # the rarer in sentences, the earlier
 CSV_SEPARATORS = (",", ";")  # with these, quotation marks are always syntax
 SEPARATOR_HINT = re.compile(r'"?sep=([\t|;,])"?')  # a first line that Excel understands
 QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
-FINAL_STOP = re.compile(r"[.!?…。！？།༎؟۔᠃।][\s\"'”’»」』)）]*$")
+FINAL_STOP = re.compile(rf"[…{STOPS}][\s{CLOSING}]*$")
 
 
 class Table:

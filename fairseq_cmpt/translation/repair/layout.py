@@ -6,28 +6,33 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from fairseq_cmpt.text import tibetan
 from fairseq_cmpt.text.languages import sentence_separator
+from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, CLOSING, STOPS, in_own_punctuation, own_sign
+from fairseq_cmpt.text.scripts import any_of, characters_of
 from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, LETTER, in_ordinary_case
-from fairseq_cmpt.text.splitting import STOPS, sentence_ends, split_to_fit
+from fairseq_cmpt.text.splitting import sentence_ends, split_to_fit
 from fairseq_cmpt.translation.glossary import Glossary
 from fairseq_cmpt.translation.memory import Memory
+from fairseq_cmpt.translation.repair.letters import foreign_words, is_all_readable, main_class
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Hidden, Marked, Role
 from fairseq_cmpt.translation.repair.placing import Slot, Target
-from fairseq_cmpt.translation.repair.punctuation import FULL_STOPS, SHADS, in_own_punctuation, own_stop
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
-from fairseq_cmpt.translation.repair.scripts import foreign_words, is_all_readable, main_class
 from fairseq_cmpt.translation.repair.sentence import Sentence
 from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity, joined, too_long
 
 _BLANK = f"\\s{INVISIBLE}"
+_LIST_MARK = any_of("list_mark")
 _LEADING = re.compile(
-    rf"[{_BLANK}]*(?:(?:[-*] \[[ x]\]|[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|[IVX]{{1,6}}\.|\(?[a-z]\))\s+|\d\d?[、༽] ?)?"
+    rf"[{_BLANK}]*(?:(?:[-*] \[[ x]\]|[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|[IVX]{{1,6}}\.|\(?[a-z]\))\s+"
+    rf"|\d\d?{_LIST_MARK} ?)?"
 )
 _WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_|<[^<>]+>")
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
 _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
-_COMMA = "，"
-_PLAIN = re.compile(rf"(?!..?[.)、༽]|.*(?:{CAPITALS}{{2}}|ག |[&_~]|s\)))[^{STOPS}]*(?:[{STOPS}]|\S)")
+_PLAIN = re.compile(
+    rf"(?!..?(?:[.)]|{_LIST_MARK})|.*(?:{CAPITALS}{{2}}|{tibetan.MAY_END_INSIDE}|[&_~]|s\)))[^{STOPS}]*(?:[{STOPS}]|\S)"
+)
 _SHORT = 160  # characters
 _ACCESS_KEY = re.compile(
     r"""(?: (?<![\w&])[&_~] | (?<=[A-Za-z])(?<![a-z]{4})&(?![A-Z])
@@ -68,7 +73,7 @@ class Layout:
             return approved
         parts: list[Part] = []
         breaks = [found.start() for found in MARK.finditer(text) if marked.hidden[found[0]].role is Role.BREAK]
-        by_clauses |= len(text) > _SHORT and "། །" not in text  # classical sentences are long
+        by_clauses |= len(text) > _SHORT and tibetan.DOUBLE_SHAD not in text  # classical sentences are long
         for start, end in pairwise([-1, *breaks, len(text)]):
             parts += self._block(text[start + 1 : end], marked, by_clauses)
             parts.append(text[end : end + 1])
@@ -83,7 +88,7 @@ class Layout:
             if isinstance(part, Gap):
                 text.append(self._between(marked.shown(text[-1][-1:]), part, before, after))
             elif isinstance(part, str):
-                is_doubled = isinstance(before, Sentence) and part[0] in FULL_STOPS and text[-1].endswith(part[0])
+                is_doubled = isinstance(before, Sentence) and part[0] in STOPS and text[-1].endswith(part[0])
                 kept, is_beside_words = part[is_doubled:], marked.has_words and not LETTER.search(part)
                 text.append(in_own_punctuation(kept, self.target.language) if is_beside_words else kept)
             else:
@@ -97,9 +102,7 @@ class Layout:
         return (
             self._may_be_plain
             and bool(_PLAIN.fullmatch(text))
-            and (
-                text[-1] not in FULL_STOPS or (self.repertoire.knows_sentences and text[-1] in self.repertoire.alphabet)
-            )
+            and (text[-1] not in STOPS or (self.repertoire.knows_sentences and text[-1] in self.repertoire.alphabet))
             and text[0].isalnum()
             and (classes := text.translate(self.letters)).strip(" m") != ""
             and is_all_readable(classes)
@@ -121,12 +124,14 @@ class Layout:
         # A mark may be a word, or stand for a space.
         plain = MARK.sub(lambda mark: _for_splitting(mark[0], marked), core) if marked.hidden else core
         ends = sentence_ends(plain, self._abbreviating, doubtful=by_clauses or bool(self.memory))
-        sure_ends = set(sentence_ends(plain, self._abbreviating, doubtful=False) if ends and "།" in plain else ends)
+        sure_ends = set(
+            sentence_ends(plain, self._abbreviating, doubtful=False) if ends and tibetan.SHAD in plain else ends
+        )
         for first, end in pairwise([0, *ends, len(core)]):
             sentence = core[first:end].lstrip()
             if first:
-                stop = core[max(first - 4, 0) : first].rstrip("\"'”’»)）」』")[-1:]
-                yield Gap(core[first : end - len(sentence)], stop if first in sure_ends else _COMMA)
+                stop = core[max(first - 4, 0) : first].rstrip(CLOSING)[-1:]
+                yield Gap(core[first : end - len(sentence)], stop if first in sure_ends else ",")
             yield from (ends and self._approved(sentence, marked)) or self._sentence(sentence, marked)
         yield text[start + len(core) :]
 
@@ -150,7 +155,7 @@ class Layout:
             yield text
             return
         spelled, doubts = self._hiding_foreign_words(spelled, classes, marked)
-        spelled, stop = self._without_unknown_stop(in_ordinary_case(spelled, self.repertoire.pieces))
+        spelled, stop = self._without_unknown_sign(in_ordinary_case(spelled, self.repertoire.pieces))
         pieces = [spelled] if self._fits(spelled) else split_to_fit(spelled, self._fits)
         if len(pieces) > 1:
             doubts.append(too_long(self.repertoire.positions, len(pieces)))
@@ -207,13 +212,13 @@ class Layout:
             text = text[:start] + marked.mark(_escaped(text[start:end], marked)) + text[end:]
         return text, [Doubt("mixed_scripts", f"has words in another script, which stay: {kept:.40}", Severity.NOTE)]
 
-    def _without_unknown_stop(self, text: str) -> tuple[str, str]:
+    def _without_unknown_sign(self, text: str) -> tuple[str, str]:
         """A model that never saw a full stop is thrown by one. The translation gets the target's own."""
-        is_shad = text[-1] in SHADS  # which also ends a name or a label
+        is_shad = text[-1] in CLAUSE_STOPS  # which also ends a name or a label
         is_usual = self.repertoire.knows_sentences or (is_shad and not any(map(str.isdecimal, text)))
-        if text[-1] not in FULL_STOPS or (is_usual and text[-1] in self.repertoire.alphabet):
+        if text[-1] not in STOPS or (is_usual and text[-1] in self.repertoire.alphabet):
             return text, ""
-        return text.rstrip(text[-1] + " "), "" if is_shad else own_stop(text[-1], self.target.language)
+        return text.rstrip(text[-1] + " "), "" if is_shad else own_sign(text[-1], self.target.language)
 
     def _with_slots(self, text: str, marked: Marked) -> Sentence | str:
         """A term, a short element or a placeholder that the model knows is first shown as it is, for its context."""
@@ -224,7 +229,7 @@ class Layout:
             hidden = marked.hidden.get(piece)
             if hidden and hidden.words and not MARK.search(hidden.words + hidden.inner) and hidden.inner.strip():
                 words = self.repertoire.speller.respell(hidden.words)
-                slots.append(Slot(len(shown), len(shown + words), piece, "span", hidden.inner.strip(" .。།")))
+                slots.append(Slot(len(shown), len(shown + words), piece, "span", hidden.inner.strip(f" {STOPS}")))
                 piece = words
             elif hidden and (words := hidden.example or self._known_span(hidden)):
                 slots.append(Slot(len(shown), len(shown + words), piece, "span", words))
@@ -234,7 +239,11 @@ class Layout:
                     mark = marked.mark(_escaped(term, marked), Role.TERM)
                     slots.append(Slot(len(shown) + start, len(shown) + end, mark, "term", term))
             shown += piece
-        if slots and slots[0].kind == "term" and slots[0][:2] == (0, len(shown.rstrip("་།"))):
+        if (
+            slots
+            and slots[0].kind == "term"
+            and slots[0][:2] == (0, len(shown.rstrip(characters_of("joiners") + CLAUSE_STOPS)))
+        ):
             return slots[0].mark
         return Sentence(shown, marked, self.target, slots)
 
@@ -251,9 +260,9 @@ class Layout:
         if (
             (written[-1:].isalnum() or written[-1:] in ("}", ">", "%"))
             and isinstance(before, Sentence)
-            and gap.stop in (_COMMA, *FULL_STOPS)
+            and gap.stop in (",", *STOPS)
         ):
-            return _COMMA if gap.stop == _COMMA else own_stop(gap.stop, self.target.language)
+            return own_sign(gap.stop, self.target.language)
         return " " * (written[-1:].isascii() or written[-1].isalnum())
 
 

@@ -10,6 +10,8 @@ from enum import Enum, auto
 from functools import cached_property
 
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, SURE_STOPS
+from fairseq_cmpt.text.scripts import signs_meaning
 from fairseq_cmpt.text.spans import Kind, find_spans, is_filled_by_position, may_hold_spans
 from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.translation.glossary import Glossary
@@ -25,7 +27,7 @@ _BLOCKS = re.compile(
     "head(?:er)?|html|label|li|link|main|meta|nav|[ou]l|option|p|qt|section|select|summary|table|t(?:body|d|foot|h|head|r)|title|"
     r"v|v\..*"  # WebVTT's speakers
 )
-_ENDS_A_CLAUSE = re.compile(r"[.!?:](?:\s|$)|[。！？：؟།᠃]")
+_ENDS_A_CLAUSE = re.compile(rf"[.!?:](?:\s|$)|[{SURE_STOPS}{CLAUSE_STOPS}{signs_meaning(':')}]")
 _JOINS_A_SPAN = re.compile(r"(?<=[!#-&*-~])")
 _CONTINUES_A_SPAN = re.compile(r"""[.,;:!?"')]*[#-&(*+/-9<->@-~-]""")
 _MOST_MARKS_IN_AN_ELEMENT = 6

@@ -5,18 +5,17 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from fairseq_cmpt.text import tibetan
+from fairseq_cmpt.text.punctuation import CLOSING, PAUSES, STOPS
 from fairseq_cmpt.text.stand_ins import Place
-from fairseq_cmpt.translation.glossary import TIBETAN_AFFIX, is_word_edge, lowered
+from fairseq_cmpt.translation.glossary import is_in_a_word, is_word_edge, lowered
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked
 
 WORD_OR_MARK = re.compile(rf"[^\W_]|[{MARKS}]")
 _WORD_CHARACTER = re.compile(r"[^\W_]")
-_CLOSING = re.compile(r"""[\s.!?:;,"'”’»)。！？：；，）」』؟،།᠃…]*$""")
+_CLOSING = re.compile(rf"[\s:;,…{STOPS}{PAUSES}{CLOSING}]*$")
 _LONGEST_ENDING = 3
-_UNSPACED_PAIR = re.compile("[“\u3001-\u9fff\uff01-\uff60][”\u3001-\u9fff\uff01-\uff60]|་[\u0f40-\u0f6c]")
-_TWO_SYLLABLES = re.compile("[\u0f40-\u0fbc][\u0f40-\u0f6c]|ང།")  # a tsheg also keeps ང from its shad
-_TAKES_AN_AFFIX = re.compile("(?:[\u0f71-\u0fbc]|(?<![\u0f40-\u0fbc]).)$")  # a last syllable without a final letter
-_ENDS_WITHOUT_A_SHAD = re.compile("ག[\u0f71-\u0f7d]? $")
+_UNSPACED_PAIR = re.compile("[“\u3001-\u9fff\uff01-\uff60][”\u3001-\u9fff\uff01-\uff60]")
 
 
 class Target(NamedTuple):
@@ -84,7 +83,7 @@ def join_words(parts: Sequence[str], separator: str) -> str:
     """With `separator` between words. Two numbers or Latin words never run together, in any language."""
     text = ""
     for part in filter(None, parts):
-        if text and _is_in_a_word(part[0]) and (_is_in_a_word(text[-1]) or text[-1] in ",.:;!?"):
+        if text and _is_word_or_mark(part[0]) and (_is_word_or_mark(text[-1]) or text[-1] in ",.:;!?"):
             text += separator or " " * all(one.isascii() or bool(MARK.match(one)) for one in text[-1] + part[0])
         text += part
     return text
@@ -96,16 +95,13 @@ def as_a_word(text: str, mark: str, marked: Marked) -> str:
     if not found:
         return text
     own, left, right = marked.shown(mark), before.rstrip(" "), after.lstrip(" ")
-    if not _ENDS_WITHOUT_A_SHAD.search(before[-3:]):
-        before = left + _joint(marked.shown(left[-1:]), own, before[len(left) :])
-    if not (re.match(TIBETAN_AFFIX, after) and _TAKES_AN_AFFIX.search(own[-2:])):
-        after = _joint(own, marked.shown(right[:1]), after.removesuffix(right)) + right
-    return before + mark + after
+    if not (before != left and tibetan.ends_without_a_shad(left)):
+        before = left + _joint(marked.shown(left[-2:]), before[len(left) :], own)
+    return before + mark + _joint(own, after.removesuffix(right), marked.shown(right[:3])) + right
 
 
-def _joint(left: str, right: str, spaces: str) -> str:
-    pair = left[-1:] + right[:1]
-    return "" if _UNSPACED_PAIR.fullmatch(pair) else "་" if _TWO_SYLLABLES.fullmatch(pair) else spaces
+def _joint(left: str, spaces: str, right: str) -> str:
+    return "" if _UNSPACED_PAIR.fullmatch(left[-1:] + right[:1]) else tibetan.joint(left, spaces, right)
 
 
 def _places(words: str, text: str) -> Iterator[Place]:
@@ -114,12 +110,12 @@ def _places(words: str, text: str) -> Iterator[Place]:
         yield start, start + len(words)
 
 
-def _is_in_a_word(character: str) -> bool:
-    return bool(WORD_OR_MARK.match(character)) or unicodedata.category(character)[0] == "M"
+def _is_word_or_mark(character: str) -> bool:
+    return is_in_a_word(character) or bool(MARK.match(character))
 
 
 def _is_between_words(text: str, place: int, target: Target) -> bool:
     before, after = text[place - 1], text[place]
-    if before in " ་" or target.separator:
-        return before in " ་" and not after.isdecimal()
+    if (is_gap := before in (" ", tibetan.TSHEG)) or target.separator:
+        return is_gap and not after.isdecimal()
     return not (before.isascii() or unicodedata.category(after)[0] in "MP" or target.joins(before + after))

@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from operator import attrgetter
 
+from fairseq_cmpt.text.punctuation import PAUSES, STOPS, SURE_STOPS, in_own_punctuation
 from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.text.splitting import sentence_ends
+from fairseq_cmpt.text.tibetan import SHAD
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import MARKS, Marked
 from fairseq_cmpt.translation.repair.placing import join_words
-from fairseq_cmpt.translation.repair.punctuation import in_own_punctuation
 from fairseq_cmpt.translation.repair.sentence import LOOPS, Draft, Sentence
 from fairseq_cmpt.translation.results import CUT_OFF, Doubt, Result, Severity, joined
 from fairseq_cmpt.translation.search import SearchOptions
@@ -30,7 +31,7 @@ _LESS_SURE = 0.1  # chosen on the valid sets of software messages
 _FAR_LESS_SURE = 0.45  # than of the first hypothesis
 _BLOCKED_RUN = 2  # pieces that may not come twice, when every hypothesis has looped
 _SHORT = 60  # characters
-_CLAUSE_END = re.compile(rf"[,.:;!?，、。：；！？،؟᠂᠃](?=\W*[\w{MARKS}])")
+_CLAUSE_END = re.compile(rf"[,.:;!?{PAUSES}{SURE_STOPS}](?=\W*[\w{MARKS}])")
 _MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[༼:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]༼༽:,/-]|[{MARKS}])*)""")
 _IN_PIECES = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
 _SET_APART = Doubt("span", "had a placeholder run into its neighbour, and got spaces", Severity.CHECK)
@@ -155,7 +156,7 @@ class Repairer:
         ]
         terms = list(dict.fromkeys(term for of_sentence in lost for term in of_sentence.values()))
         found = self.search(terms, SearchOptions(nbest=SearchOptions.beam)) if terms else []
-        own_words = {term: [one.text.strip(" .。།") for one in of] for term, of in zip(terms, found, strict=True)}
+        own_words = {term: [one.text.strip(f" {STOPS}") for one in of] for term, of in zip(terms, found, strict=True)}
         for (sentence, draft), of_sentence in zip(failed, lost, strict=True):
             words = {slot: own_words[term] for slot, term in of_sentence.items()}
             yield (sentence, sentence.swapping(draft, words)) if words else None
@@ -219,7 +220,7 @@ def _pieces_of(sentence: Sentence) -> list[Sentence | str]:
 
 def _may_lack_a_clause(sentence: Sentence, result: Result) -> bool:
     """True if the translation sets fewer clauses apart than the source's shads do."""
-    if "།" not in sentence.text[:-1] or not (ends := sentence_ends(sentence.text)):
+    if SHAD not in sentence.text[:-1] or not (ends := sentence_ends(sentence.text)):
         return False
     return len(_CLAUSE_END.findall(result.text)) < len(ends)
 

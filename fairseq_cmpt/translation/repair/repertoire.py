@@ -7,14 +7,13 @@ from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 from statistics import median
 
-import regex
-
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.text import tibetan
 from fairseq_cmpt.text.languages import identify, scripts_of
 from fairseq_cmpt.text.spans import find_spans
 from fairseq_cmpt.text.spellings import Speller
 from fairseq_cmpt.text.stand_ins import STAND_INS
-from fairseq_cmpt.translation.repair.scripts import Letters, script_of, weights_of
+from fairseq_cmpt.translation.repair.letters import Letters, script_of_letter, weights_of
 
 _SHARE_OF_A_SCRIPT = 0.05  # of the pieces. Less than that comes from stray names.
 _MOST_PIECES_OF_A_SPAN = 5
@@ -77,7 +76,7 @@ class Repertoire:
         text = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
         weights = weights_of(text, text.translate(letters))
         if weights["t"] > weights["s"]:
-            return [one for one in untrained if not self._scripts[one].isdisjoint(map(script_of, text))]
+            return [one for one in untrained if not self._scripts[one].isdisjoint(map(script_of_letter, text))]
         return [one for one in untrained if letters.shares_a_script and self.reads_as_target(text, one)]
 
     def _sources_by_training(self, to: str) -> tuple[list[str], Letters]:
@@ -107,8 +106,8 @@ class Repertoire:
     @cached_property
     def _scripts(self) -> dict[str, frozenset[str]]:
         """By language. Where its code does not tell, its shortlist does, or else the vocabulary."""
-        letters = "".join(self.alphabet)
-        scripts = {language: _scripts_among(scripts_of(language), letters) for language in self.languages}
+        spelled = frozenset(map(script_of_letter, self.alphabet))
+        scripts = {language: spelled.intersection(scripts_of(language)) for language in self.languages}
         if unknown := [language for language, found in scripts.items() if not found]:
             main = _main_scripts(self._pieces[:_SAMPLED_PIECES]) | self._added_scripts
             unclaimed = main.difference(*scripts.values())
@@ -119,7 +118,7 @@ class Repertoire:
                     # Bytes spell any script, so a model may have learnt one without a piece for any of its letters.
                     likely = scripts_of(language) or scripts_of(f"und_{identify(language).script}".lower())
                     is_trained = language in map(self._tokenizer.own_code, (*self._card.sources, *self._card.targets))
-                    own = _scripts_among(likely) if is_trained else frozenset()
+                    own = frozenset(likely if is_trained else ())
                     scripts[language] = own | (unclaimed if len(unclaimed) >= len(unknown) else main)
         return scripts
 
@@ -142,18 +141,10 @@ class Repertoire:
 
     def _spaces_tibetan(self) -> bool:
         """True of a model whose Tibetan was split into words, so that most of its pieces start one."""
-        starts = re.findall("(?m)^( ?)[\u0f40-\u0f6c].+", self._joined)
+        starts = re.findall(f"(?m)^( ?){tibetan.LETTER}.+", self._joined)
         return starts.count(" ") > 0.6 * len(starts)
 
 
-@lru_cache(256)
-def _scripts_among(codes: tuple[str, ...], characters: str | None = None) -> frozenset[str]:
-    """Our names for the scripts with these Unicode codes, if `characters`, or else Unicode, has their letters."""
-    characters = "".join(map(chr, range(0x20000))) if characters is None else characters
-    letters = (letter for code in codes for letter in regex.findall(rf"\p{{Script={code}}}", characters))
-    return frozenset(filter(None, map(script_of, letters)))
-
-
 def _main_scripts(pieces: Iterable[str], share: float = _SHARE_OF_A_SCRIPT) -> frozenset[str]:
-    counts = Counter(filter(None, (script_of(piece.lstrip()[:1]) for piece in pieces)))
+    counts = Counter(filter(None, (script_of_letter(piece.lstrip()[:1]) for piece in pieces)))
     return frozenset(script for script, count in counts.items() if count >= share * counts.total())

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from functools import cache
 
-from fairseq_cmpt.text.normalization import script_by_name
+from fairseq_cmpt.text.scripts import profile, script_of
 from fairseq_cmpt.translation.repair.marking import MARKS
 
 _FOREIGN = re.compile(r"[kKuU]*[uU][kKuUm]*|t(?:[tm ]*[tm])?")
@@ -26,19 +25,17 @@ class Letters(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
-        if not (script := script_of(character)):
+        if not (script := script_of_letter(character)):
             return self.setdefault(code, "m" if unicodedata.category(character)[0] in "LM" else " ")
         stray = "k" if character in self._alphabet else "u"
         kind = "s" if script in self._sources else "t" if script in self._targets else stray
-        return self.setdefault(code, kind.upper() if script == "LATIN" else kind)
+        return self.setdefault(code, kind.upper() if script == "Latn" else kind)
 
 
-@cache
-def script_of(character: str) -> str:
-    """The first word of a letter's name, like TIBETAN. Empty for what is no letter of one script."""
-    if not character.isalpha() or unicodedata.category(character) == "Lm" or character in "ªºµ":
-        return ""
-    return script_by_name(character)
+def script_of_letter(character: str) -> str:
+    """Empty for what is no letter of one script."""
+    is_letter = character.isalpha() and unicodedata.category(character) != "Lm" and character not in "ªº"
+    return script_of(character) if is_letter else ""
 
 
 def is_all_readable(classes: str) -> bool:
@@ -71,8 +68,7 @@ def weights_of(text: str, classes: str) -> Counter[str]:
             is_name = not spelled.islower() and not (word.start() == 0 and spelled.istitle())
             weight = (100 if kind == "S" else 10) // (10 if is_name else 1)
         else:
-            weight = {"CJK": 25 * len(spelled), "HIRAGANA": 25 * len(spelled), "TIBETAN": 50}.get(
-                script_of(spelled[0]), 100
-            )
+            script = profile(script_of(spelled[0]))
+            weight = 25 * len(spelled) if not script.separator else 50 if script.joiners else 100
         weights[kind.lower()] += weight
     return weights

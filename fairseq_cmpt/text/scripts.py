@@ -1,0 +1,136 @@
+"""One profile for each script: what splitting, folding, checking and scoring must know of it.
+
+A script without a profile is taken to be written as Latin is. Other modules build their patterns from `SCRIPTS` as they
+are imported, so a new script needs only its row.
+"""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from fontTools.unicodedata import script, script_horizontal_direction
+
+from fairseq_cmpt.text import tibetan
+
+
+@dataclass(frozen=True)
+class Script:
+    # Its punctuation, with the plain sign of the same meaning. Of two with one meaning, it writes the first.
+    signs: Mapping[str, str] = field(default_factory=dict)
+    clause_stops: str = ""  # signs that end a clause as often as a sentence, and so have no plain equal
+    separator: str = " "  # between sentences, and between words unless it has a `joiner`
+    joiners: str = ""  # between syllables, the usual one first
+    variants: Mapping[str, str] = field(default_factory=dict)  # other spellings, with the usual one
+    fallbacks: Mapping[str, str] = field(default_factory=dict)  # what a model reads for a character that it lacks
+    powers: Mapping[str, int] = field(default_factory=dict)  # words after digits, with their power of ten
+    # The rest are regular expressions.
+    list_mark: str = ""  # after the number of a list's item
+    term_ending: str = ""  # what may follow a glossary's term inside its word
+    per_cent_before: str = ""
+    per_cent_after: str = ""
+    month_before: str = ""  # beside the digits of a month
+    month_after: str = ""
+
+    def sign_for(self, plain: str) -> str:
+        return next((sign for sign, meaning in self.signs.items() if meaning == plain), plain)
+
+
+# NFKC takes all four shapes of heh for U+0647, which Uyghur lacks: two are its vowel ae, two its h.
+PRESENTATION_FORMS = {
+    **{
+        chr(code): unicodedata.normalize("NFKC", chr(code)) for code in [*range(0xFB50, 0xFC00), *range(0xFE80, 0xFEFD)]
+    },
+    **{"\ufee9": "\u06d5", "\ufeea": "\u06d5", "\ufeeb": "\u06be", "\ufeec": "\u06be"},
+}
+_UYGHUR_SUFFIXES = "(?:ل[اە]ر|لىر)?(?:ى[مڭ](?:ىز)?|ڭىز|س?ى)?(?:نىڭ|نى|[غقگك][اە]|[دت](?:[اە]|ىن|ىكى))?(?:مۇ)?"
+_CHINESE_POWERS = {"百": 2, "千": 3, "万": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "十亿": 9, "万亿": 12}
+
+# By ISO 15924 code.
+SCRIPTS = {
+    "Latn": Script(
+        powers={"thousand": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12},
+        term_ending=r"(?<=[a-z]{3})(?:s|(?<=[sxzho])es)(?!\w)",
+        per_cent_after="(?i:p(?:er|ro|ou?r) ?[cz]i?ent)",
+    ),
+    "Cyrl": Script(per_cent_after="процент|хувь"),
+    "Tibt": Script(
+        clause_stops=tibetan.SHADS,
+        joiners="་༌",
+        variants={"༌": "་"},
+        list_mark="༽",
+        term_ending=tibetan.TERM_ENDING,
+        per_cent_before="བརྒྱ་ཆ་? ?",
+        month_before="ཟླ་(?:བ་)? ?",
+    ),
+    "Arab": Script(
+        signs={"،": ",", "؛": ";", "؟": "?", ".": ".", "۔": "."},
+        variants={**PRESENTATION_FORMS, "\u0640": ""},  # and the tatweel
+        powers={"مىڭ": 3, "مىليون": 6, "مىليارد": 9, "تىرىليون": 12},
+        term_ending=rf"(?<=[\u0620-\u06d5]{{3}}){_UYGHUR_SUFFIXES}(?!\w)",
+        per_cent_before=r"(?<!\d)٪",
+        per_cent_after="٪|پىرسەنت",
+        month_after="[- ]*ئاي",
+    ),
+    "Mong": Script(
+        signs={"᠂": ",", "᠃": ".", "᠄": ":", "᠈": ",", "᠉": "."},
+        fallbacks={"\u202f": " ", "\u180e": " "},  # these join a suffix or a last vowel to its word
+        powers={"ᠮᠢᠩᠭᠠᠨ": 3, "ᠮᠢᠩᠭ\u180eᠠ": 3, "ᠲᠦᠮᠡᠨ": 4, "ᠰᠠᠶ\u180eᠠ": 6, "ᠲᠡᠷᠪᠤᠮ": 9},
+        term_ending=r"[\u180b-\u180d](?!\w)",  # the selector of a letter's shape
+        per_cent_after="ᠬᠤᠪᠢ",
+    ),
+    "Hani": Script(
+        signs={"，": ",", "。": ".", "：": ":", "；": ";", "！": "!", "？": "?", "、": ","},
+        separator="",
+        powers={**_CHINESE_POWERS, "萬": 4, "百萬": 6, "千萬": 7, "億": 8},
+        list_mark="、",
+        per_cent_before="百分之",
+        per_cent_after="％|个百分点",
+        month_after=" ?月",
+    ),
+    "Deva": Script(signs={"।": ".", "॥": "."}),
+    "Ethi": Script(signs={"።": "."}),
+    "Khmr": Script(signs={"។": "."}, separator=""),
+    "Mymr": Script(signs={"။": "."}, separator=""),
+    **dict.fromkeys(("Hira", "Kana", "Thai", "Laoo", "Yiii"), Script(separator="")),
+}
+
+
+def profile(code: str) -> Script:
+    return SCRIPTS.get(code) or Script()
+
+
+@cache
+def script_of(character: str) -> str:
+    """The code of its script, like Tibt. Empty for a digit or a sign that all scripts share."""
+    return "" if (code := script(character)) in ("Zyyy", "Zinh", "Zzzz") else code
+
+
+def runs_leftwards(code: str) -> bool:
+    return script_horizontal_direction(code, "LTR") == "RTL"
+
+
+def is_unspaced(character: str) -> bool:
+    """True of a letter of a script that has no spaces between its words."""
+    return not profile(script_of(character)).separator
+
+
+def signs_meaning(plain: str) -> str:
+    """All scripts' own signs for any of the `plain` ones."""
+    signs = (sign for one in SCRIPTS.values() for sign, meaning in one.signs.items() if meaning in plain)
+    return "".join(sign for sign in signs if not sign.isascii())
+
+
+def characters_of(name: str) -> str:
+    """What all scripts have in this field, to go between a pattern's brackets."""
+    return "".join(getattr(one, name) for one in SCRIPTS.values())
+
+
+def any_of(name: str, *others: str) -> str:
+    """A pattern for what any script has in this field, or for one of the `others`."""
+    return f"(?:{'|'.join(filter(None, [*others, *(getattr(one, name) for one in SCRIPTS.values())]))})"
+
+
+def merged(name: str) -> dict:
+    """All scripts' entries in this field."""
+    return {key: value for one in SCRIPTS.values() for key, value in getattr(one, name).items()}
