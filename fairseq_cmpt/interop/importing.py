@@ -51,8 +51,7 @@ def writing_only(stored: StoredModel, language: str) -> StoredModel:
     tokenizer, language = stored.card.tokenizer, parse_language(language)
     if tokenizer.any_tag is None:
         raise UserError("--to is for a translator that has no tags for its languages; leave it out")
-    tokenizer = replace(tokenizer, languages=(language,), tags=(tokenizer.any_tag,), target_languages=(language,))
-    return replace(stored, card=replace(stored.card, tokenizer=tokenizer, targets=(language,)))
+    return replace(stored, card=replace(stored.card, tokenizer=tokenizer.writing_only(language), targets=(language,)))
 
 
 def trimmed(stored: StoredModel, lines: Iterable[str]) -> StoredModel:

@@ -200,6 +200,11 @@ class Tokenizer:
         any_tag = None if self.any_tag is None else new[self.any_tag]
         return replace(self, listing="\n".join(self.symbols[old] for old in ids), any_tag=any_tag, **lists)
 
+    def writing_only(self, language: str) -> "Tokenizer":
+        """Names the one target language of a model that has no tags."""
+        assert self.any_tag is not None
+        return replace(self, languages=(language,), tags=(self.any_tag,), target_languages=(language,))
+
     def with_languages(self, languages: Iterable[str]) -> "Tokenizer":
         """Ready to train on these: each has a tag, and there is a `<mask>`, which some families lack."""
         new = sorted({code for code in languages if self.own_code(code) not in self.languages})

@@ -99,7 +99,7 @@ def assert_nothing_is_lost(translator, words, lines, seed):
         assert text.encode().decode() == text
     assert results[:5] == [
         translator.results([source], "zh")[0]._replace(
-            score=pytest.approx(one.score, abs=1e-3), piece_scores=one.piece_scores
+            score=pytest.approx(one.score, abs=1e-3), mean=pytest.approx(one.mean, abs=1e-3)
         )
         for source, one in zip(sources[:5], results, strict=False)
     ]
