@@ -73,7 +73,7 @@ def outcome(layout: Layout, source: str, reference: str) -> list[str]:
     if others or has_elements or not isinstance(sentence, Sentence):
         return ["skipped"]
     answer, lacks_a_span = perfect_answer(sentence, reference)
-    asked = []
+    asked: list[str] = []
 
     def search(sources: Sequence[str], options: SearchOptions) -> list[list[Result]]:
         asked.extend(sources)
