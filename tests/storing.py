@@ -8,7 +8,7 @@ from pathlib import Path
 
 import fairseq_cmpt
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
+from fairseq_cmpt.pipeline.rules import STAGES
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.schedule.progress import Status
 from fairseq_cmpt.support.fairseq_log import read_records
@@ -65,9 +65,9 @@ def store_run(folder):
     for kept in folder.glob("run/*/train.log"):  # its other lines name the machine's folders
         kept.write_bytes(b"".join(line for line in kept.read_bytes().splitlines(True) if b' | {"epoch"' in line))
     run(command, installed=True)
-    logs = {stage: read_records(Path("run", stage, "train.log").read_bytes().splitlines()) for stage in STAGE_TITLES}
+    logs = {stage: read_records(Path("run", stage, "train.log").read_bytes().splitlines()) for stage in STAGES}
     rates = {stage: {row["num_updates"]: float(row["lr"]) for row in logs[stage] if "loss" in row} for stage in logs}
-    updates = {stage: Status.read(Path("run", stage)).progress.updates for stage in STAGE_TITLES}
+    updates = {stage: Status.read(Path("run", stage)).progress.updates for stage in STAGES}
     (folder / "run.json").write_text(
         json.dumps({"arguments": RUN, "updates": updates, "rates": rates}, indent=1) + "\n"
     )

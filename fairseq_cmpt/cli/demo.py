@@ -5,13 +5,11 @@ from pathlib import Path
 from fairseq_cmpt.cli.arguments import add_device, training_device, typed_command
 from fairseq_cmpt.cli.train import add_length_arguments, budget_of, print_scores, program_name
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
-from fairseq_cmpt.pipeline.describing import describe_run
-from fairseq_cmpt.pipeline.html_report import write_report
-from fairseq_cmpt.pipeline.recipe import Request
-from fairseq_cmpt.pipeline.run import Job, train
+from fairseq_cmpt.pipeline.config import TranslationConfig
 from fairseq_cmpt.pipeline.run_folder import CORPUS_FOLDER, only_writer
 from fairseq_cmpt.pipeline.stages import Launch
-from fairseq_cmpt.pipeline.verdict import Command, judge
+from fairseq_cmpt.pipeline.translation_run import TranslationRun
+from fairseq_cmpt.pipeline.verdict import Command
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.storage import new_folder
 from fairseq_cmpt.text.lines import read_aligned
@@ -37,20 +35,19 @@ def run(args: Namespace) -> None:
     budget, corpus = budget_of(args), args.out / CORPUS_FOLDER
     budget = Budget(seconds=60.0 * _MINUTES) if budget.is_open else budget
     command = Command(program_name(), [corpus], args.out, budget, ["--preset", "demo"])
-    launch = Launch(device=training_device(args))
+    launch = Launch(training_device(args), command=typed_command(args, "demo"))
     with only_writer(args.out):
         if not corpus.exists():
             with new_folder(corpus, "corpus folder") as scratch:
                 write_builtin_corpus(scratch)
-        outcome = train(Job([corpus], Request(preset="demo"), budget, launch), args.out)
-        describe_run(args.out, outcome, typed_command(args, "demo"))
-        write_report(args.out, outcome, judge(outcome, command))
+    run = TranslationRun(args.out, TranslationConfig([corpus], preset="demo"), budget, launch, command=command)
+    run.train()
 
     print("\nHeld-out dates, which training never saw in any language:")
     for line, direction in enumerate(_SHOWN):
         sides = read_aligned([args.out / "test" / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")])
         source, output, reference = (side[line] for side in sides)
         print(f"\n{direction}  source     {source}\n       output     {output}\n       reference  {reference}")
-    print_scores(outcome.scores)
+    print_scores(run.scores)
     print(f"\nThe run's report: {args.out / 'report.html'}")
     print(f"\n{_CAVEAT}\n\nTry it: echo 'March 14, 2021' | {command.translate('zh')}")

@@ -25,7 +25,6 @@ from fairseq_cmpt.cli.arguments import (
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
-from fairseq_cmpt.nli.options import NLIOptions
 from fairseq_cmpt.nli.pairs import (
     LABELS,
     Pair,
@@ -38,8 +37,9 @@ from fairseq_cmpt.nli.pairs import (
     room_for_text,
 )
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.nli.run import Asked, encoder_folder, predict_labels, train_nli
-from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.nli.run import NLIConfig, NLIRun, encoder_folder, predict_labels
+from fairseq_cmpt.pipeline.options import parse_flags
+from fairseq_cmpt.pipeline.stages import Launch
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import temporary_folder
@@ -125,9 +125,9 @@ def _add_training_arguments(parser: ArgumentParser) -> None:
         ("heads_lr", float, "and for the tagging heads (2e-3)"),
         ("batch_size", int, "pairs or sentences (%(default)s)"),
     ):
-        flag, default = "--" + name.replace("_", "-"), getattr(NLIOptions, name)
+        flag, default = "--" + name.replace("_", "-"), getattr(NLIConfig, name)
         add(flag, type=positive(kind), default=default, metavar="N", help=summary)
-    add("--label-loss", choices=["binary", "plain"], default=NLIOptions.label_loss, help="cross-entropy (%(default)s)")
+    add("--label-loss", choices=["binary", "plain"], default=NLIConfig.label_loss, help="cross-entropy (%(default)s)")
     add_seeds(parser)
     add_license(parser)
     add_processes(parser)
@@ -158,17 +158,13 @@ def _data_options(args: Namespace) -> NLIDataOptions:
 
 
 def _train(args: Namespace) -> None:
-    without_flags = ("data", "flags", "rising_lr")
-    settings = {
-        field.name: getattr(args, field.name) for field in fields(NLIOptions) if field.name not in without_flags
-    }
-    options = NLIOptions(_data_options(args), flags=Settings.parse(args.fairseq_flags), **settings)
+    given = {field.name: getattr(args, field.name) for field in fields(NLIConfig) if field.name in args}
+    config = NLIConfig(**given, corpus=_files(args), data=_data_options(args), flags=parse_flags(args.fairseq_flags))
+    launch = Launch(training_device(args), command=typed_command(args, "nli"))
     for seed, folder in runs_by_seed(args).items():
-        asked = Asked(typed_command(args, "nli"), args.license)
-        scores = train_nli(
-            _files(args), args.encoder, folder, replace(options, seed=seed), training_device(args), asked
-        )
-        for split, of_split in scores.items():
+        run = NLIRun(folder, replace(config, seed=seed), launch=launch)
+        run.train()
+        for split, of_split in run.scores.items():
             print(f"\n{split}" + f", seed {seed}" * bool(args.seeds))
             _print_scores(of_split)
         logger.info("\nThe model is in %s", folder / "model")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fairseq_cmpt.cli.arguments import seed, seeds
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
-from fairseq_cmpt.pipeline.run_folder import SETTINGS_FILE
-from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.pipeline.settings import SETTINGS_FILE
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import options_of
 
 
 def add_seeds(parser: ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_seeds(parser: ArgumentParser) -> None:
 
 def runs_by_seed(args: Namespace) -> dict[int, Path]:
     """The folder of each run to make."""
-    if Settings.parse(args.fairseq_flags).seed is not None:
+    if "seed" in options_of(args.fairseq_flags):
         if args.seeds:
             raise UserError("--seed after -- would override --seeds; drop it")
         warn_of_unused(args, "beside --seed after --", "seed")

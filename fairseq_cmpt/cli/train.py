@@ -4,7 +4,8 @@ import shutil
 import sys
 import textwrap
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,15 @@ from fairseq_cmpt.cli.prepare import CORPUS_HELP, add_corpus_arguments, prepare_
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.cli.typed_flags import typed_flags, warn_of_unused
 from fairseq_cmpt.corpus.prepare import PrepareOptions
-from fairseq_cmpt.pipeline.describing import describe_run
-from fairseq_cmpt.pipeline.finished_run import FinishedRun, runs_inside
-from fairseq_cmpt.pipeline.html_report import write_report
+from fairseq_cmpt.pipeline.config import TranslationConfig
+from fairseq_cmpt.pipeline.options import parse_flags
 from fairseq_cmpt.pipeline.presets import PRESETS
-from fairseq_cmpt.pipeline.recipe import Request
 from fairseq_cmpt.pipeline.repeating import Repeat
-from fairseq_cmpt.pipeline.run import Job, Outcome, train
-from fairseq_cmpt.pipeline.run_data import prepared_folder, preparing_settings
-from fairseq_cmpt.pipeline.run_folder import only_writer
-from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.pipeline.run_data import prepared_folder
+from fairseq_cmpt.pipeline.settings import flattened, runs_inside
 from fairseq_cmpt.pipeline.stages import Launch
-from fairseq_cmpt.pipeline.verdict import BASELINES, Command, Verdict, judge
+from fairseq_cmpt.pipeline.translation_run import TranslationRun
+from fairseq_cmpt.pipeline.verdict import BASELINES, Command
 from fairseq_cmpt.saved.readme import kind_of_output
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
@@ -42,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--recipe", type=Path, metavar="RUN", help="repeat a run's data, settings and updates, but for what you name"
     )
     add_seeds(parser)
-    presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
+    presets = "; ".join(f"{name}: {preset().summary}" for name, preset in PRESETS.items())
     parser.add_argument("--preset", choices=PRESETS, help=f"{presets} (whichever fits the text and the time)")
     add_length_arguments(parser, default="when valid stops improving")
     parser.add_argument(
@@ -68,67 +66,53 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    runs = runs_by_seed(args)
-    job = _job(args, runs)
-    command = Command(program_name(), job.corpora, args.out, job.budget, _other_options(args), args.fairseq_flags)
-    for number, folder in runs.items():
+    folders, budget = runs_by_seed(args), budget_of(args)
+    config, repeat = _config(args, folders)
+    sources = repeat.sources(config) if repeat else config.corpus
+    _check_flags_apply(args, sources, config)
+    device = training_device(Namespace(**vars(args) | {"processes": config.processes}))
+    launch = Launch(device, args.tensorboard, typed_command(args, "train"))
+    length = repeat.plan.budget if repeat and budget.is_open else budget
+    command = Command(program_name(), sources, args.out, length, _other_options(args), args.fairseq_flags)
+    for number, folder in folders.items():
+        run = TranslationRun(folder, config, budget, launch, repeat=repeat, command=command)
         if args.seeds:
             logger.info("\nseed %d, in %s", number, folder)
-            job = job._replace(
-                request=replace(job.request, seed=number), siblings=[*runs.values(), *runs_inside(args.out)]
-            )
-        with only_writer(folder):
-            outcome = train(job, folder)
-            describe_run(folder, outcome, typed_command(args, "train"), args.license)
-            write_report(folder, outcome, verdict := judge(outcome, command))
+            run.config, run.siblings = replace(config, seed=number), runs_inside(args.out)
+        run.train()
     if args.seeds:
-        _print_seeds(list(runs.values()) if outcome.scores else [], command)
+        _print_seeds(list(folders.values()) if run.scores else [], command)
     else:
-        _print_outcome(outcome, verdict, command)
+        _print_outcome(run, command)
 
 
-def _job(args: Namespace, runs: dict[int, Path]) -> Job:
-    corpora, budget, split, repeat = args.corpus, budget_of(args), args.score_on, None
-    request = Request(
-        prepare_options(args, PrepareOptions.vocab_size),
-        args.vocab_size,
-        args.preset,
-        args.shares,
-        parse_objectives(args.objectives),
-        args.init_from,
-        args.teacher,
-        args.back_translate,
-        args.processes,
-        Settings(lora=args.lora) | Settings.parse(args.fairseq_flags),
-        seed=next(iter(runs)),
-        split_seed=args.split_seed,
-    )
-    if args.recipe:
-        if args.recipe.resolve() in map(Path.resolve, runs.values()):
-            raise UserError(f"--recipe {args.recipe} is the run that --out would write; choose another --out")
-        named = {{"lang_pairs": "directions", "seeds": "seed"}.get(name, name) for name in typed_flags(args)}
-        repeat = Repeat(original := FinishedRun.load(args.recipe), request, named)
-        request = repeat.request()
-        corpora, budget = corpora or repeat.corpora(request), original.budget if budget.is_open else budget
-        split = split if "score_on" in named else original.settings["scored_split"]
-    elif not corpora:
-        raise UserError("name a corpus, or a run to repeat with --recipe")
-    _check_flags_apply(args, corpora, request)
-    device = training_device(Namespace(**vars(args) | {"processes": request.processes}))
-    return Job(corpora, request, budget, Launch(request.processes, device, args.tensorboard), split, repeat)
+def _config(args: Namespace, folders: dict[int, Path]) -> tuple[TranslationConfig, Repeat | None]:
+    given = {one.name: getattr(args, one.name) for one in fields(TranslationConfig) if one.name in args}
+    given |= {"objectives": parse_objectives(args.objectives), "seed": next(iter(folders))}
+    flags = ({"lora": args.lora} if args.lora else {}) | parse_flags(args.fairseq_flags)
+    config = TranslationConfig(**given, preparing=prepare_options(args, PrepareOptions.vocab_size), flags=flags)
+    if not args.recipe:
+        if not args.corpus:
+            raise UserError("name a corpus, or a run to repeat with --recipe")
+        return config, None
+    if args.recipe.resolve() in map(Path.resolve, folders.values()):
+        raise UserError(f"--recipe {args.recipe} is the run that --out would write; choose another --out")
+    named = {{"lang_pairs": "directions", "seeds": "seed"}.get(name, name) for name in typed_flags(args)}
+    repeat = Repeat(TranslationRun.finished(args.recipe), named | ({"corpus"} if args.corpus else set()), config.flags)
+    return repeat.config(config), repeat
 
 
-def _check_flags_apply(args: Namespace, corpora: list[Path], request: Request) -> None:
-    is_originals = not args.corpus and corpora == [args.recipe / "data"]
-    if (folder := prepared_folder(corpora)) and not is_originals:
-        of_preparing = {*preparing_settings(request.preparing), "vocab"}
+def _check_flags_apply(args: Namespace, sources: Sequence[Path], config: TranslationConfig) -> None:
+    is_originals = not args.corpus and sources == [args.recipe / "data"]
+    if (folder := prepared_folder(sources)) and not is_originals:
+        of_preparing = {*flattened(asdict(config.preparing)), "vocab", "split_seed"} - {"seed"}
         if flags := [flag for name, flag in typed_flags(args).items() if name in of_preparing]:
             raise UserError(f"{folder} is already prepared, so {flags[0]} comes too late; drop it, or name the text")
-    if request.preparing.vocab or request.init_from:
+    if config.vocabulary:
         warn_of_unused_sizes(args)
-    if request.shares and not any(request.shares[:2]):
+    if config.shares and not any(config.shares[:2]):
         warn_of_unused(args, "where --shares leaves only fine-tuning", "objectives")
-    if {"--max-update", "--max-seconds"} & request.flags.by_flag().keys():
+    if {"max_update", "max_seconds"} & config.flags.keys():
         warn_of_unused(args, "beside a length after --, which each stage gets", "updates", "minutes")
 
 
@@ -142,14 +126,15 @@ def _print_seeds(runs: list[Path], command: Command) -> None:
     print(f"Compare with: {shlex.join([command.program, 'compare', str(command.run)])} OTHER_RUNS")
 
 
-def _print_outcome(outcome: Outcome, verdict: Verdict, command: Command) -> None:
-    print_scores(outcome.scores, outcome.split)
+def _print_outcome(run: TranslationRun, command: Command) -> None:
+    print_scores(run.scores, run.config.score_on)
+    verdict = run.verdict()
     print(
         "", *(textwrap.fill(finding, _SCREEN_WIDTH, break_on_hyphens=False) for finding in verdict.findings), sep="\n"
     )
     print(f"\n{verdict.advice}\n  {verdict.command}")
     print(f"\nThe run's report: {command.run / 'report.html'}")
-    if (translating := command.translate(*outcome.recipe.directions[0][::-1]) + " < FILE") != verdict.command:
+    if (translating := command.translate(*run.state.recipe.directions[0][::-1]) + " < FILE") != verdict.command:
         print(f"Translate with: {translating}")
 
 

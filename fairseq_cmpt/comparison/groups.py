@@ -13,8 +13,7 @@ from fairseq_cmpt.comparison.reading import read_result, scored_splits
 from fairseq_cmpt.comparison.results import Result, load_results
 from fairseq_cmpt.metrics.intervals import Difference, Measure, difference
 from fairseq_cmpt.metrics.names import checked_metrics
-from fairseq_cmpt.pipeline.finished_run import runs_inside
-from fairseq_cmpt.pipeline.run_folder import SETTINGS_FILE
+from fairseq_cmpt.pipeline.settings import SETTINGS_FILE, runs_inside
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import record_of
 

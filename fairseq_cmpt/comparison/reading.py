@@ -2,57 +2,51 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fairseq_cmpt.comparison.results import Input, Result, Scored, fingerprint_of
-from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.metrics.counts import Counts, ratio
 from fairseq_cmpt.metrics.intervals import Measure
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics
 from fairseq_cmpt.metrics.translation import count
 from fairseq_cmpt.nli.pairs import NLI
-from fairseq_cmpt.pipeline import format1
-from fairseq_cmpt.pipeline.finished_run import FinishedRun
-from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
-from fairseq_cmpt.pipeline.run_data import data_fingerprint, preparing_settings
-from fairseq_cmpt.pipeline.run_folder import SCORES_FILE, stored_settings
-from fairseq_cmpt.pipeline.settings import Settings
-from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.progress import Progress, Status
+from fairseq_cmpt.nli.run import NLIRun
+from fairseq_cmpt.pipeline import settings
+from fairseq_cmpt.pipeline.rules import STAGES
+from fairseq_cmpt.pipeline.run import Run
+from fairseq_cmpt.pipeline.run_data import data_fingerprint
+from fairseq_cmpt.pipeline.run_folder import SCORES_FILE
+from fairseq_cmpt.pipeline.translation_run import TranslationRun
+from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import by_flag
 from fairseq_cmpt.support.ragged import Ragged
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import parse_direction
 from fairseq_cmpt.text.lines import read_aligned, read_lines
 
 NLI_TEXT = "pairs"
-_NLI_STAGES = ("tagging", "finetune")
-_NO_NLI_SETTINGS = {
-    *("seed", "flags", "changed_midway", "sets"),
-    *("corpus", "annotation", "encoder", "encoder_name"),  # these are inputs
-    *("columns", "encoding", "quotes"),  # and these only say how the files are written
-}
-
-
-def is_nli(run: Path) -> bool:
-    return "encoder" in stored_settings(run)
+_NO_NLI_SETTINGS = {"seed", "columns", "encoding", "quotes"}  # the last three only say how the files are written
 
 
 def scored_splits(run: Path) -> list[str]:
     """First the one that its command last asked for."""
-    splits = dict.fromkeys([stored_settings(run).get("scored_split", "test"), "test", "valid"])
-    if is_nli(run):
+    stored = settings.read(run)
+    splits = dict.fromkeys([stored["config"].get("score_on", "test"), "test", "valid"])
+    if stored["command"] == NLIRun.COMMAND:
         return [split for split in splits if (run / SCORES_FILE).exists() and (run / f"{split}.labels").exists()]
     return [split for split in splits if (run / split / SCORES_FILE).exists()]
 
 
-def read_result(run: Path, split: str, metrics: Sequence[str] = ()) -> Result:
+def read_result(folder: Path, split: str, metrics: Sequence[str] = ()) -> Result:
     """Without `metrics`: chrF and BLEU, or accuracy and each label's F1."""
-    return (_nli_result if is_nli(run) else _translation_result)(run, split, metrics)
+    run = _finished(folder)
+    return _nli_result(run, split, metrics) if isinstance(run, NLIRun) else _translation_result(run, split, metrics)
 
 
 def translations_of(run: Path, split: str, direction: str) -> list[list[str]]:
@@ -61,9 +55,7 @@ def translations_of(run: Path, split: str, direction: str) -> list[list[str]]:
 
 
 def stages_of(run: Path) -> dict[str, Progress]:
-    if not is_nli(run):
-        return FinishedRun.load(run).progress
-    return {name: status.progress for name in _NLI_STAGES if (status := Status.read(run / name))}
+    return _finished(run).state.progress
 
 
 def scored_texts(folder: Path, split: str, metrics: Sequence[str] = ()) -> dict[str, Scored]:
@@ -84,77 +76,80 @@ def scored_texts(folder: Path, split: str, metrics: Sequence[str] = ()) -> dict[
     return texts
 
 
-def _translation_result(folder: Path, split: str, metrics: Sequence[str]) -> Result:
-    run, texts = FinishedRun.load(folder), scored_texts(folder, split, metrics)
-    stages, start = run.recipe.stages, run.path("init_from")
-    shares = {stage.name: stage.share for stage in stages}
-    settings = {
-        "preset": run.settings["preset"],
-        "length": _length(run),
-        "shares": ",".join(f"{100 * shares.get(name, 0):.3g}" for name in STAGE_TITLES),
-        "processes": str(run.settings["processes"]),
-        **({"back-translate": str(lines)} if (lines := run.recipe.back_translated_lines) else {}),
-        **({"teacher": "/".join(teacher.parts[-2:])} if (teacher := run.path("teacher")) else {}),
+def _finished(folder: Path) -> NLIRun | TranslationRun:
+    is_nli = settings.read(folder).get("command") == NLIRun.COMMAND
+    return NLIRun.finished(folder) if is_nli else TranslationRun.finished(folder)
+
+
+def _translation_result(run: TranslationRun, split: str, metrics: Sequence[str]) -> Result:
+    folder, config, recipe = run.folder, run.config, run.state.recipe
+    assert run.state.choice
+    updates = {name: trace.updates for name, trace in run.state.choice.plan.traces.items()}
+    shown = {
+        "preset": str(config.preset),
+        "length": _length(run, list(updates.values())),
+        "shares": ",".join(f"{100 * recipe.shares.get(name, 0):.3g}" for name in STAGES),
+        "processes": str(config.processes),
+        **({"back-translate": str(recipe.back_translated_lines)} if recipe.back_translated_lines else {}),
+        **({"teacher": "/".join(config.teacher.parts[-2:])} if config.teacher else {}),
     }
-    flags = {stage.name: replace(stage.settings, seed=None).by_flag() for stage in stages}
-    named = {"init-from": "/".join(start.parts[-2:]) if start else "none"}
-    inputs = {"data": _data(run), "start": Input(run.settings["init_from"] or "none", named)}
-    seed, minutes = stages[-1].settings.seed or 0, _minutes(run.progress)
-    return Result(str(folder), seed, settings, flags, inputs, run.updates, minutes, split, texts, folder)
+    flags = {stage.name: by_flag(stage.options | {"seed": None}) for stage in recipe.stages}
+    named = {"init-from": "/".join(config.init_from.parts[-2:]) if config.init_from else "none"}
+    start = run.state.inputs.get("init_from", named["init-from"]) or "none"
+    inputs, texts = {"data": _data(run), "start": Input(start, named)}, scored_texts(folder, split, metrics)
+    seed = recipe.stages[-1].options["seed"]
+    return Result(str(folder), seed, shown, flags, inputs, sum(updates.values()), _minutes(run), split, texts, folder)
 
 
-def _length(run: FinishedRun) -> str:
+def _length(run: TranslationRun, updates: list[int]) -> str:
     """The budget. A run that was taken further has other stages than one that had its updates from the start."""
-    if not run.budget.updates:
-        return str(run.budget)
-    done: list[int] = []
-    for stage in run.recipe.stages:
-        done.append(run.recipe.budget_of(stage, Budget(run.budget.updates), sum(done), 0).updates or 0)
-    real = [course.updates for course in run.courses.values()]
-    return str(run.budget) + f" ({' + '.join(map(str, real))})" * (real[:-1] != done[:-1])
+    if run.budget.updates and updates[:-1] != list(run.state.recipe.shared_out(run.budget.updates).values())[:-1]:
+        return f"{run.budget} ({' + '.join(map(str, updates))})"
+    return str(run.budget)
 
 
-def _data(run: FinishedRun) -> Input:
-    folder, options = run.folder / "data", preparing_settings(PrepareOptions()).keys() - {"directions", "vocab_size"}
-    details = {_label(name): _text(run.settings[name]) for name in sorted(options & run.settings.keys())}
+def _data(run: TranslationRun) -> Input:
+    folder, options = run.folder / "data", settings.flattened(asdict(run.config.preparing))
+    options["split_seed"] = options.pop("seed")
+    known = options.keys() - {"directions", "vocab_size"} if "vocab" in run.state.inputs else ()  # it prepared the data
+    details = {_label(name): _text(options[name]) for name in sorted(known)}
     if (folder / REPORT_FILE).exists():
         report, lines = read_json(folder / REPORT_FILE), Counter[str]()
         for corpus, size in (part for text in report["texts"].values() for part in text["splits"].get("train", ())):
             lines[corpus] += size
         sizes = {"training lines": f"{lines.total():,}", "pieces": f"{report['vocabulary']['size']:,}"}
         details = {"corpus": ", ".join(sorted(lines))} | sizes | details
-    return Input(run.settings.get("data") or data_fingerprint(folder), details)
+    return Input(run.state.data or data_fingerprint(folder), details)
 
 
-def _nli_result(run: Path, split: str, metrics: Sequence[str]) -> Result:
-    stored = stored_settings(run)
-    stored = format1.upgraded_settings(stored) if "fairseq_flags" in stored else stored
-    pairs, predicted = Ragged(run / "data" / f"{split}.{NLI}"), np.array([*read_lines(run / f"{split}.labels")])
-    gold = np.array([stored["labels"][pairs[row][0, 0]] for row in range(len(pairs))])
+def _nli_result(run: NLIRun, split: str, metrics: Sequence[str]) -> Result:
+    folder, config, state, labels = run.folder, run.config, run.state, run.config.data.format.labels
+    pairs, predicted = Ragged(folder / "data" / f"{split}.{NLI}"), np.array([*read_lines(folder / f"{split}.labels")])
+    gold = np.array([labels[pairs[row][0, 0]] for row in range(len(pairs))])
     if len(gold) != len(predicted):
-        raise UserError(f"{run / split}.labels has changed; remove {run / SCORES_FILE} and resume the run")
+        raise UserError(f"{folder / split}.labels has changed; remove {folder / SCORES_FILE} and resume the run")
     counts = {"accuracy": Counts.of_mean(100.0 * (predicted == gold))}
-    for label in stored["labels"]:
+    for label in labels:
         said, meant = (predicted == label).astype(int), (gold == label).astype(int)
         counts[f"f1_{label}"] = Counts(np.stack([200 * said * meant, said + meant], 1), ratio)
     measures = {metric: Measure.of(counts[metric]) for metric in checked_metrics(metrics or counts, counts)}
-    fingerprints = [fingerprint_of(gold), *filter(None, [stored.get("sets", {}).get(split)])]
-    texts, stages = {NLI_TEXT: Scored(fingerprints, measures)}, stages_of(run)
+    texts = {NLI_TEXT: Scored([fingerprint_of(gold), *filter(None, [state.sets.get(split)])], measures)}
 
-    settings = {_label(key): _text(value) for key, value in stored.items() if key not in _NO_NLI_SETTINGS}
-    flags = Settings(seed=stored["seed"]) | Settings.of(stored["flags"])
-    annotation = {"annotation": _text([Path(path).name for path in stored["annotation"]])}
-    encoder = {"encoder": "/".join(Path(stored.get("encoder_name", stored["encoder"])).parts[-2:])}
-    inputs = {"data": Input(stored["corpus"], annotation), "start": Input(stored["encoder"], encoder)}
-    by_stage, updates = (
-        {"all": replace(flags, seed=None).by_flag()},
-        sum(one.updates for one in stages.values()) or None,
-    )
-    return Result(str(run), flags.seed or 0, settings, by_stage, inputs, updates, _minutes(stages), split, texts, run)
+    own = settings.flattened(asdict(config))
+    shown = {_label(name): _text(value) for name, value in own.items() if name not in _NO_NLI_SETTINGS}
+    annotation = {"annotation": _text([path.name for path in config.data.annotation])}
+    encoder = {"encoder": "/".join(Path(config.encoder).parts[-2:])}
+    inputs = {
+        "data": Input(str(state.inputs["corpus"]), annotation),
+        "start": Input(str(state.inputs["encoder"]), encoder),
+    }
+    flags, seed = {"all": by_flag(config.flags | {"seed": None})}, config.flags.get("seed", config.seed)
+    updates = sum(one.updates for one in state.progress.values()) or None
+    return Result(str(folder), seed, shown, flags, inputs, updates, _minutes(run), split, texts, folder)
 
 
-def _minutes(stages: dict[str, Progress]) -> float | None:
-    return sum(stage.seconds for stage in stages.values()) / 60 or None
+def _minutes(run: Run[Any]) -> float | None:
+    return sum(stage.seconds for stage in run.state.progress.values()) / 60 or None
 
 
 def _label(name: str) -> str:

@@ -1,6 +1,6 @@
 """`--criterion cmpt_joint`: the decoder's cross-entropy, the masked LM and InfoNCE, from one encoder pass."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -17,24 +17,21 @@ from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy, sampled_cross_entropy
 from fairseq_cmpt.nn.stacks import Encoded
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 
 Similarity: Any = ChoiceEnum(["cosine", "dot"])
 
 
 @dataclass
 class JointConfig(LabelLossConfig):
-    label_smoothing: float = field(default=0.0, metadata={"help": "of the decoder's loss"})
-    sampled_softmax: int = field(
-        default=0, metadata={"help": "train on a softmax over the batch's targets and this many other pieces; 0 is all"}
-    )
-    decoder_weight: float = field(default=1.0, metadata={"help": "weight of translation or denoising"})
-    mlm_weight: float = field(default=1.0, metadata={"help": "weight of the masked LM; with 0, no masks"})
-    contrastive_weight: float = field(default=1.0, metadata={"help": "weight of InfoNCE, on parallel text"})
-    contrastive_temperature: float = field(default=0.05, metadata={"help": "divides the similarities"})
-    contrastive_similarity: Similarity = field(
-        default="cosine", metadata={"help": "dot, at temperature 1, is the paper's equation 1"}
-    )
-    tagging_weight: float = field(default=1.0, metadata={"help": "weight of each of the task's --objectives"})
+    label_smoothing: float = flag(0.0, "of the decoder's loss")
+    sampled_softmax: int = flag(0, "train on a softmax over the batch's targets and this many other pieces; 0 is all")
+    decoder_weight: float = flag(1.0, "weight of translation or denoising")
+    mlm_weight: float = flag(1.0, "weight of the masked LM; with 0, no masks")
+    contrastive_weight: float = flag(1.0, "weight of InfoNCE, on parallel text")
+    contrastive_temperature: float = flag(0.05, "divides the similarities")
+    contrastive_similarity: Similarity = flag("cosine", "dot, at temperature 1, is the paper's equation 1")
+    tagging_weight: float = flag(1.0, "weight of each of the task's --objectives")
 
 
 @register_criterion("cmpt_joint", dataclass=JointConfig)

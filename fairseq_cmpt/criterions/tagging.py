@@ -1,6 +1,6 @@
 """`--criterion cmpt_tagging`: the losses of linguistic pre-training."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import inf
 from typing import Any
 
@@ -15,15 +15,14 @@ from fairseq_cmpt.nn.heads import ParentPointer
 from fairseq_cmpt.nn.losses import label_loss
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 
 LabelLoss: Any = ChoiceEnum(["binary", "plain"])
 
 
 @dataclass
 class LabelLossConfig(FairseqDataclass):
-    label_loss: LabelLoss = field(
-        default="binary", metadata={"help": "cross-entropy of tags and classes: the paper's binary one, or plain"}
-    )
+    label_loss: LabelLoss = flag("binary", "cross-entropy of tags and classes: the paper's binary one, or plain")
 
 
 @register_criterion("cmpt_tagging", dataclass=LabelLossConfig)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from fairseq.data import FairseqDataset
 
+from fairseq_cmpt.data.augmentation import Augmentation
 from fairseq_cmpt.data.code_switching import CodeSwitching
 from fairseq_cmpt.data.copying import CopyLessons
 from fairseq_cmpt.data.hashing import hash_keys
@@ -18,7 +19,6 @@ from fairseq_cmpt.data.padding import framed
 from fairseq_cmpt.data.sampling import draw, mostly_short, sampling_rates, unpadded_batches
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.data.tagged import TaggedSupply
-from fairseq_cmpt.data.variation import Variation
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
@@ -68,11 +68,11 @@ class PairDataset(FairseqDataset):
         seed: int = 1,
         max_length: int | None = None,
         tagged: TaggedSupply | None = None,
-        variation: Variation | None = None,
+        augmentation: Augmentation | None = None,
     ) -> None:
-        self.variation = variation = variation or Variation(tokenizer)
+        self.augmentation = augmentation = augmentation or Augmentation(tokenizer)
         self.lessons = [
-            CopyLessons(text.source, text.target, tokenizer) if variation.copying and text.is_plain else None
+            CopyLessons(text.source, text.target, tokenizer) if augmentation.cfg.copying and text.is_plain else None
             for text in texts
         ]
         self.tagged, self.short_first, self.mixes_lengths = tagged, short_first, mixes_lengths
@@ -94,7 +94,7 @@ class PairDataset(FairseqDataset):
         rates = sampling_rates(drawn, [text.languages for text in texts], temperature)
         self._rates = [rate if text.rate is None else text.rate for rate, text in zip(rates, texts, strict=True)]
         self._showings = int(max(self._rates)) + 2  # that an epoch has room for
-        self._longest = int((self._lengths * self._fits).max(initial=0))  # no variation makes an example longer
+        self._longest = int((self._lengths * self._fits).max(initial=0))  # no augmentation makes an example longer
         self.too_long = len(self) - sum(sizes)
 
     def __len__(self) -> int:
@@ -117,7 +117,7 @@ class PairDataset(FairseqDataset):
         first_showing = self.epoch * self._showings
         showings = []
         for text, start, end, rate in zip(self.texts, self._starts, self._starts[1:], self._rates, strict=False):
-            rate_now = rate * self.variation.denoising_strength(self.epoch) if text.noise else rate
+            rate_now = rate * self.augmentation.denoising_strength(self.epoch) if text.noise else rate
             passes = draw(start + np.flatnonzero(self._fits[start:end]), rate_now, rng)
             showings += [rows + number * len(self) for number, rows in enumerate(passes, first_showing)]
         indices = np.concatenate(showings)
@@ -128,14 +128,14 @@ class PairDataset(FairseqDataset):
         if self.mixes_lengths:
             return indices
         # NumPy sorts 16-bit keys in linear time.
-        lengths = np.minimum(self._joined_lengths(indices), 0xFFFF).astype(np.uint16)
+        lengths = np.minimum(self._concatenated_lengths(indices), 0xFFFF).astype(np.uint16)
         return indices[np.argsort(lengths, kind="stable")]
 
     def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple[np.ndarray, list[int]]:
         return indices, []  # `max_length` has seen to it, before sampling
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
-        return self._joined_lengths(indices) * (2 if self.both_directions else 1)
+        return self._concatenated_lengths(indices) * (2 if self.both_directions else 1)
 
     def batch_by_size(self, indices: np.ndarray, max_tokens: int | None = None, **limits: Any) -> list[np.ndarray]:
         if not len(indices):
@@ -166,20 +166,20 @@ class PairDataset(FairseqDataset):
         return [(text.languages[1], text.target.distinct_ids()) for text in self.texts if text.rate is not None]
 
     @cached_property
-    def split_pieces(self) -> list[tuple[str, set[int]]]:
-        """By language, those that target splitting teaches the model to write."""
-        if not self.variation.target_splitting:
+    def sampled_pieces(self) -> list[tuple[str, set[int]]]:
+        """By language, those that subword sampling teaches the model to write."""
+        if not self.augmentation.cfg.target_splitting:
             return []
         targets = chain.from_iterable(map(self._written_sides, self.texts))
-        return [(language, self.variation.splitter.parts_of(side.distinct_ids())) for language, side in targets]
+        return [(language, self.augmentation.sampler.parts_of(side.distinct_ids())) for language, side in targets]
 
     def collater(self, samples: list[int], noise_ceiling: float = 1) -> dict[str, Any]:
-        """`noise_ceiling` limits the strength of target splitting."""
+        """`noise_ceiling` limits the strength of the targets' subword sampling."""
         if not len(samples):
             return {}
         indices = np.array(samples)
         epoch, room = int(indices[0]) // len(self) // self._showings, self._longest - self._framing_size
-        sides, frame_rows, shown = self._varied_pairs(indices, room)
+        sides, frame_rows, shown = self._augmented_pairs(indices, room)
         if self.both_directions:
             sources, targets, into = np.concatenate(sides), np.concatenate(sides[::-1]), frame_rows[::-1].ravel()
         else:
@@ -188,9 +188,9 @@ class PairDataset(FairseqDataset):
         for number, text in enumerate(self.texts):
             if text.noise and (rows := into // 2 == number).any():
                 sources[rows] = text.noise(sources[rows], ~keys[rows])
-        strength = self.variation.splitting_strength(epoch)
-        sources = self._as_sources(self.variation.split_sources(sources, keys, strength, room), into)
-        targets = self.variation.split_targets(targets, keys, min(strength, noise_ceiling), room)
+        strength = self.augmentation.sampling_strength(epoch)
+        sources = self._as_sources(self.augmentation.sample_source_subwords(sources, keys, strength, room), into)
+        targets = self.augmentation.sample_target_subwords(targets, keys, min(strength, noise_ceiling), room)
         start, end = (ids[into] for ids in self._target_frames)
         position_keys = hash_keys(sides, np.arange(sides.shape[2]))
         arrays = {
@@ -222,32 +222,32 @@ class PairDataset(FairseqDataset):
         return sides if self.both_directions else sides[1:]
 
     def _partners(self, indices: np.ndarray) -> np.ndarray:
-        """The example of the same text that is joined to each, or -1."""
+        """The example of the same text that is appended to each, or -1."""
         examples = indices % len(self)
         numbers = np.searchsorted(self._starts, examples, side="right") - 1
-        rows = self.variation.partners(hash_keys(self.seed, indices), np.diff(self._starts)[numbers])
+        rows = self.augmentation.partners(hash_keys(self.seed, indices), np.diff(self._starts)[numbers])
         partners = self._starts[numbers] + rows
         fits = self._lengths[examples] + self._lengths[partners] - self._framing_size <= self._longest
         return np.where((rows >= 0) & fits, partners, -1)
 
-    def _joined_lengths(self, indices: np.ndarray) -> np.ndarray:
+    def _concatenated_lengths(self, indices: np.ndarray) -> np.ndarray:
         lengths = self._lengths[indices % len(self)]
-        if not self.variation.joining:
+        if not self.augmentation.cfg.joining:
             return lengths
         partners = self._partners(indices)
         return lengths + (self._lengths[partners] - self._framing_size) * (partners >= 0)
 
-    def _varied_pairs(self, indices: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _augmented_pairs(self, indices: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `_read`, with what changes both sides together; and each row's index, as a pair may become several."""
         (sides, frame_rows), partners = self._read(indices % len(self)), self._partners(indices)
         keys, is_plain = hash_keys(self.seed, indices), np.array([text.is_plain for text in self.texts])
-        sides, origins = self.variation.parted(sides, keys, is_plain[frame_rows[0] // 2])
+        sides, origins = self.augmentation.split_sentences(sides, keys, is_plain[frame_rows[0] // 2])
         frame_rows = frame_rows[:, origins]
         partners = np.pad(partners, (0, len(origins) - len(keys)), constant_values=-1)
         if (has_partner := partners >= 0).any():
-            sides = self.variation.joined(sides, has_partner, self._read(partners[has_partner])[0])
+            sides = self.augmentation.concatenate(sides, has_partner, self._read(partners[has_partner])[0])
         lessons = [self.lessons[row // 2] for row in frame_rows[0]]
-        return self.variation.with_copies(sides, keys[origins], lessons, room), frame_rows, indices[origins]
+        return self.augmentation.with_copies(sides, keys[origins], lessons, room), frame_rows, indices[origins]
 
     def _read(self, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both sides' ids, [2, pairs, length], and their rows in the tables of frames, [2, pairs]."""

@@ -7,9 +7,9 @@ from fairseq.models import register_model
 
 from fairseq_cmpt.models.building import BuildConfig, build_network
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.nn.config import ARCHITECTURES, NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _TINY, _SMALL, _BASE = (ARCHITECTURES[f"cmpt_{size}"] for size in ("tiny", "small", "base"))

@@ -5,10 +5,10 @@ from typing import Any, Optional
 
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 
-from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 
 ParentHead: Any = ChoiceEnum(["pointer", "pieces"])
 

@@ -6,10 +6,10 @@ from typing import Any, Optional
 from fairseq.models import register_model
 
 from fairseq_cmpt.models.building import BuildConfig, build_network
-from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.config import NO_DECODER, NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 
 _FROM_SCRATCH = NetworkConfig(0, 256, StackConfig(layers=6, feed_forward=1024, heads=8), NO_DECODER, pad=0)
 

@@ -1,44 +1,32 @@
-"""`cmpt nli train`: import, annotate, pre-train, fine-tune, score. Run again, it resumes."""
+"""`cmpt nli train`: what each step of a run does for a classifier of sentence pairs."""
 
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
 from math import ceil
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.nli.metrics import score_labels
-from fairseq_cmpt.nli.options import CHOSEN, NLIOptions
 from fairseq_cmpt.nli.pairs import Pair, nli_labels, read_labelled_pairs
-from fairseq_cmpt.nli.prepare import prepare_nli
+from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.nn.config import MOST_HEAD_LR_FACTOR
-from fairseq_cmpt.pipeline import format1
-from fairseq_cmpt.pipeline.describing import describe_model
-from fairseq_cmpt.pipeline.fingerprints import fingerprint, model_fingerprint
-from fairseq_cmpt.pipeline.presets import ADAMW
-from fairseq_cmpt.pipeline.recipe import linear_decay
-from fairseq_cmpt.pipeline.rules import yielding_to
-from fairseq_cmpt.pipeline.run_folder import (
-    ENCODER_FOLDER,
-    SCORES_FILE,
-    SETTINGS_FILE,
-    claim,
-    has_saved_work,
-    only_writer,
-    remember_settings,
-    stored_settings,
-)
-from fairseq_cmpt.pipeline.settings import Settings
-from fairseq_cmpt.pipeline.stages import Launch, Stage
+from fairseq_cmpt.pipeline.config import RunConfig
+from fairseq_cmpt.pipeline.options import ADAMW, apply_user_overrides
+from fairseq_cmpt.pipeline.run import Run
+from fairseq_cmpt.pipeline.run_folder import ENCODER_FOLDER, SCORES_FILE, claim
+from fairseq_cmpt.pipeline.state import Plan, Recipe, StageRecipe
 from fairseq_cmpt.saved.card import CARD_FILE, ModelCard
-from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT
-from fairseq_cmpt.saved.origin import Origin, without_folders
+from fairseq_cmpt.saved.origin import without_folders
 from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.schedule.progress import Trace
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.format1 import release_1_json
+from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint
+from fairseq_cmpt.support.flags import Options
 from fairseq_cmpt.support.ownership import DATA, MODEL, is_complete
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
@@ -47,85 +35,172 @@ logger = logging.getLogger(__name__)
 
 _VALID_PAIRS = 1000  # in each validation during training
 _BLOCK_PAIRS = 512
-_MOST_UPDATES_BETWEEN_VALIDATIONS = 2000
-
-Classify = Callable[[list[tuple[str, str]]], Sequence[Any]]  # as `Model.classify`
-
-
-class Asked(NamedTuple):
-    """For the model's README."""
-
-    command: Sequence[str]
-    license: str | None = None
+_MOST_UPDATES_BETWEEN_VALIDATIONS, _LONGEST_WARM_UP = 2000, 4000
+_USUAL_UPDATES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1000, 3, 5
+_USUAL_RATE, _WIDE_RATE, _USUAL_WIDTH = 5e-5, 3e-5, 768  # a wider encoder is known to collapse at the usual rate
+# At the paper's one rate for both, the encoder forgets what it knew while the new heads learn.
+_TAGGING_RATE, _HEADS_RATE = 2e-5, 2e-3
 
 
-def train_nli(
-    files: Mapping[str, Path], encoder: str, run: Path, options: NLIOptions, device: str | None, asked: Asked
-) -> dict[str, Any]:
-    """`files` is by split. Leaves `run/model`, and returns its scores on every split but train."""
-    # Reading first finds a mistake before anything is downloaded or written.
-    per_update = options.examples_per_update()
-    pairs = {split: read_labelled_pairs(path, options.data.format)[0] for split, path in files.items()}
-    with only_writer(run):
-        _remember(run, files, encoder, options, pairs)
-        claim(run, "data", "model", *[ENCODER_FOLDER] * (not Path(encoder, CARD_FILE).exists()))
-        start = encoder_folder(encoder, run / ENCODER_FOLDER)
-        if not is_complete(run / "data", DATA):
-            card = ModelCard.load(start)
-            positions = card.config.encoder.max_positions
-            prepare_nli(files, card.tokenizer, run / "data", options.data, overwrite=True, positions=positions)
-        for stage, updates in (plan := plan_nli(run, start, _settled(run, start, options), per_update, device)):
-            if stage.progress() is None:
-                format1.upgrade_stage(stage.folder, updates)
-            stage.run(Budget(updates))
-        if not is_complete(run / "model", MODEL):
-            from fairseq_cmpt.saved.stored_model import StoredModel
+@dataclass(frozen=True)
+class NLIConfig(RunConfig):
+    OPEN = ("epochs", "lr", "tagging_lr", "heads_lr", "rising_lr", "license")
 
-            StoredModel.load(run / "finetune" / BEST_CHECKPOINT).save(run / "model", overwrite=True)
-        claim(run, SCORES_FILE, *(f"{split}.labels" for split in files if split != "train"))
-        if not (run / SCORES_FILE).exists():
-            held_out = {split: of_split for split, of_split in pairs.items() if split != "train"}
-            write_json(run / SCORES_FILE, {split: _scored(held_out[split], run, split, device) for split in held_out})
-        scores = read_json(run / SCORES_FILE)
-        origin = Origin(
-            without_folders(asked.command),
-            plan[-1][0].settings.seed or 0,
-            [("pairs", path.name, {split: len(pairs[split])}) for split, path in files.items()],
-            [(stage.title, updates, without_folders(stage.settings.arguments())) for stage, updates in plan],
-            {split: {"pairs": of_split} for split, of_split in scores.items()},
-            started_from=without_folders([encoder]),
-            license=asked.license,
+    corpus: dict[str, Path] = field(default_factory=dict)  # by split
+    encoder: str = ""  # a path, or a name on the hub
+    data: NLIDataOptions = field(default_factory=NLIDataOptions)
+    epochs: float | None = None
+    lr: float | None = None
+    rising_lr: bool | None = None  # in fine-tuning, higher layers learn faster
+    tagging_epochs: float = 1
+    tagging_lr: float | None = None  # of the encoder
+    heads_lr: float | None = None  # of the tagging heads
+    batch_size: int = 32
+    label_loss: str = "binary"
+
+    @property
+    def examples_per_update(self) -> int:
+        """Epochs are planned as updates, so the flags for fairseq count too."""
+        return self.flags.get("batch_size", self.batch_size) * self.flags.get("update_freq", 1) * self.processes
+
+    def settled(self, pairs: int, width: int) -> "NLIConfig":
+        epochs = min(max(round(_USUAL_UPDATES * self.examples_per_update / pairs), _FEWEST_EPOCHS), _MOST_EPOCHS)
+        return replace(
+            self,
+            epochs=self.epochs or epochs,
+            lr=self.lr or (_WIDE_RATE if width > _USUAL_WIDTH else _USUAL_RATE),
+            rising_lr=self.rising_lr is not False,
+            tagging_lr=self.tagging_lr or _TAGGING_RATE,
+            heads_lr=self.heads_lr or max(_HEADS_RATE, self.tagging_lr or 0),
         )
-        describe_model(run / "model", origin)
-        return scores
 
 
-def _settled(run: Path, start: Path, options: NLIOptions) -> NLIOptions:
-    """Makes the choices that were left open, and stores them."""
-    stored, pairs = stored_settings(run), read_json(run / "data" / REPORT_FILE)["pairs"]["train"]["kept"]
-    options = options.settled(pairs, ModelCard.load(start).config.width, stored if has_saved_work(run) else {})
-    write_json(run / SETTINGS_FILE, stored | {name: getattr(options, name) for name in CHOSEN})
-    return options
+@dataclass
+class NLIRun(Run[NLIConfig]):
+    COMMAND, CONFIG = "cmpt nli train", NLIConfig
 
+    pairs: dict[str, list[Pair]] = field(default_factory=dict)  # by split
 
-def _remember(
-    run: Path, files: Mapping[str, Path], encoder: str, options: NLIOptions, pairs: Mapping[str, list[Pair]]
-) -> None:
-    """An encoder on disk is remembered by its content, and one on the hub by its name."""
+    @cached_property
+    def start(self) -> Path:
+        if not Path(self.config.encoder, CARD_FILE).exists():
+            claim(self.folder, ENCODER_FOLDER)
+        return encoder_folder(self.config.encoder, self.folder / ENCODER_FOLDER)
 
-    def content(name: str) -> str:
-        return model_fingerprint(Path(name)) if Path(name).exists() else name
+    def check(self) -> None:
+        config = self.config
+        if "max_tokens" in config.flags:
+            raise UserError("size the batches with --batch-size and --update-freq, and no --max-tokens")
+        self.pairs = {split: read_labelled_pairs(path, config.data.format)[0] for split, path in config.corpus.items()}
 
-    if old := release_1_json(run / SETTINGS_FILE, "encoder"):
-        format1.upgrade_settings(run, {"encoder": content(old["encoder"])})
-    texts = [*files.items(), *(("annotation", path) for path in options.data.annotation)]
-    settings = {"corpus": fingerprint((path, purpose) for purpose, path in texts), **asdict(options)}
-    settings = {name: value for name, value in settings.items() if name != "flags" and value is not None}
-    notes: dict[str, Any] = {"annotation": list(map(str, settings["data"].pop("annotation"))), "encoder_name": encoder}
-    # By these, `cmpt compare` knows a test set under any encoder.
-    sets = {split: json.dumps([pair[:2] for pair in pairs[split]]) for split in pairs.keys() - {"train"}}
-    notes["sets"] = {split: sha256(sets[split].encode()).hexdigest()[:16] for split in sorted(sets)}
-    remember_settings(run, settings | {"encoder": content(encoder)}, options.flags, notes)
+    def settle(self) -> dict[str, str | None]:
+        """An encoder on disk is remembered by its content, and one on the hub by its name."""
+        for split in self._scored_splits:
+            text = json.dumps([pair[:2] for pair in self.pairs[split]])
+            self.state.sets[split] = sha256(text.encode()).hexdigest()[:16]
+        config, encoder = self.config, Path(self.config.encoder)
+        texts = [*config.corpus.items(), *(("annotation", path) for path in config.data.annotation)]
+        return {
+            "corpus": fingerprint((path, purpose) for purpose, path in texts),
+            "encoder": model_fingerprint(encoder) if encoder.exists() else config.encoder,
+        }
+
+    def prepare_data(self) -> None:
+        claim(self.folder, "data", "model")
+        if not is_complete(data := self.folder / "data", DATA):
+            card = ModelCard.load(self.start)
+            prepare_nli(
+                self.config.corpus, card.tokenizer, data, self.config.data, True, card.config.encoder.max_positions
+            )
+
+    def plan_stages(self) -> None:
+        report = read_json(self.folder / "data" / REPORT_FILE)
+        pairs = report["pairs"]["train"]["kept"]
+        self.config = config = self.config.settled(pairs, ModelCard.load(self.start).config.width)
+        assert config.epochs and config.tagging_lr and config.heads_lr
+        stages = {}
+        if config.data.objectives:
+            sentences = {name.split(".")[0]: counts["sentences"] for name, counts in report["annotation"].items()}
+            factor = round(min(config.heads_lr / (config.flags.get("lr") or config.tagging_lr), MOST_HEAD_LR_FACTOR), 3)
+            own: Options = {
+                "task": "cmpt_tagging",
+                "criterion": "cmpt_tagging",
+                "objectives": ",".join(config.data.objectives),
+                "lr": config.tagging_lr,
+                "head_lr_factor": factor,
+                "disable_validation": "valid" not in sentences,
+            }
+            stages["tagging"] = self._stage(own, config.tagging_epochs, sentences["train"], validations=2)
+            if factor > 1 and "head_lr_factor" not in stages["tagging"][0]:
+                optimizer = config.flags["optimizer"]
+                logger.warning("with --optimizer %s, the tagging heads learn at the encoder's rate", optimizer)
+        own = {
+            "task": "cmpt_nli",
+            "criterion": "cmpt_classification",
+            "lr": config.lr,
+            "rising_lr": config.rising_lr,
+            "valid_lines": _VALID_PAIRS,
+            "best_checkpoint_metric": "accuracy",
+            "maximize_best_checkpoint_metric": True,
+        }
+        stages["finetune"] = self._stage(own, config.epochs, pairs, validations=4)
+        plan = Plan(Budget(), {name: Trace(updates) for name, (_, updates) in stages.items()})
+        recipes = [StageRecipe(name, updates / plan.updates, options) for name, (options, updates) in stages.items()]
+        self.state.recipe, self.state.plan = Recipe(recipes), plan
+        self.save()
+
+    def score(self) -> None:
+        claim(self.folder, SCORES_FILE, *(f"{split}.labels" for split in self._scored_splits))
+        if not (self.folder / SCORES_FILE).exists():
+            write_json(self.folder / SCORES_FILE, {split: self._scored(split) for split in self._scored_splits})
+        self.scores = read_json(self.folder / SCORES_FILE)
+
+    def report(self) -> None:
+        self.describe_model(
+            texts=[("pairs", path.name, {split: len(self.pairs[split])}) for split, path in self.config.corpus.items()],
+            scores={split: {"pairs": of_split} for split, of_split in self.scores.items()},
+            started_from=without_folders([self.config.encoder]),
+            license=self.config.license,
+        )
+
+    @property
+    def _scored_splits(self) -> list[str]:
+        return [split for split in self.pairs if split != "train"]
+
+    def _stage(self, own: Options, epochs: float, examples: int, validations: int) -> tuple[Options, int]:
+        """Its options and its updates. The rate warms up for an eighth, and then goes straight down to 0."""
+        config = self.config
+        updates = ceil(epochs * ceil(examples / config.examples_per_update))
+        warm_up = min(updates // 8, _LONGEST_WARM_UP)
+        shared = {
+            "arch": "cmpt_encoder",
+            "label_loss": config.label_loss,
+            "batch_size": config.batch_size,
+            "seed": config.seed,
+            "optimizer": ADAMW,
+            "weight_decay": 0.01,
+            "adam_betas": "0.9,0.999",
+            "clip_norm": 1,
+            "lr_scheduler": "cmpt_hold",
+            "warmup_updates": warm_up,
+            "decay_share": 1 - warm_up / updates,
+            "check_interval": min(ceil(updates / validations), _MOST_UPDATES_BETWEEN_VALIDATIONS),
+        }
+        options = apply_user_overrides(shared | own, config.flags)
+        if options.get("rising_lr") or options.get("head_lr_factor", 1) != 1:
+            options["fp16_no_flatten_grads"] = True  # flattened weights could have only one rate
+        return options, updates
+
+    def _scored(self, split: str) -> dict[str, Any]:
+        from fairseq_cmpt.nli.classifier import classify
+        from fairseq_cmpt.nn.hardware import chosen_device
+        from fairseq_cmpt.saved.stored_model import StoredModel
+
+        stored, pairs = StoredModel.load(self.folder / "model"), self.pairs[split]
+        network = stored.network().to(chosen_device(self.launch.device))
+        predicted = predict_labels(lambda block: classify(network, stored.card, *zip(*block, strict=True)), pairs)
+        (self.folder / f"{split}.labels").write_text("".join(f"{label}\n" for label in predicted), encoding="utf-8")
+        return score_labels(predicted, [pair.label or "" for pair in pairs], nli_labels(stored.card))
 
 
 def encoder_folder(encoder: str, place: Path) -> Path:
@@ -144,7 +219,7 @@ def encoder_folder(encoder: str, place: Path) -> Path:
     return place
 
 
-def predict_labels(classify: Classify, pairs: Sequence[Pair]) -> list[str]:
+def predict_labels(classify: Callable[[list[tuple[str, str]]], Sequence[Any]], pairs: Sequence[Pair]) -> list[str]:
     labels: list[str] = []
     with progress_bar("classifying", len(pairs), "pairs") as bar:
         for start in range(0, len(pairs), _BLOCK_PAIRS):
@@ -152,61 +227,3 @@ def predict_labels(classify: Classify, pairs: Sequence[Pair]) -> list[str]:
             labels += [prediction.label for prediction in classify(block)]
             bar.update(len(block))
     return labels
-
-
-def plan_nli(
-    run: Path, start: Path, options: NLIOptions, per_update: int, device: str | None = None
-) -> list[tuple[Stage, int]]:
-    """Each stage, with its updates. `options` are settled."""
-    assert options.epochs
-    assert options.tagging_lr
-    assert options.heads_lr
-    report, plan = read_json(run / "data" / REPORT_FILE), []
-    shared = Settings(
-        arch="cmpt_encoder",
-        label_loss=options.label_loss,
-        batch_size=options.batch_size,
-        optimizer=ADAMW,
-        weight_decay=0.01,
-        adam_betas=(0.9, 0.999),
-        seed=options.seed,
-    )
-
-    def add(title: str, name: str, own: Settings, epochs: float, examples: int, validations: int) -> None:
-        updates = ceil(epochs * ceil(examples / per_update))
-        checks = Settings(check_interval=min(ceil(updates / validations), _MOST_UPDATES_BETWEEN_VALIDATIONS))
-        settings = yielding_to(options.flags, shared | linear_decay(updates) | checks | own)
-        # Only where weights differ in rate: release 1's checkpoints under --fp16 hold them flattened.
-        if settings.rising_lr or settings.head_lr_factor not in (None, 1):
-            settings |= Settings(fp16_no_flatten_grads=True)
-        plan.append((Stage(title, run / name, settings, start, Launch(options.processes, device)), updates))
-
-    if options.data.objectives:
-        sentences = {name.split(".")[0]: counts["sentences"] for name, counts in report["annotation"].items()}
-        own = Settings(task="cmpt_tagging", criterion="cmpt_tagging", objectives=tuple(options.data.objectives))
-        factor = round(min(options.heads_lr / (options.flags.lr or options.tagging_lr), MOST_HEAD_LR_FACTOR), 3)
-        own |= Settings(lr=options.tagging_lr, head_lr_factor=factor)
-        if factor > 1 and not yielding_to(options.flags, own).head_lr_factor:
-            logger.warning(
-                "with --optimizer %s, the tagging heads learn at the encoder's rate", options.flags.optimizer
-            )
-        own |= Settings(disable_validation="valid" not in sentences)
-        add("linguistic pre-training", "tagging", own, options.tagging_epochs, sentences["train"], validations=2)
-        start = run / "tagging" / LAST_CHECKPOINT
-    own = Settings(task="cmpt_nli", criterion="cmpt_classification", lr=options.lr, valid_lines=_VALID_PAIRS)
-    own |= Settings(rising_lr=options.rising_lr)
-    own |= Settings(best_checkpoint_metric="accuracy", maximize_best_checkpoint_metric=True)
-    add("fine-tuning", "finetune", own, options.epochs, report["pairs"]["train"]["kept"], validations=4)
-    return plan
-
-
-def _scored(pairs: Sequence[Pair], run: Path, split: str, device: str | None) -> dict[str, Any]:
-    from fairseq_cmpt.nli.classifier import classify
-    from fairseq_cmpt.nn.hardware import chosen_device
-    from fairseq_cmpt.saved.stored_model import StoredModel
-
-    stored = StoredModel.load(run / "model")
-    network = stored.network().to(chosen_device(device))
-    predicted = predict_labels(lambda block: classify(network, stored.card, *zip(*block, strict=True)), pairs)
-    (run / f"{split}.labels").write_text("".join(f"{label}\n" for label in predicted), encoding="utf-8")
-    return score_labels(predicted, [pair.label or "" for pair in pairs], nli_labels(stored.card))

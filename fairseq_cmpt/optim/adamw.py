@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,15 +13,16 @@ from omegaconf import II
 from fairseq_cmpt.nn.config import MOST_HEAD_LR_FACTOR
 from fairseq_cmpt.nn.roles import role_of
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 
 
 @dataclass
 class AdamWConfig(FairseqDataclass):
-    adam_betas: Any = field(default="(0.9, 0.98)", metadata={"help": "betas, as in fairseq's adam"})
-    adam_eps: float = field(default=1e-8, metadata={"help": "epsilon"})
-    weight_decay: float = field(default=0.0, metadata={"help": "decoupled weight decay"})
-    head_lr_factor: float = field(default=1.0, metadata={"help": "tagging and NLI heads learn this much faster"})
-    rising_lr: bool = field(default=False, metadata={"help": "higher layers learn faster; their mean rate is --lr"})
+    adam_betas: Any = flag("(0.9, 0.98)", "betas, as in fairseq's adam")
+    adam_eps: float = flag(1e-8, "epsilon")
+    weight_decay: float = flag(0.0, "decoupled weight decay")
+    head_lr_factor: float = flag(1.0, "tagging and NLI heads learn this much faster")
+    rising_lr: bool = flag(False, "higher layers learn faster; their mean rate is --lr")
     lr: list[float] = II("optimization.lr")
 
 

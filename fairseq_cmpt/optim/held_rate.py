@@ -1,6 +1,6 @@
 """`--lr-scheduler cmpt_hold`: warms up, holds the rate, and decays it to 0 at the end of the run's budget."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from fairseq.dataclass import FairseqDataclass
@@ -9,13 +9,14 @@ from omegaconf import II
 
 from fairseq_cmpt.schedule.timetable import Timetable
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 
 
 @dataclass
 class HeldRateConfig(FairseqDataclass):
-    warmup_updates: int = field(default=0, metadata={"help": "the rate rises from 0 over this many updates"})
-    warmup_share: float = field(default=1.0, metadata={"help": "or over this share of the budget, if that is less"})
-    decay_share: float = field(default=0.4, metadata={"help": "the rate falls to 0 over this last share of the budget"})
+    warmup_updates: int = flag(0, "the rate rises from 0 over this many updates")
+    warmup_share: float = flag(1.0, "or over this share of the budget, if that is less")
+    decay_share: float = flag(0.4, "the rate falls to 0 over this last share of the budget")
     lr: list[float] = II("optimization.lr")
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from fairseq_cmpt.kernels.product import has_fast_int16, product
 from fairseq_cmpt.nn.hardware import has_fast_bf16
 from fairseq_cmpt.nn.roles import role_of
 from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
+from fairseq_cmpt.support.flags import flag
 
 _QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
 _ADAMW_UPDATE_SIZE = 0.2  # its usual root mean square; matching it lets both share one rate (Liu et al., 2025)
@@ -22,7 +23,7 @@ _NO_DECAY = {"weight_decay": 0.0}  # of AdamW's own, which would reach every wei
 
 @dataclass
 class MuonConfig(AdamWConfig):
-    muon_momentum: float = field(default=0.95, metadata={"help": "of the layers' matrices"})
+    muon_momentum: float = flag(0.95, "of the layers' matrices")
     precision: Any = II("oc.select:task.precision,auto")
 
 

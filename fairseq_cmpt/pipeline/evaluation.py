@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sentences import Sentences
 from fairseq_cmpt.metrics.intervals import Measure, difference
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS
 from fairseq_cmpt.metrics.nearest import nearest_lines
 from fairseq_cmpt.metrics.translation import count, score_in_full, score_translations
+from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.pipeline.run_folder import SCORES_FILE, claim
-from fairseq_cmpt.pipeline.sampling import affordable_lines
-from fairseq_cmpt.support.ownership import SCORES, is_complete
+from fairseq_cmpt.saved.migrations.folders import current_scores
+from fairseq_cmpt.support.ownership import SCORES
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import new_folder, read_json, write_json
 from fairseq_cmpt.text.languages import Direction
@@ -23,6 +25,7 @@ from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
 _TRAINING_LINES = 100  # at most, that the model translates, to show whether it has them by heart
+_WORK = 4e9  # lines times weights: some seconds of a CPU
 _MOST_NEAREST_LINES = 200_000
 _METRICS = [metric for metric in TRANSLATION_METRICS if metric != "ter"]  # which is slow on long lines
 
@@ -38,14 +41,20 @@ def chrf_gain(ours: list[str], theirs: list[str], references: list[str], languag
     return Gain(before.score, after.score, difference([after], [before]).interval)
 
 
-def score_once(
-    run: Path, directions: Sequence[Direction], report: dict[str, Any], split: str, device: str | None
-) -> dict[str, Any]:
+def affordable_lines(config: NetworkConfig, scored_lines: int) -> int:
+    """For a check beside the scores: as many as the scored set has, or as this network translates in a moment."""
+    width, weights = config.width, config.vocabulary_size * config.width
+    for attentions, stack in enumerate(config.stacks.values(), 1):
+        weights += stack.layers * width * (4 * attentions * width + 2 * stack.feed_forward)
+    return max(scored_lines, int(_WORK / weights), 1)
+
+
+def score_once(run: Path, directions: Sequence[Direction], split: str, device: str | None) -> dict[str, Any]:
     """Scores by direction and by corpus. `run/split` gets them, with the sources, references and translations."""
     claim(run, split)
-    scores = read_json(run / split / SCORES_FILE) if is_complete(run / split, SCORES) else None
-    if scores is not None and all("interval" in one.get("baselines", {}).get("copy", {}) for one in scores.values()):
+    if (scores := current_scores(run / split)) is not None:
         return scores
+    report = read_json(run / "data" / REPORT_FILE)
     data, translator, scores = DataFolder(run / "data"), Loaded.of(run / "model", device).translator(), {}
     tested = [direction for direction in directions if data.has(split, direction)]
     with (

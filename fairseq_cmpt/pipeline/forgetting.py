@@ -12,14 +12,13 @@ from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sentences import evenly_spaced_rows
-from fairseq_cmpt.pipeline.evaluation import chrf_gain
-from fairseq_cmpt.pipeline.fingerprints import model_fingerprint
-from fairseq_cmpt.pipeline.format1 import history_of_data
+from fairseq_cmpt.pipeline.evaluation import affordable_lines, chrf_gain
 from fairseq_cmpt.pipeline.run_data import data_behind, history_of_model, prepared_folder
 from fairseq_cmpt.pipeline.run_folder import claim
-from fairseq_cmpt.pipeline.sampling import affordable_lines
 from fairseq_cmpt.pipeline.verdict import FEWEST_LINES
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.migrations.folders import history_of_data
+from fairseq_cmpt.support.fingerprints import model_fingerprint
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.languages import Direction

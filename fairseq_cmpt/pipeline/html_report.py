@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.pages.rendering import render, svg_of
-from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
-from fairseq_cmpt.pipeline.run import Outcome
+from fairseq_cmpt.pipeline.config import TranslationConfig
+from fairseq_cmpt.pipeline.run import Run
 from fairseq_cmpt.pipeline.run_folder import claim
+from fairseq_cmpt.pipeline.stages import STAGE_TITLES
 from fairseq_cmpt.pipeline.verdict import Verdict
 from fairseq_cmpt.saved.readme import kind_of_output
 from fairseq_cmpt.schedule.progress import Progress
@@ -19,24 +21,25 @@ _SAMPLES = 4  # of each direction
 _BY_DIRECTION = re.compile(r"retrieval_(.+)")
 
 
-def write_report(run: Path, outcome: Outcome, verdict: Verdict) -> None:
-    figures = (item for one in outcome.progress.values() for check in one.validations for item in check.figures.items())
+def write_report(run: Run[TranslationConfig], data_report: dict[str, Any], verdict: Verdict) -> None:
+    folder, stages, split = run.folder, run.state.progress, run.config.score_on
+    figures = (item for one in stages.values() for check in one.validations for item in check.figures.items())
     retrieval = {found[1]: value for name, value in figures if (found := _BY_DIRECTION.fullmatch(name))}
     page = render(
         "report.html",
-        name=run.resolve().name,
+        name=folder.resolve().name,
         verdict=verdict,
-        data=outcome.corpus.report,
-        scores=outcome.scores,
-        kind_of_output=kind_of_output(outcome.scores),
-        scored_split=outcome.split,
+        data=data_report,
+        scores=run.scores,
+        kind_of_output=kind_of_output(run.scores),
+        scored_split=split,
         retrieval=retrieval,
-        losses=_plot(outcome.progress),
-        samples={direction: _samples(run / outcome.split, direction) for direction in outcome.scores},
+        losses=_plot(stages),
+        samples={direction: _samples(folder / split, direction) for direction in run.scores},
         lines_in=lines_in,
     )
-    claim(run, "report.html")
-    with new_file(run / "report.html") as scratch:
+    claim(folder, "report.html")
+    with new_file(folder / "report.html") as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 

@@ -1,204 +1,172 @@
-"""`cmpt train`: every step leaves its mark in the run's folder, so running it again resumes."""
+"""A run is a config, a budget and a state. `Run.train` has its steps, for translation and NLI alike."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Generic, TypeVar
 
-from fairseq_cmpt.corpus.report import REPORT_FILE
-from fairseq_cmpt.pipeline import fine_tuning, format1, rules
-from fairseq_cmpt.pipeline.presets import PRESETS
-from fairseq_cmpt.pipeline.recipe import RECIPE_FILE, STAGE_TITLES, Recipe, Request, resolve_recipe
-from fairseq_cmpt.pipeline.repeating import Repeat
-from fairseq_cmpt.pipeline.run_data import (
-    data_fingerprint,
-    data_settings,
-    make_data_once,
-    preparing_settings,
-    training_bytes,
-)
-from fairseq_cmpt.pipeline.run_folder import (
-    FOLLOWED_FILE,
-    REMEDIES,
-    SETTINGS_FILE,
-    SYNTHETIC_FOLDER,
-    claim,
-    has_saved_work,
-    remember_settings,
-    seen_from,
-    stored_settings,
-)
-from fairseq_cmpt.pipeline.settings import Settings
-from fairseq_cmpt.pipeline.stages import Launch, Stage
+from fairseq_cmpt.pipeline import settings
+from fairseq_cmpt.pipeline.config import RunConfig
+from fairseq_cmpt.pipeline.run_folder import claim, discard_data, has_model, has_saved_work, only_writer
+from fairseq_cmpt.pipeline.stages import STAGE_TITLES, Launch, Stage
+from fairseq_cmpt.pipeline.state import State
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
+from fairseq_cmpt.saved.migrations.runs import upgrade_run
+from fairseq_cmpt.saved.origin import Origin, without_folders
+from fairseq_cmpt.saved.readme import describe
 from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.course import Course, load_courses, save_courses
 from fairseq_cmpt.schedule.progress import Progress
-from fairseq_cmpt.support.cores import usable_cores
-from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import Options, as_arguments
 from fairseq_cmpt.support.own_process import in_own_process
-from fairseq_cmpt.support.storage import read_json, write_json
-from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
+
+Config = TypeVar("Config", bound=RunConfig)
+AnyRun = TypeVar("AnyRun", bound="Run[Any]")
 
 _CHECK_INTERVAL = 1000  # where the budget is set, validation only shows how the run is going
 
 
-class Outcome(NamedTuple):
-    recipe: Recipe
-    corpus: rules.Corpus
-    progress: dict[str, Progress]  # by stage, in order
-    split: str  # that was scored
-    scores: dict[str, Any]  # by direction
-    model_is_earlier: bool = False  # going further gave no better model
-    against_start: Mapping[str, Any] = {}  # after a warm start: the chrF before and after, as in forgetting.json
+@dataclass
+class Run(ABC, Generic[Config]):
+    COMMAND: ClassVar[str]
+    CONFIG: ClassVar[type]
 
+    folder: Path
+    config: Config
+    budget: Budget = field(default_factory=Budget)
+    launch: Launch = field(default_factory=Launch)
+    state: State = field(default_factory=State)
+    scores: dict[str, Any] = field(default_factory=dict)
 
-class Job(NamedTuple):
-    """All that `cmpt train` was told."""
+    def train(self) -> None:
+        """Each step leaves its mark in the folder, and is skipped if that is there. So running it again resumes."""
+        self.check()
+        with only_writer(self.folder):
+            self.resume()
+            self.prepare_data()
+            self.plan_stages()
+            self.train_stages()
+            self.keep_best_model()
+            self.score()
+            self.report()
 
-    corpora: Sequence[Path]
-    request: Request
-    budget: Budget
-    launch: Launch
-    split: str = "test"  # to score
-    repeat: Repeat | None = None
-    siblings: Sequence[Path] = ()  # runs that may have prepared the same data
+    @abstractmethod
+    def check(self) -> None:
+        """Finds the mistakes that can be found before anything is written."""
 
+    def resume(self) -> None:
+        """Takes up the folder's saved work, and refuses settings that differ from its own."""
+        upgrade_run(self.folder)
+        earlier, is_begun = settings.read(self.folder, self.COMMAND), has_saved_work(self.folder)
+        if earlier and is_begun:
+            config, _, self.state = settings.parsed(earlier, self.CONFIG, self.folder)
+            left_open = (name for name in config.OPEN if getattr(self.config, name) is None)
+            self.config = replace(self.config, **{name: getattr(config, name) for name in left_open})
+        self.state.inputs = self.settle()
+        if earlier:
+            of_run, of_flags = settings.changes(earlier, self.config, self.state.inputs)
+            if is_begun:
+                mended = settings.accept_remedies(self.folder, of_run | of_flags, has_model(self.folder))
+                self.state.irregularities += [f"changed {name} midway" for name in mended]
+            elif of_run:
+                discard_data(self.folder)
+        self.save()
 
-def train(job: Job, run: Path) -> Outcome:
-    """Leaves `run/model`, and its translations and scores in `run/split`. Call it within `only_writer(run)`."""
-    request, repeat = job.request, job.repeat
-    if job.launch.tensorboard:
-        import_extra("tensorboard", "tensorboard")
-    followed_budget = repeat.budget(run) if repeat else None
-    if followed_budget and repeat and not {"minutes", "updates"}.intersection(repeat.named):
-        job = job._replace(budget=followed_budget)
-    follows = job.budget == followed_budget
-    if job.budget.updates is None and not follows and request.flags.lr_scheduler == "polynomial_decay":
-        raise UserError("--lr-scheduler polynomial_decay needs to know the run's length; pass --updates")
-    start = ModelCard.load(request.init_from).config if request.init_from else None
-    fine_tuning.check_lora(request.flags, start)
-    format1.upgrade_run(run, request)
-    request = _settled(job, run)
-    of_data = data_settings(job.corpora, request)
-    _remember(job, request, of_data, run)
-    make_data_once(job.corpora, run, request, of_data, [*job.siblings, *([repeat.original.folder] if repeat else [])])
-    corpus = rules.Corpus(read_json(run / "data" / REPORT_FILE), Tokenizer.load(run / "data").framing_size)
+    @abstractmethod
+    def settle(self) -> dict[str, str | None]:
+        """Fills in what the config leaves open and the data needs. Returns the fingerprints of the inputs."""
 
-    claim(run, RECIPE_FILE)
-    if has_saved_work(run):
-        remedies = {name: value for name, value in request.flags.given().items() if name in REMEDIES}
-        recipe = Recipe.load(run).amended(Settings(**remedies))
-    else:
-        recipe = repeat.recipe(request, corpus, start) if repeat else resolve_recipe(request, corpus, start)
-        notes: dict[str, Any] = {"data": data_fingerprint(run / "data"), "threads": usable_cores()}
-        notes["followed_budget"] = followed_budget and asdict(followed_budget)
-        write_json(run / SETTINGS_FILE, stored_settings(run) | notes)
-    recipe.save(run)
-    if repeat:
-        repeat.announce(run, recipe, follows)
-    titles = (STAGE_TITLES[stage.name].split(",")[0] for stage in recipe.stages)
-    logger.info("\npreset %s: %s", request.preset, ", then ".join(titles))
-    if corpus.lines("train", parallel=False) and not (
-        recipe.uses_monolingual_text or request.teacher or request.shares
-    ):
-        logger.info("the monolingual text is not trained on; --shares can give stage 1 a part")
-    progress = _train_stages(job, run, recipe, _followed(run, recipe, repeat) if repeat and follows else {})
+    @abstractmethod
+    def prepare_data(self) -> None:
+        """Leaves `data/`."""
 
-    from fairseq_cmpt.pipeline.choosing import keep_best_model
-    from fairseq_cmpt.pipeline.evaluation import score_once
-    from fairseq_cmpt.pipeline.forgetting import compare_with_start
+    @abstractmethod
+    def plan_stages(self) -> None:
+        """Saves the recipe in the state, with a plan if the stages' lengths are fixed."""
 
-    device = job.launch.device
-    is_earlier = _on_device(job, keep_best_model, run, progress, recipe.directions, device)
-    scores = _on_device(job, score_once, run, recipe.directions, corpus.report, job.split, device)
-    asked = (run, request.init_from, job.corpora, request.preparing, recipe.directions, job.split, device)
-    against_start = _on_device(job, compare_with_start, *asked) if request.init_from else {}
-    return Outcome(recipe, corpus, progress, job.split, scores, is_earlier, against_start)
+    def train_stages(self) -> None:
+        """Leaves a folder of checkpoints for each stage."""
+        recipe, plan, start, done = self.state.recipe, self.state.plan, self.start, dict[str, Progress]()
+        traces = plan.traces if plan and plan.budget == self.budget else {}
+        for part in recipe.stages:
+            added, seconds = self.before_stage(part.name, done)
+            if trace := traces.get(part.name):
+                budget = Budget(trace.updates)
+            else:
+                seconds += sum(one.seconds for one in done.values())
+                budget = recipe.budget_of(part, self.budget, sum(one.updates for one in done.values()), seconds)
+            interval = recipe.flat_interval if budget.is_open else _CHECK_INTERVAL
+            options = {"init_from": start, "check_interval": interval} | added | part.options
+            stage = Stage(self.folder / part.name, options, self.launch, self.config.processes, trace)
+            done[part.name] = stage.run(budget, may_go_further=part is recipe.stages[-1])
+            start = stage.folder / LAST_CHECKPOINT
+        self.state.progress = done
 
+    @property
+    @abstractmethod
+    def start(self) -> Path | None:
+        """The model from which the first stage starts."""
 
-def _on_device(job: Job, work: Callable[..., Any], *arguments: object) -> Any:
-    """Work in this process would leave GPU memory taken while the next stage or seed trains."""
-    return work(*arguments) if job.launch.device == "cpu" else in_own_process(work, *arguments)
+    def before_stage(self, name: str, done: Mapping[str, Progress]) -> tuple[Options, float]:
+        """The options that follow from the earlier stages, and the seconds of the budget that it took to get them."""
+        return {}, 0
 
+    def keep_best_model(self) -> None:
+        """Leaves `model/`."""
+        from fairseq_cmpt.pipeline.choosing import keep_best_model
 
-def _settled(job: Job, run: Path) -> Request:
-    """Fills in the preset, the vocabulary's size and the split's seed. A resumed run keeps those of its first start."""
-    request, earlier = job.request, stored_settings(run) if has_saved_work(run) else {}
-    parallel_bytes, all_bytes = training_bytes(job.corpora, request.preparing)
-    preset = request.preset or earlier.get("preset") or rules.fitting_preset(parallel_bytes, job.budget)
-    size = request.vocab_size or earlier.get("vocab_size") or rules.fitting_vocab_size(PRESETS[preset], all_bytes)
-    seed = earlier.get("split_seed", request.preparing.seed) if request.split_seed is None else request.split_seed
-    vocabulary = request.preparing.vocab or request.init_from
-    preparing = replace(request.preparing, vocab_size=size, vocab=vocabulary, seed=seed)
-    return replace(request, preset=preset, preparing=preparing)
+        claim(self.folder, "model")
+        self.state.choice = self.on_device(keep_best_model, self.folder, self.state, self.budget, self.launch.device)
+        self.save()
 
+    @abstractmethod
+    def score(self) -> None:
+        """Leaves a `scores.json`, and sets `scores`."""
 
-def _remember(job: Job, request: Request, of_data: dict[str, Any], run: Path) -> None:
-    """Stores the settings, which a resumed run must repeat, with its paths and budget, which may change."""
-    original = job.repeat.original if job.repeat else None
-    settings = of_data | {name: getattr(request, name) for name in ("preset", "shares", "objectives", "processes")}
-    settings |= {"seed": request.seed, "repeats": original and original.fingerprint}
-    settings |= {"back_translate": request.back_translate}
-    corpora, notes = job.corpora, {"text": of_data["corpus"]}
-    if original and list(corpora) == [original.folder / "data"]:  # so that this run can be repeated in its turn
-        inherited = preparing_settings(request.preparing).keys() & original.settings.keys() - of_data.keys()
-        corpora, notes = original.corpora, {name: original.settings[name] for name in ("text", *inherited)}
-    notes |= {
-        "corpus_paths": [seen_from(run, corpus) for corpus in corpora],
-        "init_from_path": seen_from(run, request.init_from),
-        "teacher_path": seen_from(run, request.teacher),
-        "vocab_path": seen_from(run, job.request.preparing.vocab),
-        "budget": asdict(job.budget),
-        "scored_split": job.split,
-    }
-    remember_settings(run, settings, request.flags, notes)
+    @abstractmethod
+    def report(self) -> None:
+        """Leaves the pages for people."""
 
+    def describe_model(self, **facts: Any) -> None:
+        """Writes the model's README. It keeps the command that made it, and a licence that was given earlier."""
+        assert self.state.choice
+        model, stages, traces = self.folder / "model", self.state.recipe.stages, self.state.choice.plan.traces
+        trained = [
+            (STAGE_TITLES[stage.name], traces[stage.name].updates, without_folders(as_arguments(stage.options)))
+            for stage in stages
+        ]
+        origin = Origin(without_folders(self.launch.command), stages[-1].options["seed"], stages=trained, **facts)
+        if earlier := Origin.load(model):
+            license = origin.license or earlier.license
+            origin = replace(origin, command=earlier.command, version=earlier.version, license=license)
+        describe(model, ModelCard.load(model), origin)
 
-def _followed(run: Path, recipe: Recipe, repeat: Repeat) -> dict[str, Course]:
-    """The run keeps its own copy, as the original may be taken further meanwhile."""
-    claim(run, FOLLOWED_FILE)
-    is_settled = has_saved_work(run) and (run / FOLLOWED_FILE).exists()
-    courses = load_courses(run / FOLLOWED_FILE) if is_settled else repeat.courses(recipe)
-    courses = {name: repeat.yielding(course) for name, course in courses.items()}
-    save_courses(run / FOLLOWED_FILE, courses)
-    return courses
+    def on_device(self, work: Callable[..., Any], *arguments: object) -> Any:
+        """Work in this process would leave GPU memory taken while the next stage or seed trains."""
+        return work(*arguments) if self.launch.device == "cpu" else in_own_process(work, *arguments)
 
+    def save(self) -> None:
+        settings.write(self.folder, self.COMMAND, self.config, self.budget, self.state)
 
-def _train_stages(job: Job, run: Path, recipe: Recipe, followed: dict[str, Course]) -> dict[str, Progress]:
-    done: dict[str, Progress] = {}
-    planned = {name: Budget(course.updates) for name, course in followed.items()}
-    planned, start = planned or format1.planned_budgets(run, job.budget), job.request.init_from
-    teacher, writing_seconds = job.request.teacher, 0.0
-    if teacher:
-        _write_pairs(job, run, recipe, teacher, is_teacher=True)
-    for part in recipe.stages:
-        if back_translates := bool(recipe.back_translated_lines and part.name == "finetune" and "stage2" in done):
-            writing_seconds = _write_pairs(job, run, recipe, run / "stage2" / LAST_CHECKPOINT, is_teacher=False)
-        seconds = writing_seconds + sum(one.seconds for one in done.values())
-        spent = sum(one.updates for one in done.values()), seconds
-        own = planned.get(part.name) or recipe.budget_of(part, job.budget, *spent)
-        settings = Settings(check_interval=recipe.flat_interval if own.is_open else _CHECK_INTERVAL) | part.settings
-        if "stage2" in done and recipe.counts_on:
-            settings = Settings(earlier_passes=done["stage2"].epoch - 1) | settings
-        course = run / FOLLOWED_FILE if followed else None
-        more = run / SYNTHETIC_FOLDER if back_translates or (teacher and part.name != "stage1") else None
-        stage = Stage(STAGE_TITLES[part.name], run / part.name, settings, start, job.launch, course, more)
-        done[part.name] = stage.run(own, may_go_further=part is recipe.stages[-1])
-        start = stage.folder / LAST_CHECKPOINT
-    return done
+    @classmethod
+    def load(cls: type[AnyRun], folder: Path) -> AnyRun | None:
+        """None where there is no run. It changes nothing in the folder."""
+        if not (stored := settings.read(folder, cls.COMMAND)):
+            return None
+        config, budget, state = settings.parsed(stored, cls.CONFIG, folder)
+        return cls(folder, config, budget, state=state)
 
-
-def _write_pairs(job: Job, run: Path, recipe: Recipe, model: Path, is_teacher: bool) -> float:
-    """Has `model` translate the run's text, unless that is done. Returns the seconds that it took."""
-    from fairseq_cmpt.pipeline.synthetic import Writer
-
-    claim(run, SYNTHETIC_FOLDER)
-    writer = Writer(model, job.launch.device, run / "data", run / SYNTHETIC_FOLDER, recipe.directions, job.request.seed)
-    write = writer.teach if is_teacher else partial(writer.back_translate, recipe.back_translated_lines)
-    return _on_device(job, write)
+    @classmethod
+    def finished(cls: type[AnyRun], folder: Path) -> AnyRun:
+        """With the budget that it last trained under."""
+        if not (run := cls.load(folder)):
+            inside = next(iter(settings.runs_inside(folder)), "the folder that was its --out")
+            raise UserError(f"{folder} is no run of {cls.COMMAND}; name {inside}")
+        if not run.state.choice:
+            raise UserError(f"{folder} is not finished; run its command again, which resumes it")
+        return replace(run, budget=run.state.choice.plan.budget)

@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,12 +15,13 @@ from fairseq_cmpt.corpus.prepare import PrepareOptions, chosen_sources, prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, lines_in, summarize
 from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.corpus.sources import find_sources
-from fairseq_cmpt.pipeline import format1
-from fairseq_cmpt.pipeline.fingerprints import fingerprint, model_fingerprint
-from fairseq_cmpt.pipeline.recipe import Request
-from fairseq_cmpt.pipeline.run_folder import SETTINGS_FILE, claim, flattened, stored_settings
+from fairseq_cmpt.pipeline.config import TranslationConfig
+from fairseq_cmpt.pipeline.run_folder import claim
+from fairseq_cmpt.pipeline.settings import SETTINGS_FILE
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.migrations.folders import history_in_model, history_of_data
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.support.ownership import DATA, is_complete, record_of
 from fairseq_cmpt.support.storage import new_folder, read_json, write_json
 from fairseq_cmpt.text.languages import Direction, parse_direction
@@ -63,15 +64,17 @@ def training_bytes(corpora: Sequence[Path], options: PrepareOptions) -> tuple[in
     return sum(size for sides, size in sizes if sides == 2), sum(size for _, size in sizes)
 
 
-def data_settings(corpora: Sequence[Path], request: Request) -> dict[str, Any]:
-    """All that decides a run's data. Text and models count by their content, so they may move but not change."""
-    models = {"init_from": request.init_from, "teacher": request.teacher}
-    start = {name: path and model_fingerprint(path) for name, path in models.items()}
-    text, vocabulary = {"corpus": corpus_fingerprint(corpora, request.preparing)}, request.preparing.vocab
-    if prepared_folder(corpora):
-        return text | flattened({"directions": request.preparing.directions}) | start
-    pieces = {"vocab": vocabulary and model_fingerprint(vocabulary, [TOKENIZER_FILE])}
-    return text | preparing_settings(request.preparing) | pieces | start
+def input_fingerprints(corpora: Sequence[Path], config: TranslationConfig) -> dict[str, str | None]:
+    """Only a run that prepares its own data has a "vocab"."""
+    found = {"corpus": corpus_fingerprint(corpora, config.preparing), **model_fingerprints(config)}
+    if not prepared_folder(corpora):
+        found["vocab"] = model_fingerprint(config.vocabulary, [TOKENIZER_FILE]) if config.vocabulary else None
+    return found
+
+
+def model_fingerprints(config: TranslationConfig) -> dict[str, str | None]:
+    models = {"init_from": config.init_from, "teacher": config.teacher}
+    return {name: model_fingerprint(path) if path else None for name, path in models.items()}
 
 
 def corpus_fingerprint(corpora: Sequence[Path], options: PrepareOptions) -> str:
@@ -83,39 +86,30 @@ def corpus_fingerprint(corpora: Sequence[Path], options: PrepareOptions) -> str:
     return fingerprint(dict.fromkeys((path, (one.split, one.languages)) for one in sources for path in one.paths))
 
 
-def preparing_settings(options: PrepareOptions) -> dict[str, Any]:
-    settings = flattened(asdict(options))
-    del settings["vocab"]
-    return {"split_seed" if name == "seed" else name: value for name, value in settings.items()}
-
-
 def data_fingerprint(folder: Path) -> str:
     """Of the ids, so the same for the same text, cleaning and vocabulary."""
     return model_fingerprint(folder, ("*.bin", "*.npy", "dict.txt"))
 
 
-def make_data_once(
-    corpora: Sequence[Path], run: Path, request: Request, settings: dict[str, Any], others: Iterable[Path]
-) -> None:
-    """Leaves `run/data`. Where one of the `others` runs has the same `settings`, its data is shared."""
+def make_data_once(corpora: Sequence[Path], run: Path, config: TranslationConfig, alike: Iterable[Path]) -> None:
+    """Leaves `run/data`. `alike` has other runs' data folders of the same settings, to share."""
     claim(run, "data")
     if is_complete(run / "data", DATA):
         return
-    start = request.init_from
+    start, options = config.init_from, replace(config.preparing, vocab=config.vocabulary)
     history = history_of_model(start) if start else None
     if start and not history:
         logger.warning(_NO_HISTORY, start)
-    if taught := request.teacher and history_of_model(request.teacher):  # what it knows is no test of its student
+    if taught := config.teacher and history_of_model(config.teacher):  # what it knows is no test of its student
         taught.include(history or History())
         history = taught
-    alike = (other / "data" for other in others if settings.items() <= stored_settings(other).items())
     if folder := prepared_folder(corpora) or next((data for data in alike if is_complete(data, DATA)), None):
         if start and ModelCard.load(start).config.has_decoder:
-            _refuse_unknown_pieces(folder, request.preparing.directions)
-        report = _share(folder, run / "data", request.preparing.directions, history)
+            _refuse_unknown_pieces(folder, options.directions)
+        report = _share(folder, run / "data", options.directions, history)
         logger.info("the data is that of %s", folder)
     else:
-        report = prepare(corpora, run / "data", request.preparing, overwrite=True, history=history, grows=bool(start))
+        report = prepare(corpora, run / "data", options, overwrite=True, history=history, grows=bool(start))
         logger.info("%s", "\n".join(summarize(report)))
 
 
@@ -128,9 +122,9 @@ def data_behind(model: Path) -> Path | None:
 
 
 def history_of_model(model: Path) -> History | None:
-    """Its run keeps it. Release 2 also put it in the model folder."""
+    """Its run keeps it."""
     data = data_behind(model)
-    return format1.history_of_data(data) if data else History.load(model)
+    return history_of_data(data) if data else history_in_model(model)
 
 
 def _refuse_unknown_pieces(folder: Path, directions: Sequence[Direction]) -> None:
@@ -153,7 +147,7 @@ def _share(folder: Path, out: Path, directions: Sequence[Direction], earlier: Hi
             split, _, rest = path.name.partition(".")
             if path.is_file() and (split not in _SPLITS or _is_needed(rest.partition(".")[0], directions)):
                 _link(path, scratch / path.relative_to(folder))
-        history = format1.history_of_data(folder)
+        history = history_of_data(folder)
         if earlier:
             _warn_of_seen_lines(scratch, earlier)
             history.include(earlier)

@@ -7,7 +7,7 @@ from itertools import product
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sentences import evenly_spaced_rows
 from fairseq_cmpt.metrics.translation import score_translations
-from fairseq_cmpt.pipeline.sampling import affordable_lines
+from fairseq_cmpt.pipeline.evaluation import affordable_lines
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions, ranked

@@ -1,155 +1,122 @@
-"""The flags of `fairseq-train` as typed values, which can be laid over one another."""
+"""A run on disk: `settings.json` has its config and its budget, and `state.json` its state."""
 
-import re
-from argparse import ArgumentError, ArgumentParser
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, get_args
+import json
+import logging
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
 
+from fairseq_cmpt.pipeline.config import RunConfig
+from fairseq_cmpt.pipeline.state import State
+from fairseq_cmpt.saved.migrations.runs import upgraded_run
+from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import read_json, write_json
 
-_ALIASES = {"arch": "-a", "lr": "--learning-rate", "weight_decay": "--wd", "batch_size": "--max-sentences"}
+logger = logging.getLogger(__name__)
 
+SETTINGS_FILE, STATE_FILE = "settings.json", "state.json"
+REMEDIES = (
+    *("lr", "tagging_lr", "heads_lr", "warmup_updates", "clip_norm", "precision"),  # for a diverged run to change
+    *("max_tokens", "batch_size", "update_freq", "checkpoint_activations"),  # and one that is out of memory
+)
+# These count by their content, so they may move but not change.
+_INPUTS = {
+    "corpus": "the files or their text changed",
+    "vocab": "the vocabulary is another",
+    "init_from": "the model of --init-from is another",
+    "teacher": "the model of --teacher is another",
+    "repeats": "--recipe names another run, or none",
+    "encoder": "the encoder is another",
+}
+_UNCOMPARED = {*_INPUTS, "annotation", "flags", "license", "score_on"}
 
-@dataclass(frozen=True)
-class Settings:
-    """Each field is the flag of that name, and None leaves the flag out. `a | b` is `a`, overridden by `b`."""
-
-    task: str | None = None
-    lang_pairs: tuple[str, ...] | None = None
-    both_directions: bool | None = None
-    objectives: tuple[str, ...] | None = None
-
-    arch: str | None = None
-    encoder_layers: int | None = None
-    decoder_layers: int | None = None
-    encoder_embed_dim: int | None = None
-    encoder_ffn_embed_dim: int | None = None
-    decoder_ffn_embed_dim: int | None = None
-    encoder_attention_heads: int | None = None
-    decoder_attention_heads: int | None = None
-    max_source_positions: int | None = None
-    max_target_positions: int | None = None
-    no_deepnorm: bool | None = None
-    lora: int | None = None
-    checkpoint_activations: bool | None = None
-    quick_start: bool | None = None
-    dropout: float | None = None
-    dropout_ramp: int | None = None
-    earlier_passes: int | None = None
-    joining: float | None = None
-    copying: float | None = None
-    parting: float | None = None
-    source_splitting: float | None = None
-    target_splitting: float | None = None
-    denoising_share: float | None = None
-
-    criterion: str | None = None
-    label_smoothing: float | None = None
-    sampled_softmax: int | None = None
-    label_loss: str | None = None
-    mlm_weight: float | None = None
-    contrastive_weight: float | None = None
-    tagging_weight: float | None = None
-
-    max_tokens: int | None = None
-    batch_size: int | None = None
-    update_freq: int | None = None
-    short_first: int | None = None
-    mixed_batches: bool | None = None
-    seed: int | None = None
-
-    optimizer: str | None = None
-    adam_betas: tuple[float, ...] | None = None
-    weight_decay: float | None = None
-    head_lr_factor: float | None = None
-    rising_lr: bool | None = None
-    fp16_no_flatten_grads: bool | None = None
-    clip_norm: float | None = None
-    precision: str | None = None
-    lr: float | None = None
-    lr_scheduler: str | None = None
-    warmup_updates: int | None = None
-    warmup_share: float | None = None
-    decay_share: float | None = None
-
-    disable_validation: bool | None = None
-    score_valid: bool | None = None
-    valid_lines: int | None = None
-    check_interval: int | None = None
-    best_checkpoint_metric: str | None = None
-    maximize_best_checkpoint_metric: bool | None = None
-
-    cpu: bool | None = None
-    others: tuple[str, ...] | None = None  # the user's flags that no rule needs. fairseq gets them as typed, last.
-
-    @classmethod
-    def parse(cls, flags: Sequence[str]) -> "Settings":
-        """From what the user put after `--`."""
-        parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-        for field in fields(cls):
-            kind, names = get_args(field.type)[0], filter(None, [_flag(field.name), _ALIASES.get(field.name)])
-            if kind is bool:
-                parser.add_argument(*names, action="store_true", default=None)
-                parser.add_argument(_opposite(field.name), dest=field.name, action="store_false", default=None)
-            elif kind in (int, float, str):
-                parser.add_argument(*names, type=kind)
-        try:
-            known, others = parser.parse_known_args(flags)
-        except ArgumentError as error:
-            raise UserError(f"after --: {error}") from None
-        return cls(**vars(known), others=tuple(others) or None)
-
-    @classmethod
-    def of(cls, stored: dict[str, Any]) -> "Settings":
-        """From what `given` gave, after a trip through JSON."""
-        values: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
-        }
-        return cls(**values)
-
-    def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-    def __or__(self, other: "Settings") -> "Settings":
-        return replace(self, **other.given())
-
-    def extended(self, other: "Settings") -> "Settings":
-        """As `|`, but of our `others` only those go that `other` names too."""
-        others = _by_flag(self.others or ()) | _by_flag(other.others or ())
-        return replace(self | other, others=tuple(word for words in others.values() for word in words) or None)
-
-    def by_flag(self) -> dict[str, str]:
-        """What fairseq is told, like {"--dropout": "0.1", "--quick-start": "on"}. The device is no setting."""
-        found = _by_flag(replace(self, cpu=None).arguments())
-        values = {flag: " ".join(words[1:]) or words[0].partition("=")[2] or "on" for flag, words in found.items()}
-        return {flag: re.sub(r"^(\d+)\.0$", r"\1", value) for flag, value in values.items()}
-
-    def arguments(self) -> list[str]:
-        words = []
-        for name, value in replace(self, others=None).given().items():
-            if isinstance(value, bool):
-                words += [_flag(name)] * value
-            else:
-                words += [_flag(name), ",".join(map(str, value)) if isinstance(value, tuple) else str(value)]
-        return [*words, *(self.others or ())]
+Changes = dict[str, tuple[Any, Any]]  # the old value and the new
 
 
-def _by_flag(words: Sequence[str]) -> dict[str, list[str]]:
-    """The words of each flag, with its values. As in fairseq, the last of two counts."""
-    found: dict[str, list[str]] = {}
-    own = found[""] = []
-    for word in words:
-        if re.match("--?[a-zA-Z]", word):
-            own = found[word.partition("=")[0]] = []
-        own.append(word)
-    return {flag: own for flag, own in found.items() if own}
+def write(run: Path, command: str, config: RunConfig, budget: Budget, state: State) -> None:
+    """Paths are stored as seen from the run, so that they hold from any working folder, and when both move."""
+    config = _with_paths(config, lambda path: os.path.relpath(path.resolve(), run.resolve()))
+    write_json(run / STATE_FILE, asdict(state))
+    write_json(run / SETTINGS_FILE, {"command": command, "config": asdict(config), "budget": asdict(budget)})
 
 
-def _opposite(name: str) -> str:
-    """The flag that turns off a switch which a preset, or the run of --recipe, has on."""
-    return _flag(name.removeprefix("no_") if name.startswith("no_") else f"no_{name}")
+def read(run: Path, command: str | None = None) -> dict[str, Any]:
+    """Both files' content, or nothing. Refuses the run of another command than `command`."""
+    if not (run / SETTINGS_FILE).is_file():
+        return {}
+    stored = upgraded_run(run) or read_json(run / SETTINGS_FILE) | {"state": read_json(run / STATE_FILE)}
+    if command and stored["command"] != command:
+        raise UserError(f"{run} is a run of {stored['command']}; its own command repeats or resumes it")
+    return stored
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def parsed(stored: Mapping[str, Any], config_type: type, run: Path) -> tuple[Any, Budget, State]:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        config: RunConfig = TypeAdapter(config_type).validate_python(stored["config"])
+        budget, state = TypeAdapter(tuple[Budget, State]).validate_python((stored["budget"], stored["state"]))
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise UserError(f"{run} has a damaged {SETTINGS_FILE} or {STATE_FILE}, at {place}; restore it") from None
+    return _with_paths(config, lambda path: (run.resolve() / path).resolve()), budget, state
+
+
+def runs_inside(folder: Path) -> list[Path]:
+    """As `--seeds` leaves them, in the order of their numbers."""
+    runs = (path.parent for path in folder.glob(f"*/{SETTINGS_FILE}"))
+    return sorted(runs, key=lambda run: (run.name.rstrip("0123456789"), len(run.name), run.name))
+
+
+def flattened(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings at any depth, as JSON has them, less the inputs and whatever a resumed run may change."""
+    inner, own = dict[str, Any](), {}
+    for name in (name for name in config if name not in _UNCOMPARED):
+        if isinstance(config[name], dict):
+            inner |= flattened(config[name])
+        else:
+            own[name] = json.loads(json.dumps(config[name], default=str))
+    return inner | own
+
+
+def changes(stored: Mapping[str, Any], config: RunConfig, inputs: Mapping[str, Any]) -> tuple[Changes, Changes]:
+    """Those of the run's own settings and inputs, and those of the flags for fairseq."""
+    old, new = stored["state"]["inputs"] | flattened(stored["config"]), {**inputs} | flattened(asdict(config))
+    known = (name for name in new if name in old and not (name in config.OPEN and None in (old[name], new[name])))
+    of_run = {name: (old[name], new[name]) for name in known if old[name] != new[name]}
+    old, new = stored["config"]["flags"], config.flags
+    return of_run, {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
+
+
+def accept_remedies(run: Path, changed: Changes, is_finished: bool) -> list[str]:
+    """Returns the settings that were changed to mend an unfinished run. Refuses any other change."""
+    if refused := [name for name in changed if is_finished or name not in REMEDIES]:
+        differences = "; ".join(_difference(name, *changed[name], "not") for name in refused)
+        raise UserError(f"{run} was started with other settings ({differences}); repeat them, or use a new --out")
+    for name in changed:
+        logger.warning("%s, from here on", _difference(name, *changed[name], "and is"))
+    return list(changed)
+
+
+def _difference(name: str, old: object, new: object, word: str) -> str:
+    label = "--lang-pairs" if name == "directions" else name
+    return _INPUTS.get(name) or f"{label} was {_as_typed(old)}, {word} {_as_typed(new)}"
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join("-".join(part) if isinstance(part, list) else str(part) for part in value) or "unset"
+    return "unset" if value is None else str(value)
+
+
+def _with_paths(value: Any, change: Callable[[Path], object]) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{one.name: _with_paths(getattr(value, one.name), change) for one in fields(value)})
+    if isinstance(value, dict):
+        return {name: _with_paths(one, change) for name, one in value.items()}
+    if isinstance(value, list | tuple):
+        return tuple(_with_paths(one, change) for one in value)
+    return change(value) if isinstance(value, Path) else value

@@ -5,33 +5,46 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
-from fairseq_cmpt.pipeline.plain_paths import plain_paths
 from fairseq_cmpt.pipeline.run_folder import claim
-from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, is_whole
 from fairseq_cmpt.schedule.budget import Budget, duration
-from fairseq_cmpt.schedule.progress import Progress, Status
+from fairseq_cmpt.schedule.progress import Progress, Status, Trace
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import Options, as_arguments
 from fairseq_cmpt.support.programs import find_program, is_running, running
 from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.storage import temporary_folder, write_json
 
 logger = logging.getLogger(__name__)
 
-LOG_FILE, TENSORBOARD_FOLDER = "train.log", "tensorboard"
-_NEVER = "1000000"
-_FIXED_FLAGS = (
-    *("--user-dir", "fairseq_cmpt", "--required-batch-size-multiple", "1", "--num-workers", "0"),
+LOG_FILE, TRACE_FILE, TENSORBOARD_FOLDER = "train.log", "trace.json", "tensorboard"
+STAGE_TITLES = {
+    "stage1": "stage 1, denoising",
+    "stage2": "stage 2, translation",
+    "tagging": "linguistic pre-training",
+    "finetune": "fine-tuning",
+}
+_FIXED_OPTIONS = {
+    "user_dir": "fairseq_cmpt",
+    "required_batch_size_multiple": 1,
+    "num_workers": 0,
     # Epochs of a small corpus end every few seconds, so they must not set off saves or validations.
-    *("--save-interval", _NEVER, "--validate-interval", _NEVER, "--no-epoch-checkpoints"),
-    *("--log-format", "json", "--log-interval", "10"),
-)
+    "save_interval": 1_000_000,
+    "validate_interval": 1_000_000,
+    "no_epoch_checkpoints": True,
+    "log_format": "json",
+    "log_interval": 10,
+}
+# Letters of any script, and of ASCII's other signs only these. A leading dash would make a flag.
+_PLAIN_PATH = re.compile(r"(?!-)[\w ./\-\x80-\U0010ffff]*")
 _SHOWN_FIGURES = re.compile(r"nll_loss|chrf|retrieval|\w*accuracy\w*")
 _ENDINGS = {
     "updates": "it made the updates that it was given",
@@ -43,44 +56,41 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Launch:
-    """Where and how stages run. A resumed run may change all but `processes`."""
+    """How the run was started this time. Any of it may differ when it resumes."""
 
-    processes: int = 1
     device: str | None = None  # a GPU if there is one
     tensorboard: bool = False
+    command: Sequence[str] = ()  # as it was typed
 
 
 @dataclass(frozen=True)
 class Stage:
-    title: str
     folder: Path
-    settings: Settings
-    start: Path | None  # the model or checkpoint that it starts from
+    options: Options
     launch: Launch
-    followed: Path | None = None  # the file with the course that it repeats
-    synthetic: Path | None = None  # the folder with pairs that a model wrote
+    processes: int = 1
+    trace: Trace | None = None  # that it follows
 
-    def progress(self) -> Progress | None:
-        status = Status.read(self.folder)
-        return status.progress if status else None
+    @property
+    def title(self) -> str:
+        return STAGE_TITLES[self.folder.name]
 
     def command(self, budget: Budget, spelled: Callable[[Path], Path] = Path) -> list[str]:
         """`spelled` gives the name under which fairseq gets a path."""
-        run, processes = spelled(self.folder.parent), self.launch.processes
+        run, processes = self.folder.parent, self.processes
         derived = {
-            "--max-update": budget.updates,
-            "--max-seconds": budget.seconds,
-            "--init-from": self.start and spelled(self.start),
-            "--follow": self.followed and run / self.followed.name,
-            "--synthetic": self.synthetic and run / self.synthetic.name,
-            "--save-dir": run / self.folder.name,
-            "--tensorboard-logdir": run / TENSORBOARD_FOLDER / self.folder.name if self.launch.tensorboard else None,
-            "--distributed-world-size": 1 if processes == 1 else None,
-            "--device-id": (self.launch.device or "").partition(":")[2] or None,
+            "cpu": self.launch.device == "cpu",
+            "device_id": (self.launch.device or "").partition(":")[2] or None,
+            "distributed_world_size": 1 if processes == 1 else None,
+            "max_update": budget.updates,
+            "max_seconds": budget.seconds,
+            "follow": self.folder / TRACE_FILE if self.trace else None,
+            "save_dir": self.folder,
+            "tensorboard_logdir": run / TENSORBOARD_FOLDER / self.folder.name if self.launch.tensorboard else None,
         }
-        words = ["--cpu"] * (self.launch.device == "cpu")
-        words += [word for flag, value in derived.items() if value is not None for word in (flag, str(value))]
-        arguments = [str(run / "data"), *_FIXED_FLAGS, *words, *self.settings.arguments()]
+        options = _FIXED_OPTIONS | derived | self.options
+        options |= {name: spelled(value) for name, value in options.items() if isinstance(value, Path)}
+        arguments = [str(spelled(run / "data")), *as_arguments(options)]
         if processes == 1:
             return ["fairseq-train", *arguments]
         torchrun = ["torchrun", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", str(processes)]
@@ -88,8 +98,8 @@ class Stage:
 
     def run(self, budget: Budget, may_go_further: bool = False) -> Progress:
         """Trains unless it is finished. With `may_go_further`, a finished stage takes what a new budget adds."""
-        earlier, last = self.progress(), self.folder / LAST_CHECKPOINT
-        if earlier and earlier.ended_by:
+        status, last = Status.read(self.folder), self.folder / LAST_CHECKPOINT
+        if status and (earlier := status.progress).ended_by:
             if may_go_further and budget != earlier.budget and earlier.can_use(budget):
                 self._check_it_can_go_further()
             elif is_whole(last) or not last.exists():
@@ -100,6 +110,8 @@ class Stage:
         logger.info("\n%s: %s\n$ %s", self.title, budget, shlex.join(self.command(budget)))
         claim(self.folder.parent, self.folder.name, *[TENSORBOARD_FOLDER] * self.launch.tensorboard)
         self.folder.mkdir(exist_ok=True)
+        if self.trace:
+            write_json(self.folder / TRACE_FILE, asdict(self.trace))
         progress = self._train(budget)
         logger.info("%s", self._outcome(progress))
         return progress
@@ -110,11 +122,11 @@ class Stage:
             raise UserError(f"{self.folder} has no checkpoint to go on from; start a new run with --init-from {model}")
 
     def _train(self, budget: Budget) -> Progress:
-        earlier = Status.read(self.folder)
+        earlier, log = Status.read(self.folder), self.folder / LOG_FILE
         with (
             StageBar(self.title, budget) as bar,
-            plain_paths() as spelled,
-            running(self.command(budget, spelled), self.folder / LOG_FILE, environment=self._environment()) as process,
+            temporary_folder() as links,
+            running(self.command(budget, partial(_plain_path, links)), log, environment=self._environment()) as process,
         ):
             while True:
                 has_ended = not is_running(process)
@@ -123,7 +135,7 @@ class Stage:
                 if has_ended:
                     break
         if status is None:
-            raise UserError(f"fairseq-train ended without training; see {self.folder / LOG_FILE}")
+            raise UserError(f"fairseq-train ended without training; see {log}")
         if not status.progress.ended_by:
             status.progress.ended_by = "fairseq"
             status.write(self.folder)
@@ -131,11 +143,11 @@ class Stage:
 
     def _environment(self) -> dict[str, str]:
         """torchrun would give each process one thread, and 30 seconds to save after a signal."""
-        threads = max(usable_cores() // self.launch.processes, 1)
+        threads = max(usable_cores() // self.processes, 1)
         ours = {"OMP_NUM_THREADS": str(threads), "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "900"}
         # Even under --cpu, fairseq's loaders would take memory on a GPU.
         hidden = {"CUDA_VISIBLE_DEVICES": ""} if self.launch.device == "cpu" else {}
-        return (ours if self.launch.processes > 1 else {}) | dict(os.environ) | hidden
+        return (ours if self.processes > 1 else {}) | dict(os.environ) | hidden
 
     def _outcome(self, progress: Progress) -> str:
         losses = progress.losses[-1] if progress.losses else {}
@@ -146,6 +158,16 @@ class Stage:
             for name in sorted(filter(_SHOWN_FIGURES.fullmatch, figures))
         ]
         return f"{self.title} {how_it_ended(progress)}\n{', '.join(shown)}"
+
+
+def _plain_path(links: Path, path: Path) -> Path:
+    """fairseq splits a path at colons, and Hydra and torchrun read quotes and `${` in it. Such a path gets a link."""
+    if _PLAIN_PATH.fullmatch(path.as_posix().removeprefix(path.drive)):
+        return path
+    folder = next(filter(Path.is_dir, (path, *path.parents)))
+    link = links / str(len(list(links.iterdir())))
+    link.symlink_to(folder.absolute(), target_is_directory=True)
+    return link / path.relative_to(folder)
 
 
 def how_it_ended(progress: Progress) -> str:

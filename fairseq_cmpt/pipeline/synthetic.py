@@ -14,7 +14,7 @@ from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.sentences import Sentences, write_sentences
 from fairseq_cmpt.data.synthetic import BACK_TRANSLATED, TAUGHT
-from fairseq_cmpt.pipeline.format1 import history_of_data
+from fairseq_cmpt.saved.migrations.folders import history_of_data
 from fairseq_cmpt.saved.origin import license_of
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar

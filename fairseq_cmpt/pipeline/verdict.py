@@ -10,10 +10,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from fairseq_cmpt.pipeline.recipe import STAGE_TITLES
-from fairseq_cmpt.pipeline.run import Outcome
+from fairseq_cmpt.pipeline.config import TranslationConfig
+from fairseq_cmpt.pipeline.run import Run
 from fairseq_cmpt.pipeline.run_data import prepared_folder
-from fairseq_cmpt.pipeline.stages import how_it_ended
+from fairseq_cmpt.pipeline.stages import STAGE_TITLES, how_it_ended
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.schedule.budget import Budget, duration
 from fairseq_cmpt.schedule.progress import Validation
@@ -84,35 +84,35 @@ class Verdict(NamedTuple):
     command: str
 
 
-def judge(outcome: Outcome, command: Command) -> Verdict:
-    name, progress = list(outcome.progress.items())[-1]
-    updates, seconds = (sum(getattr(one, unit) for one in outcome.progress.values()) for unit in ("updates", "seconds"))
+def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, Any], command: Command) -> Verdict:
+    """`pairs` counts the training pairs, and `against_start` is as in forgetting.json."""
+    state, split = run.state, run.config.score_on
+    name, progress = list(state.progress.items())[-1]
+    updates, seconds = (sum(getattr(one, unit) for one in state.progress.values()) for unit in ("updates", "seconds"))
     findings = [f"{STAGE_TITLES[name].split(',')[0].capitalize()} {how_it_ended(progress)}."]
-    if len(outcome.progress) > 1:
+    if len(state.progress) > 1:
         findings[0] += f" With pre-training, that makes {updates:,} updates and {duration(seconds)}."
-    if outcome.model_is_earlier:
+    if state.choice and state.choice.is_earlier:
         findings.append("That gave no better model on valid, so the earlier one stays, and these are its scores.")
-    findings += _against_start(outcome.against_start, outcome.split)
-    if outcome.scores:
-        findings += _against_baselines(outcome.scores)
-    old_sets = [row for kind in ("own", "directions") for row in outcome.against_start.get(kind, {}).values()]
+    findings += _against_start(against_start, split)
+    if run.scores:
+        findings += _against_baselines(run.scores)
+    old_sets = [row for kind in ("own", "directions") for row in against_start.get(kind, {}).values()]
     if "worse" in map(_change, old_sets):
         advice = "It has forgotten. To keep what it knew, add the earlier pairs, in place of EARLIER_TEXT:"
         return Verdict(findings, advice, command.with_more_text("EARLIER_TEXT"))
     more_text = command.with_more_text()
-    if not outcome.scores:
-        findings.append(f"There is no {outcome.split} set that the model has not seen, so nothing says how good it is.")
-        return Verdict(findings, f"Add a folder with {outcome.split} files, or with more pairs:", more_text)
+    if not run.scores:
+        findings.append(f"There is no {split} set that the model has not seen, so nothing says how good it is.")
+        return Verdict(findings, f"Add a folder with {split} files, or with more pairs:", more_text)
 
-    new, seen = (fmean(scores[key] for scores in outcome.scores.values()) for key in ("chrf", "training_chrf"))
-    figures, pairs = f"chrF {seen:.0f} on its training lines and {new:.0f} on new ones", outcome.corpus.lines("train")
+    new, seen = (fmean(scores[key] for scores in run.scores.values()) for key in ("chrf", "training_chrf"))
+    figures = f"chrF {seen:.0f} on its training lines and {new:.0f} on new ones"
     has_stalled = progress.ended_by == "flat" or is_flat(progress.validations) or _overfits(progress.validations)
     has_it_by_heart = progress.epoch >= _EPOCHS_TO_MEMORISE and seen >= _BY_HEART and seen - new >= _WIDE_GAP
     if new >= _NEARLY_PERFECT:
         findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
-        return Verdict(
-            findings, "Translate with it:", command.translate(*outcome.recipe.directions[0][::-1]) + " < FILE"
-        )
+        return Verdict(findings, "Translate with it:", command.translate(*state.recipe.directions[0][::-1]) + " < FILE")
     if not (has_stalled or has_it_by_heart):
         findings.append(f"It is undertrained: it ended before valid was seen to level off, with {figures}.")
         budget = command.budget
@@ -127,13 +127,12 @@ def judge(outcome: Outcome, command: Command) -> Verdict:
         cause = "are few enough to memorise" if has_it_by_heart else f"took it to {figures}, and no further"
         findings.append(f"It has too little data: {pairs:,} pairs {cause}.")
         return Verdict(findings, "Add a folder of more pairs, in place of MORE_TEXT:", more_text)
-    settings = outcome.recipe.stages[-1].settings
-    passes = outcome.recipe.ramp_passes({name: stage.epoch for name, stage in outcome.progress.items()})
-    reached = (settings.dropout or 0) * min(passes / (settings.dropout_ramp or 1), 1)
+    options = state.recipe.stages[-1].options
+    reached = options.get("dropout", 0) * min(state.passes / (options.get("dropout_ramp") or 1), 1)
     dropout = min(round(reached + 0.1, 1), 0.5)
     flags = ["--dropout", f"{dropout:.2g}"]
-    if settings.dropout_ramp:  # without one, it would not ease off at the end
-        flags += ["--dropout-ramp", str(min(passes, settings.dropout_ramp))]
+    if ramp := options.get("dropout_ramp"):  # without one, it would not ease off at the end
+        flags += ["--dropout-ramp", str(min(state.passes, ramp))]
     stronger = command.train(command.budget, command.new_run, flags=flags)
     return Verdict(findings, "More pairs would help most. Without them, try more dropout:", stronger)
 

@@ -48,6 +48,24 @@ class Progress:
         return budget.share_spent(self.updates, self.seconds + self.closing_seconds) < 1
 
 
+@dataclass(frozen=True)
+class Trace:
+    """A stage's learning rates and validations. Following it repeats the stage, whatever the clock or valid says.
+
+    For a field that is None, the timetable decides as it would in any run of this many updates.
+    """
+
+    updates: int
+    validations: list[int] | None = None  # the updates after which there was one
+    rates: list[float] | None = None  # as in `Progress`
+    decay_update: int | None = None
+
+    @classmethod
+    def of(cls, progress: Progress) -> "Trace":
+        validations = [validation.updates for validation in progress.validations]
+        return cls(progress.updates, validations, progress.rates or None, progress.decay_update)
+
+
 class Status(NamedTuple):
     """The content of `PROGRESS_FILE`. It may be ahead of the checkpoints, which alone decide how a stage resumes."""
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from math import ceil, inf
 
 from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.course import Course
-from fairseq_cmpt.schedule.progress import Progress, Validation
+from fairseq_cmpt.schedule.progress import Progress, Trace, Validation
 
 FLAT_VALIDATIONS = 4  # in a row, each without a new best score or loss
 _LEAST_SCORE_GAIN, _LEAST_LOSS_GAIN = 0.1, 0.01
@@ -24,7 +23,7 @@ class Timetable:
     warmup_updates: int = 0
     warmup_share: float = 1.0  # of the budget: the warm-up ends there, if it has not yet
     decay_share: float = 0.0
-    course: Course | None = None  # of an earlier stage, to repeat
+    trace: Trace | None = None  # of an earlier stage, to repeat
 
     def take(self, budget: Budget) -> None:
         """Under another budget that leaves room, a stage that was decaying or over holds its rate again."""
@@ -52,8 +51,8 @@ class Timetable:
 
     def rate(self, updates: int) -> float:
         """The share of the peak learning rate, for the update after this many."""
-        if self.course and self.course.rates and updates < len(self.course.rates):
-            return self.course.rates[updates]
+        if self.trace and self.trace.rates and updates < len(self.trace.rates):
+            return self.trace.rates[updates]
         progress = self.progress
         decayed = 1.0
         if progress.decay_update is not None:
@@ -77,8 +76,8 @@ class Timetable:
             return True
         if progress.decay_update is None and self._hold_is_over(updates, spent):
             progress.decay_update, progress.decay_share = updates, spent
-        if self.course and self.course.validations is not None:
-            return updates in self.course.validations
+        if self.trace and self.trace.validations is not None:
+            return updates in self.trace.validations
         last = progress.validations[-1].updates if progress.validations else 0
         return updates - last >= max(self.check_interval, _VALIDATION_SPACING * last)
 
@@ -96,8 +95,8 @@ class Timetable:
         return progress.budget.share_spent(updates, progress.seconds + progress.closing_seconds)
 
     def _hold_is_over(self, updates: int, spent: float) -> bool:
-        if self.course and self.course.rates:
-            return updates == self.course.decay_update
+        if self.trace and self.trace.rates:
+            return updates == self.trace.decay_update
         if total := self.progress.budget.updates:
             return updates >= self._hold_updates(total)
         return self.progress.budget.seconds is not None and spent >= 1 - self.decay_share

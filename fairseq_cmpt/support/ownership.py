@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.format1 import release_1_contents
 from fairseq_cmpt.support.inputs import is_named_input
+from fairseq_cmpt.support.migrations import unrecorded_contents
 
 RECORD_FILE = ".cmpt-files.json"
-DATA, MODEL, SCORES = "data folder", "model folder", "scores folder"
+DATA, MODEL, SCORES, RUN = "data folder", "model folder", "scores folder", "run folder"
 
 
 class Record(NamedTuple):
@@ -29,7 +29,7 @@ def record_of(folder: Path) -> Record | None:
         stored = json.loads((folder / RECORD_FILE).read_bytes())
         kind, files = stored["kind"], stored["files"]
     except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
-        kind, files = release_1_contents(folder) or (None, ())
+        kind, files = unrecorded_contents(folder) or (None, ())
     inside = (name for name in files if (folder / name).parent.resolve().is_relative_to(folder.resolve()))
     return Record(kind, frozenset(inside)) if kind else None
 

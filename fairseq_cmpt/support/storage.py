@@ -15,7 +15,7 @@ from fairseq_cmpt.support.errors import UserError, naming_full_disk
 from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.support.ownership import RECORD_FILE, Record, replaceable_files
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SCRATCH_OR_LOCK = re.compile(r"(\..+\.partial-[0-9a-f]{8})(\.lock)?")
 
 

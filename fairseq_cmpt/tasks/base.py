@@ -15,7 +15,6 @@ from omegaconf import II, MISSING
 from fairseq_cmpt.corpus.labels import LabelSets
 from fairseq_cmpt.criterions.weighted import Sample, WeightedCriterion, mean_losses
 from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.hardware import avoid_cudnn_attention, keep_freed_memory, limit_threads
 from fairseq_cmpt.nn.network import Network
@@ -26,6 +25,7 @@ from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.saved.stored_model import StoredModel, load_pickled_tensors, read_checkpoint
 from fairseq_cmpt.saved.warm_start import warm_start
 from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory
+from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.tasks.guard import TrainingGuard, refuse_non_finite
 from fairseq_cmpt.tasks.halving import BatchTooLarge
 from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_ignored_flags, warn_of_shards
@@ -45,7 +45,7 @@ class TaskConfig(FairseqDataclass):
     valid_lines: Optional[int] = flag(None, "validate on this many lines of each text, always the same")
     max_seconds: Optional[float] = flag(None, "end training by the clock; a resumed run counts its earlier time too")
     check_interval: Optional[int] = flag(None, "validate after this many updates, and less often as the run grows")
-    follow: Optional[str] = flag(None, "a run's course.json: repeat the rates and validations of the same stage")
+    follow: Optional[str] = flag(None, "a stage's trace.json: repeat its learning rates and validations")
     save_dir: str = II("checkpoint.save_dir")
     seed: int = II("common.seed")
     train_subset: str = II("dataset.train_subset")

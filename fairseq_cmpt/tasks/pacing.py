@@ -13,11 +13,11 @@ from fairseq_cmpt.optim.held_rate import HeldRate
 from fairseq_cmpt.saved.checkpoints import BEFORE_DECAY_CHECKPOINT, LAST_CHECKPOINT, copy_whole, is_whole
 from fairseq_cmpt.saved.stored_model import progress_in
 from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.course import Course, load_courses
-from fairseq_cmpt.schedule.progress import Progress, Status, Validation
+from fairseq_cmpt.schedule.progress import Progress, Status, Trace, Validation
 from fairseq_cmpt.schedule.timetable import Timetable
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.programs import launch_time
+from fairseq_cmpt.support.storage import read_json
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +54,11 @@ def is_paced(cfg: Any) -> bool:
 class Pacer:
     """Every rank has one. The first rank's clock and scores count for all, and only it writes files."""
 
+    @staticmethod
+    def clock() -> float:
+        """The seconds since this program was started."""
+        return time.monotonic() - launch_time()
+
     def __init__(self, cfg: Any, writes: bool) -> None:
         self._cfg, self._writes, self._folder = cfg, writes, Path(cfg.checkpoint.save_dir)
         self._budget = Budget(cfg.optimization.max_update or None, cfg.task.max_seconds)
@@ -65,10 +70,11 @@ class Pacer:
             if cfg.lr_scheduler._name == "cmpt_hold"
         }
         interval = cfg.task.check_interval or _USUAL_CHECK_INTERVAL
-        self.timetable = Timetable(Progress(self._budget), interval, **settings, course=self._followed_course())
-        self._launch, self._warnings = launch_time(), Warnings()
+        trace = Trace(**read_json(Path(cfg.task.follow))) if cfg.task.follow else None
+        self.timetable = Timetable(Progress(self._budget), interval, **settings, trace=trace)
+        self._warnings = Warnings()
         self._earlier_seconds = self._save_seconds = self._reported_at = 0.0
-        self._saved_at = self._paused_at = time.monotonic()
+        self._saved_at = self._paused_at = self.clock()
         self._losses: dict[str, list[float]] = defaultdict(list)
 
     @property
@@ -105,7 +111,7 @@ class Pacer:
             self._losses[name].append(loss)
 
     def after_update(self, updates: int, epoch: int) -> Due:
-        now, progress = time.monotonic(), self.progress
+        now, progress = self.clock(), self.progress
         save_is_late = now - self._saved_at > max(
             _LEAST_SECONDS_BETWEEN_SAVES, self._save_seconds / _MOST_TIME_ON_SAVES
         )
@@ -127,7 +133,7 @@ class Pacer:
 
     def after_saving(self, validated: bool) -> None:
         self._keep_before_decay()
-        self._saved_at = time.monotonic()
+        self._saved_at = self.clock()
         if validated:
             self.progress.closing_seconds = self._saved_at - self._paused_at
         else:
@@ -137,15 +143,8 @@ class Pacer:
             logger.info("ending after update %d, by the budget: %s", self.progress.updates, self._budget)
         self._report()
 
-    def _followed_course(self) -> Course | None:
-        if not (path := self._cfg.task.follow):
-            return None
-        if self._folder.name not in (courses := load_courses(Path(path))):
-            raise UserError(f"{path} has the stages {', '.join(courses)}; end --save-dir with one of those names")
-        return courses[self._folder.name]
-
     def _seconds(self) -> float:
-        return self._earlier_seconds + time.monotonic() - self._launch
+        return self._earlier_seconds + self.clock()
 
     def _keep_before_decay(self) -> None:
         last = self._folder / LAST_CHECKPOINT
@@ -163,6 +162,6 @@ class Pacer:
             self._losses.clear()
 
     def _report(self) -> None:
-        self._reported_at = time.monotonic()
+        self._reported_at = self.clock()
         if self._writes:
-            Status(self.progress, self._launch, tuple(self._warnings.messages)).write(self._folder)
+            Status(self.progress, launch_time(), tuple(self._warnings.messages)).write(self._folder)

@@ -12,6 +12,7 @@ import torch
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.criterions.weighted import Sample
+from fairseq_cmpt.data.augmentation import Augmentation, AugmentationConfig
 from fairseq_cmpt.data.dictionaries import PieceDictionary, TextDictionary
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.data.labelled_folder import label_sets, tagged_texts
@@ -19,15 +20,14 @@ from fairseq_cmpt.data.lexicon import Lexicon, learn_lexicon
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.pairs import Bitext, PairDataset
 from fairseq_cmpt.data.tagged import TaggedDataset, TaggedSupply
-from fairseq_cmpt.data.variation import Variation
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.attention import Attention
 from fairseq_cmpt.nn.quick_start import resemble_by_spelling, start_quickly
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
 from fairseq_cmpt.text.languages import Direction, one_way
 from fairseq_cmpt.text.tokenizer import Tokenizer
@@ -40,17 +40,11 @@ _LAST_DROPOUT = 1 / 3  # of --dropout, at the end of a ramped run
 
 
 @dataclass
-class StageConfig(TaskConfig):
+class StageConfig(TaskConfig, AugmentationConfig):
     sampling_temperature: float = flag(1.5, "1 follows the corpus sizes; higher evens out the languages")
-    earlier_passes: int = flag(0, "over the pairs, by earlier stages; whatever changes by epoch counts them")
     short_first: int = flag(0, "in the first N epochs, skip some of the longest 20%% of the examples, fewer each epoch")
     mixed_batches: bool = flag(False, "draw batches at random, not by length, where the CPU kernels make padding free")
     dropout_ramp: int = flag(0, "raise the dropout from 0 over N epochs; it falls again as cmpt_hold ends")
-    joining: float = flag(0.0, "share of the examples that are followed by another")
-    parting: float = flag(0.0, "share of the pairs of several sentences that are shown sentence by sentence")
-    copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
-    source_splitting: float = flag(0.0, "share of source pieces shown as smaller ones, reached in 60 epochs")
-    target_splitting: float = flag(0.0, "the same for target pieces; it fades out as cmpt_hold ends")
     denoising_share: float = flag(0.0, "code-switched monolingual lines to restore, for each pair that is translated")
     synthetic: Optional[str] = flag(None, "also train on the pairs that cmpt train had a model write into this folder")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
@@ -131,7 +125,7 @@ class StageTask(CMPTTask):
         seen = {language: set(ids) for language, ids in self._seen_pieces.items()}
         if seen and isinstance(dataset, PairDataset):
             copied |= dataset.copied_pieces
-            for language, ids in (*dataset.synthetic_pieces, *dataset.split_pieces):
+            for language, ids in (*dataset.synthetic_pieces, *dataset.sampled_pieces):
                 seen.setdefault(language, set()).update(ids)
         shortlists = {language: tuple(sorted(ids)) for language, ids in sorted(seen.items()) if ids}
         copied_ids = tuple(sorted(copied))
@@ -141,13 +135,14 @@ class StageTask(CMPTTask):
         self._epoch = epoch
 
     def begin_update(self, samples: list[Sample], noise_ceiling: float) -> list[Sample]:
-        """A loader works ahead and cannot know the ceiling, so a batch that it would change is made again."""
+        """Sets the dropout, and rebuilds prefetched batches when the noise decays."""
         assert self.model is not None
-        self._noise_ceiling, network, variation = noise_ceiling, self.model.model, self._variation()
+        self._noise_ceiling, network = noise_ceiling, self.model.model
+        augmentation = Augmentation(self.tokenizer, self.cfg)
         if ramp := self.cfg.dropout_ramp:
             most = _LAST_DROPOUT + (1 - _LAST_DROPOUT) * noise_ceiling
-            network.set_dropout(network.config.dropout * min(variation.risen(self._epoch, ramp), most))
-        if not variation.target_splitting or noise_ceiling >= variation.splitting_strength(self._epoch):
+            network.set_dropout(network.config.dropout * min(augmentation.ramp(self._epoch, ramp), most))
+        if not self.cfg.target_splitting or noise_ceiling >= augmentation.sampling_strength(self._epoch):
             return samples
         return [sample and self.training_batch(sample["examples"].tolist()) for sample in samples]
 
@@ -168,7 +163,7 @@ class StageTask(CMPTTask):
             seed=self.cfg.seed,
             max_length=self.model and min(self.model.max_positions()),
             tagged=self._tagged_supply(split),
-            variation=self._variation() if self.is_training(split) else None,
+            augmentation=Augmentation(self.tokenizer, self.cfg) if self.is_training(split) else None,
         )
         logger.info("%s: %d examples from %d texts", split, len(dataset), len(texts))
         if dataset.too_long:
@@ -196,11 +191,6 @@ class StageTask(CMPTTask):
         for language, ids in self.start.shortlists.items() if self.start else ():
             seen.setdefault(language, set()).update(ids)
         return seen
-
-    def _variation(self) -> Variation:
-        cfg = self.cfg
-        shares = cfg.joining, cfg.copying, cfg.source_splitting, cfg.target_splitting, cfg.parting
-        return Variation(self.tokenizer, *shares, cfg.earlier_passes)
 
     def _adopt(self, tokenizer: Tokenizer, if_the_folder_can: bool = False) -> None:
         if self.folder.read_as(tokenizer) or not if_the_folder_can:

@@ -11,8 +11,8 @@ from fairseq_cmpt.annotation.alignment import OBJECTIVES, parse_objectives
 from fairseq_cmpt.corpus.labels import read_label_sets
 from fairseq_cmpt.data.labelled_folder import label_sets, tagged_texts
 from fairseq_cmpt.data.tagged import TaggedDataset
-from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
 from fairseq_cmpt.text.tokenizer import Tokenizer
 

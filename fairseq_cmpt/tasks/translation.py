@@ -19,10 +19,10 @@ from fairseq_cmpt.data.pairs import Bitext
 from fairseq_cmpt.data.sentences import Sentences, evenly_spaced_rows
 from fairseq_cmpt.data.synthetic import synthetic_texts
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.models.flags import flag
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.tasks.generation import (
     NO_LENGTH_GIVEN,
     NO_PENALTY_GIVEN,

@@ -109,7 +109,7 @@ def test_what_does_not_compare_is_refused(tmp_path):
         (write_run(tmp_path / "d", texts(1, 0, "ug-zh"), 2), "no test set in common"),
         (write_nli_run(tmp_path / "e", LABELS, LABELS), "no test set in common"),
         (ours / "model", "is no run"),
-        (ours / "recipe.json", "neither a run's folder nor"),
+        (ours / "state.json", "neither a run's folder nor"),
     ):
         with pytest.raises(UserError, match=message):
             compare([ours, path])

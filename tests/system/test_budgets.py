@@ -2,13 +2,13 @@
 
 import json
 import re
-import signal
 import time
 
 import psutil
 import pytest
 import torch
 
+from fairseq_cmpt.pipeline.translation_run import TranslationRun
 from fairseq_cmpt.schedule.progress import Status
 from helpers import TOY_TASKS, lines_of, run, started
 from training import Training, train
@@ -28,6 +28,11 @@ def paced(data):
     return f"{data} {TAGGING} {rarely} --lr-scheduler cmpt_hold --max-tokens 128 --log-interval 1"
 
 
+@pytest.fixture
+def toy_clock(monkeypatch):
+    monkeypatch.setenv("CMPT_TEST_PLUGINS", "toy_clock")
+
+
 def progress_of(folder):
     return Status.read(folder).progress
 
@@ -42,14 +47,15 @@ def test_a_larger_budget_takes_a_finished_run_further(command, tmp_path):
     assert re.search(
         r"further:\n  cmpt train .* --out run .*--shares 0,1,3 --updates 180 -- --encoder-layers 1", first.stdout
     )
-    recipe, model = ((tmp_path / "run" / name).read_bytes() for name in ("recipe.json", "model/model.safetensors"))
+    recipe = TranslationRun.load(tmp_path / "run").state.recipe
+    model = (tmp_path / "run/model/model.safetensors").read_bytes()
     hold = progress_of(tmp_path / "run/finetune").decay_update
 
     second = run(command("--updates 120 --shares 0,1,3"), cwd=tmp_path)
     assert second.stderr.count("$ fairseq-train") == 1
     assert f"going on from update {hold}," in (tmp_path / "run/finetune/train.log").read_text()
     assert [progress_of(tmp_path / "run" / stage).updates for stage in ("stage2", "finetune")] == [15, 105]
-    assert (tmp_path / "run/recipe.json").read_bytes() == recipe
+    assert TranslationRun.load(tmp_path / "run").state.recipe == recipe
     assert (tmp_path / "run/model/model.safetensors").read_bytes() != model
     scores = json.loads((tmp_path / "run/test/scores.json").read_bytes())["bo-zh"]
     assert re.search(
@@ -73,26 +79,21 @@ def test_going_further_equals_having_had_the_larger_budget(paced, tmp_path):
     )
 
 
-def test_a_deadline_is_kept_by_the_clock_though_training_stalls(paced, tmp_path):
-    with Training(f"{paced} --max-seconds 5", tmp_path / "run") as training:
-        training.wait_until(lambda: "| train_inner |" in training.log)
-        training.signal(signal.SIGSTOP)
-        time.sleep(1.5)
-        training.signal(signal.SIGCONT)
-        rates = list(map(float, re.findall(r'"lr": "(.+?)"', training.finish())))
+def test_a_deadline_is_kept_by_the_clock_though_training_stalls(paced, toy_clock, tmp_path):
+    rates = list(map(float, re.findall(r'"lr": "(.+?)"', train(f"{paced} --max-seconds 5", tmp_path / "run"))))
     progress = progress_of(tmp_path / "run")
-    assert progress.ended_by == "clock"
-    assert 5 <= progress.seconds < 6.4  # the stall would take a run by any plan past this
-    assert rates[0] == 3e-3 and rates[-1] < 3e-4
+    assert (progress.ended_by, progress.seconds, progress.decay_update, progress.updates) == ("clock", 5, 8, 24)
+    assert rates == pytest.approx([3e-3 * min((24 - update) / 16, 1) for update in range(24)])
 
 
-def test_a_killed_run_by_the_clock_keeps_its_time_up_to_the_last_save(paced, tmp_path):
-    with Training(f"{paced} --max-seconds 600 --check-interval 20", tmp_path / "run") as training:
+def test_a_killed_run_by_the_clock_keeps_its_time_up_to_the_last_save(paced, toy_clock, tmp_path):
+    with Training(f"{paced} --max-seconds 1e6 --check-interval 20", tmp_path / "run") as training:
         training.wait_until(lambda: '"num_updates": "30"' in training.log)
     saved = torch.load(tmp_path / "run/checkpoint_last.pt")["task_state"]["progress"]
     log = train(f"{paced} --max-seconds {saved['seconds'] + 2} --check-interval 20", tmp_path / "run")
     assert int(re.search(r'"num_updates": "(\d+)"', log)[1]) == saved["updates"] + 1 >= 21
-    assert progress_of(tmp_path / "run").seconds > saved["seconds"] + 1
+    progress = progress_of(tmp_path / "run")
+    assert (progress.seconds, progress.updates) == (saved["seconds"] + 2, saved["updates"] + 8)
 
 
 def test_with_no_length_a_run_stops_when_valid_does_and_a_kill_changes_nothing(paced, tmp_path):
@@ -117,7 +118,7 @@ def test_fairseqs_own_patience_survives_a_resume(data, tmp_path):
 
 
 @pytest.mark.parametrize(("budget", "ending"), [("--max-seconds 3", "clock"), ("--check-interval 3 --lr 1e-7", "flat")])
-def test_two_processes_agree_on_when_to_stop(paced, tmp_path, budget, ending):
+def test_two_processes_agree_on_when_to_stop(paced, toy_clock, tmp_path, budget, ending):
     torchrun = "torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python fairseq-train"
     run(f"{torchrun} {paced} {budget} --save-dir {tmp_path}")
     assert progress_of(tmp_path).ended_by == ending

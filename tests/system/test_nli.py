@@ -60,7 +60,7 @@ def test_nli_is_learnt_from_bert_in_one_command(tmp_path):
     assert "valid pos accuracy" in done.stderr
     assert "valid synset accuracy" in done.stderr
     assert "unused: heads.pos" in (tmp_path / "run/finetune/train.log").read_text()
-    assert "--head-lr-factor 100.0 --fp16-no-flatten-grads --clip-norm 1 --lr 2e-05 " in done.stderr
+    assert "--lr 2e-05 --head-lr-factor 100.0 --dropout 0 --fp16-no-flatten-grads" in done.stderr
     assert done.stderr.count("--head-lr-factor") == 1  # the classifier learns at the encoder's rate
     assert done.stderr.count("--rising-lr") == 1
     # What a repeated command leaves open stays as it was, so a new default does not refuse an old run.

@@ -11,8 +11,8 @@ from huggingface_hub import ModelCard
 from fairseq_cmpt.cli.main import _parse
 from fairseq_cmpt.comparison.groups import compare
 from fairseq_cmpt.pipeline import choosing
-from fairseq_cmpt.pipeline.finished_run import FinishedRun
 from fairseq_cmpt.pipeline.stages import Stage
+from fairseq_cmpt.pipeline.translation_run import TranslationRun
 from fairseq_cmpt.schedule.progress import Progress, Validation
 from fairseq_cmpt.support.errors import UserError
 from helpers import WORDS, contents, run
@@ -26,33 +26,35 @@ def weights(folder):
     return (folder / "model/model.safetensors").read_bytes()
 
 
-def test_a_recipe_repeats_a_run_that_went_by_the_clock_and_was_taken_further(data, tmp_path):
+def test_a_recipe_repeats_a_run_that_went_by_the_clock_and_was_taken_further(data, tmp_path, monkeypatch):
     shutil.copytree(data, tmp_path / "data")
-    for minutes in (0.015, 0.04, 0.1, 0.2, 0.5, 1):  # a busy machine spends the first ones on starting
-        run(f"cmpt train data --out first --seed 0 --minutes {minutes} {QUICK}", cwd=tmp_path)
-        if (first := FinishedRun.load(tmp_path / "first")).updates > 3 and minutes > 0.015:
-            break
-    assert first.progress["finetune"].ended_by == "clock"
+    with monkeypatch.context() as patch:
+        patch.setenv("CMPT_TEST_PLUGINS", "toy_clock")
+        for minutes in (0.05, 0.1):
+            run(f"cmpt train data --out first --seed 0 --minutes {minutes} {QUICK}", cwd=tmp_path)
+    first = TranslationRun.finished(tmp_path / "first").state
+    assert (first.progress["finetune"].ended_by, first.progress["finetune"].seconds) == ("clock", 6)
+    assert "going on from update" in (tmp_path / "first/finetune/train.log").read_text()
     assert not list(tmp_path.glob("first/data/*ug*"))
     shutil.rmtree(tmp_path / "data")
     before = contents(tmp_path / "first")
 
     run("cmpt train --recipe first --out again", cwd=tmp_path)
     assert weights(tmp_path / "again") == weights(tmp_path / "first")
-    assert FinishedRun.load(tmp_path / "again").courses == first.courses
+    assert TranslationRun.finished(tmp_path / "again").state.choice.plan == first.choice.plan
 
     done = run("cmpt train --recipe again --out other -- --dropout 0.2", cwd=tmp_path)
     assert done.stderr.count("changed: --dropout from") == 1
-    other = FinishedRun.load(tmp_path / "other")
-    flags = [one.recipe.stages[0].settings.by_flag() for one in (first, other)]
-    assert (flags[0] | {"--dropout": "0.2"}, first.courses) == (flags[1], other.courses)
+    other = TranslationRun.finished(tmp_path / "other").state
+    flags = [one.recipe.stages[0].options for one in (first, other)]
+    assert (flags[0] | {"dropout": 0.2}, first.choice.plan) == (flags[1], other.choice.plan)
     assert weights(tmp_path / "other") != weights(tmp_path / "first")
     assert compare([tmp_path / "first", tmp_path / "other"]).settings.keys() == {"dropout"}
     assert contents(tmp_path / "first") == before
 
 
-@pytest.mark.parametrize(("best_at", "course"), [(10, [10, 30]), (20, [10, 20])])
-def test_the_course_is_the_one_that_led_to_the_best_weights(monkeypatch, tmp_path, best_at, course):
+@pytest.mark.parametrize(("best_at", "trace"), [(10, [10, 30]), (20, [10, 20])])
+def test_the_trace_is_the_one_that_led_to_the_best_weights(monkeypatch, tmp_path, best_at, trace):
     """The run ended at 20, went back to 10, and then on to 30."""
 
     def progress(*updates):
@@ -60,8 +62,8 @@ def test_the_course_is_the_one_that_led_to_the_best_weights(monkeypatch, tmp_pat
 
     saved = {"checkpoint_last.pt": progress(10, 30), "checkpoint_best.pt": progress(*sorted({10, best_at}))}
     monkeypatch.setattr(choosing, "progress_in", lambda path: saved[path.name])
-    courses = choosing._courses(tmp_path, {"finetune": progress(10, 30)}, tmp_path / "finetune/checkpoint_best.pt")
-    assert (courses["finetune"].validations, courses["finetune"].updates) == (course, course[-1])
+    traces = choosing._traces(tmp_path, {"finetune": progress(10, 30)}, tmp_path / "finetune/checkpoint_best.pt")
+    assert (traces["finetune"].validations, traces["finetune"].updates) == (trace, trace[-1])
 
 
 def test_seeds_share_one_split_and_resume(corpus, data, tmp_path):
@@ -76,7 +78,7 @@ def test_seeds_share_one_split_and_resume(corpus, data, tmp_path):
     runs = [tmp_path / "runs" / name for name in ("seed0", "seed1")]
     assert (runs[0] / "data/test.bo-zh.zh.bin").samefile(runs[1] / "data/test.bo-zh.zh.bin")
     assert weights(runs[0]) != weights(runs[1])
-    assert [json.loads((one / "settings.json").read_bytes())["split_seed"] for one in runs] == [5, 5]
+    assert [TranslationRun.load(one).config.split_seed for one in runs] == [5, 5]
 
     card, scores = ModelCard.load(runs[1] / "model/README.md"), json.loads((runs[1] / "test/scores.json").read_bytes())
     assert card.data.license == "mit"
@@ -108,7 +110,7 @@ def test_a_run_of_release_1_keeps_the_split_that_its_seed_drew(corpus, tmp_path,
     (folder / "settings.json").write_text(json.dumps(json.loads((folder / "settings.json").read_bytes()) | {"seed": 3}))
     monkeypatch.chdir(tmp_path)
     shutil.copy(folder / "data/sentencepiece.model", "letters.model")
-    monkeypatch.setattr(Stage, "run", lambda stage, *_, **__: sys.exit(f"trains with seed {stage.settings.seed}"))
+    monkeypatch.setattr(Stage, "run", lambda stage, *_, **__: sys.exit(f"trains with seed {stage.options['seed']}"))
     arguments = json.loads((STORED / "format1/run.json").read_bytes())["arguments"]
 
     def resume(flags):

@@ -5,12 +5,10 @@ from openpyxl import Workbook
 
 from fairseq_cmpt.cli import main, nli
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
-from fairseq_cmpt.nli.options import NLIOptions
 from fairseq_cmpt.nli.pairs import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.nli.run import plan_nli
+from fairseq_cmpt.nli.run import NLIConfig
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.storage import write_json
 from helpers import INPUTS, write
 
 PAIRS = [Pair('A "big" dog, running.', "It moves.", "entailment"), Pair("N/A", "null", "neutral")]
@@ -133,7 +131,7 @@ def test_the_command_and_python_have_the_same_defaults():
     args = main._parse(["nli", "train", "--train", "a", "--valid", "b", "--encoder", "c", "--out", "d"])
     assert nli._data_options(args) == NLIDataOptions()
     for name in ("epochs", "lr", "tagging_epochs", "tagging_lr", "heads_lr", "batch_size", "label_loss", "processes"):
-        assert getattr(args, name) == getattr(NLIOptions(), name)
+        assert getattr(args, name) == getattr(NLIConfig(), name)
 
 
 def test_leaks_and_over_long_pairs_are_dropped_from_training_alone(tmp_path, tokenizer):
@@ -198,25 +196,15 @@ def test_scores_of_a_worked_example():
 
 
 @pytest.mark.parametrize(
-    ("pairs", "width", "earlier", "chosen"),
+    ("pairs", "width", "given", "chosen"),
     [
         (320, 768, {}, (5, 5e-5, 2e-5, 2e-3, True)),
         (8000, 1024, {}, (4, 3e-5, 2e-5, 2e-3, True)),
         (550_000, 128, {}, (3, 5e-5, 2e-5, 2e-3, True)),
         (550_000, 128, {"epochs": 2, "rising_lr": True}, (2, 5e-5, 2e-5, 2e-3, True)),
-        (550_000, 768, {"epochs": 3, "lr": 3e-5, "tagging_lr": 6e-5}, (3, 3e-5, 6e-5, 6e-5, False)),  # from release 1
+        (550_000, 768, {"lr": 3e-5, "tagging_lr": 6e-3, "rising_lr": False}, (3, 3e-5, 6e-3, 6e-3, False)),
     ],
 )
-def test_open_options_follow_the_pairs_and_the_encoder_or_else_the_saved_work(pairs, width, earlier, chosen):
-    options = NLIOptions().settled(pairs, width, earlier)
+def test_open_options_follow_the_pairs_and_the_encoder_or_else_the_user(pairs, width, given, chosen):
+    options = NLIConfig(**given).settled(pairs, width)
     assert (options.epochs, options.lr, options.tagging_lr, options.heads_lr, options.rising_lr) == chosen
-
-
-@pytest.mark.parametrize(("earlier", "flattens"), [({}, False), ({"tagging_lr": 6e-5}, True)])
-def test_only_weights_at_one_rate_are_flattened_under_fp16_as_in_release_1(tmp_path, earlier, flattens):
-    (tmp_path / "data").mkdir()
-    report = {"pairs": {"train": {"kept": 99}}, "annotation": {"train.en": {"sentences": 99}}}
-    write_json(tmp_path / "data/report.json", report)
-    options = NLIOptions(NLIDataOptions(objectives=("pos",))).settled(99, 768, earlier)
-    plan = plan_nli(tmp_path, tmp_path, options, per_update=32)
-    assert [not stage.settings.fp16_no_flatten_grads for stage, _ in plan] == [flattens] * 2

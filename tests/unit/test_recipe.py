@@ -4,28 +4,30 @@ import pytest
 
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.nn.config import NO_DECODER, NetworkConfig, StackConfig
+from fairseq_cmpt.pipeline.config import TranslationConfig
+from fairseq_cmpt.pipeline.options import parse_flags
 from fairseq_cmpt.pipeline.presets import PRESETS
-from fairseq_cmpt.pipeline.recipe import Recipe, Request, resolve_recipe
-from fairseq_cmpt.pipeline.rules import Corpus, fitting_preset, fitting_vocab_size
-from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.pipeline.rules import Corpus, fitting_preset, fitting_vocab_size, resolve_recipe
+from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.storage import write_json
+from fairseq_cmpt.support.flags import as_arguments
 
 
-def recipe(flags="", start=None, pairs=1280, monolingual=0, valid=10, valid_length=None, **request):
+def recipe(flags="", start=None, pairs=1280, monolingual=0, valid=10, valid_length=None, imported=None, **config):
     """128 Tibetan sentences fill a batch of the quick preset."""
     texts = {"bo-zh": {"splits": {"train": [("corpus", pairs)], "valid": [("corpus", valid)]}}}
     if valid_length:
         texts["bo-zh"]["pieces"] = {"train": 23 * pairs, "valid": valid_length * valid}
     texts["zh"] = {"splits": {"train": [("corpus", monolingual)]}}
     languages = {code: {"pieces_per_sentence": n, "longest": 50} for code, n in {"bo": 14, "zh": 9}.items()}
-    asked = Request(**{"preset": "quick", "flags": Settings.parse(flags.split())} | request)
+    asked = TranslationConfig(**{"preset": "quick", "flags": parse_flags(flags.split())} | config)
+    start = start and ModelCard(start, None, imported=imported)
     return resolve_recipe(asked, Corpus({"texts": texts, "languages": languages}, framing_size=2), start)
 
 
 def fine_tuning(*arguments, **options):
-    return recipe(*arguments, **options).stages[-1].settings
+    return recipe(*arguments, **options).stages[-1].options
 
 
 def network(width, layers, positions=256, **settings):
@@ -49,10 +51,10 @@ def test_the_scarcer_of_text_and_time_chooses_the_model(megabytes, budget, prese
 
 
 def test_pieces_and_the_usual_length_follow_the_corpus_within_bounds():
-    assert [fitting_vocab_size(PRESETS["quick"], size) for size in (1, 1_000_000, 10**9)] == [4000, 5000, 8000]
-    assert [fitting_vocab_size(PRESETS["tiny"], size * 10**6) for size in (5, 15, 99)] == [8000, 10_000, 16_000]
+    assert [fitting_vocab_size(PRESETS["quick"](), size) for size in (1, 1_000_000, 10**9)] == [4000, 5000, 8000]
+    assert [fitting_vocab_size(PRESETS["tiny"](), size * 10**6) for size in (5, 15, 99)] == [8000, 10_000, 16_000]
     assert [recipe("--max-tokens 2048", pairs=lines).usual_updates for lines in (10, 1280, 10**6)] == [300, 600, 5000]
-    assert (fitting_vocab_size(PRESETS["base"], 1), recipe(preset="base").usual_updates) == (64_000, 220_000)
+    assert (fitting_vocab_size(PRESETS["base"](), 1), recipe(preset="base").usual_updates) == (64_000, 220_000)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +78,7 @@ def test_rules_count_the_batch_that_the_user_asked_for(flags, processes):
     ],
 )
 def test_a_new_small_model_denoises_beside_translation_where_the_target_has_much_text(given, share):
-    assert [stage.settings.denoising_share for stage in recipe(**given).stages[-2:]] == [share, share]
+    assert [stage.options.get("denoising_share") for stage in recipe(**given).stages[-2:]] == [share, share]
 
 
 def test_a_recipe_knows_whether_it_uses_monolingual_text():
@@ -93,34 +95,39 @@ def test_stage_1_needs_monolingual_text_or_a_share_from_the_user():
 
 @pytest.mark.parametrize("flags", ["--optimizer adam", "--optimizer=cmpt_adamw"])
 def test_an_optimiser_of_ones_own_inherits_nothing_from_muon(flags):
-    assert fine_tuning().optimizer == "cmpt_muon"
+    assert fine_tuning().get("optimizer") == "cmpt_muon"
     for stage in recipe(flags).stages:
-        assert (stage.settings.lr, stage.settings.weight_decay) == (2e-3, 0.01)
-    assert fine_tuning(f"{flags} --learning-rate 0.5").lr == 0.5
+        assert (stage.options.get("lr"), stage.options.get("weight_decay")) == (2e-3, 0.01)
+    assert fine_tuning(f"{flags} --learning-rate 0.5").get("lr") == 0.5
 
 
 def test_an_architecture_of_ones_own_inherits_neither_layers_nor_rates():
     small, deep = fine_tuning("--arch cmpt_small"), fine_tuning("--encoder-layers 100")
-    assert (small.encoder_layers, small.optimizer, small.lr) == (None, "cmpt_adamw", 1e-3)
-    assert (deep.optimizer, deep.lr, deep.quick_start) == ("cmpt_adamw", 5e-4, False)
+    assert (small.get("encoder_layers"), small.get("optimizer"), small.get("lr")) == (None, "cmpt_adamw", 1e-3)
+    assert (deep.get("optimizer"), deep.get("lr"), deep.get("quick_start")) == ("cmpt_adamw", 5e-4, False)
     with pytest.raises(UserError, match="takes --arch cmpt_tiny"):
         recipe("--arch transformer")
 
 
 def test_the_users_flags_hold_as_typed():
-    settings = fine_tuning("--dropout 0.25 --warmup-updates 7 --mask-rate 0.3 --fp16")
-    assert (settings.dropout, settings.dropout_ramp, settings.warmup_updates, settings.warmup_share) == (
+    options = fine_tuning("--dropout 0.25 --warmup-updates 7 --mask-rate 0.3 --fp16")
+    assert (
+        options.get("dropout"),
+        options.get("dropout_ramp"),
+        options.get("warmup_updates"),
+        options.get("warmup_share"),
+    ) == (
         0.25,
         None,
         7,
         None,
     )
-    assert settings.arguments()[-3:] == ["--mask-rate", "0.3", "--fp16"]
+    assert as_arguments(options)[-3:] == ["--mask-rate", "0.3", "--fp16"]
     of_our_schedule = {"--decay-share", "--warmup-share", "--target-splitting"}
-    assert of_our_schedule <= set(fine_tuning("").arguments())
-    assert not of_our_schedule & set(fine_tuning("--lr-scheduler inverse_sqrt").arguments())
+    assert of_our_schedule <= set(as_arguments(fine_tuning("")))
+    assert not of_our_schedule & set(as_arguments(fine_tuning("--lr-scheduler inverse_sqrt")))
     with pytest.raises(UserError, match="--dropout: invalid float"):
-        Settings.parse(["--dropout", "much"])
+        parse_flags(["--dropout", "much"])
 
 
 @pytest.mark.parametrize(
@@ -128,16 +135,24 @@ def test_the_users_flags_hold_as_typed():
     [(128, 4, "muon", 3e-3), (128, 100, "adamw", 1e-3), (256, 6, "adamw", 1e-3), (768, 12, "adamw", 1e-4)],
 )
 def test_a_trained_model_is_spared_the_rates_of_a_new_one(width, layers, optimizer, rate):
-    settings = fine_tuning(start=network(width, layers))
-    assert (settings.optimizer, settings.lr) == (f"cmpt_{optimizer}", rate)
+    options = fine_tuning(start=network(width, layers))
+    assert (options.get("optimizer"), options.get("lr")) == (f"cmpt_{optimizer}", rate)
 
 
 def test_a_warm_start_takes_the_network_whole():
-    settings = fine_tuning(start=network(64, 5, positions=200, deepnorm=False))
-    assert (settings.max_source_positions, settings.max_target_positions, settings.no_deepnorm) == (200, 200, True)
-    assert (settings.decoder_layers, settings.decoder_ffn_embed_dim, settings.decoder_attention_heads) == (5, 192, 2)
-    assert fine_tuning(start=network(64, 5, positions=16)).max_source_positions == 52
-    assert not fine_tuning(start=replace(network(64, 5, deepnorm=False), decoder=NO_DECODER)).no_deepnorm
+    options = fine_tuning(start=network(64, 5, positions=200, deepnorm=False))
+    assert (options.get("max_source_positions"), options.get("max_target_positions"), options.get("no_deepnorm")) == (
+        200,
+        200,
+        True,
+    )
+    assert (
+        options.get("decoder_layers"),
+        options.get("decoder_ffn_embed_dim"),
+        options.get("decoder_attention_heads"),
+    ) == (5, 192, 2)
+    assert fine_tuning(start=network(64, 5, positions=16)).get("max_source_positions") == 52
+    assert not fine_tuning(start=replace(network(64, 5, deepnorm=False), decoder=NO_DECODER)).get("no_deepnorm")
 
 
 @pytest.mark.parametrize(
@@ -146,12 +161,7 @@ def test_a_warm_start_takes_the_network_whole():
 )
 def test_tagging_weighs_little_beside_translation_in_short_runs(preset, flags, weight):
     *pre_training, _ = recipe(flags, preset=preset, objectives=("pos",), monolingual=9999).stages
-    assert [stage.settings.tagging_weight for stage in pre_training] == [weight, weight]
-
-
-def test_a_recipe_comes_back_from_its_file(tmp_path):
-    (saved := recipe("--mask-rate 0.3", objectives=("pos",), monolingual=1)).save(tmp_path)
-    assert Recipe.load(tmp_path) == saved
+    assert [stage.options.get("tagging_weight") for stage in pre_training] == [weight, weight]
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -173,14 +183,13 @@ def test_only_the_last_stage_waits_for_valid_and_only_if_there_is_one():
     assert scored.budget_of(scored.stages[-1], Budget(seconds=180), 0, 51) == Budget(seconds=129)
 
 
-def test_an_imported_translator_and_adapters_are_only_fine_tuned_and_gently(tmp_path):
-    write_json(tmp_path / "cmpt.json", {"imported": {"name": "nllb", "family": "NLLB"}})
-    nllb = {"start": network(1024, 12, deepnorm=False), "init_from": tmp_path}
+def test_an_imported_translator_and_adapters_are_only_fine_tuned_and_gently():
+    nllb = {"start": network(1024, 12, deepnorm=False), "imported": Imported("nllb", "NLLB")}
     (whole,), (adapted,) = (recipe(flags, monolingual=500, **nllb).stages for flags in ("", "--lora 16"))
-    assert (whole.name, whole.settings.optimizer, whole.settings.lr) == ("finetune", "cmpt_adamw", 1e-4)
-    assert not (whole.settings.sampled_softmax or whole.settings.quick_start or whole.settings.dropout_ramp)
-    assert adapted.settings == replace(whole.settings, lr=5e-4, lora=16)
-    assert fine_tuning("--lr 2e-5 --max-tokens 64", **nllb) == replace(whole.settings, lr=2e-5, max_tokens=64)
+    assert (whole.name, whole.options["optimizer"], whole.options["lr"]) == ("finetune", "cmpt_adamw", 1e-4)
+    assert not {"sampled_softmax", "quick_start", "dropout_ramp"} & whole.options.keys()
+    assert adapted.options == whole.options | {"lr": 5e-4, "lora": 16}
+    assert fine_tuning("--lr 2e-5 --max-tokens 64", **nllb) == whole.options | {"lr": 2e-5, "max_tokens": 64}
     assert [stage.name for stage in recipe("", network(128, 2), monolingual=500).stages] == ["stage2", "finetune"]
 
 
@@ -196,4 +205,4 @@ def test_an_imported_translator_and_adapters_are_only_fine_tuned_and_gently(tmp_
     ],
 )
 def test_more_pairs_are_joined_where_valid_is_much_longer_than_the_training_text(given, share):
-    assert fine_tuning(**given).joining == share
+    assert fine_tuning(**given).get("joining") == share

@@ -7,10 +7,9 @@ import pytest
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
-from fairseq_cmpt.pipeline import sampling
+from fairseq_cmpt.pipeline import evaluation
 from fairseq_cmpt.pipeline.evaluation import score_once
 from fairseq_cmpt.pipeline.forgetting import compare_with_start
-from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.translation.translator import Translator
 
 NLLB = NetworkConfig(256_206, 1024, StackConfig(12, 4096, 16), StackConfig(12, 4096, 16), pad=1)
@@ -19,14 +18,14 @@ TINY = NetworkConfig(16_000, 128, StackConfig(4, 256, 4), StackConfig(4, 256, 4)
 
 @pytest.mark.parametrize(("config", "scored", "lines"), [(NLLB, 3, 6), (NLLB, 2000, 2000), (TINY, 3, 1190)])
 def test_the_lines_follow_the_size_of_the_network(config, scored, lines):
-    assert sampling.affordable_lines(config, scored) == lines
+    assert evaluation.affordable_lines(config, scored) == lines
 
 
 def test_a_large_model_translates_few_lines_beside_its_test_set(model, data, monkeypatch, tmp_path):
     shutil.copytree(model, tmp_path / "model")
     shutil.copytree(data, tmp_path / "data")
     (tmp_path / ".cmpt-files.json").write_text('{"kind": "run folder", "files": []}')
-    monkeypatch.setattr(sampling, "_WORK", 1)
+    monkeypatch.setattr(evaluation, "_WORK", 1)
     asked, best = [], Translator.best
 
     def watched(self, lines, to, options, source):
@@ -34,7 +33,7 @@ def test_a_large_model_translates_few_lines_beside_its_test_set(model, data, mon
         return best(self, lines, to, options, source)
 
     monkeypatch.setattr(Translator, "best", watched)
-    score_once(tmp_path, [("bo", "zh")], read_json(data / "report.json"), "test", "cpu")
+    score_once(tmp_path, [("bo", "zh")], "test", "cpu")
     assert [lines for lines, _ in asked] == [13, 13] == [len(DataFolder(data).parallel("test", ("bo", "zh"))[0])] * 2
     asked.clear()
     compare_with_start(tmp_path, model, [data], PrepareOptions(), [("bo", "zh")], "test", "cpu")

@@ -1,7 +1,5 @@
 import pytest
 
-from fairseq_cmpt.pipeline.run_folder import claim, remember_settings
-from fairseq_cmpt.pipeline.settings import Settings
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.ownership import RECORD_FILE, Record
@@ -68,21 +66,6 @@ def test_a_file_named_gz_is_read_back(tmp_path):
         with text_output(tmp_path / "out.gz", overwrite=True) as file:
             file.write("ཀ\n")
     assert lines_of(tmp_path / "out.gz") == ["ཀ"]
-
-
-def test_only_an_unfinished_run_takes_a_remedy_for_divergence(tmp_path):
-    def start(flags):
-        remember_settings(tmp_path, {}, Settings.parse(flags.split()), {})
-
-    claim(tmp_path, "stage1", "model")
-    start("--dropout 0.2 --lr 1")
-    write(tmp_path / "stage1/checkpoint_last.pt", [])
-    start("--lr=1e-3 --dropout 0.2 --precision fp32")
-    with pytest.raises(UserError, match=r"dropout was 0.2, not 0.3"):
-        start("--lr=1e-3 --dropout 0.3")
-    (tmp_path / "model").mkdir()
-    with pytest.raises(UserError, match=r"lr was 0.001, not 0.0001"):
-        start("--lr=1e-4 --dropout 0.2")
 
 
 def test_a_killed_program_is_said_to_be_killed(tmp_path):

@@ -4,8 +4,7 @@ import pytest
 
 from fairseq_cmpt.pipeline.stages import StageBar
 from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.course import Course
-from fairseq_cmpt.schedule.progress import Progress, Status, Validation
+from fairseq_cmpt.schedule.progress import Progress, Status, Trace, Validation
 from fairseq_cmpt.schedule.timetable import Timetable
 
 
@@ -81,18 +80,18 @@ def test_a_resumed_stages_bar_takes_its_speed_from_the_new_updates():
 
 
 @pytest.mark.parametrize("budget", [Budget(seconds=100), Budget()])
-def test_a_course_repeats_a_stage_whatever_the_clock_and_valid_say(budget):
+def test_a_trace_repeats_a_stage_whatever_the_clock_and_valid_say(budget):
     first = timetable(budget, warmup_share=0.05)
     rates = train(first, lambda update: 0.3 + update % 3, lambda update: min(update, 40))
-    again = timetable(Budget(first.progress.updates), check_interval=1000, course=Course.of(first.progress))
+    again = timetable(Budget(first.progress.updates), check_interval=1000, trace=Trace.of(first.progress))
     assert train(again) == rates != train(timetable(Budget(first.progress.updates)))
-    assert Course.of(again.progress) == Course.of(first.progress)
+    assert Trace.of(again.progress) == Trace.of(first.progress)
 
 
 @pytest.mark.parametrize("decay_share", [0, 0.4])
-def test_a_course_eases_the_noise_off_as_its_stage_did(decay_share):
+def test_a_trace_eases_the_noise_off_as_its_stage_did(decay_share):
     first = timetable(Budget(), decay_share=decay_share)
     train(first, score_at=lambda update: min(update, 40))
-    again = timetable(Budget(first.progress.updates), decay_share=decay_share, course=Course.of(first.progress))
+    again = timetable(Budget(first.progress.updates), decay_share=decay_share, trace=Trace.of(first.progress))
     train(again)
     assert 0 < again.noise_ceiling == first.noise_ceiling < 0.2

@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from fairseq_cmpt.metrics import nearest
-from fairseq_cmpt.pipeline.recipe import Recipe, StageRecipe
-from fairseq_cmpt.pipeline.rules import Corpus
-from fairseq_cmpt.pipeline.run import Outcome
-from fairseq_cmpt.pipeline.settings import Settings
+from fairseq_cmpt.pipeline.config import TranslationConfig
+from fairseq_cmpt.pipeline.state import Choice, Recipe, StageRecipe, State
+from fairseq_cmpt.pipeline.translation_run import TranslationRun
 from fairseq_cmpt.pipeline.verdict import Command, judge
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.schedule.progress import Progress, Validation
@@ -34,20 +33,14 @@ def verdict(
 ):
     baselines = {"copy": {"chrf": copy, "interval": 0.5}, "nearest": {"chrf": nearest, "interval": 0.5}}
     scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": lines, "baselines": baselines}}
-    recipe = Recipe([("bo", "zh")], [StageRecipe("finetune", 1, Settings(dropout=0.3, dropout_ramp=ramp))], 1, 1)
-    corpus = Corpus({"texts": {"bo-zh": {"splits": {"train": [("corpus", pairs)]}}}}, 2)
+    recipe = Recipe([StageRecipe("finetune", 1, {"dropout": 0.3, "dropout_ramp": ramp})], [("bo", "zh")])
     validations = [Validation(number, loss, number) for number, loss in enumerate(losses)]
-    outcome = Outcome(
-        recipe,
-        corpus,
-        {"finetune": Progress(updates=900, epoch=epoch, ended_by=ended_by, validations=validations)},
-        "test",
-        scores if chrf else {},
-        earlier,
-        start or {},
-    )
+    progress = {"finetune": Progress(updates=900, epoch=epoch, ended_by=ended_by, validations=validations)}
+    state = State(recipe=recipe, progress=progress, choice=Choice((900, 0), None, is_earlier=earlier))
+    run = TranslationRun(Path("run"), TranslationConfig(), state=state, scores=scores if chrf else {})
     budget = Budget(seconds=180) if ended_by == "clock" else Budget()
-    found = judge(outcome, Command("cmpt", [Path("my text")], Path("run"), budget, ["--lang-pairs", "bo-zh"], flags))
+    command = Command("cmpt", [Path("my text")], Path("run"), budget, ["--lang-pairs", "bo-zh"], flags)
+    found = judge(run, pairs, start or {}, command)
     return " ".join(found.findings), found.command
 
 

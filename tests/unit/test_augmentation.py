@@ -1,4 +1,4 @@
-"""Joining, parting, copying and splitting change how a pair is shown, and never what it means."""
+"""Augmentation changes how a pair is shown, and never what it means."""
 
 import random
 import re
@@ -6,11 +6,11 @@ import re
 import numpy as np
 import pytest
 
+from fairseq_cmpt.data.augmentation import Augmentation, AugmentationConfig
 from fairseq_cmpt.data.copying import CopyLessons
 from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.data.pairs import Bitext, PairDataset
 from fairseq_cmpt.data.sentences import Sentences, write_sentences
-from fairseq_cmpt.data.variation import Variation
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
@@ -35,7 +35,9 @@ def shown(tmp_path_factory):
 
     def shown(rows=slice(300), epoch=61, ceiling=1, **rates):
         text = Bitext(Sentences(folder / "es"), Sentences(folder / "gn"), ("es", "gn"))
-        dataset = PairDataset([text], tokenizer, mixes_lengths=True, variation=Variation(tokenizer, **rates))
+        dataset = PairDataset(
+            [text], tokenizer, mixes_lengths=True, augmentation=Augmentation(tokenizer, AugmentationConfig(**rates))
+        )
         dataset.set_epoch(epoch)
         batch = dataset.collater(list(dataset.ordered_indices()[rows]), ceiling)
         ids = batch["net_input"]["src_tokens"], batch["target"]
@@ -75,7 +77,7 @@ def test_a_made_up_word_takes_the_place_of_a_word_and_its_translation(shown):
     made_up = [word for source, _ in texts for word in source.split() if word not in WORDS]
     assert len(made_up) > 100
     assert all(any(re.fullmatch(kind, word) for word in made_up) for kind in (r"%\d", r"\d+", "[a-h]+", "[A-H][a-h]+"))
-    assert dataset.copied_pieces >= set(dataset.variation.tokenizer.encode(f"%1 {SOURCES[0]} 4817"))
+    assert dataset.copied_pieces >= set(dataset.augmentation.tokenizer.encode(f"%1 {SOURCES[0]} 4817"))
 
 
 def test_whether_a_language_has_spaces_does_not_depend_on_its_pieces(tmp_path):
@@ -111,16 +113,16 @@ def test_a_ceiling_holds_down_the_splitting_of_targets_alone(shown):
 
 def test_the_pieces_that_split_targets_add_are_listed_for_the_shortlist(shown):
     dataset, batch, _ = shown(slice(None), target_splitting=1)
-    ((language, parts),) = dataset.split_pieces
+    ((language, parts),) = dataset.sampled_pieces
     added = set(batch["target"].unique().tolist()) - set(shown(slice(None))[1]["target"].unique().tolist())
     assert language == "gn"
     assert set() < added <= parts
-    assert not shown(source_splitting=1)[0].split_pieces
+    assert not shown(source_splitting=1)[0].sampled_pieces
 
 
 def test_a_rate_out_of_range_is_refused(tokenizer):
     with pytest.raises(UserError, match="--source-splitting must be from 0 to 1"):
-        Variation(tokenizer, source_splitting=2)
+        Augmentation(tokenizer, AugmentationConfig(source_splitting=2))
 
 
 @pytest.mark.parametrize(
@@ -141,7 +143,9 @@ def test_only_sentences_that_correspond_are_shown_alone(source, target, parts):
     tokenizer = Tokenizer(train_sentencepiece({"en": [source], "zh": [target]}, 400), ("en", "zh"))
     sides = padded(tokenizer.encode_batch([source, target]), tokenizer.pad).numpy()[:, None].repeat(400, 1)
     is_plain = np.arange(400) < 300
-    sides, origins = Variation(tokenizer, parting=0.5).parted(sides, np.arange(400, dtype=np.uint64), is_plain)
+    sides, origins = Augmentation(tokenizer, AugmentationConfig(parting=0.5)).split_sentences(
+        sides, np.arange(400, dtype=np.uint64), is_plain
+    )
     texts = list(zip(*(map(tokenizer.decode, side.tolist()) for side in sides), strict=True))
     shown = [[texts[row] for row in np.flatnonzero(origins == pair)] for pair in range(400)]
     assert all(rows in ([(source, target)], parts) for rows in shown)
@@ -159,7 +163,7 @@ def test_a_batch_holds_every_sentence_of_its_parted_pairs(tmp_path):
     for language, lines in sides.items():
         write_sentences(tmp_path / language, tokenizer.encode_batch(lines), tokenizer.eos)
     text = Bitext(Sentences(tmp_path / "en"), Sentences(tmp_path / "de"), ("en", "de"))
-    dataset = PairDataset([text], tokenizer, variation=Variation(tokenizer, parting=1))
+    dataset = PairDataset([text], tokenizer, augmentation=Augmentation(tokenizer, AugmentationConfig(parting=1)))
     batch = dataset.collater(list(dataset.ordered_indices()))
     rows = zip(batch["id"].tolist(), batch["net_input"]["src_tokens"].tolist(), batch["target"].tolist(), strict=True)
     assert sorted(

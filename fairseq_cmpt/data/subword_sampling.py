@@ -12,7 +12,7 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 _ROUNDS = 2  # so a part may be split again
 
 
-class PieceSplitter:
+class SubwordSampler:
     """Rare pieces, and so unseen words, are then understood from their parts."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:

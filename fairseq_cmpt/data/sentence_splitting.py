@@ -10,14 +10,14 @@ _MOST_RATIO = 2  # of a sentence's share of its side to its translation's
 _CHINESE_COMMA = "，"  # which often joins what other languages write as two sentences
 
 
-class PairParter:
+class SentenceSplitter:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer, every = tokenizer, np.arange(len(tokenizer))
         self._has_stop = tokenizer.is_text(every)
         for index in every[self._has_stop].tolist():
             self._has_stop[index] = not {*STOPS, _CHINESE_COMMA}.isdisjoint(tokenizer.piece_text(index))
 
-    def may_part(self, sides: np.ndarray) -> np.ndarray:
+    def may_split(self, sides: np.ndarray) -> np.ndarray:
         """Whether both sides of each pair go on after a stop. `sides` is [2, pairs, length], padded on the right."""
         return (self._has_stop[sides[:, :, :-1]] & (sides[:, :, 1:] != self._tokenizer.pad)).any(2).all(0)
 

@@ -1,0 +1,52 @@
+"""What a run was asked for. None leaves a choice to the run, which then keeps it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+from pathlib import Path
+from typing import ClassVar
+
+from fairseq_cmpt.corpus.prepare import PrepareOptions
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig:
+    OPEN: ClassVar[tuple[str, ...]]  # the fields that a resumed run takes from its first start, unless they are given
+
+    seed: int = 1  # of training alone
+    processes: int = 1
+    flags: Options = field(default_factory=dict)  # the user's own for fairseq-train
+    license: str | None = None
+
+
+@dataclass(frozen=True)
+class TranslationConfig(RunConfig):
+    OPEN = ("preset", "vocab_size", "split_seed", "license")
+
+    corpus: Sequence[Path] = ()
+    preparing: PrepareOptions = field(default_factory=PrepareOptions)  # gets the next two
+    vocab_size: int | None = None
+    split_seed: int | None = None
+    preset: str | None = None
+    shares: Sequence[float] | None = None
+    objectives: Sequence[str] = ()  # of tagging, in both pre-training stages
+    init_from: Path | None = None  # a model folder
+    teacher: Path | None = None
+    back_translate: int | None = None  # at most this many monolingual lines of each language
+    score_on: str = "test"
+
+    def __post_init__(self) -> None:
+        if self.shares and (len(self.shares) != 3 or not all(0 <= share < inf for share in self.shares)):
+            raise UserError("--shares takes three numbers, for stage 1, stage 2 and fine-tuning, like 5,45,50")
+        if self.shares and not any(self.shares[1:]):
+            raise UserError("--shares leaves nothing to translation; give some to stage 2 or to fine-tuning")
+        size = self.vocab_size or PrepareOptions.vocab_size
+        seed = PrepareOptions.seed if self.split_seed is None else self.split_seed
+        object.__setattr__(self, "preparing", replace(self.preparing, vocab_size=size, seed=seed))
+
+    @property
+    def vocabulary(self) -> Path | None:
+        """Whose pieces the run reuses."""
+        return self.preparing.vocab or self.init_from

@@ -1,0 +1,59 @@
+"""The user's flags after `--`: read against their declarations, and laid over our own options."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
+from typing import Any, get_args
+
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import Options, flag_of, options_of
+
+ADAMW, MUON = "cmpt_adamw", "cmpt_muon"
+_POSITIVE = ("max_tokens", "batch_size", "update_freq", "lora")  # the rules rely on that
+
+
+def parse_flags(words: Sequence[str]) -> Options:
+    """`--no-X` turns off the switch `--X`. A flag that nothing here declares is left for fairseq to judge."""
+    kinds, options = _declared_types() if words else {}, {}
+    for name, value in options_of(words).items():
+        opposite = name.removeprefix("no_") if name.startswith("no_") else f"no_{name}"
+        if name not in kinds and kinds.get(opposite) is bool:
+            options[opposite] = False
+            continue
+        kind = kinds.get(name)
+        if kind in (bool, int, float) and type(value) not in (kind, int if kind is float else kind):
+            raise UserError(f"after --: {flag_of(name)}: invalid {kind.__name__} value: {value!r}")
+        if name in _POSITIVE and value < 1:
+            raise UserError(f"{flag_of(name)} must be above 0")
+        options[name] = value
+    options.pop("cpu", None)  # the device is no setting of a run
+    return options
+
+
+def apply_user_overrides(ours: Options, user: Options) -> Options:
+    """Also drops those of our options that would bend one of the user's."""
+    dropped = set()
+    if "dropout" in user:
+        dropped |= {"dropout_ramp"}
+    if "warmup_updates" in user:
+        dropped |= {"warmup_share"}
+    if user.get("optimizer") not in (None, ADAMW, MUON):
+        dropped |= {"head_lr_factor", "rising_lr"}
+    if user.get("lr_scheduler") not in (None, ours.get("lr_scheduler")):
+        # Sampling the target's subwords only pays if it fades out, which takes our schedule.
+        dropped |= {"warmup_updates", "warmup_share", "decay_share", "target_splitting"}
+    return {name: value for name, value in ours.items() if name not in dropped and value is not None} | user
+
+
+def _declared_types() -> dict[str, Any]:
+    """Of fairseq's general flags, and of those of every task, model, criterion and optimiser that is not its own."""
+    from fairseq import models, registry, tasks, utils
+    from fairseq.dataclass.configs import FairseqConfig
+
+    utils.import_user_module(Namespace(user_dir="fairseq_cmpt"))
+    registries = [tasks.TASK_DATACLASS_REGISTRY, models.MODEL_DATACLASS_REGISTRY]
+    registries += [one["dataclass_registry"] for one in registry.REGISTRIES.values()]
+    ours = [config for one in registries for config in one.values() if not config.__module__.startswith("fairseq.")]
+    general = filter(is_dataclass, vars(FairseqConfig()).values())
+    # Optional[int] and List[int] both take one number.
+    return {one.name: (*get_args(one.type), one.type)[0] for config in (*general, *ours) for one in fields(config)}
