@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.comparison.results import Result
-from fairseq_cmpt.pipeline.recipe import Recipe
-from fairseq_cmpt.schedule.progress import Status
-from fairseq_cmpt.support.storage import FORMAT_VERSION, read_json
+from fairseq_cmpt.support.storage import FORMAT_VERSION
 
 
 def write_result(path: Path, figures: dict[str, Any]) -> None:
@@ -27,21 +25,6 @@ def write_runs(path: Path, runs: list[Result], figures: dict[str, Any]) -> None:
 def _rounded(number: str) -> float:
     """To significant digits, so that a learning rate survives."""
     return float(f"{float(number):.6g}")
-
-
-def run_settings(run: Path) -> dict[str, Any]:
-    """Those of a run of `cmpt train`, with its corpora's names in place of their paths."""
-    settings = read_json(run / "settings.json")
-    settings["corpus"] = [Path(corpus).name for corpus in settings.pop("corpus_paths")]
-    return {name: Path(value).name if name.endswith("_path") and value else value for name, value in settings.items()}
-
-
-def run_summary(run: Path) -> dict[str, Any]:
-    """The updates of each stage, and the minutes of all by the run's own clock."""
-    stages = {stage.name: Status.read(run / stage.name) for stage in Recipe.load(run).stages}
-    done = {name: status.progress for name, status in stages.items() if status}
-    updates, seconds = {name: one.updates for name, one in done.items()}, sum(one.seconds for one in done.values())
-    return {"settings": run_settings(run), "updates": updates, "minutes": seconds / 60}
 
 
 def hardware() -> dict[str, Any]:
