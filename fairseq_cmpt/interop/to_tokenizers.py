@@ -9,6 +9,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text import normalization
+from fairseq_cmpt.text.scripts import PRESENTATION_FORMS
 from fairseq_cmpt.text.segmenters import SPACE_MARK
 from fairseq_cmpt.text.tokenizer import MASK, SPECIALS, UNKNOWN, Tokenizer
 
@@ -170,7 +171,7 @@ def _normalizer(tokenizer: Tokenizer, sentencepiece: Any) -> Any:
         return [Replace(Regex(spaces), " "), Replace(Regex(r"\A | \z"), "")]
 
     rules: dict[str, list[Any]] = {
-        "uyghur": [Replace(chr(code), letters) for code, letters in normalization.PRESENTATION_FORMS.items()],
+        "uyghur": [Replace(form, letters) for form, letters in PRESENTATION_FORMS.items()],
         "mongolian": [Replace(Regex(normalization.SUFFIX_SEPARATOR.pattern), "\u202f")],
         "nfc": [NFC()],
         "spaces": squeeze(normalization.SPACES.pattern),
