@@ -8,21 +8,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fairseq_cmpt.interop.imported_weights import stack_of
 from fairseq_cmpt.interop.pretrained import SENTENCEPIECE_FILE, Pretrained
-from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
+from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.support.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 _LANGUAGES = ("bo", "en", "mn", "ug", "zh")
-_POSITION_OFFSET = 2
 _OF_BART = re.compile(r"(model\.)?(shared|encoder|decoder)\.|lm_head\.|final_logits_bias|classification_head\.")
 _DEEPEST_WITHOUT_DEEPNORM = 48
 
 
 def is_their_layout(source: Pretrained, settings: dict[str, Any], names: Iterable[str]) -> bool:
-    """Of a BART with only a SentencePiece model. Nothing in the files tells for sure, so the guess is logged."""
+    """Guesses whether a BART with only a SentencePiece model is the authors', and logs the guess."""
     if source.has_tokenizer() or not source.file(SENTENCEPIECE_FILE):
         return False
     is_theirs = (
@@ -51,15 +51,8 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
     embedding = weights["shared.weight"]
     start = embedding[settings.get("decoder_start_token_id") or tokenizer.eos]
     weights["shared.weight"] = torch.cat([embedding, start.expand(len(_LANGUAGES), -1)])
-    encoder, decoder = (
-        StackConfig(
-            layers=sum(name.startswith(stack) and name.endswith("fc1.weight") for name in weights),
-            feed_forward=len(weights[f"{stack}.layers.0.fc1.weight"]),
-            heads=settings[f"{stack}_attention_heads"],
-            max_positions=len(weights[f"{stack}.embed_positions.weight"]) - _POSITION_OFFSET,
-        )
-        for stack in ("encoder", "decoder")
-    )
+    encoder = stack_of("encoder", weights, settings["encoder_attention_heads"])
+    decoder = stack_of("decoder", weights, settings["decoder_attention_heads"])
     config = NetworkConfig(
         len(tokenizer), embedding.shape[1], encoder, decoder, settings.get("dropout", 0.1), pad=tokenizer.pad
     )

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from fairseq_cmpt.interop.from_tokenizers import read_tokenizer
+from fairseq_cmpt.interop.imported_weights import fewest_tables, in_one_vocabulary, our_activation
 from fairseq_cmpt.interop.pretrained import Pretrained
-from fairseq_cmpt.interop.tables import fewest_tables, in_one_vocabulary
-from fairseq_cmpt.interop.vocabularies import read_tokenizer
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
-from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.model_codes import users_code
 from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer, symbol_of
 
@@ -34,11 +33,6 @@ FAMILIES = {
     "m2m_100": Family("M2M-100", True, "fairseq", 2, False),
     "marian": Family("Marian", False, "marian", 0, False),
 }
-# By the names of `transformers` and of fairseq.
-ACTIVATIONS = {
-    **dict.fromkeys(("gelu_new", "gelu_pytorch_tanh", "gelu_fast", "gelu_accurate"), "gelu_tanh"),
-    **{"gelu": "gelu", "relu": "relu", "swish": "swish", "silu": "swish"},
-}
 _TABLES = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight", "lm_head.weight")
 
 
@@ -48,12 +42,10 @@ def our_name(theirs: str) -> str:
 
 
 def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
-    """`weights` are under our names, but for the embeddings, which this replaces by ours."""
+    """`weights` have our names, except the embeddings and the output layer, which this renames in place."""
     family, is_m2m = FAMILIES[settings["model_type"]], settings["model_type"] == "m2m_100"
-    activation = settings.get("activation_function", "relu" if is_m2m else "gelu")
-    if activation not in ACTIVATIONS:
-        raise UserError(f"{source.source} has the activation {activation}; these are read: {', '.join(ACTIVATIONS)}")
-    # A file keeps any one of the tables that are tied.
+    activation = our_activation(settings.get("activation_function", "relu" if is_m2m else "gelu"), source.source)
+    # Of several tied tables, a file may store any one.
     found = {name: weights.pop(name) for name in _TABLES if name in weights}
     tied = next(iter(found.values())) if found else weights["shared.weight"]
     embedding, target = (found.get(name, tied) for name in _TABLES[1:3])
@@ -92,7 +84,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
         deepnorm=False,
         position_offset=family.position_offset,
         pad=tokenizer.pad,
-        activation=ACTIVATIONS[activation],
+        activation=activation,
         positions=family.positions,
         scales_embeddings=settings.get("scale_embedding", is_m2m),
         embedding_norm=family.embedding_norm,

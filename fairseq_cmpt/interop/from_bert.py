@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fairseq_cmpt.interop.from_tokenizers import read_tokenizer
 from fairseq_cmpt.interop.pretrained import SENTENCEPIECE_FILE, Pretrained
-from fairseq_cmpt.interop.vocabularies import read_tokenizer
 from fairseq_cmpt.nn.config import NO_DECODER, VOCABULARY_TABLES, NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.support.errors import UserError

@@ -11,9 +11,7 @@ from typing import Any
 
 from torch import Tensor
 
-from fairseq_cmpt.interop.completing import completed
-from fairseq_cmpt.interop.from_bart import ACTIVATIONS
-from fairseq_cmpt.interop.tables import fewest_tables, in_one_vocabulary
+from fairseq_cmpt.interop import imported_weights
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel, load_pickled_tensors
@@ -26,7 +24,6 @@ from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer, symbol_of
 logger = logging.getLogger(__name__)
 
 _USUAL_CHECKPOINTS = ("checkpoint_best.pt", "model.pt", "checkpoint_last.pt")
-_POSITION_OFFSET = 2
 # Bookkeeping, and the copies that fairseq 0.12 keeps for its encoder's fast path.
 _SPARE = re.compile(r"\.version$|\._float_tensor$|layers\.\d+\.(in_proj|out_proj|fc[12]|norm[12])_(weight|bias)$")
 _STOCK = re.compile(
@@ -37,7 +34,7 @@ _UNREAD_FLAGS = ("no_token_positional_embeddings", "cross_self_attention", "no_c
 
 
 def checkpoint_in(source: Path) -> Path | None:
-    """The file itself, or a folder's best. None for a folder of Hugging Face's, and for a name on the hub."""
+    """The file itself, or the best checkpoint in a folder. None for a Hugging Face folder or a name on the hub."""
     if not source.is_dir() or (source / "config.json").exists():
         return source if source.is_file() else None
     found = sorted(source.glob("*.pt")) or sorted(source.glob("*/*.pt"))
@@ -60,28 +57,24 @@ def import_checkpoint(
     if "network" in (checkpoint.get("task_state") or {}):
         raise UserError(f"{path} is one of ours, and needs no import; cmpt export --format cmpt makes it a folder")
     flags, weights = _flags(checkpoint), _weights(checkpoint["model"])
-    foreign = [name for name in weights if not _STOCK.fullmatch(name)] + [
-        name for name in _UNREAD_FLAGS if flags.get(name)
-    ]
+    foreign = [name for name in weights if not _STOCK.fullmatch(name)]
+    foreign += [name for name in _UNREAD_FLAGS if flags.get(name)]
     if foreign or "decoder.embed_tokens.weight" not in weights or "encoder.embed_tokens.weight" not in weights:
         cause = f"it has {foreign[0]}" if foreign else "it lacks an encoder or a decoder"
         raise UserError(f"{path} is no plain Transformer from fairseq's --task translation: {cause}")
-    if (activation := str(flags.get("activation_fn", "relu"))) not in ACTIVATIONS:
-        raise UserError(f"{path} has the activation {activation}; these are read: {', '.join(ACTIVATIONS)}")
+    activation = imported_weights.our_activation(str(flags.get("activation_fn", "relu")), path)
 
     source, target = (weights.pop(f"{stack}.embed_tokens.weight") for stack in ("encoder", "decoder"))
     output = weights.pop("decoder.output_projection.weight", target)
-    flags, folders = {"target_lang": to} | flags, [data] if data else _folders_around(path, flags)
-    folder, language, dictionaries = _dictionaries(path, flags, folders, (len(source), len(target)))
+    flags, around = {"target_lang": to} | flags, _folders_around(path, flags)
+    folder, language, dictionaries = _dictionaries(path, flags, [data] if data else around, (len(source), len(target)))
     logger.info("reading %s with the dictionaries in %s", path, folder)
-    tokenizer = _tokenizer(
-        dictionaries, flags, models, [folder, folder.absolute().parent, *_folders_around(path, flags)]
-    )
+    tokenizer = _tokenizer(dictionaries, flags, models, [folder, folder.absolute().parent, *around])
     tokenizer = tokenizer.writing_only(parse_language(language)) if language else tokenizer
     if dictionaries[0] != dictionaries[1]:
         symbols = [*SPECIALS, *map(symbol_of, dictionaries[1][len(SPECIALS) :])]
-        source, target, output = in_one_vocabulary(tokenizer, symbols, source, target, output)
-    tables, sharing = fewest_tables(source, target, output, None)
+        source, target, output = imported_weights.in_one_vocabulary(tokenizer, symbols, source, target, output)
+    tables, sharing = imported_weights.fewest_tables(source, target, output, None)
     config = NetworkConfig(
         len(tokenizer),
         source.shape[1],
@@ -89,20 +82,20 @@ def import_checkpoint(
         _stack("decoder", "target", flags, weights),
         dropout=flags.get("dropout", 0.1),
         deepnorm=False,
-        position_offset=_POSITION_OFFSET,
+        position_offset=imported_weights.POSITION_OFFSET,
         pad=tokenizer.pad,
-        activation=ACTIVATIONS[activation],
+        activation=activation,
         positions="learned" if "encoder.embed_positions.weight" in weights else "fairseq",
         scales_embeddings=not flags.get("no_scale_embedding"),
         embedding_norm="encoder.layernorm_embedding.weight" in weights,
         **sharing,
     )
     card = ModelCard(config, tokenizer, tokenizer.languages, imported=Imported(path.name, "fairseq"), stock_search=True)
-    return completed(card, weights | tables, str(path), {})
+    return imported_weights.completed(card, weights | tables, str(path), {})
 
 
 def _flags(checkpoint: dict[str, Any]) -> dict[str, Any]:
-    """Those of the task and the model, by their names on the command line. Hydra nests some."""
+    """The flags of the task and the model, by their names on the command line. Hydra nests some."""
     cfg, flags = checkpoint.get("cfg") or {}, dict[str, Any]()
     for part in (checkpoint.get("args"), *(cfg.get(name) for name in ("bpe", "model", "task"))):
         for name, value in (vars(part) if isinstance(part, Namespace) else part or {}).items():
@@ -112,7 +105,7 @@ def _flags(checkpoint: dict[str, Any]) -> dict[str, Any]:
 
 
 def _weights(state: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Under today's names. Before 2020, fairseq fused the projections and numbered the encoder's LayerNorms."""
+    """The weights under today's names. Before 2020, fairseq fused projections and numbered its LayerNorms."""
     weights = dict[str, Tensor]()
     for name, weight in state.items():
         if fused := re.fullmatch(r"(.+_attn)\.in_proj_(weight|bias)", name):
@@ -125,17 +118,11 @@ def _weights(state: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def _stack(name: str, side: str, flags: dict[str, Any], weights: dict[str, Tensor]) -> StackConfig:
-    firsts = [weight for key, weight in weights.items() if key.startswith(name) and key.endswith("fc1.weight")]
-    learned, positions = weights.get(f"{name}.embed_positions.weight"), flags.get(f"max_{side}_positions", 1024)
-    if f"{name}_attention_heads" not in flags or not firsts:
+    if f"{name}_attention_heads" not in flags or f"{name}.layers.0.fc1.weight" not in weights:
         raise UserError(f"the checkpoint does not tell its {name}'s layers and heads; name one from fairseq-train")
-    return StackConfig(
-        layers=len(firsts),
-        feed_forward=len(firsts[0]),
-        heads=flags[f"{name}_attention_heads"],
-        max_positions=positions if learned is None else len(learned) - _POSITION_OFFSET,
-        pre_norm=bool(flags.get(f"{name}_normalize_before")),
-    )
+    heads, positions = flags[f"{name}_attention_heads"], flags.get(f"max_{side}_positions", 1024)
+    stack = imported_weights.stack_of(name, weights, heads, positions)
+    return replace(stack, pre_norm=bool(flags.get(f"{name}_normalize_before")))
 
 
 def _folders_around(path: Path, flags: dict[str, Any]) -> list[Path]:
@@ -148,7 +135,7 @@ def _folders_around(path: Path, flags: dict[str, Any]) -> list[Path]:
 def _dictionaries(
     path: Path, flags: dict[str, Any], folders: list[Path], sizes: tuple[int, int]
 ) -> tuple[Path, str | None, list[list[str]]]:
-    """Their folder, the target's language if it is known, and the source's pieces and the target's."""
+    """Finds dictionaries of these sizes. Returns their folder, the target language if known, and both piece lists."""
     misfit = None
     for folder in folders:
         found = {
@@ -169,7 +156,7 @@ def _dictionaries(
 
 
 def _directions(folder: Path, flags: dict[str, Any], codes: list[str]) -> list[tuple[str, str]]:
-    """Those that the model may have. Without -s and -t, fairseq took them from a file's name, and stored none."""
+    """The directions that the model may have. Trained without -s and -t, a checkpoint names no languages."""
     named = flags.get("source_lang"), flags["target_lang"]
     ways = [
         way for way in permutations(codes, 2) if all(one in (None, code) for one, code in zip(named, way, strict=True))

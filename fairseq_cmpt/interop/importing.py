@@ -1,4 +1,4 @@
-"""`cmpt import`."""
+"""Imports a Hugging Face model, and fits an imported model to a language or a corpus."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fairseq_cmpt.interop import from_authors, from_bart, from_bert
-from fairseq_cmpt.interop.completing import completed
+from fairseq_cmpt.interop.imported_weights import completed
 from fairseq_cmpt.interop.pretrained import Pretrained
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.saved.stored_model import StoredModel

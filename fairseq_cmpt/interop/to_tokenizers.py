@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 # Ends a word after the "<" of anything spelled like a control token or a byte, so that it stays text.
 _CONTROL_LOOKALIKE = r"<(?=(?:0x[0-9A-F]{2}|/?s|pad|unk|mask|lang:\w+)>)"
-_NEVER = -1e4  # the score of a piece that has an id, but that the SentencePiece model does not cut
+_NEVER = -1e4  # the score of a piece that has an id, but that the SentencePiece model never produces
 
 
 def their_tokenizer(transformers: Any, tokenizer: Tokenizer, folder: Path, source: str | None) -> Any:
@@ -26,17 +26,19 @@ def their_tokenizer(transformers: Any, tokenizer: Tokenizer, folder: Path, sourc
         ids = {name: index for index, name in enumerate(their_names(tokenizer))}
         tags = [name for name in _controls(tokenizer) if name not in (*SPECIALS, MASK)]
         return transformers.BartTokenizer(ids, _merges(_parsed(tokenizer.model), ids), extra_special_tokens=tags)
-    is_marians = tokenizer.framing in ("plain", "marian_multilingual") and tokenizer.cutting == "sentencepiece"
-    if not (is_marians or tokenizer.needs_source_language):
+    is_marian = tokenizer.framing in ("plain", "marian_multilingual") and tokenizer.cutting == "sentencepiece"
+    if not (is_marian or tokenizer.needs_source_language):
         if tokenizer.source_frame(next(iter(tokenizer.languages), None)) != tokenizer.source_frame():
             raise UserError("transformers cannot prepare text as this model needs; use --format ctranslate2")
-        return _general(transformers, tokenizer)
+        return _fast_tokenizer(transformers, tokenizer)
     if tokenizer.normalization:
         raise UserError("transformers cannot normalise text as this model needs; use --format ctranslate2")
-    if is_marians:
-        return _marians(transformers, tokenizer, folder)
+    if is_marian:
+        return _marian_tokenizer(transformers, tokenizer, folder)
     assert source is not None
-    return _m2m100s(transformers, tokenizer, folder, source) or _with_source_tag(transformers, tokenizer, source)
+    return _m2m100_tokenizer(transformers, tokenizer, folder, source) or _with_source_tag(
+        transformers, tokenizer, source
+    )
 
 
 def their_names(tokenizer: Tokenizer) -> list[str]:
@@ -50,20 +52,19 @@ def their_names(tokenizer: Tokenizer) -> list[str]:
     return names
 
 
-def _marians(transformers: Any, tokenizer: Tokenizer, folder: Path) -> Any:
+def _marian_tokenizer(transformers: Any, tokenizer: Tokenizer, folder: Path) -> Any:
     models = {"source.spm": tokenizer.model, "target.spm": tokenizer.target_model or tokenizer.model}
     files = _written(folder, models, their_names(tokenizer))
     tags = [name for name in _controls(tokenizer) if name not in SPECIALS[1:] and not name.startswith(">>")]
     return transformers.MarianTokenizer(*files, extra_special_tokens=tags)
 
 
-def _m2m100s(transformers: Any, tokenizer: Tokenizer, folder: Path, source: str) -> Any:
+def _m2m100_tokenizer(transformers: Any, tokenizer: Tokenizer, folder: Path, source: str) -> Any:
     """None unless the ids are as that class fixes them: the pieces, then its own hundred tags."""
     first, names = min(tokenizer.tags), their_names(tokenizer)
+    tags = [names[tag] for tag in tokenizer.tags]
     for name, codes in transformers.models.m2m_100.tokenization_m2m_100.FAIRSEQ_LANGUAGE_CODES.items():
-        if [names[tag] for tag in tokenizer.tags] == [f"__{code}__" for code in codes] and first > max(
-            tokenizer.pieces_by_id
-        ):
+        if tags == [f"__{code}__" for code in codes] and first > max(tokenizer.pieces_by_id):
             model, ids = _written(folder, {"sentencepiece.bpe.model": tokenizer.model}, names[:first])
             return transformers.M2M100Tokenizer(
                 ids, model, names[tokenizer.tag(source)].strip("_"), language_codes=name
@@ -91,7 +92,7 @@ def _with_source_tag(transformers: Any, tokenizer: Tokenizer, source: str) -> An
     return transformers.MBart50Tokenizer(_scored(tokenizer, model), **options)
 
 
-def _general(transformers: Any, tokenizer: Tokenizer) -> Any:
+def _fast_tokenizer(transformers: Any, tokenizer: Tokenizer) -> Any:
     from tokenizers import Regex, decoders, models, pre_tokenizers, processors
     from tokenizers import Tokenizer as TheirTokenizer
 
@@ -134,7 +135,7 @@ def _controls(tokenizer: Tokenizer) -> list[str]:
 
 
 def _written(folder: Path, models: dict[str, bytes], names: list[str]) -> list[str]:
-    """The paths of these SentencePiece models, then of a vocab.json."""
+    """Writes these SentencePiece models and a vocab.json, and returns their paths."""
     files = models | {"vocab.json": json.dumps({name: index for index, name in enumerate(names)}).encode()}
     for name, content in files.items():
         (folder / name).write_bytes(content)
@@ -155,7 +156,7 @@ def _scored(tokenizer: Tokenizer, model: Any) -> list[tuple[str, float]]:
 
 
 def _merges(model: Any, ids: dict[str, int]) -> list[tuple[str, str]]:
-    """SentencePiece joins any two pieces that make a third, and the best third first."""
+    """BPE merges that match SentencePiece, which joins any two pieces that make a third, by descending score."""
     entries = sorted((entry for entry in model.pieces if entry.type == entry.NORMAL), key=lambda entry: -entry.score)
     pieces = dict.fromkeys(entry.piece for entry in entries if entry.piece in ids)
     halves = ((piece[:cut], piece[cut:]) for piece in pieces for cut in range(1, len(piece)))

@@ -22,7 +22,7 @@ _PROBES = ("The dog runs, and the cat sleeps.", "It's 12 o'clock (or so)!", "你
 
 
 def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, framing: str = "") -> Tokenizer:
-    """For an embedding of `size` rows. Without `framing`, it is the one that their tokenizer applies."""
+    """The tokenizer of an embedding with `size` rows. By default, it frames a sentence as theirs does."""
     theirs = _loaded(source, settings, size)
     ids = theirs.get_vocab() | getattr(theirs, "lang_token_to_id", {})
     tags = {index: code for name, index in ids.items() if (code := code_in_tag(name)) and index < size}
@@ -32,12 +32,12 @@ def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, fram
         raise UserError(f"{source.source} has {size:,} embeddings, and none for its tokenizer's {beyond[0]!r}")
 
     if theirs.is_fast:
-        cutter = _converted(theirs, {names[index] for index in controls}, source)
+        segmenter = _converted(theirs, {names[index] for index in controls}, source)
     elif hasattr(theirs, "spm_files"):  # Marian's
         model, target_model = (Path(path).read_bytes() for path in theirs.spm_files)
-        cutter = {"model": model, "target_model": target_model if target_model != model else b""}
+        segmenter = {"model": model, "target_model": target_model if target_model != model else b""}
     elif hasattr(theirs, "sp_model"):
-        cutter = {"model": theirs.sp_model.serialized_model_proto()}
+        segmenter = {"model": theirs.sp_model.serialized_model_proto()}
     else:
         raise UserError(f"{source.source} has a {type(theirs).__name__}, which is not read")
     tags = dict(sorted(tags.items()))
@@ -47,7 +47,7 @@ def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, fram
         languages=tuple(users_codes(list(tags.values()))),
         tags=tuple(tags),
         framing=framing or _framing(theirs, settings["model_type"], bool(tags), source),
-        **cutter,
+        **segmenter,
     )
     for probe in _PROBES:
         if ours.unk not in (found := ours.encode(probe)) and found != theirs.encode(probe, add_special_tokens=False):
@@ -67,7 +67,7 @@ def _loaded(source: Pretrained, settings: dict[str, Any], size: int) -> Any:
     if kind in ("m2m_100", "mbart") and not source.has_tokenizer():
         spare = size - source.sentencepiece().mask  # the embeddings that follow the pieces
         if is_nllb:
-            # `transformers` numbers its mask token before the codes, which shifts them all, so it is given an old one.
+            # `transformers` numbers its mask token before the codes, which shifts them all, so it is given `<unk>`.
             given = {"mask_token": UNKNOWN, "extra_special_tokens": _after_nllbs_pieces(transformers, source)}
             if spare < len(given["extra_special_tokens"]) - 1:
                 raise UserError(
@@ -100,24 +100,24 @@ def _framing(theirs: Any, model_type: str, has_tags: bool, source: Pretrained) -
 
 
 def _converted(theirs: Any, controls: set[str], source: Pretrained) -> dict[str, Any]:
-    """A SentencePiece model that cuts text as their `tokenizer.json` does."""
+    """A SentencePiece model that segments text as their `tokenizer.json` does."""
     described, model = json.loads(theirs.backend_tokenizer.to_str()), ModelProto()
     piece = model.SentencePiece
-    cutter, steps = described["model"], [*_steps(described["pre_tokenizer"]), *_steps(described["normalizer"])]
+    segmenter, steps = described["model"], [*_steps(described["pre_tokenizer"]), *_steps(described["normalizer"])]
     is_byte_level = any(step["type"] == "ByteLevel" for step in steps)
-    if cutter["type"] == "Unigram":
-        scores = dict(cutter["vocab"])
-    elif cutter["type"] == "BPE":  # SentencePiece merges whichever pair makes the piece of the highest score
+    if segmenter["type"] == "Unigram":
+        scores = dict(segmenter["vocab"])
+    elif segmenter["type"] == "BPE":  # SentencePiece merges whichever pair makes the piece of the highest score
         model.trainer_spec.model_type = model.trainer_spec.BPE
-        merged = dict.fromkeys("".join(pair) for pair in cutter["merges"])
-        scores = {text: -rank for rank, text in enumerate([*merged, *(c for c in cutter["vocab"] if len(c) == 1)])}
+        merged = dict.fromkeys("".join(pair) for pair in segmenter["merges"])
+        scores = {text: -rank for rank, text in enumerate([*merged, *(c for c in segmenter["vocab"] if len(c) == 1)])}
     else:
-        raise UserError(f"{source.source} has a {cutter['type']} tokenizer; Unigram and BPE are read")
+        raise UserError(f"{source.source} has a {segmenter['type']} tokenizer; Unigram and BPE are read")
 
     model.pieces.append(piece(piece=UNKNOWN, type=piece.UNKNOWN))
     added = [text for text in theirs.get_added_vocab() if text not in controls and text not in scores]
     model.pieces.extend(piece(piece=text, type=piece.USER_DEFINED) for text in added)
-    model.trainer_spec.byte_fallback = bool(cutter.get("byte_fallback"))
+    model.trainer_spec.byte_fallback = bool(segmenter.get("byte_fallback"))
     if model.trainer_spec.byte_fallback:
         model.pieces.extend(piece(piece=byte, type=piece.BYTE) for byte in BYTE_PIECES)
     no_text = {*controls, *BYTE_PIECES}
@@ -133,7 +133,7 @@ def _converted(theirs: Any, controls: set[str], source: Pretrained) -> dict[str,
 
 
 def _steps(step: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
-    """Of a normaliser or a pre-tokenizer, which may be a sequence."""
+    """The steps of a normaliser or a pre-tokenizer, with nested sequences flattened."""
     if step:
         yield step
         for part in step.get("normalizers") or step.get("pretokenizers") or ():
