@@ -24,7 +24,7 @@ from fairseq_cmpt.translation.user_pairs import Pairs, handling_with
 if TYPE_CHECKING:
     import numpy as np
 
-    from fairseq_cmpt.encoder_uses.filling import Guess
+    from fairseq_cmpt.encoder_uses.encoder_heads import Guess
     from fairseq_cmpt.nli.classifier import Prediction
     from fairseq_cmpt.nn.network import Network
 
@@ -123,14 +123,14 @@ class Model:
 
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":
         """Unit vectors: [lines, width], or [width] for a string. A blank line gets zeros."""
-        from fairseq_cmpt.encoder_uses.vectors import sentence_vectors
+        from fairseq_cmpt.encoder_uses.encoder_heads import sentence_vectors
 
         vectors = sentence_vectors(self._network("similarity_decoder"), self.card.tokenizer, _lines(lines))
         return vectors[0] if isinstance(lines, str) else vectors
 
     def fill_mask(self, line: str, top: int = 5, mask: str = MASK) -> "list[list[Guess]]":
         """For each `mask` in the line, the `top` likeliest pieces."""
-        from fairseq_cmpt.encoder_uses.filling import guess_masks
+        from fairseq_cmpt.encoder_uses.encoder_heads import guess_masks
 
         network, line = self._network("mask_decoder"), as_line(1, line)
         if top < 1 or not mask:
@@ -155,7 +155,7 @@ class Model:
         return self._loaded.translator()
 
     def _network(self, head: str | None = None) -> "Network":
-        """Refuses a head that is missing, or that does not fit the encoder."""
+        """The torch network for this head. Refuses a head that is missing, or that does not fit the encoder."""
         path, device, card, weights = self._loaded
         if weights is None:
             raise UserError(f"{path} is a CTranslate2 export, which only translates; name the model it came from")

@@ -61,13 +61,13 @@ def label_pieces(sentence: Sentence, tokenizer: Tokenizer) -> list[LabelledPiece
 
 
 def _middle_piece(word: int, touching: list[int], pieces: Sequence[Piece], owners: Sequence[int | None]) -> int | None:
-    """Of its own pieces that hold some of its text or, if it has none, of the one that it lies within."""
+    """The id of the middle one of the word's pieces. A word that owns no piece gets the one that it lies within."""
     own = [place for place in touching if owners[place] == word] or touching
     return pieces[own[len(own) // 2]].id if own else None
 
 
 def _shared_characters(piece: Piece, spans: Sequence[tuple[int, int]]) -> dict[int, int]:
-    """By each word that has any. `spans` are in order."""
+    """For each word that overlaps the piece, the number of characters that they share. `spans` are in order."""
     # All but the last byte piece of a character have an empty span at its start.
     end = max(piece.end, piece.start + 1)
     words = range(bisect_right(spans, piece.start, key=itemgetter(1)), bisect_left(spans, (end,)))

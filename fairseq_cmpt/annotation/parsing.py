@@ -1,7 +1,8 @@
-"""Tags and parents, from spaCy."""
+"""Tags and parents from spaCy, and the synsets of English words from NLTK's WordNet."""
 
 import logging
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 from fairseq_cmpt.annotation.words import Sentence, Word
@@ -12,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_PIPELINE = "en_core_web_sm"
 _BATCH_SENTENCES = 256
+_WORDNET_POS = {"NOUN": "n", "VERB": "v", "AUX": "v", "ADJ": "a"}
 
 
 class Parser:
@@ -41,3 +43,25 @@ class Parser:
 def _word(token: Any) -> Word:
     parent = token.head.i if token.dep_ else None
     return Word(token.text, token.lemma_ or None, token.pos_ or None, parent, token.dep_ or None)
+
+
+def with_synsets(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    first_synset("lady", "NOUN")  # so that a missing WordNet is named before any slow work
+    return (
+        sentence._replace(words=[w._replace(synset=first_synset(w.lemma or w.form, w.pos)) for w in sentence.words])
+        for sentence in sentences
+    )
+
+
+@cache
+def first_synset(lemma: str, pos: str | None) -> str | None:
+    """Looks up the lemma with its part of speech. By form alone, "men" is a work force and "was" Washington."""
+    from nltk.corpus import wordnet
+
+    if pos not in _WORDNET_POS:
+        return None
+    try:
+        synsets = wordnet.synsets(lemma.lower(), _WORDNET_POS[pos])
+    except LookupError:
+        raise UserError("WordNet is not installed; run: python -m nltk.downloader wordnet") from None
+    return synsets[0].name() if synsets else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of, read_lines
 
 _COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-# Columns that we do not use are not parsed, so a fault in one refuses nothing.
+# Unused columns are not parsed, so an error in one does not reject the file.
 _PARSERS = dict.fromkeys(("xpos", "feats", "deps"), lambda cells, column: None)
 
 
@@ -75,23 +75,15 @@ def rows_with_synsets(rows: Sequence[str], words: Sequence[Word]) -> str:
 
 
 def as_conllu(sentence: Sentence, number: int) -> str:
-    spans, tokens = locate(sentence.text, sentence.words), []
+    """For a sentence from spaCy, which has no multiword tokens."""
+    spans, rows = locate(sentence.text, sentence.words), [f"# sent_id = {number}", f"# text = {sentence.text}"]
     assert spans is not None
-
-    def spacing(index: int) -> dict[str, str]:
-        return {"SpaceAfter": "No"} if sentence.text[spans[index][1] :][:1].strip() else {}
-
-    for index, word in enumerate(sentence.words):
-        if word.token and word.begins_token:
-            last = index + len(_rest_of_token(sentence.words, index))
-            cells = {"id": (index + 1, "-", last + 1), "form": word.token, "misc": spacing(last) or None}
-            tokens.append(dict.fromkeys(_COLUMNS) | cells)
+    for index, (word, (_, end)) in enumerate(zip(sentence.words, spans, strict=True)):
         head = None if word.parent is None else 0 if word.parent == index else word.parent + 1
-        misc = ({} if word.token else spacing(index)) | ({"Synset": word.synset} if word.synset else {})
-        values = (index + 1, word.form, word.lemma, word.pos, None, None, head, word.relation, None, misc or None)
-        tokens.append(dict(zip(_COLUMNS, values, strict=True)))
-    metadata = conllu.Metadata(sent_id=str(number), text=sentence.text)
-    return conllu.TokenList([conllu.Token(token) for token in tokens], metadata).serialize()
+        misc = "SpaceAfter=No" if sentence.text[end : end + 1].strip() else None
+        cells = (index + 1, word.form, word.lemma, word.pos, None, None, head, word.relation, None, misc)
+        rows.append("\t".join("_" if cell is None else str(cell) for cell in cells))
+    return rows_with_synsets(rows, sentence.words)
 
 
 def locate(text: str, words: Sequence[Word]) -> list[tuple[int, int]] | None:
@@ -109,7 +101,8 @@ def locate(text: str, words: Sequence[Word]) -> list[tuple[int, int]] | None:
         if start < 0 or text[position:start].strip():
             return None
         position = start + len(surface)
-        forms = [part.form for part in (word, *_rest_of_token(words, index))]
+        rest = takewhile(lambda part: not part.begins_token, (words[at] for at in range(index + 1, len(words))))
+        forms = [part.form for part in (word, *rest)]
         if "".join(forms) != surface:
             spans += [(start, position)] * len(forms)
             continue
@@ -119,16 +112,11 @@ def locate(text: str, words: Sequence[Word]) -> list[tuple[int, int]] | None:
 
 
 def _for_parser(row: str) -> str:
-    """The library strips a row, and takes two spaces for a tab."""
+    """Works around the `conllu` library, which strips each row and reads two spaces as a tab."""
     if row.startswith("#"):
         return row
     first, *middle, last = re.sub("  +", " ", row).split("\t")
     return "\t".join([first.strip() or "_", *middle, last.strip() or "_"])
-
-
-def _rest_of_token(words: Sequence[Word], first: int) -> Sequence[Word]:
-    end = next((index for index in range(first + 1, len(words)) if words[index].begins_token), len(words))
-    return words[first + 1 : end]
 
 
 def _words(tokens: conllu.TokenList, where: str) -> list[Word]:

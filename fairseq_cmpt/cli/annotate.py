@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import tee
 from pathlib import Path
 
-from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
-from fairseq_cmpt.annotation.synsets import with_synsets
+from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser, with_synsets
 from fairseq_cmpt.annotation.words import Sentence, as_conllu, read_conllu_blocks, rows_with_synsets
 from fairseq_cmpt.cli.arguments import add_encoding, add_overwrite
 from fairseq_cmpt.support.errors import UserError
@@ -20,7 +19,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="a sentence a line; or English CoNLL-U, to add synsets")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.conllu")
     parser.add_argument("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="any of spaCy's (%(default)s)")
-    parser.add_argument("--no-synsets", action="store_true", help="do without WordNet, as other languages always do")
     add_overwrite(parser)
     add_encoding(parser)
 
@@ -37,7 +35,7 @@ def run(args: Namespace) -> None:
         total = count_aligned_lines([args.file], args.encoding) if args.file.is_file() else None
         parser = Parser(args.pipeline)
         sentences, is_english = parser.parse(_plain_lines(args.file, args.encoding)), parser.is_english
-    if is_english and not args.no_synsets:
+    if is_english:
         sentences = with_synsets(sentences)
     number = synsets = 0
     with text_output(args.out, args.overwrite) as output, progress_bar("annotating", total, "sentences") as bar:

@@ -4,11 +4,17 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsConta
 from collections.abc import Callable
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import STANDARD_INPUT
 
-_SEEDS = 2**31  # fairseq adds the update to a seed, and NumPy takes 32 bits
+
+class Command(NamedTuple):
+    """For commands that share a module. A command with a module of its own has these two functions there."""
+
+    add_arguments: Callable[[ArgumentParser], None]
+    run: Callable[[Namespace], int | None]
 
 
 class NameOrFolder(str):
@@ -24,10 +30,16 @@ def positive(kind: type) -> Callable[[str], float]:
     return number
 
 
-def seed(text: str) -> int:
-    if not 0 <= int(text) < _SEEDS:
-        raise ArgumentTypeError(f"must be from 0 to {_SEEDS - 1}, not {text}")
-    return int(text)
+def below(limit: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not 0 <= int(text) < limit:
+            raise ArgumentTypeError(f"must be from 0 to {limit - 1}, not {text}")
+        return int(text)
+
+    return number
+
+
+seed = below(2**31)  # fairseq adds the update to a seed, and NumPy takes 32 bits
 
 
 def seeds(text: str) -> tuple[int, ...]:
@@ -65,6 +77,12 @@ def add_overwrite(parser: _ActionsContainer) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an output that exists, but never an input")
 
 
+def add_terms(parser: _ActionsContainer) -> None:
+    add = parser.add_argument
+    add("--glossary", type=Path, metavar="FILE", help="terms to use: a table or TBX")
+    add("--memory", type=Path, metavar="FILE", help="approved translations to reuse, in any parallel format")
+
+
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder, a checkpoint or an export")
     add_device(parser)
@@ -80,9 +98,8 @@ def training_device(args: Namespace) -> str:
 
     if "--cpu" in args.fairseq_flags and args.device not in (None, "cpu"):
         raise UserError(f"--device {args.device} contradicts -- --cpu; drop one of them")
-    return checked_training_device(
-        "cpu" if "--cpu" in args.fairseq_flags else args.device, getattr(args, "processes", 1)
-    )
+    device = "cpu" if "--cpu" in args.fairseq_flags else args.device
+    return checked_training_device(device, getattr(args, "processes", 1))
 
 
 def add_license(parser: ArgumentParser) -> None:
@@ -90,7 +107,8 @@ def add_license(parser: ArgumentParser) -> None:
 
 
 def typed_command(args: Namespace, name: str) -> list[str]:
-    return ["cmpt", name, *args.typed, *["--"] * bool(args.fairseq_flags), *args.fairseq_flags]
+    for_fairseq = ["--", *args.fairseq_flags] if args.fairseq_flags else []
+    return ["cmpt", name, *args.typed, *for_fairseq]
 
 
 def add_processes(parser: ArgumentParser) -> None:

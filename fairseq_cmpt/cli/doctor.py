@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from importlib import metadata, util
 
 from fairseq_cmpt import __version__
-from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
-from fairseq_cmpt.annotation.synsets import first_synset
+from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, first_synset
 from fairseq_cmpt.kernels.building import NoKernels, load_kernels
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError

@@ -1,10 +1,10 @@
 """Parses the command line, and turns a user's mistake into one line."""
 
 import argparse
-import importlib
 import io
 import logging
 import os
+import pkgutil
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,13 +14,7 @@ from typing import Any, NoReturn
 from fairseq_cmpt import __version__
 from fairseq_cmpt.cli.arguments import NameOrFolder
 from fairseq_cmpt.cli.typed_flags import Store, warn_of_repeats
-from fairseq_cmpt.support.errors import (
-    OUT_OF_GPU_MEMORY,
-    UserError,
-    is_out_of_gpu_memory,
-    naming_full_disk,
-    system_error_line,
-)
+from fairseq_cmpt.support.errors import naming_full_disk, user_message
 from fairseq_cmpt.support.inputs import protecting
 
 COMMANDS = {
@@ -42,7 +36,16 @@ COMMANDS = {
     "decode": "turn pieces back into text",
     "doctor": "show versions, devices and fast paths, and what is missing",
 }
-_MODULES = {"import": "import_", "fill-mask": "fill_mask"}
+# These commands share a module. Each of the others has one of its own name.
+_SHARED_MODULES = {
+    "embed": "encoder:EMBED",
+    "mine": "encoder:MINE",
+    "fill-mask": "encoder:FILL_MASK",
+    "import": "convert:IMPORT",
+    "export": "convert:EXPORT",
+    "encode": "pieces:ENCODE",
+    "decode": "pieces:DECODE",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -75,14 +78,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except UserError as error:
-        return _fail(str(error))
-    except OSError as error:
-        return _fail(system_error_line(error))
-    except RuntimeError as error:
-        if not is_out_of_gpu_memory(error):
+    except Exception as error:
+        if (message := user_message(error)) is None:
             raise
-        return _fail(OUT_OF_GPU_MEMORY)
+        return _fail(message)
     except KeyboardInterrupt:
         return _fail("interrupted", status=130)
 
@@ -94,9 +93,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if arguments[:1] == [name]:
-            module: Any = importlib.import_module(f"fairseq_cmpt.cli.{_MODULES.get(name, name)}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            _add_command(command, name)
     for_fairseq: list[str] = []
     trains = arguments[:1] == ["train"] or arguments[:2] == ["nli", "train"]
     if trains and "--" in arguments:
@@ -111,8 +108,15 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return args
 
 
+def _add_command(parser: argparse.ArgumentParser, name: str) -> None:
+    """Imports the command's module, which is slow, so only the command that was typed is added."""
+    command = pkgutil.resolve_name(f"fairseq_cmpt.cli.{_SHARED_MODULES.get(name, name + ':')}")
+    command.add_arguments(parser)
+    parser.set_defaults(run=command.run)
+
+
 def _inputs(args: argparse.Namespace) -> Iterator[Path]:
-    """Every path on the command line but those to write, and the folders of which `compare` reads only a part."""
+    """The paths on the command line, except outputs and the run folders of `compare`, which reads only part of them."""
     for name, value in vars(args).items():
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, Path | NameOrFolder) and name not in ("out", "output", "html", "review", "runs"):

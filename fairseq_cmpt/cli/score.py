@@ -19,6 +19,7 @@ from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of, read_lines
 
 logger = logging.getLogger(__name__)
 
+_BOOTSTRAP = "± {interval:.2f}   baseline {baseline:.2f} ± {baseline_interval:.2f}   p = {p_value:.3f}"
 _UNMEASURED = (
     "Seed noise is unmeasured: the intervals and p cover only the choice of sentences, and two seeds of one\n"
     "setting often differ by more. To compare settings, use cmpt train --seeds 1,2,3 and cmpt compare."
@@ -65,8 +66,10 @@ def run(args: Namespace) -> None:
     metrics = chosen or usual_metrics([texts["hyp"], *references], language)
     compared = ["bleu", "chrf"] if args.baseline else []
     with progress_bar("scoring", len(texts["hyp"]) * (1 + bool(compared)), "lines") as bar:
-        counted, by_line = list(dict.fromkeys(metrics + compared)), compared + metrics * args.per_line
-        ours = count_all(counted, texts["hyp"], references, language, by_line, bar.update)
+        counted = list(dict.fromkeys(metrics + compared))
+        ours = count_all(
+            counted, texts["hyp"], references, language, counted if args.per_line else compared, bar.update
+        )
         theirs = compared and count_all(compared, texts["baseline"], references, language, compared, bar.update)
     counts = {metric: ours[metric] for metric in metrics}
     scores = summary(counts, texts["hyp"], references, language)
@@ -74,7 +77,7 @@ def run(args: Namespace) -> None:
         scores |= {"bootstrap": paired_bootstrap(ours, theirs), "seed_noise": "unmeasured"}
     if args.html:
         shown = {name: list(lines) for name, lines in texts.items()}
-        _write_page(args, _table(scores), scores["signature"].split(), shown, list(map(list, references)))
+        _write_page(args, scores, shown, list(map(list, references)))
     if args.per_line:
         scores["per_line"] = {metric: one.by_line() for metric, one in counts.items()}
     if args.json:
@@ -99,13 +102,11 @@ def _check_references(references: Collection[str], language: str, path: Path) ->
 def _rows(scores: dict[str, Any]) -> list[list[str]]:
     """Each metric's heading and score, and what the bootstrap found."""
     rows = []
-    for metric in (
-        metric for metric in TRANSLATION_METRICS if metric in scores or metric in scores.get("bootstrap", ())
-    ):
-        found = scores.get("bootstrap", {}).get(metric)
-        form = "± {interval:.2f}   baseline {baseline:.2f} ± {baseline_interval:.2f}   p = {p_value:.3f}"
-        score = found["score"] if found else scores[metric]
-        rows.append([heading(metric), f"{score:.{decimals(metric)}f}", form.format(**found) if found else ""])
+    for metric in TRANSLATION_METRICS:
+        if found := scores.get("bootstrap", {}).get(metric):
+            rows.append([heading(metric), f"{found['score']:.{decimals(metric)}f}", _BOOTSTRAP.format(**found)])
+        elif metric in scores:
+            rows.append([heading(metric), f"{scores[metric]:.{decimals(metric)}f}", ""])
     return rows
 
 
@@ -113,28 +114,25 @@ def _print_scores(scores: dict[str, Any]) -> None:
     for label, score, comparison in _rows(scores):
         print(f"{label:<28}{score:>{5 + len(score.partition('.')[2])}} {comparison}".rstrip())
     print(f"{'wrong script':<28}{scores['wrong_script']:>7.2f}% of {scores['lines']:,} lines")
-    print(*scores["signature"].split(), *[_UNMEASURED] * ("bootstrap" in scores), sep="\n")
-
-
-def _table(scores: dict[str, Any]) -> Table:
-    columns = 2 + ("bootstrap" in scores)
-    return Table([row[:columns] for row in (["", "A", "95% intervals, and the baseline B"], *_rows(scores))], 1)
+    print(*scores["signature"].split(), sep="\n")
+    if "bootstrap" in scores:
+        print(_UNMEASURED)
 
 
 def _write_page(
-    args: Namespace, table: Table, signatures: list[str], texts: dict[str, list[str]], references: list[list[str]]
+    args: Namespace, scores: dict[str, Any], texts: dict[str, list[str]], references: list[list[str]]
 ) -> None:
-    from fairseq_cmpt.pages.errors import MOST_TRAINING_LINES, Errors
+    from fairseq_cmpt.pages.errors import MOST_TRAINING_LINES, ErrorAnalysis
     from fairseq_cmpt.pages.rendering import language_of, render
 
     systems = {label: [texts[name]] for label, name in (("A", "hyp"), ("B", "baseline")) if name in texts}
     training = args.train and list(islice(read_lines(args.train, args.encoding), MOST_TRAINING_LINES))
     languages = language_of(texts.get("src", [])), parse_language(args.lang)
-    errors = Errors("Errors", languages, texts.get("src"), references, systems, training)
-    notes = [
-        f"A is {name_of(args.hyp)}." + (f" B is {name_of(args.baseline)}." if args.baseline else ""),
-        *([_UNMEASURED] if args.baseline else []),
-    ]
+    errors = ErrorAnalysis("Errors", languages, texts.get("src"), references, systems, training)
+    rows, notes = [["", "A", "95% intervals, and the baseline B"], *_rows(scores)], [f"A is {name_of(args.hyp)}."]
+    if args.baseline:
+        notes = [f"{notes[0]} B is {name_of(args.baseline)}.", _UNMEASURED]
+    table, signatures = Table(rows if args.baseline else [row[:2] for row in rows], 1), scores["signature"].split()
     values = {"tables": [table], "notes": notes, "signatures": signatures, "curves": None, "tests": [errors]}
     with text_output(args.html, args.overwrite) as page:
         page.write(render("errors.html", title=Path(name_of(args.hyp)).name, **values))

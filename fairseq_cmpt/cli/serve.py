@@ -1,12 +1,11 @@
 import logging
 import os
 import socket
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import suppress
-from pathlib import Path
 
 from fairseq_cmpt import load
-from fairseq_cmpt.cli.arguments import add_model
+from fairseq_cmpt.cli.arguments import add_model, add_terms, below
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
@@ -21,16 +20,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="0.0.0.0 serves other computers too (%(default)s)")
-    add("--port", type=_port, default=5000, metavar="N", help="0 takes any that is free (%(default)s)")
+    add("--port", type=below(2**16), default=5000, metavar="N", help="0 takes any that is free (%(default)s)")
     add("--api-key", metavar="KEY", help=f"that callers must send; ${_KEY_VARIABLE} hides it from ps (none)")
     add("--to", metavar="LANG", help="write only this language (all that the model can)")
-    add("--glossary", type=Path, metavar="FILE", help="terms to use: a table or TBX")
-    add("--memory", type=Path, metavar="FILE", help="approved translations to reuse, in any parallel format")
+    add_terms(parser)
     add("--beam", type=int, default=SearchOptions.beam, metavar="N", help="(%(default)s)")
 
 
 def run(args: Namespace) -> None:
-    uvicorn, *_ = [import_extra(name, "serve") for name in ("uvicorn", "fastapi", "python_multipart", "py3langid")]
+    uvicorn, *_ = [import_extra(name, "serve") for name in ("uvicorn", "starlette", "python_multipart", "py3langid")]
     from fairseq_cmpt.server.api import create_app
     from fairseq_cmpt.server.gate import is_loopback
     from fairseq_cmpt.server.service import Service
@@ -48,7 +46,7 @@ def run(args: Namespace) -> None:
         app = create_app(service, api_key, is_private=is_loopback(host) and not api_key)
         if not (is_loopback(host) or api_key):
             logger.warning("anyone who can reach this computer can use the model; --api-key keeps others out")
-        # An address may hold the user's text, so uvicorn logs no requests.
+        # A URL may hold the user's text, so uvicorn logs no requests.
         config = uvicorn.Config(
             app,
             access_log=False,
@@ -72,12 +70,6 @@ def _targets(args: Namespace, translator: Translator) -> tuple[str, ...]:
         reason = "a glossary or a memory is for one language" if targets else "this model names no language"
         raise UserError(f"{reason}; name the one to write with --to")
     return targets
-
-
-def _port(text: str) -> int:
-    if not 0 <= int(text) < 2**16:
-        raise ArgumentTypeError(f"must be from 0 to {2**16 - 1}, not {text}")
-    return int(text)
 
 
 def _listening(host: str, port: int) -> socket.socket:

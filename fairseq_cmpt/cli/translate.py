@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt import load
-from fairseq_cmpt.cli.arguments import add_device, add_input, add_overwrite
+from fairseq_cmpt.cli.arguments import add_device, add_input, add_overwrite, add_terms
 from fairseq_cmpt.cli.typed_flags import Store, warn_of_unused
 from fairseq_cmpt.documents.files import document_ending, refuse_before_loading, translate_file
 from fairseq_cmpt.support.outputs import check_outputs, text_output
@@ -38,20 +38,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)")
     add_overwrite(parser)
 
-    add = parser.add_argument_group("terms and checks").add_argument
-    add("--glossary", type=Path, metavar="FILE", help="terms to use: a table or TBX")
-    add("--memory", type=Path, metavar="FILE", help="approved translations to reuse, in any parallel format")
+    checks = parser.add_argument_group("terms and checks")
+    add_terms(checks)
+    add = checks.add_argument
     add("--review", type=Path, metavar="FILE", help="a .csv or .tsv of the lines to check, worst first")
     add("--raw", action="store_true", help="leave the model's output unrepaired, as for a paper")
 
     add = parser.add_argument_group("search").add_argument
     add("--beam", type=int, metavar="N", help=f"({SearchOptions.beam})")
-    add(
-        "--nbest",
-        type=int,
-        metavar="N",
-        help="print N rows a line: line number, score and text, tab-separated",
-    )
+    add("--nbest", type=int, metavar="N", help="print N rows a line: line number, score and text, tab-separated")
     add("--length-penalty", type=float, metavar="X", help="higher favours longer output (the model's own, or 1)")
     add("--no-repeat-ngram", type=int, metavar="N", help="no run of N pieces occurs twice; 0 is off (the model's own)")
     add("--sampling", action="store_true", help="draw each piece at random, in place of beam search")

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from statistics import fmean, stdev
 from string import ascii_uppercase
@@ -34,15 +34,15 @@ class Group(NamedTuple):
         parent, *others = {Path(name).parent for name in names}
         if not others and all(Path(run.name).name == f"seed{run.seed}" for run in self.runs):
             return str(parent)
-        return names[0] + f" ({len(names)} runs)" * (len(names) > 1)
+        return f"{names[0]} ({len(names)} runs)" if len(names) > 1 else names[0]
 
     def measures(self, text: str, metric: str, directions: Sequence[str]) -> list[Measure]:
         texts = directions if text == MEAN else [text]
         return [Measure.mean([run.texts[name].measures[metric] for name in texts]) for run in self.runs]
 
 
-class Figure(NamedTuple):
-    """One group's, on one text and in one metric."""
+class GroupScore(NamedTuple):
+    """The score of one group, on one text and in one metric."""
 
     scores: list[float]  # by seed
     differences: dict[str, Difference]  # from each group before it, by that one's label
@@ -63,7 +63,7 @@ class Comparison:
     settings: dict[str, list[str]]  # those that differ, each with its value in every group
     lines: dict[str, int]  # of each text
     metrics: list[str]
-    figures: dict[tuple[str, str, str], Figure]  # by text, group's label and metric
+    figures: dict[tuple[str, str, str], GroupScore]  # by text, group's label and metric
     notes: list[str]
 
     @property
@@ -76,9 +76,8 @@ class Comparison:
 
     @property
     def signatures(self) -> list[str]:
-        return list(
-            dict.fromkeys(word for text in self.directions for word in self.runs[0].texts[text].signature.split())
-        )
+        texts = (self.runs[0].texts[name] for name in self.directions)
+        return list(dict.fromkeys(word for text in texts for word in text.signature.split()))
 
 
 def compare(paths: Sequence[Path], split: str | None = None, metrics: Sequence[str] = ()) -> Comparison:
@@ -93,15 +92,16 @@ def compare(paths: Sequence[Path], split: str | None = None, metrics: Sequence[s
     if not (metrics := checked_metrics(metrics or known, known)):
         raise UserError("these results have no metric in common; store them again with the same --metrics")
     lines = {text: runs[0].texts[text].lines for text in texts}
-    lines |= {MEAN: sum(map(lines.__getitem__, directions))} if len(directions) > 1 else {}
+    if len(directions) > 1:
+        lines[MEAN] = sum(lines[text] for text in directions)
 
     figures = {}
-    for text, metric in ((text, metric) for text in lines for metric in metrics):
+    for text, metric in product(lines, metrics):
         earlier: dict[str, list[Measure]] = {}
         for group in groups:
             ours = group.measures(text, metric, directions)
             differences = {label: difference(ours, theirs) for label, theirs in earlier.items()}
-            figures[text, group.label, metric] = Figure([one.score for one in ours], differences)
+            figures[text, group.label, metric] = GroupScore([one.score for one in ours], differences)
             earlier[group.label] = ours
     return Comparison(groups, _differing_settings([group.runs[0] for group in groups]), lines, metrics, figures, notes)
 
@@ -182,6 +182,7 @@ def _shared_texts(runs: list[Result], notes: list[str]) -> list[str]:
 
 
 def _whole_texts(texts: list[str]) -> list[str]:
+    """Leaves out the mean, and parts of a test set such as "bo-zh news"."""
     return [text for text in texts if " " not in text and text != MEAN]
 
 
@@ -213,7 +214,7 @@ def _differing(settings: list[dict[str, str]]) -> dict[str, list[str]]:
 
 
 def _disagree(ours: dict[str, str], theirs: dict[str, str]) -> bool:
-    """On a flag, by stage. That one run lacks a stage shows in the shares, and not in each flag of that stage."""
+    """Whether two runs differ in a flag, given its value by stage. A skipped stage shows only in the shares."""
     if both := ours.keys() & theirs.keys():
         return any(ours[stage] != theirs[stage] for stage in both)
     return bool(ours and theirs) and {*ours.values()} != {*theirs.values()}

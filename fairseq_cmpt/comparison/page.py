@@ -3,7 +3,7 @@
 from fairseq_cmpt.comparison.groups import Comparison
 from fairseq_cmpt.comparison.presenting import notes_of, tables_of
 from fairseq_cmpt.comparison.reading import NLI_TEXT, stages_of, translations_of
-from fairseq_cmpt.pages.errors import MOST_TRAINING_LINES, Errors
+from fairseq_cmpt.pages.errors import MOST_TRAINING_LINES, ErrorAnalysis
 from fairseq_cmpt.pages.rendering import render, svg_of
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA, is_complete
@@ -28,7 +28,7 @@ def page_of(comparison: Comparison) -> str:
     )
 
 
-def _errors(comparison: Comparison, direction: str) -> Errors:
+def _errors(comparison: Comparison, direction: str) -> ErrorAnalysis:
     split, baseline = comparison.runs[0].split, comparison.runs[0].folder
     assert baseline
     sources, _, references = translations_of(baseline, split, direction)
@@ -43,11 +43,11 @@ def _errors(comparison: Comparison, direction: str) -> Errors:
         data = DataFolder(baseline / "data")
         if data.has("train", languages) and (targets := data.parallel("train", languages)[1]):
             training = list(map(data.tokenizer.decode, targets.evenly_spaced(MOST_TRAINING_LINES)))
-    return Errors(direction, languages, sources, [references], systems, training)
+    return ErrorAnalysis(direction, languages, sources, [references], systems, training)
 
 
 def _curves(comparison: Comparison, score: str) -> str | None:
-    """Over the updates of all stages, wherever a validation gave a score."""
+    """Plots the valid score and loss against the updates of all stages. None if no validation gave a score."""
     from matplotlib.figure import Figure
 
     figure, labelled = Figure(figsize=(10, 3), layout="constrained"), set()

@@ -4,10 +4,11 @@ import json
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from statistics import fmean
 from typing import Any
 
-from fairseq_cmpt.comparison.groups import MEAN, Comparison, Figure, Group
+from fairseq_cmpt.comparison.groups import MEAN, Comparison, Group, GroupScore
 from fairseq_cmpt.metrics.intervals import Difference
 from fairseq_cmpt.metrics.names import decimals, heading
 from fairseq_cmpt.support.storage import FORMAT_VERSION
@@ -42,11 +43,11 @@ def as_csv(comparison: Comparison) -> str:
     """A row for each text, group and metric. The difference is from the first group."""
     figures = ["metric", "mean", "spread", "difference", "low", "high", "interval covers"]
     rows: list[list[object]] = [["split", "text", "lines", "group", "runs", *comparison.settings, "seeds", *figures]]
-    for text, place, group, metric, figure in _cells(comparison):
+    for text, place, group, metric, score in _cells(comparison):
         about = [group.label, group.name, *(values[place] for values in comparison.settings.values()), len(group.runs)]
-        over = _over_baseline(comparison, figure)
+        over = _over_baseline(comparison, score)
         bounds = [over.gain, over.gain - over.interval, over.gain + over.interval] if over else [None] * 3
-        numbers = [None if value is None else round(value, 4) for value in (figure.mean, figure.spread, *bounds)]
+        numbers = [None if value is None else round(value, 4) for value in (score.mean, score.spread, *bounds)]
         covers = over and ("seeds and sentences" if over.counts_seeds else "sentences only: seed noise is unmeasured")
         rows.append([comparison.runs[0].split, text, comparison.lines[text], *about, metric, *numbers, covers])
     return csv_of(rows)
@@ -69,13 +70,13 @@ def json_of(comparison: Comparison) -> dict[str, Any]:
         for place, group in enumerate(comparison.groups)
     ]
     differences = []
-    for text, place, group, metric, figure in _cells(comparison):
-        groups[place]["scores"][text][metric] = {"mean": figure.mean, "spread": figure.spread, "by_seed": figure.scores}
+    for text, place, group, metric, score in _cells(comparison):
+        groups[place]["scores"][text][metric] = {"mean": score.mean, "spread": score.spread, "by_seed": score.scores}
         differences += [
             {"text": text, "metric": metric, "group": group.label, "baseline": label, "difference": one.gain}
             | {"interval": [one.gain - one.interval, one.gain + one.interval]}
             | {"seed_noise_measured": one.counts_seeds, "clear": one.is_clear}
-            for label, one in figure.differences.items()
+            for label, one in score.differences.items()
         ]
     return {
         "format": FORMAT_VERSION,
@@ -103,7 +104,8 @@ def tables_of(comparison: Comparison) -> list[Table]:
         for place, group in enumerate(groups):
             title = "" if place else f"{text}, {lines:,} lines"
             scores.append([title, group.label, *_figures(comparison, text, group)])
-    return [Table(about, 3 + len(across)), *[Table(down, 1 + len(groups))] * (across != settings), Table(scores, 2)]
+    many_settings = [] if across == settings else [Table(down, 1 + len(groups))]
+    return [Table(about, 3 + len(across)), *many_settings, Table(scores, 2)]
 
 
 def notes_of(comparison: Comparison) -> list[str]:
@@ -111,10 +113,10 @@ def notes_of(comparison: Comparison) -> list[str]:
 
 
 def _findings(comparison: Comparison) -> Iterator[str]:
-    """In the first metric, on the whole test set."""
+    """What the first metric shows on the whole test set."""
     (baseline, *others), metric = comparison.groups, comparison.metrics[0]
     text = MEAN if MEAN in comparison.lines else comparison.directions[0]
-    measure, by_verdict = f"{'mean ' * (text == MEAN)}{heading(metric)}", defaultdict(list)
+    measure, by_verdict = f"mean {heading(metric)}" if text == MEAN else heading(metric), defaultdict(list)
     for place, group in enumerate(others, start=1):
         changed = [name for name, values in comparison.settings.items() if values[place] != values[0]]
         if len(changed) == 1:
@@ -152,26 +154,26 @@ def _caveats(comparison: Comparison) -> list[str]:
 def _paper_table(comparison: Comparison) -> Table:
     """One table, in which the settings name the rows."""
     settings = comparison.settings or {"runs": [group.name for group in comparison.groups]}
-    has_texts, has_labels = len(comparison.lines) > 1, len(comparison.groups) > 1
-    rows = [[*["text"] * has_texts, *[""] * has_labels, *settings, "seeds", *_headings(comparison)]]
+    rows = [["text", "", *settings, "seeds", *_headings(comparison)]]
     for text in comparison.lines:
         for place, group in enumerate(comparison.groups):
-            title = [*["" if place else text] * has_texts, *[group.label] * has_labels]
             about = [*(values[place] for values in settings.values()), str(len(group.runs))]
-            rows.append([*title, *about, *_figures(comparison, text, group)])
-    return Table(rows, has_texts + has_labels + len(settings))
+            rows.append(["" if place else text, group.label, *about, *_figures(comparison, text, group)])
+    # The first two columns are left out if there is only one text, or only one group.
+    titles = [column for column, count in enumerate(map(len, (comparison.lines, comparison.groups))) if count > 1]
+    return Table([[*(row[column] for column in titles), *row[2:]] for row in rows], len(titles) + len(settings))
 
 
 def _headings(comparison: Comparison) -> list[str]:
-    over = [f"over {comparison.groups[0].label}"] * (len(comparison.groups) > 1)
+    over = [f"over {comparison.groups[0].label}"] if len(comparison.groups) > 1 else []
     return [word for metric in comparison.metrics for word in (heading(metric), *over)]
 
 
 def _figures(comparison: Comparison, text: str, group: Group) -> Iterator[str]:
     for metric in comparison.metrics:
-        figure, form = comparison.figures[text, group.label, metric], f".{decimals(metric)}f"
-        yield f"{figure.mean:{form}}" + ("" if figure.spread is None else f" ± {figure.spread:{form}}")
-        if over := _over_baseline(comparison, figure):
+        score, form = comparison.figures[text, group.label, metric], f".{decimals(metric)}f"
+        yield f"{score.mean:{form}}" + ("" if score.spread is None else f" ± {score.spread:{form}}")
+        if over := _over_baseline(comparison, score):
             mark = "*" if over.is_clear else "" if over.counts_seeds else "?"
             low, high = over.gain - over.interval, over.gain + over.interval
             yield f"{over.gain:+{form}} [{low:+{form}}, {high:+{form}}]{mark}"
@@ -179,15 +181,13 @@ def _figures(comparison: Comparison, text: str, group: Group) -> Iterator[str]:
             yield ""
 
 
-def _cells(comparison: Comparison) -> Iterator[tuple[str, int, Group, str, Figure]]:
-    for text in comparison.lines:
-        for place, group in enumerate(comparison.groups):
-            for metric in comparison.metrics:
-                yield text, place, group, metric, comparison.figures[text, group.label, metric]
+def _cells(comparison: Comparison) -> Iterator[tuple[str, int, Group, str, GroupScore]]:
+    for text, (place, group), metric in product(comparison.lines, enumerate(comparison.groups), comparison.metrics):
+        yield text, place, group, metric, comparison.figures[text, group.label, metric]
 
 
-def _over_baseline(comparison: Comparison, figure: Figure) -> Difference | None:
-    return figure.differences.get(comparison.groups[0].label)
+def _over_baseline(comparison: Comparison, score: GroupScore) -> Difference | None:
+    return score.differences.get(comparison.groups[0].label)
 
 
 def _mean(values: list[Any], form: str) -> str:

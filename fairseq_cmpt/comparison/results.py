@@ -1,4 +1,4 @@
-"""All that comparing needs of one run. It holds no text, and can be kept as JSON when the run's folder is gone."""
+"""The settings and scores of one run. They hold no text, and can be kept as JSON when its folder is gone."""
 
 import json
 from base64 import b64decode, b64encode
@@ -58,14 +58,12 @@ class Result:
             for name, text in self.texts.items()
         }
         inputs = {name: one._asdict() for name, one in self.inputs.items()}
-        return {name: value for name, value in vars(self).items() if name != "folder"} | {
-            "inputs": inputs,
-            "texts": texts,
-        }
+        plain = {name: value for name, value in vars(self).items() if name != "folder"}
+        return plain | {"inputs": inputs, "texts": texts}
 
 
 def load_results(path: Path) -> list[Result]:
-    """From what `cmpt compare --json` printed."""
+    """Reads the output of `cmpt compare --json`."""
     try:
         stored = json.loads(path.read_bytes())
         check_format(stored["format"], path)

@@ -60,7 +60,7 @@ class Margins:
     """A pair's cosine, over the mean cosine of both sentences with their nearest neighbours on the other side.
 
     The vectors may be on disk. `device` holds only a block of cosines and each sentence's neighbours.
-    Repeated lines are no one's neighbours: a few copies of its translation would bring any margin down to 1.
+    Repeated lines are not counted as neighbours, since a few copies of a translation would bring its margin down to 1.
     """
 
     def __init__(
@@ -89,7 +89,7 @@ class Margins:
                     self._keep_nearest(1, cosines.T, theirs, ours)
                     bar.update()
         # A floor, so that a sentence far from everything gets no huge or flipped margin.
-        self._usual = [cosines.mean(1).clamp(min=0.05) for cosines in self._cosines]
+        self._mean_cosines = [cosines.mean(1).clamp(min=0.05) for cosines in self._cosines]
 
     def mutual_best(self, threshold: float) -> list[Match]:
         """The sentences that are each other's best, best first."""
@@ -102,7 +102,7 @@ class Margins:
     def of_aligned(self) -> list[float]:
         starts = range(0, len(self._vectors[0]), self._block)
         cosines = torch.cat([(self._rows(0, start) * self._rows(1, start)).sum(1) for start in starts])
-        return (2 * cosines / (self._usual[0] + self._usual[1])).tolist()
+        return (2 * cosines / (self._mean_cosines[0] + self._mean_cosines[1])).tolist()
 
     def _rows(self, side: int, start: int) -> Tensor:
         return torch.tensor(self._vectors[side][start : start + self._block], device=self._device)
@@ -117,5 +117,7 @@ class Margins:
 
     def _best(self, side: int) -> tuple[Tensor, Tensor]:
         nearest = self._nearest[side]
-        best = (2 * self._cosines[side] / (self._usual[side][:, None] + self._usual[1 - side][nearest])).max(1)
+        best = (
+            2 * self._cosines[side] / (self._mean_cosines[side][:, None] + self._mean_cosines[1 - side][nearest])
+        ).max(1)
         return best.values, nearest.gather(1, best.indices[:, None])[:, 0]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn import functional as F
 
-from fairseq_cmpt.encoder_uses.batching import in_batches
+from fairseq_cmpt.encoder_uses.encoder_heads import in_batches
 from fairseq_cmpt.nli.dataset import pair_batch
 from fairseq_cmpt.nli.pairs import NLI, nli_labels, refuse_over_long, room_for_text
 from fairseq_cmpt.nn.network import Network

@@ -8,8 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser
-from fairseq_cmpt.annotation.synsets import with_synsets
+from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser, with_synsets
 from fairseq_cmpt.annotation.words import Sentence, read_conllu
 from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.formats.base import Row

@@ -19,7 +19,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def svg_of(figure: Any) -> str:
-    """Of a matplotlib figure, in base64."""
+    """A matplotlib figure as an SVG, in base64."""
     figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     return b64encode(svg.getvalue()).decode()
 
@@ -30,10 +30,15 @@ def language_of(lines: list[str]) -> str:
     return next((code for code in codes if 2 * sum(is_wrong_script(line, code) for line in lines) < len(lines)), "und")
 
 
+def text_flow(language: str) -> str:
+    return "vertical" if "Mong" in scripts_of(language) else "rtl" if is_right_to_left(language) else "ltr"
+
+
 def _setting(language: str) -> dict[str, str]:
-    """The attributes with which a browser sets the language's script."""
+    """The HTML attributes of text in this language."""
+    flow = text_flow(language)
     return {
         "lang": language.replace("_", "-"),
-        "dir": "rtl" if is_right_to_left(language) else "ltr",
-        "class": "vertical" if "Mong" in scripts_of(language) else "text",
+        "dir": "rtl" if flow == "rtl" else "ltr",
+        "class": "vertical" if flow == "vertical" else "text",
     }

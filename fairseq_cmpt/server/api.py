@@ -1,12 +1,13 @@
 """LibreTranslate's routes, and the page."""
 
 import asyncio
+import secrets
 from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import FastAPI
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
@@ -17,9 +18,8 @@ from fairseq_cmpt.documents.base import Document, PlainText, Segment
 from fairseq_cmpt.documents.formats import ENDINGS, UNSUPPORTED, open_document
 from fairseq_cmpt.documents.html import Html
 from fairseq_cmpt.pages.rendering import render
-from fairseq_cmpt.server.downloads import Downloads
 from fairseq_cmpt.server.gate import FILES, Gate, error_response
-from fairseq_cmpt.server.languages import Guess, name
+from fairseq_cmpt.server.languages import Detection, english_name
 from fairseq_cmpt.server.parameters import MAX_CHARACTERS, Parameters
 from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
@@ -27,7 +27,7 @@ from fairseq_cmpt.text.languages import find_language, standard_tag
 from fairseq_cmpt.translation.results import Result
 from fairseq_cmpt.translation.translator import UNTRAINED
 
-_PAGE_FILES = {"translator.css": "text/css", "translator.js": "text/javascript"}
+_KEPT_MINUTES, _KEPT_MEGABYTES, _KEPT_FILES = 30, 100, 1000  # of translated files, which are held in memory
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src data:; base-uri 'none'; form-action 'none'",
@@ -37,29 +37,27 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(service: Service, api_key: str | None, is_private: bool) -> FastAPI:
+def create_app(service: Service, api_key: str | None, is_private: bool) -> Starlette:
     """`is_private` serves only this computer's own programs and pages."""
-    api, app = _Api(service, api_key), FastAPI(openapi_url=None)
-    for path, handler in {
-        "translate": api.translate,
-        "translate_file": api.translate_file,
-        "detect": api.detect,
-    }.items():
-        app.add_route(f"/{path}", handler, ["POST"])
+    api, app = _Api(service, api_key), Starlette()
+    app.add_route("/translate", api.translate, ["POST"])
+    app.add_route("/translate_file", api.translate_file, ["POST"])
+    app.add_route("/detect", api.detect, ["POST"])
     app.add_route("/suggest", _refuse_suggestion, ["POST"])
     app.add_route("/download_file/{key}", api.download_file)
+    files, settings, languages = resources.files("fairseq_cmpt.pages"), api.settings(), service.languages.described()
+    page = render("translator.html", languages=languages, settings=settings, megabytes=FILES.megabytes)
     fixed = {
-        "": Response(api.page(), headers=_PAGE_HEADERS, media_type="text/html"),
-        "languages": JSONResponse(service.languages.listed()),
-        "frontend/settings": JSONResponse(api.settings()),
-        "health": JSONResponse({"status": "ok"}),
+        "/": Response(page, 200, _PAGE_HEADERS, "text/html"),
+        "/translator.css": Response((files / "translator.css").read_bytes(), 200, _PAGE_HEADERS, "text/css"),
+        "/translator.js": Response((files / "translator.js").read_bytes(), 200, _PAGE_HEADERS, "text/javascript"),
+        "/languages": JSONResponse(service.languages.listed()),
+        "/frontend/settings": JSONResponse(settings),
+        "/health": JSONResponse({"status": "ok"}),
     }
-    for file, kind in _PAGE_FILES.items():
-        content = resources.files("fairseq_cmpt.pages").joinpath(file).read_bytes()
-        fixed[file] = Response(content, headers=_PAGE_HEADERS, media_type=kind)
     for path, response in fixed.items():
-        app.add_route(f"/{path}", response, ["GET", "POST"])  # type: ignore[arg-type]
-    app.exception_handler(HTTPException)(lambda _, error: error_response(error))
+        app.add_route(path, response, ["GET", "POST"])  # type: ignore[arg-type]
+    app.exception_handlers[HTTPException] = lambda _, error: error_response(error)
     app.add_middleware(Gate, is_private=is_private)
     app.add_middleware(CORSMiddleware, allow_origins=["*"], allow_methods=["GET", "POST"], allow_headers=["*"])
     return app
@@ -68,7 +66,7 @@ def create_app(service: Service, api_key: str | None, is_private: bool) -> FastA
 class _Api:
     def __init__(self, service: Service, api_key: str | None) -> None:
         self._service, self._languages, self._api_key = service, service.languages, api_key
-        self._downloads = Downloads()
+        self._downloads: dict[str, bytes] = {}  # by secret key, the oldest first
 
     async def translate(self, request: Request) -> Response:
         given = await Parameters.of(request, self._api_key)
@@ -102,16 +100,22 @@ class _Api:
         (found,) = await self._service.translate([document], [source], to, request.is_disconnected)
         filled = await asyncio.to_thread(document.filled, [ranks[0] for ranks in found])
         ending = ending_of(file_name)
-        key = self._downloads.add(
-            f"{file_name[: -len(ending)]}_{to}{'.po' if ending == '.pot' else ending}", filled.text.encode()
-        )
+        new_name = f"{file_name[: -len(ending)]}_{to}{'.po' if ending == '.pot' else ending}"
+        key = self._keep(new_name, filled.text.encode())
         answer: dict[str, Any] = {"translatedFileUrl": f"{request.base_url}download_file/{quote(key, safe='')}"}
         if given.wants_doubts or _is_untrained(filled.results):
             answer |= {"segments": len(document.segments), "doubts": _doubts(document.segments, filled.results)}
         return JSONResponse(answer)
 
     async def download_file(self, request: Request) -> Response:
-        return self._downloads.response(request.path_params["key"])
+        if (key := request.path_params["key"]) not in self._downloads:
+            raise HTTPException(404, f"No such file; a translation is kept for at most {_KEPT_MINUTES} minutes")
+        headers = {
+            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(key.partition('.')[2], safe='')}",
+            "X-Content-Type-Options": "nosniff",
+            "Cache-Control": "no-store",
+        }
+        return Response(self._downloads[key], headers=headers, media_type="application/octet-stream")
 
     async def detect(self, request: Request) -> Response:
         given = await Parameters.of(request, self._api_key)
@@ -129,20 +133,25 @@ class _Api:
             "supportedFilesFormat": ENDINGS,
             "language": {
                 "source": {"code": "auto", "name": "Auto Detect"},
-                "target": {"code": standard_tag(target), "name": name(target)},
+                "target": {"code": standard_tag(target), "name": english_name(target)},
             },
         }
 
-    def page(self) -> str:
-        languages = self._languages.for_page()
-        return render("translator.html", languages=languages, settings=self.settings(), megabytes=FILES.megabytes)
+    def _keep(self, name: str, content: bytes) -> str:
+        """Returns the key under which the file can be downloaded. It ends in the file's name."""
+        key, files = f"{secrets.token_hex(16)}.{name}", self._downloads
+        files[key] = content
+        asyncio.get_running_loop().call_later(60 * _KEPT_MINUTES, files.pop, key, None)
+        while len(files) > _KEPT_FILES or sum(map(len, files.values())) > _KEPT_MEGABYTES * 10**6:
+            del files[next(iter(files))]
+        return key
 
     def _direction(self, given: Parameters) -> tuple[str | None, str]:
         """The source is None where it is to be detected."""
         source, target = given.word("source"), given.word("target")
         return None if source == "auto" else self._languages.source(source), self._languages.target(target)
 
-    def _detect(self, document: Document) -> list[Guess]:
+    def _detect(self, document: Document) -> list[Detection]:
         return self._languages.detect("\n".join(segment.text for segment in document.segments[:200]))
 
 
@@ -156,17 +165,17 @@ def _ranked(document: Document, results: list[list[Result]], count: int) -> list
     return list(dict.fromkeys(document.filled(chosen).text for chosen in by_rank))
 
 
-def _detected(guess: Guess) -> dict[str, Any]:
+def _detected(guess: Detection) -> dict[str, Any]:
     return {"confidence": float(round(100 * guess.share)), "language": standard_tag(guess.language)}
 
 
 def _is_untrained(results: Sequence[Result]) -> bool:
-    """A caller is told so even if it asks for no doubts."""
+    """Whether the model was never trained on this direction. That is reported even without `doubts=true`."""
     return any(doubt.kind == UNTRAINED for result in results for doubt in result.doubts)
 
 
 def _doubts(segments: Sequence[Segment], results: Sequence[Result]) -> list[dict[str, Any]]:
-    """The gravest first."""
+    """The most severe first."""
     found = [(line, doubt) for (line, _), result in zip(segments, results, strict=True) for doubt in result.doubts]
     return [
         {"line": line, "kind": doubt.kind, "severity": doubt.severity.name.lower(), "reason": doubt.reason}

@@ -1,4 +1,4 @@
-"""Translates the segments of concurrent requests together, and in turns, so that no long one holds up the short."""
+"""Batches the segments of concurrent requests in rounds of bounded size, so a long request delays no short one."""
 
 import asyncio
 import time
@@ -7,54 +7,54 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-How = TypeVar("How", bound=Hashable)
+Options = TypeVar("Options", bound=Hashable)
 Answer = TypeVar("Answer")
 
-_ROUND_CHARACTERS = 8000  # enough for full batches, and little enough to wait for
-_PATIENCE = 0.25  # of the last round's time
+_ROUND_CHARACTERS = 8000  # fills the batches, yet keeps a round short
+_GATHERING_SHARE = 0.25  # how long a round waits for requests, as a share of the last round's time
 
 
 @dataclass(eq=False)
-class _Job(Generic[How, Answer]):
+class _Job(Generic[Options, Answer]):
     texts: Sequence[str]
-    how: How
+    options: Options
     is_abandoned: Callable[[], Awaitable[bool]]
     done: asyncio.Future[list[Answer]]
     answers: list[Answer] = field(default_factory=list)
 
     def next_texts(self, characters: int) -> Sequence[str]:
-        """At least one."""
+        """The next untranslated texts, up to about `characters`, and at least one."""
         start = end = len(self.answers)
         while end < len(self.texts) and (end == start or characters > 0):
             characters, end = characters - len(self.texts[end]), end + 1
         return self.texts[start:end]
 
 
-class Batcher(Generic[How, Answer]):
+class Batcher(Generic[Options, Answer]):
     """A round takes whatever has arrived since the last one began. An idle server answers at once."""
 
-    def __init__(self, work: Callable[[list[str], How], list[Answer]]) -> None:
+    def __init__(self, work: Callable[[list[str], Options], list[Answer]]) -> None:
         self._work, self.thread = work, ThreadPoolExecutor(1, "translator")
-        self._jobs: list[_Job[How, Answer]] = []
+        self._jobs: list[_Job[Options, Answer]] = []
         self._rounds: asyncio.Task[None] | None = None
 
     async def answers(
-        self, texts: Sequence[str], how: How, is_abandoned: Callable[[], Awaitable[bool]]
+        self, texts: Sequence[str], options: Options, is_abandoned: Callable[[], Awaitable[bool]]
     ) -> list[Answer]:
-        """One for each text. Only texts with an equal `how` share a round. Raises what the work raises."""
+        """One for each text. Only texts with equal `options` share a round. Raises what `work` raises."""
         if not texts:
             return []
-        job = _Job[How, Answer](texts, how, is_abandoned, asyncio.get_running_loop().create_future())
+        job = _Job[Options, Answer](texts, options, is_abandoned, asyncio.get_running_loop().create_future())
         self._jobs.append(job)
         if self._rounds is None or self._rounds.done():
-            self._rounds = asyncio.create_task(self._work_off())
+            self._rounds = asyncio.create_task(self._run_rounds())
         return await job.done
 
-    async def _work_off(self) -> None:
+    async def _run_rounds(self) -> None:
         while self._jobs:
-            how = self._jobs[0].how
-            alike = [job for job in self._jobs if job.how == how]
-            self._jobs = [job for job in self._jobs if job.how != how]
+            options = self._jobs[0].options
+            alike = [job for job in self._jobs if job.options == options]
+            self._jobs = [job for job in self._jobs if job.options != options]
             start = time.monotonic()
             await self._round(alike)
             seconds, waiting = time.monotonic() - start, len(self._jobs)
@@ -62,20 +62,20 @@ class Batcher(Generic[How, Answer]):
                 if not job.done.done() and await job.is_abandoned() and not job.done.done():
                     job.done.set_exception(ConnectionAbortedError())
             if (answered := sum(job.done.done() for job in alike)) > 1:
-                await self._await_company(waiting + answered, _PATIENCE * seconds)
+                await self._wait_for_jobs(waiting + answered, _GATHERING_SHARE * seconds)
             self._jobs += [job for job in alike if not job.done.done()]
 
-    async def _await_company(self, jobs: int, seconds: float) -> None:
-        """Callers who were just answered soon ask again. Without them, a crowd would split into two half rounds."""
+    async def _wait_for_jobs(self, jobs: int, seconds: float) -> None:
+        """Callers who were just answered soon ask again. Waiting for them gives one full batch, not two half ones."""
         deadline = time.monotonic() + seconds
         while len(self._jobs) < jobs and time.monotonic() < deadline:
             await asyncio.sleep(0.001)
 
-    async def _round(self, jobs: list[_Job[How, Answer]]) -> None:
+    async def _round(self, jobs: list[_Job[Options, Answer]]) -> None:
         shares = [job.next_texts(_ROUND_CHARACTERS // len(jobs)) for job in jobs]
         texts = [text for share in shares for text in share]
         try:
-            answers = iter(await asyncio.wrap_future(self.thread.submit(self._work, texts, jobs[0].how)))
+            answers = iter(await asyncio.wrap_future(self.thread.submit(self._work, texts, jobs[0].options)))
         except Exception as error:
             for job in jobs:
                 if len(jobs) > 1:  # one caller's text must not fail the others

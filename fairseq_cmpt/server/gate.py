@@ -18,7 +18,7 @@ from fairseq_cmpt.support.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 60  # for a body to arrive
+_TIMEOUT_SECONDS = 60  # for a body to arrive
 _DISCARDING_SECONDS = 1
 _RETRY = {"Retry-After": "1"}
 ARRIVING_MEGABYTES = 150  # of all unfinished bodies
@@ -52,7 +52,7 @@ class Gate:
         except UserError as error:
             response = error_response(HTTPException(400, str(error)))
         except Exception as error:
-            # Its message may quote the user's text.
+            # The error's message is not logged, because it may quote the user's text.
             logger.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)).rstrip())
             response = error_response(HTTPException(500, "Cannot translate text: the server's log says why"))
         await response(scope, receive, send)
@@ -66,14 +66,14 @@ class Gate:
             return
         limit = FILES if scope["path"].endswith("/translate_file") else TEXTS
         try:
-            unread = [await asyncio.wait_for(self._body(headers, receive, limit), _PATIENCE_SECONDS)]
+            unread = [await asyncio.wait_for(self._body(headers, receive, limit), _TIMEOUT_SECONDS)]
         except asyncio.TimeoutError:
-            raise HTTPException(408, f"The request took over {_PATIENCE_SECONDS} seconds to arrive") from None
+            raise HTTPException(408, f"The request took over {_TIMEOUT_SECONDS} seconds to arrive") from None
 
         async def receive_again() -> Message:
             return {"type": "http.request", "body": unread.pop()} if unread else await receive()
 
-        # The key is in the body, so a request takes no place until it has arrived.
+        # A request counts only once its body has arrived, so stalled uploads cannot fill the queue.
         if self._inside[limit] >= limit.at_once:
             raise HTTPException(429, f"Slowdown: {limit.at_once} requests are waiting", _RETRY)
         self._inside[limit] += 1
@@ -83,7 +83,7 @@ class Gate:
             self._inside[limit] -= 1
 
     async def _body(self, headers: Headers, receive: Receive, limit: Limit) -> bytes:
-        """When the unfinished bodies fill their memory, the oldest are dropped, so that none keeps a new one out."""
+        """Reads a body whole. When unfinished bodies take too much memory, the oldest of them are dropped."""
         most, more, size = limit.megabytes * 10**6, True, int(headers.get("content-length", 0))
         body = self._arriving[key := object()] = bytearray()
         try:
@@ -96,9 +96,8 @@ class Gate:
                 body += message.get("body", b"")
                 more, size = message.get("more_body", False), len(body)
                 while sum(map(len, self._arriving.values())) > ARRIVING_MEGABYTES * 10**6:
-                    self._arriving.pop(
-                        next(one for one, held in self._arriving.items() if held and one is not key)
-                    ).clear()
+                    oldest = next(one for one, held in self._arriving.items() if held and one is not key)
+                    self._arriving.pop(oldest).clear()
         finally:
             self._arriving.pop(key, None)
         if size > most:

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from babel import Locale, UnknownLocaleError
 
+from fairseq_cmpt.pages.rendering import text_flow
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import find_language, identify, is_right_to_left, scripts_of, standard_tag
+from fairseq_cmpt.text.languages import find_language, identify, scripts_of, standard_tag
 from fairseq_cmpt.text.scripts import script_of
 
 _ROMANISED = {"bo_latn": "Tibetan (Wylie)", "ug_latn": "Uyghur (Latin)"}  # the translator converts these
@@ -20,10 +21,10 @@ _LIBRETRANSLATES_CODES = {"zt": "zh_hant", "pb": "pt_br"}
 _OWN_NAMES = {"mn": "ᠮᠣᠩᠭᠣᠯ"}  # CLDR's is Cyrillic
 _SAMPLE_CHARACTERS = 2000
 _NO_WORDS = re.compile(r"<[^<>]*>|&#?\w+;|\{\w*\}|%[\w(][\w)$]*|\b(?:https?://|www\.)\S+", re.ASCII)
-_LATIN_WEIGHT = 0.2  # names in Latin letters stand in every script's text, and take more letters to a word
+_LATIN_WEIGHT = 0.2  # text in any script has names in Latin letters, and Latin words have more letters
 
 
-class Guess(NamedTuple):
+class Detection(NamedTuple):
     language: str  # the model's code
     share: float
 
@@ -47,36 +48,29 @@ class Languages:
 
     def target(self, code: str) -> str:
         if (language := self.source(code)) not in self.targets:
-            written = ", ".join(map(standard_tag, self.targets))
-            raise UserError(f"{name(language)} ({code}) is not available as a target language; choose from {written}")
+            name, written = english_name(language), ", ".join(map(standard_tag, self.targets))
+            raise UserError(f"{name} ({code}) is not available as a target language; choose from {written}")
         return language
 
     def listed(self) -> list[dict[str, Any]]:
-        """Each with the targets that it was trained into."""
-        return [
-            {"code": standard_tag(language), "name": name(language), "targets": self._trained_targets(language)}
-            for language in sorted(self.sources, key=name)
-        ]
+        """The answer to `GET /languages`."""
+        return [{key: one[key] for key in ("code", "name", "targets")} for one in self.described()]
 
-    def for_page(self) -> list[dict[str, Any]]:
-        """Also with each one's name for itself, and how its script runs."""
+    def described(self) -> list[dict[str, Any]]:
+        """All that the page shows of each language. Its `targets` are those that it was trained into."""
         return [
             {
                 "code": standard_tag(language),
-                "name": name(language),
-                "ownName": _own_name(language),
+                "name": english_name(language),
                 "targets": self._trained_targets(language),
+                "ownName": _own_name(language),
                 "isTarget": language in self.targets,
-                "flow": "vertical"
-                if "Mong" in scripts_of(language)
-                else "rtl"
-                if is_right_to_left(language)
-                else "ltr",
+                "flow": text_flow(language),
             }
-            for language in sorted(self.sources, key=name)
+            for language in sorted(self.sources, key=english_name)
         ]
 
-    def detect(self, text: str) -> list[Guess]:
+    def detect(self, text: str) -> list[Detection]:
         """The likeliest first, and at least one. The script decides, and among languages of one script, py3langid."""
         sample = _NO_WORDS.sub(" ", text[:_SAMPLE_CHARACTERS])
         by_script = Counter(script_of(one) for one in sample if unicodedata.category(one)[0] in "LM")
@@ -86,12 +80,12 @@ class Languages:
                 for language, share in self._shares(alike, sample).items():
                     weights[language] = letters * share * (_LATIN_WEIGHT if scripts == ("Latn",) else 1)
         total = sum(weights.values())
-        guesses = [Guess(language, weight / total) for language, weight in weights.items() if weight > total / 300]
+        guesses = [Detection(language, weight / total) for language, weight in weights.items() if weight > total / 300]
         guesses.sort(key=lambda guess: -guess.share)
-        return guesses or [Guess(min(self._known, key=lambda one: (one in self.targets, one != "en")), 0)]
+        return guesses or [Detection(min(self._known, key=lambda one: (one in self.targets, one != "en")), 0)]
 
-    def source_of(self, guesses: list[Guess], to: str) -> str | None:
-        """None unless the model must be told, so that each line may be in another language."""
+    def source_of(self, guesses: list[Detection], to: str) -> str | None:
+        """The source language to tell the model, or None if it needs none. Then lines may differ in language."""
         with suppress(UserError):
             self._card.source_frame(to, None)
             return None
@@ -104,7 +98,7 @@ class Languages:
         return sorted(standard_tag(to) for to in self.targets if to != read and self._card.was_trained_on(read, to))
 
     def _shares(self, alike: list[str], sample: str) -> dict[str, float]:
-        """Languages that py3langid does not know share what it gives to none of the model's."""
+        """Probabilities of languages with one script. Those that py3langid lacks share what the others leave."""
         if len(alike) == 1:
             return {alike[0]: 1}
         ranks = dict(self._identifier.rank(sample))
@@ -115,8 +109,7 @@ class Languages:
         return {language: share / total for language, share in shares.items()}
 
 
-def name(language: str) -> str:
-    """In English."""
+def english_name(language: str) -> str:
     english, known = Locale("en"), identify(language)
     if language in _ROMANISED or known.base not in english.languages:
         return _ROMANISED.get(language, language)
@@ -134,7 +127,7 @@ def _own_name(language: str) -> str:
 
 
 def _scripts(language: str) -> tuple[str, ...]:
-    """Where a code tells nothing for sure, the likeliest. Chinese, Japanese and Korean count as one script's."""
+    """The language's scripts, or its likeliest. Those of Chinese, Japanese and Korean count as one."""
     scripts = scripts_of(language) or scripts_of(f"und_{identify(language).script or 'latn'}".lower())
     return ("Hani", "Hira", "Kana", "Hang") if "Hani" in scripts else scripts or ("Latn",)
 

@@ -15,9 +15,8 @@ from fairseq_cmpt.server.gate import FILES
 from fairseq_cmpt.support.errors import UserError
 
 MAX_CHARACTERS, MAX_TEXTS, MAX_ALTERNATIVES = 50_000, 1000, 10
-_NAMES = ("q", "source", "target", "format", "alternatives", "api_key", "doubts", "file")
 _MAX_FIELDS = MAX_TEXTS + 100
-_NO_TEXT = re.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _InMemoryParser(MultiPartParser):
@@ -26,7 +25,7 @@ class _InMemoryParser(MultiPartParser):
 
 class Parameters:
     def __init__(self, values: dict[str, Any]) -> None:
-        self._values = {name: values[name] for name in _NAMES if values.get(name) is not None}
+        self._values = values
 
     @classmethod
     async def of(cls, request: Request, api_key: str | None) -> "Parameters":
@@ -54,7 +53,7 @@ class Parameters:
         if not (value := self._values.get("q")):
             raise _invalid("missing q parameter")
         texts = value if self.is_list else [value]
-        if not all(isinstance(text, str) and not _NO_TEXT.search(text) for text in texts):
+        if not all(isinstance(text, str) and not _SURROGATE.search(text) for text in texts):
             raise _invalid("q parameter is not a text, or a list of texts")
         for size, limit in ((len(texts), MAX_TEXTS), (sum(map(len, texts)), MAX_CHARACTERS)):
             if size > limit:

@@ -17,11 +17,11 @@ from fairseq_cmpt.translation.results import Handling, Result
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
-_LONG = 2000  # characters of one line
-_WATCHING_SECONDS = 0.2  # between two looks at whether its caller has left
+_LONG = 2000  # a line of more characters is not batched with other requests
+_POLL_SECONDS = 0.2  # between checks that a long line's caller is still connected
 
 
-class _InTurns:
+class _QueuedEngine:
     """An engine that queues for the translator's thread before each batch."""
 
     def __init__(self, engine: Engine, thread: ThreadPoolExecutor) -> None:
@@ -40,7 +40,9 @@ class _InTurns:
         self._engine.seed(seed)
 
 
-class _How(NamedTuple):
+class _RequestKind(NamedTuple):
+    """Requests of one kind can share a batch."""
+
     source: str | None
     to: str
     is_html: bool
@@ -65,34 +67,34 @@ class Service:
         nbest: int = 1,
     ) -> list[list[list[Result]]]:
         """For each segment of each document, up to `nbest` translations. Each document has its own source language."""
-        hows = [_How(source, to, one.is_html, nbest) for one, source in zip(documents, sources, strict=True)]
-        texts: dict[_How, list[str]] = defaultdict(list)
-        for how, document in zip(hows, documents, strict=True):
-            texts[how] += [segment.text for segment in document.segments]
-        found = {how: iter(await self._answers(texts[how], how, is_abandoned)) for how in texts}
-        return [list(islice(found[how], len(one.segments))) for how, one in zip(hows, documents, strict=True)]
+        kinds = [_RequestKind(source, to, one.is_html, nbest) for one, source in zip(documents, sources, strict=True)]
+        texts: dict[_RequestKind, list[str]] = defaultdict(list)
+        for kind, document in zip(kinds, documents, strict=True):
+            texts[kind] += [segment.text for segment in document.segments]
+        found = {kind: iter(await self._answers(texts[kind], kind, is_abandoned)) for kind in texts}
+        return [list(islice(found[kind], len(one.segments))) for kind, one in zip(kinds, documents, strict=True)]
 
     async def _answers(
-        self, texts: list[str], how: _How, is_abandoned: Callable[[], Awaitable[bool]]
+        self, texts: list[str], kind: _RequestKind, is_abandoned: Callable[[], Awaitable[bool]]
     ) -> list[list[Result]]:
-        short = iter(await self._batcher.answers([one for one in texts if len(one) <= _LONG], how, is_abandoned))
-        return [next(short) if len(one) <= _LONG else await self._long(one, how, is_abandoned) for one in texts]
+        short = iter(await self._batcher.answers([one for one in texts if len(one) <= _LONG], kind, is_abandoned))
+        return [next(short) if len(one) <= _LONG else await self._long(one, kind, is_abandoned) for one in texts]
 
-    async def _long(self, text: str, how: _How, is_abandoned: Callable[[], Awaitable[bool]]) -> list[Result]:
+    async def _long(self, text: str, kind: _RequestKind, is_abandoned: Callable[[], Awaitable[bool]]) -> list[Result]:
         """A line cannot be cut without changing its translation, so it gets a thread, and its searches take turns."""
-        engine = _InTurns(self._translator.engine, self._batcher.thread)
-        work = self._long_lines.submit(lambda: self._translate(self._translator.with_engine(engine), [text], how))
+        engine = _QueuedEngine(self._translator.engine, self._batcher.thread)
+        work = self._long_lines.submit(lambda: self._translate(self._translator.with_engine(engine), [text], kind))
         found = asyncio.wrap_future(work)
         try:
             while not found.done():
-                await asyncio.wait([found], timeout=_WATCHING_SECONDS)
+                await asyncio.wait([found], timeout=_POLL_SECONDS)
                 engine.is_abandoned = await is_abandoned()
             return found.result()[0]
         finally:
             engine.is_abandoned = True
 
-    def _translate(self, translator: Translator, texts: list[str], how: _How) -> list[list[Result]]:
-        handling = replace(self._handling, source=how.source, html=how.is_html)
-        if how.nbest > 1:
-            return translator.translate(texts, how.to, replace(self._options, nbest=how.nbest), handling)
-        return [[result] for result in translator.results(texts, how.to, self._options, handling)]
+    def _translate(self, translator: Translator, texts: list[str], kind: _RequestKind) -> list[list[Result]]:
+        handling = replace(self._handling, source=kind.source, html=kind.is_html)
+        if kind.nbest > 1:
+            return translator.translate(texts, kind.to, replace(self._options, nbest=kind.nbest), handling)
+        return [[result] for result in translator.results(texts, kind.to, self._options, handling)]

@@ -24,7 +24,7 @@ def _count_in(variable: str) -> int:
 
 
 def _cgroup_quotas(root: Path) -> Iterator[int]:
-    """Rounded down, because a thread that the kernel throttles keeps all the others waiting."""
+    """In cores, rounded down, because a thread that the kernel throttles keeps all the others waiting."""
     for folder in _cgroup_folders(root):
         for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # of cgroups 2, and 1
             with suppress(OSError, ValueError):  # no quota reads "max" or -1
@@ -34,7 +34,7 @@ def _cgroup_quotas(root: Path) -> Iterator[int]:
 
 
 def _cgroup_folders(root: Path) -> Iterator[Path]:
-    """Of this process's groups and all above them, as each may set a quota."""
+    """The folders of this process's cgroups and of their parents, since each may set a quota."""
     try:
         lines = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:

@@ -12,7 +12,6 @@ from types import ModuleType, TracebackType
 
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SHORT_NUMPY_WRITE = re.compile(r"\d+ requested and \d+ written|Not enough free space to write")
-OUT_OF_GPU_MEMORY = "out of GPU memory; end other programs on the GPU, or use smaller batches or the CPU"
 
 
 class UserError(ValueError):
@@ -27,12 +26,12 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def is_out_of_gpu_memory(error: BaseException) -> bool:
-    """By its words, because the allocator, the driver and cuBLAS each raise their own kind."""
+    """Matches the message, because the allocator, the driver and cuBLAS each raise their own type."""
     return isinstance(error, RuntimeError) and any(words in str(error) for words in ("out of memory", "_ALLOC_FAILED"))
 
 
 def raise_if_disk_full(message: str, name: Path | str) -> None:
-    """By its words, because compiled libraries and child programs give no error number."""
+    """Matches the message, because compiled libraries and child programs give no error number."""
     message = _SHORT_NUMPY_WRITE.sub(os.strerror(errno.ENOSPC), message)
     for code in _OUT_OF_SPACE:
         if os.strerror(code) in message:
@@ -41,7 +40,7 @@ def raise_if_disk_full(message: str, name: Path | str) -> None:
 
 @contextmanager
 def naming_full_disk(name: Path | str, scratch: Path | None = None) -> Iterator[None]:
-    """A write that finds no room names no file, or a `scratch` one. Its error gets the name that the user knows."""
+    """Puts the output's `name` into a full disk's error that names no file, or only a `scratch` file."""
     try:
         yield
     except Exception as error:
@@ -51,10 +50,15 @@ def naming_full_disk(name: Path | str, scratch: Path | None = None) -> Iterator[
         raise
 
 
-def system_error_line(error: OSError) -> str:
-    if error.errno in _OUT_OF_SPACE:
-        return f"cannot write {error.filename or 'a file'}: {error.strerror}; free some space, and run it again"
-    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+def user_message(error: BaseException) -> str | None:
+    """One line for an error that the user can mend. None for a bug, which should show its traceback."""
+    if isinstance(error, OSError):
+        if error.errno in _OUT_OF_SPACE:
+            return f"cannot write {error.filename or 'a file'}: {error.strerror}; free some space, and run it again"
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    if is_out_of_gpu_memory(error):
+        return "out of GPU memory; end other programs on the GPU, or use smaller batches or the CPU"
+    return str(error) if isinstance(error, UserError) else None
 
 
 def hide_tracebacks_of_user_errors() -> None:
@@ -62,7 +66,9 @@ def hide_tracebacks_of_user_errors() -> None:
     usual_hook = sys.excepthook
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        if line := next(filter(None, map(_one_line, _chain(error))), None):
+        # fairseq handles other OSErrors itself, so one in the chain need not be the cause.
+        causes = (one for one in _chain(error) if not isinstance(one, OSError) or one.errno in _OUT_OF_SPACE)
+        if line := next(filter(None, map(user_message, causes)), None):
             print(f"error: {line}", file=sys.stderr)
         else:
             usual_hook(kind, error, trace)
@@ -74,11 +80,3 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__context__
-
-
-def _one_line(error: BaseException) -> str | None:
-    if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
-        return system_error_line(error)
-    if is_out_of_gpu_memory(error):
-        return OUT_OF_GPU_MEMORY
-    return str(error) if isinstance(error, UserError) else None

@@ -28,9 +28,9 @@ _files: ContextVar[_Files | None] = ContextVar("files", default=None)
 
 @contextmanager
 def protecting(named: Iterable[Path] = (), replaced: Iterable[Path] = ()) -> Iterator[set[Path]]:
-    """Meanwhile, the `named` files and folders are inputs, and so is each file that is opened. Yields the opened ones.
+    """In this context, the `named` files and folders are inputs, and so is each file that is opened.
 
-    Opening a file that is about to be `replaced` is refused.
+    Yields the opened files. Opening a file that is about to be `replaced` is refused.
     """
     _watch_opens()
     outer = _current()
@@ -51,7 +51,7 @@ def is_named_input(*paths: Path) -> bool:
 
 
 def is_input(path: Path) -> bool:
-    """A named folder counts with all its files, because compiled code opens a model's weights unseen."""
+    """A named folder counts with all its files, because the hook does not see what compiled code opens."""
     files = _current()
     in_folders = (file for folder in files.named for file in folder.glob("*"))
     return is_named_input(path) or bool(_identities([path]) & _identities([*files.opened, *in_folders]))

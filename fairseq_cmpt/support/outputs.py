@@ -1,4 +1,4 @@
-"""The files that users name as outputs. One that exists is replaced only on request, and an input never."""
+"""Writes the files that users name as outputs. An existing file is replaced only on request, and an input never."""
 
 import gzip
 import os

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory
+from fairseq_cmpt.support.errors import UserError, user_message
 
 Result = TypeVar("Result")
 
@@ -34,12 +34,12 @@ def in_own_process(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def _answer(pipe: Connection, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-    # The caller passes a Ctrl-C on as one SIGTERM, so that half-written folders are removed in peace.
+    # The caller passes a Ctrl-C on as one SIGTERM, so that half-written folders are removed undisturbed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
         pipe.send(function(*arguments))
     except Exception as error:
-        if not (isinstance(error, UserError | OSError) or is_out_of_gpu_memory(error)):
+        if user_message(error) is None:
             raise
         pipe.send(error)

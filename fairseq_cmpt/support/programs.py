@@ -52,7 +52,7 @@ def running(
         # On a full disk, the log itself may lack the cause.
         raise_if_disk_full(printed if shutil.disk_usage(log).free else os.strerror(errno.ENOSPC), log.parent)
         lines = printed.split("\n")
-        # torchrun prints pages of its own after a process's last words.
+        # torchrun prints pages of its own after a process's error line.
         last_line = next((line for line in lines if line.startswith("error: ")), lines[-1])
         if not last_line.startswith("error: ") and (process.returncode == -9 or "Signal 9 (SIGKILL)" in printed):
             last_line = "it was killed, perhaps for lack of memory"
@@ -62,7 +62,7 @@ def running(
 
 
 def _ask_to_end(process: subprocess.Popen[bytes]) -> None:
-    """It may save first."""
+    """Ends `process` in a way that lets it save first."""
     if _HAS_SIGNALS:
         process.terminate()
     elif process.stdin:

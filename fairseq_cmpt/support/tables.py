@@ -1,4 +1,4 @@
-"""A table of text, set for a terminal, Markdown, LaTeX or CSV. Whatever a cell holds stays text."""
+"""Formats a table for a terminal, Markdown, LaTeX or CSV, and escapes its cells."""
 
 import csv
 import io
@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 
 class Table(NamedTuple):
     rows: Sequence[Sequence[str]]  # the first has the headings
-    words: int  # so many columns hold text, and are set to the left. The others hold figures.
+    words: int  # the number of leading columns that hold text and are left-aligned. The others hold numbers.
 
     def plain(self) -> str:
         rows = [list(map(one_line, row)) for row in self.rows]
@@ -37,7 +37,7 @@ class Table(NamedTuple):
         return "\n".join([head, "|---" * self.words + "|--:" * (len(self.rows[0]) - self.words) + "|", *body])
 
     def latex(self) -> str:
-        """For the booktabs package."""
+        """A `tabular` for the booktabs package."""
 
         def cell(place: int, text: str) -> str:
             return latex_text(text) if place < self.words else re.sub(r"(?<!\w)-(?=\d)", "$-$", latex_text(text))

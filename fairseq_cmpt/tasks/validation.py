@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from statistics import fmean
 
-from fairseq_cmpt.encoder_uses.vectors import sentence_vectors
+from fairseq_cmpt.encoder_uses.encoder_heads import sentence_vectors
 from fairseq_cmpt.metrics.nearest import retrieval_accuracy
 from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.models.cmpt import CMPTModel

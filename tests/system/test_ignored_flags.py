@@ -1,7 +1,6 @@
 """No flag is dropped in silence."""
 
 from argparse import _StoreAction
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -22,7 +21,7 @@ def actions_of(parser):
 @pytest.mark.parametrize("command", main.COMMANDS)
 def test_no_flag_keeps_its_last_value_unannounced(command):
     parser = main._Parser()
-    import_module(f"fairseq_cmpt.cli.{main._MODULES.get(command, command)}").add_arguments(parser)
+    main._add_command(parser, command)
     assert not [action.dest for action in actions_of(parser) if type(action) is _StoreAction]
 
 

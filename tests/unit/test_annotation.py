@@ -5,9 +5,16 @@ import json
 import pytest
 
 from fairseq_cmpt.annotation.alignment import label_pieces, parse_objectives
-from fairseq_cmpt.annotation.parsing import Parser
-from fairseq_cmpt.annotation.synsets import with_synsets
-from fairseq_cmpt.annotation.words import Sentence, Word, as_conllu, locate, read_conllu
+from fairseq_cmpt.annotation.parsing import Parser, with_synsets
+from fairseq_cmpt.annotation.words import (
+    Sentence,
+    Word,
+    as_conllu,
+    locate,
+    read_conllu,
+    read_conllu_blocks,
+    rows_with_synsets,
+)
 from fairseq_cmpt.corpus.labels import NO_LABEL, UNSEEN
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.support.errors import UserError
@@ -18,7 +25,7 @@ from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from foreign import WORDPIECES
 from helpers import lines_of, write
 
-BERT = Tokenizer("\n".join(WORDPIECES), {"lowercase": False})
+BERT = Tokenizer.of_wordpieces("\n".join(WORDPIECES), {"lowercase": False})
 
 
 def table(text):
@@ -103,7 +110,8 @@ def test_multiword_tokens_and_empty_nodes(tmp_path, has_text):
     assert covered == ["Il", "vient", "du", "du", "café", ",", "do", "n't"]
     assert [word.parent for word in sentence.words] == [1, 1, 4, 4, 1, 1, 1, 6]
     assert sentence.words[4].synset == "cafe.n.01"
-    assert list(read_conllu(write(tmp_path / "out", as_conllu(sentence, 1).split("\n")))) == [sentence]
+    ((rows, _),) = read_conllu_blocks(tmp_path / "in")
+    assert list(read_conllu(write(tmp_path / "out", rows_with_synsets(rows, sentence.words).split("\n")))) == [sentence]
 
 
 def test_an_empty_last_column_and_two_spaces_shift_no_column(tmp_path):

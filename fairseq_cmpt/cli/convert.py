@@ -1,9 +1,11 @@
+"""`cmpt import` and `cmpt export`."""
+
 import logging
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from fairseq_cmpt.cli.arguments import NameOrFolder
+from fairseq_cmpt.cli.arguments import Command, NameOrFolder
 from fairseq_cmpt.cli.prepare import add_reading_arguments, read_options
 from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.corpus.sources import find_sources
@@ -11,7 +13,7 @@ from fairseq_cmpt.corpus.sources import find_sources
 logger = logging.getLogger(__name__)
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def _add_import_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "source",
         type=NameOrFolder,
@@ -34,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_reading_arguments(parser)
 
 
-def run(args: Namespace) -> None:
+def _import(args: Namespace) -> None:
     sources = find_sources(args.trim_to, read_options(args)) if args.trim_to else []
 
     from fairseq_cmpt.interop.from_fairseq import checkpoint_in, import_checkpoint
@@ -56,3 +58,32 @@ def run(args: Namespace) -> None:
     if imported.license:
         logger.info("its licence, %s, also binds what you fine-tune from it", imported.license)
     logger.info("wrote %s", args.out)
+
+
+def _add_export_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder or a checkpoint")
+    parser.add_argument(
+        "--format",
+        required=True,
+        choices=["ctranslate2", "huggingface", "cmpt"],
+        help="for serving without torch, or in int8; for stock transformers; or a model folder, from a checkpoint",
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--quantization",
+        default="float32",
+        choices=["float32", "int8", "float16", "bfloat16"],
+        help="of a CTranslate2 model's weights (%(default)s)",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace a folder of the same format")
+
+
+def _export(args: Namespace) -> None:
+    from fairseq_cmpt.interop.export import export
+
+    export(args.model, args.out, args.format, args.quantization, args.overwrite)
+    logger.info("wrote %s", args.out)
+
+
+IMPORT = Command(_add_import_arguments, _import)
+EXPORT = Command(_add_export_arguments, _export)
