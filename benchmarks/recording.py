@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.comparison.results import Result
+from fairseq_cmpt.comparison.results import RunResult
 from fairseq_cmpt.support.storage import FORMAT_VERSION
 
 
@@ -17,7 +17,7 @@ def write_result(path: Path, figures: dict[str, Any]) -> None:
     path.write_text(json.dumps({"hardware": hardware(), **rounded}, indent=1, ensure_ascii=False) + "\n", "utf-8")
 
 
-def write_runs(path: Path, runs: list[Result], figures: dict[str, Any]) -> None:
+def write_runs(path: Path, runs: list[RunResult], figures: dict[str, Any]) -> None:
     """A result file that `cmpt compare` reads in place of the runs."""
     write_result(path, {"format": FORMAT_VERSION, **figures, "runs": [run.to_json() for run in runs]})
 

@@ -11,7 +11,7 @@ from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.pipeline.rules import STAGES
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.schedule.progress import Status
-from fairseq_cmpt.support.fairseq_log import read_records
+from fairseq_cmpt.support.programs import read_records
 from fairseq_cmpt.support.storage import FORMAT_VERSION
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
-from fairseq_cmpt.annotation.words import Sentence, locate
+from fairseq_cmpt.annotation.words import AnnotatedSentence, locate
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.normalization import normalize
 from fairseq_cmpt.text.segmenters import Piece
@@ -29,7 +29,7 @@ def parse_objectives(text: str | None) -> tuple[str, ...]:
     return tuple(objective for objective in OBJECTIVES if objective in named)
 
 
-def label_pieces(sentence: Sentence, tokenizer: Tokenizer) -> list[LabelledPiece]:
+def label_pieces(sentence: AnnotatedSentence, tokenizer: Tokenizer) -> list[LabelledPiece]:
     """A piece belongs to the word that it shares most characters with, the first of equals.
 
     One that shares none, such as a bare space, belongs to the next word.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from fairseq_cmpt.annotation.words import Sentence, Word
+from fairseq_cmpt.annotation.words import AnnotatedSentence, Word
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text.languages import is_wrong_script
 
@@ -28,14 +28,14 @@ class Parser:
     def is_english(self) -> bool:
         return self.nlp.lang == "en"
 
-    def parse(self, texts: Iterable[str]) -> Iterator[Sentence]:
-        """One `Sentence` for each text that is not blank. It has several roots if spaCy finds several sentences."""
+    def parse(self, texts: Iterable[str]) -> Iterator[AnnotatedSentence]:
+        """One for each text that is not blank. It has several roots if spaCy finds several sentences."""
         # spaCy would make a word of any white space beyond one blank.
         squeezed = ((" ".join(text.split()), text.strip()) for text in texts if text.strip())
         foreign = 0
         for doc, text in self.nlp.pipe(squeezed, as_tuples=True, batch_size=_BATCH_SENTENCES):
             foreign += is_wrong_script(text, self.nlp.lang)
-            yield Sentence(text, list(map(_word, doc)))
+            yield AnnotatedSentence(text, list(map(_word, doc)))
         if foreign:
             logger.warning("%d sentences are not in the script of %s; --pipeline names another", foreign, self.nlp.lang)
 
@@ -45,7 +45,7 @@ def _word(token: Any) -> Word:
     return Word(token.text, token.lemma_ or None, token.pos_ or None, parent, token.dep_ or None)
 
 
-def with_synsets(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+def with_synsets(sentences: Iterable[AnnotatedSentence]) -> Iterator[AnnotatedSentence]:
     first_synset("lady", "NOUN")  # so that a missing WordNet is named before any slow work
     return (
         sentence._replace(words=[w._replace(synset=first_synset(w.lemma or w.form, w.pos)) for w in sentence.words])

@@ -29,18 +29,18 @@ class Word(NamedTuple):
     begins_token: bool = True
 
 
-class Sentence(NamedTuple):
+class AnnotatedSentence(NamedTuple):
     text: str
     words: Sequence[Word]
     line: int = 0  # where it begins in its file
 
 
-def read_conllu(path: Path, encoding: str = "utf-8") -> Iterator[Sentence]:
+def read_conllu(path: Path, encoding: str = "utf-8") -> Iterator[AnnotatedSentence]:
     """Empty nodes are left out, because they have no text."""
     return (sentence for _, sentence in read_conllu_blocks(path, encoding) if sentence)
 
 
-def read_conllu_blocks(path: Path, encoding: str = "utf-8") -> Iterator[tuple[list[str], Sentence | None]]:
+def read_conllu_blocks(path: Path, encoding: str = "utf-8") -> Iterator[tuple[list[str], AnnotatedSentence | None]]:
     """The rows between two blank lines, as they are, with their sentence unless they are only comments."""
     numbered = enumerate(read_lines(path, encoding), start=1)
     for is_sentence, group in groupby(numbered, lambda row: bool(row[1].strip())):
@@ -56,7 +56,7 @@ def read_conllu_blocks(path: Path, encoding: str = "utf-8") -> Iterator[tuple[li
         except (ParseException, ValueError) as error:
             raise UserError(f"{where}: this sentence is no CoNLL-U ({error!s:.80})") from None
         if words := _words(tokens, where):
-            sentence = Sentence(tokens.metadata.get("text") or _spelled(tokens), words, rows[0][0])
+            sentence = AnnotatedSentence(tokens.metadata.get("text") or _spelled(tokens), words, rows[0][0])
             if locate(sentence.text, words) is None:
                 raise UserError(f"{where}: the words do not follow '# text'; mend it, or remove that comment")
         yield [row for _, row in rows], sentence
@@ -74,7 +74,7 @@ def rows_with_synsets(rows: Sequence[str], words: Sequence[Word]) -> str:
     return "".join(written) + "\n"
 
 
-def as_conllu(sentence: Sentence, number: int) -> str:
+def as_conllu(sentence: AnnotatedSentence, number: int) -> str:
     """For a sentence from spaCy, which has no multiword tokens."""
     spans, rows = locate(sentence.text, sentence.words), [f"# sent_id = {number}", f"# text = {sentence.text}"]
     assert spans is not None

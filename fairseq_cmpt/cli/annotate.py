@@ -5,7 +5,7 @@ from itertools import tee
 from pathlib import Path
 
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser, with_synsets
-from fairseq_cmpt.annotation.words import Sentence, as_conllu, read_conllu_blocks, rows_with_synsets
+from fairseq_cmpt.annotation.words import AnnotatedSentence, as_conllu, read_conllu_blocks, rows_with_synsets
 from fairseq_cmpt.cli.arguments import add_encoding, add_overwrite
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import check_outputs, text_output
@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
     if args.file.name.lower().removesuffix(".gz").endswith((".conllu", ".conll")):
         blocks, same_blocks = tee(read_conllu_blocks(args.file, args.encoding))
         own_rows = (rows for rows, _ in same_blocks)
-        sentences: Iterator[Sentence] = (sentence or Sentence("", ()) for _, sentence in blocks)
+        sentences: Iterator[AnnotatedSentence] = (sentence or AnnotatedSentence("", ()) for _, sentence in blocks)
     else:
         total = count_aligned_lines([args.file], args.encoding) if args.file.is_file() else None
         parser = Parser(args.pipeline)

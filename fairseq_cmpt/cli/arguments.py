@@ -1,16 +1,21 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and warnings of typed flags that would have no effect."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
+import logging
+import re
+from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
+from collections import Counter
 from collections.abc import Callable
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import STANDARD_INPUT
 
+logger = logging.getLogger(__name__)
 
-class Command(NamedTuple):
+
+class Subcommand(NamedTuple):
     """For commands that share a module. A command with a module of its own has these two functions there."""
 
     add_arguments: Callable[[ArgumentParser], None]
@@ -19,6 +24,25 @@ class Command(NamedTuple):
 
 class NameOrFolder(str):
     """A model's name on the Hugging Face hub, or its path."""
+
+
+class Store(Action):
+    """Replaces argparse's default action, which silently keeps the last of two values.
+
+    A second file is refused. A second setting wins with a warning, since scripts override their defaults that way.
+    """
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, flag: str | None = None) -> None:
+        typed, earlier = typed_flags(args), getattr(args, self.dest)
+        if self.dest in typed and self.nargs in ("+", "*"):
+            value = [*earlier, *value]
+        elif self.dest in typed and value != earlier:
+            if isinstance(value, Path | NameOrFolder):
+                raise ArgumentError(self, f"was given twice, as {earlier} and {value}; keep one")
+            logger.warning("%s was given twice, so %s is ignored for %s", flag, _as_typed(earlier), _as_typed(value))
+        setattr(args, self.dest, value)
+        if flag:
+            typed[self.dest] = flag
 
 
 def positive(kind: type) -> Callable[[str], float]:
@@ -93,7 +117,7 @@ def add_device(parser: ArgumentParser) -> None:
 
 
 def training_device(args: Namespace) -> str:
-    """For the whole run, from --device or `-- --cpu`. Refuses a device, or a number of processes, that cannot work."""
+    """The run's device, from --device or `-- --cpu`. Refuses a device or a number of processes that cannot work."""
     from fairseq_cmpt.nn.hardware import checked_training_device
 
     if "--cpu" in args.fairseq_flags and args.device not in (None, "cpu"):
@@ -116,3 +140,23 @@ def add_processes(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--processes", type=positive(int), default=1, metavar="N", help="one for each GPU, each with a whole batch (1)"
     )
+
+
+def typed_flags(args: Namespace) -> dict[str, str]:
+    """The flags with a value that were on the command line, each under its name in `args`."""
+    return vars(args).setdefault("typed_flags", {})
+
+
+def warn_of_unused(args: Namespace, reason: str, *names: str) -> None:
+    for flag in filter(None, map(typed_flags(args).get, names)):
+        logger.warning("%s has no effect %s", flag, reason)
+
+
+def warn_of_repeats(fairseq_flags: list[str]) -> None:
+    flags = Counter(word.partition("=")[0] for word in fairseq_flags if re.match("--[a-z]", word))
+    for flag in (flag for flag, count in flags.items() if count > 1):
+        logger.warning("%s was given twice after --, and only the last counts", flag)
+
+
+def _as_typed(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)

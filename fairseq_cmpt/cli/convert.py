@@ -5,9 +5,8 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from fairseq_cmpt.cli.arguments import Command, NameOrFolder
+from fairseq_cmpt.cli.arguments import NameOrFolder, Subcommand, warn_of_unused
 from fairseq_cmpt.cli.prepare import add_reading_arguments, read_options
-from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.corpus.sources import find_sources
 
 logger = logging.getLogger(__name__)
@@ -85,5 +84,5 @@ def _export(args: Namespace) -> None:
     logger.info("wrote %s", args.out)
 
 
-IMPORT = Command(_add_import_arguments, _import)
-EXPORT = Command(_add_export_arguments, _export)
+IMPORT = Subcommand(_add_import_arguments, _import)
+EXPORT = Subcommand(_add_export_arguments, _export)

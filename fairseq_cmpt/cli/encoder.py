@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from fairseq_cmpt import load
-from fairseq_cmpt.cli.arguments import Command, add_encoding, add_input, add_model, add_overwrite, positive
+from fairseq_cmpt.cli.arguments import Subcommand, add_encoding, add_input, add_model, add_overwrite, positive
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import check_outputs, output_file
 from fairseq_cmpt.support.storage import temporary_folder
@@ -107,6 +107,6 @@ def _fill_mask(args: Namespace) -> None:
         logger.warning("no line holds %s; name your own mark with --mask", args.mask)
 
 
-EMBED = Command(_add_embed_arguments, _embed)
-MINE = Command(_add_mine_arguments, _mine)
-FILL_MASK = Command(_add_fill_mask_arguments, _fill_mask)
+EMBED = Subcommand(_add_embed_arguments, _embed)
+MINE = Subcommand(_add_mine_arguments, _mine)
+FILL_MASK = Subcommand(_add_fill_mask_arguments, _fill_mask)

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from fairseq_cmpt import __version__
-from fairseq_cmpt.cli.arguments import NameOrFolder
-from fairseq_cmpt.cli.typed_flags import Store, warn_of_repeats
+from fairseq_cmpt.cli.arguments import NameOrFolder, Store, warn_of_repeats
 from fairseq_cmpt.support.errors import naming_full_disk, user_message
 from fairseq_cmpt.support.inputs import protecting
 

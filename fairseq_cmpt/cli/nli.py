@@ -21,9 +21,9 @@ from fairseq_cmpt.cli.arguments import (
     positive,
     training_device,
     typed_command,
+    warn_of_unused,
 )
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
-from fairseq_cmpt.cli.typed_flags import warn_of_unused
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
 from fairseq_cmpt.nli.pairs import (
     LABELS,

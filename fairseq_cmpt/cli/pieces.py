@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairseq_cmpt.cli.arguments import Command, add_input
+from fairseq_cmpt.cli.arguments import Subcommand, add_input
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS, name_of, read_blocks, read_lines
 from fairseq_cmpt.text.tokenizer import Tokenizer
@@ -38,5 +38,5 @@ def _decode(args: Namespace) -> None:
             ) from None
 
 
-ENCODE = Command(_add_arguments, _encode)
-DECODE = Command(_add_arguments, _decode)
+ENCODE = Subcommand(_add_arguments, _encode)
+DECODE = Subcommand(_add_arguments, _decode)

@@ -3,8 +3,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairseq_cmpt.cli.arguments import add_encoding, names, positive, seed
-from fairseq_cmpt.cli.typed_flags import warn_of_unused
+from fairseq_cmpt.cli.arguments import add_encoding, names, positive, seed, warn_of_unused
 from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS, Limits
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare

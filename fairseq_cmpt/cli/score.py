@@ -6,13 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.cli.arguments import add_encoding, add_overwrite, metric_names
-from fairseq_cmpt.cli.typed_flags import warn_of_unused
+from fairseq_cmpt.cli.arguments import add_encoding, add_overwrite, metric_names, warn_of_unused
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics, decimals, heading
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress import progress_bar
-from fairseq_cmpt.support.tables import Table
+from fairseq_cmpt.support.tables import TextTable
 from fairseq_cmpt.text.held_lines import hold_aligned
 from fairseq_cmpt.text.languages import is_wrong_script, parse_language, scripts_of
 from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of, read_lines
@@ -132,7 +131,7 @@ def _write_page(
     rows, notes = [["", "A", "95% intervals, and the baseline B"], *_rows(scores)], [f"A is {name_of(args.hyp)}."]
     if args.baseline:
         notes = [f"{notes[0]} B is {name_of(args.baseline)}.", _UNMEASURED]
-    table, signatures = Table(rows if args.baseline else [row[:2] for row in rows], 1), scores["signature"].split()
+    table, signatures = TextTable(rows if args.baseline else [row[:2] for row in rows], 1), scores["signature"].split()
     values = {"tables": [table], "notes": notes, "signatures": signatures, "curves": None, "tests": [errors]}
     with text_output(args.html, args.overwrite) as page:
         page.write(render("errors.html", title=Path(name_of(args.hyp)).name, **values))

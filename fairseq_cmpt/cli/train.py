@@ -10,10 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
-from fairseq_cmpt.cli.arguments import add_license, add_processes, numbers, positive, training_device, typed_command
+from fairseq_cmpt.cli.arguments import (
+    add_license,
+    add_processes,
+    numbers,
+    positive,
+    training_device,
+    typed_command,
+    typed_flags,
+    warn_of_unused,
+)
 from fairseq_cmpt.cli.prepare import CORPUS_HELP, add_corpus_arguments, prepare_options, warn_of_unused_sizes
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
-from fairseq_cmpt.cli.typed_flags import typed_flags, warn_of_unused
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.pipeline.config import TranslationConfig
 from fairseq_cmpt.pipeline.options import parse_flags

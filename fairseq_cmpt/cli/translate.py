@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt import load
-from fairseq_cmpt.cli.arguments import add_device, add_input, add_overwrite, add_terms
-from fairseq_cmpt.cli.typed_flags import Store, warn_of_unused
+from fairseq_cmpt.cli.arguments import Store, add_device, add_input, add_overwrite, add_terms, warn_of_unused
 from fairseq_cmpt.documents.files import document_ending, refuse_before_loading, translate_file
 from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress import progress_bar

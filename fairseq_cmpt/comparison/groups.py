@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from fairseq_cmpt.comparison.reading import read_result, scored_splits
-from fairseq_cmpt.comparison.results import Result, load_results
+from fairseq_cmpt.comparison.results import RunResult, load_results
 from fairseq_cmpt.metrics.intervals import Difference, Measure, difference
 from fairseq_cmpt.metrics.names import checked_metrics
 from fairseq_cmpt.pipeline.settings import SETTINGS_FILE, runs_inside
@@ -25,7 +25,7 @@ _UNSET = "unset"
 
 class Group(NamedTuple):
     label: str
-    runs: list[Result]  # each with another seed
+    runs: list[RunResult]  # each with another seed
 
     @property
     def name(self) -> str:
@@ -67,7 +67,7 @@ class Comparison:
     notes: list[str]
 
     @property
-    def runs(self) -> list[Result]:
+    def runs(self) -> list[RunResult]:
         return [run for group in self.groups for run in group.runs]
 
     @property
@@ -106,7 +106,7 @@ def compare(paths: Sequence[Path], split: str | None = None, metrics: Sequence[s
     return Comparison(groups, _differing_settings([group.runs[0] for group in groups]), lines, metrics, figures, notes)
 
 
-def _read(paths: Sequence[Path], split: str | None, metrics: Sequence[str]) -> list[list[Result]]:
+def _read(paths: Sequence[Path], split: str | None, metrics: Sequence[str]) -> list[list[RunResult]]:
     """The runs that each path names."""
     stored = {
         path: [run for file in files for run in load_results(file)] for path in paths if (files := _files_in(path))
@@ -143,8 +143,8 @@ def _runs_in(path: Path) -> list[Path]:
     raise UserError(f"{path} {fault}; name the --out of cmpt train or cmpt nli train")
 
 
-def _grouped(named: list[list[Result]], notes: list[str]) -> list[Group]:
-    found: list[list[Result]] = []
+def _grouped(named: list[list[RunResult]], notes: list[str]) -> list[Group]:
+    found: list[list[RunResult]] = []
     for run in (run for runs in named for run in runs):
         alike = next((runs for runs in found if runs[0].setup == run.setup), None)
         if alike is None:
@@ -161,7 +161,7 @@ def _grouped(named: list[list[Result]], notes: list[str]) -> list[Group]:
     return list(map(Group, labels, found))
 
 
-def _shared_texts(runs: list[Result], notes: list[str]) -> list[str]:
+def _shared_texts(runs: list[RunResult], notes: list[str]) -> list[str]:
     """Refuses runs whose test sets differ. One that has further directions is compared on the rest."""
     first, split = runs[0], runs[0].split
     texts = [text for text in first.texts if all(text in run.texts for run in runs)]
@@ -186,7 +186,7 @@ def _whole_texts(texts: list[str]) -> list[str]:
     return [text for text in texts if " " not in text and text != MEAN]
 
 
-def _differing_settings(runs: list[Result]) -> dict[str, list[str]]:
+def _differing_settings(runs: list[RunResult]) -> dict[str, list[str]]:
     """`runs` has one of each group."""
     shown = _differing([run.settings for run in runs])
     for flag in dict.fromkeys(flag for run in runs for stage in run.flags.values() for flag in stage):

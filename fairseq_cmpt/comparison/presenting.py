@@ -12,7 +12,7 @@ from fairseq_cmpt.comparison.groups import MEAN, Comparison, Group, GroupScore
 from fairseq_cmpt.metrics.intervals import Difference
 from fairseq_cmpt.metrics.names import decimals, heading
 from fairseq_cmpt.support.storage import FORMAT_VERSION
-from fairseq_cmpt.support.tables import Table, csv_of, markdown_text, one_line
+from fairseq_cmpt.support.tables import TextTable, csv_of, markdown_text, one_line
 
 _SCREEN_WIDTH = 100
 _MOST_SETTINGS_ACROSS = 4
@@ -89,7 +89,7 @@ def json_of(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def tables_of(comparison: Comparison) -> list[Table]:
+def tables_of(comparison: Comparison) -> list[TextTable]:
     """What each group is, then its scores."""
     groups, settings = comparison.groups, comparison.settings
     across = settings if len(settings) <= _MOST_SETTINGS_ACROSS else {}
@@ -104,8 +104,8 @@ def tables_of(comparison: Comparison) -> list[Table]:
         for place, group in enumerate(groups):
             title = "" if place else f"{text}, {lines:,} lines"
             scores.append([title, group.label, *_figures(comparison, text, group)])
-    many_settings = [] if across == settings else [Table(down, 1 + len(groups))]
-    return [Table(about, 3 + len(across)), *many_settings, Table(scores, 2)]
+    many_settings = [] if across == settings else [TextTable(down, 1 + len(groups))]
+    return [TextTable(about, 3 + len(across)), *many_settings, TextTable(scores, 2)]
 
 
 def notes_of(comparison: Comparison) -> list[str]:
@@ -151,7 +151,7 @@ def _caveats(comparison: Comparison) -> list[str]:
     return [*notes, *comparison.notes]
 
 
-def _paper_table(comparison: Comparison) -> Table:
+def _paper_table(comparison: Comparison) -> TextTable:
     """One table, in which the settings name the rows."""
     settings = comparison.settings or {"runs": [group.name for group in comparison.groups]}
     rows = [["text", "", *settings, "seeds", *_headings(comparison)]]
@@ -161,7 +161,7 @@ def _paper_table(comparison: Comparison) -> Table:
             rows.append(["" if place else text, group.label, *about, *_figures(comparison, text, group)])
     # The first two columns are left out if there is only one text, or only one group.
     titles = [column for column, count in enumerate(map(len, (comparison.lines, comparison.groups))) if count > 1]
-    return Table([[*(row[column] for column in titles), *row[2:]] for row in rows], len(titles) + len(settings))
+    return TextTable([[*(row[column] for column in titles), *row[2:]] for row in rows], len(titles) + len(settings))
 
 
 def _headings(comparison: Comparison) -> list[str]:

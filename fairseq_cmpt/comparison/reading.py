@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fairseq_cmpt.comparison.results import Input, Result, Scored, fingerprint_of
+from fairseq_cmpt.comparison.results import Input, RunResult, Scored, fingerprint_of
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.metrics.counts import Counts, ratio
 from fairseq_cmpt.metrics.intervals import Measure
@@ -43,7 +43,7 @@ def scored_splits(run: Path) -> list[str]:
     return [split for split in splits if (run / split / SCORES_FILE).exists()]
 
 
-def read_result(folder: Path, split: str, metrics: Sequence[str] = ()) -> Result:
+def read_result(folder: Path, split: str, metrics: Sequence[str] = ()) -> RunResult:
     """Without `metrics`: chrF and BLEU, or accuracy and each label's F1."""
     run = _finished(folder)
     return _nli_result(run, split, metrics) if isinstance(run, NLIRun) else _translation_result(run, split, metrics)
@@ -81,7 +81,7 @@ def _finished(folder: Path) -> NLIRun | TranslationRun:
     return NLIRun.finished(folder) if is_nli else TranslationRun.finished(folder)
 
 
-def _translation_result(run: TranslationRun, split: str, metrics: Sequence[str]) -> Result:
+def _translation_result(run: TranslationRun, split: str, metrics: Sequence[str]) -> RunResult:
     folder, config, recipe = run.folder, run.config, run.state.recipe
     assert run.state.choice
     updates = {name: trace.updates for name, trace in run.state.choice.plan.traces.items()}
@@ -98,7 +98,9 @@ def _translation_result(run: TranslationRun, split: str, metrics: Sequence[str])
     start = run.state.inputs.get("init_from", named["init-from"]) or "none"
     inputs, texts = {"data": _data(run), "start": Input(start, named)}, scored_texts(folder, split, metrics)
     seed = recipe.stages[-1].options["seed"]
-    return Result(str(folder), seed, shown, flags, inputs, sum(updates.values()), _minutes(run), split, texts, folder)
+    return RunResult(
+        str(folder), seed, shown, flags, inputs, sum(updates.values()), _minutes(run), split, texts, folder
+    )
 
 
 def _length(run: TranslationRun, updates: list[int]) -> str:
@@ -122,7 +124,7 @@ def _data(run: TranslationRun) -> Input:
     return Input(run.state.data or data_fingerprint(folder), details)
 
 
-def _nli_result(run: NLIRun, split: str, metrics: Sequence[str]) -> Result:
+def _nli_result(run: NLIRun, split: str, metrics: Sequence[str]) -> RunResult:
     folder, config, state, labels = run.folder, run.config, run.state, run.config.data.format.labels
     pairs, predicted = Ragged(folder / "data" / f"{split}.{NLI}"), np.array([*read_lines(folder / f"{split}.labels")])
     gold = np.array([labels[pairs[row][0, 0]] for row in range(len(pairs))])
@@ -145,7 +147,7 @@ def _nli_result(run: NLIRun, split: str, metrics: Sequence[str]) -> Result:
     }
     flags, seed = {"all": by_flag(config.flags | {"seed": None})}, config.flags.get("seed", config.seed)
     updates = sum(one.updates for one in state.progress.values()) or None
-    return Result(str(folder), seed, shown, flags, inputs, updates, _minutes(run), split, texts, folder)
+    return RunResult(str(folder), seed, shown, flags, inputs, updates, _minutes(run), split, texts, folder)
 
 
 def _minutes(run: Run[Any]) -> float | None:

@@ -35,7 +35,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
     name: str
     seed: int
     settings: dict[str, str]
@@ -62,7 +62,7 @@ class Result:
         return plain | {"inputs": inputs, "texts": texts}
 
 
-def load_results(path: Path) -> list[Result]:
+def load_results(path: Path) -> list[RunResult]:
     """Reads the output of `cmpt compare --json`."""
     try:
         stored = json.loads(path.read_bytes())
@@ -84,7 +84,7 @@ def _stored(measure: Measure) -> dict[str, Any]:
     return vars(measure) | {"shifts": b64encode(measure.shifts.astype("<f4").tobytes()).decode()}
 
 
-def _result(stored: dict[str, Any]) -> Result:
+def _result(stored: dict[str, Any]) -> RunResult:
     def measure(score: float, lines: int, shifts: str) -> Measure:
         return Measure(float(score), int(lines), np.frombuffer(b64decode(shifts), "<f4").reshape(BLOCKS))
 
@@ -93,4 +93,4 @@ def _result(stored: dict[str, Any]) -> Result:
         for name, text in stored["texts"].items()
     }
     inputs = {name: Input(**one) for name, one in stored["inputs"].items()}
-    return replace(Result(**stored), inputs=inputs, texts=texts, folder=None)
+    return replace(RunResult(**stored), inputs=inputs, texts=texts, folder=None)

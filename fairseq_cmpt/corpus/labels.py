@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.annotation.alignment import NO_SYNSET, OBJECTIVES, label_pieces
-from fairseq_cmpt.annotation.words import Sentence
+from fairseq_cmpt.annotation.words import AnnotatedSentence
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import read_json, write_json
@@ -31,7 +31,9 @@ class LabelWriter:
         self.folder, self.tokenizer = folder, tokenizer
         self.numbers: dict[str, dict[str, int]] = {objective: {} for objective in OBJECTIVES}
 
-    def write_sentences(self, split: str, language: str, files: Iterable[Iterable[Sentence]]) -> dict[str, Any]:
+    def write_sentences(
+        self, split: str, language: str, files: Iterable[Iterable[AnnotatedSentence]]
+    ) -> dict[str, Any]:
         """Leaves `{split}.{language}.tags`: for each piece its id, then its label for each objective."""
         rows, counts = RaggedBuilder(1 + len(OBJECTIVES)), Counter[str]()
         with progress_bar(f"labelling {split}.{language}", None, "sentences") as bar:
@@ -65,10 +67,10 @@ class LabelWriter:
                 yield UNSEEN
 
 
-def _with_synset_flags(files: Iterable[Iterable[Sentence]]) -> Iterator[tuple[Sentence, bool]]:
+def _with_synset_flags(files: Iterable[Iterable[AnnotatedSentence]]) -> Iterator[tuple[AnnotatedSentence, bool]]:
     """A word without a synset is `no_syn` only in a file that has synsets, so sentences wait for its first one."""
     for file in files:
-        waiting: list[Sentence] = []
+        waiting: list[AnnotatedSentence] = []
         has_synsets = False
         for sentence in file:
             waiting.append(sentence)

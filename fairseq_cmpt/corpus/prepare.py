@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.annotation.words import Sentence, read_conllu
+from fairseq_cmpt.annotation.words import AnnotatedSentence, read_conllu
 from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
@@ -177,7 +177,7 @@ def _write_annotation(
             rows = ((normalize(text, tokenizer.normalization),) for _, (text,) in source.rows())
             held_out.add(source.split, source.languages, rows)
 
-    def sentences(source: Source, dropped: Counter[str]) -> Iterator[Sentence]:
+    def sentences(source: Source, dropped: Counter[str]) -> Iterator[AnnotatedSentence]:
         for sentence in read_conllu(source.paths[0], source.encodings[0]):
             row = (normalize(sentence.text, tokenizer.normalization),)
             if source.split == "train" and not keep_leaks and held_out.fault(source.languages, row):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser, with_synsets
-from fairseq_cmpt.annotation.words import Sentence, read_conllu
+from fairseq_cmpt.annotation.words import AnnotatedSentence, read_conllu
 from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.formats.base import Row
 from fairseq_cmpt.corpus.history import sentence_key
@@ -145,7 +145,7 @@ def _write_pairs(
 
 def _annotation(
     pairs: Mapping[str, list[Pair]], options: NLIDataOptions
-) -> Iterator[tuple[str, list[Iterator[Sentence]]]]:
+) -> Iterator[tuple[str, list[Iterator[AnnotatedSentence]]]]:
     """By split, each file's sentences."""
     if options.annotation:
         yield "train", [read_conllu(path, options.format.encoding) for path in options.annotation]

@@ -21,7 +21,7 @@ from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options, as_arguments
-from fairseq_cmpt.support.own_process import in_own_process
+from fairseq_cmpt.support.programs import in_own_process
 
 logger = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from fairseq_cmpt.metrics.names import SACREBLEU
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.origin import Origin
 from fairseq_cmpt.support.storage import new_file
-from fairseq_cmpt.support.tables import Table, markdown_text, one_line
+from fairseq_cmpt.support.tables import TextTable, markdown_text, one_line
 
 logger = logging.getLogger(__name__)
 
@@ -119,7 +119,7 @@ def _sections(card: ModelCard, origin: Origin | None, format: str, python: Seque
     yield from (
         "## Training text",
         "Lines, after cleaning.",
-        Table([["text", "corpus", *_SPLITS], *rows], 2).markdown(),
+        TextTable([["text", "corpus", *_SPLITS], *rows], 2).markdown(),
     )
     yield from ("## Training", _code("sh", one_line(origin.command)))
     start = f", starting from {origin.started_from}" if origin.started_from else ""
@@ -166,7 +166,7 @@ def _translation_scores(origin: Origin) -> Iterator[str]:
                 figures = row["chrf"], row["bleu"], *(row["baselines"][one]["chrf"] for one in ("copy", "nearest"))
                 rows.append([direction, name, f"{row['lines']:,}", *(f"{figure:.1f}" for figure in figures)])
             signatures += [word for word in whole["signature"].split() if word.startswith(("BLEU", "chrF"))]
-    yield Table(rows, 2).markdown()
+    yield TextTable(rows, 2).markdown()
     yield (
         "Two baselines need no model: copying the source, and giving the translation of the nearest training sentence. "
         "The scores are of one seed, and text of another kind will score lower."
@@ -189,7 +189,7 @@ def _label_scores(origin: Origin) -> Iterator[str]:
     for split, scores in by_split.items():
         figures = scores["accuracy"], *scores["f1"].values()
         rows.append([split, f"{scores['pairs']:,}", *(f"{figure:.1f}" for figure in figures)])
-    yield Table(rows, 1).markdown()
+    yield TextTable(rows, 1).markdown()
     yield f"Guessing would be right on {100 / (len(rows[0]) - 3):.1f}% of the pairs. The scores are of one seed."
 
 

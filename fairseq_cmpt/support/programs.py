@@ -1,20 +1,26 @@
-"""Runs the `fairseq-*` programs that were installed with this package."""
+"""Child processes: the `fairseq-*` programs that were installed with this package, and functions of our own."""
 
 import errno
+import json
+import multiprocessing
 import os
 import shutil
 import signal
 import stat
 import subprocess
+import sys
 import sysconfig
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any, TypeVar
 
-from fairseq_cmpt.support.errors import UserError, raise_if_disk_full
+from fairseq_cmpt.support.errors import UserError, raise_if_disk_full, user_message
 
+T = TypeVar("T")
 _LAUNCH_VARIABLE = "CMPT_LAUNCHED_AT"
 _HAS_SIGNALS = os.name != "nt"  # on Windows, terminate() kills at once
 _IMPORTED_AT = time.monotonic()
@@ -95,3 +101,44 @@ def is_running(process: subprocess.Popen[bytes], patience: float = 0.3) -> bool:
     except subprocess.TimeoutExpired:
         return True
     return False
+
+
+def read_records(log_lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    """The records that `fairseq-train --log-format json` printed."""
+    for line in log_lines:
+        _, found, record = line.partition(b' | {"epoch"')
+        if found and record.rstrip().endswith(b"}"):
+            yield json.loads(b'{"epoch"' + record)
+
+
+def in_own_process(function: Callable[..., T], *arguments: Any) -> T:
+    """Calls `function` in a new process, whose end frees all of its GPU memory. A user's error is raised here."""
+    context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_answer, args=(theirs, function, arguments))
+    process.start()
+    theirs.close()
+    try:
+        result = ours.recv()
+    except EOFError:
+        raise UserError("a process of this command ended early; run the command again") from None
+    except KeyboardInterrupt:
+        process.terminate()
+        raise
+    finally:
+        process.join()
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def _answer(pipe: Connection, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    # The caller passes a Ctrl-C on as one SIGTERM, so that half-written folders are removed undisturbed.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        pipe.send(function(*arguments))
+    except Exception as error:
+        if user_message(error) is None:
+            raise
+        pipe.send(error)

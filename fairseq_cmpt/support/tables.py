@@ -22,7 +22,7 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     rows: Sequence[Sequence[str]]  # the first has the headings
     words: int  # the number of leading columns that hold text and are left-aligned. The others hold numbers.
 

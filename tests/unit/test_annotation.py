@@ -7,7 +7,7 @@ import pytest
 from fairseq_cmpt.annotation.alignment import label_pieces, parse_objectives
 from fairseq_cmpt.annotation.parsing import Parser, with_synsets
 from fairseq_cmpt.annotation.words import (
-    Sentence,
+    AnnotatedSentence,
     Word,
     as_conllu,
     locate,
@@ -98,7 +98,7 @@ def test_each_piece_gets_its_words_label(annotate, tokenizer, kind):
 
 def test_a_piece_across_two_words_goes_to_the_one_that_it_holds_more_of():
     words = [Word("w", pos="ONE", parent=0), Word("eed", pos="TWO", parent=0), Word("ca", pos="A"), Word("n", pos="B")]
-    pieces = label_pieces(Sentence("weed can", words), BERT)
+    pieces = label_pieces(AnnotatedSentence("weed can", words), BERT)
     expected = [("we", "ONE", "we"), ("##ed", "TWO", "we"), ("can", "A", None)]
     assert [(BERT.symbols[piece.id], piece.pos, piece.parent) for piece in pieces] == expected
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from fairseq_cmpt.support.errors import UserError, import_extra
-from fairseq_cmpt.support.own_process import in_own_process
+from fairseq_cmpt.support.programs import in_own_process
 
 
 def test_a_result_a_users_error_and_a_death_all_come_back():

@@ -9,8 +9,8 @@ from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.schedule.progress import Progress, Validation
-from fairseq_cmpt.support.fairseq_log import read_records
 from fairseq_cmpt.support.flags import Options, options_of
+from fairseq_cmpt.support.programs import read_records
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
