@@ -11,6 +11,7 @@ demo: $(INSTALLED)
 	$(BIN)/cmpt demo --out runs/demo
 
 test: install
+	scripts/install_test_programs.sh
 	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: $(INSTALLED)

@@ -11,13 +11,23 @@ trap 'rm -rf "$scratch"' EXIT
 has_pipeline() { "$python" -c "import importlib.util as u; exit(not u.find_spec('en_core_web_sm'))"; }
 has_wordnet() { [[ -e $venv/nltk_data/corpora/wordnet.zip || -e $venv/nltk_data/corpora/wordnet/lexnames ]]; }
 
+# Arguments: the program that the second source needs, and what could not be fetched from the first.
+need() {
+    command -v "$1" > /dev/null && return
+    echo "error: could not download $2 from its makers, and there is no $1 to fetch it elsewhere;" \
+        "check the network, and try again" >&2
+    exit 1
+}
+
 pipeline_from_conda_forge() {
+    need micromamba "spaCy's en_core_web_sm"
     micromamba create --quiet --yes --no-deps --prefix "$scratch/conda" --channel conda-forge spacy-model-en_core_web_sm
     find "$scratch/conda" -name 'en_core_web_sm*' -prune -exec \
         cp -r {} "$("$python" -c "import sysconfig; print(sysconfig.get_path('purelib'))")" \;
 }
 
 wordnet_from_debian() (
+    need apt-get WordNet
     cd "$scratch"
     packages=(wordnet-base wordnet-sense-index)
     apt-get download "${packages[@]}" || { apt-get update && apt-get download "${packages[@]}"; }

@@ -1,12 +1,28 @@
 #!/usr/bin/env bash
-# Installs from Debian what the tests run besides Python: a browser, fonts for our scripts, and gettext's msgfmt.
+# Installs what the tests run besides Python, where it is missing: a browser, fonts for our scripts, and gettext.
 set -euo pipefail
+has() { command -v "$1" > /dev/null; }
+
 missing=()
-command -v chromium > /dev/null || missing+=(chromium)
-command -v msgfmt > /dev/null || missing+=(gettext)
-[[ $(fc-list :charset=1820 2> /dev/null) ]] || missing+=(fonts-noto-core)
+has chromium || has chromium-browser || missing+=(chromium)
+has msgfmt || missing+=(gettext)
+[[ $(fc-list :charset=1820 2> /dev/null) ]] || missing+=(fontconfig fonts-noto-core)
 ((${#missing[@]})) || exit 0
+
+give_up() {
+    echo "error: the tests need ${missing[*]} (Debian's names), and $1." \
+        "Have them installed and try again, or run the other tests with .venv/bin/pytest" >&2
+    exit 1
+}
+
+has apt-get || give_up "this system has no apt-get"
 as_root=()
-((EUID == 0)) || as_root=(sudo)
-"${as_root[@]}" apt-get update -qq
-"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+if ((EUID != 0)); then
+    has sudo || give_up "you are not root and have no sudo"
+    as_root=(sudo)
+fi
+apt_get() { "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"; }
+
+echo "Installing for the tests: ${missing[*]}" >&2
+apt_get update || give_up "apt-get update failed"
+apt_get install --yes --no-install-recommends "${missing[@]}" || give_up "apt-get could not install them"
