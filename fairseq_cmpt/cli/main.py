@@ -132,7 +132,3 @@ def _log_to_standard_error() -> None:
 def _fail(message: str, status: int = 1) -> int:
     print(f"cmpt: error: {message}", file=sys.stderr)
     return status
-
-
-if __name__ == "__main__":
-    sys.exit(main())

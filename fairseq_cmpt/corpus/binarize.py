@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from importlib import resources
 from pathlib import Path
 
 from fairseq_cmpt.support.programs import is_running, running
@@ -16,8 +17,9 @@ def binarize(pieces: Path, data: Path, expected_bytes: int) -> None:
     names = sorted(path.name for path in pieces.iterdir() if path.stat().st_size)
     # fairseq binarises its first share only after the others, so many small shares keep all cores busy.
     workers = min(8 * (os.cpu_count() or 1), 1 + expected_bytes // _BYTES_WORTH_WORKERS, 64)
+    package = str(resources.files("fairseq_cmpt"))  # a fairseq of the user's own takes no package name
     command = [
-        *("fairseq-preprocess", "--user-dir", "fairseq_cmpt", "--task", "cmpt_translation", "--only-source"),
+        *("fairseq-preprocess", "--user-dir", package, "--task", "cmpt_translation", "--only-source"),
         *("--srcdict", str((data / DICTIONARY_FILE).absolute()), "--destdir", "out", "--workers", str(workers)),
         # Only valid and test take a list of files, and one call for all saves fairseq's start-up for each.
         *("--validpref", ",".join(names)),

@@ -28,7 +28,12 @@ from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory
 from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.tasks.guard import TrainingGuard, refuse_non_finite
 from fairseq_cmpt.tasks.halving import BatchTooLarge
-from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_ignored_flags, warn_of_shards
+from fairseq_cmpt.tasks.ignored_flags import (
+    command_flag,
+    refuse_flags_without_hooks,
+    warn_of_ignored_flags,
+    warn_of_shards,
+)
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -80,6 +85,8 @@ class CMPTTask(FairseqTask):
 
     def build_model(self, cfg: FairseqDataclass, from_checkpoint: bool = False) -> NetworkModel:
         keep_freed_memory()
+        if not from_checkpoint:
+            refuse_flags_without_hooks(self.cfg)
         last, stored = Path(self.cfg.save_dir, LAST_CHECKPOINT), None
         resumes = not from_checkpoint and last.exists()
         if resumes:

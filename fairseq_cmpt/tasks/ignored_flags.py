@@ -4,10 +4,14 @@ import logging
 from typing import Any
 
 from fairseq.dataclass.configs import FairseqConfig
+from fairseq.tasks import FairseqTask
 from omegaconf import DictConfig, OmegaConf
+
+from fairseq_cmpt.support.errors import UserError
 
 logger = logging.getLogger(__name__)
 
+_NEED_TRAINING_HOOKS = ("lora", "max_seconds", "check_interval", "follow", "dropout_ramp")
 _SHARDS = ("dataset.num_shards", "dataset.shard_id")
 _REASONS = {
     "dataset.required_seq_len_multiple": "cmpt tasks pad a batch only to its longest sentence",
@@ -40,6 +44,16 @@ def warn_of_ignored_flags(task_cfg: Any) -> None:
 
 def warn_of_shards(task_cfg: Any) -> None:
     _warn(task_cfg, dict.fromkeys(_SHARDS, "only fairseq-generate takes a share of the text"))
+
+
+def refuse_flags_without_hooks(task_cfg: Any) -> None:
+    """An unmended fairseq calls no guard, so a run would never end, or would save adapters without their model."""
+    if hasattr(FairseqTask, "guard_training"):
+        return
+    for name in _NEED_TRAINING_HOOKS:
+        if getattr(task_cfg, name, None):
+            flag = name.replace("_", "-")
+            raise UserError(f"--{flag} needs the fairseq that comes with fairseq_cmpt; install that, or drop the flag")
 
 
 def _is_of_a_command(task_cfg: Any) -> bool:

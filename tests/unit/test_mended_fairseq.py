@@ -12,9 +12,13 @@ from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
 from fairseq.ngram_repeat_block import NGramRepeatBlock
 from fairseq.restricted_load import load_restricted
 from fairseq.scoring import build_scorer
+from fairseq.tasks import FairseqTask
 from fairseq.trainer import Trainer
 from fairseq.training_guard import TrainingGuard
 from fairseq_cli import train
+
+from fairseq_cmpt.support.errors import UserError
+from helpers import build_job
 
 
 @pytest.mark.parametrize("multiple", [1, 8])
@@ -83,3 +87,10 @@ def test_training_calls_each_hook_of_the_guard_and_no_other():
     hooks = [name for name in vars(TrainingGuard) if not name.startswith("_")]
     calls = re.findall(r"\.guard\.(\w+)\(", inspect.getsource(train) + inspect.getsource(Trainer))
     assert sorted(calls) == sorted(hooks)
+
+
+@pytest.mark.parametrize("flag", ["--lora", "--max-seconds", "--check-interval", "--follow", "--dropout-ramp"])
+def test_an_unmended_fairseq_refuses_what_needs_the_hooks(data, monkeypatch, flag):
+    monkeypatch.delattr(FairseqTask, "guard_training")
+    with pytest.raises(UserError, match=f"{flag} needs the fairseq that comes with"):
+        build_job(data, f"{flag} 2")
