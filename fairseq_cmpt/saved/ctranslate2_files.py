@@ -19,8 +19,6 @@ CONFIG_FILE, VOCABULARY_FILE, SHORTLIST_FILE = "config.json", "shared_vocabulary
 
 _FILE_VERSION, _SPECIFICATION, _REVISION = 6, "TransformerSpec", 7
 _TYPES = ("float32", "int8", "int16", "int32", "float16", "uint16")  # by their numbers; the last holds bfloat16
-# Without VNNI, a processor adds two products of a weight and an unsigned byte in 16 bits: 2 * 64 * 255 just fits.
-_LARGEST_INT8_WEIGHT = 64
 _ACTIVATIONS = ("relu", "gelu_tanh", "swish", "gelu")  # by their numbers
 # Each sublayer's name there, our LayerNorm, and for each of its linear layers, our parts.
 _SELF = (
@@ -104,7 +102,7 @@ def _variables(card: ModelCard, weights: Mapping[str, ndarray]) -> Iterator[tupl
 def _quantised(variables: Iterable[tuple[str, ndarray]], quantization: str) -> Iterator[tuple[str, ndarray]]:
     for name, value in variables:
         if quantization == "int8" and name.endswith("/weight"):
-            scale = _LARGEST_INT8_WEIGHT / np.abs(value).max(1).clip(1e-20)  # of each row
+            scale = _int8_scales(value)
             yield from [(name, np.rint(value * scale[:, None]).astype(np.int8)), (f"{name}_scale", scale)]
         elif quantization == "float16" and value.ndim:
             yield name, value.astype(np.float16)
@@ -112,6 +110,15 @@ def _quantised(variables: Iterable[tuple[str, ndarray]], quantization: str) -> I
             yield name, ((value.view(np.uint32) + 0x8000) >> 16).astype(np.uint16)
         else:
             yield name, value
+
+
+def _int8_scales(weight: ndarray) -> ndarray:
+    """For each row, the scale at which each weight, and the sum of any two neighbours, is within 127.
+
+    Without VNNI, a processor multiplies two neighbours by unsigned bytes and adds them in 16 bits, which may saturate.
+    """
+    neighbours = weight[:, 1:] + weight[:, :-1]
+    return 127 / np.maximum(np.abs(weight).max(1), np.abs(neighbours).max(1)).clip(1e-20)
 
 
 def _serialised(variables: Mapping[str, ndarray], aliases: Mapping[str, str]) -> bytes:
