@@ -24,6 +24,7 @@ from fairseq_cmpt.cli.arguments import (
     warn_of_unused,
 )
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
+from fairseq_cmpt.corpus.labels import room_for_text
 from fairseq_cmpt.nli.metrics import paired_difference, score_labels
 from fairseq_cmpt.nli.pairs import (
     LABELS,
@@ -34,7 +35,6 @@ from fairseq_cmpt.nli.pairs import (
     read_numbered_pairs,
     read_pairs,
     refuse_over_long,
-    room_for_text,
 )
 from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.nli.run import NLIConfig, NLIRun, encoder_folder, predict_labels
@@ -165,7 +165,7 @@ def _train(args: Namespace) -> None:
         run = NLIRun(folder, replace(config, seed=seed), launch=launch)
         run.train()
         for split, of_split in run.scores.items():
-            print(f"\n{split}" + f", seed {seed}" * bool(args.seeds))
+            print(f"\n{split}, seed {seed}" if args.seeds else f"\n{split}")
             _print_scores(of_split)
         logger.info("\nThe model is in %s", folder / "model")
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from fairseq_cmpt.comparison.results import Input, RunResult, Scored, fingerprint_of
+from fairseq_cmpt.corpus.labels import NLI
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.metrics.counts import Counts, ratio
 from fairseq_cmpt.metrics.intervals import Measure
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics
 from fairseq_cmpt.metrics.translation import count
-from fairseq_cmpt.nli.pairs import NLI
 from fairseq_cmpt.nli.run import NLIRun
 from fairseq_cmpt.pipeline import settings
 from fairseq_cmpt.pipeline.rules import STAGES

@@ -7,12 +7,14 @@ from typing import Any
 
 from fairseq_cmpt.annotation.alignment import NO_SYNSET, OBJECTIVES, label_pieces
 from fairseq_cmpt.annotation.words import AnnotatedSentence
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 LABELS_FILE = "labels.json"
+NLI = "nli"  # the name of its head, its label set and its files
 NO_LABEL, UNSEEN = -1, -2  # no loss reaches either, but an unseen label counts as a miss
 MAX_ANNOTATED_WORDS = 1000
 
@@ -22,6 +24,19 @@ LabelSets = dict[str, tuple[str, ...]]
 def read_label_sets(folder: Path) -> LabelSets:
     path = folder / LABELS_FILE
     return {name: tuple(labels) for name, labels in read_json(path).items()} if path.exists() else {}
+
+
+def label_sets(folder: Path, names: Sequence[str], remedy: str = "prepare it with CoNLL-U that has them") -> LabelSets:
+    stored = read_label_sets(folder)
+    for name in names:
+        if name not in stored:
+            raise UserError(f"{folder} has no {name} labels; {remedy}")
+    return {name: stored[name] for name in names}
+
+
+def room_for_text(tokenizer: Tokenizer, max_length: int) -> int:
+    """The pieces that both sentences of an NLI pair may have together."""
+    return max_length - tokenizer.source_frame().size - tokenizer.second_frame().size
 
 
 class LabelWriter:

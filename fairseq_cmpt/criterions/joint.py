@@ -9,8 +9,8 @@ from fairseq.dataclass import ChoiceEnum
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fairseq_cmpt.criterions.labelling import LabelLossConfig, tagging_terms
 from fairseq_cmpt.criterions.ranks import gather_rows
-from fairseq_cmpt.criterions.tagging import LabelLossConfig, tagging_terms
 from fairseq_cmpt.criterions.weighted import Sample, Term, WeightedCriterion
 from fairseq_cmpt.nn.losses import info_nce
 from fairseq_cmpt.nn.network import Network

@@ -12,6 +12,7 @@ from fairseq_cmpt.text.lines import read_lines
 from fairseq_cmpt.text.tokenizer import SETTINGS_FILE, Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 
+TAUGHT, BACK_TRANSLATED = "taught", "back_translated"  # in place of the split, for pairs that a model wrote
 _INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<language>{CODE})")
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from fairseq.data import FairseqDataset
 
+from fairseq_cmpt.data.base import IndexDataset
 from fairseq_cmpt.data.padding import padded
 
 
-class GenerationDataset(FairseqDataset):
+class GenerationDataset(IndexDataset):
     def __init__(
         self,
         sources: Sequence[torch.Tensor],
@@ -27,14 +27,8 @@ class GenerationDataset(FairseqDataset):
     def __len__(self) -> int:
         return len(self.sources)
 
-    def __getitem__(self, index: int) -> int:
-        return index
-
     def ordered_indices(self) -> np.ndarray:
         return np.argsort([len(ids) for ids in self.sources], kind="stable")[self.shard]
-
-    def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple[np.ndarray, list[int]]:
-        return indices, []  # the translator splits what is too long for the model
 
     def batch_by_size(self, indices: np.ndarray, max_tokens: int | None = None, **limits: Any) -> list[np.ndarray]:
         self.max_tokens = max_tokens

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from fairseq.data import FairseqDataset
 
 from fairseq_cmpt.data.augmentation import Augmentation
+from fairseq_cmpt.data.base import IndexDataset
 from fairseq_cmpt.data.code_switching import CodeSwitching
 from fairseq_cmpt.data.copying import CopyLessons
 from fairseq_cmpt.data.hashing import hash_keys
@@ -40,7 +40,7 @@ class Bitext:
         return self.rate is None and self.source is not self.target
 
 
-class PairDataset(FairseqDataset):
+class PairDataset(IndexDataset):
     """Texts of any number of directions, mixed in each batch.
 
     An index is `showing * len(self) + example`, where a showing is one pass within one epoch. So noise
@@ -77,7 +77,7 @@ class PairDataset(FairseqDataset):
         ]
         self.tagged, self.short_first, self.mixes_lengths = tagged, short_first, mixes_lengths
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
-        self.epoch, self.pad, self._framing_size = 1, tokenizer.pad, tokenizer.framing_size
+        self.pad, self._framing_size = tokenizer.pad, tokenizer.framing_size
         languages = [language for text in texts for language in text.languages]
         # The ids before and after a sentence that is translated into side s of text t are in row 2t + s.
         others = [language for text in texts for language in text.languages[::-1]]
@@ -100,17 +100,6 @@ class PairDataset(FairseqDataset):
     def __len__(self) -> int:
         return len(self._lengths)
 
-    def __getitem__(self, index: int) -> int:
-        """The collater reads a whole batch at once."""
-        return index
-
-    @property
-    def can_reuse_epoch_itr_across_epochs(self) -> bool:
-        return False
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
     def ordered_indices(self) -> np.ndarray:
         """This epoch's examples, by length and at random within a length; with `mixes_lengths`, all at random."""
         rng = np.random.default_rng([self.seed, self.epoch])
@@ -130,9 +119,6 @@ class PairDataset(FairseqDataset):
         # NumPy sorts 16-bit keys in linear time.
         lengths = np.minimum(self._concatenated_lengths(indices), 0xFFFF).astype(np.uint16)
         return indices[np.argsort(lengths, kind="stable")]
-
-    def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple[np.ndarray, list[int]]:
-        return indices, []  # `max_length` has seen to it, before sampling
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
         return self._concatenated_lengths(indices) * (2 if self.both_directions else 1)

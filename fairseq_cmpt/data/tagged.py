@@ -1,6 +1,7 @@
 """Annotated sentences: by themselves for `cmpt_tagging`, and beside a CMPT stage's batches."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,18 @@ import torch
 
 from fairseq_cmpt.annotation.alignment import OBJECTIVES
 from fairseq_cmpt.corpus.labels import NO_LABEL
+from fairseq_cmpt.data.base import ShuffledDataset
 from fairseq_cmpt.data.hashing import uniform
 from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.data.sampling import sampling_rates
-from fairseq_cmpt.data.shuffled import ShuffledDataset
-from fairseq_cmpt.support.ragged import Ragged
+from fairseq_cmpt.support.ragged import VALUES_ENDING, Ragged
 from fairseq_cmpt.text.tokenizer import Tokenizer
+
+
+def tagged_texts(folder: Path, split: str) -> dict[str, Ragged]:
+    """By language."""
+    names = sorted(path.name.removesuffix(VALUES_ENDING) for path in folder.glob(f"{split}.*.tags{VALUES_ENDING}"))
+    return {name.split(".")[1]: Ragged(folder / name) for name in names}
 
 
 class TaggedDataset(ShuffledDataset):

@@ -14,7 +14,8 @@ from torch import Tensor
 from fairseq_cmpt.interop import imported_weights
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
-from fairseq_cmpt.saved.stored_model import StoredModel, load_pickled_tensors
+from fairseq_cmpt.saved.checkpoints import load_pickled_tensors
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.fairseq_vocabularies import fitting_model, models_in, read_dictionary, tokenizer_of
 from fairseq_cmpt.text.languages import parse_language

@@ -10,7 +10,8 @@ import yaml
 from torch import Tensor
 
 from fairseq_cmpt.saved.arrays import WEIGHTS_FILE
-from fairseq_cmpt.saved.stored_model import load_pickled_tensors, read_weights
+from fairseq_cmpt.saved.checkpoints import load_pickled_tensors
+from fairseq_cmpt.saved.stored_model import read_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.text.tokenizer import WORDPIECE_FILE, Tokenizer
 

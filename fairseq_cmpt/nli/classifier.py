@@ -7,9 +7,10 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn import functional as F
 
+from fairseq_cmpt.corpus.labels import NLI, room_for_text
+from fairseq_cmpt.data.nli import pair_batch
 from fairseq_cmpt.encoder_uses.encoder_heads import in_batches
-from fairseq_cmpt.nli.dataset import pair_batch
-from fairseq_cmpt.nli.pairs import NLI, nli_labels, refuse_over_long, room_for_text
+from fairseq_cmpt.nli.pairs import nli_labels, refuse_over_long
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.card import ModelCard
 

@@ -18,6 +18,7 @@ from fairseq_cmpt.corpus.guessing.tables import (
     read_tables,
     refuse_sheets_of_splits,
 )
+from fairseq_cmpt.corpus.labels import NLI
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.lines import name_of
@@ -25,7 +26,6 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
-NLI = "nli"  # the name of its head, its label set and its files
 LABELS = ("entailment", "neutral", "contradiction")
 _UNLABELLED = ("", "-", "-1")
 # Of the premise, the hypothesis and the label: in SNLI and MultiNLI, in SICK, in XNLI, and in most others.
@@ -83,10 +83,6 @@ def nli_labels(card: ModelCard) -> tuple[str, ...]:
     return card.labels[NLI]
 
 
-def room_for_text(tokenizer: Tokenizer, max_length: int) -> int:
-    return max_length - tokenizer.source_frame().size - tokenizer.second_frame().size
-
-
 def pair_lengths(tokenizer: Tokenizer, pairs: Sequence[Sequence[str]]) -> list[int]:
     """In pieces, of both sentences together."""
     sides = (tokenizer.encode_batch([pair[side] for pair in pairs]) for side in (0, 1))
@@ -94,7 +90,7 @@ def pair_lengths(tokenizer: Tokenizer, pairs: Sequence[Sequence[str]]) -> list[i
 
 
 def refuse_over_long(place: str, positions: int, flag: str = "--over-long cut") -> NoReturn:
-    """What is cut off may be just what decides the label."""
+    """Cutting it could remove the words that decide its label."""
     raise UserError(f"{place}: the pair is over the model's {positions} tokens; shorten it, or pass {flag}")
 
 
@@ -163,7 +159,7 @@ def _rows(path: Path, format: PairFormat, columns: int) -> Iterator[Cells]:
                 raise UserError(
                     f"{table.place}: {headings[place]} holds numbers, but sentences must be strings; {_REMEDY}"
                 )
-        remedy = "; write - for a missing label" * (columns == 3)
+        remedy = "; write - for a missing label" if columns == 3 else ""
         yield from (one_split if columns == 3 else Table.body)(table, line, len(headings), places, remedy)
     if passed_over := [table.layout.sheet for table in tables if table not in (headed or tables[:1])]:
         logger.warning("%s: passed over, as they have no such header: sheets %s", path, ", ".join(passed_over))

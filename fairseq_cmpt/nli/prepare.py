@@ -13,17 +13,9 @@ from fairseq_cmpt.annotation.words import AnnotatedSentence, read_conllu
 from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.formats.base import Row
 from fairseq_cmpt.corpus.history import sentence_key
-from fairseq_cmpt.corpus.labels import LabelWriter
+from fairseq_cmpt.corpus.labels import NLI, LabelWriter, room_for_text
 from fairseq_cmpt.corpus.report import REPORT_FILE
-from fairseq_cmpt.nli.pairs import (
-    NLI,
-    Pair,
-    PairFormat,
-    pair_lengths,
-    read_numbered_pairs,
-    refuse_over_long,
-    room_for_text,
-)
+from fairseq_cmpt.nli.pairs import Pair, PairFormat, pair_lengths, read_numbered_pairs, refuse_over_long
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.ragged import RaggedBuilder
@@ -80,7 +72,7 @@ def prepare_nli(
         for split, annotated in _annotation(pairs, options):
             report["annotation"][f"{split}.{_LANGUAGE}"] = writer.write_sentences(split, _LANGUAGE, annotated)
         if missing := [objective for objective in options.objectives if not writer.numbers[objective]]:
-            remedy = ", or add them to English with cmpt annotate" * (missing[0] == "synset")
+            remedy = ", or add them to English with cmpt annotate" if missing[0] == "synset" else ""
             raise UserError(f"the annotation has no {missing[0]} labels; leave that out of --objectives{remedy}")
         writer.finish()
         write_json(folder / REPORT_FILE, report)

@@ -7,8 +7,14 @@ from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.pipeline.run_folder import discard_scores
 from fairseq_cmpt.pipeline.search_tuning import tuned_searches
 from fairseq_cmpt.pipeline.state import Choice, Plan, State
-from fairseq_cmpt.saved.checkpoints import BEST_CHECKPOINT, LAST_CHECKPOINT, whole_ones
-from fairseq_cmpt.saved.stored_model import StoredModel, load_pickled_tensors, progress_in
+from fairseq_cmpt.saved.checkpoints import (
+    BEST_CHECKPOINT,
+    LAST_CHECKPOINT,
+    load_pickled_tensors,
+    progress_in,
+    whole_ones,
+)
+from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.schedule.progress import Progress, Trace
 from fairseq_cmpt.support.ownership import MODEL, is_complete

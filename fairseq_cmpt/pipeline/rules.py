@@ -4,17 +4,17 @@ from bisect import bisect
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fairseq_cmpt.corpus.report import REPORT_FILE, lines_in
+from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.nn.config import ARCHITECTURES, NetworkConfig
 from fairseq_cmpt.pipeline.config import TranslationConfig
 from fairseq_cmpt.pipeline.options import ADAMW, MUON
 from fairseq_cmpt.pipeline.presets import PRESETS, Preset, gentle
 from fairseq_cmpt.pipeline.state import Recipe, StageRecipe
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.migrations.folders import data_report
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options
-from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import Direction, parse_direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
@@ -40,15 +40,15 @@ class Corpus(NamedTuple):
 
     @classmethod
     def of(cls, data: Path) -> "Corpus":
-        return cls(read_json(data / REPORT_FILE), Tokenizer.load(data).framing_size)
+        return cls(data_report(data), Tokenizer.load(data).framing_size)
 
     def lines(self, split: str, parallel: bool = True) -> int:
         return sum(lines_in(text, split) for name, text in self.report["texts"].items() if ("-" in name) == parallel)
 
     @property
     def has_long_valid_pairs(self) -> bool:
-        """Beside the training pairs of the same languages. False if the report does not count their pieces."""
-        texts = [text for name, text in self.report["texts"].items() if "-" in name and "pieces" in text]
+        """Beside the training pairs of the same languages."""
+        texts = [text for name, text in self.report["texts"].items() if "-" in name]
         usual = [
             (text["pieces"]["valid"], lines_in(text, "valid") * text["pieces"]["train"] / lines_in(text, "train"))
             for text in texts

@@ -100,7 +100,7 @@ def make_data_once(corpora: Sequence[Path], run: Path, config: TranslationConfig
     history = history_of_model(start) if start else None
     if start and not history:
         logger.warning(_NO_HISTORY, start)
-    if taught := config.teacher and history_of_model(config.teacher):  # what it knows is no test of its student
+    if taught := config.teacher and history_of_model(config.teacher):  # its training lines must not be scored
         taught.include(history or History())
         history = taught
     if folder := prepared_folder(corpora) or next((data for data in alike if is_complete(data, DATA)), None):

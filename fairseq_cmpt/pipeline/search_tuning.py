@@ -14,8 +14,8 @@ from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOpti
 from fairseq_cmpt.translation.translator import Translator
 
 _CHOICES = [TunedSearch(penalty, run) for run, penalty in product((0, 3), (1.0, 1.4, 2.0, 3.0))]
-_FEWEST_LINES, _MOST_LINES = 200, 500  # into a language. With fewer, noise would choose.
-_LEAST_GAIN = 0.4  # of chrF plus BLEU: longer output buys chrF at BLEU's cost
+_FEWEST_LINES, _MOST_LINES = 200, 500  # into a language; with fewer, the differences are noise
+_LEAST_GAIN = 0.4  # of chrF plus BLEU: chrF alone would reward long output
 
 
 def tuned_searches(

@@ -108,7 +108,7 @@ class Stage:
             else:  # it resumes from an earlier checkpoint, for whatever starts from its last
                 budget = earlier.budget
         logger.info("\n%s: %s\n$ %s", self.title, budget, shlex.join(self.command(budget)))
-        claim(self.folder.parent, self.folder.name, *[TENSORBOARD_FOLDER] * self.launch.tensorboard)
+        claim(self.folder.parent, self.folder.name, *([TENSORBOARD_FOLDER] if self.launch.tensorboard else []))
         self.folder.mkdir(exist_ok=True)
         if self.trace:
             write_json(self.folder / TRACE_FILE, asdict(self.trace))
@@ -201,7 +201,7 @@ class StageBar:
             else:  # tqdm would draw its bar again, in the middle of a log
                 print(f"warning: {warning}", file=sys.stderr)
         self._warnings_shown = len(status.warnings)
-        notes = [f"update {progress.updates:,}"] * bool(seconds)
+        notes = [f"update {progress.updates:,}"] if seconds else []
         for point in progress.losses[-1:]:
             notes += [f"{name} loss {point[name]:.2f}" for name in list(point)[1:2]]
         if scores := [check.score for check in progress.validations if check.score is not None]:

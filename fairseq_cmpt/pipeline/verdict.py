@@ -23,7 +23,7 @@ BASELINES = {"copy": "copying the source", "nearest": "the nearest training sent
 # All in chrF. They are rules of thumb.
 _NEARLY_PERFECT, _BY_HEART, _WIDE_GAP = 90, 80, 20
 _FEW_PAIRS = 10_000
-FEWEST_LINES = 20  # under this, not even an interval can be trusted
+FEWEST_LINES = 20  # with fewer, an interval cannot be trusted
 _EPOCHS_TO_MEMORISE = 5  # before that, a gap only shows that the new lines are harder
 _RISEN_LOSS = 0.2  # bits a piece over the lowest
 _LONGER = 3
@@ -50,7 +50,9 @@ class Command:
         length = ["--updates", str(budget.updates)] if budget.updates else []
         length += ["--minutes", f"{budget.seconds / 60:g}"] if budget.seconds else []
         words = [*map(str, self.corpora), "--out", str(run), *self.options, *length]
-        return shlex.join([self.program, "train", *words, *["--"] * bool(self.flags or flags), *self.flags, *flags])
+        if self.flags or flags:
+            words += ["--", *self.flags, *flags]
+        return shlex.join([self.program, "train", *words])
 
     def with_more_text(self, name: str = "MORE_TEXT") -> str:
         """A prepared folder takes no more text, so YOUR_TEXT stands for what it was made from."""
@@ -58,7 +60,7 @@ class Command:
         return replace(self, corpora=[*corpora, Path(name)]).train(self.budget, self.new_run)
 
     def without_limits(self) -> "Command":
-        """Less those flags after -- that end a stage, whatever its budget."""
+        """Without the flags after -- that end a stage, whatever its budget."""
         parser = ArgumentParser(add_help=False, allow_abbrev=False)
         for flag in _LIMITS:
             parser.add_argument(flag)
@@ -138,7 +140,7 @@ def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, A
 
 
 def _overfits(validations: Sequence[Validation]) -> bool:
-    """A noisy score can hide that more training only makes valid less likely."""
+    """Whether the valid loss is rising, which a noisy chrF can hide."""
     losses = [one.loss for one in validations]
     was_best_early = len(losses) > FLAT_VALIDATIONS and losses.index(min(losses)) < len(losses) // 2
     return was_best_early or any(losses[-1] >= loss + _RISEN_LOSS for loss in losses)

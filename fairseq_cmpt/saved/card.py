@@ -1,15 +1,15 @@
 """A model's description, which checkpoints, model folders and exports all carry. It needs no torch."""
 
-from dataclasses import asdict, dataclass, field, replace
-from itertools import product
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
+from fairseq_cmpt.saved.migrations.folders import upgraded_card
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import FORMAT_VERSION, check_format, read_json, write_json
 from fairseq_cmpt.text.framing import Frame
-from fairseq_cmpt.text.languages import Direction, parse_direction
+from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.tokenizer import NO_SOURCE_LANGUAGE, Tokenizer
 
 CARD_FILE = "cmpt.json"
@@ -161,44 +161,18 @@ class ModelCard:
 
     @classmethod
     def _of(cls, description: dict[str, Any], tokenizer: Tokenizer, path: Path) -> "ModelCard":
-        network = description["network"]
-        stacks = {name: StackConfig(**network[name]) for name in ("encoder", "decoder")}
-        labels = {head: tuple(names) for head, names in description["labels"].items()}
-        config = NetworkConfig(**(network | stacks))
-        shortlists = {to: tuple(map(int, ids.split())) for to, ids in description.get("shortlists", {}).items()}
-        card = cls(
-            config,
+        stored = upgraded_card(description, tokenizer, path)
+        stacks = {name: StackConfig(**stored["network"][name]) for name in ("encoder", "decoder")}
+        return cls(
+            NetworkConfig(**stored["network"] | stacks),
             tokenizer,
-            labels=labels,
-            directions=tuple(map(tuple, description.get("directions", ()))),
-            label_loss=description["label_loss"],
-            shortlists=shortlists,
-            copied_ids=tuple(map(int, description.get("copied_ids", "").split())),
-            searches={to: TunedSearch(**search) for to, search in description.get("searches", {}).items()},
-            stock_search=description.get("stock_search", False),
-            imported=Imported(**description["imported"]) if description.get("imported") else None,
-            **{
-                name: tuple(description.get(name, ()))
-                for name in ("sources", "targets", "earlier_targets", "stale_heads")
-            },
+            labels={head: tuple(names) for head, names in stored["labels"].items()},
+            directions=tuple(map(tuple, stored["directions"])),
+            label_loss=stored["label_loss"],
+            shortlists={to: tuple(map(int, ids.split())) for to, ids in stored["shortlists"].items()},
+            copied_ids=tuple(map(int, stored["copied_ids"].split())),
+            searches={to: TunedSearch(**search) for to, search in stored["searches"].items()},
+            stock_search=stored["stock_search"],
+            imported=stored["imported"] and Imported(**stored["imported"]),
+            **{name: tuple(stored[name]) for name in ("sources", "targets", "earlier_targets", "stale_heads")},
         )
-        return card if "directions" in description else _migrated(card, path)
-
-
-def _migrated(card: ModelCard, path: Path) -> ModelCard:
-    """A card that lists no directions gets those of its `origin.json`, or else all that it may have learnt."""
-    from fairseq_cmpt.saved.origin import Origin
-
-    tokenizer, origin = card.tokenizer, Origin.load(path)
-    if tokenizer.wordpiece:
-        return card
-    # Before cards listed directions, an import of NLLB without tokenizer.json put <mask> before the tags.
-    if card.imported and "\n<mask>\nace_Arab\n" in "\n".join(tokenizer.symbols):
-        if card.targets and not card.sources:
-            raise UserError(f"{path} has each language's tag off by one; run cmpt import again, with --overwrite")
-        card = replace(card, earlier_targets=())  # fine-tuning taught it the tags that it used, and no others
-    languages = [code for code in tokenizer.languages if not tokenizer.came_with(code)]
-    stated = [parse_direction(one) for one in origin.directions] if origin else []
-    last = stated or product(card.sources or languages, card.targets)
-    earlier = product(languages, [to for to in card.earlier_targets if to in languages])
-    return replace(card, directions=tuple(dict.fromkeys(one for one in (*last, *earlier) if one[0] != one[1])))

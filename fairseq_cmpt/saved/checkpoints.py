@@ -1,12 +1,17 @@
-"""Finds the checkpoint from which a run can resume. It needs no torch."""
+"""Reads checkpoints safely, and finds the one from which a run can resume."""
 
 import logging
+import pickle
+import re
 import shutil
 import zipfile
 import zlib
+from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
+from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import new_file
 
@@ -14,6 +19,42 @@ logger = logging.getLogger(__name__)
 
 LAST_CHECKPOINT, BEST_CHECKPOINT = "checkpoint_last.pt", "checkpoint_best.pt"
 BEFORE_DECAY_CHECKPOINT = "checkpoint_before_decay.pt"  # from which a finished run is taken further
+# Stock fairseq's checkpoints keep their training's statistics in these: --eval-bleu's counts, and old versions' meters.
+_STATISTICS = (
+    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
+    *("numpy.ndarray", "numpy.dtype"),
+    *(f"fairseq.meters.{kind}Meter" for kind in ("Average", "Time", "Stopwatch")),
+)
+
+
+class _Skipped:
+    """Stands in for a pickled object that nothing here needs, so that none of its code runs."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def __setstate__(self, _: object) -> None: ...
+
+
+def load_pickled_tensors(path: Path) -> Any:
+    """`torch.load` that admits tensors and plain containers, and runs nothing."""
+    import torch
+
+    try:
+        # fairseq stores its flags as a `Namespace`.
+        with torch.serialization.safe_globals([Namespace, *((_Skipped, name) for name in _STATISTICS)]):
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except PermissionError:
+        raise
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
+        if foreign := re.search(r"GLOBAL (\S+)", str(error)):
+            raise UserError(f"{path} holds {foreign[1]}, which loading would run; it is refused") from None
+        raise UserError(f"{path} is damaged, or no checkpoint; restore it from a copy, or use another") from None
+
+
+def progress_in(checkpoint: Path) -> Progress | None:
+    """None if the checkpoint is missing, or its training kept no timetable."""
+    stored = load_pickled_tensors(checkpoint).get("task_state", {}).get("progress") if checkpoint.exists() else None
+    return stored and Progress.of(stored)
 
 
 def recover_last_checkpoint(folder: Path) -> None:

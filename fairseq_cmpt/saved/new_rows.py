@@ -52,7 +52,8 @@ class NewRows:
         pieces = set(range(len(self._old), len(self._new))) - {*self._new.control_ids}
         tags = ", ".join(self._new.languages[len(self._old.languages) :])
         starts = [f"the tag of {new} starts from that of {old}" for new, old in self._relatives.items()]
-        return [f"{len(pieces):,} new pieces"] * bool(pieces) + [f"new language tags: {tags}"] * bool(tags) + starts
+        notes = [f"{len(pieces):,} new pieces"] if pieces else []
+        return notes + ([f"new language tags: {tags}"] if tags else []) + starts
 
     @cached_property
     def _relatives(self) -> dict[str, str]:

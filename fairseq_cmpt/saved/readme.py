@@ -86,7 +86,7 @@ def _results(origin: Origin, task: str | None) -> Iterator[dict[str, Any]]:
 def _sections(card: ModelCard, origin: Origin | None, format: str, python: Sequence[str]) -> Iterator[str]:
     config, directions = card.config, origin.directions if origin else []
     kind = "translator" if config.has_decoder else "classifier of sentence pairs" if "nli" in card.labels else "encoder"
-    into = f" into {', '.join(card.targets)}" * (0 < len(card.targets) <= _MOST_IN_A_TITLE)
+    into = f" into {', '.join(card.targets)}" if 0 < len(card.targets) <= _MOST_IN_A_TITLE else ""
     yield f"# {card.imported.family if card.imported else 'CMPT'} {kind}" + (
         markdown_text(f": {', '.join(directions)}" if directions else into)
     )

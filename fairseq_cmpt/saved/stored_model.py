@@ -1,10 +1,7 @@
 """The one way to read a trained model, from a model folder or from a fairseq checkpoint."""
 
 import json
-import pickle
-import re
 import zipfile
-from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,31 +16,16 @@ from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE, in_float32
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
-from fairseq_cmpt.saved.checkpoints import is_whole
+from fairseq_cmpt.saved.checkpoints import is_whole, load_pickled_tensors
 from fairseq_cmpt.saved.folding import fold_deepnorm
 from fairseq_cmpt.saved.origin import Origin
 from fairseq_cmpt.saved.readme import describe
-from fairseq_cmpt.schedule.progress import Progress
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL
 from fairseq_cmpt.support.storage import new_folder
 
 PRETRAINED_FILE = "pretrained.safetensors"
 _TYPE_NAMES = {torch.float64: "F64", torch.float32: "F32", torch.float16: "F16", torch.bfloat16: "BF16"}
-# Stock fairseq's checkpoints keep their training's statistics in these: --eval-bleu's counts, and old versions' meters.
-_STATISTICS = (
-    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
-    *("numpy.ndarray", "numpy.dtype"),
-    *(f"fairseq.meters.{kind}Meter" for kind in ("Average", "Time", "Stopwatch")),
-)
-
-
-class _Skipped:
-    """Stands in for a pickled object that nothing here needs, so that none of its code runs."""
-
-    def __init__(self, *_: object) -> None: ...
-
-    def __setstate__(self, _: object) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -135,26 +117,6 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         return load_file(path)
     except (SafetensorError, FileNotFoundError) as error:
         raise UserError(f"{path} is missing or damaged ({error}); copy it again") from None
-
-
-def load_pickled_tensors(path: Path) -> Any:
-    """`torch.load` that admits tensors and plain containers, and runs nothing."""
-    try:
-        # fairseq stores its flags as a `Namespace`.
-        with torch.serialization.safe_globals([Namespace, *((_Skipped, name) for name in _STATISTICS)]):
-            return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except PermissionError:
-        raise
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
-        if foreign := re.search(r"GLOBAL (\S+)", str(error)):
-            raise UserError(f"{path} holds {foreign[1]}, which loading would run; it is refused") from None
-        raise UserError(f"{path} is damaged, or no checkpoint; restore it from a copy, or use another") from None
-
-
-def progress_in(checkpoint: Path) -> Progress | None:
-    """None if the checkpoint is missing, or its training kept no timetable."""
-    stored = load_pickled_tensors(checkpoint).get("task_state", {}).get("progress") if checkpoint.exists() else None
-    return stored and Progress.of(stored)
 
 
 def _read_merged(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:

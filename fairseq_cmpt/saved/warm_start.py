@@ -39,7 +39,8 @@ def warm_start(
             theirs[f"{stack}.alpha"] = state[f"{stack}.alpha"]
             notes.append(f"the {stack} has {ours} layers, not {other}, so it keeps its own alpha")
     relabelled = tuple(f"heads.{head}." for head in card.labels if card.labels[head] != stored.card.labels.get(head))
-    relabelled += ("heads.parent.",) * (card.config.points_at_parents != stored.card.config.points_at_parents)
+    if card.config.points_at_parents != stored.card.config.points_at_parents:
+        relabelled += ("heads.parent.",)
 
     loaded, new_rows = set(), {}
     for name in state.keys() & theirs.keys():

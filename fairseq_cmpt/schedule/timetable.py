@@ -13,7 +13,7 @@ FLAT_VALIDATIONS = 4  # in a row, each without a new best score or loss
 _LEAST_SCORE_GAIN, _LEAST_LOSS_GAIN = 0.1, 0.01
 _DECAY_AFTER_FLAT = 0.25  # of the updates so far
 _EASING_RATE = 0.5  # of the peak
-_VALIDATION_SPACING = 0.1  # of the updates so far, at least: progress slows, and noise must not pass for its end
+_VALIDATION_SPACING = 0.1  # of the updates so far, at least, so that slow progress is not taken for none
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Timetable:
     decay_share: float = 0.0
     trace: Trace | None = None  # of an earlier stage, to repeat
 
-    def take(self, budget: Budget) -> None:
+    def set_budget(self, budget: Budget) -> None:
         """Under another budget that leaves room, a stage that was decaying or over holds its rate again."""
         if budget == self.progress.budget:
             return
@@ -34,7 +34,7 @@ class Timetable:
         elif not self.progress.ended_by:
             self.progress = replace(self.progress, budget=budget, ended_by="updates" if budget.updates else "clock")
 
-    def join_at(self, updates: int) -> None:
+    def resume_at(self, updates: int) -> None:
         """For a checkpoint that kept no timetable: the rate is what it would have been by this update."""
         self.progress.updates = updates
         if (total := self.progress.budget.updates) and updates > (hold := self._hold_updates(total)):
@@ -61,7 +61,7 @@ class Timetable:
 
     @property
     def noise_ceiling(self) -> float:
-        """From 1 to 0 late in the decay, so that dropout and target splitting let the model settle."""
+        """From 1 to 0 late in the decay, so that dropout and subword sampling let the model settle."""
         progress = self.progress
         return min(progress.rates[-1] / _EASING_RATE, 1) if progress.rates and progress.decay_update is not None else 1
 

@@ -1,8 +1,7 @@
 """fairseq tasks. `--user-dir` imports only this package and `models`, so the other registrations happen here."""
 
 import fairseq_cmpt.criterions.joint
-import fairseq_cmpt.criterions.tagging
-import fairseq_cmpt.nli.task
+import fairseq_cmpt.criterions.labelling
 import fairseq_cmpt.optim.adamw
 import fairseq_cmpt.optim.held_rate
 import fairseq_cmpt.optim.muon

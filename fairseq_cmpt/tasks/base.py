@@ -21,19 +21,19 @@ from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.precision import chosen_precision, products_in
 from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
-from fairseq_cmpt.saved.stored_model import StoredModel, load_pickled_tensors, read_checkpoint
+from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, load_pickled_tensors
+from fairseq_cmpt.saved.stored_model import StoredModel, read_checkpoint
 from fairseq_cmpt.saved.warm_start import warm_start
 from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory
 from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.tasks.guard import TrainingGuard, refuse_non_finite
-from fairseq_cmpt.tasks.halving import BatchTooLarge
 from fairseq_cmpt.tasks.ignored_flags import (
     command_flag,
     refuse_flags_without_hooks,
     warn_of_ignored_flags,
     warn_of_shards,
 )
+from fairseq_cmpt.tasks.out_of_memory import BatchTooLarge
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -122,7 +122,7 @@ class CMPTTask(FairseqTask):
         criterion = super().build_criterion(cfg)
         self.label_loss = str(cfg.label_loss) if self.labels and hasattr(cfg, "label_loss") else None
         if isinstance(criterion, WeightedCriterion) and self.model is not None:
-            # Frozen, a head that no loss reaches neither decays nor keeps other ranks waiting for its gradient.
+            # An unused head is frozen, so that it does not decay, and no rank waits for its gradient.
             for part in criterion.unused_parts(self.model.model):
                 part.requires_grad_(False)
         return criterion

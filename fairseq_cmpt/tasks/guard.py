@@ -14,9 +14,9 @@ from fairseq_cmpt.criterions.ranks import is_distributed, sum_numbers
 from fairseq_cmpt.nn.hardware import chosen_device
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, recover_last_checkpoint
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.tasks.failing import end_ranks_together
-from fairseq_cmpt.tasks.halving import Halving
+from fairseq_cmpt.tasks.out_of_memory import Halving
 from fairseq_cmpt.tasks.pacing import Due, Pacer, is_paced
+from fairseq_cmpt.tasks.rank_failure import end_ranks_together
 
 logger = logging.getLogger(__name__)
 

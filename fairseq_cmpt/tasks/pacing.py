@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from fairseq_cmpt.criterions.ranks import of_first_rank
 from fairseq_cmpt.optim.held_rate import HeldRate
-from fairseq_cmpt.saved.checkpoints import BEFORE_DECAY_CHECKPOINT, LAST_CHECKPOINT, copy_whole, is_whole
-from fairseq_cmpt.saved.stored_model import progress_in
+from fairseq_cmpt.saved.checkpoints import BEFORE_DECAY_CHECKPOINT, LAST_CHECKPOINT, copy_whole, is_whole, progress_in
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.schedule.progress import Progress, Status, Trace, Validation
 from fairseq_cmpt.schedule.timetable import Timetable
@@ -33,8 +32,8 @@ class Due(NamedTuple):
     stop: bool = False
 
 
-class Warnings(logging.Handler):
-    """Keeps ours, for `cmpt` to show."""
+class WarningLog(logging.Handler):
+    """Collects our warnings, which `cmpt` shows."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
@@ -72,7 +71,7 @@ class Pacer:
         interval = cfg.task.check_interval or _USUAL_CHECK_INTERVAL
         trace = Trace(**read_json(Path(cfg.task.follow))) if cfg.task.follow else None
         self.timetable = Timetable(Progress(self._budget), interval, **settings, trace=trace)
-        self._warnings = Warnings()
+        self._warnings = WarningLog()
         self._earlier_seconds = self._save_seconds = self._reported_at = 0.0
         self._saved_at = self._paused_at = self.clock()
         self._losses: dict[str, list[float]] = defaultdict(list)
@@ -93,14 +92,14 @@ class Pacer:
             logger.info("going on from update %d, where the rate began to decay", earlier.updates)
 
     def begin(self, trainer: Any) -> None:
-        """Once the trainer has loaded any checkpoint."""
+        """Call it after the trainer has loaded its checkpoint, if it has one."""
         updates, stored = trainer.get_num_updates(), progress_in(self._folder / LAST_CHECKPOINT)
         if stored and stored.updates == updates:
             self.timetable.progress = stored
             self._keep_before_decay()  # in case a kill came before the copy
-            self.timetable.take(self._budget)
+            self.timetable.set_budget(self._budget)
         else:
-            self.timetable.join_at(updates)
+            self.timetable.resume_at(updates)
         self._earlier_seconds = self.progress.seconds = max(self._earlier_seconds, self.progress.seconds)
         if isinstance(trainer.lr_scheduler, HeldRate):
             trainer.lr_scheduler.timetable = self.timetable

@@ -11,15 +11,15 @@ from typing import Any, ClassVar, Optional
 import torch
 
 from fairseq_cmpt.annotation.alignment import parse_objectives
+from fairseq_cmpt.corpus.labels import label_sets
 from fairseq_cmpt.criterions.weighted import Sample
 from fairseq_cmpt.data.augmentation import Augmentation, AugmentationConfig
 from fairseq_cmpt.data.dictionaries import PieceDictionary, TextDictionary
 from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.data.labelled_folder import label_sets, tagged_texts
 from fairseq_cmpt.data.lexicon import Lexicon, learn_lexicon
 from fairseq_cmpt.data.noise import SpanNoise
 from fairseq_cmpt.data.pairs import Bitext, PairDataset
-from fairseq_cmpt.data.tagged import TaggedDataset, TaggedSupply
+from fairseq_cmpt.data.tagged import TaggedDataset, TaggedSupply, tagged_texts
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.attention import Attention
@@ -203,7 +203,7 @@ class StageTask(CMPTTask):
         return all(attention.has_kernel(self.model.model.shared.weight) for attention in attentions)
 
     def _lexicon(self) -> Lexicon:
-        """Each pair leads to its language with more partners, so that those partners resemble one another too."""
+        """Maps each pair's words into its better-connected language, so that the other languages align too."""
         pairs = one_way(self.trained_pairs())
         partners = Counter(language for pair in pairs for language in pair)
         pairs = [(a, b) if partners[a] <= partners[b] else (b, a) for a, b in pairs]

@@ -4,7 +4,7 @@ import logging
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any, Optional
 
@@ -13,11 +13,11 @@ from fairseq import metrics
 from fairseq.tasks import register_task
 
 from fairseq_cmpt.data.code_switching import CodeSwitching
+from fairseq_cmpt.data.folder import BACK_TRANSLATED, TAUGHT
 from fairseq_cmpt.data.generation import GenerationDataset
 from fairseq_cmpt.data.lexicon import learn_lexicon
 from fairseq_cmpt.data.pairs import Bitext
 from fairseq_cmpt.data.sentences import Sentences, evenly_spaced_rows
-from fairseq_cmpt.data.synthetic import synthetic_texts
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.saved.card import ModelCard
@@ -127,7 +127,7 @@ class CMPTTranslationTask(StageTask):
         return score_references(generator, models, sample, self._target_language(), self.cfg.source_lang)
 
     def get_batch_iterator(self, dataset: Any, **options: Any) -> Any:
-        """Every validation begins here, in `fairseq-validate` too, so this is where its scores fall due."""
+        """Every validation begins here, in `fairseq-validate` too, so this marks the split to score."""
         split = next((split for split, loaded in self.datasets.items() if loaded is dataset), "")
         is_scored = self.cfg.score_valid and self.has_criterion and not self.is_training(split)
         self._split_to_score = split if is_scored else None
@@ -156,10 +156,16 @@ class CMPTTranslationTask(StageTask):
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
 
     def _synthetic(self, real: list[Bitext]) -> Iterator[Bitext]:
-        return synthetic_texts(Path(self.cfg.synthetic), real, self.directions) if self.cfg.synthetic else iter(())
+        """An epoch shows no more back-translated pairs than real ones, and all of a teacher's."""
+        for kind, direction in product((TAUGHT, BACK_TRANSLATED), self.directions) if self.cfg.synthetic else ():
+            sides = [Path(self.cfg.synthetic, f"{kind}.{'-'.join(direction)}.{language}") for language in direction]
+            if Path(f"{sides[0]}.idx").exists():
+                source, target = map(Sentences, sides)
+                pairs = sum(len(text.source) for text in real if {*text.languages} == {*direction})
+                yield Bitext(source, target, direction, 1 if kind == TAUGHT else min(pairs / len(source), 1))
 
     def _to_denoise(self, split: str) -> Iterator[Bitext]:
-        """An epoch shows no line more often than a pair, which would only get it memorised."""
+        """Monolingual text to denoise. No line is shown twice in an epoch, or it would be memorised."""
         monolingual = self.folder.monolingual(split) if self.cfg.denoising_share else []
         if self.cfg.denoising_share and not {*dict(monolingual)} & {target for _, target in self.directions}:
             logger.warning("--denoising-share has no effect: no target language has monolingual text")

@@ -8,8 +8,11 @@ from freezing import COMMANDS, FROZEN, settings_by_stage, write_inputs
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_fairseq_is_told_what_release_2_told_it(command, monkeypatch, tmp_path):
+def test_fairseq_is_told_what_release_2_told_it_and_the_same_on_resuming(command, monkeypatch, tmp_path):
     write_inputs(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    assert settings_by_stage(command, monkeypatch) == json.loads(FROZEN.read_bytes())[command]
+    expected = json.loads(FROZEN.read_bytes())[command]
+    assert settings_by_stage(command, monkeypatch) == expected
+    (tmp_path / "run/finetune/checkpoint_last.pt").touch()
+    assert settings_by_stage(command, monkeypatch) == {"finetune": expected["finetune"]}

@@ -6,8 +6,8 @@ import transformers
 from torch.testing import assert_close
 
 import fairseq_cmpt
+from fairseq_cmpt.data.nli import pair_batch
 from fairseq_cmpt.interop.importing import import_model, trimmed
-from fairseq_cmpt.nli.dataset import pair_batch
 from fairseq_cmpt.nn.config import deepnorm_constants
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from fairseq_cmpt.corpus.labels import UNSEEN
-from fairseq_cmpt.nli.dataset import pair_batch
+from fairseq_cmpt.data.nli import pair_batch
 from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
 from fairseq_cmpt.optim.muon import Muon, MuonConfig
 from fairseq_cmpt.saved.stored_model import StoredModel

@@ -14,11 +14,10 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import as_arguments
 
 
-def recipe(flags="", start=None, pairs=1280, monolingual=0, valid=10, valid_length=None, imported=None, **config):
+def recipe(flags="", start=None, pairs=1280, monolingual=0, valid=10, valid_length=23, imported=None, **config):
     """128 Tibetan sentences fill a batch of the quick preset."""
     texts = {"bo-zh": {"splits": {"train": [("corpus", pairs)], "valid": [("corpus", valid)]}}}
-    if valid_length:
-        texts["bo-zh"]["pieces"] = {"train": 23 * pairs, "valid": valid_length * valid}
+    texts["bo-zh"]["pieces"] = {"train": 23 * pairs, "valid": valid_length * valid}
     texts["zh"] = {"splits": {"train": [("corpus", monolingual)]}}
     languages = {code: {"pieces_per_sentence": n, "longest": 50} for code, n in {"bo": 14, "zh": 9}.items()}
     asked = TranslationConfig(**{"preset": "quick", "flags": parse_flags(flags.split())} | config)
@@ -198,7 +197,6 @@ def test_an_imported_translator_and_adapters_are_only_fine_tuned_and_gently():
     [
         ({"valid_length": 35}, 0.7),
         ({"valid_length": 34}, 0.2),
-        ({"valid_length": None}, 0.2),
         ({"valid_length": 35, "valid": 0}, 0.2),
         ({"valid_length": 35, "preset": "base"}, None),
         ({"valid_length": 35, "flags": "--joining 0.1"}, 0.1),

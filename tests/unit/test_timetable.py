@@ -66,9 +66,9 @@ def test_only_a_budget_with_room_takes_a_finished_stage_further():
     table = timetable(Budget(50))
     train(table)
     for spent in (Budget(50), Budget(20), Budget(seconds=30)):
-        table.take(spent)
+        table.set_budget(spent)
         assert table.progress.ended_by
-    table.take(Budget(100))
+    table.set_budget(Budget(100))
     assert train(table) == pytest.approx([min(1, (100 - n) / 40) for n in range(50, 100)])
 
 

@@ -1,12 +1,48 @@
-"""What older data, model and scores folders lack, or have in another place."""
+"""What older cards, and older data, model and scores folders, lack, or have in another place."""
 
 import json
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.corpus.history import History
-from fairseq_cmpt.support.ownership import SCORES, is_complete
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import SCORES, is_complete, record_of
 from fairseq_cmpt.support.storage import read_json
+from fairseq_cmpt.text.languages import parse_direction
+from fairseq_cmpt.text.tokenizer import Tokenizer
+
+Stored = dict[str, Any]
+
+_ADDED_TO_CARDS: Stored = {  # since format 1
+    **dict.fromkeys(("sources", "targets", "earlier_targets", "stale_heads", "directions"), ()),
+    **{"shortlists": {}, "copied_ids": "", "searches": {}, "stock_search": False, "imported": None},
+}
+
+
+def upgraded_card(old: Stored, tokenizer: Tokenizer, path: Path) -> Stored:
+    """A card that lists no directions gets those of its `origin.json`, or else all that it may have learnt."""
+    card = _ADDED_TO_CARDS | old
+    if "directions" in old or tokenizer.wordpiece:
+        return card
+    # In format 2, an import of NLLB without tokenizer.json put <mask> before the tags.
+    if card["imported"] and "\n<mask>\nace_Arab\n" in "\n".join(tokenizer.symbols):
+        if card["targets"] and not card["sources"]:
+            raise UserError(f"{path} has each language's tag off by one; run cmpt import again, with --overwrite")
+        card["earlier_targets"] = ()  # fine-tuning taught it the tags that it used, and no others
+    languages = [code for code in tokenizer.languages if not tokenizer.came_with(code)]
+    stated = [parse_direction(one) for one in own_json(path / "origin.json").get("directions", ())]
+    last = stated or product(card["sources"] or languages, card["targets"])
+    earlier = product(languages, [to for to in card["earlier_targets"] if to in languages])
+    return card | {"directions": dict.fromkeys(one for one in (*last, *earlier) if one[0] != one[1])}
+
+
+def data_report(data: Path) -> Stored:
+    """Format 1 did not count each split's pieces."""
+    report = read_json(data / "report.json")
+    for text in report["texts"].values():
+        text.setdefault("pieces", {"train": 0, "valid": 0})
+    return report
 
 
 def history_of_data(data: Path) -> History:
@@ -34,3 +70,11 @@ def current_scores(folder: Path) -> dict[str, Any] | None:
         return None
     scores = read_json(path)
     return scores if json.loads(path.read_bytes())["format"] >= 3 else None
+
+
+def own_json(path: Path) -> Stored:
+    """Nothing if the file is missing, or is the user's."""
+    if not path.is_file():
+        return {}
+    record = record_of(path.parent)
+    return read_json(path) if record is None or path.name in record.files else {}

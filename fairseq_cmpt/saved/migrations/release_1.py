@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.corpus.report import lines_in
-from fairseq_cmpt.nn.config import NetworkConfig
-from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.checkpoints import load_pickled_tensors
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.schedule.progress import Progress, Validation
 from fairseq_cmpt.support.flags import Options, options_of
@@ -44,11 +43,11 @@ def recipe_of_release_1(run: Path, old: dict[str, Any], plan: dict[str, int], us
     per_pass, highest_rate = per_pass / old["processes"], 1.0
     shared.setdefault("dropout", (0, 0.1, 0.2, 0.3)[bisect((8, 30, 100), total / per_pass)])
     if start := old.get("init_from_path") and _network(run, run / old["init_from_path"]):
-        shared["encoder_embed_dim"] = start.width
-        for name, stack in start.stacks.items():
-            shared |= {f"{name}_layers": stack.layers, f"{name}_attention_heads": stack.heads}
-            shared[f"{name}_ffn_embed_dim"] = stack.feed_forward
-        highest_rate = 1e-4 if start.width >= 512 else 1e-3 if start.width > 128 or start.encoder.layers > 12 else 3e-3
+        width = shared["encoder_embed_dim"] = start["width"]
+        for name in (name for name in ("encoder", "decoder") if start[name]["layers"]):
+            shared |= {f"{name}_layers": start[name]["layers"], f"{name}_attention_heads": start[name]["heads"]}
+            shared[f"{name}_ffn_embed_dim"] = start[name]["feed_forward"]
+        highest_rate = 1e-4 if width >= 512 else 1e-3 if width > 128 or start["encoder"]["layers"] > 12 else 3e-3
         if highest_rate < 3e-3:
             shared |= options_of(_ADAMW.split()) | {"fp16_no_flatten_grads": False}
 
@@ -95,10 +94,10 @@ def logged_progress(stage: Path, updates: int = 0, seconds: float = 0) -> Progre
     return progress
 
 
-def _network(run: Path, start: Path) -> NetworkConfig | None:
+def _network(run: Path, start: Path) -> dict[str, Any] | None:
     """The starting model's. Where that has moved, the run's own weights have its shape."""
     if folder := next(filter(Path.is_dir, (start, run / "model")), None):
-        return ModelCard.load(folder).config
-    from fairseq_cmpt.saved.stored_model import StoredModel
-
-    return next((StoredModel.load(path).card.config for path in run.glob("*/checkpoint_last.pt")), None)
+        return read_json(folder / "cmpt.json")["network"]
+    return next(
+        (load_pickled_tensors(path)["task_state"]["network"] for path in run.glob("*/checkpoint_last.pt")), None
+    )

@@ -4,9 +4,9 @@ import os
 import shutil
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from fairseq_cmpt.corpus.history import HISTORY_FILE
+from fairseq_cmpt.saved.migrations.folders import Stored, own_json
 from fairseq_cmpt.saved.migrations.release_1 import logged_progress, recipe_of_release_1
 from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.schedule.progress import Progress, Status
@@ -15,8 +15,6 @@ from fairseq_cmpt.support.fingerprints import model_fingerprint
 from fairseq_cmpt.support.flags import Options, options_of
 from fairseq_cmpt.support.ownership import RECORD_FILE, Record, record_of
 from fairseq_cmpt.support.storage import new_file, read_json, write_json
-
-Stored = dict[str, Any]
 
 _SUPERSEDED = {"plan.json", "recipe.json", "course.json", "choice.json", "followed.json"}
 _OF_RELEASE_1 = "was started by release 1"
@@ -103,8 +101,8 @@ def _translation_run(run: Path, old: Stored) -> Stored:
     inputs = _picked(old, "vocab", "init_from", "teacher") | {"corpus": old["text"]}
     inputs |= {} if old.get("repeats") else {"repeats": None}  # another run's fingerprint has changed with its format
 
-    state, planned = _picked(old, "data", "threads") | {"inputs": inputs}, _json(run / "plan.json")
-    if recipe := _json(run / "recipe.json"):
+    state, planned = _picked(old, "data", "threads") | {"inputs": inputs}, own_json(run / "plan.json")
+    if recipe := own_json(run / "recipe.json"):
         for stage in recipe["stages"]:
             stage["options"] = _options(stage.pop("settings"))
             if stage["name"] == "finetune" and not recipe.get("counts_on"):
@@ -114,14 +112,14 @@ def _translation_run(run: Path, old: Stored) -> Stored:
         state["recipe"] = recipe_of_release_1(run, old, planned, config["flags"])
     if planned and "release_1_budget" in old:
         state["plan"] = {"budget": old["release_1_budget"], "traces": _lengths(planned)}
-    elif followed := _json(run / "followed.json"):
+    elif followed := own_json(run / "followed.json"):
         state["plan"] = {"budget": old["followed_budget"], "traces": followed["stages"]}
 
     names = [stage["name"] for stage in state.get("recipe", {}).get("stages", ())]
     seconds = (old.get("release_1_budget") or {}).get("seconds") or 0
     lengths = {name: (updates, seconds * updates / sum(planned.values())) for name, updates in planned.items()}
     state["progress"] = _progress(run, names, lengths)
-    choice, traces = _json(run / "choice.json"), _json(run / "course.json").get("stages")
+    choice, traces = own_json(run / "choice.json"), own_json(run / "course.json").get("stages")
     if choice:
         traces = traces or _lengths({name: one["updates"] for name, one in state["progress"].items()})
         state["choice"] = choice | {"plan": {"budget": choice.get("budget", old["budget"]), "traces": traces}}
@@ -172,9 +170,3 @@ def _lengths(updates: dict[str, int]) -> dict[str, Stored]:
 
 def _picked(old: Stored, *names: str) -> Stored:
     return {name: old[name] for name in names if name in old}
-
-
-def _json(path: Path) -> Stored:
-    """Nothing if the file is missing, or is the user's."""
-    record = record_of(path.parent)
-    return read_json(path) if path.exists() and (record is None or path.name in record.files) else {}

@@ -1,4 +1,4 @@
-"""`--task cmpt_tagging`: linguistically informed pre-training of an encoder."""
+"""An encoder's tasks: `cmpt_tagging`, which is linguistically informed pre-training, and `cmpt_nli`."""
 
 import logging
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from typing import Any, Optional
 from fairseq.tasks import register_task
 
 from fairseq_cmpt.annotation.alignment import OBJECTIVES, parse_objectives
-from fairseq_cmpt.corpus.labels import read_label_sets
-from fairseq_cmpt.data.labelled_folder import label_sets, tagged_texts
-from fairseq_cmpt.data.tagged import TaggedDataset
+from fairseq_cmpt.corpus.labels import NLI, label_sets, read_label_sets
+from fairseq_cmpt.data.nli import NLIDataset, has_nli_pairs, nli_pairs
+from fairseq_cmpt.data.tagged import TaggedDataset, tagged_texts
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
@@ -43,3 +43,23 @@ class CMPTTaggingTask(CMPTTask):
         self.datasets[split] = TaggedDataset(texts, self.tokenizer, positions, self.cfg.seed, parents)
         self.datasets[split].limit = self.line_limit(split)
         logger.info("%s: %d annotated sentences", split, len(self.datasets[split]))
+
+
+@register_task("cmpt_nli", dataclass=TaskConfig)
+class CMPTNLITask(CMPTTask):
+    def __init__(self, cfg: TaskConfig) -> None:
+        data = Path(cfg.data)
+        tokenizer = Tokenizer.load(data, may_be_berts=True)
+        super().__init__(cfg, tokenizer, label_sets(data, [NLI], "make it with cmpt nli prepare"))
+
+    def load_dataset(self, split: str, **_: Any) -> None:
+        if not has_nli_pairs(Path(self.cfg.data), split):
+            self.refuse_or_skip(split, f"{self.cfg.data} has no {split} pairs")
+            return
+        assert self.model is not None
+        pairs = nli_pairs(Path(self.cfg.data), split)
+        dataset = self.datasets[split] = NLIDataset(pairs, self.tokenizer, self.model.max_positions(), self.cfg.seed)
+        dataset.limit = self.line_limit(split)
+        logger.info("%s: %d pairs", split, len(dataset))
+        if dataset.too_long:
+            logger.warning("%s: cutting %d pairs that are longer than the model's positions", split, dataset.too_long)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from fairseq_cmpt.corpus.labels import NLI, room_for_text
+from fairseq_cmpt.data.base import ShuffledDataset
 from fairseq_cmpt.data.padding import padded
-from fairseq_cmpt.data.shuffled import ShuffledDataset
-from fairseq_cmpt.nli.pairs import NLI, room_for_text
 from fairseq_cmpt.support.ragged import VALUES_ENDING, Ragged
 from fairseq_cmpt.text.tokenizer import Tokenizer
 

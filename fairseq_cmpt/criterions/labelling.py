@@ -1,4 +1,4 @@
-"""`--criterion cmpt_tagging`: the losses of linguistic pre-training."""
+"""`--criterion cmpt_tagging` and `cmpt_classification`: the losses of linguistic pre-training and of NLI."""
 
 from dataclasses import dataclass
 from math import inf
@@ -9,7 +9,7 @@ from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 from torch import Tensor
 
 from fairseq_cmpt.annotation.alignment import OBJECTIVES
-from fairseq_cmpt.corpus.labels import NO_LABEL
+from fairseq_cmpt.corpus.labels import NLI, NO_LABEL
 from fairseq_cmpt.criterions.weighted import Sample, Term, WeightedCriterion
 from fairseq_cmpt.nn.heads import ParentPointer
 from fairseq_cmpt.nn.losses import label_loss
@@ -35,6 +35,21 @@ class TaggingCriterion(WeightedCriterion):
 
     def terms(self, network: Network, sample: Sample) -> dict[str, Term]:
         return tagging_terms(network, sample["tagged"], self.cfg, by_language=not self.training)
+
+
+@register_criterion("cmpt_classification", dataclass=LabelLossConfig)
+class ClassificationCriterion(WeightedCriterion):
+    def __init__(self, cfg: LabelLossConfig, task: Any) -> None:
+        if NLI not in getattr(task, "labels", ()):
+            raise UserError("--criterion cmpt_classification needs --task cmpt_nli")
+        super().__init__(task, {NLI: 1.0})
+        self.cfg = cfg
+
+    def terms(self, network: Network, sample: Sample) -> dict[str, Term]:
+        logits = network.classify(NLI, sample["net_input"]["src_tokens"], sample["net_input"]["token_types"])
+        labels = sample["target"]
+        logs = {"right/accuracy": (logits.argmax(1) == labels).sum(), "of/accuracy": len(labels)}
+        return {NLI: Term(label_loss(logits, labels, str(self.cfg.label_loss) == "binary"), len(labels), logs)}
 
 
 def tagging_terms(network: Network, tagged: Sample, cfg: LabelLossConfig, by_language: bool) -> dict[str, Term]:
