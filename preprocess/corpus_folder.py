@@ -197,6 +197,8 @@ def main(arguments: list[str]) -> None:
         files = CORPORA[args.corpus](args.source.absolute())
     except FileNotFoundError as error:
         sys.exit(f"{error.filename} does not exist; name the top folder of {args.corpus} as it is published")
+    except (etree.XMLSyntaxError, tarfile.TarError, gzip.BadGzipFile, EOFError, ValueError) as error:
+        sys.exit(f"a file under {args.source} is damaged ({error}); fetch it again")
     if not any(files.values()):
         sys.exit(f"{args.source} holds no text of {args.corpus}; name its top folder as it is published")
     _write(files, args.out)

@@ -177,6 +177,7 @@ def test_messages_are_joined_on_their_english(tmp_path):
         ("chren", "out/mine", "out exists"),
         ("chren", "data/parallel/dev.en", "valid.chr-en have 2 and 1 lines"),
         ("multi30k", "other", "train.en.gz does not exist"),
+        ("kangyur", "Toh_1-v2.tmx", "is damaged .*Toh_1-v2.tmx, line 1"),
         ("kangyur", "other", "holds no text of kangyur"),
     ],
 )
