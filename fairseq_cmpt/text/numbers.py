@@ -32,7 +32,7 @@ _MONTH_BEFORE = re.compile(any_of("month_before", r"(?<!\d)\d{4}[-/]") + "$")
 _POWER_BEFORE = re.compile(f"{tibetan.POWER}(?:{CURRENCY_SIGN} ?)?$")
 _CHINESE_POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _CHINESE_DIGITS = {**{digit: value for value, digit in enumerate("零一二三四五六七八九")}, "〇": 0, "两": 2, "兩": 2}
-_CHINESE_NUMERAL = re.compile(rf"(?<!\d)[{''.join(_CHINESE_DIGITS | _CHINESE_POWERS)}]{{1,30}}")
+_CHINESE_NUMERAL = re.compile(rf"(?<![\d周期])[{''.join(_CHINESE_DIGITS | _CHINESE_POWERS)}]{{1,30}}")
 
 
 class Number(NamedTuple):
@@ -47,10 +47,15 @@ class Number(NamedTuple):
     currency: str  # the sign beside it
 
 
-def compare_numbers(
-    source: str, translation: str, source_languages: Sequence[str], language: str
-) -> tuple[list[str], list[str]]:
-    """The numbers that the translation lacks, and those that only it has, each as it is written."""
+class Differences(NamedTuple):
+    """Each number is given as it is written."""
+
+    lost: Sequence[str] = ()
+    added: Sequence[str] = ()
+    in_words: Sequence[str] = ()  # found only as one Chinese numeral, which may be part of a word, like 四川
+
+
+def compare_numbers(source: str, translation: str, source_languages: Sequence[str], language: str) -> Differences:
     lost, added = [], find_numbers(translation, (language,))
     for number in sorted(find_numbers(source, source_languages), key=lambda one: one.is_month):
         alike = [one for one in added if _is_same(one, number) and _keeps_currency(one, number, translation, language)]
@@ -60,7 +65,13 @@ def compare_numbers(
             lost.append(number)
     added = [one for one in added if not (_take_its_parts(one, lost) or one.is_month)]
     lost = [one for one in sorted(lost) if not (_take_its_parts(one, added) or _is_named(one, translation, language))]
-    return _not_in_numerals(lost, source, translation), _not_in_numerals(added, translation, source)
+    written, wanted = _chinese_numerals(translation), _chinese_numerals(source)
+    numerals = [(source[one.start : one.end], max(written.get(value, "") for value in one.values)) for one in lost]
+    return Differences(
+        [number for number, numeral in numerals if not numeral],
+        [translation[one.start : one.end] for one in added if one.values.isdisjoint(wanted)],
+        [number for number, numeral in numerals if len(numeral) == 1],
+    )
 
 
 def find_numbers(text: str, languages: Sequence[str] = ()) -> list[Number]:
@@ -153,10 +164,9 @@ def _take_its_parts(number: Number, others: list[Number]) -> bool:
     return has_parts
 
 
-def _not_in_numerals(numbers: list[Number], text: str, other_text: str) -> list[str]:
-    """Those `numbers` of `text` that `other_text` does not write in Chinese numerals, as they are written."""
-    values = {str(_chinese_value(numeral)) for numeral in _CHINESE_NUMERAL.findall(other_text)} if numbers else ()
-    return [text[one.start : one.end] for one in numbers if one.values.isdisjoint(values)]
+def _chinese_numerals(text: str) -> dict[str, str]:
+    """By value. A weekday's numeral is none."""
+    return {str(_chinese_value(numeral)): numeral for numeral in _CHINESE_NUMERAL.findall(text)}
 
 
 def _chinese_value(numeral: str) -> int:

@@ -175,6 +175,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("<v.loud Bob Lin>Open</v>", {"Open": "打开"}, "<v.loud Bob Lin>打开</v>", []),
         ("<no name>", {"no name": "无名"}, "<无名>", []),
         ("Open <no name>", {"Open <no name>": "打开无名"}, "打开无名", ["span"]),
+        ("Open a.org", {"Open %1": "打开%1 %"}, "打开a.org %", ["made_up"]),
         ("Open─now", {"Open─now": "打开"}, "打开", []),
         ("%s། ཡིག་ཆ་བསུབ།", {"%1། ཡིག་ཆ་བསུབ།": "%1", "ཡིག་ཆ་བསུབ།": "删除"}, "%s 删除", []),
         ("<b>ཡིག་ཆ</b>་<i>ཡིག་ཆ</i>།", {"ཡིག་ཆ": "文件"}, "<b>文件</b> <i>文件</i>", []),
@@ -229,7 +230,8 @@ def test_a_per_cent_sign_is_not_moved_to_another_number():
         ("Version 12.6.3", "zh", "版本1.2", "版本12.6.3"),
         ("Down to -5", "zh", "降到5", "降到零下5"),
         ("Open MP3", "zh", "打开", "打开MP3"),
-        ("2 files", "zh", "三个文件", "两个文件"),
+        ("21 files", "zh", "三个文件", "二十一个文件"),
+        ("6 on Saturday", "zh", "周六", "周六6个"),
         ("30,000 files", "zh", "三千个文件", "三万个文件"),
         ("March 14, 2021", "zh", "2021年3月15日", "2021年3月14日"),
         ("At 12:45", "zh", "12点", "12点45分"),
@@ -260,6 +262,14 @@ def test_a_changed_number_loses_to_a_right_hypothesis_or_is_left_and_listed(sour
     assert (chosen.text, chosen.doubts) == (right, ())
     alone = result_of(scripted(lambda _: wrong, languages=(to,), targets=(to,)), source, to)
     assert (alone.text, [(one.kind, one.severity.name) for one in alone.doubts]) == (wrong, [("number", "CHECK")])
+
+
+def test_a_number_in_one_chinese_numeral_is_not_outranked_but_noted_as_it_may_be_part_of_a_word():
+    result = result_of(scripted(lambda _: ["四川的城市", "四川的4座城市"]), "4 cities in Sichuan")
+    assert (result.text, [(one.kind, one.severity.name) for one in result.doubts]) == (
+        "四川的城市",
+        [("number", "NOTE")],
+    )
 
 
 def test_a_far_less_likely_hypothesis_does_not_win_by_its_digits():

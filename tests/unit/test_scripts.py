@@ -145,7 +145,7 @@ print(
     split_to_fit("ա բ գ դ՝ ե", lambda part: len(part) < 9) == ["ա բ գ դ՝", "ե"],
     own_sign("。", "hy") == "։",
     fold("և") == "եւ",
-    compare_numbers("2 միլիոն", "200万", (), "zh") == ([], []),
+    not any(compare_numbers("2 միլիոն", "200万", (), "zh")),
     [*Glossary({"գիրք": "书"}).find("գիրքը")] == [(0, 4, "书")],
 )"""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -29,7 +29,7 @@ _UNSURE = -0.5  # a mean log-probability
 _LOST = -0.7  # below this, a long sentence gains little from the rest of the beam, or from a second search
 _LESS_SURE = 0.1  # chosen on the valid sets of software messages
 _FAR_LESS_SURE = 0.45  # than of the first hypothesis
-_BLOCKED_RUN = 2  # pieces that may not come twice, when every hypothesis has looped
+_BLOCKED_RUN = 3  # pieces that may not come twice, when every hypothesis has looped; 2 scored less on valid
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?{PAUSES}{SURE_STOPS}](?=\W*[\w{MARKS}])")
 _MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[༼:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]༼༽:,/-]|[{MARKS}])*)""")

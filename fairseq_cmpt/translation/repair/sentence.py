@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fairseq_cmpt.text.cldr import writes_per_cent_first
 from fairseq_cmpt.text.loops import loops
-from fairseq_cmpt.text.numbers import compare_numbers
+from fairseq_cmpt.text.numbers import Differences, compare_numbers
 from fairseq_cmpt.text.spans import Kind, find_spans
 from fairseq_cmpt.text.stand_ins import StandIns
 from fairseq_cmpt.translation.repair import placing
@@ -20,6 +20,7 @@ from fairseq_cmpt.translation.results import MADE_UP, Doubt, Result, Severity
 _ILL_FORMED = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffd-\uffff{MARKS}]+")
 _FOR_PROGRAMS = (Kind.MARKUP, Kind.TAG, Kind.BRACES, Kind.PLACEHOLDER)
 _SYNTAX = re.compile(r"[%${}<>]")
+_HALF_A_STAND_IN = re.compile(r"(?<!\d)(?<!\d )%(?! ?\d)")
 _LABEL, _ANGLE_BRACKET = re.compile(r"<\w[^<>]*\w>"), re.compile("[<＜〈《]")
 _DIGIT = re.compile(r"\d")
 _LATIN_WORD, _OTHER_LETTER = re.compile("[A-Za-z][A-Za-z0-9]+"), re.compile(r"[^\W\d\x00-\u036f\u1e00-\u1eff]")
@@ -94,16 +95,16 @@ class Sentence:
             doubts.append(Doubt(MADE_UP, f"has {made_up:.60} in its translation only", Severity.CHECK))
         if "<" in self.text and _LABEL.search(self.text) and not _ANGLE_BRACKET.search(text):
             doubts.append(_LOST_BRACKETS)
-        lost, added = self._changed_numbers(text)
+        numbers = self._changed_numbers(text)
         faults = Faults(
             missing=len(missing) + (self._in_order(text) != text),
             malformed=len(doubts) + sum(doubt.kind == "cut_off" for doubt in result.doubts),
             is_unlikely=is_unlikely,
-            lost_numbers=len(lost),
-            added_numbers=len(added) if _DIGIT.search(self._free_text) else 0,
+            lost_numbers=len(numbers.lost),
+            added_numbers=len(numbers.added) if _DIGIT.search(self._free_text) else 0,
             lost_names=sum(name not in result.text.lower() for name in self._names),
         )
-        doubts += _number_doubts(lost, added)
+        doubts += _number_doubts(numbers)
         return Draft(result._replace(text=text, doubts=(*result.doubts, *doubts)), faults, missing)
 
     def swapping(self, draft: Draft, own_words: Mapping[Slot, Sequence[str]]) -> Draft:
@@ -173,6 +174,8 @@ class Sentence:
                 yield span
         signs = (sign for sign in _SYNTAX.findall(text) if sign in source and sign not in self._free_text)
         yield from (sign for sign in signs if not (self.marked.is_html and sign in "<>"))
+        if self.stand_ins and "%" not in self._free_text:
+            yield from _HALF_A_STAND_IN.findall(text)
 
     def _is_amount(self, span: str, source: str) -> bool:
         """$5 and %5 look like placeholders, but may be a price and a percentage."""
@@ -180,9 +183,9 @@ class Sentence:
             return False
         return writes_per_cent_first(self.target.language) if span[0] == "%" else "$" not in source
 
-    def _changed_numbers(self, text: str) -> tuple[list[str], list[str]]:
+    def _changed_numbers(self, text: str) -> Differences:
         if not _DIGIT.search(self._free_text + text):
-            return [], []
+            return Differences()
         return compare_numbers(self._free_text, text, self.target.source_languages, self.target.language)
 
     def _inserted(self, slot: Slot, text: str) -> str:
@@ -197,8 +200,11 @@ class Sentence:
         return MARK.sub(lambda found: next(following) if found[0] in marks else found[0], text)
 
 
-def _number_doubts(lost: Sequence[str], added: Sequence[str]) -> list[Doubt]:
+def _number_doubts(numbers: Differences) -> list[Doubt]:
+    lost, added, in_words = (f"{', '.join(one):.60}" for one in numbers)
     if lost:
-        written = f"has {', '.join(added):.60}" if added else "does not have that in digits"
-        return [Doubt("number", f"has {', '.join(lost):.60}, but its translation {written}", Severity.CHECK)]
-    return [Doubt("number", f"has {', '.join(added):.60} in its translation only", Severity.NOTE)] if added else []
+        written = f"has {added}" if added else "does not have that in digits"
+        return [Doubt("number", f"has {lost}, but its translation {written}", Severity.CHECK)]
+    if added:
+        return [Doubt("number", f"has {added} in its translation only", Severity.NOTE)]
+    return [Doubt("number", f"has {in_words}, which its translation spells out", Severity.NOTE)] if in_words else []
