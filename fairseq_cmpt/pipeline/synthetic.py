@@ -32,7 +32,7 @@ _BLOCK_LINES = 1000
 _SEARCHES = {TAUGHT: SearchOptions(), BACK_TRANSLATED: SearchOptions(sampling=True, top_k=10, temperature=0.7)}
 
 
-class Job(NamedTuple):
+class InputText(NamedTuple):
     """Text to translate. The pairs are for training in `direction`."""
 
     kind: str  # TAUGHT has real sources, and BACK_TRANSLATED real targets
@@ -61,10 +61,10 @@ class Writer:
         if not (self.out / f"{TAUGHT}.json").exists():
             folder, translator = DataFolder(self.data), Loaded.of(self.model, self.device).translator()
             texts = folder.all_text("train")
-            jobs = [Job(TAUGHT, pair, _lines(folder, texts, pair[0])) for pair in self._known_to(translator)]
+            inputs = [InputText(TAUGHT, pair, _lines(folder, texts, pair[0])) for pair in self._known_to(translator)]
             if license := license_of(self.model):
                 logger.info("the teacher's licence is %s; check its terms before you share the student", license)
-            self._run(jobs, translator, folder, "the teacher translates")
+            self._run(inputs, translator, folder, "the teacher translates")
         return read_json(self.out / f"{TAUGHT}.json")["seconds"]
 
     def back_translate(self, most_lines: int) -> float:
@@ -72,8 +72,8 @@ class Writer:
         if not (self.out / f"{BACK_TRANSLATED}.json").exists():
             folder, translator = DataFolder(self.data), Loaded.of(self.model, self.device).translator()
             texts = [(language, text.evenly_spaced(most_lines)) for language, text in folder.monolingual("train")]
-            jobs = [Job(BACK_TRANSLATED, pair, _lines(folder, texts, pair[1])) for pair in self.directions]
-            self._run(jobs, translator, folder, "back-translating")
+            inputs = [InputText(BACK_TRANSLATED, pair, _lines(folder, texts, pair[1])) for pair in self.directions]
+            self._run(inputs, translator, folder, "back-translating")
         return read_json(self.out / f"{BACK_TRANSLATED}.json")["seconds"]
 
     def _known_to(self, teacher: Translator) -> list[Direction]:
@@ -88,25 +88,25 @@ class Writer:
             logger.warning("the teacher cannot teach %s", ", ".join(unknown))
         return known
 
-    def _run(self, jobs: list[Job], translator: Translator, data: DataFolder, title: str) -> None:
+    def _run(self, inputs: list[InputText], translator: Translator, data: DataFolder, title: str) -> None:
         self.out.mkdir(exist_ok=True)
         history, started, kept = history_of_data(data.path), time.monotonic(), 0
-        with progress_bar(title, total := sum(len(job.lines) for job in jobs), "lines") as bar:
-            for job in jobs:
-                name, translations = f"{job.kind}.{'-'.join(job.direction)}", []
-                for start in range(0, len(job.lines), _BLOCK_LINES):
+        with progress_bar(title, total := sum(len(given.lines) for given in inputs), "lines") as bar:
+            for given in inputs:
+                name, translations = f"{given.kind}.{'-'.join(given.direction)}", []
+                for start in range(0, len(given.lines), _BLOCK_LINES):
                     if not (block := self.out / f"{name}.{start}.json").exists():
                         translator.engine.seed(self.seed + start)
-                        write_json(block, {"lines": _translated(job, start, translator)})
+                        write_json(block, {"lines": _translated(given, start, translator)})
                     translations += read_json(block)["lines"]
                     bar.update(len(translations) - start)
-                pairs = zip(job.lines, translations, strict=True)
-                usable = [pair for pair in pairs if _is_usable(pair[1], job.languages[1], history)]
-                _write_pairs(usable, job, data, self.out / name)
+                pairs = zip(given.lines, translations, strict=True)
+                usable = [pair for pair in pairs if _is_usable(pair[1], given.languages[1], history)]
+                _write_pairs(usable, given, data, self.out / name)
                 kept += len(usable)
         logger.info("%s of the %s translations are kept for training", f"{kept:,}", f"{total:,}")
-        write_json(self.out / f"{jobs[0].kind}.json", {"pairs": kept, "seconds": time.monotonic() - started})
-        for block in self.out.glob(f"{jobs[0].kind}.*.*.json"):
+        write_json(self.out / f"{inputs[0].kind}.json", {"pairs": kept, "seconds": time.monotonic() - started})
+        for block in self.out.glob(f"{inputs[0].kind}.*.*.json"):
             block.unlink()
 
 
@@ -115,11 +115,11 @@ def _lines(folder: DataFolder, texts: Sequence[tuple[str, Sentences]], language:
     return list(dict.fromkeys(lines))
 
 
-def _translated(job: Job, start: int, translator: Translator) -> list[str]:
+def _translated(given: InputText, start: int, translator: Translator) -> list[str]:
     """A translation that is known to be faulty is left blank."""
-    source, target = job.languages
-    handling = Handling(source, raw=job.kind == BACK_TRANSLATED)
-    results = translator.results(job.lines[start : start + _BLOCK_LINES], target, _SEARCHES[job.kind], handling)
+    source, target = given.languages
+    handling = Handling(source, raw=given.kind == BACK_TRANSLATED)
+    results = translator.results(given.lines[start : start + _BLOCK_LINES], target, _SEARCHES[given.kind], handling)
     return ["" if any(doubt.severity == Severity.FAULT for doubt in one.doubts) else one.text for one in results]
 
 
@@ -128,10 +128,10 @@ def _is_usable(translation: str, language: str, history: History) -> bool:
     return bool(translation.strip()) and history.splits_of([language], [translation])[0] in (None, "train")
 
 
-def _write_pairs(pairs: list[tuple[str, str]], job: Job, data: DataFolder, prefix: Path) -> None:
+def _write_pairs(pairs: list[tuple[str, str]], given: InputText, data: DataFolder, prefix: Path) -> None:
     tokenizer, rows = data.tokenizer, [transform_for_training(pair, data.tokenizer.transforms) for pair in pairs]
-    for side, language in enumerate(job.languages if rows else ()):
+    for side, language in enumerate(given.languages if rows else ()):
         sentences = tokenizer.for_language(language).encode_batch([row[side] for row in rows])
-        if job.kind == BACK_TRANSLATED and side == 1:  # a tag tells the model that this source is made up
+        if given.kind == BACK_TRANSLATED and side == 1:  # a tag tells the model that this source is made up
             sentences = [[tokenizer.tag(language), *ids] for ids in sentences]
         write_sentences(Path(f"{prefix}.{language}"), sentences, tokenizer.eos)

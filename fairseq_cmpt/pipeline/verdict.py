@@ -162,7 +162,7 @@ def _against_start(scores: Mapping[str, Any], split: str) -> list[str]:
             f"{name} from {row['before']:.1f} to {row['after']:.1f} on {row['lines']:,} lines ({_change(row)})"
             for name, row in scores.get(kind, {}).items()
         ]
-        if changes:
+        if changes and not (kind == "new" and scores["new"] == scores["own"]):  # often they are the same lines
             findings.append(f"{place.format(split=split)}, training took chrF: {', '.join(changes)}.")
     if scores and not scores["own"]:
         findings.append(f"None of the starting model's own {split} lines could be scored, so it may have lost there.")

@@ -10,6 +10,7 @@ import torch
 
 from fairseq_cmpt.pipeline.translation_run import TranslationRun
 from fairseq_cmpt.schedule.progress import Status
+from forking import PATIENCE
 from helpers import TOY_TASKS, lines_of, run, started
 from training import Training, train
 
@@ -131,7 +132,7 @@ def test_killing_cmpt_ends_its_children_after_a_save(command, tmp_path):
     with started(flags, tmp_path / "log", lambda: log.exists() and "train_inner" in log.read_text()) as (job, family):
         assert family
         job.kill()
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + PATIENCE
         while any(member.is_running() and member.status() != psutil.STATUS_ZOMBIE for member in family):
             assert time.monotonic() < deadline
             time.sleep(0.05)

@@ -41,11 +41,11 @@ def test_a_run_trains_on_its_teachers_and_its_own_translations(data, model, tmp_
 def test_teaching_resumes_and_keeps_held_out_text_out(data, model, tmp_path, monkeypatch):
     held_out, asked = lines_of(data / "held_out/test.bo-zh.zh")[0], []
 
-    def translated(job, start, _):
+    def translated(given, start, _):
         asked.append(start)
         if len(asked) == 2:
             raise KeyboardInterrupt
-        return [held_out if row % 2 else "甲" for row in range(len(job.lines[start : start + 1000]))]
+        return [held_out if row % 2 else "甲" for row in range(len(given.lines[start : start + 1000]))]
 
     monkeypatch.setattr(synthetic, "_translated", translated)
     writer = Writer(model, "cpu", data, tmp_path, [("bo", "zh")], seed=1)
