@@ -93,6 +93,8 @@ def store(folder):
         store_run(Path("kept"))
         expected = json.dumps(outputs(Path("kept")), ensure_ascii=False, indent=1)
         Path("kept/expected.json").write_text(expected + "\n", encoding="utf-8")
+        for manifest in Path("kept").rglob("manifest.yaml"):  # the one file that has absolute paths
+            manifest.write_text(manifest.read_text(encoding="utf-8").replace(f"{Path.cwd()}/", ""), encoding="utf-8")
         shutil.copytree("kept", folder)
 
 

@@ -15,7 +15,7 @@ from helpers import build_job, run
 from storing import STORED, TRAINING, UPDATES, outputs
 from training import train
 
-FOLDERS = sorted(STORED.glob("format*"))
+FOLDERS = [STORED / f"format{version}" for version in range(1, FORMAT_VERSION + 1)]
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
