@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from benchmarks.bench import Measurement
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
+from benchmarks.references import References
+from benchmarks.repairs import Repairs
 from benchmarks.scale import Scale
 from benchmarks.training_speed import ALL_LOSSES, OURS, STOCK, TrainingSpeed
 from benchmarks.translating_speed import TranslatingSpeed
@@ -29,9 +31,17 @@ def _training(corpus: str, directions: str, minutes: int, cores: int = 1) -> Tra
     return Training(corpora=(corpus,), directions=directions, length=f"--minutes {minutes}", cores=cores)
 
 
+def _repairs(corpus: str, directions: str, updates: int) -> Repairs:
+    """With a small model, whose mistakes give the repairs something to do."""
+    length, flags = f"--updates {updates}", "--preset quick --shares 0,0,1"
+    model = Training(corpora=(corpus,), directions=directions, length=length, flags=flags, cores=1)
+    return Repairs(corpora=(corpus,), model=model, cores=1)
+
+
 _MULTI30K = ("multi30k",)
 _CHEROKEE = _training("prose/chren", "chr-en", 25)
 _MESSAGES = _training("parallel/l10n_*", "bo-zh,ug-zh,mn-zh", 20)
+_REPAIRED_MESSAGES = _repairs("parallel/l10n_*", "bo-zh,ug-zh,mn-zh,en-zh", 1500)
 _CHREN_PAPER = "the corpus's paper, its best system"
 _WINNER, _BILINGUAL = "the 2021 contest's winner, with more text", "Helsinki's bilingual Transformer"
 _SNLI = NLI(corpora=("snli",), encoder="google-bert/bert-base-cased")
@@ -118,6 +128,12 @@ EXPERIMENTS = {
         "Multi30k, spliced",
         Scale(corpora=_MULTI30K, direction="en-de", prepared_pairs=(10**5, 10**6, 10**7), scored_lines=(10**4, 10**5)),
     ),
+    "repairs-messages": Experiment("Messages", _REPAIRED_MESSAGES),
+    "repairs-cherokee": Experiment("ChrEn", _repairs("prose/chren", "chr-en", 1200)),
+    "repairs-kangyur": Experiment("Kangyur", _repairs("prose/kangyur", "bo-en", 1200)),
+    "repairs-quran": Experiment("Quran", _repairs("prose/quran", "ug-zh", 800)),
+    "repairs-news": Experiment("News", replace(_REPAIRED_MESSAGES, corpora=("parallel/ntrex",))),
+    "references": Experiment("Human translations", References(corpora=("parallel/*", "prose/*", "multi30k"))),
     "gpu": Experiment(
         "5 to 45 pieces",
         replace(

@@ -3,10 +3,6 @@
 import re
 from collections import Counter, defaultdict
 
-import jieba
-
-from fairseq_cmpt.text.languages import sentence_separator
-
 PLACEHOLDER = re.compile(
     r"%[A-Z_]{3,}\d?|%\d\$[a-z]|%\d(?!\d)|%(?:\(\w+\)|\[\d\])?[A-Za-z]|\$\(\w+\)|\$\w+\$|\$[A-Z]+|\$\d(?![.,]?\d)|\{\w*\}|</?\w+>",
     re.ASCII,
@@ -21,7 +17,7 @@ def draw_glossary(sources: list[str], references: list[str], to: str) -> dict[st
 
     Of two pairs of Tibetan syllables that share one somewhere, only one can be a word, so only one is taken.
     """
-    targets = list(map(words_of if sentence_separator(to) else _chinese_words, references))
+    targets = list(map(_chinese_words if to == "zh" else words_of, references))
     totals, beside = Counter(term for terms in targets for term in terms), defaultdict(list)
     for source, terms in zip(sources, targets, strict=True):
         for word in words_of(source):
@@ -64,4 +60,6 @@ def words_of(line: str) -> set[str]:
 
 def _chinese_words(line: str) -> set[str]:
     """Of two characters or more. A term is a word, and not any run of characters, like 电子邮 of 电子邮件."""
+    import jieba
+
     return {word for word in jieba.cut(line) if re.fullmatch("[\u4e00-\u9fff]{2,}", word)}

@@ -1,20 +1,17 @@
 """How many right translations the repairs change. A perfect model writes each pair's human reference.
 
-    python -m benchmarks.references CORPUS... --lines 1000 --out FILE
-
 A line has no reference for its parts, so it is skipped unless the model reads it as one sentence.
 """
 
-import argparse
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.recording import write_result
+from benchmarks.bench import Bench, Figures, Measurement, read_pairs
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.text.lines import read_aligned
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
@@ -30,32 +27,28 @@ Pair = Sequence[str]
 _POSITIONS, _PIECES, _VOCABULARY_PAIRS = 2048, 3000, 400
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", type=Path, nargs="+")
-    parser.add_argument("--lines", type=int, default=1000, help="of each pair of languages in each corpus")
-    parser.add_argument("--out", type=Path)
-    args = parser.parse_args()
-    counts = Counter[str]()
-    for languages, pairs in samples(args.corpora, args.lines):
-        repertoire = repertoire_of(languages, pairs)
-        for to, of_direction in ((languages[1], pairs), (languages[0], [pair[::-1] for pair in pairs])):
-            layout = Layout(repertoire, to, None, _POSITIONS, Handling())
-            for source, reference in of_direction:
-                counts.update(outcome(layout, source, reference))
-    print(dict(counts))
-    if args.out:
-        write_result(args.out, {"lines": args.lines, **counts})
+@dataclass(frozen=True, kw_only=True)
+class References(Measurement):
+    lines: int = 1000  # of each pair of languages in each corpus, and each goes both ways
+
+    def measure(self, bench: Bench) -> Figures:
+        counts = Counter[str]()
+        for languages, pairs in samples(bench.folders(self), self.lines):
+            repertoire = repertoire_of(languages, pairs)
+            for to, of_direction in ((languages[1], pairs), (languages[0], [pair[::-1] for pair in pairs])):
+                layout = Layout(repertoire, to, None, _POSITIONS, Handling())
+                for source, reference in of_direction:
+                    counts.update(outcome(layout, source, reference))
+        return dict(counts)
 
 
 def samples(corpora: Sequence[Path], most: int) -> Iterator[tuple[Pair, list[Pair]]]:
     """For each pair of languages in each corpus, evenly spread training pairs."""
     for corpus in corpora:
         for stem in sorted({path.stem for path in corpus.glob("train.*-*.*")}):
-            languages = stem.split(".")[1].split("-")
-            rows = zip(*read_aligned([corpus / f"{stem}.{one}" for one in languages]), strict=True)
+            rows = read_pairs(corpus, *stem.split("."))
             pairs = [[side.strip() for side in row] for row in dict.fromkeys(rows) if all(map(str.strip, row))]
-            yield languages, [*pairs[:: max(len(pairs) // most, 1)][:most]]
+            yield stem.split(".")[1].split("-"), [*pairs[:: max(len(pairs) // most, 1)][:most]]
 
 
 def repertoire_of(languages: Pair, pairs: Sequence[Pair]) -> Repertoire:
@@ -113,7 +106,3 @@ def perfect_answer(sentence: Sentence, reference: str) -> tuple[str, bool]:
     answer = re.sub(spans, hide, reference) if first else reference
     in_order = [one for one in dict.fromkeys(written) if sentence.marked.hidden[marks[one]].keeps_order]
     return answer, len(set(written)) < len(sentence.hidden) or in_order != sorted(in_order)
-
-
-if __name__ == "__main__":
-    main()

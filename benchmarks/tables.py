@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from benchmarks.bench import Measurement
 from benchmarks.experiments import Experiment
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
+from benchmarks.references import References
+from benchmarks.repairs import Repairs
 from benchmarks.results import Result, replace_text
 from benchmarks.scale import Scale
 from benchmarks.training_speed import TrainingSpeed
@@ -171,6 +173,59 @@ def _scale(_: Experiment, result: Result) -> Iterator[Row]:
             }
 
 
+def _repairs(experiment: Experiment, result: Result) -> Iterator[Row]:
+    for direction, figures in result.figures.items():
+        raw, repaired = figures["raw"], figures["repaired"]
+        yield {
+            "Set": f"{experiment.title}, {direction}",
+            "Lines": f"{figures['lines']:,}",
+            "chrF": f"{raw['chrf']:.1f} → {repaired['chrf']:.1f}",
+            "Placeholders kept": _kept(raw["placeholders"], repaired["placeholders"]),
+            "Numbers kept": _kept(raw["numbers"], repaired["numbers"]),
+            "Numbers lost and not listed": str(repaired["numbers_lost_without_a_doubt"]),
+            "Loops": f"{raw['loops']} → {repaired['loops']}",
+            "Speed": f"{figures['speed_over_raw']:.2f}" if "speed_over_raw" in figures else "",
+        }
+
+
+def _glossaries(experiment: Experiment, result: Result) -> Iterator[Row]:
+    for direction, figures in result.figures.items():
+        terms = figures["glossary"]
+        yield {
+            "Set": f"{experiment.title}, {direction}",
+            "Terms written": f"{terms['written_without']:,} → {terms['written']:,} of {terms['occurrences']:,}",
+            "chrF without": f"{figures['repaired']['chrf']:.1f}",
+            "With the followed entries": f"{figures['followed_glossary']['chrf']:.1f}",
+            "With all entries": f"{terms['chrf']:.1f}",
+        }
+
+
+def _review(experiment: Experiment, result: Result) -> Iterator[Row]:
+    parts = {
+        "chrF of the worst fifth": "worst_fifth",
+        "Of the rest": "rest_of_the_list",
+        "Of lines not listed": "not_listed",
+    }
+    for direction, figures in result.figures.items():
+        review = figures["review"]
+        yield {
+            "Set": f"{experiment.title}, {direction}",
+            "Lines listed": f"{review['listed'] / figures['lines']:.0%}",
+            **{heading: f"{review[part]:.1f}" if part in review else "" for heading, part in parts.items()},
+        }
+
+
+def _references(_: Experiment, result: Result) -> Iterator[Row]:
+    headings = {
+        "References": "judged",
+        "Listed for a check": "listed",
+        "Changed": "changed",
+        "Changed, with no span missing": "changed_though_whole",
+        "Changed and not listed": "changed_and_not_listed",
+    }
+    yield {heading: f"{result.figures.get(count, 0):,}" for heading, count in headings.items()}
+
+
 class Table(NamedTuple):
     kind: type[Measurement] | UnionType
     rows: Callable[[Experiment, Result], Iterator[Row]]
@@ -189,6 +244,10 @@ TABLES = {
     "gpu": Table(TrainingSpeed, _gpu, lambda experiment: not experiment.measurement.corpora),
     "translating": Table(TranslatingSpeed, _translating_speed),
     "scale": Table(Scale, _scale),
+    "repairs": Table(Repairs, _repairs),
+    "glossaries": Table(Repairs, _glossaries),
+    "review": Table(Repairs, _review),
+    "references": Table(References, _references),
 }
 
 
@@ -260,6 +319,12 @@ def _direction(codes: str) -> str:
 
 def _over_seeds(scores: list[float]) -> str:
     return f"{fmean(scores):.1f}" + (f" ± {stdev(scores):.1f}" if len(scores) > 1 else "")
+
+
+def _kept(raw: str, repaired: str) -> str:
+    """Each is like 3/4."""
+    before, (after, total) = raw.split("/")[0], repaired.split("/")
+    return f"{before} → {after} of {total}" if int(total) else ""
 
 
 def _times_the_first(speeds: dict[str, list[float]], name: str) -> str:

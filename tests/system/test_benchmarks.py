@@ -14,6 +14,8 @@ from fairseq import options
 from benchmarks import bench, scoreboard
 from benchmarks.experiments import EXPERIMENTS, Experiment
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
+from benchmarks.references import References
+from benchmarks.repairs import Repairs
 from benchmarks.results import Result
 from benchmarks.scale import Scale
 from benchmarks.tables import TABLES, pages, result_file
@@ -78,7 +80,7 @@ def test_the_docs_tables_are_those_of_the_result_files():
 
 
 def test_each_kind_of_experiment_is_tried_below():
-    kinds = {Training, TranslatingSpeed, Ablation, ZeroShot, NLI, TrainingSpeed, Scale}
+    kinds = {Training, TranslatingSpeed, Ablation, ZeroShot, NLI, TrainingSpeed, Scale, Repairs, References}
     assert {type(one.measurement) for one in EXPERIMENTS.values()} == kinds
 
 
@@ -97,7 +99,7 @@ def test_every_flag_in_the_table_exists():
         options.parse_args_and_arch(options.get_training_parser(), ["data", *shlex.split(flags)])
 
 
-def test_a_model_is_scored_and_then_serves_the_timing_of_translation(measure, clone):
+def test_a_model_is_scored_and_then_serves_other_experiments(measure, clone):
     quality = measure("multi30k", **vars(MODEL))
     (scores,) = clone.glob("runs/scoreboard/*/run/test/scores.json")
     assert quality.figures["test"]["en-zh"]["chrf"] == pytest.approx(
@@ -115,6 +117,10 @@ def test_a_model_is_scored_and_then_serves_the_timing_of_translation(measure, cl
         speed["Our model folder, `--raw`"]["chrf"], abs=2
     )
     assert speed["Our model folder, `--raw`"]["chrf"] > 20
+
+    (repairs,) = measure("repairs-cherokee", **SMALL, model=MODEL, rounds=1).figures.values()
+    assert repairs["repaired"]["chrf"] == pytest.approx(quality.figures["test"]["en-zh"]["chrf"], abs=0.01)
+    assert repairs["repaired"]["numbers"].endswith("/20")  # a day and a year in each line
 
 
 def test_the_stages_stand_beside_a_plain_transformer(measure, clone):
@@ -150,6 +156,11 @@ def test_every_system_is_timed_on_the_same_tokens(measure, name):
     figures = measure(name, **text, **shape, batch_pairs=8, updates=2, rounds=1, systems=systems).figures
     ((tokens,),) = {tuple(system["tokens"]) for system in figures.values()}
     assert tokens >= 16 * (real.lengths or [2])[0]
+
+
+def test_the_repairs_leave_right_translations_alone(measure):
+    counts = measure("references", **SMALL, lines=20).figures
+    assert counts["judged"] + counts.get("skipped", 0) == 80 and "changed" not in counts
 
 
 def test_scale(measure):
