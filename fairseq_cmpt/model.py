@@ -8,14 +8,14 @@ from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
-from fairseq_cmpt.documents.files import translate_file
+from fairseq_cmpt.formats.lines import as_line
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.support.outputs import check_outputs
-from fairseq_cmpt.text.lines import as_line
+from fairseq_cmpt.text.results import Result
 from fairseq_cmpt.text.tokenizer import MASK
 from fairseq_cmpt.translation.engines import Loaded
-from fairseq_cmpt.translation.results import Result
+from fairseq_cmpt.translation.files import translate_file
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
@@ -24,9 +24,9 @@ from fairseq_cmpt.translation.user_pairs import Pairs, handling_with
 if TYPE_CHECKING:
     import numpy as np
 
-    from fairseq_cmpt.encoder_uses.encoder_heads import Guess
-    from fairseq_cmpt.nli.classifier import Prediction
+    from fairseq_cmpt.models.encoder_heads import Guess
     from fairseq_cmpt.nn.network import Network
+    from fairseq_cmpt.runs.nli.classifier import Prediction
 
 logger = logging.getLogger(__name__)
 
@@ -123,14 +123,14 @@ class Model:
 
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":
         """Unit vectors: [lines, width], or [width] for a string. A blank line gets zeros."""
-        from fairseq_cmpt.encoder_uses.encoder_heads import sentence_vectors
+        from fairseq_cmpt.models.encoder_heads import sentence_vectors
 
         vectors = sentence_vectors(self._network("similarity_decoder"), self.card.tokenizer, _lines(lines))
         return vectors[0] if isinstance(lines, str) else vectors
 
     def fill_mask(self, line: str, top: int = 5, mask: str = MASK) -> "list[list[Guess]]":
         """For each `mask` in the line, the `top` likeliest pieces."""
-        from fairseq_cmpt.encoder_uses.encoder_heads import guess_masks
+        from fairseq_cmpt.models.encoder_heads import guess_masks
 
         network, line = self._network("mask_decoder"), as_line(1, line)
         if top < 1 or not mask:
@@ -142,7 +142,7 @@ class Model:
 
         A pair that is too long for the model is refused, unless `over_long` is "cut".
         """
-        from fairseq_cmpt.nli.classifier import classify
+        from fairseq_cmpt.runs.nli.classifier import classify
 
         pairs = list(pairs)
         if any(isinstance(pair, str | dict) or len(pair) != 2 for pair in pairs):

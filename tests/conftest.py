@@ -8,7 +8,7 @@ import torch
 from filelock import FileLock
 
 import forking
-from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.runs.nli.prepare import NLIDataOptions, prepare_nli
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece

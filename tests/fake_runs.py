@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from fairseq_cmpt.nli.pairs import LABELS
-from fairseq_cmpt.nli.run import NLIConfig, NLIRun
-from fairseq_cmpt.pipeline.config import TranslationConfig
-from fairseq_cmpt.pipeline.state import Choice, Plan, Recipe, StageRecipe, State
-from fairseq_cmpt.pipeline.translation_run import TranslationRun
-from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.progress import Progress, Trace, Validation
+from fairseq_cmpt.runs.config import TranslationConfig
+from fairseq_cmpt.runs.nli.pairs import LABELS
+from fairseq_cmpt.runs.nli.run import NLIConfig, NLIRun
+from fairseq_cmpt.runs.state import Choice, Plan, Recipe, StageRecipe, State
+from fairseq_cmpt.runs.translation_run import TranslationRun
+from fairseq_cmpt.saved.progress import Budget, Progress, Trace, Validation
 from fairseq_cmpt.support.flags import options_of
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import write_json

@@ -9,8 +9,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from fairseq_cmpt.cli.main import main
-from fairseq_cmpt.pipeline import stages
-from fairseq_cmpt.pipeline.synthetic import Writer
+from fairseq_cmpt.runs import stages
+from fairseq_cmpt.runs.synthetic import Writer
 from helpers import WORDS, tree, write, write_toy_pairs
 from storing import STORED
 

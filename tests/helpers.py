@@ -17,10 +17,10 @@ import torch
 from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
-from fairseq_cmpt.nli.pairs import LABELS
+from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.network import Network
-from fairseq_cmpt.text.lines import read_lines
+from fairseq_cmpt.runs.nli.pairs import LABELS
 from forking import PATIENCE
 
 BOS, PAD, EOS, UNK = range(4)

@@ -5,9 +5,9 @@ from functools import cache
 
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import Candidate, SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import tee
 from pathlib import Path
 
-from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, Parser, with_synsets
-from fairseq_cmpt.annotation.words import AnnotatedSentence, as_conllu, read_conllu_blocks, rows_with_synsets
 from fairseq_cmpt.cli.arguments import add_encoding, add_overwrite
+from fairseq_cmpt.corpus.annotation import DEFAULT_PIPELINE, Parser, with_synsets
+from fairseq_cmpt.formats.conllu import AnnotatedSentence, as_conllu, read_conllu_blocks, rows_with_synsets
+from fairseq_cmpt.formats.lines import count_aligned_lines, name_of, read_lines
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress import progress_bar
-from fairseq_cmpt.text.lines import count_aligned_lines, name_of, read_lines
 
 logger = logging.getLogger(__name__)
 

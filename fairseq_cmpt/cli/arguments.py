@@ -9,8 +9,8 @@ from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairseq_cmpt.formats.lines import STANDARD_INPUT
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import STANDARD_INPUT
 
 logger = logging.getLogger(__name__)
 

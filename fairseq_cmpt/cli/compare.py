@@ -36,9 +36,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fairseq_cmpt.comparison import presenting
-    from fairseq_cmpt.comparison.groups import compare
-    from fairseq_cmpt.comparison.page import page_of
+    from fairseq_cmpt.runs.comparison import presenting
+    from fairseq_cmpt.runs.comparison.groups import compare
+    from fairseq_cmpt.runs.comparison.page import page_of
 
     check_outputs(args.html, overwrite=args.overwrite)
     comparison = compare(args.runs, args.score_on, args.metrics)

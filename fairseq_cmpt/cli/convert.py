@@ -38,8 +38,8 @@ def _add_import_arguments(parser: ArgumentParser) -> None:
 def _import(args: Namespace) -> None:
     sources = find_sources(args.trim_to, read_options(args)) if args.trim_to else []
 
-    from fairseq_cmpt.interop.from_fairseq import checkpoint_in, import_checkpoint
-    from fairseq_cmpt.interop.importing import import_model, trimmed, writing_only
+    from fairseq_cmpt.saved.interop.from_fairseq import checkpoint_in, import_checkpoint
+    from fairseq_cmpt.saved.interop.importing import import_model, trimmed, writing_only
 
     if checkpoint := checkpoint_in(Path(args.source)):
         stored = import_checkpoint(checkpoint, args.data, args.vocab or (), args.to)
@@ -78,7 +78,7 @@ def _add_export_arguments(parser: ArgumentParser) -> None:
 
 
 def _export(args: Namespace) -> None:
-    from fairseq_cmpt.interop.export import export
+    from fairseq_cmpt.saved.interop.export import export
 
     export(args.model, args.out, args.format, args.quantization, args.overwrite)
     logger.info("wrote %s", args.out)

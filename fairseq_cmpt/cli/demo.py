@@ -5,14 +5,14 @@ from pathlib import Path
 from fairseq_cmpt.cli.arguments import add_device, training_device, typed_command
 from fairseq_cmpt.cli.train import add_length_arguments, budget_of, print_scores, program_name
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
-from fairseq_cmpt.pipeline.config import TranslationConfig
-from fairseq_cmpt.pipeline.run_folder import CORPUS_FOLDER, only_writer
-from fairseq_cmpt.pipeline.stages import Launch
-from fairseq_cmpt.pipeline.translation_run import TranslationRun
-from fairseq_cmpt.pipeline.verdict import Command
-from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.formats.lines import read_aligned
+from fairseq_cmpt.runs.config import TranslationConfig
+from fairseq_cmpt.runs.run_folder import CORPUS_FOLDER, only_writer
+from fairseq_cmpt.runs.stages import Launch
+from fairseq_cmpt.runs.translation_run import TranslationRun
+from fairseq_cmpt.runs.verdict import Command
+from fairseq_cmpt.saved.progress import Budget
 from fairseq_cmpt.support.storage import new_folder
-from fairseq_cmpt.text.lines import read_aligned
 
 logger = logging.getLogger(__name__)
 

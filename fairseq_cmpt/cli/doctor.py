@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from importlib import metadata, util
 
 from fairseq_cmpt import __version__
-from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE, first_synset
-from fairseq_cmpt.kernels.building import NoKernels, load_kernels
+from fairseq_cmpt.corpus.annotation import DEFAULT_PIPELINE, first_synset
+from fairseq_cmpt.nn.kernels.library import NoKernels, load_kernels
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
 
@@ -78,8 +78,8 @@ def _hardware() -> Iterator[tuple[str, str]]:
     import torch
 
     from fairseq_cmpt.nn.hardware import default_device, limit_threads
-    from fairseq_cmpt.nn.layer_norm import apex_layer_norm
-    from fairseq_cmpt.nn.precision import chosen_precision
+    from fairseq_cmpt.nn.layers import apex_layer_norm
+    from fairseq_cmpt.nn.linear import chosen_precision
 
     capability = torch.backends.cpu.get_cpu_capability()
     limit_threads()
@@ -103,7 +103,7 @@ def _kernels() -> str:
 def _gpus() -> Iterator[tuple[str, str]]:
     import torch
 
-    from fairseq_cmpt.nn.gpus import REINSTALL, visible_gpus
+    from fairseq_cmpt.nn.hardware import REINSTALL, visible_gpus
 
     if not visible_gpus():
         is_unseen = not torch.backends.cuda.is_built() and shutil.which("nvidia-smi")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import Subcommand, add_encoding, add_input, add_model, add_overwrite, positive
+from fairseq_cmpt.formats.lines import count_aligned_lines, name_of, read_blocks, read_lines
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import check_outputs, output_file
 from fairseq_cmpt.support.storage import temporary_folder
-from fairseq_cmpt.text.lines import count_aligned_lines, name_of, read_blocks, read_lines
 from fairseq_cmpt.text.masks import filled
 from fairseq_cmpt.text.tokenizer import MASK
 
@@ -30,7 +30,7 @@ def _embed(args: Namespace) -> None:
         raise UserError(f"--output needs --input to be a file, and {name_of(args.input)} is none")
     model = load(args.model, args.device)
     if args.output:
-        from fairseq_cmpt.encoder_uses.mining import embed_file
+        from fairseq_cmpt.translation.mining import embed_file
 
         with output_file(args.output, args.overwrite) as store:
             embed_file(model.embed, args.input, args.encoding, store)
@@ -57,8 +57,8 @@ def _mine(args: Namespace) -> None:
     lines = count_aligned_lines(args.files, args.encoding) if args.aligned else None
     model = load(args.model, args.device)
 
-    from fairseq_cmpt.encoder_uses.mining import Margins, StoredVectors, embed_file, repeats_in
     from fairseq_cmpt.nn.hardware import chosen_device
+    from fairseq_cmpt.translation.mining import Margins, StoredVectors, embed_file, repeats_in
 
     with temporary_folder() as scratch:
         stores = [scratch / name for name in "ab"]

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt import load
-from fairseq_cmpt.annotation.alignment import parse_objectives
-from fairseq_cmpt.annotation.parsing import DEFAULT_PIPELINE
 from fairseq_cmpt.cli.arguments import (
     NameOrFolder,
     add_encoding,
@@ -24,9 +22,11 @@ from fairseq_cmpt.cli.arguments import (
     warn_of_unused,
 )
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
-from fairseq_cmpt.corpus.labels import room_for_text
-from fairseq_cmpt.nli.metrics import paired_difference, score_labels
-from fairseq_cmpt.nli.pairs import (
+from fairseq_cmpt.corpus.annotation import DEFAULT_PIPELINE
+from fairseq_cmpt.corpus.labels import parse_objectives, room_for_text
+from fairseq_cmpt.formats.lines import STANDARD_INPUT, name_of
+from fairseq_cmpt.metrics.classification import paired_difference, score_labels
+from fairseq_cmpt.runs.nli.pairs import (
     LABELS,
     Pair,
     PairFormat,
@@ -36,14 +36,13 @@ from fairseq_cmpt.nli.pairs import (
     read_pairs,
     refuse_over_long,
 )
-from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.nli.run import NLIConfig, NLIRun, encoder_folder, predict_labels
-from fairseq_cmpt.pipeline.options import parse_flags
-from fairseq_cmpt.pipeline.stages import Launch
+from fairseq_cmpt.runs.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.runs.nli.run import NLIConfig, NLIRun, encoder_folder, predict_labels
+from fairseq_cmpt.runs.options import parse_flags
+from fairseq_cmpt.runs.stages import Launch
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import temporary_folder
-from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of
 
 logger = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_cmpt.cli.arguments import Subcommand, add_input
+from fairseq_cmpt.formats.lines import MAX_LINE_CHARACTERS, name_of, read_blocks, read_lines
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS, name_of, read_blocks, read_lines
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _LONGEST_SPELLING = len("<0xF0> <0x9F> <0x98> <0x80> ")  # of one character

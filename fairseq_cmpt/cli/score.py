@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.cli.arguments import add_encoding, add_overwrite, metric_names, warn_of_unused
+from fairseq_cmpt.formats.lines import STANDARD_INPUT, hold_aligned, name_of, read_lines
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics, decimals, heading
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.tables import TextTable
-from fairseq_cmpt.text.held_lines import hold_aligned
 from fairseq_cmpt.text.languages import is_wrong_script, parse_language, scripts_of
-from fairseq_cmpt.text.lines import STANDARD_INPUT, name_of, read_lines
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +58,7 @@ def run(args: Namespace) -> None:
     for lines, path in zip(references, args.ref, strict=True):
         _check_references(lines, language, path)
 
-    from fairseq_cmpt.metrics.bootstrap import paired_bootstrap
+    from fairseq_cmpt.metrics.significance import paired_bootstrap
     from fairseq_cmpt.metrics.translation import count_all, summary, usual_metrics
 
     metrics = chosen or usual_metrics([texts["hyp"], *references], language)
@@ -121,8 +120,8 @@ def _print_scores(scores: dict[str, Any]) -> None:
 def _write_page(
     args: Namespace, scores: dict[str, Any], texts: dict[str, list[str]], references: list[list[str]]
 ) -> None:
-    from fairseq_cmpt.pages.errors import MOST_TRAINING_LINES, ErrorAnalysis
-    from fairseq_cmpt.pages.rendering import language_of, render
+    from fairseq_cmpt.metrics.error_analysis import MOST_TRAINING_LINES, ErrorAnalysis
+    from fairseq_cmpt.metrics.pages import language_of, render
 
     systems = {label: [texts[name]] for label, name in (("A", "hyp"), ("B", "baseline")) if name in texts}
     training = args.train and list(islice(read_lines(args.train, args.encoding), MOST_TRAINING_LINES))

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_cmpt.cli.arguments import seed, seeds, warn_of_unused
-from fairseq_cmpt.pipeline.settings import SETTINGS_FILE
+from fairseq_cmpt.runs.settings import SETTINGS_FILE
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import options_of
 

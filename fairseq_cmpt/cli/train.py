@@ -9,7 +9,6 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.annotation.alignment import parse_objectives
 from fairseq_cmpt.cli.arguments import (
     add_license,
     add_processes,
@@ -22,18 +21,19 @@ from fairseq_cmpt.cli.arguments import (
 )
 from fairseq_cmpt.cli.prepare import CORPUS_HELP, add_corpus_arguments, prepare_options, warn_of_unused_sizes
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
+from fairseq_cmpt.corpus.labels import parse_objectives
 from fairseq_cmpt.corpus.prepare import PrepareOptions
-from fairseq_cmpt.pipeline.config import TranslationConfig
-from fairseq_cmpt.pipeline.options import parse_flags
-from fairseq_cmpt.pipeline.presets import PRESETS
-from fairseq_cmpt.pipeline.repeating import Repeat
-from fairseq_cmpt.pipeline.run_data import prepared_folder
-from fairseq_cmpt.pipeline.settings import flattened, runs_inside
-from fairseq_cmpt.pipeline.stages import Launch
-from fairseq_cmpt.pipeline.translation_run import TranslationRun
-from fairseq_cmpt.pipeline.verdict import BASELINES, Command
+from fairseq_cmpt.runs.config import TranslationConfig
+from fairseq_cmpt.runs.options import parse_flags
+from fairseq_cmpt.runs.presets import PRESETS
+from fairseq_cmpt.runs.repeating import Repeat
+from fairseq_cmpt.runs.run_data import prepared_folder
+from fairseq_cmpt.runs.settings import flattened, runs_inside
+from fairseq_cmpt.runs.stages import Launch
+from fairseq_cmpt.runs.translation_run import TranslationRun
+from fairseq_cmpt.runs.verdict import BASELINES, Command
+from fairseq_cmpt.saved.progress import Budget
 from fairseq_cmpt.saved.readme import kind_of_output
-from fairseq_cmpt.schedule.budget import Budget
 from fairseq_cmpt.support.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -125,8 +125,8 @@ def _check_flags_apply(args: Namespace, sources: Sequence[Path], config: Transla
 
 
 def _print_seeds(runs: list[Path], command: Command) -> None:
-    from fairseq_cmpt.comparison.groups import compare
-    from fairseq_cmpt.comparison.presenting import as_text
+    from fairseq_cmpt.runs.comparison.groups import compare
+    from fairseq_cmpt.runs.comparison.presenting import as_text
 
     if runs:
         print(f"\n{as_text(compare(runs))}", end="")

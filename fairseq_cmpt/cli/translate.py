@@ -8,11 +8,11 @@ from typing import Any
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import Store, add_device, add_input, add_overwrite, add_terms, warn_of_unused
-from fairseq_cmpt.documents.files import document_ending, refuse_before_loading, translate_file
+from fairseq_cmpt.formats.lines import count_aligned_lines, read_blocks, read_lines
 from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress import progress_bar
-from fairseq_cmpt.text.lines import count_aligned_lines, read_blocks, read_lines
-from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.text.results import Handling
+from fairseq_cmpt.translation.files import document_ending, refuse_before_loading, translate_file
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
@@ -81,7 +81,7 @@ def run(args: Namespace) -> None:
 def _translator(models: list[Path], device: str | None) -> Translator:
     if len(models) == 1:
         return load(models[0], device).translator
-    from fairseq_cmpt.translation.ensembles import ensemble_translator
+    from fairseq_cmpt.translation.fairseq_engine import ensemble_translator
 
     return ensemble_translator(models, device)
 

@@ -5,8 +5,8 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from fairseq_cmpt.corpus.formats.base import Languages, Row
 from fairseq_cmpt.corpus.history import History, sentence_key
+from fairseq_cmpt.formats.rows import Languages, Row
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_wrong_script
 

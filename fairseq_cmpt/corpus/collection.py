@@ -13,10 +13,10 @@ from tqdm import tqdm
 
 from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.cleaning import Fault, HeldOut, LengthChecks, Limits, TextChecks
-from fairseq_cmpt.corpus.formats.base import Row, Rows
 from fairseq_cmpt.corpus.history import History, sentence_key
 from fairseq_cmpt.corpus.report import Report
 from fairseq_cmpt.corpus.source import Source
+from fairseq_cmpt.formats.rows import Row, Rows
 from fairseq_cmpt.text.normalization import RULES
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training

@@ -6,14 +6,14 @@ from typing import Any
 
 import yaml
 
-from fairseq_cmpt.catalogues.formats import ending_of
-from fairseq_cmpt.corpus.formats import PAIR_FORMATS, SIDE_FORMATS, reader_keys
-from fairseq_cmpt.corpus.formats.base import FileLayout
-from fairseq_cmpt.corpus.formats.tables import SEPARATORS
 from fairseq_cmpt.corpus.source import CONLLU, Source
+from fairseq_cmpt.formats.endings import ending_of
+from fairseq_cmpt.formats.lines import read_text
+from fairseq_cmpt.formats.pairs import PAIR_FORMATS, SIDE_FORMATS, reader_keys
+from fairseq_cmpt.formats.rows import FileLayout
+from fairseq_cmpt.formats.tables import SEPARATORS
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import parse_language
-from fairseq_cmpt.text.lines import read_text
 
 MANIFEST_FILE = "manifest.yaml"
 

@@ -11,12 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.annotation.words import AnnotatedSentence, read_conllu
 from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
-from fairseq_cmpt.corpus.formats.base import Row
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.labels import LabelWriter
@@ -24,6 +22,8 @@ from fairseq_cmpt.corpus.manifest import MANIFEST_FILE, write_manifest
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, Report
 from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.corpus.sources import find_sources
+from fairseq_cmpt.formats.conllu import AnnotatedSentence, read_conllu
+from fairseq_cmpt.formats.rows import Row
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.progress import progress_bar

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from fairseq_cmpt.corpus.cleaning import OPTIONAL_CHECKS
-from fairseq_cmpt.corpus.formats.base import Languages, Row
 from fairseq_cmpt.corpus.history import sentence_key
 from fairseq_cmpt.corpus.source import Source, Survey
+from fairseq_cmpt.formats.rows import Languages, Row
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_wrong_script
 

@@ -6,13 +6,13 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cmpt.annotation.words import read_conllu
-from fairseq_cmpt.corpus.formats import SIDE_FORMATS, read_pairs
-from fairseq_cmpt.corpus.formats.base import FileLayout, Languages, Notes, Row, Rows
+from fairseq_cmpt.formats.conllu import read_conllu
+from fairseq_cmpt.formats.lines import common_length
+from fairseq_cmpt.formats.pairs import SIDE_FORMATS, read_pairs
+from fairseq_cmpt.formats.rows import FileLayout, Languages, Notes, Row, Rows
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.tables import one_line
 from fairseq_cmpt.text.languages import sentence_separator
-from fairseq_cmpt.text.lines import common_length
 
 CONLLU = ".conllu"
 NUMBERED = re.compile(r"\S*\d\t")  # a line that starts with its id

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from fairseq_cmpt.criterions.labelling import LabelLossConfig, tagging_terms
 from fairseq_cmpt.criterions.ranks import gather_rows
 from fairseq_cmpt.criterions.weighted import Sample, Term, WeightedCriterion
-from fairseq_cmpt.nn.losses import info_nce
+from fairseq_cmpt.nn.heads import info_nce
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy, sampled_cross_entropy
 from fairseq_cmpt.nn.stacks import Encoded

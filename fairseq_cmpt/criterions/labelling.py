@@ -8,11 +8,9 @@ from fairseq.criterions import register_criterion
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 from torch import Tensor
 
-from fairseq_cmpt.annotation.alignment import OBJECTIVES
-from fairseq_cmpt.corpus.labels import NLI, NO_LABEL
+from fairseq_cmpt.corpus.labels import NLI, NO_LABEL, OBJECTIVES
 from fairseq_cmpt.criterions.weighted import Sample, Term, WeightedCriterion
-from fairseq_cmpt.nn.heads import ParentPointer
-from fairseq_cmpt.nn.losses import label_loss
+from fairseq_cmpt.nn.heads import ParentPointer, label_loss
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag

@@ -5,8 +5,8 @@ from typing import Any, Optional
 
 from fairseq.models import register_model
 
-from fairseq_cmpt.models.building import BuildConfig, build_network
 from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.wrapper import BuildConfig, build_network
 from fairseq_cmpt.nn.config import ARCHITECTURES, NetworkConfig, StackConfig
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag

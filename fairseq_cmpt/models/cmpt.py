@@ -7,7 +7,7 @@ import torch
 from fairseq.models import FairseqEncoder, FairseqIncrementalDecoder
 from torch import Tensor
 
-from fairseq_cmpt.data.dictionaries import TextDictionary
+from fairseq_cmpt.models.dictionaries import TextDictionary
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.incremental import IncrementalDecoding
 from fairseq_cmpt.nn.network import Network

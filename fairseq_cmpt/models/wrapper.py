@@ -1,18 +1,23 @@
-"""The network as a model that fairseq trains, saves and restores."""
+"""The network as a model that fairseq builds, trains, saves and restores."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Optional
 
 import torch
+from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 from fairseq.models import BaseFairseqModel
 from torch import Tensor
 
+from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.nn.lora import is_adapted, load_unfrozen_weights, unfrozen_weights
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _VOCABULARY_KEY = "vocabulary/"
+ParentHead: Any = ChoiceEnum(["pointer", "pieces"])
 
 
 class NetworkModel(BaseFairseqModel):
@@ -63,3 +68,34 @@ class NetworkModel(BaseFairseqModel):
         only_languages_differ = theirs.startswith(self.tokenizer.fingerprint)
         remedy = "start from it with --init-from" if only_languages_differ else "prepare with --vocab its data"
         raise UserError(f"the checkpoint's vocabulary, {theirs}, is not the data folder's, {ours}; {remedy}")
+
+
+@dataclass
+class BuildConfig(FairseqDataclass):
+    no_deepnorm: bool = flag(False, "alpha = beta = 1: a plain post-LayerNorm Transformer")
+    parent_head: Optional[ParentHead] = flag(
+        None, "pointer (the default) chooses among a sentence's pieces; the paper's has a class for each piece"
+    )
+    checkpoint_activations: bool = flag(False, "recompute each layer in the backward pass, to save memory")
+    compile_layers: bool = flag(False, "torch.compile one layer and reuse it, for fewer kernel launches")
+    cuda_graphs: bool = flag(False, "on a GPU, record one layer for each batch and replay it; for deep, narrow models")
+
+
+def build_network(config: NetworkConfig, flags: BuildConfig, task: Any) -> Network:
+    """With a head for each of the task's label sets."""
+    if flags.cuda_graphs and flags.compile_layers:
+        raise UserError("--cuda-graphs cannot record what --compile-layers compiles; drop one of them")
+    classes = {head: len(labels) for head, labels in task.labels.items()}
+    network = Network(replace(config, classes=classes, points_at_parents="parent" in classes and _points(flags, task)))
+    for stack in network.stacks:
+        stack.checkpoint_activations = flags.checkpoint_activations
+        stack.cuda_graphs = flags.cuda_graphs
+        if flags.compile_layers:
+            stack.compile_layers()
+    return network
+
+
+def _points(flags: BuildConfig, task: Any) -> bool:
+    if flags.parent_head is None and task.start and "parent" in task.start.labels:
+        return task.start.config.points_at_parents
+    return str(flags.parent_head) != "pieces"

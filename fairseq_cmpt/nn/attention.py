@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_cmpt.kernels.attention import HEAD_WIDTH_MULTIPLE, Plan, packed_attention
-from fairseq_cmpt.kernels.library import serves
 from fairseq_cmpt.nn.dropout import Dropout
+from fairseq_cmpt.nn.kernels.library import serves
+from fairseq_cmpt.nn.kernels.operations import HEAD_WIDTH_MULTIPLE, AttentionPlan, packed_attention
 from fairseq_cmpt.nn.linear import Linear
-from fairseq_cmpt.nn.packing import Layout
+from fairseq_cmpt.nn.packing import Packing
 
 
 class Attention(nn.Module):
@@ -53,9 +53,9 @@ class SelfAttention(Attention):
         super().__init__(width, heads, dropout)
         self.qkv_proj = Linear(width, 3 * width)
 
-    def forward(self, x: Tensor, layout: Layout, causal: bool) -> Tensor:
+    def forward(self, x: Tensor, layout: Packing, causal: bool) -> Tensor:
         if self.training and self.has_kernel(x):
-            plan = Plan(self.heads, causal, layout.starts, layout.starts, layout.length, self.dropout.rate)
+            plan = AttentionPlan(self.heads, causal, layout.starts, layout.starts, layout.length, self.dropout.rate)
             return self.out_proj(packed_attention(plan, self.qkv_proj(x)))
         query, key, value = layout.split_heads(self.qkv_proj(x), 3, self.heads)
         context = self.attend(query, key, value, layout.attention_bias(causal, query.dtype))
@@ -77,17 +77,17 @@ class CrossAttention(Attention):
         self.q_proj = Linear(width, width)
         self.kv_proj = Linear(width, 2 * width)
 
-    def forward(self, x: Tensor, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
+    def forward(self, x: Tensor, layout: Packing, source: Tensor, source_layout: Packing) -> Tensor:
         if self.training and self.has_kernel(x):
             longest = max(layout.length, source_layout.length)
-            plan = Plan(self.heads, False, layout.starts, source_layout.starts, longest, self.dropout.rate)
+            plan = AttentionPlan(self.heads, False, layout.starts, source_layout.starts, longest, self.dropout.rate)
             return self.out_proj(packed_attention(plan, self.q_proj(x), self.kv_proj(source)))
         (query,) = layout.split_heads(self.q_proj(x), 1, self.heads)
         key, value = self.keys_and_values(source, source_layout)
         context = self.attend(query, key, value, source_layout.attention_bias(False, query.dtype))
         return self.out_proj(layout.merge_heads(context))
 
-    def keys_and_values(self, source: Tensor, source_layout: Layout) -> tuple[Tensor, ...]:
+    def keys_and_values(self, source: Tensor, source_layout: Packing) -> tuple[Tensor, ...]:
         return source_layout.split_heads(self.kv_proj(source), 2, self.heads)
 
     def step(self, x: Tensor, source: Tensor, bias: Tensor) -> Tensor:

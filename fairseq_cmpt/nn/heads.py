@@ -1,12 +1,13 @@
-"""The heads that label an encoder's states."""
+"""The heads that label an encoder's states, and the losses of labels and of sentence vectors."""
 
 from math import log
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fairseq_cmpt.nn.config import NetworkConfig
-from fairseq_cmpt.nn.roles import Role
+from fairseq_cmpt.nn.roles import WeightRole
 from fairseq_cmpt.nn.stacks import Encoded
 
 _POINTER_WIDTH = 64
@@ -31,7 +32,7 @@ def build_head(name: str, config: NetworkConfig) -> nn.Linear:
     is_pointer = name == "parent" and config.points_at_parents
     head = ParentPointer(config.width) if is_pointer else nn.Linear(config.width, config.classes[name])
     for weight in head.parameters():
-        Role(is_head=True, layer=config.encoder.layers).give_to(weight)
+        WeightRole(is_head=True, layer=config.encoder.layers).give_to(weight)
     return head
 
 
@@ -40,3 +41,35 @@ def initialize_head(head: nn.Linear) -> None:
     if not isinstance(head, ParentPointer):
         # Each class starts at its share. At 1/2, thousands of binary losses would wreck a pre-trained encoder.
         nn.init.constant_(head.bias, -log(max(head.out_features - 1, 1)))
+
+
+def label_loss(logits: Tensor, labels: Tensor, binary: bool) -> Tensor:
+    """Of tagging and NLI: binary cross-entropy on one-hot labels, summed over the classes, or the plain one."""
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    if binary:
+        return F.softplus(logits).sum() - logits.gather(1, labels[:, None]).sum()
+    return F.cross_entropy(logits, labels, reduction="sum")
+
+
+def info_nce(
+    anchors: Tensor,
+    candidates: Tensor,
+    positives: Tensor,
+    excluded: Tensor,
+    temperature: float = 0.05,
+    cosine: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """Equation 1, and the number of anchors whose nearest candidate is their positive.
+
+    `positives` gives each anchor's translation among the candidates. `excluded` is [anchors, candidates],
+    and marks those that are no negatives: the anchor itself, and whatever means the same.
+    """
+    with torch.autocast(anchors.device.type, enabled=False):
+        exact = torch.promote_types(anchors.dtype, torch.float32)
+        anchors, candidates = anchors.to(exact), candidates.to(exact)
+        if cosine:
+            anchors, candidates = F.normalize(anchors, dim=1), F.normalize(candidates, dim=1)
+        excluded = excluded.scatter(1, positives[:, None], False)
+        similarities = (anchors @ candidates.T / temperature).masked_fill(excluded, -torch.inf)
+        retrieved = (similarities.argmax(1) == positives).sum()
+        return F.cross_entropy(similarities, positives, reduction="sum"), retrieved

@@ -1,20 +1,21 @@
 """Encoder and decoder layers. Attributes bear BART's names, which are the names on disk."""
 
+import importlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from importlib.util import find_spec
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_cmpt.kernels.deep_norm import fused_deep_norm
-from fairseq_cmpt.kernels.library import serves
 from fairseq_cmpt.nn.attention import CrossAttention, SelfAttention
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.dropout import Dropout
-from fairseq_cmpt.nn.layer_norm import LayerNorm
+from fairseq_cmpt.nn.kernels.library import serves
+from fairseq_cmpt.nn.kernels.operations import fused_deep_norm
 from fairseq_cmpt.nn.linear import Linear
-from fairseq_cmpt.nn.packing import Layout
+from fairseq_cmpt.nn.packing import Packing
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
@@ -22,6 +23,25 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
     "swish": F.silu,
 }
+
+
+class LayerNorm(nn.LayerNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        # Under torch.compile, the compiler fuses it with its neighbours.
+        if not x.is_cuda or torch.compiler.is_compiling() or (fused := apex_layer_norm()) is None:
+            return super().forward(x)
+        # Under autocast, apex would round the residual stream to 16 bits. And it launches on the current GPU,
+        # wherever x lies, which gives zeros on any other.
+        with torch.autocast("cuda", enabled=False), torch.cuda.device(x.device):
+            return fused(x.to(self.weight.dtype), self.weight, self.bias, self.normalized_shape, self.eps)
+
+
+@cache
+def apex_layer_norm() -> Callable[..., Tensor] | None:
+    """Known by its compiled kernel, because PyPI's `apex` is an unrelated package."""
+    if find_spec("fused_layer_norm_cuda") is None:
+        return None
+    return importlib.import_module("apex.normalization.fused_layer_norm").fused_layer_norm_affine
 
 
 class Layer(nn.Module):
@@ -53,7 +73,7 @@ class Layer(nn.Module):
 
 
 class EncoderLayer(Layer):
-    def forward(self, x: Tensor, alpha: float, layout: Layout, wanted: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, alpha: float, layout: Packing, wanted: Tensor | None = None) -> Tensor:
         """With `wanted`, only those tokens go on past attention."""
         x = self.sublayer(self.self_attn_layer_norm, alpha, x, self.self_attn, layout, False)
         return self.sublayer(self.final_layer_norm, alpha, x if wanted is None else x[wanted], self.feed_forward)
@@ -67,7 +87,7 @@ class DecoderLayer(Layer):
         self.encoder_attn = CrossAttention(config.width, stack.heads, config.attention_dropout)
         self.encoder_attn_layer_norm = LayerNorm(config.width, config.epsilon)
 
-    def forward(self, x: Tensor, alpha: float, layout: Layout, source: Tensor, source_layout: Layout) -> Tensor:
+    def forward(self, x: Tensor, alpha: float, layout: Packing, source: Tensor, source_layout: Packing) -> Tensor:
         x = self.sublayer(self.self_attn_layer_norm, alpha, x, self.self_attn, layout, True)
         x = self.sublayer(self.encoder_attn_layer_norm, alpha, x, self.encoder_attn, layout, source, source_layout)
         return self.sublayer(self.final_layer_norm, alpha, x, self.feed_forward)

@@ -1,11 +1,15 @@
-"""Linear layers that take the processor's fastest way: int16 in training, and oneDNN to infer on AMD's AVX-512."""
+"""Linear layers that take the processor's fastest way, and the number format of training's products."""
+
+from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_cmpt.kernels.product import Int16Linear, takes_int16
-from fairseq_cmpt.nn.hardware import prefers_onednn
+from fairseq_cmpt.nn.hardware import has_fast_bf16, prefers_onednn
+from fairseq_cmpt.nn.kernels.library import library
+from fairseq_cmpt.nn.kernels.product import Int16Linear, has_fast_int16, int16_products, takes_int16
+from fairseq_cmpt.support.errors import UserError
 
 _MIN_MULTIPLICATIONS = 1 << 22  # below this, oneDNN's set-up costs more than it saves
 
@@ -22,3 +26,19 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if infers_in_float32 and x.is_cpu and len(x) * weight.numel() >= _MIN_MULTIPLICATIONS and prefers_onednn():
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return F.linear(x, weight, bias)
+
+
+def chosen_precision(asked: str, device_type: str) -> str:
+    """int16, bf16 or fp32. `auto` is the fastest that the hardware has instructions for."""
+    if asked == "int16" and (device_type != "cpu" or library() is None):
+        raise UserError("--precision int16 needs gcc, and training on an x86 processor with AVX2; use auto")
+    if asked != "auto":
+        return asked
+    if device_type == "cpu" and has_fast_int16():
+        return "int16"
+    return "bf16" if has_fast_bf16(device_type) else "fp32"
+
+
+def products_in(asked: str, weight: Tensor) -> AbstractContextManager[None]:
+    """Turns int16 on where it is chosen. bf16 is `torch.autocast`'s business."""
+    return int16_products(chosen_precision(asked, weight.device.type) == "int16")

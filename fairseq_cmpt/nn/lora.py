@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_cmpt.kernels.product import product, rounded, takes_int16
 from fairseq_cmpt.nn.attention import Attention
+from fairseq_cmpt.nn.kernels.product import product, rounded, takes_int16
 from fairseq_cmpt.nn.linear import Linear, linear
 from fairseq_cmpt.nn.network import Network
-from fairseq_cmpt.nn.roles import Role, role_of
+from fairseq_cmpt.nn.roles import WeightRole, role_of
 from fairseq_cmpt.nn.stacks import Stack
 from fairseq_cmpt.support.errors import UserError
 
@@ -78,7 +78,7 @@ class AdaptedLinear(nn.Module):
         self.down = nn.Parameter(self.weight.new_empty(parts * rank, frozen.in_features).uniform_(-bound, bound))
         self.up = nn.Parameter(self.weight.new_zeros(parts, frozen.out_features // parts, rank))
         for weight in (self.down, self.up):
-            Role(layer=role_of(frozen.weight).layer).give_to(weight)
+            WeightRole(layer=role_of(frozen.weight).layer).give_to(weight)
 
     def forward(self, x: Tensor) -> Tensor:
         if takes_int16(x):

@@ -10,7 +10,7 @@ from fairseq_cmpt.nn.config import DeepNorm, NetworkConfig, deepnorm_constants
 from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.heads import build_head, initialize_head
 from fairseq_cmpt.nn.linear import linear
-from fairseq_cmpt.nn.packing import Layout
+from fairseq_cmpt.nn.packing import Packing
 from fairseq_cmpt.nn.stacks import Decoder, Encoded, Encoder, Stack
 
 
@@ -88,7 +88,7 @@ class Network(nn.Module):
 
     def encode(self, tokens: Tensor, types: Tensor | None = None) -> Encoded:
         """`tokens` is [sentences, length], framed by the tokenizer. `types` is 1 in a pair's second sentence."""
-        layout = Layout(tokens != self.config.pad)
+        layout = Packing(tokens != self.config.pad)
         return Encoded(self.encoder(self._embed(tokens, types, layout), layout), layout)
 
     def decode(self, previous_tokens: Tensor, source: Encoded) -> Encoded:
@@ -96,7 +96,7 @@ class Network(nn.Module):
         is_token = previous_tokens != self.config.pad
         if self.config.starts_on_pad:
             is_token[:, 0] = True
-        layout = Layout(is_token)
+        layout = Packing(is_token)
         return Encoded(self.decoder(self.decoder_embedding(layout.pack(previous_tokens)), layout, *source), layout)
 
     def logits(self, decoder_states: Tensor) -> Tensor:
@@ -107,10 +107,10 @@ class Network(nn.Module):
 
     def classify(self, head: str, pairs: Tensor, types: Tensor) -> Tensor:
         """Each pair's logits under `head`, from its first position."""
-        layout = Layout(pairs != self.config.pad)
+        layout = Packing(pairs != self.config.pad)
         return self.heads[head](self.encoder(self._embed(pairs, types, layout), layout, wanted=layout.first_tokens()))
 
-    def _embed(self, tokens: Tensor, types: Tensor | None, layout: Layout) -> Tensor:
+    def _embed(self, tokens: Tensor, types: Tensor | None, layout: Packing) -> Tensor:
         embedded = self.shared(layout.pack(tokens))
         if not self.config.token_types:
             return embedded

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.kernels.library import call, serves
-from fairseq_cmpt.kernels.product import product, takes_int16
+from fairseq_cmpt.nn.kernels.library import call, serves
+from fairseq_cmpt.nn.kernels.product import product, takes_int16
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "other": 1 << 27}
 _MIN_CHUNK_ROWS = 512  # fewer would spend the time on reading the embedding, and writing its gradient

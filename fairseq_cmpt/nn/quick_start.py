@@ -1,4 +1,4 @@
-"""First weights that already translate piece by piece, which saves a short run from having to discover how."""
+"""First weights that already translate piece by piece and attend by position, so a short run need not discover how."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -7,13 +7,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_cmpt.nn.layers import DecoderLayer
+from fairseq_cmpt.nn.layers import DecoderLayer, Layer
 from fairseq_cmpt.nn.network import Network
-from fairseq_cmpt.nn.word_order import attend_by_position
 
 _OUTPUT_GAIN = 2.0
 _LEXICON_WEIGHT = 2.0  # of a piece's translations, beside 1 for what is its own
 _SPELLING_WEIGHT, _RUN_SIZES = 1.5, (2, 3, 4)
+_MOST_WAVES, _FASTEST, _SLOWEST = 8, 2.0, 0.04  # radians for each position
+_SLOW = 0.25  # only such waves are compared across languages, whose word orders differ
+_POSITION_NORM = 1.2  # beside 1 for a piece's own embedding
+_NEIGHBOUR_SCORE, _DIAGONAL_SCORE = 8.0, 3.0  # attention's logits, where the waves agree
+_ENCODER_OFFSETS, _DECODER_OFFSETS, _CROSS_OFFSETS = (-1, 1), (-1,), (0, 0)  # a head for each
 
 
 @torch.no_grad()
@@ -55,3 +59,50 @@ def _resemble_translations(embedding: Tensor, sources: Tensor, targets: Tensor, 
     starts = torch.searchsorted(sources, torch.arange(len(embedding)))
     expected = F.embedding_bag(targets, embedding, starts, mode="sum", per_sample_weights=probabilities.to(embedding))
     embedding.copy_(F.normalize(embedding + _LEXICON_WEIGHT * F.normalize(expected)))
+
+
+@torch.no_grad()
+def attend_by_position(network: Network) -> None:
+    """For a fresh network whose embeddings have length 1."""
+    width = network.config.width
+    head_width = width // max(stack.heads for stack in network.config.stacks.values())
+    if (waves := min(_MOST_WAVES, head_width // 2, width // 8)) < 2:
+        return
+    speeds, reserved = _FASTEST * (_SLOWEST / _FASTEST) ** torch.linspace(0, 1, waves), slice(2 * waves)
+    network.shared.weight[:, reserved] = 0
+    network.shared.weight.copy_(F.normalize(network.shared.weight))
+    for stack in network.stacks:
+        positions = stack.embed_positions.weight.zero_()
+        angles = torch.arange(len(positions))[:, None] * speeds
+        positions[:, reserved] = torch.cat([angles.cos(), angles.sin()], 1) * _POSITION_NORM / waves**0.5
+        for layer in stack.layers:
+            assert isinstance(layer, Layer)
+            _aim_layer(layer, speeds)
+            for name, part in layer.named_modules():
+                if isinstance(part, nn.Linear) and name.endswith(("out_proj", "fc2")):
+                    part.weight[reserved] = 0
+
+
+def _aim_layer(layer: Layer, speeds: Tensor) -> None:
+    queries, keys, _ = layer.self_attn.qkv_proj.weight.chunk(3)
+    offsets = _DECODER_OFFSETS if isinstance(layer, DecoderLayer) else _ENCODER_OFFSETS
+    _aim(queries, keys, layer.self_attn.heads, offsets, speeds, speeds > 0, _NEIGHBOUR_SCORE)
+    if isinstance(layer, DecoderLayer):
+        cross = layer.encoder_attn
+        keys, _ = cross.kv_proj.weight.chunk(2)
+        _aim(cross.q_proj.weight, keys, cross.heads, _CROSS_OFFSETS, speeds, speeds < _SLOW, _DIAGONAL_SCORE)
+
+
+def _aim(
+    queries: Tensor, keys: Tensor, heads: int, offsets: tuple[int, ...], speeds: Tensor, is_used: Tensor, score: float
+) -> None:
+    """Makes the first heads favour the key that lies so far from each query. Half of the heads stay free."""
+    width, rows = len(queries), is_used.repeat(2)
+    # Of the used waves together, after the embeddings' LayerNorm.
+    squared_length = width * _POSITION_NORM**2 / (1 + _POSITION_NORM**2) * is_used.float().mean()
+    gain = (score * (width / heads) ** 0.5 / squared_length) ** 0.5
+    for head, offset in enumerate(offsets[: heads // 2]):
+        for weight, shift in ((queries, offset), (keys, 0)):
+            cos, sin = (shift * speeds).cos().diag(), (shift * speeds).sin().diag()
+            turned = torch.cat([torch.cat([cos, -sin], 1), torch.cat([sin, cos], 1)])[rows]
+            weight.chunk(heads)[head][: len(turned)] = F.pad(gain * turned, (0, width - len(rows)))

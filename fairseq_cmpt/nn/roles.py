@@ -5,7 +5,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 
-class Role(NamedTuple):
+class WeightRole(NamedTuple):
     is_layer_matrix: bool = False
     is_head: bool = False
     layer: int = 1  # in its stack. What is in no layer counts as the first's.
@@ -14,5 +14,5 @@ class Role(NamedTuple):
         weight.param_group = self  # type: ignore[attr-defined]  # the one attribute that fairseq's --fp16 copies
 
 
-def role_of(weight: Tensor) -> Role:
-    return getattr(weight, "param_group", Role())
+def role_of(weight: Tensor) -> WeightRole:
+    return getattr(weight, "param_group", WeightRole())

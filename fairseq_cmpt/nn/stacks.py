@@ -11,20 +11,20 @@ from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.cuda_graphs import replay_layers
 from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.layers import DecoderLayer, EncoderLayer, Layer
-from fairseq_cmpt.nn.packing import Layout
-from fairseq_cmpt.nn.roles import Role
+from fairseq_cmpt.nn.packing import Packing
+from fairseq_cmpt.nn.roles import WeightRole
 
 
 class Encoded(NamedTuple):
     states: Tensor  # [tokens, width]
-    layout: Layout
+    layout: Packing
 
     def first_states(self) -> Tensor:
         """[sentences, width]: of each `<s>`."""
         return self.states[self.layout.first_tokens()]
 
     def first_sentences(self, count: int) -> "Encoded":
-        layout = Layout(self.layout.is_token[:count])
+        layout = Packing(self.layout.is_token[:count])
         return Encoded(self.states[: len(layout.slots)], layout)
 
 
@@ -69,9 +69,9 @@ class Stack(nn.Module):
         self.layer_norm = nn.LayerNorm(config.width, config.epsilon) if stack.pre_norm else nn.Identity()
         for number, layer in enumerate(self.layers, 1):
             for weight in layer.parameters():
-                Role(is_layer_matrix=weight.dim() == 2, layer=number).give_to(weight)
+                WeightRole(is_layer_matrix=weight.dim() == 2, layer=number).give_to(weight)
         for weight in self.layer_norm.parameters():
-            Role(layer=stack.layers).give_to(weight)
+            WeightRole(layer=stack.layers).give_to(weight)
         self.register_state_dict_post_hook(_store_alpha)
         self.register_load_state_dict_pre_hook(_restore_alpha)
 
@@ -86,7 +86,7 @@ class Stack(nn.Module):
         for layer in list(self.layers)[1:]:
             layer.compile(dynamic=True, **options)
 
-    def forward(self, embedded_tokens: Tensor, layout: Layout, *source: Tensor | Layout, **of_last: Any) -> Tensor:
+    def forward(self, embedded_tokens: Tensor, layout: Packing, *source: Tensor | Packing, **of_last: Any) -> Tensor:
         x, layers = self.embed(embedded_tokens, layout.positions), list(self.layers)
         if self.cuda_graphs and self.training and x.is_cuda and torch.is_grad_enabled() and len(layers) > 2:
             x, layers = replay_layers(layers[:-1], x, self.alpha, layout, *source), layers[-1:]

@@ -12,8 +12,8 @@ from itertools import chain
 import numpy as np
 from numpy import ndarray
 
+from fairseq_cmpt.saved.arrays import fold_deepnorm
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
-from fairseq_cmpt.saved.folding import fold_deepnorm
 
 CONFIG_FILE, VOCABULARY_FILE, SHORTLIST_FILE = "config.json", "shared_vocabulary.json", "vmap.txt"
 

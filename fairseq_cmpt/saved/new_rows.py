@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.data.lexicon import Lexicon, learn_lexicon
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
+from fairseq_cmpt.text.lexicon import Lexicon, learn_lexicon
 from fairseq_cmpt.text.relatives import related_language
 from fairseq_cmpt.text.segmenters import SPACE_MARK
 from fairseq_cmpt.text.tokenizer import Tokenizer, symbol_of

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.card import ModelCard

@@ -13,20 +13,20 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from fairseq_cmpt.catalogues.formats import ending_of
-from fairseq_cmpt.documents.base import Document, PlainText, Segment
-from fairseq_cmpt.documents.formats import ENDINGS, UNSUPPORTED, open_document
-from fairseq_cmpt.documents.html import Html
-from fairseq_cmpt.pages.rendering import render
+from fairseq_cmpt.formats.documents import Document, PlainText, Segment
+from fairseq_cmpt.formats.endings import ENDINGS, UNSUPPORTED, ending_of, open_document
+from fairseq_cmpt.formats.html import Html
+from fairseq_cmpt.metrics.pages import render
 from fairseq_cmpt.server.gate import FILES, Gate, error_response
 from fairseq_cmpt.server.languages import Detection, english_name
 from fairseq_cmpt.server.parameters import MAX_CHARACTERS, Parameters
 from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import find_language, standard_tag
-from fairseq_cmpt.translation.results import Result
+from fairseq_cmpt.text.results import Result
 from fairseq_cmpt.translation.translator import UNTRAINED
 
+_PAGE_FOLDER = "server/page"
 _KEPT_MINUTES, _KEPT_MEGABYTES, _KEPT_FILES = 30, 100, 1000  # of translated files, which are held in memory
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -45,8 +45,12 @@ def create_app(service: Service, api_key: str | None, is_private: bool) -> Starl
     app.add_route("/detect", api.detect, ["POST"])
     app.add_route("/suggest", _refuse_suggestion, ["POST"])
     app.add_route("/download_file/{key}", api.download_file)
-    files, settings, languages = resources.files("fairseq_cmpt.pages"), api.settings(), service.languages.described()
-    page = render("translator.html", languages=languages, settings=settings, megabytes=FILES.megabytes)
+    files, settings, languages = (
+        resources.files("fairseq_cmpt") / _PAGE_FOLDER,
+        api.settings(),
+        service.languages.described(),
+    )
+    page = render("translator.html", _PAGE_FOLDER, languages=languages, settings=settings, megabytes=FILES.megabytes)
     fixed = {
         "/": Response(page, 200, _PAGE_HEADERS, "text/html"),
         "/translator.css": Response((files / "translator.css").read_bytes(), 200, _PAGE_HEADERS, "text/css"),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from babel import Locale, UnknownLocaleError
 
-from fairseq_cmpt.pages.rendering import text_flow
+from fairseq_cmpt.metrics.pages import text_flow
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import find_language, identify, scripts_of, standard_tag

@@ -9,11 +9,11 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from fairseq_cmpt.documents.base import Document
+from fairseq_cmpt.formats.documents import Document
 from fairseq_cmpt.server.batching import Batcher
 from fairseq_cmpt.server.gate import FILES, TEXTS
 from fairseq_cmpt.server.languages import Languages
-from fairseq_cmpt.translation.results import Handling, Result
+from fairseq_cmpt.text.results import Handling, Result
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 

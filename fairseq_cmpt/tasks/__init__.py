@@ -2,9 +2,8 @@
 
 import fairseq_cmpt.criterions.joint
 import fairseq_cmpt.criterions.labelling
-import fairseq_cmpt.optim.adamw
-import fairseq_cmpt.optim.held_rate
-import fairseq_cmpt.optim.muon
+import fairseq_cmpt.models.lr_scheduler
+import fairseq_cmpt.models.optimizers
 import fairseq_cmpt.tasks.scoring  # noqa: F401
 from fairseq_cmpt.support.errors import hide_tracebacks_of_user_errors
 from fairseq_cmpt.support.programs import end_with_launcher

@@ -12,16 +12,15 @@ from fairseq.optim import AMPOptimizer
 from fairseq.tasks import FairseqTask
 from omegaconf import II, MISSING
 
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.labels import LabelSets
 from fairseq_cmpt.criterions.weighted import Sample, WeightedCriterion, mean_losses
-from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.hardware import avoid_cudnn_attention, keep_freed_memory, limit_threads
+from fairseq_cmpt.nn.linear import chosen_precision, products_in
 from fairseq_cmpt.nn.network import Network
-from fairseq_cmpt.nn.precision import chosen_precision, products_in
-from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, load_pickled_tensors
+from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, Adaptation, load_pickled_tensors
 from fairseq_cmpt.saved.stored_model import StoredModel, read_checkpoint
 from fairseq_cmpt.saved.warm_start import warm_start
 from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory

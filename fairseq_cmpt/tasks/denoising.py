@@ -6,8 +6,8 @@ from typing import Any, Optional
 from fairseq.dataclass import ChoiceEnum
 from fairseq.tasks import register_task
 
-from fairseq_cmpt.data.pairs import Bitext
 from fairseq_cmpt.support.flags import flag
+from fairseq_cmpt.tasks.batches.pairs import Bitext
 from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.text.languages import parse_language
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import torch
 
-from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.search import Generator
+from fairseq_cmpt.nn.packing import padded
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import parse_language
+from fairseq_cmpt.text.results import Handling, Severity
 from fairseq_cmpt.text.transforms import transform_for_training
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
-from fairseq_cmpt.translation.results import Handling, Severity
 from fairseq_cmpt.translation.search import Batch, SearchOptions
 from fairseq_cmpt.translation.translator import STOCK_LENGTH_LIMIT, Translator, usual_length_limit
 

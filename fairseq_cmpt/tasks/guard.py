@@ -1,14 +1,21 @@
 """Keeps a long run safe from a second writer, a damaged checkpoint, a signal, a full GPU, and numbers not finite."""
 
+import atexit
 import logging
 import multiprocessing
+import os
 import signal
+import sys
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
+from torch import distributed as dist
 
 from fairseq_cmpt.criterions.ranks import is_distributed, sum_numbers
 from fairseq_cmpt.nn.hardware import chosen_device
@@ -16,7 +23,6 @@ from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, recover_last_checkpo
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.out_of_memory import Halving
 from fairseq_cmpt.tasks.pacing import Due, Pacer, is_paced
-from fairseq_cmpt.tasks.rank_failure import end_ranks_together
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +32,7 @@ _ADVICE = (
     "Nothing of it was saved over the last checkpoint. "
     "Resume with a lower --lr, a longer --warmup-updates, --clip-norm 1 or --precision fp32"
 )
+_KEY, _POLL_SECONDS = "cmpt/failed_rank", 0.5
 
 
 class TrainingGuard:
@@ -106,3 +113,31 @@ def refuse_non_finite(loss: Tensor, logs: dict[str, Any], update: int) -> None:
     if not loss.isfinite():
         names = [name for name in logs if f"{name}_targets" in logs and not logs[name].isfinite()]
         raise UserError(f"update {update}: the loss is not finite ({', '.join(names) or loss.item()}). {_ADVICE}")
+
+
+def end_ranks_together() -> None:
+    """Ranks tell one another through the store at which they met, which works while a collective is stuck."""
+    store, rank = dist.distributed_c10d._get_default_store(), dist.get_rank()
+    usual_hook, is_ending = sys.excepthook, threading.Event()
+
+    def watch() -> None:
+        with suppress(RuntimeError):  # the store ends with the first rank, or with torchrun
+            while not is_ending.wait(_POLL_SECONDS):
+                if store.check([_KEY]):
+                    print(f"rank {rank} ends, because rank {store.get(_KEY).decode()} failed", file=sys.stderr)
+                    os._exit(1)
+
+    def hook(*error: Any) -> None:
+        is_ending.set()
+        usual_hook(*error)
+        sys.stdout.flush()
+        with suppress(RuntimeError):
+            store.set(_KEY, str(rank))
+        time.sleep(2 * _POLL_SECONDS)  # the store may be this rank's
+        os._exit(1)  # an orderly exit would wait for the collectives
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    sys.excepthook = hook
+    atexit.register(watcher.join, _POLL_SECONDS)
+    atexit.register(is_ending.set)  # runs first

@@ -7,13 +7,11 @@ from typing import Any, Optional
 
 from fairseq.tasks import register_task
 
-from fairseq_cmpt.annotation.alignment import OBJECTIVES, parse_objectives
-from fairseq_cmpt.corpus.labels import NLI, label_sets, read_label_sets
-from fairseq_cmpt.data.nli import NLIDataset, has_nli_pairs, nli_pairs
-from fairseq_cmpt.data.tagged import TaggedDataset, tagged_texts
+from fairseq_cmpt.corpus.labels import NLI, OBJECTIVES, label_sets, parse_objectives, read_label_sets
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
+from fairseq_cmpt.tasks.batches.labelled import NLIDataset, TaggedDataset, has_nli_pairs, nli_pairs, tagged_texts
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)

@@ -9,11 +9,10 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from fairseq_cmpt.criterions.ranks import of_first_rank
-from fairseq_cmpt.optim.held_rate import HeldRate
+from fairseq_cmpt.models.lr_scheduler import HeldRate
+from fairseq_cmpt.models.timetable import Timetable
 from fairseq_cmpt.saved.checkpoints import BEFORE_DECAY_CHECKPOINT, LAST_CHECKPOINT, copy_whole, is_whole, progress_in
-from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.progress import Progress, Status, Trace, Validation
-from fairseq_cmpt.schedule.timetable import Timetable
+from fairseq_cmpt.saved.progress import Budget, Progress, Status, Trace, Validation
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.programs import launch_time
 from fairseq_cmpt.support.storage import read_json

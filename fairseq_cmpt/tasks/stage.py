@@ -10,17 +10,11 @@ from typing import Any, ClassVar, Optional
 
 import torch
 
-from fairseq_cmpt.annotation.alignment import parse_objectives
-from fairseq_cmpt.corpus.labels import label_sets
+from fairseq_cmpt.corpus.data_folder import DataFolder
+from fairseq_cmpt.corpus.labels import label_sets, parse_objectives
 from fairseq_cmpt.criterions.weighted import Sample
-from fairseq_cmpt.data.augmentation import Augmentation, AugmentationConfig
-from fairseq_cmpt.data.dictionaries import PieceDictionary, TextDictionary
-from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.data.lexicon import Lexicon, learn_lexicon
-from fairseq_cmpt.data.noise import SpanNoise
-from fairseq_cmpt.data.pairs import Bitext, PairDataset
-from fairseq_cmpt.data.tagged import TaggedDataset, TaggedSupply, tagged_texts
 from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.dictionaries import PieceDictionary, TextDictionary
 from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.attention import Attention
 from fairseq_cmpt.nn.quick_start import resemble_by_spelling, start_quickly
@@ -29,9 +23,14 @@ from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.tasks.base import CMPTTask, TaskConfig
+from fairseq_cmpt.tasks.batches.augmentation import Augmentation, AugmentationConfig
+from fairseq_cmpt.tasks.batches.labelled import TaggedDataset, TaggedSupply, tagged_texts
+from fairseq_cmpt.tasks.batches.noise import SpanNoise
+from fairseq_cmpt.tasks.batches.pairs import Bitext, PairDataset
 from fairseq_cmpt.text.languages import Direction, one_way
+from fairseq_cmpt.text.lexicon import Lexicon, learn_lexicon
 from fairseq_cmpt.text.tokenizer import Tokenizer
-from fairseq_cmpt.translation.ensembles import ensemble_card
+from fairseq_cmpt.translation.fairseq_engine import ensemble_card
 
 logger = logging.getLogger(__name__)
 

@@ -12,17 +12,16 @@ import torch
 from fairseq import metrics
 from fairseq.tasks import register_task
 
-from fairseq_cmpt.data.code_switching import CodeSwitching
-from fairseq_cmpt.data.folder import BACK_TRANSLATED, TAUGHT
-from fairseq_cmpt.data.generation import GenerationDataset
-from fairseq_cmpt.data.lexicon import learn_lexicon
-from fairseq_cmpt.data.pairs import Bitext
-from fairseq_cmpt.data.sentences import Sentences, evenly_spaced_rows
+from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, TAUGHT
+from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag
+from fairseq_cmpt.tasks.batches.base import GenerationDataset
+from fairseq_cmpt.tasks.batches.noise import CodeSwitching
+from fairseq_cmpt.tasks.batches.pairs import Bitext
 from fairseq_cmpt.tasks.generation import (
     NO_LENGTH_GIVEN,
     NO_PENALTY_GIVEN,
@@ -31,18 +30,19 @@ from fairseq_cmpt.tasks.generation import (
     score_references,
 )
 from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_shards
+from fairseq_cmpt.tasks.scoring import score_validation
 from fairseq_cmpt.tasks.stage import StageConfig, StageTask
-from fairseq_cmpt.tasks.validation import score_validation
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
-from fairseq_cmpt.text.lines import read_lines
-from fairseq_cmpt.translation.ensembles import ensemble_card
-from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.text.lexicon import learn_lexicon
+from fairseq_cmpt.text.results import Handling
+from fairseq_cmpt.text.sentences import Sentences, evenly_spaced_rows
+from fairseq_cmpt.translation.fairseq_engine import ensemble_card
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass
-class TranslationConfig(StageConfig):
+class TranslationTaskConfig(StageConfig):
     lang_pairs: Optional[str] = flag(None, "directions, such as bo-zh,ug-zh; default: the folder's, as named")
     both_directions: bool = flag(False, "put each pair's reverse in its batch (stage 2)")
     source_lang: Optional[str] = flag(None, "the language to translate from", alias="-s")
@@ -51,11 +51,11 @@ class TranslationConfig(StageConfig):
     score_valid: bool = flag(False, "at each validation, log BLEU, chrF and retrieval accuracy by direction")
 
 
-@register_task("cmpt_translation", dataclass=TranslationConfig)
+@register_task("cmpt_translation", dataclass=TranslationTaskConfig)
 class CMPTTranslationTask(StageTask):
     decoder_loss = "translation"
 
-    def __init__(self, cfg: TranslationConfig) -> None:
+    def __init__(self, cfg: TranslationTaskConfig) -> None:
         super().__init__(cfg)
         self.directions = self._chosen_directions()
         self.has_criterion = False  # which tells training and validation from generation

@@ -1,19 +1,23 @@
-"""Searches with fairseq's generator, on our own incremental decoder: on a GPU, and in fairseq's commands."""
+"""Searches with fairseq's generator: on a GPU, in ensembles and in fairseq's own commands."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
 from fairseq.search import Sampling
 
-from fairseq_cmpt.data.dictionaries import TextDictionary
-from fairseq_cmpt.data.padding import padded
 from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.dictionaries import TextDictionary
 from fairseq_cmpt.models.search import Generator
 from fairseq_cmpt.nn.hardware import chosen_device
+from fairseq_cmpt.nn.packing import padded
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions, ranked
+from fairseq_cmpt.translation.translator import Translator
 
 _BATCH_HYPOTHESES = {"cpu": 320, "cuda": 2560}
 
@@ -73,3 +77,48 @@ def _best(hypotheses: list[dict[str, Any]], batch: Batch, options: SearchOptions
     ended = [(one["tokens"].tolist()[forced:-1], one["positional_scores"].tolist()[forced:]) for one in hypotheses]
     winners = ranked([(sum(scores), len(ids)) for ids, scores in ended], batch.max_length, options)
     return [Candidate(ended[index][0], score, ended[index][1][: batch.max_length]) for index, score in winners]
+
+
+def ensemble_translator(paths: Sequence[Path], device: str | None = None) -> Translator:
+    """Of model folders or checkpoints. Their shapes may differ, and their vocabularies may not."""
+    members = [StoredModel.load(path) for path in paths]
+    tokenizer = members[0].card.translating_tokenizer()
+    for path, member in zip(paths, members, strict=True):
+        theirs = member.card.translating_tokenizer()
+        if (theirs.fingerprint, theirs.languages) != (tokenizer.fingerprint, tokenizer.languages):
+            raise UserError(
+                f"{path} has another vocabulary than {paths[0]}; train an ensemble's models with one --vocab"
+            )
+    card, dictionary = ensemble_card([member.card for member in members]), TextDictionary(tokenizer)
+    models = [CMPTModel(member.network().to(chosen_device(device)), dictionary) for member in members]
+    return Translator(card, FairseqEngine(card, models))
+
+
+def ensemble_card(cards: Sequence[ModelCard]) -> ModelCard:
+    """It reads and writes no more than its shortest member can, and writes any piece that one of them may.
+
+    It keeps a tuned search only where all have the same.
+    """
+    stacks = {
+        name: min((card.config.stacks[name] for card in cards), key=lambda stack: stack.max_positions)
+        for name in ("encoder", "decoder")
+    }
+    shortlists = {
+        language: tuple(sorted({index for card in cards for index in card.shortlists[language]}))
+        for language in cards[0].shortlists
+        if all(language in card.shortlists for card in cards)
+    }
+    targets = tuple(dict.fromkeys(language for card in cards for language in card.targets))
+    config = replace(cards[0].config, encoder=stacks["encoder"], decoder=stacks["decoder"])
+    copied = tuple(sorted({index for card in cards for index in card.copied_ids}))
+    searches = {to: one for to, one in cards[0].searches.items() if all(card.searches.get(to) == one for card in cards)}
+    directions = tuple(dict.fromkeys(one for card in cards for one in card.directions))
+    return replace(
+        cards[0],
+        directions=directions,
+        config=config,
+        targets=targets,
+        shortlists=shortlists,
+        copied_ids=copied,
+        searches=searches,
+    )

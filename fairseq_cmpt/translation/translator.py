@@ -17,6 +17,7 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.framing import Frame
 from fairseq_cmpt.text.languages import find_language, identify, parse_language, sentence_separator
+from fairseq_cmpt.text.results import CUT_OFF, Doubt, Handling, Result, Severity, joined, too_long
 from fairseq_cmpt.text.splitting import encode_in_parts
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, Transformed, transform_source
@@ -25,9 +26,7 @@ from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.repairer import Repairer
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.repair.sentence import UNTRANSLATED
-from fairseq_cmpt.translation.results import CUT_OFF, Doubt, Handling, Result, Severity, joined, too_long
-from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
-from fairseq_cmpt.translation.tuned import search_as_tuned
+from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions, search_as_tuned
 from fairseq_cmpt.translation.unread import UnreadCharacters
 
 logger = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from fairseq_cmpt.text.normalization import normalize
+from fairseq_cmpt.text.results import Doubt, Result, Severity
 from fairseq_cmpt.text.tokenizer import Tokenizer
-from fairseq_cmpt.translation.results import Doubt, Result, Severity
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import same_language
-from fairseq_cmpt.translation.glossary import Glossary
-from fairseq_cmpt.translation.memory import Memory
-from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.text.results import Handling
+from fairseq_cmpt.translation.glossary import Glossary, Memory
 from fairseq_cmpt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)

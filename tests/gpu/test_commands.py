@@ -11,8 +11,8 @@ import torch
 import fairseq_cmpt
 import helpers
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
-from fairseq_cmpt.encoder_uses.mining import Margins
 from fairseq_cmpt.support.programs import read_records
+from fairseq_cmpt.translation.mining import Margins
 from helpers import ROOT, TOY_MODEL, lines_of
 
 pytestmark = pytest.mark.gpu

@@ -5,7 +5,7 @@ import torch
 from fairseq.trainer import Trainer
 from torch.profiler import ProfilerActivity, profile
 
-from fairseq_cmpt.nn.layer_norm import LayerNorm, apex_layer_norm
+from fairseq_cmpt.nn.layers import LayerNorm, apex_layer_norm
 from helpers import build_job
 
 pytestmark = pytest.mark.gpu

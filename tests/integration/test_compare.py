@@ -12,10 +12,10 @@ import lxml.html
 import pytest
 import sacrebleu
 
-from fairseq_cmpt.comparison import presenting
-from fairseq_cmpt.comparison.groups import compare
-from fairseq_cmpt.nli.metrics import score_labels
-from fairseq_cmpt.nli.pairs import LABELS
+from fairseq_cmpt.metrics.classification import score_labels
+from fairseq_cmpt.runs.comparison import presenting
+from fairseq_cmpt.runs.comparison.groups import compare
+from fairseq_cmpt.runs.nli.pairs import LABELS
 from fairseq_cmpt.support.errors import UserError
 from fake_runs import write_nli_run, write_run
 from helpers import WORDS, run, sentence, write

@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 
 import foreign
-from fairseq_cmpt.interop.importing import import_model
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.interop.importing import import_model
 from fairseq_cmpt.saved.origin import Origin
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.server.languages import Languages
+from fairseq_cmpt.text.results import Severity
 from fairseq_cmpt.text.vocabulary_growth import grow
-from fairseq_cmpt.translation.results import Severity
 from fairseq_cmpt.translation.translator import UNTRAINED, Translator
 from helpers import TOY_MODEL, build_job
 from scripted import ScriptedEngine, result_of, scripted

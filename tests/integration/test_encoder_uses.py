@@ -7,10 +7,10 @@ from torch.testing import assert_close
 
 import fairseq_cmpt
 from fairseq_cmpt.cli.main import main
-from fairseq_cmpt.encoder_uses.mining import Margins, repeats_in
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.masks import encode_with_masks, filled
+from fairseq_cmpt.translation.mining import Margins, repeats_in
 from helpers import TOY_MODEL, lines_of, run, write
 from reference import Reference
 

@@ -18,9 +18,9 @@ import torch
 
 import fairseq_cmpt
 import toy_framing  # noqa: F401
-from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.saved.arrays import in_float32
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.interop.export import export
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation import ctranslate2_engine

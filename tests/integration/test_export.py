@@ -11,8 +11,8 @@ from torch.testing import assert_close
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 import fairseq_cmpt
-from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
+from fairseq_cmpt.saved.interop.export import export
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.inputs import protecting

@@ -16,15 +16,15 @@ from torch.testing import assert_close
 import fairseq_cmpt
 import foreign
 from cards import run_card
-from fairseq_cmpt.interop.export import export
-from fairseq_cmpt.interop.importing import import_model, trimmed, writing_only
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
-from fairseq_cmpt.pipeline.synthetic import Writer
+from fairseq_cmpt.runs.synthetic import Writer
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.interop.export import export
+from fairseq_cmpt.saved.interop.importing import import_model, trimmed, writing_only
 from fairseq_cmpt.saved.origin import license_of
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.tasks.validation import score_validation
+from fairseq_cmpt.tasks.scoring import score_validation
 from fairseq_cmpt.text.languages import parse_language
 from fairseq_cmpt.text.vocabulary_growth import grow
 from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine

@@ -6,11 +6,11 @@ import transformers
 from torch.testing import assert_close
 
 import fairseq_cmpt
-from fairseq_cmpt.data.nli import pair_batch
-from fairseq_cmpt.interop.importing import import_model, trimmed
 from fairseq_cmpt.nn.config import deepnorm_constants
+from fairseq_cmpt.saved.interop.importing import import_model, trimmed
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.batches.labelled import pair_batch
 from foreign import write_authors_model, write_bert, write_multilingual_minilm, write_xlm_roberta
 from helpers import EOS, SOURCES, lines_of, padded, write
 from reference import Reference

@@ -10,11 +10,10 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from fairseq_cmpt.corpus.labels import UNSEEN
-from fairseq_cmpt.data.nli import pair_batch
-from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
-from fairseq_cmpt.optim.muon import Muon, MuonConfig
+from fairseq_cmpt.models.optimizers import AdamWConfig, FusedAdamW, Muon, MuonConfig
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.batches.labelled import pair_batch
 from helpers import BOS, EOS, PAD, WORDS
 from reference import Reference
 

@@ -10,8 +10,8 @@ from transformers.models.mbart50.tokenization_mbart50 import FAIRSEQ_LANGUAGE_CO
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_CODES
 
 import foreign
-from fairseq_cmpt.interop.importing import import_model
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.interop.importing import import_model
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import parse_language
 from fairseq_cmpt.translation.translator import Translator

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from fairseq_cmpt.kernels.library import library
+from fairseq_cmpt.nn.kernels.library import library
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer

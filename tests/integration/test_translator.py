@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import fairseq_cmpt
-from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.interop.export import export
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation.search import Batch, SearchOptions

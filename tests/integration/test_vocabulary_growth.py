@@ -8,9 +8,9 @@ import torch
 from torch.nn import functional as F
 
 import foreign
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
-from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.interop.importing import import_model
+from fairseq_cmpt.saved.interop.importing import import_model
 from fairseq_cmpt.saved.new_rows import NewRows
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.relatives import related_language

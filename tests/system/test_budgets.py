@@ -8,8 +8,8 @@ import psutil
 import pytest
 import torch
 
-from fairseq_cmpt.pipeline.translation_run import TranslationRun
-from fairseq_cmpt.schedule.progress import Status
+from fairseq_cmpt.runs.translation_run import TranslationRun
+from fairseq_cmpt.saved.progress import Status
 from forking import PATIENCE
 from helpers import TOY_TASKS, lines_of, run, started
 from training import Training, train

@@ -10,7 +10,7 @@ import zipfile
 import lxml.html
 import pytest
 
-from fairseq_cmpt.data.folder import DataFolder
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.text.transforms import transform_source
 from helpers import INPUTS, SCRIPTS, damage, lines_of, run, write
 

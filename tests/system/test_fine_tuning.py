@@ -13,10 +13,10 @@ import fairseq_cmpt
 import foreign
 from fairseq_cmpt.corpus.cleaning import Limits
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
-from fairseq_cmpt.interop.importing import import_model
 from fairseq_cmpt.metrics.translation import score_translations
+from fairseq_cmpt.saved.interop.importing import import_model
 from fairseq_cmpt.saved.stored_model import StoredModel
-from fairseq_cmpt.tasks.validation import score_validation
+from fairseq_cmpt.tasks.scoring import score_validation
 from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
 from helpers import TOY_MODEL, build_job, lines_of, rows, run, write
 from training import Training, train

@@ -9,7 +9,7 @@ from torch import distributed as dist
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.programs import read_records
-from fairseq_cmpt.tasks.rank_failure import end_ranks_together
+from fairseq_cmpt.tasks.guard import end_ranks_together
 from forking import PATIENCE
 from helpers import TOY_MODEL
 from training import train

@@ -11,9 +11,9 @@ import torch
 import fairseq_cmpt
 import toy_framing  # noqa: F401
 import toy_transform  # noqa: F401
-from fairseq_cmpt.interop.export import export
 from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.saved.card import TunedSearch
+from fairseq_cmpt.saved.interop.export import export
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
@@ -51,7 +51,7 @@ def by_every_path(checkpoint, data, lines, beam, tmp_path, monkeypatch):
             assert references == lines_of(data.parent / "corpus/valid.bo-zh.zh")
             return score_translations(hypotheses, references, language)
 
-        monkeypatch.setattr("fairseq_cmpt.tasks.validation.score_translations", score)
+        monkeypatch.setattr("fairseq_cmpt.tasks.scoring.score_translations", score)
         job = build_job(data, f"--init-from {checkpoint} --score-valid")
         job.task.get_batch_iterator(job.valid, max_tokens=512)
         job.model.eval()

@@ -11,8 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.server.api import create_app
 from fairseq_cmpt.server.service import Service
+from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.translation.engines import fastest_engine
-from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 from forking import PATIENCE

@@ -9,11 +9,11 @@ import pytest
 from huggingface_hub import ModelCard
 
 from fairseq_cmpt.cli.main import _parse
-from fairseq_cmpt.comparison.groups import compare
-from fairseq_cmpt.pipeline import choosing
-from fairseq_cmpt.pipeline.stages import Stage
-from fairseq_cmpt.pipeline.translation_run import TranslationRun
-from fairseq_cmpt.schedule.progress import Progress, Validation
+from fairseq_cmpt.runs import choosing
+from fairseq_cmpt.runs.comparison.groups import compare
+from fairseq_cmpt.runs.stages import Stage
+from fairseq_cmpt.runs.translation_run import TranslationRun
+from fairseq_cmpt.saved.progress import Progress, Validation
 from fairseq_cmpt.support.errors import UserError
 from helpers import WORDS, contents, run
 from storing import STORED

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from fairseq_cmpt.comparison.groups import compare
-from fairseq_cmpt.nli.run import NLIRun
-from fairseq_cmpt.pipeline.options import parse_flags
-from fairseq_cmpt.pipeline.translation_run import TranslationRun
+from fairseq_cmpt.runs.comparison.groups import compare
+from fairseq_cmpt.runs.nli.run import NLIRun
+from fairseq_cmpt.runs.options import parse_flags
+from fairseq_cmpt.runs.translation_run import TranslationRun
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import as_arguments

@@ -8,8 +8,8 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fairseq_cmpt
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.report import lines_in
-from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.metrics.translation import score_in_full
 from helpers import ROOT, WORDS, lines_of, run, write
 

@@ -12,11 +12,11 @@ from torch.testing import assert_close
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import fairseq_cmpt
-from fairseq_cmpt.interop.export import export
-from fairseq_cmpt.interop.from_fairseq import import_checkpoint
+from fairseq_cmpt.saved.interop.export import export
+from fairseq_cmpt.saved.interop.from_fairseq import import_checkpoint
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.translation.ensembles import ensemble_translator
+from fairseq_cmpt.translation.fairseq_engine import ensemble_translator
 from helpers import TOY_MODEL, lines_of, rows, run, write
 
 OURS = "--user-dir fairseq_cmpt --task cmpt_translation -s bo -t zh --raw"

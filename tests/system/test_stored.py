@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import fairseq_cmpt
-from fairseq_cmpt.schedule.progress import Status
+from fairseq_cmpt.saved.progress import Status
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.programs import read_records
 from fairseq_cmpt.support.storage import FORMAT_VERSION

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.data.sentences import Sentences
-from fairseq_cmpt.pipeline import synthetic
-from fairseq_cmpt.pipeline.synthetic import Writer
+from fairseq_cmpt.corpus.data_folder import DataFolder
+from fairseq_cmpt.runs import synthetic
+from fairseq_cmpt.runs.synthetic import Writer
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.sentences import Sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from helpers import WORDS, lines_of, run
 

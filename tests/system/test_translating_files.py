@@ -1,7 +1,7 @@
 import csv
 
 import fairseq_cmpt
-from fairseq_cmpt.catalogues.formats import read_catalogue
+from fairseq_cmpt.formats.endings import read_catalogue
 from helpers import run, sentence, write
 
 SOURCE, TARGET = (sentence([0, 1, 2], language) for language in ("bo", "zh"))

@@ -23,7 +23,7 @@ def write_pairs(folder, rows, split="train"):
 
 
 def trained_on(run_folder):
-    from fairseq_cmpt.data.folder import DataFolder
+    from fairseq_cmpt.corpus.data_folder import DataFolder
 
     data = DataFolder(run_folder / "data")
     return set(map(data.tokenizer.decode, data.parallel("train", ("zh", "bo"))[0]))

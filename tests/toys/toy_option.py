@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fairseq.optim import register_optimizer
 
-from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
+from fairseq_cmpt.models.optimizers import AdamWConfig, FusedAdamW
 from fairseq_cmpt.support.flags import flag
 
 

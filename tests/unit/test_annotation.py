@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from fairseq_cmpt.annotation.alignment import label_pieces, parse_objectives
-from fairseq_cmpt.annotation.parsing import Parser, with_synsets
-from fairseq_cmpt.annotation.words import (
+from fairseq_cmpt.corpus.annotation import Parser, with_synsets
+from fairseq_cmpt.corpus.labels import NO_LABEL, UNSEEN, label_pieces, parse_objectives
+from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
+from fairseq_cmpt.formats.conllu import (
     AnnotatedSentence,
     Word,
     as_conllu,
@@ -15,8 +16,6 @@ from fairseq_cmpt.annotation.words import (
     read_conllu_blocks,
     rows_with_synsets,
 )
-from fairseq_cmpt.corpus.labels import NO_LABEL, UNSEEN
-from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ragged import Ragged
 from fairseq_cmpt.support.storage import FORMAT_VERSION

@@ -6,12 +6,12 @@ import re
 import numpy as np
 import pytest
 
-from fairseq_cmpt.data.augmentation import Augmentation, AugmentationConfig
-from fairseq_cmpt.data.copying import CopyLessons
-from fairseq_cmpt.data.padding import padded
-from fairseq_cmpt.data.pairs import Bitext, PairDataset
-from fairseq_cmpt.data.sentences import Sentences, write_sentences
+from fairseq_cmpt.nn.packing import padded
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.batches.augmentation import Augmentation, AugmentationConfig
+from fairseq_cmpt.tasks.batches.copying import CopyLessons
+from fairseq_cmpt.tasks.batches.pairs import Bitext, PairDataset
+from fairseq_cmpt.text.sentences import Sentences, write_sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 

@@ -2,9 +2,9 @@ import gzip
 
 import pytest
 
-from fairseq_cmpt.catalogues import formats
-from fairseq_cmpt.catalogues.base import BrokenMarkup
-from fairseq_cmpt.catalogues.formats import CATALOGUES, read_catalogue
+from fairseq_cmpt.formats import endings as formats
+from fairseq_cmpt.formats.catalogues import BrokenMarkup
+from fairseq_cmpt.formats.endings import CATALOGUES, read_catalogue
 from fairseq_cmpt.support.errors import UserError
 
 PO = r"""# A header comment

@@ -13,9 +13,9 @@ from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.history import sentence_key
 from fairseq_cmpt.corpus.prepare import PIECES_FOLDER, PrepareOptions, chosen_sources, write_pieces
-from fairseq_cmpt.pipeline.run_data import training_bytes
+from fairseq_cmpt.formats.lines import read_lines
+from fairseq_cmpt.runs.run_data import training_bytes
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import read_lines
 from fairseq_cmpt.text.spellings import fold
 from helpers import INPUTS, lines_of, sentence, write
 

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from fairseq_cmpt.data.code_switching import CodeSwitching
-from fairseq_cmpt.data.lexicon import Lexicon
+from fairseq_cmpt.tasks.batches.noise import CodeSwitching
+from fairseq_cmpt.text.lexicon import Lexicon
 
 ROWS = 4000
 

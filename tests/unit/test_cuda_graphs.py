@@ -7,10 +7,10 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from fairseq_cmpt.kernels import library
 from fairseq_cmpt.nn import cuda_graphs
 from fairseq_cmpt.nn.dropout import Dropout
-from fairseq_cmpt.nn.packing import Layout
+from fairseq_cmpt.nn.kernels import library
+from fairseq_cmpt.nn.packing import Packing
 from helpers import PAD, PREVIOUS, SOURCES, padded, small_network
 
 READ_BACK = (torch.ops.aten._local_scalar_dense.default, torch.ops.aten.nonzero.default)
@@ -62,7 +62,7 @@ def test_replayed_layers_give_the_same_gradients_and_leave_the_same_random_state
             weight.requires_grad_(frozen not in name)
         source = []
         for stack, tokens in zip(network.stacks, map(padded, (SOURCES, PREVIOUS)), strict=True):
-            layout = Layout(tokens != PAD)
+            layout = Packing(tokens != PAD)
             source = [run(list(stack.layers), network.shared(layout.pack(tokens)), 1.5, layout, *source), layout]
         source[0].sin().sum().backward()
         return {name: weight.grad for name, weight in network.named_parameters()}, torch.rand(3)

@@ -11,10 +11,10 @@ from contextlib import suppress
 
 from openpyxl import Workbook
 
-from fairseq_cmpt.annotation.words import read_conllu_blocks, rows_with_synsets
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.sources import find_sources
-from fairseq_cmpt.nli.pairs import PairFormat, read_labelled_pairs, read_pairs
+from fairseq_cmpt.formats.conllu import read_conllu_blocks, rows_with_synsets
+from fairseq_cmpt.runs.nli.pairs import PairFormat, read_labelled_pairs, read_pairs
 from fairseq_cmpt.support.errors import UserError
 from reading import READING
 

@@ -7,9 +7,14 @@ import pytest
 import torch
 
 from fairseq_cmpt.cli import doctor
-from fairseq_cmpt.nn import layer_norm
-from fairseq_cmpt.nn.gpus import has_kernels_for, visible_gpus
-from fairseq_cmpt.nn.hardware import checked_training_device, chosen_device, default_device
+from fairseq_cmpt.nn import layers as layer_norm
+from fairseq_cmpt.nn.hardware import (
+    checked_training_device,
+    chosen_device,
+    default_device,
+    has_kernels_for,
+    visible_gpus,
+)
 from fairseq_cmpt.support.errors import UserError
 
 OLD, NEW = (6, 1), (9, 0)

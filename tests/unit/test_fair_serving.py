@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 from starlette.responses import Response
 
-from fairseq_cmpt.documents.base import PlainText
+from fairseq_cmpt.formats.documents import PlainText
 from fairseq_cmpt.server import gate
 from fairseq_cmpt.server.api import create_app
 from fairseq_cmpt.server.service import Service
-from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
 from scripted import result_of, scripted
 

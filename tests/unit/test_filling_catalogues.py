@@ -2,9 +2,9 @@ import subprocess
 
 import pytest
 
-from fairseq_cmpt.documents.formats import open_document
+from fairseq_cmpt.formats.endings import open_document
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.translation.results import Result
+from fairseq_cmpt.text.results import Result
 from reading import read
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import psutil
 import pytest
 
-from fairseq_cmpt.data.sentences import Sentences
-from fairseq_cmpt.encoder_uses.mining import StoredVectors, embed_file
 from fairseq_cmpt.support import programs
+from fairseq_cmpt.text.sentences import Sentences
+from fairseq_cmpt.translation.mining import StoredVectors, embed_file
 from helpers import ROOT, write
 
 

@@ -4,8 +4,8 @@ import re
 import pytest
 import turbohtml
 
-from fairseq_cmpt.documents.formats import open_document
-from fairseq_cmpt.translation.results import Handling, Result
+from fairseq_cmpt.formats.endings import open_document
+from fairseq_cmpt.text.results import Handling, Result
 from fairseq_cmpt.translation.search import SearchOptions
 from scripted import scripted
 

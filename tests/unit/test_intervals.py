@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fairseq_cmpt.metrics.counts import Counts, ratio
-from fairseq_cmpt.metrics.intervals import BLOCKS, Measure, difference, students_t
+from fairseq_cmpt.metrics.significance import BLOCKS, Measure, difference, students_t
 
 LINES, TRIALS = BLOCKS, 500
 

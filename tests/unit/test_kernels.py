@@ -7,12 +7,12 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from fairseq_cmpt.kernels import building, library
-from fairseq_cmpt.kernels.attention import Plan, packed_attention
-from fairseq_cmpt.kernels.deep_norm import fused_deep_norm
-from fairseq_cmpt.kernels.product import int16_products, product
+from fairseq_cmpt.nn.kernels import library
+from fairseq_cmpt.nn.kernels import library as building
+from fairseq_cmpt.nn.kernels.operations import AttentionPlan, fused_deep_norm, packed_attention
+from fairseq_cmpt.nn.kernels.product import int16_products, product
+from fairseq_cmpt.nn.linear import chosen_precision
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
-from fairseq_cmpt.nn.precision import chosen_precision
 from fairseq_cmpt.support.errors import UserError
 from helpers import PAD, needs_kernels, padded, small_network, write
 
@@ -108,7 +108,7 @@ def test_attention_drops_a_fair_share_of_its_weights_and_the_same_on_the_way_bac
     sentences, heads, length = 12, 2, 16
     starts, rows = torch.arange(sentences + 1) * length, torch.randn(sentences, length, 3, heads, length)
     rows[:, :, 2] = torch.eye(length)[:, None]  # with these values, the context is the weights
-    plan, rows = Plan(heads, False, starts, starts, length, dropout=0.3), rows.requires_grad_()
+    plan, rows = AttentionPlan(heads, False, starts, starts, length, dropout=0.3), rows.requires_grad_()
     found = packed_attention(plan, rows.view(sentences * length, -1)).view(sentences, length, heads, -1).transpose(1, 2)
     queries, keys, values = rows.permute(2, 0, 3, 1, 4)
     kept, gradient = (found != 0).float(), torch.randn_like(found)

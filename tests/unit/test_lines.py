@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
+from fairseq_cmpt.formats.lines import MAX_LINE_CHARACTERS, count_aligned_lines, read_aligned, read_lines
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import MAX_LINE_CHARACTERS, count_aligned_lines, read_aligned, read_lines
 from helpers import INPUTS, lines_of, write
 
 

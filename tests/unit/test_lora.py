@@ -5,10 +5,10 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from fairseq_cmpt.kernels.product import int16_products, product, rounded
+from fairseq_cmpt.nn.kernels.product import int16_products, product, rounded
 from fairseq_cmpt.nn.lora import add_adapters, unfrozen_weights
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
-from fairseq_cmpt.nn.roles import Role, role_of
+from fairseq_cmpt.nn.roles import WeightRole, role_of
 from helpers import PREVIOUS, SOURCES, needs_kernels, padded, small_network
 
 ROWS = [5, 14, 38]
@@ -37,7 +37,7 @@ def adapted(**settings):
 def test_an_adapter_learns_at_its_layers_rate():
     add_adapters(network := small_network(), 2, {})
     for number, layer in enumerate(network.decoder.layers, 1):
-        assert {role_of(weight) for weight in layer.parameters() if weight.requires_grad} == {Role(layer=number)}
+        assert {role_of(weight) for weight in layer.parameters() if weight.requires_grad} == {WeightRole(layer=number)}
 
 
 def test_new_adapters_change_nothing():

@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from fairseq_cmpt.nn.losses import info_nce
+from fairseq_cmpt.nn.heads import info_nce
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy, sampled_cross_entropy
 
 

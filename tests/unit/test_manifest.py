@@ -11,7 +11,7 @@ from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.manifest import write_manifest
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.corpus.sources import find_sources
-from fairseq_cmpt.pipeline.run_data import corpus_fingerprint
+from fairseq_cmpt.runs.run_data import corpus_fingerprint
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation.user_pairs import handling_with
 from helpers import INPUTS, write

@@ -10,7 +10,8 @@ from pycocoevalcap.rouge.rouge import Rouge
 from sacrebleu.metrics.lib_ter import translation_edit_rate
 from sacrebleu.significance import PairedTest
 
-from fairseq_cmpt.metrics import blocks, bootstrap
+from fairseq_cmpt.metrics import blocks
+from fairseq_cmpt.metrics import significance as bootstrap
 from fairseq_cmpt.metrics.edit_rate import count_edits
 from fairseq_cmpt.metrics.nearest import retrieval_accuracy
 from fairseq_cmpt.metrics.segmentation import Segmentation

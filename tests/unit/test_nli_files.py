@@ -4,10 +4,10 @@ import pytest
 from openpyxl import Workbook
 
 from fairseq_cmpt.cli import main, nli
-from fairseq_cmpt.nli.metrics import paired_difference, score_labels
-from fairseq_cmpt.nli.pairs import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
-from fairseq_cmpt.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.nli.run import NLIConfig
+from fairseq_cmpt.metrics.classification import paired_difference, score_labels
+from fairseq_cmpt.runs.nli.pairs import LABELS, Pair, PairFormat, read_labelled_pairs, read_pairs
+from fairseq_cmpt.runs.nli.prepare import NLIDataOptions, prepare_nli
+from fairseq_cmpt.runs.nli.run import NLIConfig
 from fairseq_cmpt.support.errors import UserError
 from helpers import INPUTS, write
 

@@ -4,10 +4,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fairseq_cmpt.data.hashing import hash_keys
-from fairseq_cmpt.data.noise import SpanNoise
-from fairseq_cmpt.data.sampling import sampling_rates
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.batches.noise import SpanNoise
+from fairseq_cmpt.tasks.batches.sampling import hash_keys, sampling_rates
 from helpers import BOS, EOS, PAD
 
 MASK = 99

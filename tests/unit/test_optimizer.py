@@ -7,8 +7,7 @@ from fairseq.optim import AMPOptimizer, build_optimizer
 from fairseq.optim.sgd import SGD
 from torch.testing import assert_close
 
-from fairseq_cmpt.optim.adamw import AdamWConfig, FusedAdamW
-from fairseq_cmpt.optim.muon import Muon, MuonConfig
+from fairseq_cmpt.models.optimizers import AdamWConfig, FusedAdamW, Muon, MuonConfig
 from helpers import build_job, small_network
 
 
@@ -89,7 +88,7 @@ def test_muon_resumes_exactly():
 @pytest.mark.parametrize(("precision", "in_16_bits"), [("fp32", False), ("auto", True)])
 def test_muon_follows_the_tasks_precision(data, monkeypatch, precision, in_16_bits):
     job, asked = build_job(data, f"--optimizer cmpt_muon --precision {precision}"), set()
-    monkeypatch.setattr("fairseq_cmpt.optim.muon.orthogonalized", lambda x, bits: asked.add(bits) or x)
+    monkeypatch.setattr("fairseq_cmpt.models.optimizers.orthogonalized", lambda x, bits: asked.add(bits) or x)
     for weight in job.model.parameters():
         weight.grad = torch.ones_like(weight)
     build_optimizer(job.cfg.optimizer, list(job.model.parameters())).step()

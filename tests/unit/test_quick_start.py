@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from fairseq_cmpt.data import lexicon
-from fairseq_cmpt.data.folder import DataFolder
-from fairseq_cmpt.data.sampling import mostly_short
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.nn.quick_start import resemble_by_spelling, start_quickly
+from fairseq_cmpt.tasks.batches.sampling import mostly_short
+from fairseq_cmpt.text import lexicon
 from helpers import BOS, EOS, WORDS, small_network
 
 

@@ -4,12 +4,12 @@ import pytest
 
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.nn.config import NO_DECODER, NetworkConfig, StackConfig
-from fairseq_cmpt.pipeline.config import TranslationConfig
-from fairseq_cmpt.pipeline.options import parse_flags
-from fairseq_cmpt.pipeline.presets import PRESETS
-from fairseq_cmpt.pipeline.rules import Corpus, fitting_preset, fitting_vocab_size, resolve_recipe
+from fairseq_cmpt.runs.config import TranslationConfig
+from fairseq_cmpt.runs.options import parse_flags
+from fairseq_cmpt.runs.presets import PRESETS
+from fairseq_cmpt.runs.rules import Corpus, fitting_preset, fitting_vocab_size, resolve_recipe
 from fairseq_cmpt.saved.card import Imported, ModelCard
-from fairseq_cmpt.schedule.budget import Budget
+from fairseq_cmpt.saved.progress import Budget
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import as_arguments
 

@@ -13,9 +13,9 @@ from lxml import etree
 
 import fairseq_cmpt
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.text.spans import Kind, find_spans
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training, transform_source
-from fairseq_cmpt.translation.results import Handling
 from fairseq_cmpt.translation.search import SearchOptions
 from scripted import babbling, result_of, scripted
 from storing import STORED

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.prepare import PrepareOptions
-from fairseq_cmpt.data.folder import DataFolder
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
-from fairseq_cmpt.pipeline import evaluation
-from fairseq_cmpt.pipeline.evaluation import score_once
-from fairseq_cmpt.pipeline.forgetting import compare_with_start
+from fairseq_cmpt.runs import evaluation
+from fairseq_cmpt.runs.evaluation import score_once
+from fairseq_cmpt.runs.forgetting import compare_with_start
 from fairseq_cmpt.translation.translator import Translator
 
 NLLB = NetworkConfig(256_206, 1024, StackConfig(12, 4096, 16), StackConfig(12, 4096, 16), pad=1)

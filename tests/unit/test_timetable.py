@@ -2,10 +2,9 @@ from dataclasses import asdict
 
 import pytest
 
-from fairseq_cmpt.pipeline.stages import StageBar
-from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.progress import Progress, Status, Trace, Validation
-from fairseq_cmpt.schedule.timetable import Timetable
+from fairseq_cmpt.models.timetable import Timetable
+from fairseq_cmpt.runs.stages import StageBar
+from fairseq_cmpt.saved.progress import Budget, Progress, Status, Trace, Validation
 
 
 def timetable(budget, **settings):

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from fairseq_cmpt.pipeline.search_tuning import tuned_searches
+from fairseq_cmpt.runs.choosing import tuned_searches
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
-from fairseq_cmpt.translation.ensembles import ensemble_card
-from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.text.results import Handling
+from fairseq_cmpt.translation.fairseq_engine import ensemble_card
 from fairseq_cmpt.translation.search import Candidate, SearchOptions, ranked
 from scripted import scripted
 

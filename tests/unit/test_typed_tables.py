@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from fairseq_cmpt.documents.formats import open_document
+from fairseq_cmpt.formats.endings import open_document
+from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import read_lines
 from fairseq_cmpt.translation.user_pairs import handling_with
 from helpers import INPUTS, lines_of, write
 from reading import ANIMALS, EN, STORY, TABBED, ZH, read

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from fairseq_cmpt.documents.files import document_ending, refuse_before_loading, translate_file
+from fairseq_cmpt.formats.lines import STANDARD_INPUT
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import STANDARD_INPUT
-from fairseq_cmpt.translation.results import Handling
+from fairseq_cmpt.text.results import Handling
+from fairseq_cmpt.translation.files import document_ending, refuse_before_loading, translate_file
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from helpers import run

@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 
 from fairseq_cmpt.metrics import nearest
-from fairseq_cmpt.pipeline.config import TranslationConfig
-from fairseq_cmpt.pipeline.state import Choice, Recipe, StageRecipe, State
-from fairseq_cmpt.pipeline.translation_run import TranslationRun
-from fairseq_cmpt.pipeline.verdict import Command, judge
-from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.progress import Progress, Validation
+from fairseq_cmpt.runs.config import TranslationConfig
+from fairseq_cmpt.runs.state import Choice, Recipe, StageRecipe, State
+from fairseq_cmpt.runs.translation_run import TranslationRun
+from fairseq_cmpt.runs.verdict import Command, judge
+from fairseq_cmpt.saved.progress import Budget, Progress, Validation
 
 TYPED = "cmpt train 'my text' --out {} --lang-pairs bo-zh"
 

@@ -8,10 +8,10 @@ from typing import NoReturn
 
 import regex
 
-from fairseq_cmpt.corpus.formats.base import Cells, Languages, NoPairs, labels_for
-from fairseq_cmpt.corpus.formats.tables import Table
 from fairseq_cmpt.corpus.guessing import Ambiguous
 from fairseq_cmpt.corpus.guessing.headings import Heading, read_heading
+from fairseq_cmpt.formats.rows import Cells, Languages, NoPairs, labels_for
+from fairseq_cmpt.formats.tables import Table
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import as_code, identify, is_known_language, is_wrong_script
 

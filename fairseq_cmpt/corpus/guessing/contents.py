@@ -4,20 +4,19 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from fairseq_cmpt.catalogues.base import language_meant
-from fairseq_cmpt.catalogues.formats import CATALOGUES
-from fairseq_cmpt.corpus.formats import reader_keys
-from fairseq_cmpt.corpus.formats.base import FileLayout, Languages, NoPairs, Notes, labels_for
-from fairseq_cmpt.corpus.formats.catalogues import SIDES, read_messages
-from fairseq_cmpt.corpus.formats.tables import TABLES
-from fairseq_cmpt.corpus.formats.xml import UNIT_FORMATS, root_of
 from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions
 from fairseq_cmpt.corpus.guessing.columns import fits_script
 from fairseq_cmpt.corpus.guessing.headers import table_languages, table_layouts
 from fairseq_cmpt.corpus.guessing.names import File
 from fairseq_cmpt.corpus.source import Source
+from fairseq_cmpt.formats.catalogues import language_meant
+from fairseq_cmpt.formats.endings import CATALOGUES
+from fairseq_cmpt.formats.lines import encoding_of
+from fairseq_cmpt.formats.pairs import SIDES, read_messages, reader_keys
+from fairseq_cmpt.formats.rows import FileLayout, Languages, NoPairs, Notes, labels_for
+from fairseq_cmpt.formats.tables import TABLES
+from fairseq_cmpt.formats.xml_units import UNIT_FORMATS, root_of
 from fairseq_cmpt.text.languages import as_code, identify, is_known_language, split_codes
-from fairseq_cmpt.text.lines import encoding_of
 
 _XML_ROOTS = {"martif": ".tbx", "tbx": ".tbx", "tmx": ".tmx", "dataset": ".xml", "TS": ".ts", "xliff": ".xliff"}
 _UNITS_FOR_LANGUAGES = 1000  # of a translation memory, which may be very large

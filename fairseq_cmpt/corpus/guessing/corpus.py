@@ -7,9 +7,6 @@ from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
-from fairseq_cmpt.corpus.formats import PAIR_FORMATS
-from fairseq_cmpt.corpus.formats.base import Languages, NoPairs, labels_for
-from fairseq_cmpt.corpus.formats.tables import TABLES
 from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions
 from fairseq_cmpt.corpus.guessing.columns import fits_script
 from fairseq_cmpt.corpus.guessing.contents import languages_in, source_of, sources_in
@@ -17,6 +14,9 @@ from fairseq_cmpt.corpus.guessing.folders import Listing
 from fairseq_cmpt.corpus.guessing.names import EBIBLE, NAMING, File, shortened
 from fairseq_cmpt.corpus.guessing.sides import SideMatcher, first_lines
 from fairseq_cmpt.corpus.source import CONLLU, NUMBERED, Source
+from fairseq_cmpt.formats.pairs import PAIR_FORMATS
+from fairseq_cmpt.formats.rows import Languages, NoPairs, labels_for
+from fairseq_cmpt.formats.tables import TABLES
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import CODE, Direction, find_language, is_known_language, same_language, scripts_of
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import regex
 from babel import Locale, UnknownLocaleError
 
-from fairseq_cmpt.corpus.formats.base import Languages
+from fairseq_cmpt.formats.rows import Languages
 from fairseq_cmpt.text.languages import as_code, identify, is_known_language, split_codes
 
 Phrase = tuple[str, ...]

@@ -6,12 +6,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_cmpt.corpus.formats import PAIR_FORMATS, SIDE_FORMATS
-from fairseq_cmpt.corpus.formats.base import Languages
-from fairseq_cmpt.corpus.formats.tables import TABLES
 from fairseq_cmpt.corpus.guessing import Ambiguous
 from fairseq_cmpt.corpus.guessing.headings import language_called
 from fairseq_cmpt.corpus.source import CONLLU
+from fairseq_cmpt.formats.pairs import PAIR_FORMATS, SIDE_FORMATS
+from fairseq_cmpt.formats.rows import Languages
+from fairseq_cmpt.formats.tables import TABLES
 from fairseq_cmpt.text.languages import (
     CODE,
     Direction,

@@ -5,17 +5,17 @@ from contextlib import suppress
 from itertools import islice
 from statistics import correlation
 
-from fairseq_cmpt.corpus.formats import SIDE_FORMATS
-from fairseq_cmpt.corpus.formats.base import Languages, Notes
 from fairseq_cmpt.corpus.guessing import Ambiguous
 from fairseq_cmpt.corpus.guessing.columns import holds_text
 from fairseq_cmpt.corpus.guessing.contents import source_of
 from fairseq_cmpt.corpus.guessing.folders import UNREAD_FORMATS, Listing
 from fairseq_cmpt.corpus.guessing.names import EBIBLE, NAMING, ROLES, File, language_of, parse_name, shortened
 from fairseq_cmpt.corpus.source import Source, join_verse_ranges
+from fairseq_cmpt.formats.lines import binary_kind
+from fairseq_cmpt.formats.pairs import SIDE_FORMATS
+from fairseq_cmpt.formats.rows import Languages, Notes
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import find_language, one_way, same_language, shortest_code
-from fairseq_cmpt.text.lines import binary_kind
 
 _AMERICAS_NLP = {"bzd", "cni", "hch", "nah", "oto", "quy", "shp", "tar", "ctp", "guc", "agr"}  # each beside Spanish
 _FIRST_LINES, _MIN_LINES_TO_JUDGE = 500, 30

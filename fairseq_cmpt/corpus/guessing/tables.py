@@ -7,9 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, takewhile
 from pathlib import Path
 
-from fairseq_cmpt.catalogues.formats import ending_of
-from fairseq_cmpt.corpus.formats.base import TOP_ROWS, Cells, FileLayout, cached_by_file, take_top
-from fairseq_cmpt.corpus.formats.tables import (
+from fairseq_cmpt.corpus.guessing import ReadOptions
+from fairseq_cmpt.corpus.guessing.names import split_of_word, splits_in
+from fairseq_cmpt.formats.endings import ending_of
+from fairseq_cmpt.formats.lines import read_lines
+from fairseq_cmpt.formats.rows import TOP_ROWS, Cells, FileLayout, cached_by_file, take_top
+from fairseq_cmpt.formats.tables import (
     CSV_SEPARATORS,
     JSON,
     QUOTED_CELL,
@@ -20,10 +23,7 @@ from fairseq_cmpt.corpus.formats.tables import (
     Table,
     open_table,
 )
-from fairseq_cmpt.corpus.guessing import ReadOptions
-from fairseq_cmpt.corpus.guessing.names import split_of_word, splits_in
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.lines import read_lines
 
 HEADER_SEARCH_ROWS = 10
 
@@ -34,7 +34,7 @@ def read_tables(path: Path, options: ReadOptions, is_header: Callable[[list[str]
     """A workbook has a table on each sheet, and any other file has one. The header helps to tell the separator."""
     ending, encoding = ending_of(path.name), options.encoding
     if ending in WORKBOOKS:
-        from fairseq_cmpt.corpus.formats.workbooks import read_sheets
+        from fairseq_cmpt.formats.workbooks import read_sheets
 
         titles = list(read_sheets(path))
         return [open_table(path, ending, encoding, FileLayout(sheet=one if titles[1:] else "")) for one in titles]

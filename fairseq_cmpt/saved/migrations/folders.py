@@ -47,7 +47,7 @@ def data_report(data: Path) -> Stored:
 
 def history_of_data(data: Path) -> History:
     """Format 1 kept none, so it is made again from the ids."""
-    from fairseq_cmpt.data.folder import DataFolder
+    from fairseq_cmpt.corpus.data_folder import DataFolder
 
     if history := History.load(data):
         return history

@@ -6,8 +6,7 @@ from typing import Any
 
 from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.saved.checkpoints import load_pickled_tensors
-from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.progress import Progress, Validation
+from fairseq_cmpt.saved.progress import Budget, Progress, Validation
 from fairseq_cmpt.support.flags import Options, options_of
 from fairseq_cmpt.support.programs import read_records
 from fairseq_cmpt.support.storage import read_json

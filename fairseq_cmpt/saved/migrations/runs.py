@@ -8,8 +8,7 @@ from pathlib import Path
 from fairseq_cmpt.corpus.history import HISTORY_FILE
 from fairseq_cmpt.saved.migrations.folders import Stored, own_json
 from fairseq_cmpt.saved.migrations.release_1 import logged_progress, recipe_of_release_1
-from fairseq_cmpt.schedule.budget import Budget
-from fairseq_cmpt.schedule.progress import Progress, Status
+from fairseq_cmpt.saved.progress import Budget, Progress, Status
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.fingerprints import model_fingerprint
 from fairseq_cmpt.support.flags import Options, options_of

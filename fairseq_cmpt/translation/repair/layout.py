@@ -9,17 +9,16 @@ from typing import NamedTuple
 from fairseq_cmpt.text import tibetan
 from fairseq_cmpt.text.languages import sentence_separator
 from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, CLOSING, STOPS, in_own_punctuation, own_sign
+from fairseq_cmpt.text.results import Doubt, Handling, Result, Severity, joined, too_long
 from fairseq_cmpt.text.scripts import any_of, characters_of
 from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, LETTER, in_ordinary_case
 from fairseq_cmpt.text.splitting import sentence_ends, split_to_fit
-from fairseq_cmpt.translation.glossary import Glossary
-from fairseq_cmpt.translation.memory import Memory
+from fairseq_cmpt.translation.glossary import Glossary, Memory
 from fairseq_cmpt.translation.repair.letters import foreign_words, is_all_readable, main_class
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Hidden, Marked, Role
 from fairseq_cmpt.translation.repair.placing import Slot, Target
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.repair.sentence import Sentence
-from fairseq_cmpt.translation.results import Doubt, Handling, Result, Severity, joined, too_long
 
 _BLANK = f"\\s{INVISIBLE}"
 _LIST_MARK = any_of("list_mark")

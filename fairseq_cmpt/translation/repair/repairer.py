@@ -12,6 +12,7 @@ from itertools import islice
 from operator import attrgetter
 
 from fairseq_cmpt.text.punctuation import PAUSES, STOPS, SURE_STOPS, in_own_punctuation
+from fairseq_cmpt.text.results import CUT_OFF, Doubt, Result, Severity, joined
 from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.text.tibetan import SHAD
@@ -19,7 +20,6 @@ from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import MARKS, Marked
 from fairseq_cmpt.translation.repair.placing import join_words
 from fairseq_cmpt.translation.repair.sentence import LOOPS, Draft, Sentence
-from fairseq_cmpt.translation.results import CUT_OFF, Doubt, Result, Severity, joined
 from fairseq_cmpt.translation.search import SearchOptions
 
 Search = Callable[[Sequence[str], SearchOptions], Sequence[Iterable[Result]]]

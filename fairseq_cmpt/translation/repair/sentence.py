@@ -9,12 +9,12 @@ from typing import NamedTuple
 from fairseq_cmpt.text.cldr import writes_per_cent_first
 from fairseq_cmpt.text.loops import loops
 from fairseq_cmpt.text.numbers import Differences, compare_numbers
+from fairseq_cmpt.text.results import MADE_UP, Doubt, Result, Severity
 from fairseq_cmpt.text.spans import Kind, find_spans
 from fairseq_cmpt.text.stand_ins import StandIns
 from fairseq_cmpt.translation.repair import placing
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
 from fairseq_cmpt.translation.repair.placing import WORD_OR_MARK, Slot, Target
-from fairseq_cmpt.translation.results import MADE_UP, Doubt, Result, Severity
 
 # Half a character, a control character, or one that would be taken for a mark.
 _ILL_FORMED = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffd-\uffff{MARKS}]+")

@@ -1,1 +1,0 @@
-"""Catalogues of messages: gettext's PO, Qt's TS and XLIFF. `formats.read_catalogue` opens one, to read or to fill."""

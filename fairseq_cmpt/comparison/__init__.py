@@ -1,1 +1,0 @@
-"""`cmpt compare`: runs grouped by their settings, with differences over seeds and sentences."""

@@ -1,0 +1,99 @@
+"""A data folder: the vocabulary, and binarised text under fairseq's usual names. Ours, or stock fairseq's."""
+
+import re
+from pathlib import Path
+
+from fairseq_cmpt.corpus.report import TEXT_FOLDER
+from fairseq_cmpt.corpus.stock_folder import StockDictionaries
+from fairseq_cmpt.formats.lines import read_lines
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import CODE, Direction
+from fairseq_cmpt.text.sentences import Sentences
+from fairseq_cmpt.text.tokenizer import SETTINGS_FILE, Tokenizer
+from fairseq_cmpt.text.transforms import transform_for_training
+
+TAUGHT, BACK_TRANSLATED = "taught", "back_translated"  # in place of the split, for pairs that a model wrote
+_INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<language>{CODE})")
+
+
+class DataFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._stock = None if (path / SETTINGS_FILE).exists() else StockDictionaries.of(path)
+        self.tokenizer = self._stock.own_tokenizer() if self._stock else Tokenizer.load(path)
+        self._prefixes = {_in_our_case(file.stem): file.with_suffix("") for file in sorted(path.glob("*.idx"))}
+        self._names = [name for stem in self._prefixes if (name := _INDEX_NAME.fullmatch(stem))]
+        for dictionary in () if self._stock else path.glob("dict.*.txt"):
+            if not self.tokenizer.fairseq_dictionary().startswith(dictionary.read_text(encoding="utf-8")):
+                raise UserError(f"{dictionary} is a foreign vocabulary; binarise with --srcdict {path}/dict.txt")
+
+    @property
+    def is_stock(self) -> bool:
+        return self._stock is not None
+
+    def read_as(self, tokenizer: Tokenizer) -> bool:
+        """Gives a stock folder's pieces this model's ids from now on, if it has them. Says whether it has."""
+        if fits := self._stock is not None and self._stock.fits(tokenizer):
+            self.tokenizer = tokenizer
+        return fits
+
+    def pairs(self, split: str) -> list[Direction]:
+        return list(dict.fromkeys((n["a"], n["b"]) for n in self._names if n["split"] == split and n["a"]))
+
+    def has(self, split: str, direction: Direction) -> bool:
+        return direction in self.pairs(split) or direction[::-1] in self.pairs(split)
+
+    def parallel(self, split: str, direction: Direction) -> tuple[Sentences, Sentences | None]:
+        """The source and, unless only that was binarised, the target. Files named bo-zh serve zh-bo too."""
+        if not self.has(split, direction):
+            available = ", ".join(map("-".join, self.pairs(split))) or "no pair"
+            raise UserError(f"{self.path} has no {split} text for {'-'.join(direction)}; it has {available}")
+        pair = direction if direction in self.pairs(split) else direction[::-1]
+        source, target = (f"{split}.{'-'.join(pair)}.{language}" for language in direction)
+        if target not in self._prefixes:
+            return self._sentences(source), None
+        sides = self._sentences(source), self._sentences(target)
+        if len(sides[0]) != len(sides[1]):
+            sizes = [f"{side.prefix} has {len(side)}" for side in sides]
+            raise UserError(f"{sizes[0]} lines but {sizes[1]}; binarise again")
+        return sides
+
+    def held_out_text(self, split: str, direction: Direction) -> list[list[str]]:
+        """The sources and any references as the user gave them, or decoded where the folder has only ids."""
+        sides = [side for side in self.parallel(split, direction) if side is not None]
+        pair = direction if direction in self.pairs(split) else direction[::-1]
+        paths = [self.path / TEXT_FOLDER / f"{split}.{'-'.join(pair)}.{language}" for language in direction]
+        if all(map(Path.exists, paths)):
+            texts = [list(read_lines(path)) for path in paths]
+            rows = (transform_for_training(row, self.tokenizer.transforms) for row in zip(*texts, strict=False))
+            # fairseq-preprocess may have replaced the ids since.
+            cutters = zip(map(self.tokenizer.for_language, direction), zip(*rows, strict=True), strict=False)
+            if [cutter.encode_batch(side) for cutter, side in cutters] == list(map(list, sides)):
+                return texts
+        return [list(map(self.tokenizer.decode, side)) for side in sides]
+
+    def pieces_by_language(self, split: str) -> dict[str, set[int]]:
+        pieces: dict[str, set[int]] = {}
+        for language, text in self.all_text(split):
+            pieces.setdefault(language, set()).update(text.distinct_ids() if len(text) else ())
+        return pieces
+
+    def monolingual(self, split: str) -> list[tuple[str, Sentences]]:
+        """Each language's text that has no translation."""
+        names = [name for name in self._names if name["split"] == split and not name["a"]]
+        return [(name["language"], self._sentences(name[0])) for name in names]
+
+    def all_text(self, split: str) -> list[tuple[str, Sentences]]:
+        """Monolingual text and each side of the parallel text, with its language."""
+        names = [name for name in self._names if name["split"] == split]
+        return [(name["language"], self._sentences(name[0])) for name in names]
+
+    def _sentences(self, name: str) -> Sentences:
+        prefix = self._prefixes.get(name, self.path / name)
+        return self._stock.sentences(prefix, self.tokenizer) if self._stock else Sentences(prefix)
+
+
+def _in_our_case(name: str) -> str:
+    """`train.en_XX-zh_CN.en_XX` has the languages that users name as `en_xx` and `zh_cn`."""
+    split, dot, languages = name.partition(".")
+    return split + dot + languages.lower()

@@ -1,1 +1,0 @@
-"""Batches for training: sampling, noise and memory-mapped sentences."""

@@ -1,1 +1,0 @@
-"""Users' files as segments to translate, and the same files with the translations in them."""

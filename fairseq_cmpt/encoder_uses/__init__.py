@@ -1,1 +1,0 @@
-"""What the encoder does without the decoder: sentence vectors, mining and filling masks."""

@@ -1,0 +1,106 @@
+"""From a file's ending to its kind of document, or to the reason why it cannot be translated."""
+
+import gzip
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from pkgutil import resolve_name
+
+from fairseq_cmpt.formats.catalogues import Catalogue, CatalogueDocument
+from fairseq_cmpt.formats.documents import Document, PlainText
+from fairseq_cmpt.formats.lines import MAX_LINE_CHARACTERS, name_of, open_bytes, refuse_garbling
+from fairseq_cmpt.support.errors import UserError
+
+MAX_BYTES = 64_000_000  # after unpacking; a catalogue is held in memory
+_HTML = (".html", ".htm")
+_ENDINGS_BY_REMEDY = {
+    "convert it to PO or XLIFF, as Translate Toolkit and Weblate do": (
+        "json json5 jsonc arb yaml yml toml ini properties strings stringsdict xcstrings plist ftl xml resx resw"
+    ),
+    "save the text to translate as a .txt file, with a segment on each line": (
+        "csv tsv jsonl ndjson xls xlsx xlsm ods parquet tmx tbx conllu sgm sgml svg ppt pptx odp pdf"
+    ),
+    "convert it to HTML, as pandoc does": "md markdown mdx rst adoc asciidoc tex latex ipynb xhtml epub fb2",
+    "save it as HTML or as plain text": "doc docx docm odt rtf mht mhtml",
+    "convert it to .srt, as ffmpeg and Subtitle Edit do": "vtt ass ssa sub sbv smi ttml dfxp lrc",
+    "translate the .po or .ts file that it was compiled from": "mo gmo qm",
+    "unpack it, and translate each file": "zip tar tgz bz2 xz zst 7z rar sdlppx mqxlz",
+}
+UNSUPPORTED = {f".{ending}": remedy for remedy, endings in _ENDINGS_BY_REMEDY.items() for ending in endings.split()}
+
+
+def _on_demand(kind: str) -> Callable[[bytes, str], Catalogue]:
+    """Translating plain lines should not wait for the formats' libraries."""
+    return lambda content, name: resolve_name(f"fairseq_cmpt.formats.{kind}")(content, name)
+
+
+# Each takes the file's bytes and its name, and finds its encoding in the file.
+CATALOGUES = {
+    **dict.fromkeys([".po", ".pot"], _on_demand("po:PoCatalogue")),
+    ".ts": _on_demand("qt:QtCatalogue"),
+    **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff"], _on_demand("xliff:XliffCatalogue")),
+}
+ENDINGS = (*CATALOGUES, ".srt", *_HTML, ".txt")
+
+
+def ending_of(name: str) -> str:
+    """In small letters, and without `.gz`. A name may be nothing but its ending."""
+    return Path("_" + Path(name).name.lower().removesuffix(".gz")).suffix
+
+
+def read_catalogue(path: Path) -> Catalogue:
+    """Opens a file that has one of the endings of `CATALOGUES`, and may be gzipped."""
+    return CATALOGUES[ending_of(path.name)](read_whole(path), str(path))
+
+
+def read_whole(path: Path) -> bytes:
+    """Refuses a file of over `MAX_BYTES`, without unpacking the rest of it."""
+    try:
+        with open_bytes(path) as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise UserError(f"{path} is not a whole gzip file ({error}); copy it again, or drop the .gz") from None
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{name_of(path)} holds over {MAX_BYTES // 10**6} MB; split it into smaller files")
+    return content
+
+
+def refuse_unsupported(name: str, ending: str) -> None:
+    """Translating such a file line by line would ruin it."""
+    if ending in UNSUPPORTED:
+        raise UserError(f"{name}: the {ending} format is not supported; {UNSUPPORTED[ending]}")
+
+
+def open_document(content: bytes, name: str, to: str, encoding: str = "utf-8", ending: str | None = None) -> Document:
+    """The ending, by default that of `name`, is one of `ENDINGS`. A catalogue names its own encoding."""
+    ending = ending or ending_of(name)
+    document: Document
+    if ending in CATALOGUES:
+        document = CatalogueDocument(CATALOGUES[ending](content, name), name, to)
+    elif ending in _HTML:
+        from fairseq_cmpt.formats.html import Html  # on demand, as every translation asks for `ENDINGS`
+        from fairseq_cmpt.formats.html_page import page_encoding
+
+        document = Html(_decode(content, name, page_encoding(content) if encoding == "utf-8" else encoding), to)
+    elif ending == ".srt":
+        from fairseq_cmpt.formats.subtitles import Subtitles
+
+        document = Subtitles(_decode(content, name, encoding), name, to)
+    else:
+        document = PlainText(_decode(content, name, encoding))
+    for line, text in document.segments:
+        if len(text) > MAX_LINE_CHARACTERS:
+            raise UserError(f"{name}, line {line}: longer than {MAX_LINE_CHARACTERS:,} characters; split it")
+    return document
+
+
+def _decode(content: bytes, name: str, encoding: str) -> str:
+    try:
+        refuse_garbling(content, Path(name), encoding)
+        return content.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise UserError(f"unknown --encoding {encoding}; try utf-8, gb18030 or utf-16") from None
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        remedy = "save it as UTF-8, or give cmpt translate its --encoding"
+        raise UserError(f"{name}, line {line}: not valid {encoding}; {remedy}") from None

@@ -1,1 +1,0 @@
-"""Natural language inference: files of pairs, the task, the classifier and `cmpt nli train`."""

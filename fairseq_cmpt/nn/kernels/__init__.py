@@ -1,0 +1,1 @@
+"""The C kernels of training on a CPU, and their compiling."""

@@ -1,1 +1,0 @@
-"""`cmpt train`: from corpus folders to a scored model."""

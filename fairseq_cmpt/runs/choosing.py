@@ -1,0 +1,120 @@
+"""Makes a run's model from the weights that were best on valid, with the search that was best there."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from fairseq_cmpt.corpus.data_folder import DataFolder
+from fairseq_cmpt.metrics.translation import score_translations
+from fairseq_cmpt.runs.evaluation import affordable_lines
+from fairseq_cmpt.runs.run_folder import discard_scores
+from fairseq_cmpt.runs.state import Choice, Plan, State
+from fairseq_cmpt.saved.card import ModelCard, TunedSearch
+from fairseq_cmpt.saved.checkpoints import (
+    BEST_CHECKPOINT,
+    LAST_CHECKPOINT,
+    load_pickled_tensors,
+    progress_in,
+    whole_ones,
+)
+from fairseq_cmpt.saved.progress import Budget, Progress, Trace
+from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.support.ownership import MODEL, is_complete
+from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.text.sentences import evenly_spaced_rows
+from fairseq_cmpt.translation.engines import fastest_engine
+from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions, ranked
+from fairseq_cmpt.translation.translator import Translator
+
+_CHOICES = [TunedSearch(penalty, run) for run, penalty in product((0, 3), (1.0, 1.4, 2.0, 3.0))]
+_FEWEST_LINES, _MOST_LINES = 200, 500  # into a language; with fewer, the differences are noise
+_LEAST_GAIN = 0.4  # of chrF plus BLEU: chrF alone would reward long output
+
+
+def keep_best_model(run: Path, state: State, budget: Budget, device: str | None) -> Choice:
+    """Writes `run/model` once for each end of training, unless an earlier end's is better."""
+    *earlier_stages, (stage, progress) = state.progress.items()
+    end, earlier = (progress.updates, progress.seconds), state.choice if is_complete(run / "model", MODEL) else None
+    if earlier and earlier.end == end:
+        return earlier
+    checkpoint = next(whole_ones([run / stage / BEST_CHECKPOINT]), run / stage / LAST_CHECKPOINT)
+    stored, directions = StoredModel.load(checkpoint), state.recipe.directions
+    is_scored = any(validation.score is not None for validation in progress.validations)
+    valid = float(load_pickled_tensors(checkpoint)["extra_state"]["val_loss"]) if is_scored else None
+    if earlier and valid is not None and (earlier.valid or 0) > valid:
+        return Choice(end, Plan(budget, earlier.plan.traces), earlier.valid, is_earlier=True)
+
+    discard_scores(run)
+    before = whole_ones([run / name / LAST_CHECKPOINT for name, _ in reversed(earlier_stages)])
+    if directions and not stored.card.imported:  # an imported model's search was tuned on far more text
+        engine, data = fastest_engine(stored.card, stored.weights, device), DataFolder(run / "data")
+        lines = sum(len(data.parallel("test", pair)[0]) for pair in data.pairs("test"))
+        stored = replace(stored, card=tuned_searches(stored.card, engine, data, directions, lines))
+    stored.save(run / "model", overwrite=True, pretrained=next(map(StoredModel.load, before), None))
+    return Choice(end, Plan(budget, _traces(run, state.progress, checkpoint)), valid)
+
+
+def _traces(run: Path, stages: dict[str, Progress], chosen: Path) -> dict[str, Trace]:
+    """By stage. Going further restarts before the decay, so the best checkpoint may not lie on the last one's path."""
+    saved = {name: progress_in(run / name / LAST_CHECKPOINT) for name in stages}
+    last, best = saved[chosen.parent.name], progress_in(chosen)
+    if best and last and best.validations != last.validations[: len(best.validations)]:
+        saved[chosen.parent.name] = best
+    return {name: Trace.of(found) if (found := saved[name]) else Trace(stages[name].updates) for name in stages}
+
+
+def tuned_searches(
+    card: ModelCard, engine: Engine, data: DataFolder, directions: Sequence[Direction], scored_lines: int = 0
+) -> ModelCard:
+    most = min(affordable_lines(card.config, scored_lines), _MOST_LINES)
+    searches, remembering = {}, _RememberingEngine(engine)
+    for language in dict.fromkeys(target for _, target in directions):
+        valid = [
+            (pair[0], *lines)
+            for pair in directions
+            if pair[1] == language and data.has("valid", pair)
+            for lines in zip(*data.held_out_text("valid", pair), strict=True)
+        ]
+        if min(len(valid), most) < _FEWEST_LINES:
+            continue
+        valid = [valid[row] for row in evenly_spaced_rows(len(valid), most)]
+        translators = (Translator(replace(card, searches={language: one}), remembering) for one in _CHOICES)
+        scores = [_score(translator, valid, language) for translator in translators]
+        if max(scores) >= scores[0] + _LEAST_GAIN:
+            searches[language] = _CHOICES[scores.index(max(scores))]
+    return replace(card, searches=searches)
+
+
+def _score(translator: Translator, valid: list[tuple[str, ...]], language: str) -> float:
+    translations, references = list[str](), list[str]()
+    for source in dict.fromkeys(row[0] for row in valid):
+        _, given, wanted = zip(*(row for row in valid if row[0] == source), strict=True)
+        translations += translator.best(given, language, SearchOptions(), source)
+        references += wanted
+    scores = score_translations(translations, references, language)
+    return scores["chrf"] + scores["bleu"]
+
+
+class _RememberingEngine:
+    """A length penalty only ranks what a search has found, so one search serves them all."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.batch_hypotheses, self.seed, self._engine = engine.batch_hypotheses, engine.seed, engine
+        self._found: dict[tuple[object, ...], list[Candidate]] = {}
+
+    def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
+        whole_beam = replace(options, nbest=options.hypotheses, length_penalty=0)
+
+        def keys(batch: Batch) -> list[tuple[object, ...]]:
+            return [(whole_beam, batch.language, *source) for source in batch.sources]
+
+        if new := [batch for batch in batches if not all(key in self._found for key in keys(batch))]:
+            found = self._engine.search(new, whole_beam)
+            self._found.update(zip((key for batch in new for key in keys(batch)), found, strict=True))
+        return [_ranked(self._found[key], batch, options) for batch in batches for key in keys(batch)]
+
+
+def _ranked(beam: list[Candidate], batch: Batch, options: SearchOptions) -> list[Candidate]:
+    winners = ranked([(one.score, len(one.ids)) for one in beam], batch.max_length, options)
+    return [beam[index]._replace(score=score) for index, score in winners]

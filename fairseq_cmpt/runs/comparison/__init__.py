@@ -1,0 +1,1 @@
+"""`cmpt compare`: runs side by side, over seeds and sentences."""

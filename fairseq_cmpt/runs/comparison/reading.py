@@ -1,0 +1,164 @@
+"""Reads a run of `cmpt train` or `cmpt nli train`, and scores the output that it stored."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairseq_cmpt.corpus.labels import NLI
+from fairseq_cmpt.corpus.report import REPORT_FILE
+from fairseq_cmpt.formats.lines import read_aligned, read_lines
+from fairseq_cmpt.metrics.counts import Counts, ratio
+from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics
+from fairseq_cmpt.metrics.significance import Measure
+from fairseq_cmpt.metrics.translation import count
+from fairseq_cmpt.runs import settings
+from fairseq_cmpt.runs.comparison.results import Input, RunResult, Scored, fingerprint_of
+from fairseq_cmpt.runs.nli.run import NLIRun
+from fairseq_cmpt.runs.rules import STAGES
+from fairseq_cmpt.runs.run import Run
+from fairseq_cmpt.runs.run_data import data_fingerprint
+from fairseq_cmpt.runs.run_folder import SCORES_FILE
+from fairseq_cmpt.runs.translation_run import TranslationRun
+from fairseq_cmpt.saved.progress import Progress
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import by_flag
+from fairseq_cmpt.support.ragged import Ragged
+from fairseq_cmpt.support.storage import read_json
+from fairseq_cmpt.text.languages import parse_direction
+
+NLI_TEXT = "pairs"
+_NO_NLI_SETTINGS = {"seed", "columns", "encoding", "quotes"}  # the last three only say how the files are written
+
+
+def scored_splits(run: Path) -> list[str]:
+    """First the one that its command last asked for."""
+    stored = settings.read(run)
+    splits = dict.fromkeys([stored["config"].get("score_on", "test"), "test", "valid"])
+    if stored["command"] == NLIRun.COMMAND:
+        return [split for split in splits if (run / SCORES_FILE).exists() and (run / f"{split}.labels").exists()]
+    return [split for split in splits if (run / split / SCORES_FILE).exists()]
+
+
+def read_result(folder: Path, split: str, metrics: Sequence[str] = ()) -> RunResult:
+    """Without `metrics`: chrF and BLEU, or accuracy and each label's F1."""
+    run = _finished(folder)
+    return _nli_result(run, split, metrics) if isinstance(run, NLIRun) else _translation_result(run, split, metrics)
+
+
+def translations_of(run: Path, split: str, direction: str) -> list[list[str]]:
+    """The sources, the translations and the references."""
+    return read_aligned([run / split / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")])
+
+
+def stages_of(run: Path) -> dict[str, Progress]:
+    return _finished(run).state.progress
+
+
+def scored_texts(folder: Path, split: str, metrics: Sequence[str] = ()) -> dict[str, Scored]:
+    """Of each direction in `folder/split`, and of each corpus where it has several."""
+    metrics, texts = checked_metrics(metrics or ("chrf", "bleu"), TRANSLATION_METRICS), {}
+    for direction, scores in read_json(folder / split / SCORES_FILE).items():
+        sources, hypotheses, references = translations_of(folder, split, direction)
+        if len(references) != scores["lines"]:
+            raise UserError(f"{folder / split / direction}.ref has changed; remove {folder / split} and resume the run")
+        counts = {metric: count(metric, hypotheses, [references], parse_direction(direction)[1]) for metric in metrics}
+        corpora = np.array([part["corpus"] for part in scores["by_corpus"] for _ in range(part["lines"])])
+        parts = {f"{direction} {corpus}": corpora == corpus for corpus in dict.fromkeys(corpora.tolist())}
+        signature = " ".join(one.signature for one in counts.values() if one.signature)
+        for name, rows in {direction: slice(None), **(parts if len(parts) > 1 else {})}.items():
+            lines = (f"{sources[row]}\t{references[row]}" for row in np.arange(len(sources))[rows])
+            measures = {metric: Measure.of(one[rows]) for metric, one in counts.items()}
+            texts[name] = Scored([fingerprint_of(lines)], measures, signature)
+    return texts
+
+
+def _finished(folder: Path) -> NLIRun | TranslationRun:
+    is_nli = settings.read(folder).get("command") == NLIRun.COMMAND
+    return NLIRun.finished(folder) if is_nli else TranslationRun.finished(folder)
+
+
+def _translation_result(run: TranslationRun, split: str, metrics: Sequence[str]) -> RunResult:
+    folder, config, recipe = run.folder, run.config, run.state.recipe
+    assert run.state.choice
+    updates = {name: trace.updates for name, trace in run.state.choice.plan.traces.items()}
+    shown = {
+        "preset": str(config.preset),
+        "length": _length(run, list(updates.values())),
+        "shares": ",".join(f"{100 * recipe.shares.get(name, 0):.3g}" for name in STAGES),
+        "processes": str(config.processes),
+        **({"back-translate": str(recipe.back_translated_lines)} if recipe.back_translated_lines else {}),
+        **({"teacher": "/".join(config.teacher.parts[-2:])} if config.teacher else {}),
+    }
+    flags = {stage.name: by_flag(stage.options | {"seed": None}) for stage in recipe.stages}
+    named = {"init-from": "/".join(config.init_from.parts[-2:]) if config.init_from else "none"}
+    start = run.state.inputs.get("init_from", named["init-from"]) or "none"
+    inputs, texts = {"data": _data(run), "start": Input(start, named)}, scored_texts(folder, split, metrics)
+    seed = recipe.stages[-1].options["seed"]
+    return RunResult(
+        str(folder), seed, shown, flags, inputs, sum(updates.values()), _minutes(run), split, texts, folder
+    )
+
+
+def _length(run: TranslationRun, updates: list[int]) -> str:
+    """The budget. A run that was taken further has other stages than one that had its updates from the start."""
+    if run.budget.updates and updates[:-1] != list(run.state.recipe.shared_out(run.budget.updates).values())[:-1]:
+        return f"{run.budget} ({' + '.join(map(str, updates))})"
+    return str(run.budget)
+
+
+def _data(run: TranslationRun) -> Input:
+    folder, options = run.folder / "data", settings.flattened(asdict(run.config.preparing))
+    options["split_seed"] = options.pop("seed")
+    known = options.keys() - {"directions", "vocab_size"} if "vocab" in run.state.inputs else ()  # it prepared the data
+    details = {_label(name): _text(options[name]) for name in sorted(known)}
+    if (folder / REPORT_FILE).exists():
+        report, lines = read_json(folder / REPORT_FILE), Counter[str]()
+        for corpus, size in (part for text in report["texts"].values() for part in text["splits"].get("train", ())):
+            lines[corpus] += size
+        sizes = {"training lines": f"{lines.total():,}", "pieces": f"{report['vocabulary']['size']:,}"}
+        details = {"corpus": ", ".join(sorted(lines))} | sizes | details
+    return Input(run.state.data or data_fingerprint(folder), details)
+
+
+def _nli_result(run: NLIRun, split: str, metrics: Sequence[str]) -> RunResult:
+    folder, config, state, labels = run.folder, run.config, run.state, run.config.data.format.labels
+    pairs, predicted = Ragged(folder / "data" / f"{split}.{NLI}"), np.array([*read_lines(folder / f"{split}.labels")])
+    gold = np.array([labels[pairs[row][0, 0]] for row in range(len(pairs))])
+    if len(gold) != len(predicted):
+        raise UserError(f"{folder / split}.labels has changed; remove {folder / SCORES_FILE} and resume the run")
+    counts = {"accuracy": Counts.of_mean(100.0 * (predicted == gold))}
+    for label in labels:
+        said, meant = (predicted == label).astype(int), (gold == label).astype(int)
+        counts[f"f1_{label}"] = Counts(np.stack([200 * said * meant, said + meant], 1), ratio)
+    measures = {metric: Measure.of(counts[metric]) for metric in checked_metrics(metrics or counts, counts)}
+    texts = {NLI_TEXT: Scored([fingerprint_of(gold), *filter(None, [state.sets.get(split)])], measures)}
+
+    own = settings.flattened(asdict(config))
+    shown = {_label(name): _text(value) for name, value in own.items() if name not in _NO_NLI_SETTINGS}
+    annotation = {"annotation": _text([path.name for path in config.data.annotation])}
+    encoder = {"encoder": "/".join(Path(config.encoder).parts[-2:])}
+    inputs = {
+        "data": Input(str(state.inputs["corpus"]), annotation),
+        "start": Input(str(state.inputs["encoder"]), encoder),
+    }
+    flags, seed = {"all": by_flag(config.flags | {"seed": None})}, config.flags.get("seed", config.seed)
+    updates = sum(one.updates for one in state.progress.values()) or None
+    return RunResult(str(folder), seed, shown, flags, inputs, updates, _minutes(run), split, texts, folder)
+
+
+def _minutes(run: Run[Any]) -> float | None:
+    return sum(stage.seconds for stage in run.state.progress.values()) / 60 or None
+
+
+def _label(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_text, value)) or "none"
+    return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

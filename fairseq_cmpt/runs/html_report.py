@@ -1,0 +1,75 @@
+"""`RUN/report.html`: one self-contained page about a run."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from fairseq_cmpt.corpus.report import lines_in
+from fairseq_cmpt.formats.lines import read_aligned
+from fairseq_cmpt.metrics.pages import render, svg_of
+from fairseq_cmpt.runs.config import TranslationConfig
+from fairseq_cmpt.runs.run import Run
+from fairseq_cmpt.runs.run_folder import claim
+from fairseq_cmpt.runs.stages import STAGE_TITLES
+from fairseq_cmpt.runs.verdict import Verdict
+from fairseq_cmpt.saved.progress import Progress
+from fairseq_cmpt.saved.readme import kind_of_output
+from fairseq_cmpt.support.storage import new_file
+
+_SAMPLES = 4  # of each direction
+_BY_DIRECTION = re.compile(r"retrieval_(.+)")
+
+
+def write_report(run: Run[TranslationConfig], data_report: dict[str, Any], verdict: Verdict) -> None:
+    folder, stages, split = run.folder, run.state.progress, run.config.score_on
+    figures = (item for one in stages.values() for check in one.validations for item in check.figures.items())
+    retrieval = {found[1]: value for name, value in figures if (found := _BY_DIRECTION.fullmatch(name))}
+    page = render(
+        "report.html",
+        name=folder.resolve().name,
+        verdict=verdict,
+        data=data_report,
+        scores=run.scores,
+        kind_of_output=kind_of_output(run.scores),
+        scored_split=split,
+        retrieval=retrieval,
+        losses=_plot(stages),
+        samples={direction: _samples(folder / split, direction) for direction in run.scores},
+        lines_in=lines_in,
+    )
+    claim(folder, "report.html")
+    with new_file(folder / "report.html") as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _plot(stages: dict[str, Progress]) -> str:
+    """An SVG in base64."""
+    from matplotlib.figure import Figure
+
+    figure, colours = Figure(figsize=(10, 2.8), layout="constrained"), dict[str, str]()
+    (panels,) = figure.subplots(1, len(stages), sharey=True, squeeze=False)
+    for axes, (stage, progress) in zip(panels, stages.items(), strict=True):
+        curves: dict[str, dict[float, float]] = defaultdict(dict)
+        for point in progress.losses:
+            for name in sorted(point.keys() - {"updates"}):
+                curves[name][point["updates"]] = point[name]
+        for name, curve in curves.items():
+            colour = colours.setdefault(name, f"C{len(colours)}")
+            axes.plot(*zip(*sorted(curve.items()), strict=True), label=name, color=colour, linewidth=1.2)
+        if progress.validations:
+            points = ((validation.updates, validation.loss) for validation in progress.validations)
+            axes.plot(*zip(*points, strict=True), "ko:", label="valid", linewidth=1, markersize=3)
+        axes.set(title=STAGE_TITLES[stage], xlabel="update")
+        axes.spines[["top", "right"]].set_visible(False)
+        if curves:
+            axes.legend(frameon=False)
+    figure.axes[0].set(ylabel="bits", ylim=(0, None))
+    return svg_of(figure)
+
+
+def _samples(folder: Path, direction: str) -> list[tuple[str, ...]]:
+    """Evenly spaced, so that none is picked for being good."""
+    paths = [folder / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")]
+    rows = list(zip(*read_aligned(paths), strict=True)) if all(path.exists() for path in paths) else []
+    return rows[:: max(len(rows) // _SAMPLES, 1)][:_SAMPLES]

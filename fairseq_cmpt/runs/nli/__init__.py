@@ -1,0 +1,1 @@
+"""NLI's files, its run and its classifier."""

@@ -1,0 +1,203 @@
+"""A translator's recipe: the preset, then rules that read the corpus and the starting model, then the user's flags."""
+
+from bisect import bisect
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fairseq_cmpt.corpus.report import lines_in
+from fairseq_cmpt.nn.config import ARCHITECTURES, NetworkConfig
+from fairseq_cmpt.runs.config import TranslationConfig
+from fairseq_cmpt.runs.options import ADAMW, MUON
+from fairseq_cmpt.runs.presets import PRESETS, Preset, gentle
+from fairseq_cmpt.runs.state import Recipe, StageRecipe
+from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.migrations.folders import data_report
+from fairseq_cmpt.saved.progress import Budget
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import Options
+from fairseq_cmpt.text.languages import Direction, parse_direction
+from fairseq_cmpt.text.tokenizer import Tokenizer
+
+STAGES = ("stage1", "stage2", "finetune")
+_LADDER = ("quick", "tiny", "small")
+# From each of these on, there is enough for the ladder's next model.
+_PARALLEL_BYTES, _SECONDS, _UPDATES = (1e6, 1e8), (15 * 60, 24 * 3600), (2500, 40_000)
+_BYTES_PER_PIECE, _MIN_PIECES = 200, 4000  # Chinese needs about that many for its characters
+_USUAL_PIECES, _BYTES_PER_RARE_PIECE = 8000, 1500  # only a large corpus has enough uses of the pieces beyond those
+_USUAL_PASSES, _MIN_UPDATES = 60, 300
+_MIN_POSITIONS = 32
+_MONOLINGUAL_LINES_PER_PAIR = 2
+_LONG_VALID, _CONCATENATED_FOR_LONG_VALID = 1.5, 0.7
+_PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)
+_VALID_LINES, _MIN_VALID_LINES = 400, 50  # of all directions together, and of each
+
+
+class Corpus(NamedTuple):
+    """What the rules know of a data folder."""
+
+    report: dict[str, Any]
+    framing_size: int
+
+    @classmethod
+    def of(cls, data: Path) -> "Corpus":
+        return cls(data_report(data), Tokenizer.load(data).framing_size)
+
+    def lines(self, split: str, parallel: bool = True) -> int:
+        return sum(lines_in(text, split) for name, text in self.report["texts"].items() if ("-" in name) == parallel)
+
+    @property
+    def has_long_valid_pairs(self) -> bool:
+        """Beside the training pairs of the same languages."""
+        texts = [text for name, text in self.report["texts"].items() if "-" in name]
+        usual = [
+            (text["pieces"]["valid"], lines_in(text, "valid") * text["pieces"]["train"] / lines_in(text, "train"))
+            for text in texts
+            if lines_in(text, "valid") and lines_in(text, "train")
+        ]
+        return sum(pieces for pieces, _ in usual) > _LONG_VALID * sum(expected for _, expected in usual)
+
+    def training_lines(self, *languages: str) -> int:
+        """Of one language's monolingual text, or of two languages' pairs."""
+        texts = (text for name, text in self.report["texts"].items() if {*name.split("-")} == {*languages})
+        return sum(lines_in(text, "train") for text in texts)
+
+    @property
+    def positions(self) -> int:
+        """What its longest sentence needs, and no more: positions that training never reaches stay random."""
+        longest = max(text["longest"] for text in self.report["languages"].values())
+        return max(longest + self.framing_size, _MIN_POSITIONS)
+
+    def updates_per_pass(self, options: Options, processes: int) -> float:
+        """Over the parallel text, where a batch counts each pair's longer side."""
+        pieces = {code: text["pieces_per_sentence"] for code, text in self.report["languages"].items()}
+        pairs = {name: lines_in(text, "train") for name, text in self.report["texts"].items() if "-" in name}
+        longer = {name: max(pieces[code] for code in name.split("-")) for name, lines in pairs.items() if lines}
+        tokens = sum(pairs[name] * (length + self.framing_size) for name, length in longer.items())
+        sizes = ((tokens, options.get("max_tokens")), (self.lines("train"), options.get("batch_size")))
+        return max(total / size for total, size in sizes if size) / (processes * options.get("update_freq", 1))
+
+
+def fitting_preset(parallel_bytes: int, budget: Budget) -> str:
+    """The largest model for which both the text and the run's first budget suffice."""
+    limits = ((_PARALLEL_BYTES, parallel_bytes), (_SECONDS, budget.seconds), (_UPDATES, budget.updates))
+    return _LADDER[min(bisect(steps, limit) for steps, limit in limits if limit is not None)]
+
+
+def fitting_vocab_size(preset: Preset, corpus_bytes: int) -> int:
+    if not preset.fitted:
+        return preset.vocab_size
+    usual = min(max(corpus_bytes // _BYTES_PER_PIECE, _MIN_PIECES), _USUAL_PIECES)
+    return min(max(usual, corpus_bytes // _BYTES_PER_RARE_PIECE), preset.vocab_size)
+
+
+def resolve_recipe(config: TranslationConfig, corpus: Corpus, start: ModelCard | None = None) -> Recipe:
+    """`start` is the model of `config.init_from`."""
+    assert config.preset
+    if not corpus.lines("train"):
+        raise UserError("the corpus has no parallel training text; name it like train.bo-zh.bo, or pass --pair")
+    preset, user, network = PRESETS[config.preset](), config.flags, start.config if start else None
+    shared = _network(preset, corpus, network, user) | {"seed": config.seed}
+    if start and start.config.has_decoder and (user.get("lora") or start.imported):
+        preset = gentle(preset, start.config.width, has_adapters=bool(user.get("lora")))
+    else:
+        shared |= _optimizer(preset, shared | user, is_warm=start is not None)
+    shared = preset.training | shared
+    if shared.get("joining") and corpus.has_long_valid_pairs:  # only then does more concatenation pay
+        shared["joining"] = _CONCATENATED_FOR_LONG_VALID
+
+    directions = list(config.preparing.directions) or _all_directions(corpus)
+    own = _stage_options(preset, config, corpus, directions, is_warm=start is not None)
+    shares = config.shares or _shares(preset, corpus, network)
+    if config.back_translate and not all(shares[1:]):
+        raise UserError("--back-translate needs both stage 2 and fine-tuning; give each a share, like --shares 5,45,50")
+    stages = [
+        StageRecipe(name, share / sum(shares), own[name] | shared | {"lr": min(rate, shared.get("lr", rate))})
+        for name, share, rate in zip(STAGES, shares, preset.rates, strict=True)
+        if share
+    ]
+    per_pass, usual = corpus.updates_per_pass(shared | user, config.processes), preset.updates
+    if preset.fitted:
+        usual = min(max(round(_USUAL_PASSES * per_pass), _MIN_UPDATES), usual)
+    interval = min(max(round(_PASSES_BETWEEN_CHECKS * per_pass), _CHECK_INTERVALS[0]), _CHECK_INTERVALS[1])
+    return Recipe(stages, directions, usual, interval, config.back_translate or 0).amended(user)
+
+
+def _all_directions(corpus: Corpus) -> list[Direction]:
+    pairs = [name for name, text in corpus.report["texts"].items() if "-" in name and lines_in(text, "train")]
+    return [direction for a, b in map(parse_direction, pairs) for direction in ((a, b), (b, a))]
+
+
+def _shares(preset: Preset, corpus: Corpus, start: NetworkConfig | None) -> tuple[float, float, float]:
+    """Stage 1 would undo a translator. Without much monolingual text, it would only take time from translation."""
+    has_little_text = corpus.lines("train", parallel=False) < _MONOLINGUAL_LINES_PER_PAIR * corpus.lines("train")
+    skips_stage_1 = (start and start.has_decoder) or (preset.fitted and has_little_text)
+    return (0, *preset.shares[1:]) if skips_stage_1 else preset.shares
+
+
+def _stage_options(
+    preset: Preset, config: TranslationConfig, corpus: Corpus, directions: list[Direction], is_warm: bool
+) -> dict[str, Options]:
+    """What makes each stage what it is: its task, its losses and its validation."""
+    translation: Options = {"task": "cmpt_translation", "lang_pairs": ",".join(map("-".join, directions))}
+    validation: Options = {"disable_validation": True}
+    if corpus.lines("valid"):
+        validation = {"valid_lines": max(_VALID_LINES // len(directions), _MIN_VALID_LINES)}
+        translation |= {"score_valid": True, "best_checkpoint_metric": "chrf", "maximize_best_checkpoint_metric": True}
+    # Code-switched denoising pays where a target language has at least as many monolingual lines as pairs.
+    pays = any(corpus.training_lines(target) >= corpus.training_lines(source, target) for source, target in directions)
+    if pays and preset.fitted and not (is_warm or config.back_translate):
+        translation["denoising_share"] = 1
+    pre_training = validation | {"mlm_weight": preset.encoder_weight}
+    if config.objectives:
+        pre_training |= {"objectives": ",".join(config.objectives), "tagging_weight": preset.encoder_weight}
+    contrastive = {"both_directions": True, "contrastive_weight": preset.contrastive_weight}
+    return {
+        "stage1": {"task": "cmpt_denoising"} | pre_training,
+        "stage2": translation | pre_training | contrastive,
+        "finetune": translation | validation | {"mlm_weight": 0, "contrastive_weight": 0},
+    }
+
+
+def _network(preset: Preset, corpus: Corpus, start: NetworkConfig | None, user: Options) -> Options:
+    """A starting model is taken whole. Its positions can grow for longer sentences, and never shrink."""
+    options = {} if "arch" in user else dict(preset.network)
+    options |= {"max_source_positions": corpus.positions, "max_target_positions": corpus.positions}
+    if start is None:
+        return options
+    options["encoder_embed_dim"] = start.width
+    for (name, stack), side in zip(start.stacks.items(), ("source", "target"), strict=False):
+        options[f"{name}_layers"] = stack.layers
+        options[f"{name}_ffn_embed_dim"] = stack.feed_forward
+        options[f"{name}_attention_heads"] = stack.heads
+        options[f"max_{side}_positions"] = max(stack.max_positions, corpus.positions)
+    return options | ({"no_deepnorm": not start.deepnorm} if start.has_decoder else {})
+
+
+def _optimizer(preset: Preset, asked: Options, is_warm: bool) -> Options:
+    """With the highest safe rate as its `lr`. What suits a new tiny model would wreck a trained or a larger one."""
+    width, layers = _size(asked)
+    is_presets = not is_warm and (width, layers) == _size(preset.network)
+    is_large = not is_presets and (width > 128 or layers > 12)
+    usual = preset.training.get("optimizer", ADAMW)
+    optimizer = asked.get("optimizer", ADAMW if is_large else usual)
+    ceilings = (
+        (1e-4, is_warm and width >= 512),
+        (5e-4, not is_warm and is_large and (width >= 512 or layers > 24)),
+        (1e-3, is_large),
+        (2e-3, optimizer not in (usual, MUON)),
+        (3e-3, is_warm),
+    )
+    return {
+        "optimizer": optimizer,
+        "lr": next((rate for rate, applies in ceilings if applies), max(preset.rates)),
+        "weight_decay": 0.1 if optimizer == MUON else 0.01,
+        "fp16_no_flatten_grads": optimizer == MUON,  # so that -- --fp16 works
+        "quick_start": preset.training.get("quick_start", False) and not is_warm and layers <= 12,
+    }
+
+
+def _size(options: Options) -> tuple[int, int]:
+    """The width, and the encoder's layers."""
+    if not (usual := ARCHITECTURES.get(options["arch"])):
+        raise UserError(f"cmpt train takes --arch {', '.join(ARCHITECTURES)}, and not {options['arch']}")
+    return options.get("encoder_embed_dim") or usual.width, options.get("encoder_layers") or usual.layers

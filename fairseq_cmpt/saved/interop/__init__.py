@@ -1,0 +1,1 @@
+"""Imports other libraries' models, and exports ours."""

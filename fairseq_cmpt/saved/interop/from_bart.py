@@ -1,0 +1,127 @@
+"""Reads BART and its relatives, mBART, M2M-100, NLLB and Marian, as settings of our network."""
+
+import re
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
+from fairseq_cmpt.saved.card import Imported, ModelCard
+from fairseq_cmpt.saved.interop.from_tokenizers import read_tokenizer
+from fairseq_cmpt.saved.interop.imported_weights import fewest_tables, in_one_vocabulary, our_activation
+from fairseq_cmpt.saved.interop.pretrained import Pretrained
+from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.text.model_codes import users_code
+from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer, symbol_of
+
+
+class Family(NamedTuple):
+    """What a `transformers` class fixes in code. The rest is in its config."""
+
+    name: str
+    pre_norm: bool
+    positions: str
+    position_offset: int
+    embedding_norm: bool
+
+
+FAMILIES = {
+    "bart": Family("BART", False, "learned", 2, True),
+    "mbart": Family("mBART", True, "learned", 2, True),
+    "m2m_100": Family("M2M-100", True, "fairseq", 2, False),
+    "marian": Family("Marian", False, "marian", 0, False),
+}
+_TABLES = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight", "lm_head.weight")
+
+
+def our_name(theirs: str) -> str:
+    """A tensor's name in our network."""
+    return theirs.removeprefix("model.")
+
+
+def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
+    """`weights` have our names, except the embeddings and the output layer, which this renames in place."""
+    family, is_m2m = FAMILIES[settings["model_type"]], settings["model_type"] == "m2m_100"
+    activation = our_activation(settings.get("activation_function", "relu" if is_m2m else "gelu"), source.source)
+    # Of several tied tables, a file may store any one.
+    found = {name: weights.pop(name) for name in _TABLES if name in weights}
+    tied = next(iter(found.values())) if found else weights["shared.weight"]
+    embedding, target = (found.get(name, tied) for name in _TABLES[1:3])
+    if "shared.weight" not in found and "decoder.embed_tokens.weight" not in found:
+        target = found.get("lm_head.weight", target)
+    output = found.get("lm_head.weight", target)
+    bias = weights.pop("final_logits_bias", torch.zeros(len(output))).flatten()
+
+    tokenizer = _tokenizer(source, settings, len(embedding))
+    if source.json("tokenizer_config.json").get("separate_vocabs"):
+        ids = source.json("target_vocab.json")
+        pieces = sorted(ids, key=ids.__getitem__)
+        controls = {*SPECIALS, *(tokenizer.symbols[index] for index in tokenizer.controls)}
+        symbols = [piece if piece in controls else symbol_of(piece) for piece in pieces]
+        tokenizer = tokenizer.with_target_pieces([piece for piece in pieces if piece not in controls])
+        embedding, target, output, bias = in_one_vocabulary(tokenizer, symbols, embedding, target, output, bias)
+    tables, sharing = fewest_tables(embedding, target, output, bias)
+    weights.update(tables)
+
+    encoder, decoder = (
+        StackConfig(
+            layers=settings[f"{stack}_layers"],
+            feed_forward=settings[f"{stack}_ffn_dim"],
+            heads=settings[f"{stack}_attention_heads"],
+            max_positions=settings["max_position_embeddings"],
+            pre_norm=family.pre_norm,
+        )
+        for stack in ("encoder", "decoder")
+    )
+    config = NetworkConfig(
+        len(tokenizer),
+        settings["d_model"],
+        encoder,
+        decoder,
+        dropout=settings.get("dropout", 0.1),
+        deepnorm=False,
+        position_offset=family.position_offset,
+        pad=tokenizer.pad,
+        activation=activation,
+        positions=family.positions,
+        scales_embeddings=settings.get("scale_embedding", is_m2m),
+        embedding_norm=family.embedding_norm,
+        starts_on_pad=family.name == "Marian",
+        **sharing,
+    )
+    name = "NLLB" if is_m2m and not source.file("vocab.json") else family.name
+    return ModelCard(config, tokenizer, tokenizer.languages, imported=Imported(source.name, name))
+
+
+def with_decoder_start(stored: StoredModel, source: Pretrained, settings: dict[str, Any]) -> StoredModel:
+    """Some BARTs write `<s>` before their text, and some do not. Where no setting forces it, the weights tell."""
+    tokenizer = stored.card.tokenizer
+    if tokenizer.framing != "bart":
+        return stored
+    generation = settings | source.json("generation_config.json")
+    if generation.get("forced_bos_token_id") is not None or generation.get("force_bos_token_to_be_generated"):
+        return stored
+    start = generation.get("decoder_start_token_id", tokenizer.eos)
+    with torch.no_grad():
+        network, sentence = stored.network(), tokenizer.source_frame().around(tokenizer.encode("The dog runs."))
+        states, _ = network.decode(torch.tensor([[start]]), network.encode(torch.tensor([sentence])))
+        if start == tokenizer.eos and network.logits(states).argmax() == tokenizer.bos:
+            return stored
+    return replace(stored, card=replace(stored.card, tokenizer=replace(tokenizer, framing="cmpt", any_tag=start)))
+
+
+def _tokenizer(source: Pretrained, settings: dict[str, Any], size: int) -> Tokenizer:
+    if settings["model_type"] == "bart" and not source.has_tokenizer():  # a SentencePiece model, with XLM-R's ids
+        tokenizer = replace(source.sentencepiece(), framing="bart").listed()
+    else:
+        tokenizer = read_tokenizer(source, settings, size)
+    if tokenizer.languages:
+        return replace(tokenizer, target_languages=tokenizer.languages if tokenizer.target_model else ())
+    start = tokenizer.bos if tokenizer.framing == "bart" else settings.get("decoder_start_token_id", tokenizer.pad)
+    options = source.json("tokenizer_config.json")
+    start = tokenizer.pad if options.get("separate_vocabs") else start  # which the config numbers as a target
+    tokenizer, target = replace(tokenizer, any_tag=start), options.get("target_lang")
+    is_named = isinstance(target, str) and re.fullmatch("[a-z]{2,3}", target)  # and no group, like ROMANCE
+    return tokenizer.writing_only(users_code(str(target), in_a_model=True)) if is_named else tokenizer

@@ -1,1 +1,0 @@
-"""How long training goes on, and what the learning rate does meanwhile. No torch."""

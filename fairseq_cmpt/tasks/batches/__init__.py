@@ -1,0 +1,1 @@
+"""What training reads: datasets, and the noise and augmentation that make each epoch differ."""

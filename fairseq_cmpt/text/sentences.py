@@ -1,0 +1,87 @@
+"""Binarised sentences, in fairseq's memory-mapped format. They are read a batch at a time, and without torch."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from copy import copy
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from fairseq_cmpt.support.errors import UserError
+
+# An index has this header, with a version, the ids' type and a count. Then come each sentence's size, and its offset.
+_HEADER, _MAGIC = struct.Struct("<9sQBQ"), b"MMIDIDX\0\0"
+_ID_TYPES = {1: np.uint8, 2: np.int8, 3: np.int16, 4: np.int32, 5: np.int64, 8: np.uint16, 9: np.uint32, 10: np.uint64}
+_BLOCK = 1 << 22
+_MOST_MAPPED = 128  # each takes a file handle, of which macOS allows 256 and Linux 1,024
+
+
+def evenly_spaced_rows(total: int, count: int | None) -> np.ndarray:
+    """The numbers of at most `count` rows, from all over."""
+    count = min(count or total, total)
+    return np.arange(count) * total // max(count, 1)
+
+
+def write_sentences(prefix: Path, sentences: Iterable[list[int]], eos: int) -> None:
+    """As `fairseq-preprocess` would."""
+    rows = [[*ids, eos] for ids in sentences]
+    sizes = np.array(list(map(len, rows)), np.int32)
+    np.fromiter(chain.from_iterable(rows), np.int32).tofile(f"{prefix}.bin")
+    header, offsets = _HEADER.pack(_MAGIC, 1, 4, len(rows)), 4 * (sizes.cumsum(dtype=np.int64) - sizes)
+    Path(f"{prefix}.idx").write_bytes(header + sizes.tobytes() + offsets.tobytes())
+
+
+class Sentences:
+    """One of `fairseq-preprocess`'s files. The ids are memory-mapped while they are in use."""
+
+    def __init__(self, prefix: Path) -> None:
+        self.prefix = prefix
+        with Path(f"{prefix}.idx").open("rb") as index:
+            magic, _, id_type, count = _HEADER.unpack(index.read(_HEADER.size).ljust(_HEADER.size))
+            if magic != _MAGIC:
+                raise UserError(f"{index.name} is not memory-mapped; binarise again without --dataset-impl")
+            sizes = np.fromfile(index, np.int32, count)
+        self.lengths = sizes - 1  # without the </s>
+        self._starts = np.cumsum(sizes, dtype=np.int64) - sizes
+        self._file = f"{prefix}.bin", _ID_TYPES[id_type], Path(f"{prefix}.bin").stat().st_mtime_ns
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, row: int) -> list[int]:
+        return self._ids[self._starts[row] :][: self.lengths[row]].tolist()
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def evenly_spaced(self, count: int | None) -> "Sentences":
+        """At most `count` of the sentences, from all over the file."""
+        if not count or count >= len(self):
+            return self
+        rows, part = evenly_spaced_rows(len(self), count), copy(self)
+        part.lengths, part._starts = self.lengths[rows], self._starts[rows]
+        return part
+
+    def padded(self, rows: np.ndarray, length: int, pad: int) -> np.ndarray:
+        """[rows, length], padded on the right."""
+        offsets = np.arange(length)
+        is_token = offsets < self.lengths[rows, None]
+        ids = np.full(is_token.shape, pad, dtype=np.int64)
+        ids[is_token] = self._ids[(self._starts[rows, None] + offsets)[is_token]]
+        return ids
+
+    def distinct_ids(self) -> set[int]:
+        """Of the whole file."""
+        blocks = (self._ids[start : start + _BLOCK] for start in range(0, len(self._ids), _BLOCK))
+        return {index for block in blocks for index in np.bincount(block).nonzero()[0].tolist()}
+
+    @property
+    def _ids(self) -> np.ndarray:
+        return _mapped(*self._file)
+
+
+@lru_cache(_MOST_MAPPED)
+def _mapped(path: str, dtype: type, written_at: int) -> np.ndarray:
+    return np.asarray(np.memmap(path, dtype=dtype, mode="r"))

@@ -1,0 +1,101 @@
+"""Translates a document on disk into another."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fairseq_cmpt.formats.catalogues import Catalogue
+from fairseq_cmpt.formats.endings import (
+    CATALOGUES,
+    ENDINGS,
+    UNSUPPORTED,
+    ending_of,
+    open_document,
+    read_catalogue,
+    read_whole,
+    refuse_unsupported,
+)
+from fairseq_cmpt.formats.lines import STANDARD_INPUT, encoding_of, name_of
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.outputs import text_output
+from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.storage import read_json
+from fairseq_cmpt.text.languages import find_language
+from fairseq_cmpt.text.results import Handling, Result
+from fairseq_cmpt.text.tokenizer import SETTINGS_FILE
+from fairseq_cmpt.translation.review import Review
+from fairseq_cmpt.translation.search import SearchOptions
+from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
+
+logger = logging.getLogger(__name__)
+
+
+def document_ending(source: Path, output: Path | None, languages: Sequence[str]) -> str | None:
+    """None for lines of text, which is also what `test.ts` holds for a model of Tsonga."""
+    ending = ending_of((output if source == STANDARD_INPUT and output else source).name)
+    if ending[1:] in ("txt", *languages) or (source == STANDARD_INPUT and ending in (".tsv", ".csv")):
+        return None  # piped lines may be saved as a table, as the rows of --nbest are
+    return ending if ending in ENDINGS or ending in UNSUPPORTED else None
+
+
+def refuse_before_loading(source: Path, output: Path | None, model: Path) -> None:
+    """Refuses an unsupported format at once, unless only loading the model can tell what its languages are."""
+    ending, settings = document_ending(source, output, ()), model / SETTINGS_FILE
+    if ending in UNSUPPORTED and (settings.is_file() or not model.exists()):
+        stored = read_json(settings) if settings.is_file() else {}
+        if ending[1:] not in stored.get("languages", ()):
+            refuse_unsupported(name_of(source), ending)
+
+
+def translate_file(
+    translator: Translator,
+    source: Path,
+    output: Path | None,
+    to: str,
+    options: SearchOptions,
+    handling: Handling,
+    review: Review,
+    encoding: str = "utf-8",
+    overwrite: bool = False,
+) -> None:
+    """Writes `output` whole or not at all. Without one, it writes to standard output."""
+    languages, to = translator.tokenizer.languages, translator.target_language(to, handling.raw)
+    ending = document_ending(source, output, languages) or ".txt"
+    refuse_unsupported(name_of(source), ending)
+    if options.nbest > 1:
+        raise UserError(f"a {ending} file has room for one translation; drop --nbest")
+    content = read_whole(source)
+    document = open_document(content, name_of(source), to, encoding_of(source, encoding), ending)
+    stated = document.source_language and find_language(document.source_language, languages)
+    handling = replace(handling, source=handling.source or stated, html=document.is_html)
+    texts, results = [segment.text for segment in document.segments], list[Result]()
+    with text_output(output, overwrite) as file, progress_bar("translating", len(texts), "segments") as bar:
+        if output:
+            _check_output(output, ending, content)
+        for start in range(0, len(texts), BLOCK_LINES):
+            results += translator.results(texts[start : start + BLOCK_LINES], to, options, handling)
+            bar.update(len(results) - start)
+        filled = document.filled(results)
+        file.write(filled.text)
+    for segment, result in zip(document.segments, filled.results, strict=True):
+        review.add(*segment, result)
+    logger.info("segments translated: %s", f"{len(texts):,}")
+
+
+def _check_output(output: Path, ending: str, content: bytes) -> None:
+    """Refuses another format, and a catalogue that someone has worked on."""
+    written = ending_of(output.name)
+    if written in ENDINGS and written != ".txt" and CATALOGUES.get(written) is not CATALOGUES.get(ending):
+        raise UserError(f"a {ending} file stays one; name an output that ends in {ending}, not {output}")
+    if written in CATALOGUES and output.is_file() and output.stat().st_size:
+        lost = _finished(read_catalogue(output)) - _finished(CATALOGUES[ending](content, ""))
+        if lost:
+            raise UserError(
+                f"{output} has finished translations that the input lacks ({len(lost):,}); "
+                "fill its gaps by naming it as the input, or name another output"
+            )
+
+
+def _finished(catalogue: Catalogue) -> set[tuple[str, tuple[str, ...]]]:
+    return {(entry.source, entry.targets) for entry in catalogue.entries if entry.finished}
