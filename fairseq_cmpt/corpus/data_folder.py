@@ -1,18 +1,23 @@
 """A data folder: the vocabulary, and binarised text under fairseq's usual names. Ours, or stock fairseq's."""
 
 import re
+import zlib
 from pathlib import Path
+
+import numpy as np
 
 from fairseq_cmpt.corpus.report import TEXT_FOLDER
 from fairseq_cmpt.corpus.stock_folder import StockDictionaries
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import CODE, Direction
+from fairseq_cmpt.text.lexicon import Lexicon, learn_lexicon, mean_lexicon
 from fairseq_cmpt.text.sentences import Sentences
 from fairseq_cmpt.text.tokenizer import SETTINGS_FILE, Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 
 TAUGHT, BACK_TRANSLATED = "taught", "back_translated"  # in place of the split, for pairs that a model wrote
+_LEXICON_LINKS, _LEAST_LINKS = 12_000_000, 500_000  # shared among the pairs of languages; for one of many
 _INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<language>{CODE})")
 
 
@@ -58,6 +63,24 @@ class DataFolder:
             raise UserError(f"{sizes[0]} lines but {sizes[1]}; binarise again")
         return sides
 
+    def lexicon(self, direction: Direction, split: str = "train") -> Lexicon:
+        """The one that `save_lexicons` left. It is learnt now if there is none, or the text was binarised again."""
+        source, target = self.parallel(split, direction)
+        if not target:
+            return mean_lexicon([])
+        if (path := self._lexicon_path(split, direction)).exists():
+            with np.load(path) as stored:
+                if stored["checksum"] == _checksum(source, target):
+                    return Lexicon(*(stored[name] for name in Lexicon._fields))
+        links = max(_LEXICON_LINKS // len(self.pairs(split)), _LEAST_LINKS)
+        return learn_lexicon(source, target, len(self.tokenizer), links)
+
+    def save_lexicons(self) -> None:
+        """Of each training pair, both ways."""
+        for direction in (way for pair in self.pairs("train") for way in (pair, pair[::-1])):
+            lexicon, checksum = self.lexicon(direction), _checksum(*filter(None, self.parallel("train", direction)))
+            np.savez_compressed(self._lexicon_path("train", direction), checksum=checksum, **lexicon._asdict())
+
     def held_out_text(self, split: str, direction: Direction) -> list[list[str]]:
         """The sources and any references as the user gave them, or decoded where the folder has only ids."""
         sides = [side for side in self.parallel(split, direction) if side is not None]
@@ -88,9 +111,16 @@ class DataFolder:
         names = [name for name in self._names if name["split"] == split]
         return [(name["language"], self._sentences(name[0])) for name in names]
 
+    def _lexicon_path(self, split: str, direction: Direction) -> Path:
+        return self.path / f"{split}.{'-'.join(direction)}.lexicon.npz"
+
     def _sentences(self, name: str) -> Sentences:
         prefix = self._prefixes.get(name, self.path / name)
         return self._stock.sentences(prefix, self.tokenizer) if self._stock else Sentences(prefix)
+
+
+def _checksum(*sides: Sentences) -> int:
+    return zlib.crc32(b"".join(side.lengths.tobytes() for side in sides))
 
 
 def _in_our_case(name: str) -> str:

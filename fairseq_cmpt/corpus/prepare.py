@@ -15,6 +15,7 @@ from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.labels import LabelWriter
@@ -80,6 +81,7 @@ def prepare(
             tokens = sum(language["pieces"] + language["sentences"] for language in report["languages"].values())
             binarize(folder / PIECES_FOLDER, folder, expected_bytes=tokens * (2 if len(tokenizer) < 65_500 else 4))
             shutil.rmtree(folder / PIECES_FOLDER)
+            DataFolder(folder).save_lexicons()
         elif options.vocab and options.vocab.is_dir():
             tokenizer, report = Tokenizer.load(options.vocab, may_be_berts=True), Report().to_dict()
             tokenizer.save(folder)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES
-from fairseq_cmpt.text.lexicon import Lexicon, learn_lexicon
+from fairseq_cmpt.text.lexicon import Lexicon, mean_lexicon
 from fairseq_cmpt.text.relatives import related_language
 from fairseq_cmpt.text.segmenters import SPACE_MARK
 from fairseq_cmpt.text.tokenizer import Tokenizer, symbol_of
@@ -121,8 +121,7 @@ class NewRows:
     @cached_property
     def _translations(self) -> Lexicon:
         folder, pairs = self._folder, self._folder.pairs("train") if self._folder else []
-        sides = [folder.parallel("train", way) for a, b in pairs for way in ((a, b), (b, a)) if folder]
-        return learn_lexicon([(source, target) for source, target in sides if target], len(self._new))
+        return mean_lexicon([folder.lexicon(way) for a, b in pairs for way in ((a, b), (b, a)) if folder])
 
     def _text(self, index: int) -> str:
         """Nothing for a control id, and for a part of a character."""

@@ -28,7 +28,7 @@ from fairseq_cmpt.tasks.batches.labelled import TaggedDataset, TaggedSupply, tag
 from fairseq_cmpt.tasks.batches.noise import SpanNoise
 from fairseq_cmpt.tasks.batches.pairs import Bitext, PairDataset
 from fairseq_cmpt.text.languages import Direction, one_way
-from fairseq_cmpt.text.lexicon import Lexicon, learn_lexicon
+from fairseq_cmpt.text.lexicon import Lexicon, mean_lexicon
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.translation.fairseq_engine import ensemble_card
 
@@ -206,8 +206,7 @@ class StageTask(CMPTTask):
         pairs = one_way(self.trained_pairs())
         partners = Counter(language for pair in pairs for language in pair)
         pairs = [(a, b) if partners[a] <= partners[b] else (b, a) for a, b in pairs]
-        sides = (self.folder.parallel(self.cfg.train_subset, pair) for pair in pairs)
-        return learn_lexicon([(source, target) for source, target in sides if target], len(self.tokenizer))
+        return mean_lexicon([self.folder.lexicon(pair, self.cfg.train_subset) for pair in pairs])
 
     def _tagged_supply(self, split: str) -> TaggedSupply | None:
         if not (self.labels and self.model and (texts := tagged_texts(self.folder.path, split))):

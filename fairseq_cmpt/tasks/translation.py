@@ -33,7 +33,6 @@ from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_shards
 from fairseq_cmpt.tasks.scoring import score_validation
 from fairseq_cmpt.tasks.stage import StageConfig, StageTask
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
-from fairseq_cmpt.text.lexicon import learn_lexicon
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.text.sentences import Sentences, evenly_spaced_rows
 from fairseq_cmpt.translation.fairseq_engine import ensemble_card
@@ -150,6 +149,8 @@ class CMPTTranslationTask(StageTask):
             self.refuse_or_skip(split, f"{self.folder.path} has no parallel {split} text for these languages")
             return
         texts = [Bitext(*self._sides(split, pair), pair) for pair in directions]
+        if self.is_training(split) and self.cfg.copying:
+            texts = [replace(text, lexicon=self.folder.lexicon(text.languages, split)) for text in texts]
         if self.is_training(split):
             texts += [*self._synthetic(texts), *self._to_denoise(split)]
         noise = self.span_noise() if self.is_training(split) else None
@@ -171,8 +172,8 @@ class CMPTTranslationTask(StageTask):
             logger.warning("--denoising-share has no effect: no target language has monolingual text")
         for direction in self.directions:
             if texts := [text for language, text in monolingual if language == direction[1] and len(text)]:
-                source, target = self._sides(split, direction)
-                noise = CodeSwitching(self.tokenizer, learn_lexicon([(target, source)], len(self.tokenizer)))
+                source, _ = self._sides(split, direction)
+                noise = CodeSwitching(self.tokenizer, self.folder.lexicon(direction[::-1], split))
                 rate = min(self.cfg.denoising_share * len(source) / sum(map(len, texts)), 1)
                 yield from (Bitext(text, text, (direction[1], direction[1]), rate, noise) for text in texts)
 

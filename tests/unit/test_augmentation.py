@@ -11,6 +11,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.batches.augmentation import Augmentation, AugmentationConfig
 from fairseq_cmpt.tasks.batches.copying import CopyLessons
 from fairseq_cmpt.tasks.batches.pairs import Bitext, PairDataset
+from fairseq_cmpt.text.lexicon import learn_lexicon
 from fairseq_cmpt.text.sentences import Sentences, write_sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
@@ -34,7 +35,9 @@ def shown(tmp_path_factory):
         write_sentences(folder / language, tokenizer.encode_batch(lines), tokenizer.eos)
 
     def shown(rows=slice(300), epoch=61, ceiling=1, **rates):
-        text = Bitext(Sentences(folder / "es"), Sentences(folder / "gn"), ("es", "gn"))
+        texts = Sentences(folder / "es"), Sentences(folder / "gn")
+        lexicon = learn_lexicon(*texts, len(tokenizer), 10**7) if "copying" in rates else None
+        text = Bitext(*texts, ("es", "gn"), lexicon=lexicon)
         dataset = PairDataset(
             [text], tokenizer, mixes_lengths=True, augmentation=Augmentation(tokenizer, AugmentationConfig(**rates))
         )
@@ -85,7 +88,10 @@ def test_whether_a_language_has_spaces_does_not_depend_on_its_pieces(tmp_path):
     tokenizer = Tokenizer(train_sentencepiece(sides, 400))  # of single letters
     for language, lines in sides.items():
         write_sentences(tmp_path / language, tokenizer.encode_batch(lines), tokenizer.eos)
-    assert CopyLessons(Sentences(tmp_path / "ug"), Sentences(tmp_path / "zh"), tokenizer)._is_spaced == [True, False]
+    assert CopyLessons(Sentences(tmp_path / "ug"), Sentences(tmp_path / "zh"), None, tokenizer)._is_spaced == [
+        True,
+        False,
+    ]
 
 
 def test_an_example_is_the_same_in_any_batch_and_never_outgrows_the_longest(shown):

@@ -1,24 +1,48 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
+from fairseq.data.indexed_dataset import MMapIndexedDataset
 
+from fairseq_cmpt.corpus import data_folder
 from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.nn.quick_start import resemble_by_spelling, start_quickly
 from fairseq_cmpt.tasks.batches.sampling import mostly_short
 from fairseq_cmpt.text import lexicon
+from fairseq_cmpt.text.sentences import Sentences, write_sentences
 from helpers import BOS, EOS, WORDS, small_network
 
 
 @pytest.mark.parametrize("max_links", [10**7, 20_000])
-def test_the_lexicon_finds_each_words_translation(data, monkeypatch, max_links):
-    monkeypatch.setattr(lexicon, "_MAX_LINKS", max_links)
+def test_the_lexicon_finds_each_words_translation(data, max_links):
     folder = DataFolder(data)
-    found = lexicon.learn_lexicon([folder.parallel("train", ("zh", "bo"))], len(folder.tokenizer))
+    found = lexicon.learn_lexicon(*folder.parallel("train", ("zh", "bo")), len(folder.tokenizer), max_links)
     spell = folder.tokenizer.decode
     for chinese, tibetan in zip(WORDS["zh"], WORDS["bo"], strict=True):
         entries = {spell([t]): p for s, t, p in zip(*found, strict=True) if spell([s]).strip() == chinese}
         assert max(entries.keys() - {"", " "}, key=entries.get).strip() == tibetan
     assert np.bincount(found.sources, found.probabilities)[found.sources] == pytest.approx(1)
+
+
+def test_a_data_folder_keeps_its_lexicons_until_the_text_is_replaced(data, tmp_path, monkeypatch):
+    learnt = []
+    monkeypatch.setattr(data_folder, "learn_lexicon", lambda *given: learnt.append(1) or lexicon.learn_lexicon(*given))
+    folder = DataFolder(shutil.copytree(data, tmp_path / "data"))
+    assert all(len(folder.lexicon(way).sources) > 10 for way in (("bo", "zh"), ("zh", "bo")))
+    assert not learnt
+    for language, ids in (("bo", [300]), ("zh", [301])):
+        write_sentences(folder.path / f"train.bo-zh.{language}", [ids], EOS)
+    assert [one.tolist() for one in folder.lexicon(("zh", "bo"))] == [[301], [300], [1]]
+
+
+def test_sentences_are_written_and_read_as_fairseq_does(data, tmp_path):
+    theirs = MMapIndexedDataset(str(data / "valid.bo-zh.bo"))
+    sentences = [theirs[row][:-1].tolist() for row in range(len(theirs))]
+    assert list(Sentences(data / "valid.bo-zh.bo")) == sentences
+    write_sentences(tmp_path / "again", sentences, EOS)
+    again = MMapIndexedDataset(str(tmp_path / "again"))
+    assert [again[row].tolist() for row in range(len(again))] == [[*ids, EOS] for ids in sentences]
 
 
 def test_an_untrained_network_already_favours_the_sources_translation():

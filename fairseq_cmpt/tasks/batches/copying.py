@@ -10,13 +10,13 @@ from itertools import chain
 import numpy as np
 import regex
 
-from fairseq_cmpt.text.lexicon import learn_lexicon
+from fairseq_cmpt.text.lexicon import Lexicon
 from fairseq_cmpt.text.scripts import script_of
 from fairseq_cmpt.text.sentences import Sentences
 from fairseq_cmpt.text.stand_ins import STAND_INS
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_SAMPLED_SENTENCES, _LINKS = 5000, 2_000_000
+_SAMPLED_SENTENCES = 5000
 _LEAST_PROBABILITY = 0.25  # of a piece's translation, for the two to count as aligned
 _FUNCTION_WORD_SHARE = 0.004  # of a text's pieces; no name stands where such a word does
 _SPACES_PER_CHARACTER, _OWN_SCRIPT_SHARE = 0.05, 0.2
@@ -28,9 +28,9 @@ _LETTERS = regex.compile(r" ?[\p{L}\p{M}].*")
 class CopyLessons:
     """For one parallel text. Made-up words are in the script that its sides share, or else in Latin letters."""
 
-    def __init__(self, source: Sentences, target: Sentences, tokenizer: Tokenizer) -> None:
-        self._sides, self._tokenizer = (source, target), tokenizer
-        self._samples = [list(side.evenly_spaced(_SAMPLED_SENTENCES)) for side in self._sides]
+    def __init__(self, source: Sentences, target: Sentences, lexicon: Lexicon, tokenizer: Tokenizer) -> None:
+        self._lexicon, self._tokenizer = lexicon, tokenizer
+        self._samples = [list(side.evenly_spaced(_SAMPLED_SENTENCES)) for side in (source, target)]
         texts = [tokenizer.piece_text(index) for index in range(len(tokenizer))]
         self._starts_word = np.array([text.startswith(" ") for text in texts])
         self._is_letters = np.array([bool(_LETTERS.fullmatch(text)) for text in texts])
@@ -58,7 +58,7 @@ class CopyLessons:
     @cached_property
     def _translations(self) -> np.ndarray:
         """Each source piece's usual translation, where it has one and both are content words; else -1."""
-        sources, targets, probabilities = learn_lexicon([self._sides], len(self._tokenizer), _LINKS)
+        sources, targets, probabilities = self._lexicon
         is_content = [self._is_letters & (counts < _FUNCTION_WORD_SHARE * counts.sum()) for counts in self._counts]
         is_sure = (probabilities > _LEAST_PROBABILITY) & is_content[0][sources] & is_content[1][targets]
         likeliest_last = np.flatnonzero(is_sure)[np.argsort(probabilities[is_sure], kind="stable")]

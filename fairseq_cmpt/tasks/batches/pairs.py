@@ -18,6 +18,7 @@ from fairseq_cmpt.tasks.batches.labelled import TaggedSupply
 from fairseq_cmpt.tasks.batches.noise import CodeSwitching, SpanNoise
 from fairseq_cmpt.tasks.batches.sampling import draw, hash_keys, mostly_short, sampling_rates, unpadded_batches
 from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.text.lexicon import Lexicon
 from fairseq_cmpt.text.sentences import Sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
@@ -31,6 +32,7 @@ class Bitext:
     languages: Direction
     rate: float | None = None  # how often an epoch shows each example; by default the temperature decides
     noise: CodeSwitching | None = None  # that its sources always get
+    lexicon: Lexicon | None = None  # for lessons in copying
 
     @property
     def is_plain(self) -> bool:
@@ -70,8 +72,7 @@ class PairDataset(IndexDataset):
     ) -> None:
         self.augmentation = augmentation = augmentation or Augmentation(tokenizer)
         self.lessons = [
-            CopyLessons(text.source, text.target, tokenizer) if augmentation.cfg.copying and text.is_plain else None
-            for text in texts
+            text.lexicon and CopyLessons(text.source, text.target, text.lexicon, tokenizer) for text in texts
         ]
         self.tagged, self.short_first, self.mixes_lengths = tagged, short_first, mixes_lengths
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
