@@ -10,7 +10,7 @@ from babel import UnknownLocaleError
 
 from fairseq_cmpt.formats.documents import Document, Filled, Segment
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import identify, same_language, tag_in_files
+from fairseq_cmpt.text.languages import identify, public_tag, same_language
 from fairseq_cmpt.text.results import MADE_UP, Doubt, Result, Severity
 from fairseq_cmpt.text.scripts import script_of
 
@@ -99,7 +99,7 @@ class CatalogueDocument(Document):
                     f"translate a template, or a catalogue for {to}"
                 )
             stated = None
-        catalogue.set_target_language(stated or tag_in_files(to).replace("-", "_"))
+        catalogue.set_target_language(stated or public_tag(to).replace("-", "_"))
         self._catalogue, self.source_language = catalogue, catalogue.source_language
         if self.source_language:
             self.source_language = language_meant(self.source_language, (entry.source for entry in catalogue.entries))

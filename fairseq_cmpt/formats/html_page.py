@@ -6,7 +6,7 @@ from contextlib import suppress
 import turbohtml
 from turbohtml import Doctype, Element, Node
 
-from fairseq_cmpt.text.languages import is_right_to_left, tag_in_files
+from fairseq_cmpt.text.languages import is_right_to_left, public_tag
 
 # The attributes that name a character set, each with where it stands and its true value.
 _CHARSETS = {
@@ -48,7 +48,7 @@ def declared(text: str, language: str) -> str:
         html, head = tree.select("html, head")[:2]
         starts = (one.source_location.start_tag.start_offset for one in tree.select("*") if one.source_location)
         first = next(starts, len(text))
-        attributes = f' lang="{tag_in_files(language)}"' + ' dir="rtl"' * is_right_to_left(language)
+        attributes = f' lang="{public_tag(language)}"' + ' dir="rtl"' * is_right_to_left(language)
         edits += _language_edits(html, attributes, text) or [(first, first, f"<html{attributes}>")]
         if not any(tree.select_one(selector) for selector, _ in _CHARSETS.values()):
             place = head.source_location or html.source_location

@@ -22,7 +22,7 @@ from fairseq_cmpt.server.languages import Detection, english_name
 from fairseq_cmpt.server.parameters import MAX_CHARACTERS, Parameters
 from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import find_language, standard_tag
+from fairseq_cmpt.text.languages import find_language, public_tag
 from fairseq_cmpt.text.results import Result
 from fairseq_cmpt.translation.translator import UNTRAINED
 
@@ -74,7 +74,8 @@ class _Api:
 
     async def translate(self, request: Request) -> Response:
         given = await Parameters.of(request, self._api_key)
-        texts, (source, to), alternatives = given.texts(), self._direction(given), given.alternatives()
+        texts, alternatives = given.texts(), given.alternatives()
+        source, to = self._direction(given, texts)
         if (kind := given.word("format", "text")) not in ("text", "html"):
             raise UserError(f"{kind} format is not supported")
         documents = [Html(text, to) if kind == "html" else PlainText(text) for text in texts]
@@ -137,7 +138,7 @@ class _Api:
             "supportedFilesFormat": ENDINGS,
             "language": {
                 "source": {"code": "auto", "name": "Auto Detect"},
-                "target": {"code": standard_tag(target), "name": english_name(target)},
+                "target": {"code": public_tag(target), "name": english_name(target)},
             },
         }
 
@@ -150,10 +151,10 @@ class _Api:
             del files[next(iter(files))]
         return key
 
-    def _direction(self, given: Parameters) -> tuple[str | None, str]:
+    def _direction(self, given: Parameters, texts: Sequence[str] = ()) -> tuple[str | None, str]:
         """The source is None where it is to be detected."""
         source, target = given.word("source"), given.word("target")
-        return None if source == "auto" else self._languages.source(source), self._languages.target(target)
+        return None if source == "auto" else self._languages.source(source, texts), self._languages.target(target)
 
     def _detect(self, document: Document) -> list[Detection]:
         return self._languages.detect("\n".join(segment.text for segment in document.segments[:200]))
@@ -170,7 +171,7 @@ def _ranked(document: Document, results: list[list[Result]], count: int) -> list
 
 
 def _detected(guess: Detection) -> dict[str, Any]:
-    return {"confidence": float(round(100 * guess.share)), "language": standard_tag(guess.language)}
+    return {"confidence": float(round(100 * guess.share)), "language": public_tag(guess.language)}
 
 
 def _is_untrained(results: Sequence[Result]) -> bool:

@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from babel import Locale, UnknownLocaleError
 
+from fairseq_cmpt.formats.catalogues import language_meant
 from fairseq_cmpt.metrics.pages import text_flow
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import find_language, identify, scripts_of, standard_tag
+from fairseq_cmpt.text.languages import find_language, identify, public_tag, scripts_of
 from fairseq_cmpt.text.scripts import script_of
 
 _ROMANISED = {"bo_latn": "Tibetan (Wylie)", "ug_latn": "Uyghur (Latin)"}  # the translator converts these
@@ -40,15 +41,18 @@ class Languages:
             self._by_script[_scripts(language)].append(language)
         self._identifier: Any = _identifier() if any(len(alike) > 1 for alike in self._by_script.values()) else None
 
-    def source(self, code: str) -> str:
-        """The model's code for a client's."""
-        if found := self._find(_LIBRETRANSLATES_CODES.get(code, code[:40])):
+    def source(self, code: str, texts: Iterable[str] = ()) -> str:
+        """The model's code for a client's. Plain `mn` is Cyrillic, unless the texts are not, or the model lacks it."""
+        meant = _LIBRETRANSLATES_CODES.get(code) or language_meant(code[:40], texts)
+        if found := self._find(meant) or self._find(code[:40]):
             return found
         raise UserError(f"{code[:40]} is not supported")
 
     def target(self, code: str) -> str:
-        if (language := self.source(code)) not in self.targets:
-            name, written = english_name(language), ", ".join(map(standard_tag, self.targets))
+        """A client that asks for `mn` means Cyrillic, so it never gets the traditional script."""
+        meant = language_meant(code, ())
+        if (language := self.source(code)) not in self.targets or (meant != code and not self._find(meant)):
+            name, written = english_name(meant if meant != code else language), ", ".join(map(public_tag, self.targets))
             raise UserError(f"{name} ({code}) is not available as a target language; choose from {written}")
         return language
 
@@ -60,7 +64,7 @@ class Languages:
         """All that the page shows of each language. Its `targets` are those that it was trained into."""
         return [
             {
-                "code": standard_tag(language),
+                "code": public_tag(language),
                 "name": english_name(language),
                 "targets": self._trained_targets(language),
                 "ownName": _own_name(language),
@@ -95,7 +99,7 @@ class Languages:
 
     def _trained_targets(self, language: str) -> list[str]:
         read = language if language in self._known else language.removesuffix("_latn")
-        return sorted(standard_tag(to) for to in self.targets if to != read and self._card.was_trained_on(read, to))
+        return sorted(public_tag(to) for to in self.targets if to != read and self._card.was_trained_on(read, to))
 
     def _shares(self, alike: list[str], sample: str) -> dict[str, float]:
         """Probabilities of languages with one script. Those that py3langid lacks share what the others leave."""

@@ -152,7 +152,7 @@ def standard_tag(language: str) -> str:
     return "-".join([base, *(tag.upper() if len(tag) == 2 else tag.title() if len(tag) == 4 else tag for tag in tags)])
 
 
-def tag_in_files(language: str) -> str:
+def public_tag(language: str) -> str:
     """As `standard_tag`, but naming the traditional script, since other programs take plain `mn` for Cyrillic."""
     return standard_tag("mn_mong" if language == "mn" else language)
 

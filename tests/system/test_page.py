@@ -18,8 +18,8 @@ from fairseq_cmpt.translation.translator import Translator
 from forking import PATIENCE
 from helpers import small_network
 
-TEXTS = {"zh": "蒙古文字", "bo": "སོག་ཡིག", "ug": "موڭغۇل يېزىقى", "mn": "ᠮᠣᠩᠭᠣᠯ ᠪᠢᠴᠢᠭ"}
-NEXT = {"zh": "bo", "bo": "ug", "ug": "mn", "mn": "zh"}
+TEXTS = {"zh": "蒙古文字", "bo": "སོག་ཡིག", "ug": "موڭغۇل يېزىقى", "mn-Mong": "ᠮᠣᠩᠭᠣᠯ ᠪᠢᠴᠢᠭ"}
+NEXT = {"zh": "bo", "bo": "ug", "ug": "mn-Mong", "mn-Mong": "zh"}
 MARKUP = '<img src=x onerror="document.title=1"><b>字</b>'
 # Which way the text runs, from its first letter to its last.
 FLOW = """box => {
@@ -39,7 +39,7 @@ expect.set_options(timeout=1000 * PATIENCE)
 @pytest.fixture(scope="module")
 def address(tokenizer):
     network = small_network(vocabulary_size=len(tokenizer))
-    card = ModelCard(network.config, tokenizer, tuple(TEXTS))
+    card = ModelCard(network.config, tokenizer, tuple(code.removesuffix("-Mong") for code in TEXTS))
     translator = Translator(card, fastest_engine(card, network.state_dict(), "cpu"))
     memory = {TEXTS[source]: TEXTS[target] for source, target in NEXT.items()} | {"字": MARKUP}
     app = create_app(Service(translator, card.targets, SearchOptions(), Handling(memory=memory)), "key", False)
@@ -80,13 +80,13 @@ def test_the_page_on_a_phone(phone):
         expect(output).to_have_text(TEXTS[to])
         expect(source).to_have_attribute("lang", language)
         expect(source).to_have_css("direction", "rtl" if language == "ug" else "ltr")
-        expect(source).to_have_css("writing-mode", "vertical-lr" if language == "mn" else "horizontal-tb")
-        assert output.evaluate(FLOW) == {"ug": "left", "mn": "down"}.get(to, "right")
+        expect(source).to_have_css("writing-mode", "vertical-lr" if language == "mn-Mong" else "horizontal-tb")
+        assert output.evaluate(FLOW) == {"ug": "left", "mn-Mong": "down"}.get(to, "right")
         assert phone.evaluate("document.documentElement.scrollWidth") == 360
 
     phone.get_by_label("Swap the languages").click()
     expect(source).to_have_value(TEXTS["zh"])
-    expect(phone.locator("#target")).to_have_value("mn")
+    expect(phone.locator("#target")).to_have_value("mn-Mong")
 
     source.fill("字\nПривет")
     expect(output).to_have_text(f"{MARKUP}\nПривет")
@@ -99,4 +99,4 @@ def test_the_page_on_a_phone(phone):
     expect(phone.locator("#file-state")).to_have_text("<b>.po: 1 segment translated into Mongolian.")
     with phone.expect_download() as download:
         phone.get_by_text("Download").click()
-    assert f'msgstr "{TEXTS["mn"]}"' in download.value.path().read_text()
+    assert f'msgstr "{TEXTS["mn-Mong"]}"' in download.value.path().read_text()
