@@ -8,7 +8,6 @@ from importlib import metadata, util
 
 from fairseq_cmpt import __version__
 from fairseq_cmpt.corpus.annotation import DEFAULT_PIPELINE, first_synset
-from fairseq_cmpt.nn.kernels.library import NoKernels, load_kernels
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
 
@@ -93,6 +92,8 @@ def _hardware() -> Iterator[tuple[str, str]]:
 
 
 def _kernels() -> str:
+    from fairseq_cmpt.nn.kernels.library import NoKernels, load_kernels
+
     try:
         load_kernels()
     except NoKernels as cause:

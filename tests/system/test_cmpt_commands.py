@@ -148,7 +148,7 @@ def test_doctor_names_another_distribution_that_claims_fairseq(tmp_path, monkeyp
 
 def test_help_imports_nothing_heavy(monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    for command in ("", "train", "translate", "score", "nli train", "import", "annotate", "mine"):
+    for command in ("", "train", "translate", "score", "nli train", "import", "annotate", "mine", "doctor"):
         done = run(f"cmpt {command} --help", installed=True)
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
         assert "argparse" in imported

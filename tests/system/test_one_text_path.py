@@ -143,5 +143,5 @@ def test_fairseqs_own_ways_to_steer_a_search_still_work(checkpoint, data, corpus
 def test_only_the_tokenizers_know_the_special_ids():
     special = re.compile(r"""\b(BOS|EOS|PAD|UNK)\b|["'](</?s>|<pad>|<unk>)["']""")
     knowing = {path.name for path in (ROOT / "fairseq_cmpt").rglob("*.py") if special.search(path.read_text("utf-8"))}
-    assert knowing == {"tokenizer.py", "wordpieces.py", "framing.py"}
+    assert knowing == {"tokenizer.py", "segmenters.py", "framing.py"}
     assert (Tokenizer.bos, Tokenizer.pad, Tokenizer.eos) == (BOS, PAD, EOS)

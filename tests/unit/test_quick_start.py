@@ -31,9 +31,9 @@ def test_a_data_folder_keeps_its_lexicons_until_the_text_is_replaced(data, tmp_p
     folder = DataFolder(shutil.copytree(data, tmp_path / "data"))
     assert all(len(folder.lexicon(way).sources) > 10 for way in (("bo", "zh"), ("zh", "bo")))
     assert not learnt
-    for language, ids in (("bo", [300]), ("zh", [301])):
+    for language, ids in (("bo", [100]), ("zh", [101])):
         write_sentences(folder.path / f"train.bo-zh.{language}", [ids], EOS)
-    assert [one.tolist() for one in folder.lexicon(("zh", "bo"))] == [[301], [300], [1]]
+    assert [one.tolist() for one in folder.lexicon(("zh", "bo"))] == [[101], [100], [1]]
 
 
 def test_sentences_are_written_and_read_as_fairseq_does(data, tmp_path):

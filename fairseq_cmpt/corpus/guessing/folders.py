@@ -24,7 +24,21 @@ UNREAD_FORMATS = {
     "mo": "turn it into PO with msgunfmt",
     "qm": "turn it into TS with lconvert",
 }
-_NOT_CORPUS_TEXT = {".sh", ".py", ".md", ".log", ".bak", ".yaml", ".yml", ".bin", ".idx", ".npy", ".html", ".htm"}
+_NOT_CORPUS_TEXT = {
+    ".sh",
+    ".py",
+    ".md",
+    ".log",
+    ".bak",
+    ".yaml",
+    ".yml",
+    ".bin",
+    ".idx",
+    ".npy",
+    ".npz",
+    ".html",
+    ".htm",
+}
 _SEGMENTED = re.compile(r"\.(tok|bpe|spm|sp|pieces)\b")
 _MAX_DEPTH = 3
 

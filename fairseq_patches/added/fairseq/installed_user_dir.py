@@ -5,15 +5,15 @@ import importlib.util
 from pathlib import Path
 
 
-def import_installed(name: str | None) -> bool:
-    """Imports the package with its tasks and models. False if `name` is to be read as a path."""
-    if name is None or not name.isidentifier():
+def import_installed(user_dir: str | None) -> bool:
+    """Imports the package with its tasks and models. False if `user_dir` is a path to anything else."""
+    if user_dir is None or not (name := Path(user_dir).name).isidentifier():
         return False
     spec = importlib.util.find_spec(name)
     if spec is None or spec.origin is None or not spec.submodule_search_locations:
         return False
-    installed, local = Path(spec.origin), Path(name, "__init__.py")
-    if local.exists() and not local.samefile(installed):
+    installed, local = Path(spec.origin), Path(user_dir, "__init__.py")
+    if not (local.samefile(installed) if local.exists() else user_dir == name):
         return False
 
     from fairseq.models import import_models
