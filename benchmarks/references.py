@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.bench import Bench, Figures, Measurement, read_pairs
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.text.results import Handling, Result, Severity
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
@@ -20,7 +21,6 @@ from fairseq_cmpt.translation.repair.marking import Marked
 from fairseq_cmpt.translation.repair.repairer import Repairer
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.repair.sentence import Sentence
-from fairseq_cmpt.translation.results import Handling, Result, Severity
 from fairseq_cmpt.translation.search import SearchOptions
 
 Pair = Sequence[str]

@@ -13,9 +13,10 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE, fold_deepnorm, in_float32
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
-from fairseq_cmpt.saved.checkpoints import Adaptation, is_whole, load_pickled_tensors
+from fairseq_cmpt.saved.checkpoints import is_whole, load_pickled_tensors
 from fairseq_cmpt.saved.origin import Origin
 from fairseq_cmpt.saved.readme import describe
 from fairseq_cmpt.support.errors import UserError

@@ -19,8 +19,9 @@ from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.hardware import avoid_cudnn_attention, keep_freed_memory, limit_threads
 from fairseq_cmpt.nn.linear import chosen_precision, products_in
 from fairseq_cmpt.nn.network import Network
+from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, Adaptation, load_pickled_tensors
+from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, load_pickled_tensors
 from fairseq_cmpt.saved.stored_model import StoredModel, read_checkpoint
 from fairseq_cmpt.saved.warm_start import warm_start
 from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory
