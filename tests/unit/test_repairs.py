@@ -176,6 +176,8 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("<no name>", {"no name": "无名"}, "<无名>", []),
         ("Open <no name>", {"Open <no name>": "打开无名"}, "打开无名", ["span"]),
         ("Open a.org", {"Open %1": "打开%1 %"}, "打开a.org %", ["made_up"]),
+        ("and", {"and": "&"}, "&", ["empty"]),
+        ("Open", {"Open": ["。", "打开"]}, "打开", []),
         ("Open─now", {"Open─now": "打开"}, "打开", []),
         ("%s། ཡིག་ཆ་བསུབ།", {"%1། ཡིག་ཆ་བསུབ།": "%1", "ཡིག་ཆ་བསུབ།": "删除"}, "%s 删除", []),
         ("<b>ཡིག་ཆ</b>་<i>ཡིག་ཆ</i>།", {"ཡིག་ཆ": "文件"}, "<b>文件</b> <i>文件</i>", []),

@@ -29,6 +29,7 @@ _WAS_ILL_FORMED = Doubt("ill_formed", "had broken characters in its translation"
 _REORDERED = Doubt("order", "has placeholders that cannot change places; check them", Severity.CHECK)
 _REPEATED = Doubt("span", "had a placeholder twice in its translation", Severity.CHECK)
 _LOST_BRACKETS = Doubt("span", "has angle brackets that its translation lacks", Severity.CHECK)
+_WORDLESS = Doubt("empty", "has no word in its translation", Severity.FAULT)
 LOOPS = Doubt("loop", "has a translation that repeats itself", Severity.CHECK)
 UNTRANSLATED = Doubt("empty", "got no translation, and was copied", Severity.FAULT)
 
@@ -89,8 +90,10 @@ class Sentence:
             text = self._without_repeats(self.stand_ins.restore(text), doubts)
         text, missing = self._claimed(text.strip(), {slot: [slot.wanted] for slot in self.visible})
         missing += [slot for slot in self.hidden if slot.mark not in text]
-        if not WORD_OR_MARK.search(text):
+        if not text:
             return Draft(result._replace(text=""), Faults(is_empty=True))
+        if not WORD_OR_MARK.search(text):
+            doubts.append(_WORDLESS)
         if made_up := ", ".join(dict.fromkeys(self._made_up(text))):
             doubts.append(Doubt(MADE_UP, f"has {made_up:.60} in its translation only", Severity.CHECK))
         if "<" in self.text and _LABEL.search(self.text) and not _ANGLE_BRACKET.search(text):
