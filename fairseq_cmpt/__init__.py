@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fairseq_cmpt.model import Model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __all__ = ["load"]
 
 

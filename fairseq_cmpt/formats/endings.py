@@ -15,12 +15,15 @@ MAX_BYTES = 64_000_000  # after unpacking; a catalogue is held in memory
 _HTML = (".html", ".htm")
 _ENDINGS_BY_REMEDY = {
     "convert it to PO or XLIFF, as Translate Toolkit and Weblate do": (
-        "json json5 jsonc arb yaml yml toml ini properties strings stringsdict xcstrings plist ftl xml resx resw"
+        "json json5 jsonc arb yaml yml toml ini properties strings stringsdict xcstrings plist ftl xml resx resw "
+        "cfg conf desktop lang rc php jsp asp aspx erb vue js"
     ),
     "save the text to translate as a .txt file, with a segment on each line": (
         "csv tsv jsonl ndjson xls xlsx xlsm ods parquet tmx tbx conllu sgm sgml svg ppt pptx odp pdf"
     ),
-    "convert it to HTML, as pandoc does": "md markdown mdx rst adoc asciidoc tex latex ipynb xhtml epub fb2",
+    "convert it to HTML, as pandoc does": (
+        "md markdown mdx rmd qmd rst adoc asciidoc tex latex ipynb xhtml shtml epub fb2"
+    ),
     "save it as HTML or as plain text": "doc docx docm odt rtf mht mhtml",
     "convert it to .srt, as ffmpeg and Subtitle Edit do": "vtt ass ssa sub sbv smi ttml dfxp lrc",
     "translate the .po or .ts file that it was compiled from": "mo gmo qm",
@@ -79,9 +82,11 @@ def open_document(content: bytes, name: str, to: str, encoding: str = "utf-8", e
         document = CatalogueDocument(CATALOGUES[ending](content, name), name, to)
     elif ending in _HTML:
         from fairseq_cmpt.formats.html import Html  # on demand, as every translation asks for `ENDINGS`
-        from fairseq_cmpt.formats.html_page import page_encoding
+        from fairseq_cmpt.formats.html_page import page_encoding, refuse_other_syntax
 
-        document = Html(_decode(content, name, page_encoding(content) if encoding == "utf-8" else encoding), to)
+        page = _decode(content, name, page_encoding(content) if encoding == "utf-8" else encoding)
+        refuse_other_syntax(page, name)
+        document = Html(page, to)
     elif ending == ".srt":
         from fairseq_cmpt.formats.subtitles import Subtitles
 

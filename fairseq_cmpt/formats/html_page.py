@@ -6,6 +6,7 @@ from contextlib import suppress
 import turbohtml
 from turbohtml import Doctype, Element, Node
 
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_right_to_left, public_tag
 
 # The attributes that name a character set, each with where it stands and its true value.
@@ -67,3 +68,13 @@ def _language_edits(html: Element, attributes: str, text: str) -> list[tuple[int
     old = (span for name, span in place.attrs.items() if name in ("lang", "xml:lang", "dir"))
     removals = ((len(text[: span.start_offset].removesuffix(" ")), span.end_offset, "") for span in old)
     return [(name_end, name_end, attributes), *removals]
+
+
+def refuse_other_syntax(page: str, name: str) -> None:
+    """To HTML, PHP's code ends at its first >, and XHTML's <script/> swallows the rest of the page."""
+    if found := re.search(
+        r"(?i)<\?(?:php\b|=)[^>]{0,2000}(?<!\?)>|<(script|textarea|iframe)\b[^<>]*/>(?!\s*</\1)", page
+    ):
+        line = page.count("\n", 0, found.start()) + 1
+        remedy = f"write <{found[1]}></{found[1]}>" if found[1] else "translate the page that it makes, or a PO file"
+        raise UserError(f"{name}, line {line}: this is {'XHTML' if found[1] else 'PHP'}, not HTML; {remedy}")

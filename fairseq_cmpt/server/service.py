@@ -18,11 +18,12 @@ from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOpti
 from fairseq_cmpt.translation.translator import Translator
 
 _LONG = 2000  # a line of more characters is not batched with other requests
+_PIECES_IN_A_TURN = 400  # of a long line's sources
 _POLL_SECONDS = 0.2  # between checks that a long line's caller is still connected
 
 
 class _QueuedEngine:
-    """An engine that queues for the translator's thread before each batch."""
+    """An engine that queues for the translator's thread before each small part of a batch."""
 
     def __init__(self, engine: Engine, thread: ThreadPoolExecutor) -> None:
         self._engine, self._thread, self.is_abandoned = engine, thread, False
@@ -31,9 +32,12 @@ class _QueuedEngine:
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         found = []
         for batch in batches:
-            if self.is_abandoned:
-                raise ConnectionAbortedError
-            found += self._thread.submit(self._engine.search, [batch], options).result()
+            size = max(_PIECES_IN_A_TURN // max(map(len, batch.sources)), 1)
+            for start in range(0, len(batch.sources), size):
+                if self.is_abandoned:
+                    raise ConnectionAbortedError
+                part = batch._replace(sources=batch.sources[start : start + size])
+                found += self._thread.submit(self._engine.search, [part], options).result()
         return found
 
     def seed(self, seed: int) -> None:

@@ -1,5 +1,6 @@
 """What Unicode's CLDR knows of a language's numbers, through Babel. A language that it lacks gets empty answers."""
 
+import re
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -21,13 +22,19 @@ def locale_of(language: str) -> "Locale | None":
     return next((Locale.parse(code) for code in (f"{base}_{script}", base) if localedata.exists(code)), None)
 
 
+def months_in(text: str, language: str) -> set[int]:
+    """The numbers of the months that `text` names."""
+    return {month for month, names in _month_patterns(language).items() if names.search(text)}
+
+
 @cache
-def month_names(month: int, language: str) -> set[str]:
-    """In lower case, and without a final stop or tsheg."""
-    if not (locale := locale_of(language)):
-        return set()
-    widths = (forms[width] for forms in locale.months.values() for width in ("wide", "abbreviated"))
-    return {names[month].casefold().rstrip("." + characters_of("joiners")) for names in widths}
+def _month_patterns(language: str) -> dict[int, re.Pattern[str]]:
+    locale, patterns = locale_of(language), {}
+    widths = [forms[width] for forms in locale.months.values() for width in ("wide", "abbreviated")] if locale else []
+    for month in range(1, 13) if widths else ():
+        names = (re.escape(one[month].rstrip("." + characters_of("joiners"))) for one in widths)
+        patterns[month] = re.compile(rf"(?i)(?<![a-z\d])(?:{'|'.join(names)})(?![a-z])")
+    return patterns
 
 
 @cache
@@ -36,7 +43,11 @@ def currency_names(sign: str, language: str) -> set[str]:
     english, locale = locale_of("en"), locale_of(language)
     if not (english and locale):
         return set()
-    codes = [code for code, symbol in english.currency_symbols.items() if symbol.endswith(sign.removeprefix("US"))]
+    codes = [
+        code
+        for code, symbol in english.currency_symbols.items()
+        if symbol.removeprefix("CN") == sign.removeprefix("US")
+    ]
     words = (word for code in codes for word in locale.currencies.get(code, "").casefold().replace("-", " ").split())
     return {word[:_STEM] for word in words if len(word) >= _STEM or not word.isascii()}
 
@@ -46,6 +57,13 @@ def writes_per_cent_first(language: str) -> bool:
     """As Turkish does, and as right-to-left text is often typed: %20."""
     locale = locale_of(language)
     return is_right_to_left(language) or bool(locale and "%" in locale.percent_formats[None].prefix[0])
+
+
+@cache
+def decimal_signs(languages: tuple[str, ...]) -> str:
+    """Those that any of the languages writes before a fraction."""
+    locales = [locale_of(language) for language in languages] or [None]
+    return "".join(locale.number_symbols["latn"]["decimal"] if locale else ".," for locale in locales)
 
 
 def powers_of_ten(language: str) -> dict[str, int]:

@@ -8,6 +8,7 @@ from fairseq_cmpt.text.scripts import is_unspaced
 from fairseq_cmpt.text.spellings import LETTER
 
 _REPEAT = re.compile(r"(.{1,60}?)\1{2,}")
+_SAID_TWICE = re.compile(r"(?<![a-z])(\w{2,30}) ?\1(?![a-z])")  # as "very very" is, which may well become three
 _PUNCTUATION = regex.compile(r"[\s\p{P}\p{S}]+")
 # Words have short runs of their own, like hahaha, XXXIII and the Mongolian for "open".
 _MOST_ROUNDS_IN_A_WORD = 4
@@ -16,7 +17,9 @@ _MOST_ROUNDS_IN_A_WORD = 4
 def loops(translation: str, source: str) -> bool:
     """True if words come three times in a row or more, and more often than anything does in `source`."""
     rounds = _most_rounds(translation)
-    return rounds > 0 and rounds > _most_rounds(source)
+    if not rounds or (rounds == 3 and _SAID_TWICE.search(_PUNCTUATION.sub(" ", source.casefold()))):
+        return False
+    return rounds > _most_rounds(source)
 
 
 def _most_rounds(text: str) -> int:

@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from fairseq_cmpt.text import tibetan
-from fairseq_cmpt.text.cldr import currency_names, month_names, powers_of_ten
+from fairseq_cmpt.text.cldr import currency_names, decimal_signs, months_in, powers_of_ten
 from fairseq_cmpt.text.scripts import any_of, merged
 from fairseq_cmpt.text.spans import CURRENCY_SIGN, PREFIXED_SIGN
 
@@ -32,14 +32,17 @@ _MONTH_BEFORE = re.compile(any_of("month_before", r"(?<!\d)\d{4}[-/]") + "$")
 _POWER_BEFORE = re.compile(f"{tibetan.POWER}(?:{CURRENCY_SIGN} ?)?$")
 _CHINESE_POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _CHINESE_DIGITS = {**{digit: value for value, digit in enumerate("零一二三四五六七八九")}, "〇": 0, "两": 2, "兩": 2}
-_CHINESE_NUMERAL = re.compile(rf"(?<![\d周期])[{''.join(_CHINESE_DIGITS | _CHINESE_POWERS)}]{{1,30}}")
+_CHINESE_NUMERAL = re.compile(
+    rf"(负|零下)?(百分之)?(?<![\d周期])([{''.join(_CHINESE_DIGITS | _CHINESE_POWERS)}]{{1,30}})"
+)
+LARGE_NUMERAL = re.compile(f"[{''.join(_CHINESE_DIGITS)}][十百千]?[万萬亿億]")
 
 
 class Number(NamedTuple):
     start: int
     end: int  # with its word for a power of ten
     digits: str  # in ASCII, with its separators
-    values: frozenset[str]  # each way to read it: 1,500 is 1500 or 1.5, and 3万 is 30000
+    values: frozenset[str]  # each way to read it: 1,500 may be 1500 or 1.5, and 3万 is 30000
     power: int
     is_negative: bool
     is_month: bool
@@ -63,15 +66,30 @@ def compare_numbers(source: str, translation: str, source_languages: Sequence[st
             added.remove(min(alike, key=lambda one: (one.is_month != number.is_month, one.digits != number.digits)))
         else:
             lost.append(number)
-    added = [one for one in added if not (_take_its_parts(one, lost) or one.is_month)]
-    lost = [one for one in sorted(lost) if not (_take_its_parts(one, added) or _is_named(one, translation, language))]
+    added = [one for one in added if not (_take_its_parts(one, lost) or _may_be_named(one, source, source_languages))]
+    lost = [one for one in sorted(lost) if not _take_its_parts(one, added)]
+    lost = [one for one in lost if not (one.is_month and int(one.digits) in months_in(translation, language))]
     written, wanted = _chinese_numerals(translation), _chinese_numerals(source)
-    numerals = [(source[one.start : one.end], max(written.get(value, "") for value in one.values)) for one in lost]
+    numerals = [(source[one.start : one.end], _numeral_for(one, written)) for one in lost]
     return Differences(
-        [number for number, numeral in numerals if not numeral],
-        [translation[one.start : one.end] for one in added if one.values.isdisjoint(wanted)],
+        [number for number, numeral in numerals if not numeral] + _lost_magnitudes(source, translation, language),
+        [translation[one.start : one.end] for one in added if not _numeral_for(one, wanted)],
         [number for number, numeral in numerals if len(numeral) == 1],
     )
+
+
+def _may_be_named(number: Number, source: str, languages: Sequence[str]) -> bool:
+    """True of a translation's month, unless the source names only other months."""
+    named = {month for language in languages if number.is_month for month in months_in(source, language)}
+    return number.is_month and (not named or int(number.digits) in named)
+
+
+def _lost_magnitudes(source: str, translation: str, language: str) -> list[str]:
+    """The source's numerals like 三万, if the translation has no large number, in digits or in words."""
+    if not (numerals := LARGE_NUMERAL.findall(source)):
+        return []
+    words = (*_power_words((language,))[1], *tibetan.POWERS)
+    return [] if re.search(r"\d{3}", translation) or any(word in translation.lower() for word in words) else numerals
 
 
 def find_numbers(text: str, languages: Sequence[str] = ()) -> list[Number]:
@@ -99,15 +117,18 @@ def _number(text: str, start: int, end: int, languages: tuple[str, ...]) -> Numb
     elif not before.isascii() and (word := _POWER_BEFORE.search(text, start - len(before), start)):
         power, start = tibetan.POWERS[word[1]], word.start()
     sign = _SIGN_BEFORE.search(before) or _SIGN_AFTER.match(text, end)
-    values, is_negative = _values(digits, power), bool(_MINUS.search(before))
+    values, is_negative = _values(digits, power, languages), bool(_MINUS.search(before))
     return Number(start, end, digits, values, power, is_negative, is_month, is_percentage, sign[1] if sign else "")
 
 
-def _values(digits: str, power: int) -> frozenset[str]:
+def _values(digits: str, power: int, languages: tuple[str, ...]) -> frozenset[str]:
     # 05 is 5, but 0142 is part of a telephone number.
     readings = {(digits.lstrip("0") or "0") if len(digits) == 2 else digits.replace(",", ".").replace(":", ".")}
     if grouped := _GROUPED.fullmatch(digits):
-        readings.add(grouped[1].replace(grouped[2], "") + (f".{grouped[3]}" if grouped[3] else ""))
+        signs = set(decimal_signs(languages))  # which tell what 1,250 is
+        readings = readings if grouped[2] in signs else set()
+        if signs != {grouped[2]} or len(re.findall(r"\D", digits)) > 1:
+            readings.add(grouped[1].replace(grouped[2], "") + (f".{grouped[3]}" if grouped[3] else ""))
     if not power:
         return frozenset(readings)
     amounts = (Decimal(one).scaleb(power) for one in readings if one.replace(".", "", 1).isdecimal())
@@ -121,7 +142,7 @@ def _power_words(languages: tuple[str, ...]) -> tuple[re.Pattern[str], dict[str,
     for language in languages:
         powers |= powers_of_ten(language)
     words = "|".join(map(re.escape, sorted(powers, key=len, reverse=True)))
-    return re.compile(rf"(?i)[- \u00a0]?[多余]?({words})(?![a-zа-я]|(?<=千)[米克瓦]|分)"), powers
+    return re.compile(rf"(?i)[- \u00a0]?[多余]?({words})(?![a-zа-я]|(?<=千)[米克瓦]|分[之比点])"), powers
 
 
 def _as_one(high: Number, low: Number, text: str) -> Number | None:
@@ -136,8 +157,9 @@ def _as_one(high: Number, low: Number, text: str) -> Number | None:
 
 
 def _is_same(written: Number, wanted: Number) -> bool:
-    keeps_signs = written.is_negative >= wanted.is_negative and written.is_percentage >= wanted.is_percentage
-    return keeps_signs and not written.values.isdisjoint(wanted.values)
+    keeps_signs = (written.is_negative, written.is_percentage) == (wanted.is_negative, wanted.is_percentage)
+    is_copied = (written.digits, written.power) == (wanted.digits, wanted.power) and len(wanted.digits) > 4
+    return keeps_signs and (is_copied or not written.values.isdisjoint(wanted.values))
 
 
 def _keeps_currency(written: Number, wanted: Number, translation: str, language: str) -> bool:
@@ -146,17 +168,13 @@ def _keeps_currency(written: Number, wanted: Number, translation: str, language:
     return any(name in translation.casefold() for name in currency_names(wanted.currency, language))
 
 
-def _is_named(number: Number, translation: str, language: str) -> bool:
-    """True of a month that has become its name."""
-    return number.is_month and any(name in translation.casefold() for name in month_names(int(number.digits), language))
-
-
 def _take_its_parts(number: Number, others: list[Number]) -> bool:
     """A time or a date may come apart, as 12:45 does in 12点45分. If it has, its parts leave `others`."""
     if not _IN_PARTS.fullmatch(number.digits):
         return False
     remaining = list(others)
-    for value in filter(None, (part.lstrip("0") for part in re.split(r"\D", number.digits))):
+    parts = (part.lstrip("0") or "0" * (":" not in number.digits) for part in re.split(r"\D", number.digits))
+    for value in filter(None, parts):  # only a time may lose its zeros
         if not (part := next((one for one in remaining if value in one.values), None)):
             return False
         remaining.remove(part)
@@ -164,9 +182,14 @@ def _take_its_parts(number: Number, others: list[Number]) -> bool:
     return has_parts
 
 
-def _chinese_numerals(text: str) -> dict[str, str]:
-    """By value. A weekday's numeral is none."""
-    return {str(_chinese_value(numeral)): numeral for numeral in _CHINESE_NUMERAL.findall(text)}
+def _chinese_numerals(text: str) -> dict[tuple[str, bool, bool], str]:
+    """By value, and whether each is negative or a percentage. A weekday's numeral is none."""
+    found = _CHINESE_NUMERAL.findall(text)
+    return {(str(_chinese_value(numeral)), bool(minus), bool(share)): numeral for minus, share, numeral in found}
+
+
+def _numeral_for(number: Number, numerals: dict[tuple[str, bool, bool], str]) -> str:
+    return max(numerals.get((value, number.is_negative, number.is_percentage), "") for value in number.values)
 
 
 def _chinese_value(numeral: str) -> int:

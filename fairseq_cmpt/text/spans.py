@@ -76,12 +76,15 @@ _PATTERNS = {
         | (?<![{_WORD}.])[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}}[:/][0-9]{{1,5}}(?![0-9])
         | (?<![{_WORD}])\+[0-9]{{1,3}}(?:[\x20-]\(?[0-9]{{2,8}}\)?){{2,5}}(?![0-9])""",
     Kind.BRACES: rf"[$%\#]?{_nested_braces(5)}{_PER_CENT}",
-    Kind.PLACEHOLDER: rf"""%[A-Z][A-Z0-9_]{{2,}}+(?:%(?![{_WORD}(]))? | %[A-Za-z][{_WORD}]{{2,40}}+%(?![{_WORD}(])
+    Kind.PLACEHOLDER: rf"""%\#@[{_WORD}]{{1,40}}@
+        | %[A-Z][A-Z0-9_]{{2,}}+(?:%(?![{_WORD}(]))? | %[A-Za-z][{_WORD}]{{2,40}}+%(?![{_WORD}(])
         | %(?:[0-9]{{1,2}}\$|\([^()]{{1,60}}\)|\[[0-9]\])[-+\#0\x20']{{0,5}}(?&size)[A-Za-z@]
         | %[-+\#0']{{0,5}}(?=[1-9])(?&size)[diouxXeEfFgGcsp](?![A-Za-z])
         | %L?[0-9]{{1,2}}(?![.,]?[0-9]){_PER_CENT} | %L?[0-9](?![0-9])
-        | %[-+\#0']{{0,5}}(?![0-9])(?&size)[A-Za-z@] | %[%\#] | %<\w+> | (?<!\d\x20?)%\x20d(?![\w'’])
+        | (?!(?<=\d)%[a-z]{{2}})%[-+\#0']{{0,5}}(?![0-9])(?&size)[A-Za-z@]  # but not 20%in
+        | %[%\#] | %<\w+> | (?<!\d\x20?)%\x20d(?![\w'’])
         | \$t\([^()\n]{{1,80}}\) | \[X[0-9]{{1,5}}X\]  # i18next's and Weblate's
+        | \[\[[{_WORD}]{{1,40}}\]\] | (?<![{_WORD}])__[A-Z][A-Z0-9_]{{0,40}}__ | (?<!\S):[a-z][a-z_]++(?![\w:])
         | \$[A-Za-z_\#][{_WORD}]*+(?:\$(?![{_WORD}({{]))? | \$\([^()\n]{{1,80}}\) | \$[@*?]
         | \$[0-9](?![.,]?[0-9]|\x20?(?:[mb]illion|trillion|bn)\b|[kKmMB]\b)
         (?(DEFINE)(?P<size>(?:[0-9]{{1,3}}|\*)?(?:\.(?:[0-9]{{1,3}}|\*))?
@@ -118,12 +121,14 @@ _OTHER_SIGNS = (
     r"[-. \d#=*~+·…(;](?:(?<=\.)(?:[a-z7]|\d+:)|(?<=-)(?:-|[A-Za-z]\b|\w{2,4}-)|(?<= )  |(?<=\*)[*.]|(?<=[+#])|(?<=\(~)"
     rf"|(?<={CURRENCY_SIGN}-)|(?<=\d)[kKmMB](?![A-Za-z])"
     r"|(?<=\()\)|(?<=;);|(?<=\d)(?:[x×]|[eE][-+]?\d|(?<=F.)|(?<=F-.)| ?(?:" + _UNIT + r"))|\d{23}|[#=.~+·…]{4})"
+    r"|:(?<!\S:)[a-z]"
 )
 may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|{_OTHER_SIGNS}").search
-_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-zX]|\]\(|{_OTHER_SIGNS}")
+_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-zX\[]|\]\(|{_OTHER_SIGNS}")
 # Uyghur writes 40% as %40.
 _PERCENTAGE, _ARABIC = re.compile(r"%\d[.,]?\d"), re.compile("[\u0620-\u06d5]")
-_UNNUMBERED = re.compile(r"%(?![0-9]+\$|[(\[%<]|L?[0-9]+$|[A-Z]\w\w|\w+%)|\{(?:[:!][^{}]*)?\}")
+_PRICE = re.compile(r"\$[3-9]")  # unless a message has earlier parameters too
+_UNNUMBERED = re.compile(r"%(?![0-9]+\$|[(\[%<]|#@|L?[0-9]+$|[A-Z]\w\w|\w+%)|\{(?:[:!][^{}]*)?\}")
 
 
 def find_spans(text: str) -> Iterator[Span]:
@@ -131,7 +136,9 @@ def find_spans(text: str) -> Iterator[Span]:
     if may_hold_spans(text):
         is_arabic = "%" in text and _ARABIC.search(text)
         for match in _pattern(not _MAY_NEED_ALL.search(text)).finditer(text):
-            if not (is_arabic and match[0][1:].isdecimal() and _PERCENTAGE.match(text, match.start())):
+            is_percentage = is_arabic and match[0][1:].isdecimal() and _PERCENTAGE.match(text, match.start())
+            is_price = _PRICE.fullmatch(match[0]) and "$1" not in text and "$2" not in text
+            if not (is_percentage or is_price):
                 yield Span(match.start(), match.end(), Kind(match.lastgroup))
 
 

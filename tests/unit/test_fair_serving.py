@@ -28,7 +28,8 @@ async def translated(service, text, is_abandoned=lambda: asyncio.sleep(0, False)
     return best.text
 
 
-def test_a_short_line_is_translated_between_the_batches_of_a_long_one():
+@pytest.mark.parametrize(("line", "most_before"), [(LONG, 32), (LONG.replace(".", ""), 6)])
+def test_a_short_line_is_translated_between_the_batches_of_a_long_one(line, most_before):
     has_begun, is_queued = Event(), Event()
 
     def answer(source):
@@ -37,7 +38,7 @@ def test_a_short_line_is_translated_between_the_batches_of_a_long_one():
         return "打开" if source == "open" else "删除文件。"
 
     async def ask():
-        long = asyncio.create_task(translated(service, LONG))
+        long = asyncio.create_task(translated(service, line))
         await asyncio.to_thread(has_begun.wait)
         short = asyncio.create_task(translated(service, "open"))
         for _ in range(10):  # turns of the event loop, in which it reaches the queue
@@ -47,8 +48,8 @@ def test_a_short_line_is_translated_between_the_batches_of_a_long_one():
 
     service = service_of(translator := scripted(answer))
     long, short = asyncio.run(ask())
-    assert translator.engine.seen.index("open") == 32  # one batch
-    assert (long, short) == (result_of(translator, LONG, source="en").text, "打开")
+    assert translator.engine.seen.index("open") <= most_before
+    assert (long, short) == (result_of(translator, line, source="en").text, "打开")
 
 
 def test_a_long_line_ends_with_its_caller():

@@ -23,6 +23,7 @@ from fairseq_cmpt.text.splitting import sentence_ends
             "3.5 GHz",
             "5MB",
         ],
+        *["__NAME__", "[[name]]", "%#@files@", ":count"],
         *["%1%", "{n}%", "1e-5", "6.02E23", "10⁻³", "1/2", "1½", "±5%", "≥ 0.5", "2.5‰", "‰5", "50¢"],
     ],
 )
@@ -44,6 +45,9 @@ def test_keys_codes_and_names_from_programs_are_one_span(span):
         "用户名/IP地址",
         "耶和华─你神",
         "-A propósito",
+        "20%in May",
+        "It costs $5.",
+        "Note: a :smile:",
     ],
 )
 def test_ordinary_words_are_no_span(text):

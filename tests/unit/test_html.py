@@ -5,6 +5,7 @@ import pytest
 import turbohtml
 
 from fairseq_cmpt.formats.endings import open_document
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.results import Handling, Result
 from fairseq_cmpt.translation.search import SearchOptions
 from scripted import scripted
@@ -117,3 +118,11 @@ def test_no_tag_soup_loses_markup_or_has_the_wrong_words_translated():
             kept.clear()
         changed = translated(page, change=lambda text: text.replace("w", "W"))
         assert set(re.findall(r"W(\d)", changed)) == set(re.findall(r"w(\d)", tree.text)), page
+
+
+@pytest.mark.parametrize(
+    ("page", "cause"), [('\n<script src="a.js"/><p>Open', "line 2: this is XHTML"), ("<p><?php $a->b ?> Open", "PHP")]
+)
+def test_syntax_that_html_would_misread_is_refused(page, cause):
+    with pytest.raises(UserError, match=cause):
+        open_document(page.encode(), "a.html", "zh")

@@ -178,6 +178,13 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Open a.org", {"Open %1": "打开%1 %"}, "打开a.org %", ["made_up"]),
         ("and", {"and": "&"}, "&", ["empty"]),
         ("Open", {"Open": ["。", "打开"]}, "打开", []),
+        ("It takes ~an hour.", {"It takes ~an hour.": "一小时。"}, "一小时。", []),
+        ("Open a b&b", {"Open a b&b": "打开"}, "打开", []),
+        ("3、4 ཡིག་ཆ", {"3、4 ཡིག་ཆ": "3、4文件"}, "3、4文件", []),
+        ("In March", {"In March": "8月"}, "8月", ["number"]),
+        ("Very, very good", {"Very, very good": "非常非常非常好"}, "非常非常非常好", []),
+        ("Open {a}", {"Open %1": "打开 '%1'"}, "打开 '{a}'", ["span"]),
+        ("{g, select, other {Open}}", {"Open": "打开}"}, "{g, select, other {打开}}}", ["made_up"]),
         ("Open─now", {"Open─now": "打开"}, "打开", []),
         ("%s། ཡིག་ཆ་བསུབ།", {"%1། ཡིག་ཆ་བསུབ།": "%1", "ཡིག་ཆ་བསུབ།": "删除"}, "%s 删除", []),
         ("<b>ཡིག་ཆ</b>་<i>ཡིག་ཆ</i>།", {"ཡིག་ཆ": "文件"}, "<b>文件</b> <i>文件</i>", []),
@@ -231,6 +238,17 @@ def test_a_per_cent_sign_is_not_moved_to_another_number():
         ("Delete 4817 files", "zh", "删除428个文件", "删除4817个文件"),
         ("Version 12.6.3", "zh", "版本1.2", "版本12.6.3"),
         ("Down to -5", "zh", "降到5", "降到零下5"),
+        ("10 000 files", "zh", "10个", "10000个"),
+        ("三万人", "en", "Three people", "Thirty thousand people"),
+        ("有3万分钟", "en", "3 minutes", "30,000 minutes"),
+        ("5 degrees", "zh", "-5度", "5度"),
+        ("5 people", "zh", "5%的人", "5个人"),
+        ("-15 degrees", "zh", "十五度", "零下十五度"),
+        ("up 20%", "zh", "二十人", "百分之二十"),
+        ("有1.250克", "en", "1,250 grams", "1.250 grams"),
+        ("有1250克", "de", "1,250 Gramm", "1.250 Gramm"),
+        ("Add $50", "zh", "加50港元", "加50美元"),
+        ("他3月来", "en", "To market in June", "He comes in March"),
         ("Open MP3", "zh", "打开", "打开MP3"),
         ("21 files", "zh", "三个文件", "二十一个文件"),
         ("6 on Saturday", "zh", "周六", "周六6个"),
@@ -261,7 +279,8 @@ def test_a_per_cent_sign_is_not_moved_to_another_number():
 )
 def test_a_changed_number_loses_to_a_right_hypothesis_or_is_left_and_listed(source, to, wrong, right):
     chosen = result_of(scripted(lambda _: [wrong, right], languages=(to,), targets=(to,)), source, to)
-    assert (chosen.text, chosen.doubts) == (right, ())
+    assert (chosen.text, kinds(chosen)) == (right, ["second_choice"])
+    assert chosen.doubts[0].reason.endswith(wrong)
     alone = result_of(scripted(lambda _: wrong, languages=(to,), targets=(to,)), source, to)
     assert (alone.text, [(one.kind, one.severity.name) for one in alone.doubts]) == (wrong, [("number", "CHECK")])
 
@@ -290,7 +309,7 @@ def test_a_far_less_likely_hypothesis_does_not_win_by_its_digits():
 )
 def test_a_loop_loses_to_another_hypothesis_or_is_left_and_listed(source, looping):
     chosen = result_of(scripted({source: [looping, "文件"]}), source)
-    assert (chosen.text, chosen.doubts) == ("文件", ())
+    assert (chosen.text, kinds(chosen)) == ("文件", ["second_choice"])
     alone = result_of(scripted({source: looping}), source)
     assert (alone.text, kinds(alone)) == (looping, ["loop"])
 
@@ -322,6 +341,13 @@ def test_a_fonts_private_letters_are_listed_as_a_fault(line):
             "fr",
             {"Open %1": "Ouvrir l'%1"},
             "{g, select, other {Ouvrir l''{item}}}",
+        ),
+        ("{g, select, other {Open '{'a'}'}}", "de", {"Open %1a%2": "%1a%2 auf"}, "{g, select, other {'{'a'}' auf}}"),
+        (
+            "{n, plural, other {{g, select, other {Open #}}}}",
+            "zh",
+            {"Open %1": "打开%1个"},
+            "{n, plural, other {{g, select, other {打开#个}}}}",
         ),
         ("{g, select, other {a bit}}", "it", {"a bit": "un po'"}, "{g, select, other {un po''}}"),
         (
@@ -435,7 +461,7 @@ def test_each_of_the_nbest_is_checked():
     translator = scripted({"Delete 4817 %1": ["删除487 %1", "删除4817 %1", "删除4817"]})
     (ranks,) = translator.translate(["Delete 4817 {a}"], "zh", SearchOptions(nbest=3), Handling())
     assert [(one.text, kinds(one)) for one in ranks] == [
-        ("删除4817 {a}", []),
+        ("删除4817 {a}", ["second_choice"]),
         ("删除487 {a}", ["number"]),
         ("删除4817 {a}", ["span"]),
     ]

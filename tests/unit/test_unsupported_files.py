@@ -15,7 +15,10 @@ from scripted import scripted
 @pytest.mark.parametrize(
     ("name", "remedy"),
     [
-        *((name, "PO or XLIFF") for name in ("strings.json", "en.YML", "a.json.gz", "a.toml", "a.properties", "a.xml")),
+        *(
+            (name, "PO or XLIFF")
+            for name in ("strings.json", "en.YML", "a.json.gz", "a.toml", "a.properties", "a.xml", "a.cfg", "a.php")
+        ),
         *((name, "a .txt file") for name in ("a.csv", "a.tsv", "a.jsonl", "a.xlsx", "a.tmx", "a.pdf")),
         *((name, "HTML") for name in ("page.md", "a.rst", "a.tex", "a.epub", "a.docx", "a.odt")),
         *((name, ".srt") for name in ("captions.vtt", "styled.ass", "a.ssa")),

@@ -1,16 +1,19 @@
 """What older cards, and older data, model and scores folders, lack, or have in another place."""
 
 import json
+import logging
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.corpus.history import History
+from fairseq_cmpt.corpus.history import HISTORY_FILE, History
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import SCORES, is_complete, record_of
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import parse_direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
+
+logger = logging.getLogger(__name__)
 
 Stored = dict[str, Any]
 
@@ -23,6 +26,8 @@ _ADDED_TO_CARDS: Stored = {  # since format 1
 def upgraded_card(old: Stored, tokenizer: Tokenizer, path: Path) -> Stored:
     """A card that lists no directions gets those of its `origin.json`, or else all that it may have learnt."""
     card = _ADDED_TO_CARDS | old
+    if (history := path / HISTORY_FILE).is_file():
+        logger.warning("%s gives away the training sentences; delete it before you share this model", history)
     if "directions" in old or tokenizer.wordpiece:
         return card
     # In format 2, an import of NLLB without tokenizer.json put <mask> before the tags.

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from fairseq_cmpt.text.cldr import plural_counts
 
 CHOICE = re.compile(r"\{\s*(?P<name>[\w.]+)\s*,\s*(?P<type>plural|selectordinal|select)\s*,")
-_BRACE_OR_QUOTED = re.compile(r"[{}]|''|'[{}][^']*'")
+QUOTED = re.compile(r"(?<!')('(?:[{}#][^'{}]*[{}]?)')")  # plain text, like '{' or '{name}'
+_BRACE_OR_QUOTED = re.compile(rf"[{{}}]|{QUOTED.pattern}")
 
 
 class Branch(NamedTuple):

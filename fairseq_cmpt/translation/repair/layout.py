@@ -24,7 +24,7 @@ _BLANK = f"\\s{INVISIBLE}"
 _LIST_MARK = any_of("list_mark")
 _LEADING = re.compile(
     rf"[{_BLANK}]*(?:(?:[-*] \[[ x]\]|[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|[IVX]{{1,6}}\.|\(?[a-z]\))\s+"
-    rf"|\d\d?{_LIST_MARK} ?)?"
+    rf"|\d\d?{_LIST_MARK} ?(?!\s*\d))?"
 )
 _WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_|<[^<>]+>")
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
@@ -34,7 +34,7 @@ _PLAIN = re.compile(
 )
 _SHORT = 160  # characters
 _ACCESS_KEY = re.compile(
-    r"""(?: (?<![\w&])[&_~] | (?<=[A-Za-z])(?<![a-z]{4})&(?![A-Z])
+    r"""(?: (?<![\w&])[&_~] | (?<=[A-Za-z])(?<![a-z]{4})&(?![A-Z])(?!(?<=\b.&).\b)  # not b&b
           | (?:(?<=\b[A-Z])|(?<=\b[A-Z][a-z])|(?<=\b[A-Z][a-z]{2}))[_~](?![A-Z]) )  # E_xit, but not x_axis
         ([A-Za-z])(?![A-Za-z]*[_~])""",
     re.VERBOSE,
@@ -270,7 +270,8 @@ def _without_access_key(label: str, marked: Marked) -> tuple[str, str]:
     words = label.rstrip(".…:：") if label.endswith(("...", "…", ":", "：")) else label
     if (last := marked.hidden.get(words[-1:])) and _ACCESS_KEY.fullmatch(last.text[1:-1]):
         return words[:-1], label[len(words) - 1 :]
-    if len(label) > _LONGEST_LABEL or len(keys := list(_ACCESS_KEY.finditer(words))) != 1:
+    is_a_sentence = len(label) > _LONGEST_LABEL or words.endswith((".", "!", "?"))
+    if is_a_sentence or len(keys := list(_ACCESS_KEY.finditer(words))) != 1:
         return label, ""
     sign = keys[0].start()
     return words[:sign] + words[sign + 1 :], f"({keys[0][0].upper()}){label[len(words) :]}"

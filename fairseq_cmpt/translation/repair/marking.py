@@ -15,7 +15,7 @@ from fairseq_cmpt.text.scripts import signs_meaning
 from fairseq_cmpt.text.spans import Kind, find_spans, is_filled_by_position, may_hold_spans
 from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.translation.glossary import Glossary
-from fairseq_cmpt.translation.repair.choices import CHOICE, branches_of
+from fairseq_cmpt.translation.repair.choices import CHOICE, QUOTED, branches_of
 
 _FIRST_MARK, _MOST_MARKS = 0xF0000, 0x20000
 MARKS = "\U000f0000-\U0010ffff"
@@ -60,8 +60,8 @@ class Marked:
 
     def __init__(self, segment: str, to: str, is_html: bool = False, glossary: Glossary | None = None) -> None:
         """A name inside a term of the `glossary`, like Node.js, is left for the glossary."""
-        self.is_html, self._segment, self._to, self._glossary = is_html, segment, to, glossary
-        self._is_icu = False
+        self.is_html, self._to, self._glossary = is_html, to, glossary
+        self.is_icu = False
         self.hidden: dict[str, Hidden] = {}
         self.placeholders: Counter[str] = Counter()
         self.text = self._hide(segment) if may_hold_spans(segment) else segment
@@ -100,7 +100,7 @@ class Marked:
 
     def restore(self, translation: str) -> tuple[str, bool]:
         """As `shown`, but no neighbour changes a placeholder. Also tells if that took a space, as in "%1 5"."""
-        if translation == self.text and not self._is_icu:
+        if translation == self.text and not self.is_icu:
             return self.shown(translation), False
         restored = self.shown(self._throughout(translation, _APOSTROPHE_AND_MARK, self._unquoted))
         if not self.placeholders or not self.placeholders - Marked(restored, "", self.is_html).placeholders:
@@ -119,7 +119,7 @@ class Marked:
         span, is_elision = self.shown(found[1]), found.string[found.start() - 1 : found.start()].isalpha()
         if span[:1] not in "{}#":
             return found[0]
-        if self._is_icu and (is_elision or span[0] == "}" or f"'{span}" not in self._segment):
+        if self.is_icu:
             return f"'{found[0]}"
         return f"’{found[1]}" if is_elision else found[0]
 
@@ -159,7 +159,7 @@ class Marked:
             elif kind is Kind.BREAK:
                 parts.append(self._hide_break(span, text, start))
             elif kind is Kind.BRACES and (choice := CHOICE.match(span)):
-                parts.append(self._hide_choice(span, choice["name"], is_count=choice["type"] != "select"))
+                parts.append(self._hide_choice(span, choice["name"]))
             else:
                 parts.append(self._hide_span(span, kind))
         return "".join(parts) + text[done:]
@@ -213,14 +213,15 @@ class Marked:
     def _depth(self, hidden: Hidden) -> int:
         return 1 + max((self._depth(self.hidden[mark]) for mark in MARK.findall(hidden.inner)), default=0)
 
-    def _hide_choice(self, span: str, name: str, is_count: bool) -> str:
+    def _hide_choice(self, span: str, name: str) -> str:
         """In {n, plural, one {# file} other {# files}}, only "file" and "files" are for translating."""
-        self._is_icu, parts = True, []
+        self.is_icu, parts = True, []
         branches, closing = branches_of(span, self._to)
         for branch in branches:
             parts.append(self.mark(branch.opening, Role.BREAK))
-            text = self._hide(branch.text)
-            text = re.sub("#", lambda _: self.mark("#"), text) if is_count else text
+            pieces = QUOTED.split(branch.text)
+            text = "".join(self.mark(one) if odd % 2 else self._hide(one) for odd, one in enumerate(pieces))
+            text = re.sub("#", lambda _: self.mark("#"), text)
             for hidden in map(self.hidden.__getitem__, MARK.findall(text)):
                 hidden.example = branch.example if hidden.text in ("#", f"{{{name}}}") else ""
             parts.append(text)

@@ -17,7 +17,7 @@ from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.text.tibetan import SHAD
 from fairseq_cmpt.translation.repair.layout import Layout
-from fairseq_cmpt.translation.repair.marking import MARKS, Marked
+from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked
 from fairseq_cmpt.translation.repair.placing import join_words
 from fairseq_cmpt.translation.repair.sentence import LOOPS, Draft, Sentence
 from fairseq_cmpt.translation.search import SearchOptions
@@ -112,7 +112,7 @@ class Repairer:
             if failed := [place for place in failed if _has_failed(best[place][1])]:
                 for place, second in zip(failed, attempt([best[place] for place in failed]), strict=True):
                     if second and second[1].faults < best[place][1].faults:
-                        best[place] = second
+                        best[place] = second[0], _noting_choice(second[1], best[place][1])
         return [
             [Sentence.finish(*winner), *map(sentence.finish, ranked[1:nbest])]
             for winner, sentence, ranked in zip(best, sentences, drafts, strict=True)
@@ -132,7 +132,8 @@ class Repairer:
                 is_hopeless = bool(draft.missing) and not (sentence.visible or _may_gain(sentence, draft))
                 if (right := right + (is_hopeless or not any(draft.faults))) == nbest:
                     break
-            ranked.append(sorted(drafts, key=attrgetter("faults")))
+            best, *others = sorted(drafts, key=attrgetter("faults"))
+            ranked.append([_noting_choice(best, drafts[0]), *others])
         return ranked
 
     def _wider(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
@@ -199,6 +200,18 @@ class Repairer:
                 text = join_words(texts, whole.target.separator)
                 result = found._replace(text=text, doubts=(_IN_PIECES, *found.doubts), piece_scores=())
             yield (whole, Draft(result)) if whole else None
+
+
+def _noting_choice(chosen: Draft, first: Draft) -> Draft:
+    """The model's first choice may have been right after all, if it lost only for its numbers or its repeats."""
+    kinds = [
+        one.kind for one in first.result.doubts if one.severity is Severity.CHECK and one not in chosen.result.doubts
+    ]
+    if first.faults.missing or not (kind := next((one for one in kinds if one in ("number", "loop")), None)):
+        return chosen
+    reason = f"was not given the model's first choice, for a {kind}: {MARK.sub('…', first.result.text):.80}"
+    doubts = (*chosen.result.doubts, Doubt("second_choice", reason, Severity.NOTE))
+    return chosen._replace(result=chosen.result._replace(doubts=doubts))
 
 
 def _has_failed(draft: Draft) -> bool:

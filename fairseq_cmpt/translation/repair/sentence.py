@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fairseq_cmpt.text.cldr import writes_per_cent_first
 from fairseq_cmpt.text.loops import loops
-from fairseq_cmpt.text.numbers import Differences, compare_numbers
+from fairseq_cmpt.text.numbers import LARGE_NUMERAL, Differences, compare_numbers
 from fairseq_cmpt.text.results import MADE_UP, Doubt, Result, Severity
 from fairseq_cmpt.text.spans import Kind, find_spans
 from fairseq_cmpt.text.stand_ins import StandIns
@@ -21,6 +21,7 @@ _ILL_FORMED = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffd-\uffff{MARKS}]+
 _FOR_PROGRAMS = (Kind.MARKUP, Kind.TAG, Kind.BRACES, Kind.PLACEHOLDER)
 _SYNTAX = re.compile(r"[%${}<>]")
 _HALF_A_STAND_IN = re.compile(r"(?<!\d)(?<!\d )%(?! ?\d)")
+_QUOTED_MARK = re.compile(rf"(?<!\w)'([{MARKS}])")
 _LABEL, _ANGLE_BRACKET = re.compile(r"<\w[^<>]*\w>"), re.compile("[<＜〈《]")
 _DIGIT = re.compile(r"\d")
 _LATIN_WORD, _OTHER_LETTER = re.compile("[A-Za-z][A-Za-z0-9]+"), re.compile(r"[^\W\d\x00-\u036f\u1e00-\u1eff]")
@@ -29,6 +30,7 @@ _WAS_ILL_FORMED = Doubt("ill_formed", "had broken characters in its translation"
 _REORDERED = Doubt("order", "has placeholders that cannot change places; check them", Severity.CHECK)
 _REPEATED = Doubt("span", "had a placeholder twice in its translation", Severity.CHECK)
 _LOST_BRACKETS = Doubt("span", "has angle brackets that its translation lacks", Severity.CHECK)
+_QUOTED = Doubt("span", "has a variable in apostrophes, which ICU would not fill in", Severity.CHECK)
 _WORDLESS = Doubt("empty", "has no word in its translation", Severity.FAULT)
 LOOPS = Doubt("loop", "has a translation that repeats itself", Severity.CHECK)
 UNTRANSLATED = Doubt("empty", "got no translation, and was copied", Severity.FAULT)
@@ -98,6 +100,8 @@ class Sentence:
             doubts.append(Doubt(MADE_UP, f"has {made_up:.60} in its translation only", Severity.CHECK))
         if "<" in self.text and _LABEL.search(self.text) and not _ANGLE_BRACKET.search(text):
             doubts.append(_LOST_BRACKETS)
+        if "'" in text and not self.marked.is_icu and self._quotes_a_variable(text):
+            doubts.append(_QUOTED)
         numbers = self._changed_numbers(text)
         faults = Faults(
             missing=len(missing) + (self._in_order(text) != text),
@@ -175,10 +179,16 @@ class Sentence:
             span = plain[start:end]
             if kind in _FOR_PROGRAMS and span not in source and not self._is_amount(span, source):
                 yield span
-        signs = (sign for sign in _SYNTAX.findall(text) if sign in source and sign not in self._free_text)
+        syntax = source + "{}" * self.marked.is_icu
+        signs = (sign for sign in _SYNTAX.findall(text) if sign in syntax and sign not in self._free_text)
         yield from (sign for sign in signs if not (self.marked.is_html and sign in "<>"))
         if self.stand_ins and "%" not in self._free_text:
             yield from _HALF_A_STAND_IN.findall(text)
+
+    def _quotes_a_variable(self, text: str) -> bool:
+        """To ICU, '{item}' is plain text. Nothing tells whether a message without a choice is ICU's."""
+        marks = (found[1] for found in _QUOTED_MARK.finditer(text) if found[0] not in self.text)
+        return any(self.marked.shown(mark).startswith("{") for mark in marks)
 
     def _is_amount(self, span: str, source: str) -> bool:
         """$5 and %5 look like placeholders, but may be a price and a percentage."""
@@ -187,7 +197,7 @@ class Sentence:
         return writes_per_cent_first(self.target.language) if span[0] == "%" else "$" not in source
 
     def _changed_numbers(self, text: str) -> Differences:
-        if not _DIGIT.search(self._free_text + text):
+        if not (_DIGIT.search(self._free_text + text) or LARGE_NUMERAL.search(self._free_text)):
             return Differences()
         return compare_numbers(self._free_text, text, self.target.source_languages, self.target.language)
 
