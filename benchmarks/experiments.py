@@ -122,7 +122,7 @@ EXPERIMENTS = {
         "`cmpt_small`", replace(_TINY, layers=6, width=256, feed_forward=1024, heads=8, pieces=16_000, updates=8)
     ),
     "training-base": Experiment("`cmpt_base`", replace(_BASE, rounds=1)),
-    "translating-messages": Experiment("Software messages", TranslatingSpeed(model=_MESSAGES, copies=4)),
+    "translating-messages": Experiment("Software messages", TranslatingSpeed(model=_REPAIRED_MESSAGES.model, copies=2)),
     "translating-prose": Experiment("Cherokee prose", TranslatingSpeed(model=_CHEROKEE), in_readme=False),
     "scale": Experiment(
         "Multi30k, spliced",
@@ -132,7 +132,9 @@ EXPERIMENTS = {
     "repairs-cherokee": Experiment("ChrEn", _repairs("prose/chren", "chr-en", 1200)),
     "repairs-kangyur": Experiment("Kangyur", _repairs("prose/kangyur", "bo-en", 1200)),
     "repairs-quran": Experiment("Quran", _repairs("prose/quran", "ug-zh", 800)),
-    "repairs-news": Experiment("News", replace(_REPAIRED_MESSAGES, corpora=("parallel/ntrex",))),
+    "repairs-news": Experiment(
+        "News, by the messages' model", replace(_REPAIRED_MESSAGES, corpora=("parallel/ntrex",))
+    ),
     "references": Experiment("Human translations", References(corpora=("parallel/*", "prose/*", "multi30k"))),
     "gpu": Experiment(
         "5 to 45 pieces",

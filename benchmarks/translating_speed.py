@@ -47,8 +47,8 @@ class TranslatingSpeed(Measurement):
                 "cmpt export {} --format ctranslate2 --quantization int8 --out {}", run / "model", scratch / "int8"
             )
             ours = partial(_ours, bench, lines, language)
+            systems["Our model folder"] = partial(ours, run / "model", raw=False)  # the README quotes the first
             systems["Our model folder, `--raw`"] = partial(ours, run / "model", raw=True)
-            systems["Our model folder"] = partial(ours, run / "model", raw=False)
             systems["Our int8 export, `--raw`"] = partial(ours, scratch / "int8", raw=True)
             rounds = [{name: system() for name, system in systems.items()} for _ in range(self.rounds)]
         return {

@@ -40,6 +40,11 @@ class Result(NamedTuple):
     piece_scores: tuple[float, ...] = ()  # if the engine gives them
     mean: float = 0.0  # of its pieces' log-probabilities, whatever the length penalty
 
+    def with_doubts(self, *more: Doubt) -> "Result":
+        """Adds these, and keeps each doubt once, the gravest first."""
+        doubts = sorted(dict.fromkeys([*self.doubts, *more]), key=lambda doubt: -doubt.severity)
+        return self._replace(doubts=tuple(doubts))
+
 
 def joined(results: Sequence[Result], separator: str) -> Result:
     """The translations of a text's parts as one, with their mean score."""

@@ -39,7 +39,7 @@ _STRAY_LINE_END = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _LIMIT_STEP = 16  # sentences with the same limit can share a batch
 
 
-class _Sentence(NamedTuple):
+class _Part(NamedTuple):
     line: int
     ids: list[int]
 
@@ -57,10 +57,10 @@ class Translator:
         self.tokenizer = card.translating_tokenizer()
         self._warned_of: set[str] = set()
         self._unread = UnreadCharacters(self.tokenizer)
-        self._turned_round: Translator | None = None
+        self._reversed: Translator | None = None
 
     def best(self, lines: Sequence[str], to: str, options: SearchOptions, source: str | None = None) -> list[str]:
-        """The text of each line's best translation, to be scored. A model earns nothing where it wrote nothing."""
+        """The text of each line's best translation, for scoring. Untranslated lines are scored as empty."""
         results = (ranks[0] for ranks in self.translate(lines, to, options, Handling(source)))
         return ["" if UNTRANSLATED in one.doubts else one.text for one in results]
 
@@ -77,7 +77,7 @@ class Translator:
     def translate(
         self, lines: Sequence[str], to: str, options: SearchOptions, handling: Handling = _USUAL_HANDLING
     ) -> list[list[Result]]:
-        """For each line, in order, its `options.nbest` translations, which no reader takes for several lines."""
+        """For each line, in order, its `options.nbest` translations. Stray line separators become spaces."""
         found = self._ranked(lines, to, options, handling)
         for line, ranks in zip(lines, found, strict=True):
             if _STRAY_LINE_END.search(line):
@@ -89,12 +89,12 @@ class Translator:
     ) -> list[list[Result]]:
         language = self.target_language(to, handling.raw)
         source, is_romanised = self.source_language(handling.source)
-        if (cutter := self.card.source_tokenizer(language, source)) is not self.tokenizer:
-            return self._cutting_with(cutter)._ranked(segments, to, options, handling)
+        if (tokenizer := self.card.source_tokenizer(language, source)) is not self.tokenizer:
+            return self._with_source_tokenizer(tokenizer)._ranked(segments, to, options, handling)
         frame = self.card.source_frame(language, source)
         if is_romanised:
             segments = [in_own_script(segment, str(source)) for segment in segments]
-        # Text that is cut into pieces already is no text to repair.
+        # A model without SentencePiece takes text in pieces, which cannot be repaired.
         if handling.raw or not (self.tokenizer.model or handling.glossary or handling.memory):
             if handling.glossary or handling.memory:
                 raise UserError("--raw gives the model's own words; drop it, or --glossary and --memory")
@@ -103,7 +103,7 @@ class Translator:
         if source == language:
             return [[Result(segment, 0.0)] * options.nbest for segment in segments]
 
-        # The repairs do all that the usual transforms do.
+        # Each sentence gets its spelling and its `StandIns` from the repairs, which must know where its spans went.
         transforms = [name for name in self.tokenizer.transforms if name not in USUAL_TRANSFORMS]
         room = self.card.config.encoder.max_positions - frame.size
         layout = Layout(self._repertoire, language, source, room, handling)
@@ -117,13 +117,10 @@ class Translator:
     def target_language(self, to: str, raw: bool = False) -> str:
         """The model's code for `to`. Refuses a language that it never learnt to write; with `raw`, only warns."""
         self.tokenizer.tag(language := self._own_code(to))
-        if self.tokenizer.languages and language not in map(self.tokenizer.own_code, self.card.targets):
+        if self.tokenizer.languages and not self.card.writes(language):
             trained = f"this model was last trained to translate into {', '.join(self.card.targets) or 'no language'}"
-            if (
-                self.card.targets
-                and not raw
-                and language not in map(self.tokenizer.own_code, self.card.earlier_targets)
-            ):
+            was_learnt = language in map(self.tokenizer.own_code, self.card.earlier_targets)
+            if self.card.targets and not (raw or was_learnt):
                 raise UserError(f"{trained}, not {language}; train it for that, or pass --raw to try all the same")
             if language not in self._warned_of:
                 self._warned_of.add(language)
@@ -143,23 +140,21 @@ class Translator:
     def with_engine(self, engine: Engine) -> "Translator":
         """It shares what this one has worked out about the model."""
         other = copy(self)
-        other.engine, other._turned_round, other._repertoire = engine, None, self._repertoire
+        other.engine, other._reversed, other._repertoire = engine, None, self._repertoire
         return other
 
-    def _cutting_with(self, tokenizer: Tokenizer) -> "Translator":
-        """For a language that an imported model only wrote, with its second SentencePiece model, and now reads too."""
-        if self._turned_round is None:
-            self._turned_round = Translator(replace(self.card, tokenizer=tokenizer), self.engine, self._length_limit)
-            self._turned_round._warned_of = self._warned_of
-        return self._turned_round
+    def _with_source_tokenizer(self, tokenizer: Tokenizer) -> "Translator":
+        """The translator for sources that an imported model cuts with its second SentencePiece model."""
+        if self._reversed is None:
+            self._reversed = Translator(replace(self.card, tokenizer=tokenizer), self.engine, self._length_limit)
+            self._reversed._warned_of = self._warned_of
+        return self._reversed
 
     def _own_code(self, code: str) -> str:
         language = self.tokenizer.own_code(parse_language(code))
-        return (
-            language
-            if language in self.tokenizer.languages
-            else find_language(language, self.tokenizer.languages) or language
-        )
+        if language in self.tokenizer.languages:
+            return language
+        return find_language(language, self.tokenizer.languages) or language
 
     def _noting_unread(
         self, segments: Sequence[str], found: list[list[Result]], respell: Callable[[str], str] = str
@@ -180,10 +175,7 @@ class Translator:
                 reason = (
                     f"was translated from {' or '.join(sources)} into {to}, which the model was never trained to do"
                 )
-                doubt = Doubt(UNTRAINED, reason, Severity.CHECK)
-                for place, one in enumerate(ranks):
-                    doubts = sorted([doubt, *one.doubts], key=lambda doubt: -doubt.severity)
-                    ranks[place] = one._replace(doubts=tuple(doubts))
+                ranks[:] = (one.with_doubts(Doubt(UNTRAINED, reason, Severity.CHECK)) for one in ranks)
         return found
 
     @cached_property
@@ -207,7 +199,7 @@ class Translator:
             [ids] if len(ids) <= room and source.text.strip() else encode_in_parts(source.text, self.tokenizer, room)
             for source, ids in zip(sources, self.tokenizer.encode_batch([one.text for one in sources]), strict=True)
         ]
-        sentences = [_Sentence(line, ids) for line, of_line in enumerate(parts) for ids in of_line]
+        sentences = [_Part(line, ids) for line, of_line in enumerate(parts) for ids in of_line]
         found = iter(self._search(sentences, frame, language, options))
         return [
             self._join(source, of_line, list(islice(found, len(of_line))), language, options.nbest)
@@ -216,11 +208,13 @@ class Translator:
 
     def _max_length(self, source: list[int]) -> int:
         room = self.card.config.decoder.max_positions - self.tokenizer.target_start_size
-        is_stocks = self.card.stock_search and self._length_limit is usual_length_limit
-        return min(max(self._length_limit(len(source)), STOCK_LENGTH_LIMIT * is_stocks), room)
+        limit = self._length_limit(len(source))
+        if self.card.stock_search and self._length_limit is usual_length_limit:
+            limit = max(limit, STOCK_LENGTH_LIMIT)
+        return min(limit, room)
 
     def _search(
-        self, sentences: list[_Sentence], frame: Frame, language: str, options: SearchOptions
+        self, sentences: list[_Part], frame: Frame, language: str, options: SearchOptions
     ) -> list[list[Candidate]]:
         start = self.tokenizer.target_frame(language).before
         by_length = sorted(range(len(sentences)), key=lambda index: len(sentences[index].ids))
@@ -249,5 +243,5 @@ class Translator:
             yield result if (text := source.restore(result.text)) == result.text else result._replace(text=text)
 
     def _result(self, source: list[int], found: Candidate) -> Result:
-        doubts = (CUT_OFF,) * (len(found.ids) >= self._max_length(source))
+        doubts = (CUT_OFF,) if len(found.ids) >= self._max_length(source) else ()
         return Result(self.tokenizer.decode(found.ids), found.score, doubts, tuple(found.piece_scores), found.mean)

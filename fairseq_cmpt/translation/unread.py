@@ -28,8 +28,7 @@ class UnreadCharacters:
                 if missing := [character for character in lost if character not in result.text]:
                     severity = Severity.FAULT if any(map(str.isalnum, missing)) else Severity.CHECK
                     doubt = Doubt("unread", f"has characters that the model cannot read: {_named(missing)}", severity)
-                    doubts = sorted([doubt, *result.doubts], key=lambda one: -one.severity)
-                    ranks[place] = result._replace(doubts=tuple(doubts))
+                    ranks[place] = result.with_doubts(doubt)
 
     def _is_read(self, text: str) -> bool:
         return bool(text.strip()) and not self._lost(text, self._tokenizer.encode(text))

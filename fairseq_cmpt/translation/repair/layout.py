@@ -65,7 +65,7 @@ class Layout:
         self._may_be_plain = not (self.glossary or self.memory or (self.letters.shares_a_script and not source))
 
     def parts(self, text: str, marked: Marked, by_clauses: bool = False) -> list[Part]:
-        """Clauses that may be sentences stay together in a short text, unless `by_clauses`."""
+        """Cuts a text into parts. In a short one, clauses that may be sentences stay together unless `by_clauses`."""
         if not marked.hidden and self._is_plain(text):
             return [Sentence(text, marked, self.target)]
         if approved := self._approved(text, marked):
@@ -97,7 +97,7 @@ class Layout:
         return joined(translations, "")._replace(text="".join(text), doubts=tuple(doubts))
 
     def _is_plain(self, text: str) -> bool:
-        """True of most lines: one sentence, which the longer way would leave as it is."""
+        """True of a line that is one sentence and needs no change, as most are. It spares them the slower steps."""
         return (
             self._may_be_plain
             and bool(_PLAIN.fullmatch(text))
@@ -123,9 +123,8 @@ class Layout:
         # A mark may be a word, or stand for a space.
         plain = MARK.sub(lambda mark: _for_splitting(mark[0], marked), core) if marked.hidden else core
         ends = sentence_ends(plain, self._abbreviating, doubtful=by_clauses or bool(self.memory))
-        sure_ends = set(
-            sentence_ends(plain, self._abbreviating, doubtful=False) if ends and tibetan.SHAD in plain else ends
-        )
+        has_shads = ends and tibetan.SHAD in plain
+        sure_ends = set(sentence_ends(plain, self._abbreviating, doubtful=False) if has_shads else ends)
         for first, end in pairwise([0, *ends, len(core)]):
             sentence = core[first:end].lstrip()
             if first:
@@ -154,7 +153,7 @@ class Layout:
             yield text
             return
         spelled, doubts = self._hiding_foreign_words(spelled, classes, marked)
-        spelled, stop = self._without_unknown_sign(in_ordinary_case(spelled, self.repertoire.pieces))
+        spelled, stop = self._without_unknown_stop(in_ordinary_case(spelled, self.repertoire.pieces))
         pieces = [spelled] if self._fits(spelled) else split_to_fit(spelled, self._fits)
         if len(pieces) > 1:
             doubts.append(too_long(self.repertoire.positions, len(pieces)))
@@ -178,7 +177,7 @@ class Layout:
         return self.repertoire.speller.respell(_OPTIONAL_PLURAL.sub(r"\1", text)).strip()
 
     def _without_edges(self, text: str, marked: Marked) -> tuple[str, str, str]:
-        """Emoji and the like at either end are no part of the sentence."""
+        """Splits off the emoji and spaces at each end, which the model need not read."""
 
         def is_edge(character: str) -> bool:
             if not (hidden := marked.hidden.get(character)):
@@ -211,8 +210,8 @@ class Layout:
             text = text[:start] + marked.mark(_escaped(text[start:end], marked)) + text[end:]
         return text, [Doubt("mixed_scripts", f"has words in another script, which stay: {kept:.40}", Severity.NOTE)]
 
-    def _without_unknown_sign(self, text: str) -> tuple[str, str]:
-        """A model that never saw a full stop is thrown by one. The translation gets the target's own."""
+    def _without_unknown_stop(self, text: str) -> tuple[str, str]:
+        """The text without a final stop that the model does not know, and the target's own stop to put back."""
         is_shad = text[-1] in CLAUSE_STOPS  # which also ends a name or a label
         is_usual = self.repertoire.knows_sentences or (is_shad and not any(map(str.isdecimal, text)))
         if text[-1] not in STOPS or (is_usual and text[-1] in self.repertoire.alphabet):
@@ -220,7 +219,7 @@ class Layout:
         return text.rstrip(text[-1] + " "), "" if is_shad else own_sign(text[-1], self.target.language)
 
     def _with_slots(self, text: str, marked: Marked) -> Sentence | str:
-        """A term, a short element or a placeholder that the model knows is first shown as it is, for its context."""
+        """The sentence, showing terms, short elements and known placeholders as words, which give context."""
         if not (marked.hidden or self.glossary):
             return Sentence(text, marked, self.target)
         shown, slots = "", []
@@ -238,11 +237,8 @@ class Layout:
                     mark = marked.mark(_escaped(term, marked), Role.TERM)
                     slots.append(Slot(len(shown) + start, len(shown) + end, mark, "term", term))
             shown += piece
-        if (
-            slots
-            and slots[0].kind == "term"
-            and slots[0][:2] == (0, len(shown.rstrip(characters_of("joiners") + CLAUSE_STOPS)))
-        ):
+        whole = 0, len(shown.rstrip(characters_of("joiners") + CLAUSE_STOPS))
+        if slots and slots[0].kind == "term" and slots[0][:2] == whole:
             return slots[0].mark
         return Sentence(shown, marked, self.target, slots)
 
@@ -270,8 +266,8 @@ def _without_access_key(label: str, marked: Marked) -> tuple[str, str]:
     words = label.rstrip(".…:：") if label.endswith(("...", "…", ":", "：")) else label
     if (last := marked.hidden.get(words[-1:])) and _ACCESS_KEY.fullmatch(last.text[1:-1]):
         return words[:-1], label[len(words) - 1 :]
-    is_a_sentence = len(label) > _LONGEST_LABEL or words.endswith((".", "!", "?"))
-    if is_a_sentence or len(keys := list(_ACCESS_KEY.finditer(words))) != 1:
+    keys = list(_ACCESS_KEY.finditer(words)) if len(label) <= _LONGEST_LABEL else []
+    if len(keys) != 1 or (keys[0][1].islower() and words[-1] in ".!?"):  # as in "It takes ~an hour."
         return label, ""
     sign = keys[0].start()
     return words[:sign] + words[sign + 1 :], f"({keys[0][0].upper()}){label[len(words) :]}"

@@ -68,7 +68,7 @@ class Marked:
 
     @cached_property
     def has_words(self) -> bool:
-        """To translate. A segment without any is copied whole."""
+        """Whether there is anything to translate. A segment without words is copied whole."""
         return bool(LETTER.search(self.text)) or any(hidden.inner for hidden in self.hidden.values())
 
     def mark(self, text: str, role: Role = Role.WORD, keeps_order: bool = False) -> str:
@@ -190,7 +190,8 @@ class Marked:
         is_block = bool(_BLOCKS.fullmatch(name))
         parts.append(self.mark(tag, Role.BREAK if closes or is_block else Role.WORD, keeps_order=True))
         if not closes:
-            opened += [(name, len(parts) - 1)] * (not is_block and not tag.endswith("/>"))
+            if not (is_block or tag.endswith("/>")):
+                opened.append((name, len(parts) - 1))
             return
         recent = range(len(opened) - 1, max(len(opened) - 20, -1), -1)
         if (depth := next((depth for depth in recent if opened[depth][0] == name), None)) is None:

@@ -25,10 +25,11 @@ from fairseq_cmpt.translation.search import SearchOptions
 Search = Callable[[Sequence[str], SearchOptions], Sequence[Iterable[Result]]]
 Attempt = tuple[Sentence, Draft]
 
-_UNSURE = -0.5  # a mean log-probability
-_LOST = -0.7  # below this, a long sentence gains little from the rest of the beam, or from a second search
-_LESS_SURE = 0.1  # chosen on the valid sets of software messages
-_FAR_LESS_SURE = 0.45  # than of the first hypothesis
+# These are mean log-probabilities of a translation's pieces, or differences between two.
+_UNSURE = -0.5  # below this, a line is listed
+_RETRY_FLOOR = -0.7  # below this, a long sentence gains little from the rest of the beam, or from a second search
+_MOST_LOSS_BY_HIDING = 0.1  # for a term's stand-in; chosen on the valid sets of software messages
+_UNLIKELY_GAP = 0.45  # a hypothesis this far behind the first cannot win by its numbers or names
 _BLOCKED_RUN = 3  # pieces that may not come twice, when every hypothesis has looped; 2 scored less on valid
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?{PAUSES}{SURE_STOPS}](?=\W*[\w{MARKS}])")
@@ -68,9 +69,9 @@ class Repairer:
         """With its spans in place of their marks, and with the doubts of its elements' words."""
         if not (marked.hidden or result.doubts or result.mean < _UNSURE):
             return result
-        doubts = [*result.doubts, *(doubt for one in inner for doubt in one.doubts)]
+        doubts = [doubt for one in inner for doubt in one.doubts]
         if inner and not result.score:  # all of its words are within elements
-            result = joined(inner, "")._replace(text=result.text)
+            result = joined(inner, "")._replace(text=result.text, doubts=result.doubts)
         if result.mean < _UNSURE:
             doubts.append(_UNSURE_OF)
         if any(_PRIVATE_LETTERS.search(hidden.text) for hidden in marked.hidden.values()):
@@ -78,9 +79,7 @@ class Repairer:
         text, is_set_apart = marked.restore(result.text)
         if is_set_apart:
             doubts.append(_SET_APART)
-        if len(doubts) > 1:
-            doubts = sorted(dict.fromkeys(doubts), key=lambda doubt: -doubt.severity)
-        return result._replace(text=text, doubts=tuple(doubts))
+        return result._replace(text=text).with_doubts(*doubts)
 
     def _texts(self, texts: Sequence[tuple[str, Marked]], nbest: int, by_clauses: bool = False) -> list[list[Result]]:
         """Translates each text by sentences. A Tibetan one that seems to have lost a clause is redone by clauses."""
@@ -107,8 +106,8 @@ class Repairer:
         failed = [place for place, (_, draft) in enumerate(best) if _has_failed(draft)]
         if not by_clauses:  # one that lacks a clause is about to be redone anyway
             failed = [place for place in failed if not _may_lack_a_clause(best[place][0], best[place][1].result)]
-        attempts = (self._wider, self._without_repeats, self._swapping_terms, self._with_stand_ins, self._in_pieces)
-        for attempt in attempts:
+        searches = self._with_wider_beam, self._without_repeats
+        for attempt in (*searches, self._swapping_terms, self._with_stand_ins, self._in_pieces):
             if failed := [place for place in failed if _has_failed(best[place][1])]:
                 for place, second in zip(failed, attempt([best[place] for place in failed]), strict=True):
                     if second and second[1].faults < best[place][1].faults:
@@ -127,16 +126,16 @@ class Repairer:
         for sentence, results in zip(sentences, found, strict=True):
             drafts, right, is_unlikely = list[Draft](), 0, False
             for result in results:
-                is_unlikely |= bool(drafts) and result.mean < drafts[0].result.mean - _FAR_LESS_SURE
+                is_unlikely |= bool(drafts) and result.mean < drafts[0].result.mean - _UNLIKELY_GAP
                 drafts.append(draft := sentence.check(result, is_unlikely))
-                is_hopeless = bool(draft.missing) and not (sentence.visible or _may_gain(sentence, draft))
+                is_hopeless = bool(draft.missing) and not (sentence.visible or _is_worth_retrying(sentence, draft))
                 if (right := right + (is_hopeless or not any(draft.faults))) == nbest:
                     break
             best, *others = sorted(drafts, key=attrgetter("faults"))
             ranked.append([_noting_choice(best, drafts[0]), *others])
         return ranked
 
-    def _wider(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
+    def _with_wider_beam(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
         """Searches with the usual beam for a sentence whose only hypothesis was empty."""
         usual = SearchOptions()
         is_narrow = self.options.hypotheses < usual.beam
@@ -167,12 +166,12 @@ class Repairer:
 
         def hiding(sentence: Sentence, draft: Draft) -> Sentence | None:
             lost = [slot for slot in draft.missing if slot not in sentence.hidden]
-            is_worth_it = _may_gain(sentence, draft) or any(slot.kind == "term" for slot in lost)
+            is_worth_it = _is_worth_retrying(sentence, draft) or any(slot.kind == "term" for slot in lost)
             return sentence.hiding(lost) if lost and is_worth_it and sentence.target.copies_stand_ins else None
 
         seconds = list(self._again([hiding(*attempt) for attempt in failed], self.options))
         seconds = [
-            None if second and _is_thrown(draft, second[1]) else second
+            None if second and _hiding_hurt(draft, second[1]) else second
             for (_, draft), second in zip(failed, seconds, strict=True)
         ]
         swapped = self._swapping_terms(list(filter(None, seconds)))  # a new translation has the model's own words again
@@ -187,7 +186,7 @@ class Repairer:
         wholes = {
             place: sentence.hiding([*draft.missing, *sentence.visible])
             for place, (sentence, draft) in enumerate(failed)
-            if any(slot.kind == "span" for slot in draft.missing) and _may_gain(sentence, draft)
+            if any(slot.kind == "span" for slot in draft.missing) and _is_worth_retrying(sentence, draft)
         }
         parts = {place: _pieces_of(whole) for place, whole in wholes.items()}
         pieces = [part for of_whole in parts.values() for part in of_whole if isinstance(part, Sentence)]
@@ -203,15 +202,13 @@ class Repairer:
 
 
 def _noting_choice(chosen: Draft, first: Draft) -> Draft:
-    """The model's first choice may have been right after all, if it lost only for its numbers or its repeats."""
-    kinds = [
-        one.kind for one in first.result.doubts if one.severity is Severity.CHECK and one not in chosen.result.doubts
-    ]
-    if first.faults.missing or not (kind := next((one for one in kinds if one in ("number", "loop")), None)):
+    """Lists a first choice that lost only for its numbers or its repeats, since it may have been right."""
+    doubts = (one for one in first.result.doubts if one.severity is Severity.CHECK and one not in chosen.result.doubts)
+    kind = next((one.kind for one in doubts if one.kind in ("number", "loop")), None)
+    if first.faults.missing or not kind:
         return chosen
     reason = f"was not given the model's first choice, for a {kind}: {MARK.sub('…', first.result.text):.80}"
-    doubts = (*chosen.result.doubts, Doubt("second_choice", reason, Severity.NOTE))
-    return chosen._replace(result=chosen.result._replace(doubts=doubts))
+    return chosen._replace(result=chosen.result.with_doubts(Doubt("second_choice", reason, Severity.NOTE)))
 
 
 def _has_failed(draft: Draft) -> bool:
@@ -238,10 +235,13 @@ def _may_lack_a_clause(sentence: Sentence, result: Result) -> bool:
     return len(_CLAUSE_END.findall(result.text)) < len(ends)
 
 
-def _is_thrown(first: Draft, second: Draft) -> bool:
-    """A term's word tells the model much. If it is thrown without it, putting the term in does less harm."""
-    return all(slot.kind == "term" for slot in first.missing) and second.result.mean < first.result.mean - _LESS_SURE
+def _hiding_hurt(first: Draft, second: Draft) -> bool:
+    """True if hiding a term lowered the score so much that inserting it into the first draft is better."""
+    return (
+        all(slot.kind == "term" for slot in first.missing)
+        and second.result.mean < first.result.mean - _MOST_LOSS_BY_HIDING
+    )
 
 
-def _may_gain(sentence: Sentence, draft: Draft) -> bool:
-    return len(sentence.text) <= _SHORT or draft.result.mean > _LOST
+def _is_worth_retrying(sentence: Sentence, draft: Draft) -> bool:
+    return len(sentence.text) <= _SHORT or draft.result.mean > _RETRY_FLOOR

@@ -33,7 +33,7 @@ class Repertoire:
         self._joined = "\n".join(self._pieces)
         self.alphabet = frozenset(self._joined)
         self.speller = Speller(self.alphabet, self._own_digits(), self._spaces_tibetan())
-        # A full stop may be an abbreviation's. But Chinese without its own shows a corpus of names and dates alone.
+        # A Chinese vocabulary without 。 was trained on names and dates, and not on sentences.
         self.knows_sentences = "。" in self.alphabet or not any(scripts_of(one) == ("Hani",) for one in self.languages)
         self.positions = card.config.encoder.max_positions
         self.copies_stand_ins = cache(self._copies_stand_ins)
@@ -80,7 +80,7 @@ class Repertoire:
         return [one for one in untrained if letters.shares_a_script and self.reads_as_target(text, one)]
 
     def _sources_by_training(self, to: str) -> tuple[list[str], Letters]:
-        """The languages never trained into `to`, and classes in which t is a letter of only their scripts."""
+        """The languages never trained into `to`, and a table that gives the class t to their own letters."""
         others = [one for one in self.languages if one != to]
         untrained = [one for one in others if not self._card.was_trained_on(one, to)]
         read = frozenset().union(*(self._scripts[one] for one in others if one not in untrained))

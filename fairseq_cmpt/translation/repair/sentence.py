@@ -146,7 +146,7 @@ class Sentence:
 
     @cached_property
     def _free_text(self) -> str:
-        """The part of the source that is the model's alone to translate."""
+        """The source with marks in place of its terms and placeholders."""
         return self.hiding(self.visible).text if self.visible else self.text
 
     def _without_repeats(self, text: str, doubts: list[Doubt]) -> str:
