@@ -37,9 +37,10 @@ class Translation(NamedTuple):
 
 
 class Model:
-    """torch and fairseq take seconds to import, so each is imported when first needed.
+    """A trained model, which translates, embeds, fills masks and classifies, as far as its heads allow.
 
-    An export needs neither, and nor does a model folder that only translates on a CPU.
+    torch and fairseq take seconds to import, so each is imported when first needed. An export needs neither, and nor
+    does a model folder that only translates on a CPU.
     """
 
     def __init__(self, path: Path, device: str | None = None) -> None:

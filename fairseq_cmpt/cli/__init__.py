@@ -1,1 +1,1 @@
-"""The `cmpt` command: one module per subcommand, each importing its work only when run."""
+"""The `cmpt` command line. Each command's module imports its work only when it is run."""

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="a sentence a line; or English CoNLL-U, to add synsets")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.conllu")
-    parser.add_argument("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="any of spaCy's (%(default)s)")
+    parser.add_argument("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="a spaCy pipeline (%(default)s)")
     add_overwrite(parser)
     add_encoding(parser)
 

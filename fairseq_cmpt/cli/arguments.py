@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 class Subcommand(NamedTuple):
-    """For commands that share a module. A command with a module of its own has these two functions there."""
+    """A command that shares its module. A command with a module of its own defines these two functions there."""
 
     add_arguments: Callable[[ArgumentParser], None]
     run: Callable[[Namespace], int | None]
@@ -82,7 +82,7 @@ def names(text: str) -> tuple[str, ...]:
 
 
 def metric_names(text: str) -> tuple[str, ...]:
-    """NLI's metrics end in a label, which is spelled as the user has it."""
+    """Parses --metrics. The label in NLI's f1_LABEL keeps the user's spelling."""
     return tuple(word if word.startswith("f1_") else names(word)[0] for word in text.replace(",", " ").split())
 
 
@@ -138,12 +138,16 @@ def typed_command(args: Namespace, name: str) -> list[str]:
 def add_processes(parser: ArgumentParser) -> None:
     add_device(parser)
     parser.add_argument(
-        "--processes", type=positive(int), default=1, metavar="N", help="one for each GPU, each with a whole batch (1)"
+        "--processes",
+        type=positive(int),
+        default=1,
+        metavar="N",
+        help="training processes, one per GPU, each with a whole batch (1)",
     )
 
 
 def typed_flags(args: Namespace) -> dict[str, str]:
-    """The flags with a value that were on the command line, each under its name in `args`."""
+    """Returns the flags with a value that the user typed, each under its name in `args`."""
     return vars(args).setdefault("typed_flags", {})
 
 

@@ -10,7 +10,7 @@ from fairseq_cmpt.support.outputs import check_outputs, text_output
 logger = logging.getLogger(__name__)
 
 _FORMATS = {
-    "json": "one JSON object, which can stand for the runs later",
+    "json": "one JSON object, which cmpt compare also takes as input",
     "csv": "a row for each test set, group and metric",
     "latex": "a table for a paper",
     "markdown": "a table in Markdown",
@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="LIST",
         help=f"any of {','.join(TRANSLATION_METRICS)} (chrf,bleu); for NLI, accuracy and f1_LABEL (all)",
     )
-    add("--score-on", choices=("test", "valid"), help="(the one that the runs were last scored on)")
+    add("--score-on", choices=("test", "valid"), help="the split to compare on (the one last scored)")
     add("--html", type=Path, metavar="FILE", help="also write a page with the curves and the errors")
     add_overwrite(parser)
     either = parser.add_mutually_exclusive_group().add_argument

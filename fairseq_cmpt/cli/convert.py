@@ -24,9 +24,11 @@ def _add_import_arguments(parser: ArgumentParser) -> None:
         "--trim-to", type=Path, nargs="+", metavar="CORPUS", help="keep only the pieces that this training text needs"
     )
     parser.add_argument("--to", metavar="LANG", help="the language that a model without tags writes (as its files say)")
-    parser.add_argument("--license", "--licence", metavar="ID", help="like cc-by-4.0 (as its model card says)")
     parser.add_argument(
-        "--deepnorm", action=BooleanOptionalAction, help="whether a BART is the CMPT authors' (guessed, and said)"
+        "--license", "--licence", metavar="ID", help="its licence, like cc-by-4.0 (as its model card says)"
+    )
+    parser.add_argument(
+        "--deepnorm", action=BooleanOptionalAction, help="whether a BART is the CMPT authors' (guessed)"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier model folder")
     add = parser.add_argument_group("a stock fairseq checkpoint").add_argument
@@ -72,7 +74,7 @@ def _add_export_arguments(parser: ArgumentParser) -> None:
         "--quantization",
         default="float32",
         choices=["float32", "int8", "float16", "bfloat16"],
-        help="of a CTranslate2 model's weights (%(default)s)",
+        help="the number format of a CTranslate2 model's weights (%(default)s)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a folder of the same format")
 

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 def _add_embed_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add_input(parser)
-    parser.add_argument("--output", type=Path, metavar="FILE.npy", help="for NumPy, in place of rows of numbers")
+    parser.add_argument("--output", type=Path, metavar="FILE.npy", help="write a NumPy file, in place of text")
     add_overwrite(parser)
 
 
@@ -44,9 +44,15 @@ def _add_mine_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("files", type=Path, nargs=2, metavar="FILE", help="a sentence a line, in two languages")
     either = parser.add_mutually_exclusive_group().add_argument
-    either("--aligned", action="store_true", help="they are a corpus: print each line's own margin, and no more")
+    either("--aligned", action="store_true", help="the files are aligned: print only each pair's margin")
     either("--threshold", type=float, default=1.1, metavar="X", help="the least margin (%(default)s)")
-    parser.add_argument("--neighbours", type=positive(int), default=4, metavar="K", help="that a margin averages (4)")
+    parser.add_argument(
+        "--neighbours",
+        type=positive(int),
+        default=4,
+        metavar="K",
+        help="the nearest neighbours that a margin averages (4)",
+    )
     add_encoding(parser)
     parser.epilog = "Prints the margin, both line numbers and both sentences, tab-separated, best first."
 

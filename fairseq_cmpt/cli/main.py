@@ -115,7 +115,7 @@ def _add_command(parser: argparse.ArgumentParser, name: str) -> None:
 
 
 def _inputs(args: argparse.Namespace) -> Iterator[Path]:
-    """The paths on the command line, except outputs and the run folders of `compare`, which reads only part of them."""
+    """Yields the input paths on the command line. `compare`'s run folders are left out, as only parts are read."""
     for name, value in vars(args).items():
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, Path | NameOrFolder) and name not in ("out", "output", "html", "review", "runs"):

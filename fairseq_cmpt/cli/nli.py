@@ -93,12 +93,14 @@ def _add_data_arguments(parser: ArgumentParser, out: str) -> None:
         type=NameOrFolder,
         required=True,
         metavar="NAME_OR_MODEL",
-        help="a model of ours, or one for cmpt import",
+        help="a model folder, or anything that cmpt import takes",
     )
     add("--out", type=Path, required=True, metavar=out)
     objectives = ",".join(NLIDataOptions.objectives) or "none"
     add("--objectives", metavar="LIST", help=f"any of pos,parent,synset, or none ({objectives})")
-    add("--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="spaCy's, for the annotation (%(default)s)")
+    add(
+        "--pipeline", default=DEFAULT_PIPELINE, metavar="NAME", help="the spaCy pipeline to annotate with (%(default)s)"
+    )
     add("--annotation", type=Path, nargs="+", default=(), metavar="FILE", help="CoNLL-U to pre-train on instead")
     add("--keep", type=names, choices=[("leak",)], default=(), metavar="leak", help="train on valid and test pairs too")
     _add_format_arguments(parser, ",".join(LABELS), NLIDataOptions.over_long)
@@ -117,12 +119,12 @@ def _add_format_arguments(parser: ArgumentParser, labels: str = "the model's", o
 def _add_training_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
     for name, kind, summary in (
-        ("epochs", float, "of fine-tuning (3, and up to 5 for few pairs)"),
-        ("lr", float, "its peak rate, as a mean over the layers (5e-5, or 3e-5 for an encoder wider than 768)"),
-        ("tagging_epochs", float, "of linguistic pre-training (%(default)s)"),
-        ("tagging_lr", float, "its peak rate, for the encoder (2e-5)"),
-        ("heads_lr", float, "and for the tagging heads (2e-3)"),
-        ("batch_size", int, "pairs or sentences (%(default)s)"),
+        ("epochs", float, "epochs of fine-tuning (3, and up to 5 for few pairs)"),
+        ("lr", float, "fine-tuning's peak rate, as a mean over the layers (5e-5; 3e-5 if wider than 768)"),
+        ("tagging_epochs", float, "epochs of linguistic pre-training (%(default)s)"),
+        ("tagging_lr", float, "the encoder's peak rate in pre-training (2e-5)"),
+        ("heads_lr", float, "the tagging heads' peak rate (2e-3)"),
+        ("batch_size", int, "pairs or sentences in a batch (%(default)s)"),
     ):
         flag, default = "--" + name.replace("_", "-"), getattr(NLIConfig, name)
         add(flag, type=positive(kind), default=default, metavar="N", help=summary)
@@ -178,7 +180,7 @@ def _prepare(args: Namespace) -> None:
 
 
 def _predict(args: Namespace) -> None:
-    """A blank row gets a blank answer, so that the answers can be put beside the rows."""
+    """Prints each pair's prediction. A blank row gets a blank answer, so that output and input stay aligned."""
     model = load(args.model, args.device)
     format = PairFormat(args.columns, args.labels or nli_labels(model.card), args.encoding, args.quotes)
     spelled, rows = format.names_by_spelling(), read_pairs(args.input, format)

@@ -8,7 +8,7 @@ from fairseq_cmpt.formats.lines import MAX_LINE_CHARACTERS, name_of, read_blocks
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_LONGEST_SPELLING = len("<0xF0> <0x9F> <0x98> <0x80> ")  # of one character
+_LONGEST_SPELLING = len("<0xF0> <0x9F> <0x98> <0x80> ")  # the most that one character takes as pieces
 
 
 def _add_arguments(parser: ArgumentParser) -> None:

@@ -55,14 +55,25 @@ def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str, seed_f
         type=positive(int),
         default=Limits.max_length,
         metavar="N",
-        help="in pieces (%(default)s)",
+        help="the longest line, in pieces (%(default)s)",
     )
-    add("--over-long", choices=["drop", "cut"], default=Limits.over_long, help="(%(default)s)")
+    add(
+        "--over-long",
+        choices=["drop", "cut"],
+        default=Limits.over_long,
+        help="what to do with a longer line (%(default)s)",
+    )
     add("--max-ratio", type=positive(float), default=Limits.max_ratio, metavar="R",
         help="how far two sides' lengths may stray from the pair's usual ratio (%(default)s)")  # fmt: skip
-    add("--keep", type=names, default=(), metavar="REASONS", help=f"any of {','.join(OPTIONAL_CHECKS)} (none)")
+    add(
+        "--keep",
+        type=names,
+        default=(),
+        metavar="REASONS",
+        help=f"checks to skip: any of {','.join(OPTIONAL_CHECKS)} (none)",
+    )
     add("--max-dropped", type=float, default=Limits.max_dropped, metavar="SHARE",
-        help="stop if cleaning costs more of a text's lines (%(default)s)")  # fmt: skip
+        help="stop if cleaning drops more of a text's lines (%(default)s)")  # fmt: skip
 
 
 def add_reading_arguments(parser: ArgumentParser) -> None:

@@ -11,12 +11,12 @@ from fairseq_cmpt.support.flags import options_of
 
 def add_seeds(parser: ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group().add_argument
-    either("--seed", type=seed, metavar="N", help="of the first weights, the order and the dropout (1)")
+    either("--seed", type=seed, metavar="N", help="seeds the initial weights, the data order and the dropout (1)")
     either("--seeds", type=seeds, metavar="1,2,3", help="a run for each, in RUN/seed1 and so on, for cmpt compare")
 
 
 def runs_by_seed(args: Namespace) -> dict[int, Path]:
-    """The folder of each run to make."""
+    """Returns the run folder for each seed."""
     if "seed" in options_of(args.fairseq_flags):
         if args.seeds:
             raise UserError("--seed after -- would override --seeds; drop it")

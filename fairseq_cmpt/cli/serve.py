@@ -21,10 +21,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="0.0.0.0 serves other computers too (%(default)s)")
     add("--port", type=below(2**16), default=5000, metavar="N", help="0 takes any that is free (%(default)s)")
-    add("--api-key", metavar="KEY", help=f"that callers must send; ${_KEY_VARIABLE} hides it from ps (none)")
+    add("--api-key", metavar="KEY", help=f"a key that callers must send; ${_KEY_VARIABLE} hides it from ps (none)")
     add("--to", metavar="LANG", help="write only this language (all that the model can)")
     add_terms(parser)
-    add("--beam", type=int, default=SearchOptions.beam, metavar="N", help="(%(default)s)")
+    add("--beam", type=int, default=SearchOptions.beam, metavar="N", help="the beam size (%(default)s)")
 
 
 def run(args: Namespace) -> None:

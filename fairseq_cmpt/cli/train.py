@@ -43,16 +43,22 @@ _SCREEN_WIDTH = 100
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("corpus", type=Path, nargs="*", metavar="CORPUS", help=f"{CORPUS_HELP}, or a data folder")
-    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder for all it makes")
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
     parser.add_argument(
-        "--recipe", type=Path, metavar="RUN", help="repeat a run's data, settings and updates, but for what you name"
+        "--recipe",
+        type=Path,
+        metavar="RUN",
+        help="repeat a run's data, settings and updates, changing only what you name",
     )
     add_seeds(parser)
     presets = "; ".join(f"{name}: {preset().summary}" for name, preset in PRESETS.items())
     parser.add_argument("--preset", choices=PRESETS, help=f"{presets} (whichever fits the text and the time)")
     add_length_arguments(parser, default="when valid stops improving")
     parser.add_argument(
-        "--shares", type=numbers, metavar="A,B,C", help="of stage 1, stage 2 and fine-tuning; 0 skips (the preset's)"
+        "--shares",
+        type=numbers,
+        metavar="A,B,C",
+        help="the budget's shares for stage 1, stage 2 and fine-tuning; 0 skips (the preset's)",
     )
     parser.add_argument(
         "--score-on", choices=("test", "valid"), default="test", help="use valid while you try settings (%(default)s)"
@@ -66,7 +72,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--teacher", type=Path, metavar="MODEL", help="also learn from its translations of the text")
     parser.add_argument(
-        "--back-translate", type=int, metavar="N", help="at most N monolingual lines of each target language; 0 is none"
+        "--back-translate", type=int, metavar="N", help="back-translate up to N monolingual lines per target language"
     )
     parser.add_argument("--objectives", metavar="LIST", help="also tag the corpus's CoNLL-U: any of pos,parent,synset")
     add_corpus_arguments(parser, vocab_size_default="the preset's", seed_flags=["--split-seed"])
@@ -148,8 +154,12 @@ def _print_outcome(run: TranslationRun, command: Command) -> None:
 
 def add_length_arguments(parser: ArgumentParser, default: str) -> None:
     length = parser.add_mutually_exclusive_group()
-    length.add_argument("--minutes", type=positive(float), metavar="N", help=f"end training by then ({default})")
-    length.add_argument("--updates", type=positive(int), metavar="N", help="or after this many updates in all")
+    length.add_argument(
+        "--minutes", type=positive(float), metavar="N", help=f"end training after N minutes ({default})"
+    )
+    length.add_argument(
+        "--updates", type=positive(int), metavar="N", help="end training after this many updates in all"
+    )
 
 
 def budget_of(args: Namespace) -> Budget:
@@ -175,7 +185,7 @@ def print_scores(scores: dict[str, Any], split: str = "test") -> None:
 
 
 def _other_options(args: Namespace) -> list[str]:
-    """What the user typed before --, less the corpora, the folder and the length."""
+    """Returns the arguments before --, without the corpora, --out, --minutes and --updates."""
     parser = ArgumentParser(add_help=False)
     for flag in ("--out", "--minutes", "--updates"):
         parser.add_argument(flag)

@@ -44,15 +44,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--raw", action="store_true", help="leave the model's output unrepaired, as for a paper")
 
     add = parser.add_argument_group("search").add_argument
-    add("--beam", type=int, metavar="N", help=f"({SearchOptions.beam})")
+    add("--beam", type=int, metavar="N", help=f"the beam size ({SearchOptions.beam})")
     add("--nbest", type=int, metavar="N", help="print N rows a line: line number, score and text, tab-separated")
     add("--length-penalty", type=float, metavar="X", help="higher favours longer output (the model's own, or 1)")
     add("--no-repeat-ngram", type=int, metavar="N", help="no run of N pieces occurs twice; 0 is off (the model's own)")
     add("--sampling", action="store_true", help="draw each piece at random, in place of beam search")
     add("--top-k", type=int, metavar="K", help="draw among the K likeliest pieces")
     add("--top-p", type=float, metavar="P", help="draw among the fewest pieces that hold probability P")
-    add("--temperature", type=float, metavar="T", help="lower draws more cautiously (1)")
-    add("--seed", type=int, default=1, metavar="N", help="of the draws (%(default)s)")
+    add("--temperature", type=float, metavar="T", help="lower makes sampling less random (1)")
+    add("--seed", type=int, default=1, metavar="N", help="the seed for --sampling (%(default)s)")
 
 
 def run(args: Namespace) -> None:
@@ -87,7 +87,7 @@ def _translator(models: list[Path], device: str | None) -> Translator:
 
 
 class _Models(Store):
-    """Also takes an ensemble as `fairseq-generate` does, with colons between its models."""
+    """Parses the models of an ensemble. As in `fairseq-generate`, colons may separate them."""
 
     def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, flag: str | None = None) -> None:
         parts = ([path] if path.exists() else map(Path, filter(None, str(path).split(os.pathsep))) for path in value)
@@ -116,7 +116,7 @@ def _translate_lines(
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[list[str]]:
-    """A pipe's lines are answered as they arrive. A file's are taken many at a time, for full batches."""
+    """Yields blocks of input lines: a pipe's as they arrive, and a file's many at a time, for full batches."""
     if not path.is_file():
         return read_blocks(path, encoding)
     lines = read_lines(path, encoding)

@@ -29,7 +29,7 @@ class Parser:
         return self.nlp.lang == "en"
 
     def parse(self, texts: Iterable[str]) -> Iterator[AnnotatedSentence]:
-        """One for each text that is not blank. It has several roots if spaCy finds several sentences."""
+        """Annotates each text that is not blank. The result has several roots if spaCy finds several sentences."""
         # spaCy would make a word of any white space beyond one blank.
         squeezed = ((" ".join(text.split()), text.strip()) for text in texts if text.strip())
         foreign = 0
@@ -55,7 +55,7 @@ def with_synsets(sentences: Iterable[AnnotatedSentence]) -> Iterator[AnnotatedSe
 
 @cache
 def first_synset(lemma: str, pos: str | None) -> str | None:
-    """Looks up the lemma with its part of speech. By form alone, "men" is a work force and "was" Washington."""
+    """Returns the first synset of a lemma and part of speech. Forms would mislead: "was" would be Washington."""
     from nltk.corpus import wordnet
 
     if pos not in _WORDNET_POS:

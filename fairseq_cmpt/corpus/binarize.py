@@ -13,11 +13,11 @@ _BYTES_WORTH_WORKERS = 8_000_000
 
 
 def binarize(pieces: Path, data: Path, expected_bytes: int) -> None:
-    """Leaves `data/NAME.bin` and `.idx` for each non-empty `pieces/NAME`."""
+    """Writes `data/NAME.bin` and `.idx` for each non-empty `pieces/NAME`."""
     names = sorted(path.name for path in pieces.iterdir() if path.stat().st_size)
     # fairseq binarises its first share only after the others, so many small shares keep all cores busy.
     workers = min(8 * (os.cpu_count() or 1), 1 + expected_bytes // _BYTES_WORTH_WORKERS, 64)
-    package = str(resources.files("fairseq_cmpt"))  # a fairseq of the user's own takes no package name
+    package = str(resources.files("fairseq_cmpt"))  # a path, as an unmended fairseq's --user-dir takes no package name
     command = [
         *("fairseq-preprocess", "--user-dir", package, "--task", "cmpt_translation", "--only-source"),
         *("--srcdict", str((data / DICTIONARY_FILE).absolute()), "--destdir", "out", "--workers", str(workers)),

@@ -23,7 +23,7 @@ Entry = dict[str, str]  # one meaning, in the languages that have it
 
 
 def write_builtin_corpus(folder: Path, seed: int = 1) -> None:
-    """Valid and test hold only dates, and none of their days occurs in training, in any language."""
+    """Writes the demo's corpus. Valid and test hold only dates, none of which occurs in training in any language."""
     rng = random.Random(seed)
     locales = {language: Locale.parse(name) for language, name in LOCALES.items()}
     days = iter(rng.sample(range(_DAYS), sum(_DATES.values())))

@@ -1,4 +1,4 @@
-"""Why a training row is dropped. Valid and test rows never come here."""
+"""The checks that drop training rows. Valid and test rows are never cleaned."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -13,7 +13,7 @@ from fairseq_cmpt.text.languages import is_wrong_script
 Fault = tuple[str, int | None]  # the reason, and the side at fault unless it is the whole row
 
 OPTIONAL_CHECKS = ("duplicate", "wrong_script", "ratio", "leak")
-# Added to both lengths, so that a label of one piece may face five.
+# Added to both lengths, so that one piece may still be paired with five.
 _RATIO_SLACK = 5
 
 
@@ -23,7 +23,7 @@ class Limits:
     over_long: str = "drop"  # or "cut"
     max_ratio: float = 3.0
     keep: tuple[str, ...] = ()  # the OPTIONAL_CHECKS to leave out
-    max_dropped: float = 0.5  # the share of a text's distinct rows that cleaning may cost
+    max_dropped: float = 0.5  # the largest share of a text's distinct rows that cleaning may drop
 
     def __post_init__(self) -> None:
         if unknown := set(self.keep) - set(OPTIONAL_CHECKS):
@@ -58,7 +58,7 @@ class TextChecks:
 
 
 class LengthChecks:
-    """Lengths are in pieces, and a ratio is judged against the pair's own median.
+    """The checks on length in pieces. A row's length ratio is judged against the language pair's median.
 
     Characters would not do: Tibetan has several times as many as its Chinese, yet a URL has the same in both.
     """
@@ -98,7 +98,7 @@ class HeldOut:
         self._splits.clear()
 
     def splits_of(self, languages: Languages, row: Row) -> list[str | None]:
-        """For each side, the split that holds its sentence, if one does. It is train if the earlier model saw it."""
+        """Returns, for each side, the split that has its sentence, or None. The starting model's "train" counts too."""
         ours = [self._splits[code].get(sentence_key(text)) for code, text in zip(languages, row, strict=True)]
         if self.earlier is None:
             return ours
@@ -111,7 +111,10 @@ class HeldOut:
         return self.earlier is not None and "train" in self.earlier.splits_of(languages, row)
 
     def suspects(self, languages: Languages, keys: Sequence[Sequence[str]]) -> Container[int]:
-        """The places of the rows that may be held out, from each side's keys. It spares most rows a call of `fault`."""
+        """Returns the indices of the rows that may be held out, from each side's keys.
+
+        Other rows need no `fault` call.
+        """
         if self.earlier is not None:
             return range(len(keys[0]) if keys else 0)
         sides = zip(keys, map(self._splits.__getitem__, languages), strict=False)

@@ -1,4 +1,4 @@
-"""All the text of one language pair, on its way from the users' files to pieces."""
+"""Cleans, splits and segments all the text of one language pair."""
 
 import logging
 import random
@@ -32,9 +32,9 @@ _RATIO_SAMPLE_ROWS = 5000
 
 
 class Collection:
-    """Training files are streamed twice: `screen` picks rows and a sample, then they are segmented.
+    """The text of one language pair, or of one language if it is monolingual.
 
-    Monolingual text is a collection with one side.
+    Training files are read twice: `screen` picks the rows and a sample, and then the rows are segmented.
     """
 
     def __init__(
@@ -43,16 +43,16 @@ class Collection:
         self.languages = sources[0].languages
         self.name = "-".join(self.languages)
         self.sources, self.limits, self.rules, self.report = sources, limits, rules, report
-        self.history = history  # gains every sentence that is written
+        self.history = history  # every sentence that is written is added to it
         self.sample: list[Row] = []
         # By split: each corpus's name, with its rows.
         self.evaluation: dict[str, list[tuple[str, list[Row]]]] = {"valid": [], "test": []}
         self._passed: dict[Source, bytearray] = {}
         self._given: list[Source] = []
         self._split_off: set[Row] = set()
-        self._synthetic: set[Row] = set()  # among those that were sampled
-        self._inherited: dict[str, list[Row]] = {"valid": [], "test": []}  # the earlier model's own
-        self._drawn: dict[str, list[Row]] = {}  # the automatic sets
+        self._synthetic: set[Row] = set()  # the sampled rows that a model wrote
+        self._inherited: dict[str, list[Row]] = {"valid": [], "test": []}  # the starting model's held-out rows
+        self._drawn: dict[str, list[Row]] = {}  # the automatic valid and test sets
         self._lengths: LengthChecks | None = None
         self._losses: dict[Source, Counter[str]] = {source: Counter() for source in sources}
 
@@ -100,7 +100,7 @@ class Collection:
         rng.shuffle(self.sample)
 
     def refuse_heavy_losses(self) -> None:
-        """Of the whole text, or of one file to the wrong script."""
+        """Refuses a text that cleaning drops too much of, or a file that is mostly in the wrong script."""
         examples, lost, distinct = self.report.texts[self.name].dropped, Counter[str](), 0
         for source, passed in self._passed.items():
             own = Counter(self._losses[source])
@@ -114,7 +114,7 @@ class Collection:
             raise sanity_checks.heavy_loss(self.name, lost, distinct, example)
 
     def split_off_missing_sets(self, held_out: HeldOut) -> None:
-        """Where the user gave no valid or test rows: those of the earlier model, or else some of the sample."""
+        """Makes the valid and test sets that the user did not give: the starting model's, or else rows of the sample."""
         real_rows = sum(sum(passed) for source, passed in self._passed.items() if not source.is_synthetic)
         size = min(_MAX_HELD_OUT, int(_HELD_OUT_SHARE * real_rows))
         for split in ("valid", "test") if len(self.languages) == 2 else ():
@@ -128,7 +128,7 @@ class Collection:
                 held_out.add(split, self.languages, rows)
 
     def release_unfit_rows(self, tokenizer: Tokenizer) -> dict[str, int]:
-        """Takes from the automatic sets what the checks on length would drop, and returns how many by split.
+        """Removes from the automatic sets the rows that fail the length checks, and returns how many by split.
 
         Lengths are in pieces, and the vocabulary can only be learnt once these sets are drawn.
         """
@@ -160,7 +160,7 @@ class Collection:
         return self._set("valid") + self._set("test")
 
     def write_evaluation_sets(self, pieces: Path, plain: Path, tokenizer: Tokenizer) -> None:
-        """Also as plain text, which is the reference even where a reused vocabulary alters it."""
+        """Writes valid and test as pieces, and as plain text for references, which a reused vocabulary might alter."""
         for split, parts in self.evaluation.items():
             if rows := self._set(split):
                 with ExitStack() as stack:
@@ -199,7 +199,7 @@ class Collection:
         return lambda row: not self._length_checks(tokenizer).fault(self._encode([row], tokenizer)[0])
 
     def _unseen_rows(self, source: Source, held_out: HeldOut) -> list[Row]:
-        """A score on a line that the earlier model was trained on would be too high."""
+        """Returns a held-out source's rows, less those that the starting model was trained on."""
         rows = []
         for line, row in self._rows(source, count=True):
             self.report.texts[self.name].read += 1
@@ -213,7 +213,7 @@ class Collection:
         return rows
 
     def _free_rows(self, rows: list[Row], split: str, held_out: HeldOut) -> Iterator[Row]:
-        """Those that may join `split`. First come any that another pair's set keeps from training anyway."""
+        """Yields the rows that may join `split`. It prefers those that are already held out for another pair."""
         real = (row for row in dict.fromkeys(rows) if row not in self._synthetic)
         free = (row for row in real if {*held_out.splits_of(self.languages, row)} <= {split, None})
         if held_out.has(split, self.languages):
@@ -294,7 +294,7 @@ class Collection:
             counts.unknown_pieces += ids.count(tokenizer.unk)
 
     def _open(self, stack: ExitStack, folder: Path, split: str) -> list[TextIO]:
-        """A file for each side, under the name that fairseq gives it when binarised."""
+        """Opens a file for each side, under the name that fairseq gives it when binarised."""
         prefix = f"{split}.{self.name}" if len(self.languages) == 2 else split
         paths = [folder / f"{prefix}.{language}" for language in self.languages]
         return [stack.enter_context(path.open("w", encoding="utf-8", newline="\n")) for path in paths]

@@ -1,4 +1,4 @@
-"""A data folder: the vocabulary, and binarised text under fairseq's usual names. Ours, or stock fairseq's."""
+"""Opens a data folder, ours or stock fairseq's: a vocabulary, and binarised text under fairseq's usual names."""
 
 import re
 import zlib
@@ -17,7 +17,8 @@ from fairseq_cmpt.text.tokenizer import SETTINGS_FILE, Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 
 TAUGHT, BACK_TRANSLATED = "taught", "back_translated"  # in place of the split, for pairs that a model wrote
-_LEXICON_LINKS, _LEAST_LINKS = 12_000_000, 500_000  # shared among the pairs of languages; for one of many
+# Word links to learn from: for all language pairs together, and the least for one.
+_LEXICON_LINKS, _LEAST_LINKS = 12_000_000, 500_000
 _INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<language>{CODE})")
 
 
@@ -37,7 +38,7 @@ class DataFolder:
         return self._stock is not None
 
     def read_as(self, tokenizer: Tokenizer) -> bool:
-        """Gives a stock folder's pieces this model's ids from now on, if it has them. Says whether it has."""
+        """Switches a stock folder to the ids of `tokenizer`, if that has its pieces. Returns whether it did."""
         if fits := self._stock is not None and self._stock.fits(tokenizer):
             self.tokenizer = tokenizer
         return fits
@@ -49,7 +50,7 @@ class DataFolder:
         return direction in self.pairs(split) or direction[::-1] in self.pairs(split)
 
     def parallel(self, split: str, direction: Direction) -> tuple[Sentences, Sentences | None]:
-        """The source and, unless only that was binarised, the target. Files named bo-zh serve zh-bo too."""
+        """Returns the source and the target, or None for a target that was not binarised. bo-zh serves zh-bo too."""
         if not self.has(split, direction):
             available = ", ".join(map("-".join, self.pairs(split))) or "no pair"
             raise UserError(f"{self.path} has no {split} text for {'-'.join(direction)}; it has {available}")
@@ -64,7 +65,7 @@ class DataFolder:
         return sides
 
     def lexicon(self, direction: Direction, split: str = "train") -> Lexicon:
-        """The one that `save_lexicons` left. It is learnt now if there is none, or the text was binarised again."""
+        """Returns the stored lexicon. It is learnt now if there is none, or if the text was binarised again."""
         source, target = self.parallel(split, direction)
         if not target:
             return mean_lexicon([])
@@ -76,7 +77,7 @@ class DataFolder:
         return learn_lexicon(source, target, len(self.tokenizer), links)
 
     def save_lexicons(self) -> None:
-        """Of each training pair, both ways."""
+        """Learns and stores the lexicon of each training pair, in both directions."""
         for direction in (way for pair in self.pairs("train") for way in (pair, pair[::-1])):
             lexicon, checksum = self.lexicon(direction), _checksum(*filter(None, self.parallel("train", direction)))
             np.savez_compressed(self._lexicon_path("train", direction), checksum=checksum, **lexicon._asdict())
@@ -124,6 +125,6 @@ def _checksum(*sides: Sentences) -> int:
 
 
 def _in_our_case(name: str) -> str:
-    """`train.en_XX-zh_CN.en_XX` has the languages that users name as `en_xx` and `zh_cn`."""
+    """Lower-cases the language codes in a file's name, as in `train.en_XX-zh_CN.en_XX`."""
     split, dot, languages = name.partition(".")
     return split + dot + languages.lower()

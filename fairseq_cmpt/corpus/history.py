@@ -1,6 +1,6 @@
-"""Which sentences a model was trained on, and which were held out from it.
+"""Records hashes of the sentences that a model was trained on, and of those held out from it.
 
-It keeps hashes, but a guess at a sentence can be checked against them. So it stays with the data, and is never shared.
+A guessed sentence can be checked against the hashes, so they stay with the data and are never shared.
 """
 
 import unicodedata
@@ -16,14 +16,14 @@ from fairseq_cmpt.support.errors import UserError
 
 HISTORY_FILE = "history.npz"
 
-_KEY = "~"  # between a language and a sentence's key, where a space comes before its very text
+_KEY = "~"  # precedes a sentence's key when hashing; a space precedes its exact text
 # Stored hashes depend on these, so they do not follow the scripts' profiles.
 _FINAL_MARKS = ".!?,;:\"')»”’。、」』】་།༎༏༐༑༔؟۔،؛᠁᠂᠃᠄᠈᠉।॥\u200b\u200e\u200f"
 _OPENING_MARKS = "\"'(«“‘„「『【¿¡༄༅།\u200b\u200e\u200f"
 
 
 def sentence_key(text: str) -> str:
-    """The same for sentences that differ only in case, spacing, Unicode form or the punctuation at their ends."""
+    """Returns a key that is equal for sentences that differ only in case, spacing, Unicode form or end punctuation."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\u180e", "")
     key = text.replace(" ", "").casefold()
@@ -57,14 +57,14 @@ class History:
         )
 
     def add(self, split: str, language: str, sentences: Iterable[str]) -> None:
-        """A held-out sentence is also kept to the letter, so that its set can be made again."""
+        """Adds sentences by their keys. A held-out one is also added exactly, so that its set can be rebuilt."""
         sentences = list(sentences)
         self.add_keys(split, language, map(sentence_key, sentences))
         if split != "train":
             self._added[split].extend(_hash(language, " " + text.strip()) for text in sentences)
 
     def add_keys(self, split: str, language: str, keys: Iterable[str]) -> None:
-        """For a caller that has each `sentence_key` already."""
+        """Like `add`, for a caller that has each `sentence_key` already."""
         digests = [blake2b(f"{language}{_KEY}{key}".encode(), digest_size=8).digest() for key in keys]
         self._added[split].frombytes(np.frombuffer(b"".join(digests), "<u8").astype(np.uint64).tobytes())
 

@@ -41,9 +41,10 @@ def parse_objectives(text: str | None) -> tuple[str, ...]:
 
 
 def label_pieces(sentence: AnnotatedSentence, tokenizer: Tokenizer) -> list[LabelledPiece]:
-    """A piece belongs to the word that it shares most characters with, the first of equals.
+    """Returns a sentence's pieces, each with the labels of its word.
 
-    One that shares none, such as a bare space, belongs to the next word.
+    A piece belongs to the first word that it shares most characters with. One that shares none, such as a bare space,
+    belongs to the next word.
     """
     rules, words = tokenizer.normalization, sentence.words
     text = normalize(sentence.text, rules)
@@ -105,7 +106,7 @@ def room_for_text(tokenizer: Tokenizer, max_length: int) -> int:
 
 
 class LabelWriter:
-    """Training text gives the label sets, so it must be written first."""
+    """Writes a data folder's labels. The training split defines the label sets, so it must be written first."""
 
     def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
         self.folder, self.tokenizer = folder, tokenizer
@@ -114,7 +115,7 @@ class LabelWriter:
     def write_sentences(
         self, split: str, language: str, files: Iterable[Iterable[AnnotatedSentence]]
     ) -> dict[str, Any]:
-        """Leaves `{split}.{language}.tags`: for each piece its id, then its label for each objective."""
+        """Writes `{split}.{language}.tags`: for each piece its id, and then its label for each objective."""
         rows, counts = RaggedBuilder(1 + len(OBJECTIVES)), Counter[str]()
         with progress_bar(f"labelling {split}.{language}", None, "sentences") as bar:
             for sentence, has_synsets in _with_synset_flags(files):
@@ -148,7 +149,7 @@ class LabelWriter:
 
 
 def _with_synset_flags(files: Iterable[Iterable[AnnotatedSentence]]) -> Iterator[tuple[AnnotatedSentence, bool]]:
-    """A word without a synset is `no_syn` only in a file that has synsets, so sentences wait for its first one."""
+    """Yields each sentence, and whether its file has synsets. Only then is a word without one labelled `no_syn`."""
     for file in files:
         waiting: list[AnnotatedSentence] = []
         has_synsets = False

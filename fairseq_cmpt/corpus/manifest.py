@@ -39,7 +39,8 @@ _CHOICES = {
     "separator": SEPARATORS,
     "quotes": ("syntax", "text"),
 }
-_LISTS = {"path": (1, 2), "languages": (1, 2), "encoding": (1, 2), "columns": (2,), "language_columns": (2,)}  # lengths
+# The allowed lengths.
+_LISTS = {"path": (1, 2), "languages": (1, 2), "encoding": (1, 2), "columns": (2,), "language_columns": (2,)}
 _NUMBERS = ("header_rows", "width")
 _INTRODUCTION = """\
 # How each file of the corpus was read. To change that, edit a copy, and give it to cmpt prepare or cmpt train
@@ -60,7 +61,7 @@ def write_manifest(sources: Sequence[Source], path: Path) -> None:
 
 
 def read_manifest(path: Path) -> list[Source]:
-    """YAML's nodes know their lines, and keep every value as text, so that Norwegian's `no` stays a code."""
+    """Reads a manifest. YAML nodes give line numbers, and keep values as text, so Norwegian's `no` stays a code."""
     try:
         root = yaml.compose(read_text(path, "utf-8", _MAX_CHARACTERS), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:

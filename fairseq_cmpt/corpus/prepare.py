@@ -64,10 +64,10 @@ def prepare(
     history: History | None = None,
     grows: bool = False,
 ) -> dict[str, Any]:
-    """Writes the data folder `out`, whole or not at all, and returns its report.
+    """Writes the data folder `out` atomically, and returns its report.
 
-    `history` is of the model that will be trained on: its valid and test lines stay out of training, and its
-    training lines out of valid and test. With `grows`, a reused vocabulary gains what the text needs.
+    `history` is the starting model's: its valid and test lines stay out of training, and its training lines out of
+    valid and test. With `grows`, a reused vocabulary gains the pieces that the text needs.
     """
     with new_folder(out, DATA, overwrite) as folder:
         sources = chosen_sources(corpora, options)
@@ -95,7 +95,7 @@ def prepare(
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Rows form no cycles, and each full collection would walk the millions of them that were seen."""
+    """Pauses the garbage collector. Rows form no cycles, and each full collection would walk millions of them."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -109,7 +109,7 @@ def _without_garbage_collection() -> Iterator[None]:
 def write_pieces(
     sources: list[Source], folder: Path, options: PrepareOptions, held_out: HeldOut, grows: bool = False
 ) -> tuple[Tokenizer, dict[str, Any]]:
-    """Everything but binarising: leaves a file of pieces for each side of each split."""
+    """Cleans and segments the sources into a file of pieces for each side of each split, ready to binarise."""
     reused = _reused_tokenizer(options)
     rules = reused.normalization if reused else ordered_rules(options.normalize)
     report, history = Report(), History()
@@ -171,7 +171,7 @@ def write_pieces(
 def _write_annotation(
     sources: Sequence[Source], folder: Path, tokenizer: Tokenizer, held_out: HeldOut, keep_leaks: bool
 ) -> dict[str, Any]:
-    """Returns the counts of each split and language. A valid or test sentence of any kind is not trained on."""
+    """Writes the annotation's labels, less any valid or test sentence. Returns the counts by split and language."""
     groups: dict[tuple[str, str], list[Source]] = defaultdict(list)
     for source in sorted(sources, key=lambda source: source.split != "train"):
         groups[source.split, source.languages[0]].append(source)
@@ -236,7 +236,7 @@ def chosen_sources(corpora: Sequence[Path], options: PrepareOptions) -> list[Sou
 
 
 def _by_languages(sources: list[Source]) -> list[list[Source]]:
-    """bo-zh and zh-bo files are one pair's text."""
+    """Groups sources by their languages, with bo-zh and zh-bo together."""
     groups = defaultdict(list)
     for source in sources:
         groups[tuple(sorted(source.languages))].append(source)
@@ -254,7 +254,7 @@ def _vocabulary_samples(rows: dict[Collection, list[Row]], options: PrepareOptio
     for language, pool in sorted(pools.items()):
         quota = max(options.vocab_sample // len(pools), 1)
         sentences = random.Random(options.seed).sample(list(pool), min(quota, len(pool)))
-        # The trainer's memory goes by characters, so paragraphs use up the allowance sooner.
+        # The trainer's memory grows with characters, so paragraphs use up the allowance sooner.
         room = quota * _SAMPLE_CHARACTERS_PER_SENTENCE
         samples[language] = []
         while sentences and room > 0:

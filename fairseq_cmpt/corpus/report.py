@@ -28,7 +28,7 @@ def _findings() -> dict[str, Finding]:
 
 @dataclass
 class TextReport:
-    """One language pair, or one language's monolingual text."""
+    """The counts of one language pair, or of one language's monolingual text."""
 
     read: int = 0
     dropped: dict[str, Finding] = field(default_factory=_findings)
@@ -39,7 +39,7 @@ class TextReport:
 
 @dataclass
 class LanguageReport:
-    """`dropped` holds the rows that this language's side was at fault for. The figures are of training text."""
+    """The counts of one language's training text. `dropped` has the rows that were dropped because of this side."""
 
     sentences: int = 0
     pieces: int = 0
@@ -61,7 +61,7 @@ class Report:
         self.files.append({"names": [path.name for path in source.paths], **about})
 
     def drop(self, reason: str, name: str, source: Source, line: int, at_fault: str | None) -> None:
-        """`at_fault` is the language of one side, or None for the row as a whole."""
+        """Records a dropped row. `at_fault` is the language of the side that failed, or None for the whole row."""
         self.texts[name].dropped[reason].add(source, line, at_fault or source.languages[0])
         for language in [at_fault] if at_fault else source.languages:
             self.languages[language].dropped[reason].add(source, line, language)

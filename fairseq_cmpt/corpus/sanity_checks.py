@@ -1,4 +1,4 @@
-"""Signs that a corpus is not what it seems: swapped sides, one set given twice, or heavy losses. Each is refused."""
+"""Refuses a corpus with swapped sides, one set given twice, or heavy losses in cleaning."""
 
 import re
 from collections import Counter
@@ -23,7 +23,7 @@ def refuse_wrong_script(source: Source, languages: Languages, rows: Sequence[Row
 
 
 def refuse_swapped_sides(surveys: Mapping[Source, Survey]) -> None:
-    """Of one pair. Where both languages have one script, their words tell, by those of the largest text."""
+    """Refuses a file of one pair whose sides are swapped, judged by the words of the pair's largest text."""
     largest = max(surveys, key=lambda source: (source.split == "train", surveys[source].size))
     if len(largest.languages) < 2 or len(surveys) < 2:
         return
@@ -47,7 +47,7 @@ def refuse_swapped_sides(surveys: Mapping[Source, Survey]) -> None:
 
 
 def refuse_same_sets(valid: object, valid_rows: Sequence[Row], test: object, test_rows: Sequence[Row]) -> None:
-    """The model is chosen on valid, so its score on the same lines is no test."""
+    """Refuses valid and test sets that are mostly the same, as the model is chosen on valid."""
     first, second = ({tuple(map(sentence_key, row)) for row in rows if any(row)} for rows in (valid_rows, test_rows))
     if len(first & second) > min(len(first), len(second)) / 2:
         raise UserError(

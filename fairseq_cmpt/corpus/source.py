@@ -1,4 +1,4 @@
-"""One text of a corpus: its files and how to read them, and what a first reading shows."""
+"""One text of a corpus: its files, how to read them, and a survey of their content."""
 
 import re
 from collections.abc import Iterator
@@ -34,8 +34,8 @@ class Source(NamedTuple):
     paths: tuple[Path, ...]
     split: str
     languages: Languages
-    ending: str  # of its format
-    encodings: tuple[str, ...]  # of each file
+    ending: str  # the format's file ending
+    encodings: tuple[str, ...]  # one for each file
     layout: FileLayout = FileLayout()
     is_synthetic: bool = False  # a model wrote it, so it is never scored on
 
@@ -65,7 +65,7 @@ class Source(NamedTuple):
         return join_verse_ranges(rows, self.languages, notes)
 
     def survey(self) -> Survey:
-        """Reads it all, and so finds damage before any slow work starts."""
+        """Reads the whole text, so that damage is found before any slow work. Returns its size and its first rows."""
         rows = self.rows(notes := Notes())
         first_rows = [row for _, row in islice(rows, _SURVEYED_ROWS)]
         size = len(first_rows) + sum(1 for _ in rows)
@@ -75,7 +75,7 @@ class Source(NamedTuple):
         return Survey(size, first_rows, [f"{note}: {number:,}" if number else note for note, number in notes.items()])
 
     def describe(self, survey: Survey) -> str:
-        """What is taken from it, with an example."""
+        """Returns a summary of the text for the log, with an example row."""
         files = " and ".join([str(self), *(path.name for path in self.paths[1:])])
         unit = ("line", "pair")[len(self.languages) - 1] + "s" * (survey.size != 1)
         lines = [f"{files}: " + "; ".join([f"{survey.size:,} {self.split} {unit}", *survey.remarks])]
@@ -96,7 +96,7 @@ class Source(NamedTuple):
 
 
 def join_verse_ranges(rows: Rows, languages: Languages, notes: Notes) -> Rows:
-    """eBible writes `<range>` for a verse whose text is in the line above. The other side's verses are joined alike."""
+    """Joins eBible's verse ranges. `<range>` marks a verse whose text is in the line above; both sides are joined."""
     held: tuple[int, Row] | None = None
     for line, row in rows:
         if _RANGE not in map(str.strip, row):
@@ -111,7 +111,7 @@ def join_verse_ranges(rows: Rows, languages: Languages, notes: Notes) -> Rows:
 
 
 def _joined(verses: str, verse: str, language: str) -> str:
-    """A side that lacks one of the verses translates only part of the other, so it becomes empty."""
+    """Appends a verse to a range. A side that lacks one of the verses is incomplete, so it becomes empty."""
     if verse.strip() == _RANGE:
         return verses
     return sentence_separator(language).join((verses, verse)) if verses.strip() and verse.strip() else ""

@@ -1,4 +1,4 @@
-"""The texts of a corpus: those that its manifests list, and what is guessed about its other files."""
+"""Finds the texts of a corpus: those that its manifests list, and those guessed from its other files."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +20,7 @@ _UNNAMED = "src"  # a language of which nothing is known
 
 
 def find_sources(corpora: Sequence[Path], options: ReadOptions, directions: Sequence[Direction] = ()) -> list[Source]:
-    """`directions` choose among the languages of a text that has more than two, and give the codes their spelling."""
+    """Returns a corpus's sources. `directions` choose among a multilingual text's languages, and spell their codes."""
     manifests = list(filter(is_manifest, dict.fromkeys(corpora)))
     listed = [source for manifest in manifests for source in read_manifest(manifest)]
     if not all(map(is_manifest, corpora)):
@@ -31,7 +31,10 @@ def find_sources(corpora: Sequence[Path], options: ReadOptions, directions: Sequ
 
 
 def sources_into(path: Path, source: str | None, to: str, encoding: str) -> list[Source]:
-    """Of a glossary or a memory, which need not name its languages. `approved.en` brings `approved.zh` with it."""
+    """Returns the sources of a glossary or a memory, which need not name its languages.
+
+    Naming `approved.en` also reads `approved.zh` beside it.
+    """
     if is_manifest(path):
         return read_manifest(path)
     options, file = ReadOptions(encoding), parse_name(path, {to})

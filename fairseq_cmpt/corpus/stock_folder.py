@@ -1,4 +1,4 @@
-"""What plain `fairseq-preprocess` leaves in place of our vocabulary: a dictionary for each language."""
+"""Reads a data folder from stock `fairseq-preprocess`, which has a dictionary for each language."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,10 +32,10 @@ class StockDictionaries:
         return cls(folder, found) if found else None
 
     def own_tokenizer(self) -> Tokenizer:
-        """One for all languages. It takes plain text if the SentencePiece model lies in the folder, and else pieces."""
+        """Returns one tokenizer for all the languages. Without a SentencePiece model in the folder, it takes pieces."""
         pieces = list(dict.fromkeys(chain(*self.by_language.values())))
         tokenizer = tokenizer_of(pieces, fitting_model(pieces, models_in([self.folder])))
-        if tokenizer.model:  # an export needs ids for the pieces through which BPE reaches the dictionary's
+        if tokenizer.model:  # an export also needs ids for BPE's intermediate merges
             tokenizer = tokenizer.with_pieces(text_pieces_of(tokenizer.processor))
         return tokenizer.with_languages(self.by_language)
 
@@ -43,7 +43,7 @@ class StockDictionaries:
         return is_mostly_among([*map(symbol_of, chain(*map(text_pieces, self.by_language.values())))], tokenizer.ids)
 
     def sentences(self, prefix: Path, tokenizer: Tokenizer) -> Sentences:
-        """With the ids of `tokenizer`."""
+        """Opens a binarised file, renumbered to the ids of `tokenizer`."""
         language = prefix.suffix[1:]
         if language.lower() not in self.by_language:
             raise UserError(f"{self.folder} has no dict.{language}.txt; copy in the one that binarised {prefix.name}")
@@ -60,7 +60,7 @@ class _Renumbered(Sentences):
 
     @cached_property
     def _ids(self) -> np.ndarray:
-        """In memory, unless the text's ids are ours already, as under a joined dictionary."""
+        """The renumbered ids. They are held in memory, unless they are unchanged, as under a joined dictionary."""
         old, new = super()._ids, self._new_ids
         if (highest := int(old.max(initial=0))) >= len(new):
             raise UserError(f"{self.prefix} has ids beyond its dictionary; copy in the one that binarised it")

@@ -24,12 +24,12 @@ Similarity: Any = ChoiceEnum(["cosine", "dot"])
 
 @dataclass
 class JointConfig(LabelLossConfig):
-    label_smoothing: float = flag(0.0, "of the decoder's loss")
+    label_smoothing: float = flag(0.0, "label smoothing of the decoder's loss")
     sampled_softmax: int = flag(0, "train on a softmax over the batch's targets and this many other pieces; 0 is all")
     decoder_weight: float = flag(1.0, "weight of translation or denoising")
     mlm_weight: float = flag(1.0, "weight of the masked LM; with 0, no masks")
     contrastive_weight: float = flag(1.0, "weight of InfoNCE, on parallel text")
-    contrastive_temperature: float = flag(0.05, "divides the similarities")
+    contrastive_temperature: float = flag(0.05, "InfoNCE's temperature, which divides the similarities")
     contrastive_similarity: Similarity = flag("cosine", "dot, at temperature 1, is the paper's equation 1")
     tagging_weight: float = flag(1.0, "weight of each of the task's --objectives")
 
@@ -99,7 +99,7 @@ class JointCriterion(WeightedCriterion):
         return chunked_cross_entropy(states, weight, bias, targets, smoothing)
 
     def _contrastive(self, vectors: Tensor, sample: Sample) -> Term:
-        """`vectors` holds one side of every pair, then the other."""
+        """Returns the InfoNCE loss. `vectors` holds one side of every pair, and then the other."""
         keys = sample["sentence_keys"].repeat(2, 1)  # each sentence carries both keys of its pair
         if sample.get("is_dummy"):
             vectors, keys = vectors[:0], keys[:0]

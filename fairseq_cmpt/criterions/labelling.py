@@ -57,7 +57,7 @@ def tagging_terms(network: Network, tagged: Sample, cfg: LabelLossConfig, by_lan
     for objective, head in network.heads.items():
         labels = tagged["labels"][:, OBJECTIVES.index(objective)]
         is_seen, is_labelled = labels >= 0, labels != NO_LABEL
-        if encoded is None:  # it must still give a gradient, or other ranks would wait for it
+        if encoded is None:  # this rank has no tagged text, but other ranks wait for the head's gradient
             loss, hits = head(network.shared.weight[:0]).sum(), is_seen
         elif isinstance(head, ParentPointer):
             loss, hits = _pointing(head.point(encoded)[is_seen], tagged["is_parent"][is_seen])
@@ -74,7 +74,7 @@ def tagging_terms(network: Network, tagged: Sample, cfg: LabelLossConfig, by_lan
 
 
 def _pointing(chances: Tensor, is_parent: Tensor) -> tuple[Tensor, Tensor]:
-    """A label names a piece, so any place of that piece is right. One that was cut off the sentence is a miss."""
+    """Returns the pointer's loss and hits. Any position of the parent's piece is right, and a cut-off one is a miss."""
     is_there = is_parent.any(1)
     loss = -chances[is_there].masked_fill(~is_parent[is_there], -inf).logsumexp(1).sum()
     return loss, is_parent.gather(1, chances.argmax(1, keepdim=True)).squeeze(1)

@@ -1,4 +1,4 @@
-"""What the losses share between data-parallel processes. With one process, each is the identity."""
+"""Sums and gathers values across data-parallel processes. With one process, each function is the identity."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ def gather_rows(rows: Tensor) -> tuple[Tensor, int]:
 
 
 class _Gather(torch.autograd.Function):
-    """A sum of buffers that are zero but for each rank's own rows, because every backend can sum."""
+    """An all-gather made from a sum of zero-padded buffers, because every backend can sum."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, start: int, total: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""What all our criterions do with their losses: weight them, scale them across ranks, and log each by itself."""
+"""The base of our criterions: it weights their losses, scales them across ranks, and logs each one."""
 
 from collections import Counter
 from math import log
@@ -26,7 +26,7 @@ class WeightedCriterion(FairseqCriterion):
     """The weighted sum of each loss's mean over its own targets."""
 
     def __init__(self, task: Any, weights: dict[str, float]) -> None:
-        nn.Module.__init__(self)  # fairseq's wants a padding index, from a dictionary that BERT has not
+        nn.Module.__init__(self)  # skips fairseq's, which needs a dictionary that a BERT task lacks
         if min(weights.values()) < 0 or max(weights.values()) == 0:
             raise UserError(f"loss weights must not be negative, nor all 0: {weights}")
         self.task = task

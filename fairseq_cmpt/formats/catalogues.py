@@ -1,4 +1,4 @@
-"""What PO, Qt and XLIFF catalogues have in common, and a catalogue as a document whose gaps are to be filled."""
+"""The interface of PO, Qt and XLIFF catalogues, and the document that fills in their missing translations."""
 
 import re
 from abc import ABC, abstractmethod
@@ -14,7 +14,7 @@ from fairseq_cmpt.text.languages import identify, public_tag, same_language
 from fairseq_cmpt.text.results import MADE_UP, Doubt, Result, Severity
 from fairseq_cmpt.text.scripts import script_of
 
-# GNOME, KDE, GTK and Qt ask with these for the translators' names, and for the direction of the text.
+# GNOME, KDE, GTK and Qt use these messages for the translators' names and for the direction of the text.
 _NOT_MESSAGES = ("translator-credits", "Your names", "Your emails", "default:LTR", "QT_LAYOUT_DIRECTION")
 _BROKEN = Doubt("markup", "is left untranslated, as its translation breaks its markup", Severity.FAULT)
 
@@ -38,7 +38,7 @@ class Entry:
 
 
 class Catalogue(ABC):
-    """Obsolete messages, and those marked as not to be translated, are no entries, but are written back."""
+    """A file of messages. Obsolete and untranslatable ones are not among `entries`, but are written back."""
 
     entries: list[Entry]
     source_language: str | None  # as the file spells it, like zh_CN or zh-Hans
@@ -46,7 +46,7 @@ class Catalogue(ABC):
 
     @abstractmethod
     def set_target_language(self, language: str) -> None:
-        """Call it before `fill`. Another language than the file's own also brings its plural forms."""
+        """Sets the target language, and its plural forms if it changes. Call it before `fill`."""
 
     def form_sources(self, entry: Entry) -> list[str]:
         """The source text of each form that the entry's translation needs."""
@@ -66,7 +66,7 @@ class BrokenMarkup(ValueError):
 
 
 def language_meant(tag: str, texts: Iterable[str]) -> str:
-    """In a catalogue, `mn` is Cyrillic Mongolian, unless its text is in the traditional script, which is our `mn`."""
+    """Returns our code for a catalogue's tag. Its `mn` is `mn_cyrl`, unless the text is in the traditional script."""
     if not re.fullmatch(r"(?i)mn([-_][a-z]{2})?(\..*)?", tag):
         return tag
     letters = Counter(script_of(character) for text in texts for character in text)
@@ -122,7 +122,7 @@ class CatalogueDocument(Document):
         return Filled(self._catalogue.text(), list(found.values()))
 
     def _gaps_in(self, entry: Entry) -> dict[int, Segment]:
-        """By plural form."""
+        """Returns the segments that an entry still needs translated, by plural form."""
         if entry.finished or entry.locked or not entry.source.strip() or entry.source in _NOT_MESSAGES:
             return {}
         sources = enumerate(self._catalogue.form_sources(entry))
@@ -130,7 +130,7 @@ class CatalogueDocument(Document):
 
 
 def _agree(stated: str, to: str) -> bool:
-    """gettext may add a script or a variant after an @, which no model's code has."""
+    """True if a catalogue's language is `to`. gettext may add a script or a variant after an @."""
     code, _, modifier = stated.partition("@")
     script = {"latin": "Latn", "cyrillic": "Cyrl"}.get(modifier.lower())
     return same_language(code.split(".")[0], to) if script is None else same_language(f"{code}_{script}", to)

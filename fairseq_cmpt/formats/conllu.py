@@ -36,7 +36,7 @@ class AnnotatedSentence(NamedTuple):
 
 
 def read_conllu(path: Path, encoding: str = "utf-8") -> Iterator[AnnotatedSentence]:
-    """Empty nodes are left out, because they have no text."""
+    """Yields the sentences of a CoNLL-U file. Empty nodes are left out, because they have no text."""
     return (sentence for _, sentence in read_conllu_blocks(path, encoding) if sentence)
 
 
@@ -75,7 +75,7 @@ def rows_with_synsets(rows: Sequence[str], words: Sequence[Word]) -> str:
 
 
 def as_conllu(sentence: AnnotatedSentence, number: int) -> str:
-    """For a sentence from spaCy, which has no multiword tokens."""
+    """Formats a sentence as CoNLL-U. It must have no multiword tokens, which spaCy never gives."""
     spans, rows = locate(sentence.text, sentence.words), [f"# sent_id = {number}", f"# text = {sentence.text}"]
     assert spans is not None
     for index, (word, (_, end)) in enumerate(zip(sentence.words, spans, strict=True)):
@@ -87,7 +87,7 @@ def as_conllu(sentence: AnnotatedSentence, number: int) -> str:
 
 
 def locate(text: str, words: Sequence[Word]) -> list[tuple[int, int]] | None:
-    """Each word's characters, or None if the words do not spell the text.
+    """Returns each word's span of characters, or None if the words do not spell the text.
 
     The words of a multiword token share its characters, unless they spell it, as "do" and "n't" do.
     """

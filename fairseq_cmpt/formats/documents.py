@@ -1,4 +1,4 @@
-"""What a document gives a translator, and takes back."""
+"""The interface of a document: it gives segments to translate, and is filled with their translations."""
 
 import re
 from abc import ABC, abstractmethod
@@ -15,7 +15,7 @@ class Segment(NamedTuple):
 
 class Filled(NamedTuple):
     text: str  # the whole document
-    results: Sequence[Result]  # of each segment, with a further doubt if it could not be put in
+    results: Sequence[Result]  # one for each segment, with an added doubt if it could not be inserted
 
 
 class Document(ABC):
@@ -25,7 +25,7 @@ class Document(ABC):
 
     @abstractmethod
     def filled(self, results: Sequence[Result]) -> Filled:
-        """`results` has one translation for each segment."""
+        """Returns the document with `results` in it, which has one translation for each segment."""
 
 
 class PlainText(Document):

@@ -1,4 +1,4 @@
-"""From a file's ending to its kind of document, or to the reason why it cannot be translated."""
+"""Opens a document by its file's ending, or says why that format cannot be translated."""
 
 import gzip
 import zlib
@@ -33,7 +33,7 @@ UNSUPPORTED = {f".{ending}": remedy for remedy, endings in _ENDINGS_BY_REMEDY.it
 
 
 def _on_demand(kind: str) -> Callable[[bytes, str], Catalogue]:
-    """Translating plain lines should not wait for the formats' libraries."""
+    """Returns a catalogue reader that is imported on first use, so that plain lines do not wait for its libraries."""
     return lambda content, name: resolve_name(f"fairseq_cmpt.formats.{kind}")(content, name)
 
 
@@ -47,7 +47,7 @@ ENDINGS = (*CATALOGUES, ".srt", *_HTML, ".txt")
 
 
 def ending_of(name: str) -> str:
-    """In small letters, and without `.gz`. A name may be nothing but its ending."""
+    """Returns a name's ending in lower case, without `.gz`. A name may be nothing but its ending."""
     return Path("_" + Path(name).name.lower().removesuffix(".gz")).suffix
 
 
@@ -57,7 +57,7 @@ def read_catalogue(path: Path) -> Catalogue:
 
 
 def read_whole(path: Path) -> bytes:
-    """Refuses a file of over `MAX_BYTES`, without unpacking the rest of it."""
+    """Returns a file's bytes, unpacked. Refuses a file of over `MAX_BYTES` without unpacking the rest."""
     try:
         with open_bytes(path) as stream:
             content = stream.read(MAX_BYTES + 1)
@@ -69,13 +69,13 @@ def read_whole(path: Path) -> bytes:
 
 
 def refuse_unsupported(name: str, ending: str) -> None:
-    """Translating such a file line by line would ruin it."""
+    """Refuses a structured format, which translating line by line would ruin."""
     if ending in UNSUPPORTED:
         raise UserError(f"{name}: the {ending} format is not supported; {UNSUPPORTED[ending]}")
 
 
 def open_document(content: bytes, name: str, to: str, encoding: str = "utf-8", ending: str | None = None) -> Document:
-    """The ending, by default that of `name`, is one of `ENDINGS`. A catalogue names its own encoding."""
+    """Opens a document. `ending` is one of `ENDINGS`, by default that of `name`. A catalogue names its own encoding."""
     ending = ending or ending_of(name)
     document: Document
     if ending in CATALOGUES:

@@ -1,4 +1,4 @@
-"""HTML, a block of text at a time. The parser says where each tag stands, so the markup is put back unchanged."""
+"""Translates HTML a block of text at a time. The parser gives each tag's position, so the markup is kept exactly."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,7 @@ class _Role(Enum):
     TEXT = auto()
     OPENING = auto()  # an inline element's tag
     CLOSING = auto()
-    KEPT = auto()  # stands in its sentence as one word
+    KEPT = auto()  # untranslated, and treated as one word of its sentence
     READING = auto()  # ruby, which spells out the source's characters, and is left out of a translation
 
 
@@ -84,7 +84,7 @@ class Html(Document):
         return Filled(_SLOT.sub(translation, self._page), results)
 
     def _pieces(self, text: str) -> Iterator[_Piece]:
-        """All text has the role `TEXT` here."""
+        """Splits the page into tags and text. All text has the role `TEXT` until `_with_roles_of_text` refines it."""
         done, line, is_raw = 0, 1, False
         for tag in sorted(_tags(parse(text)), key=lambda tag: tag.start):
             yield from _between_tags(text[done : tag.start], line, is_raw)
@@ -138,7 +138,7 @@ class Html(Document):
 
 
 def _tags(tree: Node) -> Iterator[_Tag]:
-    """Each tag that the source spells out, in no order."""
+    """Yields each tag that is written in the source, in no particular order."""
     for node, role, outer in _walk(tree):
         if isinstance(node, Element) and (place := node.source_location):
             is_raw = node.namespace is Namespace.HTML and bool(_RAW.fullmatch(node.tag) or node.tag == "title")
@@ -149,10 +149,10 @@ def _tags(tree: Node) -> Iterator[_Tag]:
 
 
 def _with_roles_of_text(pieces: list[_Piece]) -> list[_Piece]:
-    """The parser gives text no place, so each text is replaced by its number, to see which element it ends up in."""
+    """Gives each text the role of its element. The parser gives text no position, so each is replaced by its number."""
     numbered = [piece.markup for piece in pieces]
     for number, piece in enumerate(pieces):
-        if piece.role is _Role.TEXT:  # a comment stands for spaces, as neither starts or ends an element
+        if piece.role is _Role.TEXT:  # white space becomes a comment, as neither opens or closes an element
             numbered[number] = f"\ufdd0{number};" if piece.markup.strip(_SPACES) else f"<!--\ufdd0{number};-->"
     nodes = _walk(parse("".join(numbered)))
     texts = ((node.data, role) for node, role, _ in nodes if isinstance(node, Text | Comment))

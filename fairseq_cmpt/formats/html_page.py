@@ -1,4 +1,4 @@
-"""Parses HTML as the standard says, and makes a page's declarations true of its translation."""
+"""Parses HTML as the standard says, and updates a translated page's declared language and encoding."""
 
 import re
 from contextlib import suppress
@@ -9,7 +9,7 @@ from turbohtml import Doctype, Element, Node
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_right_to_left, public_tag
 
-# The attributes that name a character set, each with where it stands and its true value.
+# The attributes that name a character set, each with its selector and its value for UTF-8.
 _CHARSETS = {
     "charset": ("meta[charset]", "utf-8"),
     "content": ('meta[http-equiv="content-type" i][content*="charset" i]', "text/html; charset=utf-8"),
@@ -28,7 +28,7 @@ def parse(text: str) -> Node:
 
 
 def page_encoding(content: bytes) -> str:
-    """What the page declares, unless it is valid UTF-8: editors often save a page anew and leave its declaration."""
+    """Returns UTF-8 if the page is valid as that, or else its declared encoding. Declarations are often stale."""
     with suppress(UnicodeError):
         content.decode()
         return "utf-8"
@@ -37,7 +37,7 @@ def page_encoding(content: bytes) -> str:
 
 
 def declared(text: str, language: str) -> str:
-    """`text`, saying that it is UTF-8 and in `language`. A fragment gains no declaration."""
+    """Returns `text` with its declarations set to UTF-8 and to `language`. A fragment gains none."""
     text = _XML_ENCODING.sub(r"\1UTF-8", text)
     tree, edits = parse(text), list[tuple[int, int, str]]()
     for name, (selector, true) in _CHARSETS.items():
@@ -71,7 +71,7 @@ def _language_edits(html: Element, attributes: str, text: str) -> list[tuple[int
 
 
 def refuse_other_syntax(page: str, name: str) -> None:
-    """To HTML, PHP's code ends at its first >, and XHTML's <script/> swallows the rest of the page."""
+    """Refuses PHP and XHTML. An HTML parser would end PHP at its first >, and never end a <script/>."""
     if found := re.search(
         r"(?i)<\?(?:php\b|=)[^>]{0,2000}(?<!\?)>|<(script|textarea|iframe)\b[^<>]*/>(?!\s*</\1)", page
     ):

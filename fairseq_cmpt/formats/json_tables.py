@@ -13,9 +13,9 @@ from fairseq_cmpt.formats.lines import read_lines, read_text
 from fairseq_cmpt.formats.rows import Cells, NoPairs, refuse_long, take_top
 from fairseq_cmpt.support.errors import UserError
 
-_MAX_CHARACTERS = 200_000_000  # of an array, which is held in memory
+_MAX_CHARACTERS = 200_000_000  # the limit for a single array, which is held in memory
 _MAX_KEYS = 1000
-_DAMAGE = re.compile("[\0\ud800-\udfff]")  # which JSON can escape, and no text holds
+_DAMAGE = re.compile("[\0\ud800-\udfff]")  # NUL and surrogates, which JSON can escape but no text holds
 
 Records = Iterator[tuple[int, Any]]
 
@@ -30,7 +30,7 @@ def read_json_file(path: Path, encoding: str) -> Iterator[Cells] | None:
 
 
 def read_json_lines(lines: Iterator[str], name: str) -> Iterator[Cells]:
-    """An array that is spread over the lines is read too."""
+    """Returns the rows of JSON lines, or of one array that is spread over the lines."""
     top = take_top(lines, str.strip)
     first = next(filter(None, map(str.strip, top)), "")
     if first in ("[", "{") or re.match(r"\[\s*[\[{]", first):
@@ -47,7 +47,7 @@ def _parsed_lines(lines: Iterable[str], name: str) -> Records:
 
 
 def _members(text: str, name: str) -> Records:
-    """Of an array, of the one array in an object, or of an object of columns. They are numbered in place of lines."""
+    """Returns the numbered records of an array, of the one array in an object, or of an object of columns."""
     try:
         value = json.loads(text) if text.strip() else []
     except (ValueError, RecursionError) as error:
@@ -76,7 +76,7 @@ def _numbered_records(value: dict[str, Any]) -> list[Any]:
 
 
 def _table(records: Records, name: str) -> Iterator[Cells]:
-    """The keys of objects come first, as a row at line 0. Arrays have none."""
+    """Yields the records as rows of cells. If they are objects, their keys come first, as a row at line 0."""
     top = take_top(records, lambda record: record[1])
     has_keys = not any(isinstance(record, list) for _, record in top[:1])
 
@@ -107,7 +107,7 @@ def _table(records: Records, name: str) -> Iterator[Cells]:
 
 
 def _flattened(value: dict[str, Any] | list[Any], prefix: str) -> Iterator[tuple[str, str]]:
-    """A list inside a record is no sentence, and is left out."""
+    """Yields a record's values, with nested keys joined by dots. Lists are left out."""
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(item, dict):
             yield from _flattened(item, f"{prefix}{key}.")

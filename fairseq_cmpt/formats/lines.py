@@ -16,7 +16,7 @@ from fairseq_cmpt.support.errors import UserError
 MAX_LINE_CHARACTERS = 100_000
 STANDARD_INPUT = Path("-")
 
-# Text packs to a tenth at best, so a file that unpacks to more than both of these is no corpus.
+# Text compresses to a tenth at best, so a file that unpacks to more than both limits is refused.
 MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 32_000_000
 
 _BLOCK_BYTES = 1 << 16
@@ -61,7 +61,7 @@ def read_blocks(path: Path, encoding: str = "utf-8", max_characters: int = MAX_L
 
 
 def read_text(path: Path, encoding: str, max_characters: int) -> str:
-    """A whole file, for formats that have no lines."""
+    """Reads a whole file, for formats that have no lines."""
     pieces, length, encoding = [], 0, encoding_of(path, encoding)
     for piece in _decode(path, encoding):
         pieces.append(piece)
@@ -84,7 +84,7 @@ def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> list[list[st
 
 
 def common_length(paths: Sequence[Path], measures: Sequence[tuple[int, int]]) -> int:
-    """Blank lines at the very end of one file misalign nothing, and are forgiven."""
+    """Returns the number of lines that the files share. Refuses a mismatch, unless it is only trailing blank lines."""
     shortest = min(total for total, _ in measures)
     if any(last_with_text > shortest for _, last_with_text in measures):
         counts = " but ".join(
@@ -109,7 +109,7 @@ def name_of(path: Path) -> str:
 
 
 def open_bytes(path: Path) -> io.BufferedIOBase:
-    """Unpacks a gzipped file, whatever its name."""
+    """Opens a file or standard input for bytes. A gzipped file is unpacked, whatever its name."""
     if path == STANDARD_INPUT:
         return open(sys.stdin.fileno(), "rb", closefd=False)
     stream = path.open("rb")
@@ -125,12 +125,12 @@ def refuse_expansion(name: object, packed: int, unpacked: int) -> None:
 
 
 def binary_kind(start: bytes) -> str | None:
-    """What a file with these first bytes is, and how to get its text, if it is no text."""
+    """Returns the kind of binary file that starts with these bytes, with a remedy, or None for text."""
     return next((kind for magic, kind in _NO_TEXT.items() if re.match(magic, start, re.DOTALL)), None)
 
 
 class _Unpacking(gzip.GzipFile):
-    """Stops at the limit of expansion."""
+    """A gzip reader that refuses a file which unpacks to far more than text would."""
 
     def __init__(self, packed: io.BufferedReader) -> None:
         super().__init__(fileobj=packed)
@@ -171,7 +171,7 @@ def _measure(blocks: Iterator[list[str]]) -> tuple[int, int]:
 
 
 def encoding_of(path: Path, choices: str) -> str:
-    """`choices` is an encoding, or a list like `zh=gb18030,terms.csv=utf-16` that goes by endings and names."""
+    """Returns the file's encoding from `choices`: one encoding, or a list like `zh=gb18030,terms.csv=utf-16`."""
     items = (item.strip().rpartition("=") for item in choices.lower().split(","))
     by_ending = {ending: encoding for ending, _, encoding in items}
     name = path.name.lower().removesuffix(".gz")
@@ -180,7 +180,7 @@ def encoding_of(path: Path, choices: str) -> str:
 
 
 def refuse_garbling(content: bytes, path: Path, encoding: str) -> None:
-    """Most encodings accept UTF-8's bytes, and make nonsense of them. `content` may end inside a character."""
+    """Refuses UTF-8 content under another encoding, which would garble it. `content` may end inside a character."""
     try:
         text = codecs.getincrementaldecoder("utf-8")().decode(content)
     except UnicodeDecodeError:
@@ -193,7 +193,7 @@ def refuse_garbling(content: bytes, path: Path, encoding: str) -> None:
 
 
 def _key_of(path: Path) -> str:
-    """What `--encoding` calls this one file."""
+    """Returns the name by which `--encoding` refers to this file."""
     return "stdin" if name_of(path) == name_of(STANDARD_INPUT) else path.name.lower()
 
 
@@ -269,7 +269,7 @@ class HeldLines(Collection[str]):
 
 
 def hold_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> list[HeldLines]:
-    """As `read_aligned`, for files that are only gone through from start to end."""
+    """Like `read_aligned`, in less memory, for files that are only read from start to end."""
     sides, measures = [], []
     for path in paths:
         blocks, total, last_with_text = [], 0, 0

@@ -1,4 +1,4 @@
-"""A corpus's file as rows of text. A reader is told where the text is, and guesses nothing."""
+"""Reads a corpus's file as rows of text. A reader is told where the text is, and guesses nothing."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -25,9 +25,9 @@ from fairseq_cmpt.formats.xliff import XliffCatalogue
 from fairseq_cmpt.formats.xml_units import UNIT_FORMATS, sgml_segments, unit_pairs
 from fairseq_cmpt.support.errors import UserError
 
-# Of files that hold both sides.
+# The formats of files that hold both sides.
 PAIR_FORMATS = (*TABLES, *CATALOGUES, *UNIT_FORMATS)
-# Of files that hold one side. Each reader takes a path and an encoding.
+# The readers of files that hold one side. Each takes a path and an encoding.
 SIDE_FORMATS: dict[str, Callable[[Path, str], Iterator[str]]] = {
     ".txt": read_lines,
     **dict.fromkeys((".sgm", ".sgml", ".xml"), sgml_segments),
@@ -39,7 +39,7 @@ _INLINE_ELEMENT = re.compile(r"</?g\d+>|(<x\d+/>)")
 
 
 def reader_keys(ending: str) -> tuple[str, ...]:
-    """What the reader of one of `PAIR_FORMATS` needs to be told. Workbooks, catalogues and XML know their encoding."""
+    """Returns the manifest keys that apply to one of `PAIR_FORMATS`. Only text formats need an encoding."""
     own = ("sheet",) if ending in WORKBOOKS else ("encoding", *("separator", "quotes") * (ending in SEPARATED))
     return ("columns", "header_rows", "width", "language_columns", *own) if ending in TABLES else ("columns",)
 
@@ -54,7 +54,7 @@ def read_pairs(path: Path, ending: str, encoding: str, layout: FileLayout, langu
 
 
 class Messages(NamedTuple):
-    languages: tuple[str | None, str | None]  # of the source and the target, as the file writes them
+    languages: tuple[str | None, str | None]  # the source's and the target's, as the file writes them
     rows: list[tuple[int, Row]]
     notes: Notes
 
@@ -88,6 +88,6 @@ def read_messages(path: Path, ending: str) -> Messages:
 
 
 def _source(entry: Entry) -> str:
-    """Beside a language's one form, which shows the number, "%d files" is right and "One file" is not."""
+    """Returns the source for an entry's translation: "%d files" and not "One file", if that shows the number."""
     shows_number = entry.plural and "%" in entry.target and "%" not in entry.source
     return (entry.plural or "") if shows_number else entry.source

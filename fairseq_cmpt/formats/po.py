@@ -1,4 +1,4 @@
-"""gettext's PO files. polib reads them. Changes are spliced into their lines, so the rest stays to the byte."""
+"""gettext's PO files. polib reads them, and changes are spliced into their lines, so the rest is unchanged."""
 
 import codecs
 import gettext
@@ -13,7 +13,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.spans import Kind, find_spans
 
 _BYTE = re.compile(r"\\(?:a|([0-7]{1,3})|x([0-9a-fA-F]+))")
-# The escapes that polib does not know, after what could be taken for them: a comment, and an escaped backslash.
+# Escapes that polib does not know. Comments and escaped backslashes match first, so that they are skipped.
 _RARE_ESCAPES = re.compile(rf"(?m)^#.*|\\\\|(?P<bytes>(?:{_BYTE.pattern})+)")
 # polib would take this line's last character for a quotation mark.
 _UNCLOSED = re.compile(r'(?m)^[ \t]*(?=msg|")(?![\w\[\]]*[ \t]*"(?:[^"\\\n]|\\.)*"[^\S\n]*$)')
@@ -21,7 +21,7 @@ _CHARSET = re.compile(r"(?<=charset=)[\w.:-]+")
 
 
 class _Lines(str):
-    """polib would also end a line at U+2028 and at a form feed, which gettext does not."""
+    """Text that splits only at newlines. polib would also split at U+2028 and form feeds, which gettext does not."""
 
     def splitlines(self, keepends: bool = False) -> list[str]:
         return self.split("\n")
@@ -37,7 +37,7 @@ class PoCatalogue(Catalogue):
             raise UserError(f"{name}, line {line_number}: not valid PO; put its text between two quotation marks")
         unescaped = _RARE_ESCAPES.sub(lambda found: _unescape(found, encoding), text)
         try:
-            # polib drops the last entry if a comment follows it, so it gets one to spare.
+            # polib drops the last entry if a comment follows it, so a dummy entry is appended.
             parsed = polib.pofile(_Lines(unescaped + '\n#~ msgid "."\n'), encoding="utf-8")
         except OSError as error:
             line = re.search(r"line (\d+)", str(error))
@@ -113,7 +113,7 @@ class PoCatalogue(Catalogue):
         return next((n for n in span if self._lines[n].lstrip().startswith(beginnings)), otherwise)
 
     def _with(self, span: range, translation: list[str]) -> list[str]:
-        """An entry's lines, with another translation."""
+        """Returns an entry's lines, with its translation replaced."""
         last = max(n for n in span if self._lines[n].lstrip().startswith(("msg", '"')))
         first = self._find(span, "msgstr", last + 1)
         return self._lines[span.start : first] + translation + self._lines[last + 1 : span.stop]
@@ -131,7 +131,7 @@ def _decode(content: bytes, name: str) -> tuple[str, str]:
 
 
 def _unescape(found: re.Match[str], encoding: str) -> str:
-    """Octal and hexadecimal escapes are bytes in the file's encoding. Those that are not stay as they are written."""
+    """Decodes octal and hexadecimal escapes as bytes in the file's encoding. Invalid ones stay as they are."""
     codes = (
         int(octal, 8) if octal else int(digits, 16) if digits else ord("\a")
         for octal, digits in _BYTE.findall(found["bytes"] or "")
@@ -164,6 +164,6 @@ def _entry(message: polib.POEntry, line: int, singular_form: int) -> Entry:
 
 
 def _field(key: str, text: str) -> list[str]:
-    """As gettext writes it: text of several lines starts on the next."""
+    """Formats a field as gettext does: text of several lines starts on the line after the key."""
     lines = [f'"{polib.escape(line)}"' for line in re.findall(r"[^\n]*\n|[^\n]+", text)] or ['""']
     return [f"{key} {lines[0]}"] if len(lines) == 1 else [f'{key} ""', *lines]

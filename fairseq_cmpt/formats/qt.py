@@ -26,7 +26,8 @@ class QtCatalogue(Catalogue):
     def __init__(self, content: bytes, name: str) -> None:
         self._file = XmlFile(content, name, "TS", "Qt's TS")
         self._escapes_quotes = b"&apos;" in content or b"&quot;" in content
-        name_of = cache(lambda context: context.findtext("name") or "")  # lxml reads all its messages to find that
+        # Cached, as lxml scans all of a context's messages.
+        name_of = cache(lambda context: context.findtext("name") or "")
         self._messages = {
             _entry(message, name_of(message.getparent())): message
             for message in self._file.root.iter("message")
@@ -42,7 +43,7 @@ class QtCatalogue(Catalogue):
     def form_sources(self, entry: Entry) -> list[str]:
         if entry.plural is None:
             return [entry.source]
-        # The file's empty places may have been made before its language was set.
+        # The file's empty plural forms may have been made before its language was set.
         language = self._file.root.get("language", "")
         count = _FORMS.get(identify(language).base) or plural_rule(language)[0]
         return [entry.source] * max(count, len(entry.targets) if any(entry.targets) else 0)
@@ -86,14 +87,14 @@ def _entry(message: etree._Element, context: str) -> Entry:
 
 
 def _text(element: etree._Element) -> str:
-    """Of several lengths of one translation, the first."""
+    """Returns an element's text, or that of its first length variant."""
     if (variant := element.find("lengthvariant")) is not None:
         return _text(variant)
     return (element.text or "") + "".join(_byte(child) + (child.tail or "") for child in element)
 
 
 def _byte(element: etree._Element) -> str:
-    """Qt writes a control character as `<byte value="x1b"/>`."""
+    """Returns the control character that Qt writes as `<byte value="x1b"/>`."""
     code = re.fullmatch(r"x([01]?[0-9a-fA-F])|(\d\d?)", element.get("value") or "") if element.tag == "byte" else None
     return chr(int(code[1], 16) if code[1] else int(code[2])) if code else ""
 

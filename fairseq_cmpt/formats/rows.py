@@ -1,4 +1,4 @@
-"""What the readers of all formats share."""
+"""Types and helpers that the readers of all formats share."""
 
 import re
 from collections import Counter
@@ -20,8 +20,8 @@ Cells = tuple[int, list[str]]  # a table's row, with the number of its first lin
 Notes = Counter[str]  # what a reader left out or changed, and how often; a remark has no count
 Item = TypeVar("Item")
 
-TOP_ROWS, _MAX_TOP_ROWS = 200, 100_000  # of a table: that have text; in all
-GAP = "\0"  # stands where an inline code was, until `closed_up` sees what is around it
+TOP_ROWS, _MAX_TOP_ROWS = 200, 100_000  # a table's top: this many rows with text, and at most this many in all
+GAP = "\0"  # marks a removed inline code, until `closed_up` resolves it
 
 _LINE_BREAK = re.compile(r"[\r\n\u2028\u2029]")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Tibetan}\u3000-\u303f\uff00-\uffef"
@@ -31,7 +31,7 @@ _SILENT_GAP = regex.compile(rf"\0(?=[\p{{Pe}}\p{{Pf}}.,;:!?]|[{_UNSPACED}])|(?<=
 class FileLayout(NamedTuple):
     """Where the pairs are in a file that holds both sides. The fields are keys of the manifest."""
 
-    columns: tuple[str, ...] = ()  # of each language: a table's column, a catalogue's side, or a code in the file
+    columns: tuple[str, ...] = ()  # for each language: a table's column, a catalogue's side, or a code in the file
     sheet: str = ""
     separator: str = ""
     quotes: str = ""
@@ -41,11 +41,11 @@ class FileLayout(NamedTuple):
 
 
 class NoPairs(UserError):
-    """The file holds nothing of what was asked for, so in a folder it may be a stray."""
+    """The file holds none of the requested pairs. In a folder, such a file may be skipped."""
 
 
 def cached_by_file(size: int) -> Callable[[Callable[..., Item]], Callable[..., Item]]:
-    """Keeps what was read from a path until the file changes, as a corpus is read in several passes."""
+    """Caches what a function read from a path until the file changes, as a corpus is read in several passes."""
 
     def decorate(read: Callable[..., Item]) -> Callable[..., Item]:
         @lru_cache(size)
@@ -67,12 +67,12 @@ def take_top(items: Iterator[Item], has_text: Callable[[Item], object]) -> list[
 
 
 def one_segment(text: str) -> str:
-    """A line break becomes a space, and indentation goes."""
+    """Joins text into one line: a line break becomes a space, and indentation is removed."""
     return " ".join(filter(None, map(str.strip, _LINE_BREAK.split(text))))
 
 
 def closed_up(text: str) -> str:
-    """Each GAP becomes a space, where the words around it would otherwise run together."""
+    """Replaces each GAP by a space where words would otherwise run together, and removes the others."""
     if GAP not in text:
         return one_segment(text)
     text = _SILENT_GAP.sub("", re.sub("\0+", GAP, text))
@@ -86,7 +86,7 @@ def refuse_long(row: Row, place: object, line: int) -> Row:
 
 
 def labels_for(language: str, labels: Iterable[str]) -> list[str]:
-    """Those of a file's own language labels that may be `language`. Several mean that the user must choose.
+    """Returns those of a file's language labels that may mean `language`. If several do, the user must choose.
 
     A plain `zh` does not choose between `zh-CN` and `zh-TW`. A plain `mn` serves `mn_cyrl`, as its text can be checked.
     """

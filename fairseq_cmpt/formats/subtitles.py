@@ -22,7 +22,7 @@ _NEW_SPEAKER = re.compile(rf"(?:{_MARKUP})*[-–—](?!\d)")
 _UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}，！？：；་]"
 _BREAK = regex.compile(rf"(?:{_MARKUP})(*SKIP)(*FAIL)|(?<= )(?=\S)|(?<={_UNSPACED})(?<!\p{{Ps}})(?=\p{{L}})")
 _DIRECTION_MARK = regex.compile(r"\p{Bidi_Control}")
-_ENDLESS = re.compile(r"(?<![\s\d])[\s\d]{200}")  # srt's time on such a run is cubic in its length
+_ENDLESS = re.compile(r"(?<![\s\d])[\s\d]{200}")  # the srt library takes cubic time on such a run
 
 
 class _Speech(NamedTuple):
@@ -82,7 +82,7 @@ def _speeches(content: str, first_line: int) -> list[_Speech]:
 
 
 def _broken(text: str) -> str:
-    """On two lines of about one width, if it is too wide for one."""
+    """Breaks text into two lines of about equal width, if it is too wide for one."""
     shown = re.sub(_MARKUP, lambda tag: "\0" * len(tag[0]), text)
     widths = [0, *accumulate(map(_width, shown))]
     places = [found.start() for found in _BREAK.finditer(text)]

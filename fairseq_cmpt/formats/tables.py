@@ -25,7 +25,7 @@ from fairseq_cmpt.text.punctuation import CLOSING, STOPS
 WORKBOOKS, JSON = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json")
 SEPARATED = {".tsv": "\t", ".tab": "\t", ".csv": ",", ".psv": "|", ".txt": "\t"}  # each with its usual separator
 TABLES = (*SEPARATED, *WORKBOOKS, *JSON)
-SEPARATORS = ("\t", "|||", "|", ";", ",")  # the rarer in sentences, the earlier
+SEPARATORS = ("\t", "|||", "|", ";", ",")  # the rarest in sentences first
 CSV_SEPARATORS = (",", ";")  # with these, quotation marks are always syntax
 SEPARATOR_HINT = re.compile(r'"?sep=([\t|;,])"?')  # a first line that Excel understands
 QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
@@ -33,7 +33,7 @@ FINAL_STOP = re.compile(rf"[…{STOPS}][\s{CLOSING}]*$")
 
 
 class Table:
-    """`top` has its first rows to look at, without the blank ones. `body` goes through it once."""
+    """A table being read. `top` has its first rows without the blank ones, and `body` reads all rows once."""
 
     def __init__(self, path: Path, ending: str, layout: FileLayout, rows: Iterator[Cells]) -> None:
         self.ending, self.layout = ending, layout
@@ -43,15 +43,15 @@ class Table:
         self.has_keys = bool(self._first) and self._first[0][0] == 0  # JSON's keys are a row at line 0
 
     def body(self, after_line: int, width: int, columns: Sequence[int], remedy: str = "") -> Iterator[Cells]:
-        """The chosen cells of each row, blank ones too. A row may lack cells to the right of them."""
+        """Yields the chosen cells of each row, blank rows too. A row may lack the cells to their right."""
         needed, separator = max(columns) + 1, self.layout.separator
         header = next((cells for line, cells in self._first if line == after_line and not self.has_keys), None)
         rows = [cells for line, cells in self.top if line > after_line]
         is_ragged = any(needed <= len(cells) < width for cells in rows)
-        # A program writes every column, and quotes each cell that holds the separator.
+        # A table was probably typed by hand if its rows are ragged, or no cell quotes a separator.
         is_typed = is_ragged or not any(separator in cell for cells in rows for cell in cells)
         for line, cells in chain(self._first, self._rest):
-            if line <= after_line or cells == header:  # files that were joined repeat it
+            if line <= after_line or cells == header:  # concatenated files repeat the header
                 continue
             if not needed <= len(cells) <= width:
                 if self.ending in WORKBOOKS or not any(map(str.strip, cells)):
@@ -74,7 +74,7 @@ class Table:
 
 
 def open_table(path: Path, ending: str, encoding: str, layout: FileLayout, lines: Iterator[str] | None = None) -> Table:
-    """`lines` are the file's, if the caller has begun to read it."""
+    """Opens a table whose layout is known. `lines` are the file's, if the caller has begun to read it."""
     if ending in WORKBOOKS:
         from fairseq_cmpt.formats.workbooks import read_sheets
 
@@ -92,7 +92,7 @@ def open_table(path: Path, ending: str, encoding: str, layout: FileLayout, lines
 
 
 def table_pairs(table: Table, languages: Languages, notes: Notes) -> Rows:
-    """The pairs in the columns that its layout names. Blank rows are none."""
+    """Yields the pairs in the columns that the table's layout names, skipping blank rows."""
     layout, columns = table.layout, table.layout.columns or ("1", "2")
     if not table.top[table.has_keys :]:
         return
@@ -117,7 +117,7 @@ def table_pairs(table: Table, languages: Languages, notes: Notes) -> Rows:
 
 
 def json_texts(path: Path, encoding: str) -> Iterator[str]:
-    """One side, from the key `text`, as FLORES+ has it."""
+    """Yields one side's sentences from JSON lines, under the key `text`, as FLORES+ has it."""
     table = open_table(path, ".jsonl", encoding, FileLayout())
     keys = table.top[0][1] if table.has_keys and table.top else []
     places = [place for name in ("text", "sentence") if (place := column_named(name, keys)) is not None]
@@ -127,14 +127,14 @@ def json_texts(path: Path, encoding: str) -> Iterator[str]:
 
 
 def column_named(name: str, headings: Sequence[str]) -> int | None:
-    """Case, spaces and underscores do not matter. A nested JSON key may go by its last part."""
+    """Returns a heading's index, ignoring case, spaces and underscores. A nested JSON key matches by its last part."""
     wanted, *bare = (re.sub(r'[\s_"-]', "", heading).casefold() for heading in (name, *headings))
     places = [place for place, heading in enumerate(bare) if heading == wanted]
     return next(iter(places or [place for place, heading in enumerate(bare) if heading.endswith("." + wanted)]), None)
 
 
 def _place_of(column: str, header: list[str], table: Table) -> int:
-    """From 0, of a column that goes by its heading or by its number from 1."""
+    """Returns the index of a column that is given by its heading, or by its number from 1."""
     if column.isdecimal() and int(column):
         return int(column) - 1
     if (place := header.index(column) if column in header else column_named(column, header)) is None:
@@ -144,7 +144,7 @@ def _place_of(column: str, header: list[str], table: Table) -> int:
 
 
 def _separated_rows(lines: Iterator[str], layout: FileLayout, name: str) -> Iterator[Cells]:
-    """Where the layout does not say what quotation marks are, a cell that is wholly in them is refused."""
+    """Splits lines into cells. If the layout does not say what quotation marks mean, a quoted cell is refused."""
     separator, number = layout.separator, 1
     for line in lines:
         cells, length = line.split(separator), 1
@@ -173,7 +173,7 @@ def _separated_rows(lines: Iterator[str], layout: FileLayout, name: str) -> Iter
 
 
 def _cut_after(cells: list[str], last: int, is_ragged: bool) -> int | None:
-    """The place of a cell, up to `last`, that seems to run on into the next, as its separator was not quoted."""
+    """Returns the index of a cell, up to `last`, that seems cut in two by an unquoted separator, or None."""
     has_space = {place: cell[0] == " " for place, cell in enumerate(cells[1:]) if cell.strip()}
     if not all(has_space.values()) and (spaced := [place for place in range(last + 1) if has_space.get(place)]):
         return spaced[0]

@@ -22,7 +22,7 @@ _MAX_ROWS, _MAX_COLUMNS = 1 << 20, 1000
 def read_sheets(path: Path) -> dict[str, list[Cells]]:
     """The visible sheets that have text, by their titles. A formula gives the value that was last saved."""
     with open_bytes(path) as stream, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of styles and extensions that openpyxl lacks
+        warnings.simplefilter("ignore")  # about styles and extensions that openpyxl lacks
         try:
             if not (start := stream.read(512)).startswith(b"PK"):
                 kind = binary_kind(start) or "text or damaged; give it its right ending, such as .csv"
@@ -43,8 +43,8 @@ def read_sheets(path: Path) -> dict[str, list[Cells]]:
 
 
 def _rows(sheet: Any, path: Path) -> Iterator[Cells]:
-    """Up to the last one that has text."""
-    sheet.reset_dimensions()  # which programs often state wrongly
+    """Yields a sheet's rows, up to the last one that has text."""
+    sheet.reset_dimensions()  # programs often store wrong dimensions
     last = 0
     for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
         if number > _MAX_ROWS:

@@ -13,7 +13,7 @@ from fairseq_cmpt.support.errors import UserError
 
 _AROUND_TEXT = ("g", "pc", "mrk")  # other inline elements hold the original's code, or nothing
 _UNTOUCHED = ("new", "needs-translation", "initial")
-_STRETCH = "protected-stretch"  # our own element around what <sm/> and <em/> protect, which is never written
+_STRETCH = "protected-stretch"  # a temporary element around what <sm/> and <em/> protect
 _SEGMENTS = ".//{*}mrk[@mtype='seg']"
 
 
@@ -94,7 +94,7 @@ def _entry(place: _Place) -> Entry:
 
 
 def _is_locked(place: _Place) -> bool:
-    """Trados locks a segment in its `sdl:seg`, and memoQ and Phrase lock a unit. A mark may protect a whole segment."""
+    """True if a segment is locked: by Trados's `sdl:seg`, by memoQ's or Phrase's unit, or by a protecting mark."""
     mid = place.source.get("mid", "").replace("_x0020_", " ")
     described = (seg for seg in place.holder.iterfind("{*}seg-defs/{*}seg") if mid in ("", seg.get("id")))
     locks = (value for one in (place.holder, *described) for key, value in one.items() if key.endswith("locked"))
@@ -117,7 +117,7 @@ def _protecting(opened: frozenset[str], element: etree._Element) -> frozenset[st
 
 
 def _add_target(place: _Place) -> None:
-    """A segmented unit's target gets the same segments, with no text yet."""
+    """Adds an empty target to a unit. A segmented unit's target gets the same segments."""
     segmented = place.holder.find("{*}seg-source")
     if (target := place.holder.find("{*}target")) is None:
         target = add_after(place.holder.find("{*}source") if segmented is None else segmented, "target")

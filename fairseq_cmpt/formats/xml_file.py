@@ -10,7 +10,7 @@ NOT_IN_XML = re.compile("([\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff])")
 
 
 class NoOtherFiles(etree.Resolver):
-    """Without `collect_ids`, which refuses a repeated xml:id, libxml2 would open the DTD that a file names."""
+    """A resolver that opens nothing. With `collect_ids` off, libxml2 would open the DTD that a file names."""
 
     def resolve(self, url: str, public_id: str, context: object) -> object:
         return self.resolve_string("", context)
@@ -38,7 +38,7 @@ class XmlFile:
 
 
 def tag_of(element: etree._Element) -> str:
-    """Without its namespace. A comment has none."""
+    """Returns an element's tag without its namespace, or "" for a comment."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
 
 

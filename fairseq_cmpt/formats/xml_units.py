@@ -35,7 +35,7 @@ _labels_for = lru_cache(maxsize=256)(base.labels_for)
 
 class UnitFormat(NamedTuple):
     units: Callable[[Path, Notes], Units]
-    pairs: Callable[[list[Any], list[Any], Notes], list[Row]]  # from a unit's versions in two languages
+    pairs: Callable[[list[Any], list[Any], Notes], list[Row]]  # makes pairs from a unit's versions in two languages
     joins_sources: bool = False  # so that the terms of both en-US and en-GB are found in English
 
 
@@ -65,7 +65,7 @@ def root_of(path: Path) -> str:
 
 
 def _elements(path: Path, kind: str, *tags: str) -> Iterator[etree._Element]:
-    """Each element of those names, in any namespace. All else is forgotten as it passes."""
+    """Streams the elements with these tags, in any namespace, and frees the rest of the tree as it goes."""
     unit, held, namespaced = None, 0, tuple("}" + tag for tag in tags)
     for event, element in _events(path, kind):
         if unit is not None and element is not unit:
@@ -84,7 +84,7 @@ def _elements(path: Path, kind: str, *tags: str) -> Iterator[etree._Element]:
 
 
 def _events(path: Path, kind: str) -> Iterator[tuple[str, etree._Element]]:
-    """Each start and end of an element. libxml2 refuses entities that multiply."""
+    """Streams each start and end of an element. libxml2 refuses entities that multiply."""
     parser = etree.XMLPullParser(
         ("start", "end"), resolve_entities="internal", collect_ids=False, remove_comments=True, remove_pis=True
     )
@@ -114,7 +114,7 @@ def _tmx_units(path: Path, notes: Notes) -> Units:
 
 
 def _tmx_text(element: etree._Element, notes: Notes) -> str:
-    """A variable such as %s stays. Other inline codes go, and leave a space where they may part two words."""
+    """Returns a segment's text. A variable such as %s stays, and other inline codes are removed or become a space."""
     parts = [element.text or ""]
     for child in element:
         tag, code = tag_of(child), "".join(child.itertext())
@@ -131,7 +131,7 @@ def _tmx_text(element: etree._Element, notes: Notes) -> str:
 
 
 def _tmx_pairs(sources: list[str], targets: list[str], notes: Notes) -> list[Row]:
-    """A missing side is empty. A further variant in one language gives a further pair."""
+    """Returns a unit's pairs. A missing side is empty, and each further variant gives a further pair."""
     sources, targets = sources or [""], targets or [""]
     if len(sources) == len(targets):
         pairs: list[Row] = list(zip(sources, targets, strict=True))
@@ -143,7 +143,7 @@ def _tmx_pairs(sources: list[str], targets: list[str], notes: Notes) -> list[Row
 
 
 def _tbx_units(path: Path, notes: Notes) -> Units:
-    """A version is a term with its status. The second name of each element is that of 2019."""
+    """Yields TBX's concepts, whose versions are terms with their status. It also takes TBX 2019's element names."""
     for concept in _elements(path, "TBX", "termEntry", "conceptEntry"):
         terms = defaultdict(list)
         for section in concept.iter("{*}langSet", "{*}langSec"):
@@ -162,7 +162,7 @@ def _tbx_pairs(sources: list[tuple[str, str]], targets: list[tuple[str, str]], n
 
 
 def _wmt_units(path: Path, notes: Notes) -> Units:
-    """Segments match by id, and by their turn where an id comes again. Systems' translations are not read."""
+    """Yields a WMT file's units, matching segments by id and repeated ids by order. System outputs are not read."""
     for document in _elements(path, "XML", "doc"):
         units: dict[tuple[str, int], tuple[int, dict[str, list[str]]]] = {}
         for side in document.iter("{*}src", "{*}ref"):

@@ -1,4 +1,4 @@
-"""A block of lines, and each metric's counts for them. What several metrics need is worked out once."""
+"""Counts BLEU, chrF and TER statistics for a block of lines at a time, sharing the tokenisation among them."""
 
 import string
 import unicodedata
@@ -17,7 +17,7 @@ _BLOCK_CHARACTERS = 200_000
 
 
 def blocks_of(sides: Sequence[Iterable[str]], segmentation: Segmentation) -> Iterator["Block"]:
-    """`sides` are the hypotheses, then each reference."""
+    """Yields the lines in blocks. `sides` are the hypotheses, and then each reference."""
     rows, size, numbering = [], 0, new_numbering()
     for row in zip(*sides, strict=True):
         rows.append(row)
@@ -29,7 +29,7 @@ def blocks_of(sides: Sequence[Iterable[str]], segmentation: Segmentation) -> Ite
 
 
 class Block:
-    """Its counts are those of sacreBLEU, whose own counting takes 3 to 20 times as long."""
+    """Some lines with their metrics' statistics. These equal sacreBLEU's, and are counted faster."""
 
     def __init__(self, rows: list[tuple[str, ...]], segmentation: Segmentation, numbering: dict[str, int]) -> None:
         # Two Unicode forms of one text must score as equal.
@@ -45,7 +45,7 @@ class Block:
 
     @cached_property
     def tokens(self) -> list[Tokens]:
-        """A word has the same number in every block."""
+        """Each side's words as numbers. A word has the same number in every block."""
         return [Tokens.of_words(side, self._numbering) for side in self.words]
 
     @cached_property
@@ -58,7 +58,7 @@ class Block:
         return np.column_stack([written.lengths, nearest, found, written.totals(BLEU_ORDERS)])
 
     def chrf(self, word_order: int) -> np.ndarray:
-        """Against each line's best reference."""
+        """Returns each line's chrF statistics, against its best reference."""
         choices = self._of_characters
         if word_order:
             numbering = new_numbering()
@@ -70,7 +70,7 @@ class Block:
         return choices[np.argmax(scores, axis=0), np.arange(len(self))]
 
     def ter(self) -> np.ndarray:
-        """The fewest edits, and the references' mean length."""
+        """Returns each line's fewest edits, and its references' mean length."""
         rows = []
         for sides in zip(*map(self._segmentation.words_for_ter, self._sides), strict=True):
             written, *wanted = spelled(sides)
@@ -84,7 +84,7 @@ class Block:
 
 
 def spelled(lines: Sequence[Words]) -> list[str]:
-    """With one character for each word, which RapidFuzz compares fastest."""
+    """Returns the lines as strings with one character for each word, which RapidFuzz compares fastest."""
     numbering = new_numbering()
     return ["".join(map(chr, map(numbering.__getitem__, words))) for words in lines]
 
@@ -100,7 +100,7 @@ def chrf_score(counts: Sequence[float]) -> float:
 
 
 def _chrf_words(line: str) -> Words:
-    """chrF++ splits one sign off a word: its last character, or else its first."""
+    """Splits a line into words as chrF++ does: one sign comes off a word's end, or else off its start."""
     words = []
     for word in line.split():
         cut = -1 if word[-1] in string.punctuation else int(word[0] in string.punctuation)
@@ -109,7 +109,7 @@ def _chrf_words(line: str) -> Words:
 
 
 def _chrf_counts(sides: list[Tokens], orders: int) -> np.ndarray:
-    """[references, lines, 3 * orders]: the n-grams written, wanted and matched."""
+    """Returns [references, lines, 3 * orders]: the n-grams of the hypothesis, of the reference, and of both."""
     written, by_reference = sides[0], []
     for side in sides[1:]:
         wanted = side.totals(orders)

@@ -19,7 +19,7 @@ _LENGTHS, _FREQUENCIES, _CLOSENESSES = (0, 5, 10, 20, 40, 80), (0, 1, 3, 10, 100
 class Bucket(NamedTuple):
     name: str
     size: int  # in lines, or in the references' words
-    scores: list[float]  # of each output
+    scores: list[float]  # one for each output
 
 
 def by_length(references: list[Words], outputs: Sequence[Counts]) -> list[Bucket]:
@@ -27,13 +27,13 @@ def by_length(references: list[Words], outputs: Sequence[Counts]) -> list[Bucket
 
 
 def by_closeness(references: list[str], training: list[str], language: str, outputs: Sequence[Counts]) -> list[Bucket]:
-    """A line's closeness is the chrF, against its reference, of the training line that is most like that."""
+    """Returns chrF by closeness to the training text: the chrF between a reference and its nearest training line."""
     nearest = [training[row] for row in nearest_lines(references, training)]
     return _by_value(count("chrf", nearest, [references], language).by_line(), _CLOSENESSES, outputs)
 
 
 def by_rarity(references: list[Words], known: list[Words], outputs: Sequence[list[Words]]) -> list[Bucket]:
-    """The F1, from 0 to 100, of the words that occur so often in `known`."""
+    """Returns word F1, from 0 to 100, in buckets by each word's frequency in `known`."""
     frequencies = Counter(chain.from_iterable(known))
 
     def tally(lines: Sequence[Counter[str]]) -> Counter[int]:
@@ -52,7 +52,7 @@ def by_rarity(references: list[Words], known: list[Words], outputs: Sequence[lis
 
 
 def right_phrases(references: list[Words], outputs: Sequence[list[Words]]) -> Counter[tuple[str, ...]]:
-    """How often the outputs together have each run of up to three words where the reference has it."""
+    """Counts the n-grams of up to three words that match the reference, over all the outputs."""
     right: Counter[tuple[str, ...]] = Counter()
     for reference, *written in zip(references, *outputs, strict=True):
         for order in (1, 2, 3):

@@ -11,13 +11,13 @@ Formula = Callable[[list[float]], float]
 @dataclass(frozen=True)
 class Counts:
     rows: np.ndarray  # [lines, counts]
-    formula: Formula  # from the sums over some lines to their score
+    formula: Formula  # turns the counts' sums into a score
     signature: str = ""
-    line_formula: Formula | None = None  # where a single line is scored otherwise
+    line_formula: Formula | None = None  # for single lines, if they are scored differently
 
     @classmethod
     def of_mean(cls, values: Iterable[float]) -> "Counts":
-        """For a score that is the mean of its lines' scores."""
+        """Returns the counts for a metric that is the mean of its lines' scores."""
         scores = np.fromiter(values, float)
         return cls(np.column_stack([scores, np.ones(len(scores))]), ratio)
 

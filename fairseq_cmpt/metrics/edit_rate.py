@@ -23,7 +23,7 @@ class _Alignment(NamedTuple):
 
 
 def count_edits(hypothesis: str, reference: str) -> int:
-    """Each character stands for a word."""
+    """Returns TER's number of edits, shifts included. Each character of the strings stands for a word."""
     if hypothesis == reference or not (hypothesis and reference):
         return abs(len(hypothesis) - len(reference))
     wanted = _Reference(reference)
@@ -65,7 +65,10 @@ class _Reference:
             self._bits[word] |= 1 << place
 
     def align(self, hypothesis: str) -> _Alignment:
-        """Where paths tie, it keeps or replaces before it deletes, and deletes before it inserts."""
+        """Aligns a hypothesis to the reference.
+
+        Ties prefer a match or substitution, then a deletion, then an insertion.
+        """
         rows, steps = self._table(hypothesis), []
         row, column, slope, edits = len(hypothesis), len(self._words), len(self._words) / len(hypothesis), 0
         while row and column:

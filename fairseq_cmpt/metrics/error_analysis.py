@@ -54,7 +54,7 @@ class _Output:
         for row, line in enumerate(lines):
             source = test.sources[row] if test.sources else None
             found = [faults_of(line, references[row], language, source) for references in test.references]
-            # A fault counts only if every reference shows it.
+            # A fault counts only if it is one against every reference.
             self.faults.append([fault for fault in found[0] if all(fault in other for other in found)])
 
     def cell(self, row: int) -> Cell:
@@ -62,7 +62,7 @@ class _Output:
 
 
 class ErrorAnalysis:
-    """The template `errors.html` calls its methods."""
+    """The error analysis of one test set. The template `errors.html` calls its methods."""
 
     def __init__(
         self,
@@ -144,12 +144,15 @@ class ErrorAnalysis:
                 yield Lines(f"Lines of {name} with faults", [name], list(faulty.items()))
 
     def _mean_over_seeds(self, by_output: Iterable[float]) -> list[float]:
-        """A mean for each system, from a value for each output."""
+        """Turns a value for each output into a mean for each system."""
         values = iter(by_output)
         return [fmean(islice(values, len(outputs))) for outputs in self.systems.values()]
 
     def _lines(self, title: str, names: list[str], rows: list[int]) -> Lines:
-        """Each system shows its seed with the median score on the line. In a tie, the first shows the better one."""
+        """Returns these lines, from each system's seed with the median score.
+
+        In a tie, the first system gets the better.
+        """
 
         def median(name: str, row: int) -> Cell:
             outputs = sorted(self.systems[name], key=lambda one: one.scores[row])

@@ -1,4 +1,4 @@
-"""The metrics, under their names in JSON and after --metrics, with their headings. It imports no scorer."""
+"""The metrics' names in JSON and after --metrics, with their headings. This module imports no scorer."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ TRANSLATION_METRICS = SACREBLEU | TABLE_2
 
 
 def heading(metric: str) -> str:
-    """Also of NLI's "accuracy", and "f1_" before a label."""
+    """Returns a metric's heading. It also takes NLI's "accuracy" and "f1_LABEL"."""
     return TRANSLATION_METRICS.get(metric) or ("F1 " + metric[3:] if metric.startswith("f1_") else metric)
 
 

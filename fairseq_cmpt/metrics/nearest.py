@@ -1,4 +1,4 @@
-"""Finds each line's most similar one, by its characters for a baseline that needs no model, or by its vector."""
+"""Nearest-neighbour search: by character n-grams for the model-free baseline, and by vectors for retrieval accuracy."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 _ORDERS, _HASH_BITS = range(2, 6), 22
 _BLOCK_LINES = 5000
-_MOST_LINES_PER_NGRAM = 200  # in a block. A commoner n-gram says little, and comparing by it takes most of the time.
+_MOST_LINES_PER_NGRAM = 200  # per block; a commoner n-gram says little, and takes most of the time
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -37,7 +37,10 @@ def nearest_lines(queries: Sequence[str], lines: Sequence[str]) -> list[int]:
 
 
 def retrieval_accuracy(queries: np.ndarray, candidates: np.ndarray, candidate_texts: Sequence[str]) -> float:
-    """Percentage at rank 1, for unit vectors in which row i translates row i. An identical sentence counts."""
+    """Returns the percentage of queries whose nearest candidate is their translation, or has the same text.
+
+    Both arrays hold unit vectors, and row i of one translates row i of the other.
+    """
     nearest = (queries @ candidates.T).argmax(axis=1)
     return 100 * float(np.mean([candidate_texts[j] == candidate_texts[i] for i, j in enumerate(nearest)]))
 

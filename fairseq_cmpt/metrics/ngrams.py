@@ -37,7 +37,7 @@ class Tokens(NamedTuple):
 
 
 def new_numbering() -> dict[str, int]:
-    """Gives each new word the next number."""
+    """Returns a dict that gives each new word the next number."""
     return defaultdict(count().__next__)
 
 

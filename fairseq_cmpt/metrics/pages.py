@@ -1,4 +1,4 @@
-"""Fills a template. Users' text is escaped, and set in its own script's direction."""
+"""Renders the HTML templates. Users' text is escaped, and set in its own script's direction."""
 
 import io
 from base64 import b64encode

@@ -1,4 +1,4 @@
-"""What counts as a word when a language is scored."""
+"""Splits text into words for scoring, as each language needs."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -43,7 +43,7 @@ class Segmentation:
         return TER(normalized=is_chinese, asian_support=is_chinese)
 
     def words(self, lines: Sequence[str]) -> list[list[str]]:
-        """As BLEU finds them."""
+        """Splits each line into words, as BLEU does."""
         tokenize = self.bleu().tokenizer
         split = {"13a": _by_word, "zh": _by_run}.get(self.tokenizer, _by_line)(tokenize)
         words = [split((_JOINER.sub(" ", line) if self.syllables else line).rstrip()) for line in lines]
@@ -51,7 +51,7 @@ class Segmentation:
         return words
 
     def words_for_ter(self, lines: Sequence[str]) -> list[list[str]]:
-        """TER splits Chinese itself, and no other script without spaces."""
+        """Splits each line into words for TER, whose tokeniser handles Chinese but no other script without spaces."""
         if self.syllables or self.tokenizer == "char":
             lines = list(map(" ".join, self.words(lines)))
         tokenize = self.ter().tokenizer
@@ -65,7 +65,7 @@ def _by_line(tokenize: Any) -> _Split:
 
 
 def _by_word(tokenize: Any) -> _Split:
-    """No rule of 13a looks past a space, and most words need none of its rules."""
+    """Returns a faster 13a tokeniser. No rule of 13a looks past a space, and most words need none of its rules."""
 
     def split(line: str) -> list[str]:
         words = line.replace("-\n", "").split()
@@ -75,14 +75,14 @@ def _by_word(tokenize: Any) -> _Split:
 
 
 def _by_run(tokenize: Any) -> _Split:
-    """sacreBLEU is slow over Chinese characters, so it is given only what lies between them."""
+    """Returns a faster zh tokeniser, which gives sacreBLEU only the text between runs of Chinese characters."""
 
     def split(line: str) -> list[str]:
         words, parts = list[str](), _CHINESE.split(line.strip())
         for number, part in enumerate(parts):
             if number % 2:
                 words += part
-            elif part:  # its rules treat the ends of a line apart, so the part keeps a character on each side
+            elif part:  # sacreBLEU treats a line's ends differently, so pad the part with a character
                 before, after = number > 0, number < len(parts) - 1
                 found = tokenize("中" * before + part + "中" * after).split()
                 words += found[before : len(found) - after]
@@ -92,5 +92,5 @@ def _by_run(tokenize: Any) -> _Split:
 
 
 def _forget(tokenize: Any) -> None:
-    """sacreBLEU's tokenisers would keep their last 65,536 lines."""
+    """Clears a sacreBLEU tokeniser's cache, which would keep its last 65,536 lines."""
     tokenize.__call__.cache_clear()

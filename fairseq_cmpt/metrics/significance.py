@@ -1,4 +1,4 @@
-"""Whether a difference is real: an interval over seeds and sentences, and sacreBLEU's paired bootstrap."""
+"""Significance tests: an interval over seeds and sentences, and sacreBLEU's paired bootstrap."""
 
 import os
 from collections.abc import Sequence
@@ -35,14 +35,14 @@ class Measure:
 
     @classmethod
     def mean(cls, measures: Sequence["Measure"]) -> "Measure":
-        """Over test sets. bo-zh and zh-bo have the same sentences in the same blocks, so those count once."""
+        """Averages over test sets. bo-zh and zh-bo have the same sentences in the same blocks, so those count once."""
         shifts = np.mean([one.shifts for one in measures], axis=0)
         return cls(fmean(one.score for one in measures), sum(one.lines for one in measures), shifts)
 
 
 class Difference(NamedTuple):
     gain: float
-    interval: float  # half of it
+    interval: float  # half the width of the 95% interval
     counts_seeds: bool  # False with one seed a side, where the interval is of the sentences alone
 
     @property
@@ -51,10 +51,11 @@ class Difference(NamedTuple):
 
 
 def difference(ours: Sequence[Measure], baseline: Sequence[Measure]) -> Difference:
-    """Each side has a measure for each seed. A side with one seed is taken to be as noisy as the other.
+    """Returns the difference of two systems' mean scores, with its 95% interval. Each has a measure for each seed.
 
     The seeds give Welch's interval, and the sentences that of a paired jackknife. The two add in squares, less the
-    part that both see: a seed's luck on single sentences.
+    variance that both include: a seed's luck on single sentences. A side with one seed is taken to be as noisy as the
+    other.
     """
     sides = ours, baseline
     gain = fmean(one.score for one in ours) - fmean(one.score for one in baseline)
@@ -77,7 +78,7 @@ def difference(ours: Sequence[Measure], baseline: Sequence[Measure]) -> Differen
 
 
 def students_t(freedom: float) -> float:
-    """The two-sided 95% point. With t = sqrt(freedom) * tan(a), the density of a is cos(a) ** (freedom - 1)."""
+    """Returns Student's two-sided 95% point. With t = sqrt(n) * tan(a), the density of a is cos(a) ** (n - 1)."""
     edges = np.linspace(0, pi / 2, 2001)
     mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1))
     return sqrt(freedom) * tan(np.interp(0.95 * mass[-1], mass, edges[1:]))

@@ -18,7 +18,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def bleu_n(highest_order: int) -> Formula:
-    """From the counts of BLEU."""
+    """Returns the formula of BLEU-n, from BLEU's counts."""
 
     def formula(sums: list[float]) -> float:
         precisions = map(_smoothed_ratio, sums[2 : 2 + highest_order], sums[2 + BLEU_ORDERS :])
@@ -80,7 +80,7 @@ class _Rarity:
 
 
 def _cosines(block: list[Tokens], order: int, rarity: _Rarity) -> np.ndarray:
-    """The mean over the references."""
+    """Returns each line's cosine for one n-gram order, averaged over the references."""
     hashes, line_of, counts = _ngrams(block, order)
     (written, *wanted), lines = counts * rarity.of(hashes), len(block[0].lengths)
     total = np.zeros(lines)

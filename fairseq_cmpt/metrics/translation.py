@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 Lines = Collection[str]
 References = Sequence[Lines]  # each has a line for every hypothesis
-_MOST_WORDS_FOR_TER = 250  # in a line. Its search for shifts is slow on paragraphs.
+_MOST_WORDS_FOR_TER = 250  # per line; TER's search for shifts is slow on paragraphs
 
 
 class _Scorer(NamedTuple):
@@ -34,7 +34,7 @@ class _Scorer(NamedTuple):
 
 
 def count(metric: str, hypotheses: Lines, references: References, language: str) -> Counts:
-    """`metric` is one of `TRANSLATION_METRICS`. The counts have a row for each line."""
+    """Returns the counts of one of `TRANSLATION_METRICS`, with a row for each line."""
     return count_all([metric], hypotheses, references, language, by_line=[metric])[metric]
 
 
@@ -46,7 +46,7 @@ def count_all(
     by_line: Collection[str] = (),
     report_lines: Callable[[int], object] = lambda lines: None,
 ) -> dict[str, Counts]:
-    """In one pass, a block of lines at a time. Only the metrics of `by_line` keep a row for each line."""
+    """Returns several metrics' counts, from one pass over the text. Only those in `by_line` keep a row per line."""
     if not hypotheses or {*map(len, references)} != {len(hypotheses)}:
         raise UserError(f"cannot score {len(hypotheses)} translations against {len(references[0])} references")
     scorers = {metric: _scorer(metric, language, len(references)) for metric in metrics if metric != "cider"}
@@ -94,7 +94,7 @@ def summary(counts: dict[str, Counts], hypotheses: Lines, references: References
 
 
 def usual_metrics(texts: Iterable[Lines], language: str) -> list[str]:
-    """All, but for TER where it would take too long."""
+    """Returns the default metrics: all of them, less TER if a line is too long for it."""
     long_lines, longest = (line for line in chain.from_iterable(texts) if len(line) > _MOST_WORDS_FOR_TER), 0
     while longest <= _MOST_WORDS_FOR_TER and (some := list(islice(long_lines, 100))):
         longest = max(map(len, Segmentation.of(language).words(some)))
@@ -139,5 +139,5 @@ def _ter(sums: list[float]) -> float:
 
 
 def _compact(numbers: np.ndarray) -> np.ndarray:
-    """Most lines' counts fit in a byte each."""
+    """Converts integers to their smallest type. Most lines' counts fit in a byte each."""
     return numbers.astype(np.min_scalar_type(numbers.max(initial=0))) if numbers.dtype.kind == "i" else numbers

@@ -1,1 +1,1 @@
-"""fairseq's view of the network."""
+"""What fairseq registers around the network: architectures, optimisers, the learning-rate schedule and the search."""

@@ -21,7 +21,7 @@ _OF_THE_FAMILY = (
 
 @dataclass
 class BaseConfig(BuildConfig):
-    """The paper's model. Flat, because fairseq silently ignores the flags of a nested config."""
+    """The paper's model. The config is flat, because fairseq silently ignores the flags of a nested one."""
 
     encoder_layers: int = _BASE.layers
     decoder_layers: int = _BASE.layers
@@ -33,9 +33,9 @@ class BaseConfig(BuildConfig):
     decoder_attention_heads: Optional[int] = flag(None, "default: the encoder's")
     max_source_positions: Optional[int] = flag(None, "longer sources are split; default: --init-from's, or 256")
     max_target_positions: Optional[int] = flag(None, "the longest translation; default: --init-from's, or 256")
-    dropout: float = flag(0.1, "after the embeddings and each sublayer")
-    attention_dropout: float = flag(0.0, "of attention weights")
-    activation_dropout: float = flag(0.0, "inside the feed-forward sublayer")
+    dropout: float = flag(0.1, "dropout after the embeddings and each sublayer")
+    attention_dropout: float = flag(0.0, "dropout of the attention weights")
+    activation_dropout: float = flag(0.0, "dropout inside the feed-forward sublayer")
 
 
 @dataclass
@@ -55,7 +55,7 @@ class TinyConfig(BaseConfig):
 
 
 def network_config(flags: BaseConfig, tokenizer: Tokenizer, start: NetworkConfig | None = None) -> NetworkConfig:
-    """`start` is the model that this one starts from. Whatever no flag names is taken from it."""
+    """Returns the network config for `flags`. What no flag names is taken from `start`, the starting model's."""
     if flags.decoder_embed_dim not in (None, flags.encoder_embed_dim):
         raise UserError("--decoder-embed-dim must equal --encoder-embed-dim, because the embeddings are shared")
     feed_forward, heads = flags.encoder_ffn_embed_dim, flags.encoder_attention_heads

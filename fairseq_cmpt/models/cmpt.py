@@ -17,7 +17,7 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 
 class EncoderOutput(NamedTuple):
     source: Encoded
-    sentence_of: Tensor  # for each hypothesis
+    sentence_of: Tensor  # the source sentence of each hypothesis
 
 
 class CMPTModel(NetworkModel):
@@ -29,7 +29,7 @@ class CMPTModel(NetworkModel):
         self.decoder = DecoderAdapter(network, dictionary)
 
     def forward(self, compute: Callable[[Network], Any] | None = None, **net_input: Tensor) -> Any:
-        """Without `compute`, the logits for a batch, as stock criterions expect."""
+        """Runs `compute` on the network, or without it returns a batch's logits, as stock criterions expect."""
         if compute is not None:
             return super().forward(compute)
         return self.decoder(net_input["prev_output_tokens"], self.encoder(net_input["src_tokens"]))
@@ -72,7 +72,7 @@ class DecoderAdapter(FairseqIncrementalDecoder):
         return self._logits(states)[:, None], None
 
     def _logits(self, states: Tensor) -> Tensor:
-        """A piece that only an imported model's source vocabulary had gets no share of the softmax."""
+        """Returns the logits, with -inf for the pieces that only an imported model's source vocabulary had."""
         logits = self.network.logits(states)
         if unwritten := getattr(self.dictionary.tokenizer, "unwritten", ()):
             logits[..., list(unwritten)] = -torch.inf

@@ -14,7 +14,7 @@ from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer
 
 class _ListedDictionary(Dictionary):
     def number(self, symbols: list[str]) -> None:
-        """Gives these the ids from 0 on. Marian's special tokens are not where fairseq puts its own."""
+        """Sets the symbols, with ids from 0. Marian's special tokens are not where fairseq puts its own."""
         self.symbols, self.count = list(symbols), [1] * len(symbols)
         self.indices = {symbol: index for index, symbol in enumerate(symbols)}
         self.pad_index, self.eos_index, self.unk_index = (self.indices[name] for name in SPECIALS[1:])
@@ -32,12 +32,12 @@ class TextDictionary(_ListedDictionary):
         self.use(tokenizer)
 
     def use(self, tokenizer: Tokenizer) -> None:
-        """In place, because fairseq's commands take the task's dictionary before they load a model."""
+        """Switches to `tokenizer` in place, because fairseq's commands take the dictionary before they load a model."""
         self.tokenizer = tokenizer
         self.number(tokenizer.symbols)
 
     def string(self, tensor: torch.Tensor, bpe_symbol: str | None = None, *_: Any, **__: Any) -> str:
-        """`bpe_symbol` is --post-process, which only text that is still in pieces needs."""
+        """Decodes ids to text. `bpe_symbol` is --post-process, which only text that is still in pieces needs."""
         if tensor.dim() == 2:
             return "\n".join(self.string(row, bpe_symbol) for row in tensor)
         ids, size = tensor.tolist(), len(self.tokenizer)
@@ -45,7 +45,7 @@ class TextDictionary(_ListedDictionary):
         return text if self.tokenizer.model else post_process(text, bpe_symbol)
 
     def encode_line(self, line: str, *_: Any, append_eos: bool = True, **__: Any) -> torch.Tensor:
-        """Without `append_eos` it is a constraint, which the search needs as pieces."""
+        """Encodes a line. Without `append_eos`, the line is a constraint, which the search always needs as pieces."""
         ids = self.tokenizer.encode(line)
         if append_eos and self.tokenizer.decode(ids) != line:
             ids = [len(self.tokenizer) + ord(character) for character in line]
@@ -53,11 +53,11 @@ class TextDictionary(_ListedDictionary):
 
 
 class PieceDictionary(_ListedDictionary):
-    """For `fairseq-preprocess`: the stock ids, without the stock tensor assignment for every piece."""
+    """A faster dictionary for `fairseq-preprocess`. It gives the stock ids, without a tensor assignment per piece."""
 
     @classmethod
     def load(cls, f: str) -> "PieceDictionary":
-        """A file that lists the special tokens too is the whole numbering."""
+        """Loads a dict.txt. If the file lists the special tokens too, its order gives all the ids."""
         lines = Path(f).read_text(encoding="utf-8").split("\n")
         if "</s> 1" not in lines:
             return super().load(f)
@@ -73,7 +73,7 @@ class PieceDictionary(_ListedDictionary):
             ids = list(map(self.indices.__getitem__, pieces))
         except KeyError:
             ids = [self.indices.get(piece, self.unk()) for piece in pieces]
-            if consumer is not None:  # which counts the unknown pieces
+            if consumer is not None:  # fairseq counts the unknown pieces this way
                 for piece, index in zip(pieces, ids, strict=True):
                     consumer(piece, index)
         return torch.from_numpy(np.array(ids + [self.eos()] * append_eos, dtype=np.int32))

@@ -17,7 +17,7 @@ _FROM_SCRATCH = NetworkConfig(0, 256, StackConfig(layers=6, feed_forward=1024, h
 class EncoderConfig(BuildConfig):
     """Each default is the starting model's, or else that of `cmpt_small`."""
 
-    encoder_layers: Optional[int] = flag(None, "fewer than the starting model's takes its first ones")
+    encoder_layers: Optional[int] = flag(None, "keep this many of the starting model's first layers")
     encoder_embed_dim: Optional[int] = None
     encoder_ffn_embed_dim: Optional[int] = None
     encoder_attention_heads: Optional[int] = None

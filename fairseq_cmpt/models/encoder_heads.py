@@ -1,4 +1,4 @@
-"""Sentence vectors from the similarity decoder, and the mask decoder's guesses."""
+"""Sentence vectors from the similarity decoder, and masked-word predictions from the mask decoder."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
@@ -32,7 +32,7 @@ def in_batches(
     compute: Callable[[list[Example]], Tensor],
     width: int,
 ) -> Tensor:
-    """A row of `width` numbers for each example, in the examples' order. Batches hold examples of similar length."""
+    """Runs `compute` on batches of similar length. Returns a row of `width` numbers per example, in their order."""
     by_length = sorted(range(len(examples)), key=lambda index: length(examples[index]))
     rows = torch.empty(len(examples), width)
     for start in range(0, len(examples), _BATCH_SENTENCES):

@@ -15,14 +15,14 @@ from fairseq_cmpt.support.flags import flag
 @dataclass
 class HeldRateConfig(FairseqDataclass):
     warmup_updates: int = flag(0, "the rate rises from 0 over this many updates")
-    warmup_share: float = flag(1.0, "or over this share of the budget, if that is less")
+    warmup_share: float = flag(1.0, "the warm-up takes at most this share of the budget")
     decay_share: float = flag(0.4, "the rate falls to 0 over this last share of the budget")
     lr: list[float] = II("optimization.lr")
 
 
 @register_lr_scheduler("cmpt_hold", dataclass=HeldRateConfig)
 class HeldRate(FairseqLRScheduler):
-    """The task owns the timetable, since that decides when to validate and stop too."""
+    """The `cmpt_hold` scheduler. The task supplies its timetable, which also decides when to validate and stop."""
 
     timetable: Timetable | None = None
 

@@ -19,8 +19,8 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag
 
 _QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
-_ADAMW_UPDATE_SIZE = 0.2  # its usual root mean square; matching it lets both share one rate (Liu et al., 2025)
-_NO_DECAY = {"weight_decay": 0.0}  # of AdamW's own, which would reach every weight
+_ADAMW_UPDATE_SIZE = 0.2  # the usual RMS of AdamW's update, so both share a rate (Liu et al., 2025)
+_NO_DECAY = {"weight_decay": 0.0}  # turns off AdamW's own decay, which would apply to every weight
 
 
 @dataclass
@@ -35,14 +35,14 @@ class AdamWConfig(FairseqDataclass):
 
 @register_optimizer("cmpt_adamw", dataclass=AdamWConfig)
 class FusedAdamW(FairseqOptimizer):
-    """Scales and clips gradients within the step, where fairseq makes a pass over them for each."""
+    """Fused AdamW that scales and clips gradients inside the step, where fairseq makes a pass over them for each."""
 
     def __init__(self, cfg: AdamWConfig, params: Iterable[torch.nn.Parameter]) -> None:
         super().__init__(cfg)
         if not 0 < cfg.head_lr_factor <= MOST_HEAD_LR_FACTOR:
             raise UserError(f"--head-lr-factor must be above 0, and at most {MOST_HEAD_LR_FACTOR}")
         self._optimizer = torch.optim.AdamW(params, fused=True, **self.optimizer_config)
-        self._factor = 1.0  # that the gradients still await
+        self._factor = 1.0  # the pending gradient scale, applied in `step`
         self._layers = max(role_of(weight).layer for weight in self.params)
 
     @property
@@ -73,7 +73,7 @@ class FusedAdamW(FairseqOptimizer):
         norm = torch.nn.utils.get_total_norm(self._gradients(), foreach=True) * self._factor
         if aggregate_norm_fn is not None:
             norm = aggregate_norm_fn(norm)
-        if 0 < max_norm < norm < torch.inf:  # --amp skips such a step, and a factor of 0 would outlive it
+        if 0 < max_norm < norm < torch.inf:  # --amp skips an infinite norm's step, and a factor of 0 would persist
             self.multiply_grads(max_norm / (norm + 1e-6))
         return norm
 
@@ -101,13 +101,13 @@ class FusedAdamW(FairseqOptimizer):
 
 @dataclass
 class MuonConfig(AdamWConfig):
-    muon_momentum: float = flag(0.95, "of the layers' matrices")
+    muon_momentum: float = flag(0.95, "Muon's momentum, for the layers' matrices")
     precision: Any = II("oc.select:task.precision,auto")
 
 
 @register_optimizer("cmpt_muon", dataclass=MuonConfig)
 class Muon(FusedAdamW):
-    """The matrices stay in AdamW's lists, so they share its rate and its place in a checkpoint."""
+    """Muon for the layers' matrices, and AdamW for the rest. Both share one rate and one state in a checkpoint."""
 
     @property
     def supports_flat_params(self) -> bool:
@@ -139,18 +139,18 @@ class Muon(FusedAdamW):
         super().step(closure, scale, groups)
 
     def _take_direction(self, weight: Tensor, factor: float, momentum: float) -> Tensor:
-        """Nesterov's momentum. It takes the gradient away, so that AdamW passes over this weight."""
+        """Returns the Nesterov direction, and clears the weight's gradient so that AdamW skips it."""
         assert weight.grad is not None
         gradient, weight.grad = weight.grad * factor, None
         state = self._optimizer.state[weight]
         if not state:
-            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))  # AdamW loads none without a step
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))  # AdamW's loader needs a step
         state["momentum"].lerp_(gradient, 1 - momentum)
         return gradient.lerp_(state["momentum"], momentum)
 
 
 def orthogonalized(matrices: Tensor, in_16_bits: bool) -> Tensor:
-    """[matrices, rows, columns], with their singular values brought near 1 by Newton-Schulz iteration."""
+    """Returns the [matrices, rows, columns] with their singular values brought near 1 by Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalized(matrices.mT, in_16_bits).mT
     x = torch.nn.functional.normalize(matrices.float(), dim=(1, 2))  # type: ignore[arg-type]

@@ -15,7 +15,7 @@ _BLOCK = 64
 
 
 class Generator(SequenceGenerator):
-    """fairseq's, but it writes only the pieces that it is limited to, and it lets the best hypothesis end."""
+    """fairseq's generator, limited to a shortlist of pieces, and searching on until the best hypothesis has ended."""
 
     search: Search
     min_len: int
@@ -29,20 +29,20 @@ class Generator(SequenceGenerator):
             self.search = BlockwiseBeamSearch(dictionary)
 
     def search_as_stock(self) -> None:
-        """From now on it shares out no probability, and stops as fairseq's own does."""
+        """Switches to fairseq's own search: no renormalising over the allowed pieces, and its usual stopping rule."""
         if isinstance(self.repeat_ngram_blocker, _Renormalising):
             self.repeat_ngram_blocker = self.repeat_ngram_blocker.blocker
         if isinstance(self.search, BlockwiseBeamSearch):
             self.search = BeamSearch(self.tgt_dict)
 
     def block_repeats(self, size: int) -> None:
-        """From now on no run of this many pieces occurs twice; 0 allows all."""
+        """Blocks repeated n-grams of this size in later searches. 0 turns blocking off."""
         blocker = NGramRepeatBlock(size) if size else None
         shares_out = isinstance(self.repeat_ngram_blocker, _Renormalising)
         self.repeat_ngram_blocker = _Renormalising(blocker) if shares_out else blocker
 
     def limit_to(self, writable: Tensor, max_length: int, forced: int) -> None:
-        """For the next batch: the ids that it may write, and how many of them, after the `forced` ones."""
+        """Sets the allowed ids and the maximum length for the next batch. The `forced` ids do not count as length."""
         is_suppressed = torch.ones(self.vocab_size, dtype=torch.bool, device=writable.device)
         is_suppressed[writable], is_suppressed[self.tgt_dict.tokenizer.banned_ids] = False, True
         self.token_indices_to_suppress = is_suppressed.nonzero().squeeze(1)
@@ -67,8 +67,8 @@ class Generator(SequenceGenerator):
     ) -> list[int]:
         """Stores the hypotheses that end here, and returns the batch rows of the sentences that are now done.
 
-        fairseq stops at the first `beam` that end. Beside one confident hypothesis the rest of the beam is junk that
-        ends early, so it would return a stump. We go on until the best candidate of some step has ended too.
+        fairseq stops when `beam` hypotheses have ended. Beside one confident hypothesis, the poor ones end first, so it
+        would return a truncated translation. We go on until the best candidate of some step has ended too.
         """
         if not isinstance(self.search, BlockwiseBeamSearch):
             return super().finalize_hypos(step, ending, totals, tokens, scores, finalized, finished, beam, *rest)
@@ -88,7 +88,7 @@ class Generator(SequenceGenerator):
             if best_ends[row]:
                 self._best_has_ended.add(sentence_of[row])
             found[:] = sorted(found, key=lambda hypothesis: -float(hypothesis["score"]))[:beam]
-            # fairseq spends a step of its own on ending those that were cut off, and they must compete too.
+            # fairseq takes one more step to end the hypotheses at the length limit, and they must compete too.
             if not steps_left or (steps_left > 1 and len(found) == beam and sentence_of[row] in self._best_has_ended):
                 finished[sentence_of[row]] = True
                 done.append(row)
@@ -96,7 +96,7 @@ class Generator(SequenceGenerator):
 
 
 class _Renormalising(nn.Module):
-    """Shares out the probability of the forbidden pieces. Blocking repeats is fairseq's last hook before it chooses."""
+    """Renormalises over the allowed pieces. It wraps the repeat blocker, fairseq's last hook before it chooses."""
 
     def __init__(self, blocker: nn.Module | None) -> None:
         super().__init__()
@@ -108,9 +108,9 @@ class _Renormalising(nn.Module):
 
 
 class BlockwiseBeamSearch(BeamSearch):
-    """The same candidates, sooner: the k best lie in the k blocks with the best maxima, and maxima are cheap."""
+    """A faster beam search with the same result: the top k candidates lie in the k blocks with the best maxima."""
 
-    best_ends: Tensor  # of each sentence, whether the last step's best candidate was its end
+    best_ends: Tensor  # for each sentence, whether the last step's best candidate was </s>
 
     def step(self, step: int, lprobs: Tensor, scores: Tensor, *_: Any) -> tuple[Tensor, Tensor, Tensor]:
         totals, ids, parents = self._candidates(step, lprobs, scores)

@@ -8,11 +8,11 @@ from math import ceil, inf
 
 from fairseq_cmpt.saved.progress import Budget, Progress, Trace, Validation
 
-FLAT_VALIDATIONS = 4  # in a row, each without a new best score or loss
+FLAT_VALIDATIONS = 4  # this many in a row without a new best score or loss mean a plateau
 _LEAST_SCORE_GAIN, _LEAST_LOSS_GAIN = 0.1, 0.01
-_DECAY_AFTER_FLAT = 0.25  # of the updates so far
-_EASING_RATE = 0.5  # of the peak
-_VALIDATION_SPACING = 0.1  # of the updates so far, at least, so that slow progress is not taken for none
+_DECAY_AFTER_FLAT = 0.25  # the decay's length after a plateau, as a share of the updates so far
+_EASING_RATE = 0.5  # below this share of the peak rate, the noise decays too
+_VALIDATION_SPACING = 0.1  # the least gap, as a share of the updates so far, so that slow gains still show
 
 
 @dataclass
@@ -20,12 +20,15 @@ class Timetable:
     progress: Progress
     check_interval: int  # the fewest updates between validations
     warmup_updates: int = 0
-    warmup_share: float = 1.0  # of the budget: the warm-up ends there, if it has not yet
+    warmup_share: float = 1.0  # the most of the budget that the warm-up may take
     decay_share: float = 0.0
-    trace: Trace | None = None  # of an earlier stage, to repeat
+    trace: Trace | None = None  # an earlier stage's rates and validations, to repeat
 
     def set_budget(self, budget: Budget) -> None:
-        """Under another budget that leaves room, a stage that was decaying or over holds its rate again."""
+        """Changes the budget.
+
+        If the new one leaves room, a stage that was decaying or finished returns to its peak rate.
+        """
         if budget == self.progress.budget:
             return
         if self.progress.can_use(budget):
@@ -34,7 +37,7 @@ class Timetable:
             self.progress = replace(self.progress, budget=budget, ended_by="updates" if budget.updates else "clock")
 
     def resume_at(self, updates: int) -> None:
-        """For a checkpoint that kept no timetable: the rate is what it would have been by this update."""
+        """Resumes from a checkpoint that stored no progress, with the rate that this update would have had."""
         self.progress.updates = updates
         if (total := self.progress.budget.updates) and updates > (hold := self._hold_updates(total)):
             self.progress.decay_update, self.progress.decay_share = hold, hold / total
@@ -42,14 +45,14 @@ class Timetable:
             self.progress.ended_by = "updates"
 
     def use_rate(self, updates: int) -> float:
-        """`rate`, noted for whoever repeats this stage. fairseq may ask again before the update; the last counts."""
+        """Returns `rate`, and records it in the trace. If fairseq asks twice for one update, the last answer counts."""
         rates = self.progress.rates
         del rates[updates:]
         rates += map(self.rate, range(len(rates), updates + 1))
         return rates[-1]
 
     def rate(self, updates: int) -> float:
-        """The share of the peak learning rate, for the update after this many."""
+        """Returns the learning rate for the next update, as a share of the peak."""
         if self.trace and self.trace.rates and updates < len(self.trace.rates):
             return self.trace.rates[updates]
         progress = self.progress
@@ -60,12 +63,12 @@ class Timetable:
 
     @property
     def noise_ceiling(self) -> float:
-        """From 1 to 0 late in the decay, so that dropout and subword sampling let the model settle."""
+        """The limit on dropout and subword sampling. It falls from 1 to 0 late in the decay."""
         progress = self.progress
         return min(progress.rates[-1] / _EASING_RATE, 1) if progress.rates and progress.decay_update is not None else 1
 
     def advance(self, updates: int, seconds: float) -> bool:
-        """Notes an update, and says whether a validation is due."""
+        """Records an update, and returns True if a validation is due."""
         progress = self.progress
         progress.updates, progress.seconds = updates, seconds
         budget, spent = progress.budget, self._share_spent(updates)

@@ -27,14 +27,14 @@ class NetworkModel(BaseFairseqModel):
         self.tokenizer = tokenizer
 
     def forward(self, compute: Callable[[Network], Any]) -> Any:
-        """Lets a criterion work on packed states inside data-parallel's wrapper."""
+        """Runs `compute` on the network, so that a criterion can use packed states inside data-parallel's wrapper."""
         return compute(self.model)
 
     def set_num_updates(self, num_updates: int) -> None:
-        """Nothing here depends on it, and fairseq would visit every module at every update."""
+        """Does nothing. fairseq's version would visit every module at every update."""
 
     def state_dict(self, *args: Any, prefix: str = "", **kwargs: Any) -> dict[str, Tensor]:
-        # The trainer restores only weights, so they name their vocabulary: in a key, which averaging leaves alone.
+        # The trainer restores only weights, so the vocabulary's name is stored in a key, which averaging leaves alone.
         if is_adapted(self.model):
             state = kwargs.get("destination", {})
             state.update({f"{prefix}model.{name}": weight for name, weight in unfrozen_weights(self.model).items()})
@@ -82,7 +82,7 @@ class BuildConfig(FairseqDataclass):
 
 
 def build_network(config: NetworkConfig, flags: BuildConfig, task: Any) -> Network:
-    """With a head for each of the task's label sets."""
+    """Builds the network, with a head for each of the task's label sets."""
     if flags.cuda_graphs and flags.compile_layers:
         raise UserError("--cuda-graphs cannot record what --compile-layers compiles; drop one of them")
     classes = {head: len(labels) for head, labels in task.labels.items()}

@@ -1,4 +1,4 @@
-"""Multi-head attention over packed tokens (equations 11 and 12), in full and step by step."""
+"""Multi-head attention over packed tokens (equations 11 and 12), for training and for incremental decoding."""
 
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from fairseq_cmpt.nn.packing import Packing
 
 
 class Attention(nn.Module):
-    """Projections that share an input are one matrix in memory, and BART's separate ones in a state dict."""
+    """The base of both attentions. Projections of one input are fused in memory, and separate in a state dict."""
 
     fused_name: ClassVar[str]
     fused_parts: ClassVar[tuple[str, ...]]
@@ -28,11 +28,11 @@ class Attention(nn.Module):
         self.register_load_state_dict_pre_hook(_fuse_projections)
 
     def has_kernel(self, x: Tensor) -> bool:
-        """Whether training on states like `x` needs no padding."""
+        """True if the compiled kernel, which needs no padding, can train on states like `x`."""
         return x.dtype == torch.float32 and x.shape[1] % (self.heads * HEAD_WIDTH_MULTIPLE) == 0 and serves(x)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
-        """All are [sentences, heads, length, head width]."""
+        """Returns scaled dot-product attention. Query, key and value are [sentences, heads, length, head width]."""
         if query.device.type != "cpu" or not self.training:
             rate = self.dropout.rate if self.training else 0.0
             return F.scaled_dot_product_attention(query, key, value, bias, dropout_p=rate)
@@ -62,7 +62,7 @@ class SelfAttention(Attention):
         return self.out_proj(layout.merge_heads(context))
 
     def step(self, x: Tensor, history: Tensor, bias: Tensor) -> Tensor:
-        """Also fills the last slots of `history` with the keys and values of `x`."""
+        """Attends for one decoding step, and writes the keys and values of `x` into the last slots of `history`."""
         rows, _, group, _ = bias.shape
         projected = self.qkv_proj(x).view(rows, group, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
         history[:, :, :, -group:] = projected[1:]

@@ -41,7 +41,7 @@ VOCABULARY_TABLES = (
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    """CMPT and every imported family are settings of this. The defaults are CMPT's."""
+    """The shape of a network, whether CMPT or an imported family. The defaults are CMPT's."""
 
     vocabulary_size: int
     width: int
@@ -53,17 +53,17 @@ class NetworkConfig:
     deepnorm: bool = True  # without it alpha and beta are 1: a plain post-LayerNorm Transformer
     epsilon: float = 1e-5
     position_offset: int = 2
-    pad: int = field(kw_only=True)  # the tokenizer's
+    pad: int = field(kw_only=True)  # the tokenizer's padding id
     token_types: int = 0  # BERT marks a pair's second sentence
     mask_decoder: str | None = "linear"  # or "bert", with a GELU and a LayerNorm
-    classes: dict[str, int] = field(default_factory=dict)  # of each tagging or classifying head
-    points_at_parents: bool = False  # else that head has a class for each piece, as in the paper
+    classes: dict[str, int] = field(default_factory=dict)  # the number of classes of each tagging or NLI head
+    points_at_parents: bool = False  # else the parent head has a class for each piece, as in the paper
     activation: str = "gelu"  # or "gelu_tanh", "relu" or "swish"
     positions: str = "learned"  # or fixed sinusoids: "fairseq" or "marian", whose frequencies differ
     scales_embeddings: bool = False  # by the square root of the width
     embedding_norm: bool = True
-    shares_embeddings: bool = True  # else the decoder reads a `target_embedding`, and `shared` is the encoder's
-    ties_output: bool = True  # else it writes through an `output_projection`, and not through what it reads
+    shares_embeddings: bool = True  # else the decoder has its own `target_embedding`
+    ties_output: bool = True  # else the logits come from a separate `output_projection`
     output_bias: bool = False
     starts_on_pad: bool = False  # as Marian's decoder does, so its first position is never padding
 
@@ -77,7 +77,7 @@ class NetworkConfig:
             raise UserError("a dropout rate must be at least 0 and under 1")
 
     def differences(self, new: "NetworkConfig") -> list[str]:
-        """Whatever would change the meaning of the weights. Dropout does not."""
+        """Lists the settings of `new` that would change the meaning of the weights. Dropout is not one."""
         ours, theirs = self._by_name(), new._by_name()
         changed = (name for name in ours if ours[name] != theirs.get(name) and not name.endswith("dropout"))
         return [f"{name} was {ours[name]}, not {theirs.get(name)}" for name in changed]

@@ -23,7 +23,7 @@ def replay_layers(layers: Sequence[nn.Module], x: Tensor, *arguments: Any) -> Te
         recording = _RecordedLayer(layers[0], x, arguments)
     except torch.OutOfMemoryError:
         recording = None
-    if recording is None:  # while it records, torch cannot hand back the memory that it has cached
+    if recording is None:  # retry, as torch cannot free its cached memory during a recording
         free_cached_memory()
         recording = _RecordedLayer(layers[0], x, arguments)
     weights = [list(layer.parameters()) for layer in layers[1:]]
@@ -31,22 +31,22 @@ def replay_layers(layers: Sequence[nn.Module], x: Tensor, *arguments: Any) -> Te
 
 
 def free_cached_memory() -> None:
-    """The graphs' pool too, which otherwise stays as large as the largest batch made it."""
+    """Frees torch's cached GPU memory and the graphs' pool, which otherwise stays as large as the largest batch."""
     recorder_of.cache_clear()
     gc.collect()
     torch.cuda.empty_cache()
 
 
 class Recorder:
-    """Records a GPU's graphs into one pool of memory. So whatever a replay leaves must be copied before another's."""
+    """Records a GPU's graphs into one memory pool, so a replay's outputs must be copied before the next replay."""
 
     def __init__(self, device: torch.device) -> None:
         self.generator = torch.cuda.default_generators[device.index]
         self._stream, self._pool = torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
-        self._anchor = self.record(lambda: torch.zeros(1, device=device))  # a pool ends with its last graph
+        self._anchor = self.record(lambda: torch.zeros(1, device=device))  # keeps the pool alive
 
     def record(self, work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
-        """A function that does `work`'s kernels, and the tensors that they will fill."""
+        """Records `work`. Returns a function that replays it, and the tensors that a replay fills."""
         # Not torch.cuda.graph, which waits for the GPU and empties the memory cache each time.
         graph, usual = torch.cuda.CUDAGraph(), torch.cuda.current_stream(self._stream.device)
         self._stream.wait_stream(usual)  # starting a recording resets the random offset that queued replays read
@@ -119,7 +119,7 @@ class _Replay(torch.autograd.Function):
         latest_state = layer.generator.get_state()
         while ctx.steps:
             weights, x, state = ctx.steps.pop()
-            layer.generator.set_state(state)  # so that dropout drops what it did
+            layer.generator.set_state(state)  # so that dropout repeats the forward pass's masks
             layer.run(weights, x)
             layer.backward()
             torch._foreach_copy_([rows[len(ctx.steps)] for rows in stacked], layer.weight_gradients)

@@ -28,7 +28,7 @@ class Dropout(nn.Module):
 
 
 class _Masked(torch.autograd.Function):
-    """x * kept * scale, which stores one byte an element for the way back."""
+    """Computes x * kept * scale, and saves only one byte per element for the backward pass."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, kept: Tensor, scale: float) -> Tensor:

@@ -1,4 +1,4 @@
-"""Which fast paths this machine has."""
+"""Chooses a device, detects its fast instructions, and tunes threads and memory allocation for it."""
 
 import ctypes
 import logging
@@ -31,7 +31,7 @@ def default_device() -> torch.device:
 
 
 def chosen_device(name: str | None) -> torch.device:
-    """Refuses a device that is not there, or that torch cannot run on."""
+    """Returns the named device, or the default. Refuses one that is absent, or that torch cannot run on."""
     if name is None or name == "cpu":
         return torch.device(name or default_device())
     gpus = {gpu.device: gpu for gpu in visible_gpus()}
@@ -43,7 +43,7 @@ def chosen_device(name: str | None) -> torch.device:
 
 
 def checked_training_device(name: str | None, processes: int) -> str:
-    """The name of the device on which a run's processes will train. Asking takes no GPU memory."""
+    """Returns the name of a run's training device, checked against `processes`. It allocates no GPU memory."""
     device = chosen_device(name)
     if device.type == "cpu" or processes == 1:
         return str(device)
@@ -59,13 +59,13 @@ def checked_training_device(name: str | None, processes: int) -> str:
 
 
 def avoid_cudnn_attention() -> None:
-    """From Hopper on, torch prefers cuDNN's 16-bit attention, which plans anew for each shape. Ours seldom repeat."""
+    """Turns off cuDNN's attention, which torch prefers from Hopper on, as it plans anew for each batch shape."""
     torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 @cache
 def has_fast_bf16(device_type: str) -> bool:
-    """Real instructions only: emulated bf16 is slower than float32."""
+    """True if the device has native bf16 instructions. Emulated bf16 is slower than float32."""
     if device_type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device_type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
@@ -73,20 +73,20 @@ def has_fast_bf16(device_type: str) -> bool:
 
 @cache
 def prefers_onednn() -> bool:
-    """torch multiplies float32 with Intel's MKL, which keeps its widest instructions for Intel's processors."""
+    """True on AMD processors with AVX-512, which oneDNN uses and MKL, torch's default, does not."""
     capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older torch cannot name the processor
     is_amd = "AMD" in capabilities.get("cpu_name", "")
     return is_amd and torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def limit_threads() -> None:
-    """torch takes a thread for each of the machine's physical cores, even under a quota or in a Slurm job."""
+    """Limits torch to the usable cores. By default it takes them all, even under a quota or in a Slurm job."""
     if (cores := usable_cores()) < torch.get_num_threads():
         torch.set_num_threads(cores)
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, which must then fault in and zero the next one."""
+    """Stops glibc from returning freed memory to the kernel, which would zero every large tensor anew."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
@@ -104,7 +104,7 @@ def visible_gpus() -> tuple[GPU, ...]:
     # torch warns of the same faults over many lines, and goes on.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        if not torch.cuda.is_available():  # the count comes from the driver, and may be above 0 all the same
+        if not torch.cuda.is_available():  # the driver may still count some GPUs
             fault = f"torch {torch.__version__} cannot start CUDA; update NVIDIA's driver, or {REINSTALL}"
             return tuple(GPU(f"cuda:{index}", "a GPU", fault) for index in range(torch.cuda.device_count()))
         return tuple(map(_describe, range(torch.cuda.device_count())))
@@ -118,7 +118,10 @@ def _describe(index: int) -> GPU:
 
 
 def has_kernels_for(major: int, minor: int, targets: Iterable[str]) -> bool:
-    """sm_86 runs on 8.6 and later 8.x, sm_90a on 9.0 alone, and compute_80 is compiled anew for 8.0 and all later."""
+    """True if one of torch's build `targets` runs on this compute capability.
+
+    sm_86 runs on 8.6 and later 8.x, sm_90a on 9.0 alone, and compute_80 is compiled anew for 8.0 and all later.
+    """
     verdicts = []
     for target in filter(None, map(re.compile(r"(sm|compute)_(\d+)(\d)([af]?)").fullmatch, targets)):
         kind, built, suffix = target[1], (int(target[2]), int(target[3])), target[4]

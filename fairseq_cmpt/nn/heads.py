@@ -39,12 +39,12 @@ def build_head(name: str, config: NetworkConfig) -> nn.Linear:
 def initialize_head(head: nn.Linear) -> None:
     nn.init.normal_(head.weight, std=0.02)
     if not isinstance(head, ParentPointer):
-        # Each class starts at its share. At 1/2, thousands of binary losses would wreck a pre-trained encoder.
+        # Each class starts at its prior. At 1/2, thousands of binary losses would damage a pre-trained encoder.
         nn.init.constant_(head.bias, -log(max(head.out_features - 1, 1)))
 
 
 def label_loss(logits: Tensor, labels: Tensor, binary: bool) -> Tensor:
-    """Of tagging and NLI: binary cross-entropy on one-hot labels, summed over the classes, or the plain one."""
+    """Returns the summed loss of a tagging or NLI head: binary cross-entropy on one-hot labels, or the plain one."""
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
     if binary:
         return F.softplus(logits).sum() - logits.gather(1, labels[:, None]).sum()

@@ -12,7 +12,7 @@ _STEPS_OF_ROOM = 16
 
 
 class IncrementalDecoding:
-    """What the decoder remembers between the steps of one search.
+    """The decoder's cache of keys and values between the steps of one search.
 
     A sentence's hypotheses form a group, which shares one row of keys and values: of the source, and of every token
     that any of them wrote. A mask shows each hypothesis only its own ancestors, so reordering a beam moves the mask
@@ -53,7 +53,10 @@ class IncrementalDecoding:
         return self.decoder.layer_norm(x)
 
     def _regroup(self) -> int:
-        """Gives each run of hypotheses its row, and returns the number of rows. Runs must be equally long."""
+        """Gives each group of hypotheses one cache row, and returns the number of rows.
+
+        Groups must be of equal size.
+        """
         rows, run_lengths = self._row_of.unique_consecutive(return_counts=True)
         if (run_lengths != run_lengths[0]).any():
             rows = self._row_of

@@ -1,4 +1,4 @@
-"""Encoder and decoder layers. Attributes bear BART's names, which are the names on disk."""
+"""Encoder and decoder layers. Their attributes have BART's names, which are the names on disk."""
 
 import importlib
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class LayerNorm(nn.LayerNorm):
 
 @cache
 def apex_layer_norm() -> Callable[..., Tensor] | None:
-    """Known by its compiled kernel, because PyPI's `apex` is an unrelated package."""
+    """Returns Apex's fused LayerNorm, or None. It looks for the kernel, as PyPI's `apex` is an unrelated package."""
     if find_spec("fused_layer_norm_cuda") is None:
         return None
     return importlib.import_module("apex.normalization.fused_layer_norm").fused_layer_norm_affine
@@ -74,7 +74,7 @@ class Layer(nn.Module):
 
 class EncoderLayer(Layer):
     def forward(self, x: Tensor, alpha: float, layout: Packing, wanted: Tensor | None = None) -> Tensor:
-        """With `wanted`, only those tokens go on past attention."""
+        """Applies the layer. With `wanted`, only those tokens go through the feed-forward sublayer and are returned."""
         x = self.sublayer(self.self_attn_layer_norm, alpha, x, self.self_attn, layout, False)
         return self.sublayer(self.final_layer_norm, alpha, x if wanted is None else x[wanted], self.feed_forward)
 

@@ -1,4 +1,4 @@
-"""Linear layers that take the processor's fastest way, and the number format of training's products."""
+"""Linear layers that use the processor's fastest matrix product, and the choice of training precision."""
 
 from contextlib import AbstractContextManager
 
@@ -29,7 +29,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def chosen_precision(asked: str, device_type: str) -> str:
-    """int16, bf16 or fp32. `auto` is the fastest that the hardware has instructions for."""
+    """Returns int16, bf16 or fp32. `auto` becomes the fastest that the hardware has instructions for."""
     if asked == "int16" and (device_type != "cpu" or library() is None):
         raise UserError("--precision int16 needs gcc, and training on an x86 processor with AVX2; use auto")
     if asked != "auto":
@@ -40,5 +40,5 @@ def chosen_precision(asked: str, device_type: str) -> str:
 
 
 def products_in(asked: str, weight: Tensor) -> AbstractContextManager[None]:
-    """Turns int16 on where it is chosen. bf16 is `torch.autocast`'s business."""
+    """Returns a context that turns on int16 products if they are chosen. `torch.autocast` handles bf16."""
     return int16_products(chosen_precision(asked, weight.device.type) == "int16")

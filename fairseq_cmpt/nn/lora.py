@@ -19,7 +19,7 @@ from fairseq_cmpt.nn.roles import WeightRole, role_of
 from fairseq_cmpt.nn.stacks import Stack
 from fairseq_cmpt.support.errors import UserError
 
-_ALPHA = 32  # a change counts alpha / rank times, so one learning rate suits every rank
+_ALPHA = 32  # an adapter is scaled by alpha / rank, so one learning rate suits every rank
 
 
 def add_adapters(network: Network, rank: int, rows: Mapping[str, Sequence[int]]) -> None:
@@ -46,7 +46,7 @@ def is_adapted(network: Network) -> bool:
 
 
 def unfrozen_weights(network: Network) -> dict[str, Tensor]:
-    """All that training can change in an adapted network. They are the parameters themselves, and no copies."""
+    """Returns the trainable weights of an adapted network. They share memory with the parameters."""
     weights: dict[str, Tensor] = {}
     for name, part in network.named_modules():
         if isinstance(part, AdaptedLinear):
@@ -60,7 +60,7 @@ def unfrozen_weights(network: Network) -> dict[str, Tensor]:
 
 
 def load_unfrozen_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
-    """Of `unfrozen_weights`, from a network that was adapted alike."""
+    """Loads the `unfrozen_weights` of a network with the same adapters."""
     ours = unfrozen_weights(network)
     if ours.keys() != weights.keys() or any(weights[name].shape != weight.shape for name, weight in ours.items()):
         raise UserError("the checkpoint does not hold these adapters; start from it with --init-from")
@@ -93,7 +93,7 @@ class AdaptedLinear(nn.Module):
 
     @cached_property
     def rounded_weights(self) -> tuple[Tensor, Tensor]:
-        """For the forward and the backward product. Rounding them anew would take a sixth of each update."""
+        """The frozen weight in int16, for the forward and backward products. Caching saves a sixth of each update."""
         return rounded(self.weight.T), rounded(self.weight)
 
     def _whole_up(self) -> Tensor:
@@ -106,7 +106,7 @@ class AdaptedLinear(nn.Module):
 
 
 class _Int16Adapted(torch.autograd.Function):
-    """The frozen matrix needs no gradient, so it takes two products where a trained one takes three."""
+    """An adapted linear layer in int16. The frozen matrix needs no gradient, which saves one product in three."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, down: Tensor, up: Tensor, layer: AdaptedLinear) -> Tensor:
@@ -132,7 +132,7 @@ class PartlyTrainedEmbedding(nn.Module):
     def __init__(self, table: Tensor, ids: Tensor) -> None:
         super().__init__()
         self.table = table
-        # Adam's steps have one size whatever the weights', so long rows are held in units of their length.
+        # Adam's step size ignores a weight's scale, so rows with a large norm are stored divided by it.
         self.unit = 2.0 ** round(table[ids].norm(dim=1).mean().clamp(min=1).log2().item())
         self.rows = nn.Parameter(table[ids] / self.unit)
         self.register_buffer("ids", ids)
@@ -161,7 +161,7 @@ class _WithRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, ids: Tensor, rows: Tensor) -> Tensor:
         ctx.ids = ids
-        # Through `data`, because writing the same rows again changes nothing that an earlier use has saved.
+        # `data` bypasses autograd's version check. Writing the same rows again changes no saved value.
         return table.data.index_copy_(0, ids, rows).data
 
     @staticmethod

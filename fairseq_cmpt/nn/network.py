@@ -40,7 +40,7 @@ class SimilarityDecoder(nn.Module):
 
 
 class Network(nn.Module):
-    """Has the parts that its config asks for. The similarity decoder comes with the autoregressive one."""
+    """The encoder, and the decoders and heads that the config asks for. A decoder brings the similarity decoder."""
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -81,18 +81,18 @@ class Network(nn.Module):
         return (self.decoder_embedding if self.config.ties_output else self.output_projection).weight
 
     def set_dropout(self, rate: float) -> None:
-        """After the embeddings and each sublayer. The config keeps the rate that it was built with."""
+        """Sets the dropout after the embeddings and each sublayer. The config keeps its original rate."""
         for stack in self.stacks:
             for part in (stack, *stack.layers):
                 cast(Dropout, part.dropout).rate = rate
 
     def encode(self, tokens: Tensor, types: Tensor | None = None) -> Encoded:
-        """`tokens` is [sentences, length], framed by the tokenizer. `types` is 1 in a pair's second sentence."""
+        """Encodes `tokens`, [sentences, length] with special tokens. `types` is 1 in a pair's second sentence."""
         layout = Packing(tokens != self.config.pad)
         return Encoded(self.encoder(self._embed(tokens, types, layout), layout), layout)
 
     def decode(self, previous_tokens: Tensor, source: Encoded) -> Encoded:
-        """`previous_tokens` is [sentences, length], framed by the tokenizer."""
+        """Returns the decoder's states for `previous_tokens`, [sentences, length] with special tokens."""
         is_token = previous_tokens != self.config.pad
         if self.config.starts_on_pad:
             is_token[:, 0] = True

@@ -10,8 +10,8 @@ from fairseq_cmpt.nn.kernels.product import product, takes_int16
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "other": 1 << 27}
 _MIN_CHUNK_ROWS = 512  # fewer would spend the time on reading the embedding, and writing its gradient
-_BLOCK_PIECES = 1 << 14  # adding 16 bits to 32 makes a copy, so it goes by blocks
-_UNSEEN_COUNT = 0.3  # a piece that is never a target must still learn that
+_BLOCK_PIECES = 1 << 14  # adding a 16-bit gradient to a 32-bit one makes a copy, so it is done in blocks
+_UNSEEN_COUNT = 0.3  # a smoothing count, so that pieces that are never targets are still sampled as negatives
 
 
 def chunked_cross_entropy(
@@ -75,7 +75,7 @@ class _CrossEntropy(torch.autograd.Function):
         product_dtype: torch.dtype,
         needs_gradient: bool,
     ) -> tuple[Tensor, Tensor]:
-        exact = shares.dtype  # of every statistic and running sum
+        exact = shares.dtype  # the dtype of every statistic and running sum
         x, w = states.to(product_dtype).contiguous(), weight.to(product_dtype)
         b = None if bias is None else bias.to(product_dtype)
         losses = shares.new_empty(len(x), 2)
@@ -127,7 +127,7 @@ def _multiply(a: Tensor, b: Tensor, addend: Tensor | None, out: Tensor) -> Tenso
 
 
 def _replace_by_gradient(logits: Tensor, targets: Tensor, smoothing: float, shares: Tensor, losses: Tensor) -> None:
-    """Of the smoothed loss. Each row of `losses` gets the loss against its target, and against `shares`."""
+    """Overwrites `logits` with the smoothed loss's gradient. Fills `losses` with each row's NLL and smoothing term."""
     if serves(logits):
         if not 0 <= targets.min() <= targets.max() < logits.shape[1]:
             raise IndexError("a target is not in the vocabulary")

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 
 class Packing:
-    """Where a batch's real tokens lie. Every layer shares it, so each index is built once."""
+    """The positions of a batch's real tokens. All layers share one, so each index is built once."""
 
     def __init__(self, is_token: Tensor) -> None:
         self.is_token = is_token  # [sentences, length]; the padding may be on either side
@@ -37,7 +37,7 @@ class Packing:
 
     @cached_property
     def starts(self) -> Tensor:
-        """`first_tokens`, then the number of tokens."""
+        """The index of each sentence's first token, followed by the number of tokens."""
         return F.pad(self.is_token.sum(1).cumsum(0), (1, 0))
 
     def split_heads(self, packed: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
@@ -76,7 +76,7 @@ class Packing:
 
 
 class _Spread(torch.autograd.Function):
-    """No gradient reaches the padding, so the way back is a gather too, not autograd's slow scatter-add."""
+    """Pads packed rows. Padding gets no gradient, so the backward pass is a gather, and not a slow scatter-add."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, to_padded: Tensor, to_packed: Tensor) -> Tensor:
@@ -89,7 +89,7 @@ class _Spread(torch.autograd.Function):
 
 
 class _Collect(torch.autograd.Function):
-    """No row is taken twice, so the way back copies and need not add."""
+    """Packs padded rows. No row is taken twice, so the backward pass copies and need not add."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, to_packed: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""First weights that already translate piece by piece and attend by position, so a short run need not discover how."""
+"""`--quick-start`: initial weights that already translate piece by piece and attend by position."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -11,18 +11,18 @@ from fairseq_cmpt.nn.layers import DecoderLayer, Layer
 from fairseq_cmpt.nn.network import Network
 
 _OUTPUT_GAIN = 2.0
-_LEXICON_WEIGHT = 2.0  # of a piece's translations, beside 1 for what is its own
+_LEXICON_WEIGHT = 2.0  # the weight of a piece's translations, beside 1 for its own embedding
 _SPELLING_WEIGHT, _RUN_SIZES = 1.5, (2, 3, 4)
-_MOST_WAVES, _FASTEST, _SLOWEST = 8, 2.0, 0.04  # radians for each position
-_SLOW = 0.25  # only such waves are compared across languages, whose word orders differ
+_MOST_WAVES, _FASTEST, _SLOWEST = 8, 2.0, 0.04  # the position sinusoids: how many, and their radians per position
+_SLOW = 0.25  # cross-attention uses only slower sinusoids, as word orders differ
 _POSITION_NORM = 1.2  # beside 1 for a piece's own embedding
-_NEIGHBOUR_SCORE, _DIAGONAL_SCORE = 8.0, 3.0  # attention's logits, where the waves agree
-_ENCODER_OFFSETS, _DECODER_OFFSETS, _CROSS_OFFSETS = (-1, 1), (-1,), (0, 0)  # a head for each
+_NEIGHBOUR_SCORE, _DIAGONAL_SCORE = 8.0, 3.0  # attention logits at the favoured position
+_ENCODER_OFFSETS, _DECODER_OFFSETS, _CROSS_OFFSETS = (-1, 1), (-1,), (0, 0)  # one head for each offset
 
 
 @torch.no_grad()
 def resemble_by_spelling(embedding: Tensor, texts: Sequence[str]) -> None:
-    """Pieces that share runs of letters start alike, as the forms of a word do. `texts` has each row's."""
+    """Makes the embeddings of pieces that share character n-grams similar. `texts` has each row's text."""
     numbers: dict[str, int] = {}
     runs = [[numbers.setdefault(run, len(numbers)) for run in _runs(text.lower())] for text in texts]
     starts = torch.tensor([0, *map(len, runs[:-1])]).cumsum(0)
@@ -38,7 +38,7 @@ def _runs(text: str) -> list[str]:
 
 @torch.no_grad()
 def start_quickly(network: Network, sources: Tensor, targets: Tensor, probabilities: Tensor) -> None:
-    """For a fresh network. The tensors are a lexicon: each entry's two pieces, and P(target | source)."""
+    """Initialises a new network from a lexicon, given as each entry's two pieces and P(target | source)."""
     width = network.config.width
     layers = [layer for layer in network.decoder.layers if isinstance(layer, DecoderLayer)]
     # With tied embeddings the decoder would begin by predicting its own input. Mixed signs cancel that,
@@ -55,7 +55,7 @@ def start_quickly(network: Network, sources: Tensor, targets: Tensor, probabilit
 
 
 def _resemble_translations(embedding: Tensor, sources: Tensor, targets: Tensor, probabilities: Tensor) -> None:
-    """`sources` is sorted."""
+    """Moves each piece's embedding towards those of its translations. `sources` must be sorted."""
     starts = torch.searchsorted(sources, torch.arange(len(embedding)))
     expected = F.embedding_bag(targets, embedding, starts, mode="sum", per_sample_weights=probabilities.to(embedding))
     embedding.copy_(F.normalize(embedding + _LEXICON_WEIGHT * F.normalize(expected)))
@@ -63,7 +63,7 @@ def _resemble_translations(embedding: Tensor, sources: Tensor, targets: Tensor, 
 
 @torch.no_grad()
 def attend_by_position(network: Network) -> None:
-    """For a fresh network whose embeddings have length 1."""
+    """Makes some heads attend to neighbours and to the diagonal. The network must be new, with unit embeddings."""
     width = network.config.width
     head_width = width // max(stack.heads for stack in network.config.stacks.values())
     if (waves := min(_MOST_WAVES, head_width // 2, width // 8)) < 2:
@@ -96,9 +96,9 @@ def _aim_layer(layer: Layer, speeds: Tensor) -> None:
 def _aim(
     queries: Tensor, keys: Tensor, heads: int, offsets: tuple[int, ...], speeds: Tensor, is_used: Tensor, score: float
 ) -> None:
-    """Makes the first heads favour the key that lies so far from each query. Half of the heads stay free."""
+    """Makes each of the first heads favour the key at its offset from the query. Half of the heads stay free."""
     width, rows = len(queries), is_used.repeat(2)
-    # Of the used waves together, after the embeddings' LayerNorm.
+    # The squared norm of the sinusoids in use, after the embeddings' LayerNorm.
     squared_length = width * _POSITION_NORM**2 / (1 + _POSITION_NORM**2) * is_used.float().mean()
     gain = (score * (width / heads) ** 0.5 / squared_length) ** 0.5
     for head, offset in enumerate(offsets[: heads // 2]):

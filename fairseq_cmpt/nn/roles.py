@@ -1,4 +1,4 @@
-"""What an optimiser may know of a weight."""
+"""Marks each weight with its role, from which the optimisers choose its update rule and its rate."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from torch import Tensor
 class WeightRole(NamedTuple):
     is_layer_matrix: bool = False
     is_head: bool = False
-    layer: int = 1  # in its stack. What is in no layer counts as the first's.
+    layer: int = 1  # the layer's number in its stack, from 1; a weight outside the layers has 1
 
     def give_to(self, weight: Tensor) -> None:
         weight.param_group = self  # type: ignore[attr-defined]  # the one attribute that fairseq's --fp16 copies

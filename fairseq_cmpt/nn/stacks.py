@@ -20,7 +20,7 @@ class Encoded(NamedTuple):
     layout: Packing
 
     def first_states(self) -> Tensor:
-        """[sentences, width]: of each `<s>`."""
+        """Returns the state of each sentence's `<s>`, as [sentences, width]."""
         return self.states[self.layout.first_tokens()]
 
     def first_sentences(self, count: int) -> "Encoded":
@@ -47,7 +47,7 @@ class Sinusoids(nn.Module):
 
 
 class Stack(nn.Module):
-    """Alpha is stored with the weights, because they compute another function under any other."""
+    """An encoder's or decoder's layers. Alpha is stored with the weights, as they only work under their own."""
 
     layer_type: ClassVar[type[Layer]]
 
@@ -82,7 +82,7 @@ class Stack(nn.Module):
         return self.dropout(self.layernorm_embedding(x))
 
     def compile_layers(self, **options: Any) -> None:
-        """Layers are alike, so they share one compiled graph. The first stays eager, and fills the layout's caches."""
+        """Compiles the layers, which share one graph. The first stays eager, and fills the layout's caches."""
         for layer in list(self.layers)[1:]:
             layer.compile(dynamic=True, **options)
 
@@ -107,7 +107,7 @@ class Decoder(Stack):
     layer_type = DecoderLayer
 
 
-# A buffer would be rounded by .half(), and reading it would stall a GPU.
+# Alpha is no buffer, because .half() would round it, and reading it would stall a GPU.
 def _store_alpha(stack: Stack, state: dict[str, Tensor], prefix: str, _: Any) -> None:
     state[prefix + "alpha"] = torch.tensor(stack.alpha, dtype=torch.float64)
 

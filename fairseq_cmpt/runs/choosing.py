@@ -1,4 +1,4 @@
-"""Makes a run's model from the weights that were best on valid, with the search that was best there."""
+"""Saves the best checkpoint on valid as the run's model, and tunes its search on valid."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,12 +28,12 @@ from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOpti
 from fairseq_cmpt.translation.translator import Translator
 
 _CHOICES = [TunedSearch(penalty, run) for run, penalty in product((0, 3), (1.0, 1.4, 2.0, 3.0))]
-_FEWEST_LINES, _MOST_LINES = 200, 500  # into a language; with fewer, the differences are noise
+_FEWEST_LINES, _MOST_LINES = 200, 500  # valid lines per target language; fewer give noisy scores
 _LEAST_GAIN = 0.4  # of chrF plus BLEU: chrF alone would reward long output
 
 
 def keep_best_model(run: Path, state: State, budget: Budget, device: str | None) -> Choice:
-    """Writes `run/model` once for each end of training, unless an earlier end's is better."""
+    """Writes `run/model` after training, unless the model of an earlier, shorter budget scored better."""
     *earlier_stages, (stage, progress) = state.progress.items()
     end, earlier = (progress.updates, progress.seconds), state.choice if is_complete(run / "model", MODEL) else None
     if earlier and earlier.end == end:
@@ -56,7 +56,10 @@ def keep_best_model(run: Path, state: State, budget: Budget, device: str | None)
 
 
 def _traces(run: Path, stages: dict[str, Progress], chosen: Path) -> dict[str, Trace]:
-    """By stage. Going further restarts before the decay, so the best checkpoint may not lie on the last one's path."""
+    """Returns each stage's learning-rate trace.
+
+    A longer run branches off before the decay, so a best checkpoint from an earlier branch gives its own trace.
+    """
     saved = {name: progress_in(run / name / LAST_CHECKPOINT) for name in stages}
     last, best = saved[chosen.parent.name], progress_in(chosen)
     if best and last and best.validations != last.validations[: len(best.validations)]:
@@ -97,7 +100,7 @@ def _score(translator: Translator, valid: list[tuple[str, ...]], language: str) 
 
 
 class _RememberingEngine:
-    """A length penalty only ranks what a search has found, so one search serves them all."""
+    """Caches search results. A length penalty only reranks hypotheses, so one search serves every penalty."""
 
     def __init__(self, engine: Engine) -> None:
         self.batch_hypotheses, self.seed, self._engine = engine.batch_hypotheses, engine.seed, engine

@@ -1,4 +1,4 @@
-"""What a run was asked for. None leaves a choice to the run, which then keeps it."""
+"""The config of a run. A field left as None is chosen at the first start, and kept on resuming."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,9 +15,9 @@ from fairseq_cmpt.support.flags import Options
 class RunConfig:
     OPEN: ClassVar[tuple[str, ...]]  # the fields that a resumed run takes from its first start, unless they are given
 
-    seed: int = 1  # of training alone
+    seed: int = 1  # for training; the data's split has its own seed
     processes: int = 1
-    flags: Options = field(default_factory=dict)  # the user's own for fairseq-train
+    flags: Options = field(default_factory=dict)  # the user's fairseq-train flags, after --
     license: str | None = None
 
 
@@ -26,12 +26,12 @@ class TranslationConfig(RunConfig):
     OPEN = ("preset", "vocab_size", "split_seed", "license")
 
     corpus: Sequence[Path] = ()
-    preparing: PrepareOptions = field(default_factory=PrepareOptions)  # gets the next two
+    preparing: PrepareOptions = field(default_factory=PrepareOptions)  # receives vocab_size and split_seed
     vocab_size: int | None = None
     split_seed: int | None = None
     preset: str | None = None
     shares: Sequence[float] | None = None
-    objectives: Sequence[str] = ()  # of tagging, in both pre-training stages
+    objectives: Sequence[str] = ()  # tagging objectives, for both pre-training stages
     init_from: Path | None = None  # a model folder
     teacher: Path | None = None
     back_translate: int | None = None  # at most this many monolingual lines of each language
@@ -48,5 +48,5 @@ class TranslationConfig(RunConfig):
 
     @property
     def vocabulary(self) -> Path | None:
-        """Whose pieces the run reuses."""
+        """The folder whose vocabulary the run reuses, if any."""
         return self.preparing.vocab or self.init_from

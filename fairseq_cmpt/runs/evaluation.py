@@ -24,16 +24,16 @@ from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
-_TRAINING_LINES = 100  # at most, that the model translates, to show whether it has them by heart
-_WORK = 4e9  # lines times weights: some seconds of a CPU
+_TRAINING_LINES = 100  # training lines to translate, which shows memorisation
+_WORK = 4e9  # the compute for extra checks, in lines times weights: seconds on a CPU
 _MOST_NEAREST_LINES = 200_000
-_METRICS = [metric for metric in TRANSLATION_METRICS if metric != "ter"]  # which is slow on long lines
+_METRICS = [metric for metric in TRANSLATION_METRICS if metric != "ter"]  # TER is slow on long lines
 
 
 class Gain(NamedTuple):
     before: float
     after: float
-    interval: float  # half of the 95% interval of their difference, over the draw of the lines
+    interval: float  # half the 95% interval of the difference, over test lines
 
 
 def chrf_gain(ours: list[str], theirs: list[str], references: list[str], language: str) -> Gain:
@@ -42,7 +42,7 @@ def chrf_gain(ours: list[str], theirs: list[str], references: list[str], languag
 
 
 def affordable_lines(config: NetworkConfig, scored_lines: int) -> int:
-    """For a check beside the scores: as many as the scored set has, or as this network translates in a moment."""
+    """Returns how many lines an extra check may translate: `scored_lines`, or more within a fixed compute budget."""
     width, weights = config.width, config.vocabulary_size * config.width
     for attentions, stack in enumerate(config.stacks.values(), 1):
         weights += stack.layers * width * (4 * attentions * width + 2 * stack.feed_forward)
@@ -50,7 +50,7 @@ def affordable_lines(config: NetworkConfig, scored_lines: int) -> int:
 
 
 def score_once(run: Path, directions: Sequence[Direction], split: str, device: str | None) -> dict[str, Any]:
-    """Scores by direction and by corpus. `run/split` gets them, with the sources, references and translations."""
+    """Translates and scores `split` into `run/split`, unless that is done. Returns the scores by direction."""
     claim(run, split)
     if (scores := current_scores(run / split)) is not None:
         return scores
@@ -75,7 +75,7 @@ def score_once(run: Path, directions: Sequence[Direction], split: str, device: s
 
 
 def nearest_translations(data: DataFolder, direction: Direction, sources: list[str]) -> list[str]:
-    """For each source, the translation of the training source that is most like it."""
+    """Returns the nearest-neighbour baseline: for each source, the target of the most similar training source."""
     given, translated = _training_pairs(data, direction, _MOST_NEAREST_LINES)
     rows = nearest_lines(sources, list(map(data.tokenizer.decode, given)))
     restoring = (transform_source(source, data.tokenizer.transforms).restore for source in sources)
@@ -107,7 +107,7 @@ def _scores(
     raw = score_translations([result.text for result in unrepaired], references, language)
     return score_in_full(translations, references, language, _METRICS) | {
         "output": "repaired",
-        "raw": {"chrf": raw["chrf"], "bleu": raw["bleu"]},  # of what `cmpt translate --raw` gives
+        "raw": {"chrf": raw["chrf"], "bleu": raw["bleu"]},  # the scores under `cmpt translate --raw`
         **whole,
         "training_chrf": score_translations(
             translator.best(seen, language, SearchOptions(), direction[0]), wanted, language

@@ -1,4 +1,4 @@
-"""Compares a warm start's model with the model that it started from, on lines that neither was trained on."""
+"""Measures forgetting: compares a fine-tuned model with its starting model, on lines that neither was trained on."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,7 +26,7 @@ from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
 
 FORGETTING_FILE = "forgetting.json"
-_MOST_LINES = 1000  # of each set
+_MOST_LINES = 1000  # per set
 
 Sets = dict[tuple[str, Direction], list[Row]]  # by kind and direction
 
@@ -40,7 +40,7 @@ def compare_with_start(
     split: str,
     device: str | None,
 ) -> dict[str, Any]:
-    """The lines, the chrF before and after, and the interval, by direction, for three kinds of text.
+    """Returns the chrF before and after fine-tuning, with its interval, by direction, for three kinds of text.
 
     "new" is the run's own `split`, and "own" the starting model's. "directions" has the corpus's valid text in
     directions that the run left out.
@@ -86,7 +86,7 @@ def _translated(
     if not sets:
         return {}
     loaded, translations = Loaded.of(model, device), {}
-    # Some are targets that it was not last trained on, of which the translator would warn.
+    # List every target on the card, or the translator would warn of those that it was not last trained on.
     translator = loaded._replace(card=replace(loaded.card, targets=tuple(to for _, (_, to) in sets))).translator()
     with progress_bar(f"scoring {model}", len(sets), "sets") as bar:
         for (kind, (source, to)), rows in sets.items():
@@ -113,7 +113,7 @@ def _held_out(folder: Path, split: str) -> Iterator[tuple[Direction, list[Row]]]
 
 
 def _valid_text(corpora: Sequence[Path], options: PrepareOptions) -> Iterator[tuple[Direction, list[Row]]]:
-    """Of every pair, whatever --lang-pairs chose."""
+    """Yields the valid text of every language pair in the corpus, including those outside --lang-pairs."""
     if folder := prepared_folder(corpora):
         yield from _held_out(folder, "valid")
         return

@@ -17,7 +17,7 @@ from fairseq_cmpt.saved.progress import Progress
 from fairseq_cmpt.saved.readme import kind_of_output
 from fairseq_cmpt.support.storage import new_file
 
-_SAMPLES = 4  # of each direction
+_SAMPLES = 4  # example translations per direction
 _BY_DIRECTION = re.compile(r"retrieval_(.+)")
 
 
@@ -44,7 +44,7 @@ def write_report(run: Run[TranslationConfig], data_report: dict[str, Any], verdi
 
 
 def _plot(stages: dict[str, Progress]) -> str:
-    """An SVG in base64."""
+    """Plots each stage's losses, and returns the SVG in base64."""
     from matplotlib.figure import Figure
 
     figure, colours = Figure(figsize=(10, 2.8), layout="constrained"), dict[str, str]()
@@ -69,7 +69,7 @@ def _plot(stages: dict[str, Progress]) -> str:
 
 
 def _samples(folder: Path, direction: str) -> list[tuple[str, ...]]:
-    """Evenly spaced, so that none is picked for being good."""
+    """Returns evenly spaced examples, so that none is picked for being good."""
     paths = [folder / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")]
     rows = list(zip(*read_aligned(paths), strict=True)) if all(path.exists() for path in paths) else []
     return rows[:: max(len(rows) // _SAMPLES, 1)][:_SAMPLES]

@@ -1,4 +1,4 @@
-"""The user's flags after `--`: read against their declarations, and laid over our own options."""
+"""Parses the user's fairseq-train flags after `--`, and applies them on top of the default options."""
 
 from argparse import Namespace
 from collections.abc import Sequence
@@ -9,11 +9,14 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options, flag_of, options_of
 
 ADAMW, MUON = "cmpt_adamw", "cmpt_muon"
-_POSITIVE = ("max_tokens", "batch_size", "update_freq", "lora")  # the rules rely on that
+_POSITIVE = ("max_tokens", "batch_size", "update_freq", "lora")  # rules.py assumes that these are above 0
 
 
 def parse_flags(words: Sequence[str]) -> Options:
-    """`--no-X` turns off the switch `--X`. A flag that nothing here declares is left for fairseq to judge."""
+    """Parses and type-checks flags.
+
+    `--no-X` turns off the switch `--X`. Unknown flags are left for fairseq to check.
+    """
     kinds, options = _declared_types() if words else {}, {}
     for name, value in options_of(words).items():
         opposite = name.removeprefix("no_") if name.startswith("no_") else f"no_{name}"
@@ -26,12 +29,12 @@ def parse_flags(words: Sequence[str]) -> Options:
         if name in _POSITIVE and value < 1:
             raise UserError(f"{flag_of(name)} must be above 0")
         options[name] = value
-    options.pop("cpu", None)  # the device is no setting of a run
+    options.pop("cpu", None)  # the device may change when a run resumes, so it is not stored
     return options
 
 
 def apply_user_overrides(ours: Options, user: Options) -> Options:
-    """Also drops those of our options that would bend one of the user's."""
+    """Returns `ours` with the user's options on top, without the defaults that conflict with them."""
     dropped = set()
     if "dropout" in user:
         dropped |= {"dropout_ramp"}
@@ -40,13 +43,13 @@ def apply_user_overrides(ours: Options, user: Options) -> Options:
     if user.get("optimizer") not in (None, ADAMW, MUON):
         dropped |= {"head_lr_factor", "rising_lr"}
     if user.get("lr_scheduler") not in (None, ours.get("lr_scheduler")):
-        # Sampling the target's subwords only pays if it fades out, which takes our schedule.
+        # Subword sampling on the target only helps if it fades out, which needs cmpt_hold.
         dropped |= {"warmup_updates", "warmup_share", "decay_share", "target_splitting"}
     return {name: value for name, value in ours.items() if name not in dropped and value is not None} | user
 
 
 def _declared_types() -> dict[str, Any]:
-    """Of fairseq's general flags, and of those of every task, model, criterion and optimiser that is not its own."""
+    """Returns the type of each of fairseq's general flags, and of each flag that a --user-dir component declares."""
     from fairseq import models, registry, tasks, utils
     from fairseq.dataclass.configs import FairseqConfig
 

@@ -1,4 +1,4 @@
-"""Each preset is a function that returns a whole config: a network, and all that its training needs."""
+"""The presets of `cmpt train`. Each function returns a network's size and all the options to train it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,12 +23,12 @@ class Preset:
     network: Options  # an --arch of the user's replaces all of this
     training: Options
     vocab_size: int
-    updates: int  # of a usual run, which sizes the stages that nothing else gives a length
-    shares: tuple[float, float, float]  # of the budget, by stage
+    updates: int  # the default total, for stages that the budget gives no length
+    shares: tuple[float, float, float]  # each stage's share of the budget
     rates: tuple[float, float, float]  # peak learning rates, by stage
-    contrastive_weight: float = 0.1  # at the paper's 1, its gradient drowns translation's in a short run
-    encoder_weight: float | None = None  # of the masked LM, and of each tagging head
-    fitted: bool = False  # its pieces, usual length and stage 1 follow the corpus: see rules.py
+    contrastive_weight: float = 0.1  # the paper's 1 overwhelms the translation loss in a short run
+    encoder_weight: float | None = None  # the weight of the masked LM loss, and of each tagging loss
+    fitted: bool = False  # whether rules.py fits vocabulary size, length and stage 1 to the corpus
 
 
 def demo() -> Preset:
@@ -100,11 +100,11 @@ PRESETS: dict[str, Callable[[], Preset]] = {preset.__name__: preset for preset i
 
 
 def gentle(preset: Preset, width: int, has_adapters: bool) -> Preset:
-    """For an imported translator, and for --lora. The presets were tuned on our own small models, trained whole."""
+    """Returns `preset` with lower rates, AdamW and no pre-training, for an imported translator or for --lora."""
     whole, adapters = (1e-4, 5e-4) if width >= 512 else (5e-4, 1e-3) if width >= 256 else (1e-3, 3e-3)
     rate = adapters if has_adapters else whole
     training = {
-        "optimizer": ADAMW,  # which imported models were trained with
+        "optimizer": ADAMW,  # imported models were trained with it
         "weight_decay": 0.01,
         "dropout": 0.1,
         "max_tokens": 1024 if width >= 1024 else 2048,  # keeps NLLB-600M's activations within a laptop's memory

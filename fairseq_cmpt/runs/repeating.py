@@ -1,4 +1,4 @@
-"""`cmpt train --recipe RUN`: that run's data, recipe and learning-rate traces, with only the changes that are named."""
+"""`cmpt train --recipe RUN`: repeats that run's data, options and learning rates, changing only what the user names."""
 
 import logging
 from collections.abc import Collection, Sequence
@@ -24,15 +24,15 @@ from fairseq_cmpt.support.ownership import DATA, is_complete
 logger = logging.getLogger(__name__)
 
 _OF_THE_RATE = ("lr_scheduler", "warmup_updates", "warmup_share", "decay_share")
-# Each of these stands for several options.
+# Each of these config fields decides several options.
 _OF_THE_RECIPE = {"preset", "shares", "objectives", "init_from", "back_translate", "directions"}
 
 
 @dataclass(frozen=True)
 class Repeat:
-    original: Run[TranslationConfig]  # which is finished
+    original: Run[TranslationConfig]  # a finished run
     named: Collection[str]  # the config's fields, at any depth, that the user gave this time
-    flags: Options  # and the flags after --
+    flags: Options  # the flags after -- that the user gave this time
 
     @property
     def plan(self) -> Plan:
@@ -41,12 +41,12 @@ class Repeat:
 
     @property
     def fingerprint(self) -> str:
-        """Of the original's options and seed. Taking it further changes neither."""
+        """A hash of the original's options and seed. Training the original for longer does not change it."""
         options = [(stage.name, sorted(by_flag(stage.options).items())) for stage in self.original.state.recipe.stages]
         return sha256(repr(options).encode()).hexdigest()[:16]
 
     def config(self, asked: TranslationConfig) -> TranslationConfig:
-        """The original's, but for what is named."""
+        """Returns the original's config, with the fields that the user gave taken from `asked`."""
         original, config = self.original, self._merged(self.original.config, asked)
         start = None if "init_from" in self.named else config.init_from
         if start and not (start.exists() and model_fingerprint(start) == original.state.inputs.get("init_from")):
@@ -55,7 +55,7 @@ class Repeat:
         return replace(config, flags=flags | self.flags, license=asked.license)
 
     def sources(self, config: TranslationConfig) -> Sequence[Path]:
-        """Where the user names no corpus: the original's data folder, or its text if that must be prepared anew."""
+        """Returns the user's corpus, or else the original's data folder, or its text if that must be prepared again."""
         if "corpus" in self.named:
             return config.corpus
         earlier, state, data = self.original.config, self.original.state, self.original.folder / "data"
@@ -72,7 +72,7 @@ class Repeat:
         return earlier.corpus
 
     def recipe(self, config: TranslationConfig, corpus: Corpus, start: ModelCard | None) -> Recipe:
-        """No rule is asked again, so that one flag moves one option."""
+        """Copies the original's options and applies only the new flags, so that one flag changes one option."""
         recipe = self.original.state.recipe
         if _OF_THE_RECIPE.intersection(self.named):
             recipe = self._with_named_parts(recipe, config, corpus, start)
@@ -89,7 +89,11 @@ class Repeat:
         return replace(recipe, stages=list(map(changed, recipe.stages)))
 
     def plan_for(self, state: State) -> Plan:
-        """A run keeps its own copy, as the original may be taken further. A flag for the rates replaces those."""
+        """Returns the learning-rate traces to follow.
+
+        The run keeps its own copy, as the original may be trained further. A learning-rate flag discards the copied
+        rates.
+        """
         plan, earlier = state.plan or self.plan, self.original.config.flags
         traces = plan.traces
         if not state.plan and state.recipe.shares != self.original.state.recipe.shares:
@@ -122,7 +126,7 @@ class Repeat:
             logger.warning("for the very same weights on a CPU, set OMP_NUM_THREADS=%d", earlier.threads)
 
     def _merged(self, earlier: Any, asked: Any) -> Any:
-        """Both are configs, or the same part of each."""
+        """Returns the dataclass `earlier` with the fields that the user gave taken from `asked`, at any depth."""
         values = {}
         for name in (field.name for field in fields(asked)):
             if is_dataclass(getattr(asked, name)):
@@ -134,7 +138,7 @@ class Repeat:
     def _with_named_parts(
         self, recipe: Recipe, config: TranslationConfig, corpus: Corpus, start: ModelCard | None
     ) -> Recipe:
-        """Applies what the rules would do otherwise under another preset, start, shares, objectives or directions."""
+        """Applies only those options that the rules change under a new preset, start, shares, objectives or directions."""
         earlier = self.original.config
         trained, path = replace(earlier.preparing, directions=recipe.directions), earlier.init_from
         earlier_start = (ModelCard.load(path) if path.exists() else start) if path else None

@@ -20,20 +20,20 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 
 STAGES = ("stage1", "stage2", "finetune")
 _LADDER = ("quick", "tiny", "small")
-# From each of these on, there is enough for the ladder's next model.
+# The thresholds at which the next larger preset is chosen.
 _PARALLEL_BYTES, _SECONDS, _UPDATES = (1e6, 1e8), (15 * 60, 24 * 3600), (2500, 40_000)
 _BYTES_PER_PIECE, _MIN_PIECES = 200, 4000  # Chinese needs about that many for its characters
-_USUAL_PIECES, _BYTES_PER_RARE_PIECE = 8000, 1500  # only a large corpus has enough uses of the pieces beyond those
+_USUAL_PIECES, _BYTES_PER_RARE_PIECE = 8000, 1500  # beyond 8,000 pieces, each needs more text to be learnt
 _USUAL_PASSES, _MIN_UPDATES = 60, 300
 _MIN_POSITIONS = 32
 _MONOLINGUAL_LINES_PER_PAIR = 2
 _LONG_VALID, _CONCATENATED_FOR_LONG_VALID = 1.5, 0.7
 _PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)
-_VALID_LINES, _MIN_VALID_LINES = 400, 50  # of all directions together, and of each
+_VALID_LINES, _MIN_VALID_LINES = 400, 50  # for all directions together, and the least for each
 
 
 class Corpus(NamedTuple):
-    """What the rules know of a data folder."""
+    """The statistics of a data folder that the rules use."""
 
     report: dict[str, Any]
     framing_size: int
@@ -47,7 +47,7 @@ class Corpus(NamedTuple):
 
     @property
     def has_long_valid_pairs(self) -> bool:
-        """Beside the training pairs of the same languages."""
+        """True if valid pairs are on average over 1.5 times as long as training pairs of the same languages."""
         texts = [text for name, text in self.report["texts"].items() if "-" in name]
         usual = [
             (text["pieces"]["valid"], lines_in(text, "valid") * text["pieces"]["train"] / lines_in(text, "train"))
@@ -57,18 +57,18 @@ class Corpus(NamedTuple):
         return sum(pieces for pieces, _ in usual) > _LONG_VALID * sum(expected for _, expected in usual)
 
     def training_lines(self, *languages: str) -> int:
-        """Of one language's monolingual text, or of two languages' pairs."""
+        """Returns the number of monolingual training lines of one language, or of training pairs of two."""
         texts = (text for name, text in self.report["texts"].items() if {*name.split("-")} == {*languages})
         return sum(lines_in(text, "train") for text in texts)
 
     @property
     def positions(self) -> int:
-        """What its longest sentence needs, and no more: positions that training never reaches stay random."""
+        """The positions that the longest sentence needs. Any further ones would stay untrained."""
         longest = max(text["longest"] for text in self.report["languages"].values())
         return max(longest + self.framing_size, _MIN_POSITIONS)
 
     def updates_per_pass(self, options: Options, processes: int) -> float:
-        """Over the parallel text, where a batch counts each pair's longer side."""
+        """Returns the updates in one epoch of the parallel text. A batch counts each pair's longer side."""
         pieces = {code: text["pieces_per_sentence"] for code, text in self.report["languages"].items()}
         pairs = {name: lines_in(text, "train") for name, text in self.report["texts"].items() if "-" in name}
         longer = {name: max(pieces[code] for code in name.split("-")) for name, lines in pairs.items() if lines}
@@ -78,7 +78,7 @@ class Corpus(NamedTuple):
 
 
 def fitting_preset(parallel_bytes: int, budget: Budget) -> str:
-    """The largest model for which both the text and the run's first budget suffice."""
+    """Returns the name of the largest preset that both the text's size and the budget allow."""
     limits = ((_PARALLEL_BYTES, parallel_bytes), (_SECONDS, budget.seconds), (_UPDATES, budget.updates))
     return _LADDER[min(bisect(steps, limit) for steps, limit in limits if limit is not None)]
 
@@ -91,7 +91,7 @@ def fitting_vocab_size(preset: Preset, corpus_bytes: int) -> int:
 
 
 def resolve_recipe(config: TranslationConfig, corpus: Corpus, start: ModelCard | None = None) -> Recipe:
-    """`start` is the model of `config.init_from`."""
+    """Returns each stage's options and share of the budget. `start` is the card of `config.init_from`."""
     assert config.preset
     if not corpus.lines("train"):
         raise UserError("the corpus has no parallel training text; name it like train.bo-zh.bo, or pass --pair")
@@ -128,7 +128,10 @@ def _all_directions(corpus: Corpus) -> list[Direction]:
 
 
 def _shares(preset: Preset, corpus: Corpus, start: NetworkConfig | None) -> tuple[float, float, float]:
-    """Stage 1 would undo a translator. Without much monolingual text, it would only take time from translation."""
+    """Returns the stages' shares.
+
+    Stage 1 is skipped when starting from a translator, or if monolingual text is scarce.
+    """
     has_little_text = corpus.lines("train", parallel=False) < _MONOLINGUAL_LINES_PER_PAIR * corpus.lines("train")
     skips_stage_1 = (start and start.has_decoder) or (preset.fitted and has_little_text)
     return (0, *preset.shares[1:]) if skips_stage_1 else preset.shares
@@ -137,7 +140,7 @@ def _shares(preset: Preset, corpus: Corpus, start: NetworkConfig | None) -> tupl
 def _stage_options(
     preset: Preset, config: TranslationConfig, corpus: Corpus, directions: list[Direction], is_warm: bool
 ) -> dict[str, Options]:
-    """What makes each stage what it is: its task, its losses and its validation."""
+    """Returns each stage's own options: its task, its losses and its validation."""
     translation: Options = {"task": "cmpt_translation", "lang_pairs": ",".join(map("-".join, directions))}
     validation: Options = {"disable_validation": True}
     if corpus.lines("valid"):
@@ -159,7 +162,7 @@ def _stage_options(
 
 
 def _network(preset: Preset, corpus: Corpus, start: NetworkConfig | None, user: Options) -> Options:
-    """A starting model is taken whole. Its positions can grow for longer sentences, and never shrink."""
+    """Returns the network's size options. A starting model fixes them, except that its positions can grow."""
     options = {} if "arch" in user else dict(preset.network)
     options |= {"max_source_positions": corpus.positions, "max_target_positions": corpus.positions}
     if start is None:
@@ -174,7 +177,7 @@ def _network(preset: Preset, corpus: Corpus, start: NetworkConfig | None, user: 
 
 
 def _optimizer(preset: Preset, asked: Options, is_warm: bool) -> Options:
-    """With the highest safe rate as its `lr`. What suits a new tiny model would wreck a trained or a larger one."""
+    """Returns the optimiser's options, with the highest safe `lr`. Trained and larger models need lower rates."""
     width, layers = _size(asked)
     is_presets = not is_warm and (width, layers) == _size(preset.network)
     is_large = not is_presets and (width > 128 or layers > 12)
@@ -191,13 +194,13 @@ def _optimizer(preset: Preset, asked: Options, is_warm: bool) -> Options:
         "optimizer": optimizer,
         "lr": next((rate for rate, applies in ceilings if applies), max(preset.rates)),
         "weight_decay": 0.1 if optimizer == MUON else 0.01,
-        "fp16_no_flatten_grads": optimizer == MUON,  # so that -- --fp16 works
+        "fp16_no_flatten_grads": optimizer == MUON,  # Muon needs this under --fp16
         "quick_start": preset.training.get("quick_start", False) and not is_warm and layers <= 12,
     }
 
 
 def _size(options: Options) -> tuple[int, int]:
-    """The width, and the encoder's layers."""
+    """Returns the width and the number of encoder layers."""
     if not (usual := ARCHITECTURES.get(options["arch"])):
         raise UserError(f"cmpt train takes --arch {', '.join(ARCHITECTURES)}, and not {options['arch']}")
     return options.get("encoder_embed_dim") or usual.width, options.get("encoder_layers") or usual.layers

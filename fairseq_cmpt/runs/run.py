@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 Config = TypeVar("Config", bound=RunConfig)
 AnyRun = TypeVar("AnyRun", bound="Run[Any]")
 
-_CHECK_INTERVAL = 1000  # where the budget is set, validation only shows how the run is going
+_CHECK_INTERVAL = 1000  # under a fixed budget, validation only reports progress
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Run(ABC, Generic[Config]):
     scores: dict[str, Any] = field(default_factory=dict)
 
     def train(self) -> None:
-        """Each step leaves its mark in the folder, and is skipped if that is there. So running it again resumes."""
+        """Runs every step. A step whose output is already in the folder is skipped, so calling this again resumes."""
         self.check()
         with only_writer(self.folder):
             self.resume()
@@ -56,10 +56,10 @@ class Run(ABC, Generic[Config]):
 
     @abstractmethod
     def check(self) -> None:
-        """Finds the mistakes that can be found before anything is written."""
+        """Checks the config for mistakes, before anything is written."""
 
     def resume(self) -> None:
-        """Takes up the folder's saved work, and refuses settings that differ from its own."""
+        """Loads the folder's saved state, if any, and refuses a config that differs from the saved one."""
         upgrade_run(self.folder)
         earlier, is_begun = settings.read(self.folder, self.COMMAND), has_saved_work(self.folder)
         if earlier and is_begun:
@@ -78,18 +78,18 @@ class Run(ABC, Generic[Config]):
 
     @abstractmethod
     def settle(self) -> dict[str, str | None]:
-        """Fills in what the config leaves open and the data needs. Returns the fingerprints of the inputs."""
+        """Chooses the open config fields that preparing the data needs. Returns the fingerprints of the inputs."""
 
     @abstractmethod
     def prepare_data(self) -> None:
-        """Leaves `data/`."""
+        """Writes `data/`."""
 
     @abstractmethod
     def plan_stages(self) -> None:
         """Saves the recipe in the state, with a plan if the stages' lengths are fixed."""
 
     def train_stages(self) -> None:
-        """Leaves a folder of checkpoints for each stage."""
+        """Trains each stage in turn, into a checkpoint folder of its own."""
         recipe, plan, start, done = self.state.recipe, self.state.plan, self.start, dict[str, Progress]()
         traces = plan.traces if plan and plan.budget == self.budget else {}
         for part in recipe.stages:
@@ -112,11 +112,11 @@ class Run(ABC, Generic[Config]):
         """The model from which the first stage starts."""
 
     def before_stage(self, name: str, done: Mapping[str, Progress]) -> tuple[Options, float]:
-        """The options that follow from the earlier stages, and the seconds of the budget that it took to get them."""
+        """Runs before a stage. Returns its extra options, and the seconds of the budget that this step used."""
         return {}, 0
 
     def keep_best_model(self) -> None:
-        """Leaves `model/`."""
+        """Writes the best checkpoint to `model/`."""
         from fairseq_cmpt.runs.choosing import keep_best_model
 
         claim(self.folder, "model")
@@ -125,14 +125,14 @@ class Run(ABC, Generic[Config]):
 
     @abstractmethod
     def score(self) -> None:
-        """Leaves a `scores.json`, and sets `scores`."""
+        """Writes a `scores.json`, and sets `scores`."""
 
     @abstractmethod
     def report(self) -> None:
-        """Leaves the pages for people."""
+        """Writes the model's README, and any HTML report."""
 
     def describe_model(self, **facts: Any) -> None:
-        """Writes the model's README. It keeps the command that made it, and a licence that was given earlier."""
+        """Writes the model's README. The original command, and a licence that was given earlier, are kept."""
         assert self.state.choice
         model, stages, traces = self.folder / "model", self.state.recipe.stages, self.state.choice.plan.traces
         trained = [
@@ -146,7 +146,7 @@ class Run(ABC, Generic[Config]):
         describe(model, ModelCard.load(model), origin)
 
     def on_device(self, work: Callable[..., Any], *arguments: object) -> Any:
-        """Work in this process would leave GPU memory taken while the next stage or seed trains."""
+        """Calls `work`, in a child process if it may use a GPU, so that its GPU memory is freed afterwards."""
         return work(*arguments) if self.launch.device == "cpu" else in_own_process(work, *arguments)
 
     def save(self) -> None:
@@ -154,7 +154,7 @@ class Run(ABC, Generic[Config]):
 
     @classmethod
     def load(cls: type[AnyRun], folder: Path) -> AnyRun | None:
-        """None where there is no run. It changes nothing in the folder."""
+        """Returns the run in `folder`, or None if there is none. Writes nothing."""
         if not (stored := settings.read(folder, cls.COMMAND)):
             return None
         config, budget, state = settings.parsed(stored, cls.CONFIG, folder)
@@ -162,7 +162,7 @@ class Run(ABC, Generic[Config]):
 
     @classmethod
     def finished(cls: type[AnyRun], folder: Path) -> AnyRun:
-        """With the budget that it last trained under."""
+        """Returns the finished run in `folder`, with the budget that it last trained under."""
         if not (run := cls.load(folder)):
             inside = next(iter(settings.runs_inside(folder)), "the folder that was its --out")
             raise UserError(f"{folder} is no run of {cls.COMMAND}; name {inside}")

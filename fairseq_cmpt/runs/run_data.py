@@ -39,7 +39,7 @@ _NO_HISTORY = (
 
 
 def prepared_folder(corpora: Sequence[Path]) -> Path | None:
-    """The corpus, if it is a folder from `cmpt prepare`."""
+    """Returns the corpus's path if it is a folder from `cmpt prepare`, and otherwise None."""
     folder = next((path for path in corpora if (record := record_of(path)) and record.kind == DATA), None)
     if folder and len(corpora) > 1:
         raise UserError(f"{folder} is already prepared, and takes no more text; name the folders of its text")
@@ -51,7 +51,7 @@ def prepared_folder(corpora: Sequence[Path]) -> Path | None:
 
 
 def training_bytes(corpora: Sequence[Path], options: PrepareOptions) -> tuple[int, int]:
-    """The size of the parallel training text, and that of all training text."""
+    """Returns the bytes of parallel training text, and of all training text."""
     if folder := prepared_folder(corpora):
         sizes = _estimated_bytes(folder, options.directions)
         has_text = any(lines_in(text, "train") for text in read_json(folder / REPORT_FILE)["texts"].values())
@@ -65,7 +65,7 @@ def training_bytes(corpora: Sequence[Path], options: PrepareOptions) -> tuple[in
 
 
 def input_fingerprints(corpora: Sequence[Path], config: TranslationConfig) -> dict[str, str | None]:
-    """Only a run that prepares its own data has a "vocab"."""
+    """Returns the fingerprints of a run's inputs. There is a "vocab" only if the run prepares its own data."""
     found = {"corpus": corpus_fingerprint(corpora, config.preparing), **model_fingerprints(config)}
     if not prepared_folder(corpora):
         found["vocab"] = model_fingerprint(config.vocabulary, [TOKENIZER_FILE]) if config.vocabulary else None
@@ -81,18 +81,18 @@ def corpus_fingerprint(corpora: Sequence[Path], options: PrepareOptions) -> str:
     if folder := prepared_folder(corpora):
         return data_fingerprint(folder)
     sources = find_sources(corpora, options.reading, options.directions)
-    if any(map(is_manifest, corpora)):  # whose entries take the place of the flags for reading
+    if any(map(is_manifest, corpora)):  # a manifest's entries replace the reading flags, so they count too
         return fingerprint((path, source._replace(paths=())) for source in sources for path in source.paths)
     return fingerprint(dict.fromkeys((path, (one.split, one.languages)) for one in sources for path in one.paths))
 
 
 def data_fingerprint(folder: Path) -> str:
-    """Of the ids, so the same for the same text, cleaning and vocabulary."""
+    """Returns a hash of the binarised data, which is equal for the same text, cleaning and vocabulary."""
     return model_fingerprint(folder, ("*.bin", "*.npy", "dict.txt"))
 
 
 def make_data_once(corpora: Sequence[Path], run: Path, config: TranslationConfig, alike: Iterable[Path]) -> None:
-    """Leaves `run/data`. `alike` has other runs' data folders of the same settings, to share."""
+    """Writes `run/data` unless it exists. `alike` has other runs' data folders with the same settings, to share."""
     claim(run, "data")
     if is_complete(run / "data", DATA):
         return
@@ -100,7 +100,7 @@ def make_data_once(corpora: Sequence[Path], run: Path, config: TranslationConfig
     history = history_of_model(start) if start else None
     if start and not history:
         logger.warning(_NO_HISTORY, start)
-    if taught := config.teacher and history_of_model(config.teacher):  # its training lines must not be scored
+    if taught := config.teacher and history_of_model(config.teacher):  # the teacher's training lines must not be scored
         taught.include(history or History())
         history = taught
     if folder := prepared_folder(corpora) or next((data for data in alike if is_complete(data, DATA)), None):
@@ -114,7 +114,7 @@ def make_data_once(corpora: Sequence[Path], run: Path, config: TranslationConfig
 
 
 def data_behind(model: Path) -> Path | None:
-    """The text that a model was trained on, if the model is still in its run's folder."""
+    """Returns the data folder that a model was trained on, if the model is still in its run's folder."""
     run = model.resolve().parent
     is_in_its_run = model.resolve().name == "model" and (run / SETTINGS_FILE).exists()
     has_text = is_in_its_run and is_complete(run / "data", DATA) and "texts" in read_json(run / "data" / REPORT_FILE)
@@ -122,13 +122,13 @@ def data_behind(model: Path) -> Path | None:
 
 
 def history_of_model(model: Path) -> History | None:
-    """Its run keeps it."""
+    """Returns the hashes of the model's training text, from its run's data folder, or None if they are unknown."""
     data = data_behind(model)
     return history_of_data(data) if data else history_in_model(model)
 
 
 def _refuse_unknown_pieces(folder: Path, directions: Sequence[Direction]) -> None:
-    """Fine-tuning on them would teach a translator to lose those characters."""
+    """Refuses data with <unk> pieces, as fine-tuning on it would teach the model to drop those characters."""
     languages = _report_for(folder, directions)["languages"]
     if codes := [code for code, language in languages.items() if language["unknown_pieces"]]:
         raise UserError(
@@ -137,7 +137,7 @@ def _refuse_unknown_pieces(folder: Path, directions: Sequence[Direction]) -> Non
 
 
 def _share(folder: Path, out: Path, directions: Sequence[Direction], earlier: History | None) -> dict[str, Any]:
-    """Returns the report of the part that `directions` need. Links take no space, and outlive `folder`."""
+    """Hard-links the files of `folder` that `directions` need into `out`, and returns their report."""
     report = _report_for(folder, directions)
     record = record_of(folder)
     assert record
@@ -167,7 +167,7 @@ def _report_for(folder: Path, directions: Sequence[Direction]) -> dict[str, Any]
 
 
 def _is_needed(text: str, directions: Sequence[Direction]) -> bool:
-    """`text` is a language or a pair."""
+    """True if `directions` use `text`, which is a language or a pair."""
     return not directions or any(set(text.split("-")) <= set(direction) for direction in directions)
 
 
@@ -176,7 +176,7 @@ def _link(path: Path, link: Path) -> None:
     try:
         path.open("ab").close()  # a read-only file could not be flushed
         os.link(path, link)
-    except OSError:  # or it is on another disk
+    except OSError:  # the file is read-only, or on another disk
         shutil.copyfile(path, link)
 
 
@@ -195,14 +195,14 @@ def _warn_of_seen_lines(data: Path, earlier: History) -> None:
 
 
 def _stored_bytes(source: Source) -> int:
-    """Markup and packing say little of how much text a file holds, so such a file is measured by its rows."""
+    """Returns the size of a source's text. A file with markup or compression is measured by reading its rows."""
     if source.ending in (".txt", ".tsv") and not any(path.suffix.lower() == ".gz" for path in source.paths):
         return sum(path.stat().st_size for path in source.paths)
     return sum(len(text.encode()) + 1 for _, row in source.rows() for text in row)
 
 
 def _estimated_bytes(folder: Path, directions: Sequence[Direction]) -> list[tuple[int, int]]:
-    """The sides and the size of each parallel text, from some of its lines."""
+    """Returns the number of sides and the bytes of each parallel text, estimated from a sample of its lines."""
     from fairseq_cmpt.corpus.data_folder import DataFolder
 
     data, sizes = DataFolder(folder), []

@@ -1,4 +1,4 @@
-"""A run's folder has one writer, and a list of the names in it that are the run's own."""
+"""Locks a run's folder, and records which files in it the run wrote."""
 
 import logging
 import os
@@ -22,7 +22,7 @@ ENCODER_FOLDER, SYNTHETIC_FOLDER = "encoder", "synthetic"
 
 @contextmanager
 def only_writer(run: Path) -> Iterator[None]:
-    """Refuses a folder in which a run could overwrite the user's own files."""
+    """Locks the run's folder. Refuses a folder that holds the user's own files, or that another run has locked."""
     others = {path.name for path in run.glob("*")} - {_LOCK_FILE, CORPUS_FOLDER, RECORD_FILE}
     if not _claimed(run) and (run.is_file() or others):
         raise UserError(f"{run} exists and is no run of cmpt; choose another --out")
@@ -32,7 +32,7 @@ def only_writer(run: Path) -> Iterator[None]:
             try:
                 claim(run, SETTINGS_FILE, STATE_FILE)
                 yield
-            finally:  # whatever comes later under a name that we left unused is the user's
+            finally:  # release unused names, so that a user's later file is not taken for ours
                 if unused := {name for name in _claimed(run) if not (run / name).exists()}:
                     _record(run, _claimed(run) - unused)
     except KeyboardInterrupt:
@@ -60,7 +60,7 @@ def has_model(run: Path) -> bool:
 
 
 def discard_data(run: Path) -> None:
-    """All that the run made from its inputs before training."""
+    """Removes all that the run made from its inputs before training."""
     for name, kind in (("data", DATA), (ENCODER_FOLDER, MODEL)):
         if name in _claimed(run) and record_of(run / name):
             remove_own_files(run / name, kind)

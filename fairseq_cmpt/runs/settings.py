@@ -19,10 +19,10 @@ logger = logging.getLogger(__name__)
 
 SETTINGS_FILE, STATE_FILE = "settings.json", "state.json"
 REMEDIES = (
-    *("lr", "tagging_lr", "heads_lr", "warmup_updates", "clip_norm", "precision"),  # for a diverged run to change
-    *("max_tokens", "batch_size", "update_freq", "checkpoint_activations"),  # and one that is out of memory
+    *("lr", "tagging_lr", "heads_lr", "warmup_updates", "clip_norm", "precision"),  # after divergence
+    *("max_tokens", "batch_size", "update_freq", "checkpoint_activations"),  # after running out of memory
 )
-# These count by their content, so they may move but not change.
+# Inputs are compared by content, so they may move but not change. The values are the error messages.
 _INPUTS = {
     "corpus": "the files or their text changed",
     "vocab": "the vocabulary is another",
@@ -37,14 +37,14 @@ Changes = dict[str, tuple[Any, Any]]  # the old value and the new
 
 
 def write(run: Path, command: str, config: RunConfig, budget: Budget, state: State) -> None:
-    """Paths are stored as seen from the run, so that they hold from any working folder, and when both move."""
+    """Saves a run. Paths are stored relative to its folder, so they work from any directory and if both move."""
     config = _with_paths(config, lambda path: os.path.relpath(path.resolve(), run.resolve()))
     write_json(run / STATE_FILE, asdict(state))
     write_json(run / SETTINGS_FILE, {"command": command, "config": asdict(config), "budget": asdict(budget)})
 
 
 def read(run: Path, command: str | None = None) -> dict[str, Any]:
-    """Both files' content, or nothing. Refuses the run of another command than `command`."""
+    """Returns the stored settings and state, or {} if there is no run. Refuses a run of another `command`."""
     if not (run / SETTINGS_FILE).is_file():
         return {}
     stored = upgraded_run(run) or read_json(run / SETTINGS_FILE) | {"state": read_json(run / STATE_FILE)}
@@ -66,13 +66,13 @@ def parsed(stored: Mapping[str, Any], config_type: type, run: Path) -> tuple[Any
 
 
 def runs_inside(folder: Path) -> list[Path]:
-    """As `--seeds` leaves them, in the order of their numbers."""
+    """Returns the runs directly inside `folder`, such as those of `--seeds`, in numerical order."""
     runs = (path.parent for path in folder.glob(f"*/{SETTINGS_FILE}"))
     return sorted(runs, key=lambda run: (run.name.rstrip("0123456789"), len(run.name), run.name))
 
 
 def flattened(config: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings at any depth, as JSON has them, less the inputs and whatever a resumed run may change."""
+    """Returns the nested settings as one flat dict of JSON values, without inputs and uncompared fields."""
     inner, own = dict[str, Any](), {}
     for name in (name for name in config if name not in _UNCOMPARED):
         if isinstance(config[name], dict):
@@ -83,7 +83,7 @@ def flattened(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def changes(stored: Mapping[str, Any], config: RunConfig, inputs: Mapping[str, Any]) -> tuple[Changes, Changes]:
-    """Those of the run's own settings and inputs, and those of the flags for fairseq."""
+    """Returns what differs from the stored run: first in its settings and inputs, then in its fairseq flags."""
     old, new = stored["state"]["inputs"] | flattened(stored["config"]), {**inputs} | flattened(asdict(config))
     known = (name for name in new if name in old and not (name in config.OPEN and None in (old[name], new[name])))
     of_run = {name: (old[name], new[name]) for name in known if old[name] != new[name]}
@@ -92,7 +92,7 @@ def changes(stored: Mapping[str, Any], config: RunConfig, inputs: Mapping[str, A
 
 
 def accept_remedies(run: Path, changed: Changes, is_finished: bool) -> list[str]:
-    """Returns the settings that were changed to mend an unfinished run. Refuses any other change."""
+    """Returns the names of the changed settings. Refuses any change that resuming does not allow."""
     if refused := [name for name in changed if is_finished or name not in REMEDIES]:
         differences = "; ".join(_difference(name, *changed[name], "not") for name in refused)
         raise UserError(f"{run} was started with other settings ({differences}); repeat them, or use a new --out")

@@ -35,14 +35,14 @@ _FIXED_OPTIONS = {
     "user_dir": "fairseq_cmpt",
     "required_batch_size_multiple": 1,
     "num_workers": 0,
-    # Epochs of a small corpus end every few seconds, so they must not set off saves or validations.
+    # Epochs of a small corpus end every few seconds, so they must not trigger saves or validations.
     "save_interval": 1_000_000,
     "validate_interval": 1_000_000,
     "no_epoch_checkpoints": True,
     "log_format": "json",
     "log_interval": 10,
 }
-# Letters of any script, and of ASCII's other signs only these. A leading dash would make a flag.
+# Paths that fairseq takes safely: any letters, but few ASCII signs. A leading dash would make a flag.
 _PLAIN_PATH = re.compile(r"(?!-)[\w ./\-\x80-\U0010ffff]*")
 _SHOWN_FIGURES = re.compile(r"nll_loss|chrf|retrieval|\w*accuracy\w*")
 _ENDINGS = {
@@ -55,11 +55,11 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Launch:
-    """How the run was started this time. Any of it may differ when it resumes."""
+    """The options of this invocation that may differ when the run resumes."""
 
-    device: str | None = None  # a GPU if there is one
+    device: str | None = None  # None means a GPU if there is one
     tensorboard: bool = False
-    command: Sequence[str] = ()  # as it was typed
+    command: Sequence[str] = ()  # the command line as typed
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,14 @@ class Stage:
     options: Options
     launch: Launch
     processes: int = 1
-    trace: Trace | None = None  # that it follows
+    trace: Trace | None = None  # the learning rates and validations to repeat
 
     @property
     def title(self) -> str:
         return STAGE_TITLES[self.folder.name]
 
     def command(self, budget: Budget, spelled: Callable[[Path], Path] = Path) -> list[str]:
-        """`spelled` gives the name under which fairseq gets a path."""
+        """Returns the stage's `fairseq-train` command. `spelled` maps a path to the one that fairseq is given."""
         run, processes = self.folder.parent, self.processes
         derived = {
             "cpu": self.launch.device == "cpu",
@@ -96,7 +96,7 @@ class Stage:
         return [*torchrun, "--no-python", find_program("fairseq-train"), *arguments]
 
     def run(self, budget: Budget, may_go_further: bool = False) -> Progress:
-        """Trains unless it is finished. With `may_go_further`, a finished stage takes what a new budget adds."""
+        """Trains the stage unless it is finished. With `may_go_further`, a larger budget extends a finished stage."""
         status, last = Status.read(self.folder), self.folder / LAST_CHECKPOINT
         if status and (earlier := status.progress).ended_by:
             if may_go_further and budget != earlier.budget and earlier.can_use(budget):
@@ -104,7 +104,7 @@ class Stage:
             elif is_whole(last) or not last.exists():
                 logger.info("%s is finished, after %s updates", self.title, f"{earlier.updates:,}")
                 return earlier
-            else:  # it resumes from an earlier checkpoint, for whatever starts from its last
+            else:  # the last checkpoint is damaged, so redo the end of the stage
                 budget = earlier.budget
         logger.info("\n%s: %s\n$ %s", self.title, budget, shlex.join(self.command(budget)))
         claim(self.folder.parent, self.folder.name, *([TENSORBOARD_FOLDER] if self.launch.tensorboard else []))
@@ -141,7 +141,10 @@ class Stage:
         return status.progress
 
     def _environment(self) -> dict[str, str]:
-        """torchrun would give each process one thread, and 30 seconds to save after a signal."""
+        """Returns the child's environment.
+
+        By default, torchrun allows one thread, and 30 seconds to save on a signal.
+        """
         threads = max(usable_cores() // self.processes, 1)
         ours = {"OMP_NUM_THREADS": str(threads), "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "900"}
         # Even under --cpu, fairseq's loaders would take memory on a GPU.
@@ -160,7 +163,7 @@ class Stage:
 
 
 def _plain_path(links: Path, path: Path) -> Path:
-    """fairseq splits a path at colons, and Hydra and torchrun read quotes and `${` in it. Such a path gets a link."""
+    """Returns `path`, or a link to it if it has signs that fairseq, Hydra or torchrun would parse, like `:` or `${`."""
     if _PLAIN_PATH.fullmatch(path.as_posix().removeprefix(path.drive)):
         return path
     folder = next(filter(Path.is_dir, (path, *path.parents)))
@@ -175,7 +178,7 @@ def how_it_ended(progress: Progress) -> str:
 
 
 class StageBar:
-    """Counts seconds under a budget of time, and otherwise updates."""
+    """A stage's progress bar. It counts seconds under a time budget, and otherwise updates."""
 
     def __init__(self, title: str, budget: Budget) -> None:
         self._title, self._budget, self._warnings_shown = title, budget, 0
@@ -191,7 +194,7 @@ class StageBar:
     def show(self, status: Status) -> None:
         progress, seconds = status.progress, self._budget.seconds
         done = min(round(progress.seconds), round(seconds)) if seconds else progress.updates
-        if self.bar is None:  # only now is it known where a resumed stage starts, which must not count as speed
+        if self.bar is None:  # created late, so that a resumed stage's earlier updates do not count as speed
             total, unit = (round(seconds), "s") if seconds else (self._budget.updates, "updates")
             self.bar = progress_bar(self._title, total, unit, initial=done, shows_speed=not seconds)
         for warning in status.warnings[self._warnings_shown :]:

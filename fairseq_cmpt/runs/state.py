@@ -1,4 +1,4 @@
-"""What a run has settled, and what it has done."""
+"""A run's state: its recipe, the progress of its stages, and which weights are its model."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -18,13 +18,13 @@ class StageRecipe:
 
 @dataclass(frozen=True)
 class Recipe:
-    """What each stage trains. How long it trains is the budget's business."""
+    """Each stage's options and share of the budget. The stages' lengths come from the budget."""
 
     stages: list[StageRecipe] = field(default_factory=list)
     directions: list[Direction] = field(default_factory=list)
-    usual_updates: int = 0  # of all stages together, where the budget gives them no length
+    usual_updates: int = 0  # the total for all stages, if the budget is open
     flat_interval: int = 0  # the updates between validations, while waiting for valid to stop improving
-    back_translated_lines: int = 0  # of each target language at most, between stage 2 and fine-tuning
+    back_translated_lines: int = 0  # the most monolingual lines to back-translate, per target language
 
     def amended(self, user: Options) -> "Recipe":
         stages = [replace(stage, options=apply_user_overrides(stage.options, user)) for stage in self.stages]
@@ -40,17 +40,20 @@ class Recipe:
         return denoises or bool(self.back_translated_lines)
 
     def budget_of(self, stage: StageRecipe, budget: Budget, updates_done: int, seconds_done: float) -> Budget:
-        """The stage's part of what the earlier ones have left. Only the last can wait for valid to stop improving."""
+        """Returns the stage's share of the remaining budget.
+
+        Only the last stage can run until valid stops improving.
+        """
         remaining = self.stages[self.stages.index(stage) :]
         if budget.is_open and (len(remaining) > 1 or stage.options.get("disable_validation")):
             budget = Budget(self.usual_updates)
         own = budget.part(stage.share / sum(later.share for later in remaining), updates_done, seconds_done)
-        if own.updates and budget.updates:  # each later stage needs one too
+        if own.updates and budget.updates:  # leave at least one update for each later stage
             return replace(own, updates=max(min(own.updates, budget.updates - updates_done - len(remaining) + 1), 1))
         return own
 
     def shared_out(self, updates: int) -> dict[str, int]:
-        """By stage."""
+        """Returns how many of `updates` each stage gets."""
         parts: dict[str, int] = {}
         for stage in self.stages:
             parts[stage.name] = self.budget_of(stage, Budget(updates), sum(parts.values()), 0).updates or 1
@@ -59,7 +62,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Plan:
-    """Under this budget, each stage follows its trace. Under another, the stages get their shares."""
+    """A fixed learning-rate trace for each stage. It applies only under `budget`; any other is split by shares."""
 
     budget: Budget
     traces: dict[str, Trace]
@@ -74,22 +77,23 @@ class Choice:
     """Which weights are the run's model."""
 
     end: tuple[int, float]  # the last stage's updates and seconds when they were chosen
-    plan: Plan  # that leads to them
-    valid: float | None = None  # their score
-    is_earlier: bool = False  # going further gave no better model
+    plan: Plan  # the budget and traces that produced the weights
+    valid: float | None = None  # their validation score
+    is_earlier: bool = False  # True if training further gave no better model
 
 
 @dataclass
 class State:
     inputs: dict[str, str | None] = field(default_factory=dict)  # fingerprints of its text and its models
     data: str | None = None  # the fingerprint of its data folder
-    sets: dict[str, str] = field(default_factory=dict)  # by split: those of NLI's pairs, whatever the encoder
+    # Fingerprints of NLI's scored pairs by split, independent of the encoder.
+    sets: dict[str, str] = field(default_factory=dict)
     threads: int | None = None
     irregularities: list[str] = field(default_factory=list)  # why a repeat may give other weights
     recipe: Recipe = field(default_factory=Recipe)
     plan: Plan | None = None
     choice: Choice | None = None
-    progress: dict[str, Progress] = field(default_factory=dict)  # of each stage that has ended, in order
+    progress: dict[str, Progress] = field(default_factory=dict)  # the finished stages, in order
 
     @property
     def passes(self) -> int:
@@ -100,5 +104,5 @@ class State:
 
 
 def epochs_to_continue(done: Mapping[str, Progress]) -> int | None:
-    """Fine-tuning continues stage 2's epoch count, and so its dropout and its lengths."""
+    """Returns the epochs that stage 2 completed. Fine-tuning continues its ramps from there."""
     return done["stage2"].epoch - 1 if "stage2" in done else None

@@ -1,4 +1,4 @@
-"""Has a model translate a run's training text, for the run to train on: a teacher, or its own stage 2 backwards.
+"""Writes synthetic training pairs: a teacher's translations, or back-translations by the run's own stage 2.
 
 Only text in the run's data folder is translated, so no valid or test sentence is. Work is saved block by block.
 """
@@ -41,13 +41,13 @@ class InputText(NamedTuple):
 
     @property
     def languages(self) -> Direction:
-        """Of the lines, and of their translations."""
+        """The language of `lines`, and that of their translations."""
         return self.direction if self.kind == TAUGHT else self.direction[::-1]
 
 
 @dataclass(frozen=True)
 class Writer:
-    """Each public method leaves its pairs in `out`, once, and returns the seconds that this took."""
+    """Writes synthetic pairs to `out`. Each public method skips finished work, and returns the seconds that it took."""
 
     model: Path
     device: str | None
@@ -57,7 +57,7 @@ class Writer:
     seed: int
 
     def teach(self) -> float:
-        """The model translates all the text in each source language, the monolingual too."""
+        """Translates all training text in each source language, monolingual text included, for distillation."""
         if not (self.out / f"{TAUGHT}.json").exists():
             folder, translator = DataFolder(self.data), Loaded.of(self.model, self.device).translator()
             texts = folder.all_text("train")
@@ -68,7 +68,7 @@ class Writer:
         return read_json(self.out / f"{TAUGHT}.json")["seconds"]
 
     def back_translate(self, most_lines: int) -> float:
-        """The model makes up sources for the monolingual text in each target language."""
+        """Back-translates up to `most_lines` monolingual lines of each target language."""
         if not (self.out / f"{BACK_TRANSLATED}.json").exists():
             folder, translator = DataFolder(self.data), Loaded.of(self.model, self.device).translator()
             texts = [(language, text.evenly_spaced(most_lines)) for language, text in folder.monolingual("train")]
@@ -116,7 +116,7 @@ def _lines(folder: DataFolder, texts: Sequence[tuple[str, Sentences]], language:
 
 
 def _translated(given: InputText, start: int, translator: Translator) -> list[str]:
-    """A translation that is known to be faulty is left blank."""
+    """Translates one block of lines. A translation with a known fault is left blank."""
     source, target = given.languages
     handling = Handling(source, raw=given.kind == BACK_TRANSLATED)
     results = translator.results(given.lines[start : start + _BLOCK_LINES], target, _SEARCHES[given.kind], handling)
@@ -124,7 +124,7 @@ def _translated(given: InputText, start: int, translator: Translator) -> list[st
 
 
 def _is_usable(translation: str, language: str, history: History) -> bool:
-    """A model that has seen a valid or test sentence may write it."""
+    """True unless the translation is empty, or is a valid or test sentence that the model may have memorised."""
     return bool(translation.strip()) and history.splits_of([language], [translation])[0] in (None, "train")
 
 
@@ -132,6 +132,6 @@ def _write_pairs(pairs: list[tuple[str, str]], given: InputText, data: DataFolde
     tokenizer, rows = data.tokenizer, [transform_for_training(pair, data.tokenizer.transforms) for pair in pairs]
     for side, language in enumerate(given.languages if rows else ()):
         sentences = tokenizer.for_language(language).encode_batch([row[side] for row in rows])
-        if given.kind == BACK_TRANSLATED and side == 1:  # a tag tells the model that this source is made up
+        if given.kind == BACK_TRANSLATED and side == 1:  # tagged back-translation: mark the source as synthetic
             sentences = [[tokenizer.tag(language), *ids] for ids in sentences]
         write_sentences(Path(f"{prefix}.{language}"), sentences, tokenizer.eos)

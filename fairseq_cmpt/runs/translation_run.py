@@ -36,7 +36,7 @@ class TranslationRun(Run[TranslationConfig]):
 
     repeat: Repeat | None = None  # --recipe
     siblings: Sequence[Path] = ()  # runs that may have prepared the same data
-    command: Command | None = None  # from which the verdict makes the next one
+    command: Command | None = None  # the user's command, from which the verdict suggests the next
     against_start: dict[str, Any] = field(default_factory=dict)  # as in forgetting.json
 
     @property
@@ -45,7 +45,7 @@ class TranslationRun(Run[TranslationConfig]):
 
     @cached_property
     def sources(self) -> Sequence[Path]:
-        """What the data is made from."""
+        """The corpus paths, or the prepared folder, from which the run's data is made."""
         return self.repeat.sources(self.config) if self.repeat else self.config.corpus
 
     @cached_property
@@ -77,7 +77,8 @@ class TranslationRun(Run[TranslationConfig]):
 
         inputs = run_data.input_fingerprints(self.sources, self.config)
         inputs["repeats"] = repeat.fingerprint if repeat else None
-        if repeat and list(self.sources) == [repeat.original.folder / "data"]:  # so that it can be repeated in its turn
+        # Record the original's corpus, so that this run can be repeated too.
+        if repeat and list(self.sources) == [repeat.original.folder / "data"]:
             self.config = replace(self.config, corpus=repeat.original.config.corpus)
             inputs |= {name: one for name, one in repeat.original.state.inputs.items() if name in ("corpus", "vocab")}
         return inputs
@@ -88,7 +89,7 @@ class TranslationRun(Run[TranslationConfig]):
         run_data.make_data_once(self.sources, self.folder, self.config, alike)
 
     def plan_stages(self) -> None:
-        """The recipe is fixed at the first start, but for the flags that mend a run."""
+        """Fixes the recipe at the first start. On resuming, applies only the flags that may change."""
         config, state, repeat = self.config, self.state, self.repeat
         if has_saved_work(self.folder):
             remedies = {name: value for name, value in config.flags.items() if name in settings.REMEDIES}
@@ -163,7 +164,7 @@ class TranslationRun(Run[TranslationConfig]):
 
 
 def _data_settings(run: Run[TranslationConfig]) -> dict[str, Any]:
-    """All that decides a run's data."""
+    """Returns all the settings and inputs that decide a run's data."""
     return settings.flattened(asdict(run.config.preparing)) | run.state.inputs | {"repeats": None}
 
 

@@ -1,4 +1,4 @@
-"""Says in plain words how good a run's model is, what holds it back, and which command to run next."""
+"""Summarises how good a run's model is, what limits it, and which command to run next."""
 
 import shlex
 from argparse import ArgumentParser
@@ -22,9 +22,9 @@ BASELINES = {"copy": "copying the source", "nearest": "the nearest training sent
 # All in chrF. They are rules of thumb.
 _NEARLY_PERFECT, _BY_HEART, _WIDE_GAP = 90, 80, 20
 _FEW_PAIRS = 10_000
-FEWEST_LINES = 20  # with fewer, an interval cannot be trusted
-_EPOCHS_TO_MEMORISE = 5  # before that, a gap only shows that the new lines are harder
-_RISEN_LOSS = 0.2  # bits a piece over the lowest
+FEWEST_LINES = 20  # the fewest test lines for which an interval is trusted
+_EPOCHS_TO_MEMORISE = 5  # earlier, a gap between train and test does not show memorisation
+_RISEN_LOSS = 0.2  # the rise over the lowest valid loss, in bits, that shows overfitting
 _LONGER = 3
 _AGAINST_START = {
     "new": "On the new {split} lines",
@@ -42,7 +42,7 @@ class Command:
     corpora: Sequence[Path]
     run: Path
     budget: Budget
-    options: Sequence[str] = ()  # all others before --
+    options: Sequence[str] = ()  # the other arguments before --
     flags: Sequence[str] = ()  # after --
 
     def train(self, budget: Budget, run: Path, flags: Sequence[str] = ()) -> str:
@@ -54,12 +54,12 @@ class Command:
         return shlex.join([self.program, "train", *words])
 
     def with_more_text(self, name: str = "MORE_TEXT") -> str:
-        """A prepared folder takes no more text, so YOUR_TEXT stands for what it was made from."""
+        """Returns the command with one more corpus. A prepared folder cannot take more, so YOUR_TEXT replaces it."""
         corpora = [Path("YOUR_TEXT")] if prepared_folder(self.corpora) else self.corpora
         return replace(self, corpora=[*corpora, Path(name)]).train(self.budget, self.new_run)
 
     def without_limits(self) -> "Command":
-        """Without the flags after -- that end a stage, whatever its budget."""
+        """Returns the command without the fairseq flags that end a stage early, such as --max-update."""
         parser = ArgumentParser(add_help=False, allow_abbrev=False)
         for flag in _LIMITS:
             parser.add_argument(flag)
@@ -67,7 +67,7 @@ class Command:
         return self if len(flags) == len(self.flags) else replace(self, flags=flags)
 
     def translate(self, to: str, source: str | None = None) -> str:
-        """Names the source only to a model that must be told."""
+        """Returns a `cmpt translate` command for the run's model, with --from only if the model needs it."""
         model = self.run / "model"
         is_needed = source and model.exists() and ModelCard.load(model).needs_source_language(to)
         reading = ["--from", source] if source and is_needed else []
@@ -81,12 +81,15 @@ class Command:
 
 class Verdict(NamedTuple):
     findings: list[str]  # sentences
-    advice: str  # leads to the command
+    advice: str  # the sentence that introduces the command
     command: str
 
 
 def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, Any], command: Command) -> Verdict:
-    """`pairs` counts the training pairs, and `against_start` is as in forgetting.json."""
+    """Returns the verdict on a finished run.
+
+    `pairs` counts training pairs; `against_start` is as in forgetting.json.
+    """
     state, split = run.state, run.config.score_on
     name, progress = list(state.progress.items())[-1]
     updates, seconds = (sum(getattr(one, unit) for one in state.progress.values()) for unit in ("updates", "seconds"))
@@ -132,7 +135,7 @@ def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, A
     reached = options.get("dropout", 0) * min(state.passes / (options.get("dropout_ramp") or 1), 1)
     dropout = min(round(reached + 0.1, 1), 0.5)
     flags = ["--dropout", f"{dropout:.2g}"]
-    if ramp := options.get("dropout_ramp"):  # without one, it would not ease off at the end
+    if ramp := options.get("dropout_ramp"):  # without a ramp, dropout would not fade out at the end
         flags += ["--dropout-ramp", str(min(state.passes, ramp))]
     stronger = command.train(command.budget, command.new_run, flags=flags)
     return Verdict(findings, "More pairs would help most. Without them, try more dropout:", stronger)
@@ -146,7 +149,7 @@ def _overfits(validations: Sequence[Validation]) -> bool:
 
 
 def _change(row: Mapping[str, float]) -> str:
-    """From the chrF "before" to that "after", on so many "lines", with their "interval"."""
+    """Describes a change in chrF in words. `row` has "before", "after", "lines" and "interval"."""
     if row["lines"] < FEWEST_LINES:
         return "too few lines to tell"
     if abs(row["after"] - row["before"]) <= row["interval"]:
@@ -171,7 +174,7 @@ def _against_start(scores: Mapping[str, Any], split: str) -> list[str]:
 
 
 def _against_baselines(scores: dict[str, Any]) -> list[str]:
-    """A win or a loss is claimed only where the interval supports it."""
+    """Returns sentences on the model against the baselines. A win or a loss must be outside the interval."""
     findings = []
     for row in scores.values():
         changes = {

@@ -1,1 +1,1 @@
-"""Our own models on disk: model folders and checkpoints, and starting from one."""
+"""Models on disk: model folders, checkpoints, warm starts, imports and exports, and migrations of old formats."""

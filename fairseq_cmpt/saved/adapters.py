@@ -19,11 +19,11 @@ from fairseq_cmpt.support.storage import new_file
 
 @dataclass(frozen=True)
 class Adaptation:
-    """How a network was given adapters. A checkpoint has it in its task's state."""
+    """A network's LoRA settings, as stored in a checkpoint's task state."""
 
     rank: int
-    rows: dict[str, list[int]]  # by the name of an embedding, those of its rows that train
-    frozen_file: str  # named after its content, so that no other can be taken for it
+    rows: dict[str, list[int]]  # the trainable rows of each embedding, by its name
+    frozen_file: str  # named by its checksum, so that no other file can be mistaken for it
 
     @classmethod
     def of(cls, task_state: Mapping[str, Any]) -> "Adaptation | None":
@@ -34,7 +34,7 @@ class Adaptation:
 
     @classmethod
     def begin(cls, network: Network, rank: int, rows: dict[str, list[int]], folder: Path | None) -> "Adaptation":
-        """Adapts a plain network. `folder`, where its checkpoints will be, gets the weights that it has now."""
+        """Adds adapters to `network`, and saves its frozen weights in `folder`, where its checkpoints will be."""
         weights, checksum = network.state_dict(), 0
         for weight in weights.values():
             checksum = zlib.crc32(weight.numpy(), checksum)
@@ -47,12 +47,12 @@ class Adaptation:
         return adaptation
 
     def resume(self, network: Network, checkpoint: Path) -> None:
-        """Adapts a plain network as `begin` did, which readies it for the checkpoint's weights."""
+        """Loads the frozen weights and adds the adapters, so that `network` can take the checkpoint's weights."""
         network.load_state_dict(self._frozen_weights(checkpoint))
         add_adapters(network, self.rank, self.rows)
 
     def merged(self, config: NetworkConfig, trained: Mapping[str, Tensor], checkpoint: Path) -> dict[str, Tensor]:
-        """A plain network's weights, from the checkpoint's `trained` ones."""
+        """Returns a plain network's weights, with the checkpoint's `trained` adapters merged in."""
         with torch.device("meta"):
             network = Network(config)
         network.load_state_dict(self._frozen_weights(checkpoint), assign=True)

@@ -1,4 +1,4 @@
-"""A model's weights as NumPy arrays, for translating and exporting without the seconds that importing torch takes."""
+"""Reads weights as NumPy arrays, and folds DeepNorm into them, so that translating need not import torch."""
 
 import json
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from fairseq_cmpt.nn.config import NetworkConfig
 
 WEIGHTS_FILE = "model.safetensors"
-PREFIX = "model."  # of BART's names
+PREFIX = "model."  # before each tensor's name, as in BART
 _MAX_READ_BYTES = 300_000_000
 _READERS_OF_THE_RESIDUAL = (
     "self_attn.q_proj.weight",
@@ -23,7 +23,7 @@ _READERS_OF_THE_RESIDUAL = (
 
 
 def read_arrays(folder: Path) -> dict[str, np.ndarray] | None:
-    """A `Network`'s state dict. None if it holds bfloat16, which NumPy lacks, or if `StoredModel` would refuse it."""
+    """Returns a model folder's state dict, or None if the file is unreadable or has bfloat16, which NumPy lacks."""
     try:
         with safe_open(folder / WEIGHTS_FILE, "numpy") as file:
             names = [name for name in file.keys() if name.startswith(PREFIX)]  # noqa: SIM118, as it is no dict
@@ -37,7 +37,7 @@ def read_arrays(folder: Path) -> dict[str, np.ndarray] | None:
 
 
 def _mapped(path: Path, names: list[str]) -> dict[str, np.ndarray]:
-    """CTranslate2 makes its own copy of the layers, so these need take no memory for long. `safetensors` would copy."""
+    """Memory-maps the tensors. `safetensors` would copy them, and CTranslate2 makes its own copy anyway."""
     content = np.asarray(np.memmap(path, mode="c"))
     start = 8 + int.from_bytes(content[:8].tobytes(), "little")
     header, arrays = json.loads(content[8:start].tobytes()), {}
@@ -50,14 +50,17 @@ def _mapped(path: Path, names: list[str]) -> dict[str, np.ndarray]:
 
 
 def in_float32(weights: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """Of arrays, or of tensors on the CPU. Those in float32 are not copied."""
+    """Converts arrays or CPU tensors to float32 arrays, copying only where needed."""
     return {
         name: np.asarray(one.float() if hasattr(one, "float") else one, np.float32) for name, one in weights.items()
     }
 
 
 def fold_deepnorm(config: NetworkConfig, weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Only what translates. Each LayerNorm but a stack's last now gives alpha * x, and each sublayer divides it out."""
+    """Returns the translation weights with DeepNorm's alpha folded in, as a plain post-norm Transformer's.
+
+    Each LayerNorm but a stack's last is multiplied by alpha, and each sublayer's input projection is divided by it.
+    """
     folded = {name: weights[name] for name in ("shared.weight", config.target_table, config.output_table)}
     folded |= {"output_bias": weights["output_bias"]} if config.output_bias else {}
     for stack in ("encoder", "decoder"):
@@ -72,7 +75,7 @@ def fold_deepnorm(config: NetworkConfig, weights: Mapping[str, np.ndarray]) -> d
             elif ("layer_norm." in name or "layernorm_embedding." in name) and not name.startswith(last_norm):
                 scale = alpha
             folded[name] = weight if scale == 1 else weight * scale
-    if config.token_types:  # a source is all of the first type
+    if config.token_types:  # every source token has type 0
         folded["encoder.embed_positions.weight"] = (
             weights["encoder.embed_positions.weight"] + weights["token_types.weight"][0]
         )

@@ -18,7 +18,7 @@ CTRANSLATE2_FILE = "model.bin"  # beside the card, in an export
 
 @dataclass(frozen=True)
 class Imported:
-    """The foreign model that this one is, or was fine-tuned from. Its licence binds both."""
+    """The imported model that this one is, or was fine-tuned from. Its licence applies to both."""
 
     name: str
     family: str
@@ -26,7 +26,7 @@ class Imported:
 
 
 class TunedSearch(NamedTuple):
-    """How to search where the user does not say."""
+    """The search options, tuned on valid, that apply unless the user gives others."""
 
     length_penalty: float = 1.0
     no_repeat_ngram: int = 0  # only for a source without digits or repetition of its own
@@ -39,33 +39,33 @@ class ModelCard:
     config: NetworkConfig
     tokenizer: Tokenizer
     targets: tuple[str, ...] = ()  # the languages that its last stage translated into
-    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each head's, in the order of its outputs
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each head's labels, in the order of its outputs
     label_loss: str | None = None  # "binary" or "plain", which decides what the heads' outputs mean
     # By language, the ids of the only pieces that a translation into it may hold. Without an entry, all may be used.
     shortlists: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    stale_heads: tuple[str, ...] = ()  # no loss reached these in its last stage, so the encoder has left them behind
+    stale_heads: tuple[str, ...] = ()  # heads that the last stage did not train, so they no longer fit the encoder
     imported: Imported | None = None
     sources: tuple[str, ...] = ()  # the languages that its last stage translated from
-    earlier_targets: tuple[str, ...] = ()  # of the models that it was fine-tuned from; it may have forgotten them
-    # A stock fairseq model writes what `fairseq-generate` wrote with it, until it is trained here.
+    earlier_targets: tuple[str, ...] = ()  # the targets of the models that it was fine-tuned from
+    # True for an imported fairseq model, until it is fine-tuned: it then translates as `fairseq-generate` did.
     stock_search: bool = False
-    copied_ids: tuple[int, ...] = ()  # that it was taught to copy, so any language may hold them beside its shortlist
-    searches: dict[str, TunedSearch] = field(default_factory=dict)  # by target language, where one beat the usual
-    directions: tuple[Direction, ...] = ()  # of all its training here, in any stage or run; none if that is unknown
+    copied_ids: tuple[int, ...] = ()  # pieces that it learnt to copy, which are allowed beside any shortlist
+    searches: dict[str, TunedSearch] = field(default_factory=dict)  # by target language, where tuning beat the default
+    directions: tuple[Direction, ...] = ()  # all that it was trained on here, in any run; empty if unknown
 
     def translating_tokenizer(self) -> Tokenizer:
-        """Refuses a model that cannot translate."""
+        """Returns the tokenizer. Refuses a model that cannot translate."""
         if self.tokenizer.wordpiece or not self.config.has_decoder:
             raise UserError("this model is an encoder alone, and cannot translate; name one from cmpt train")
         return self.tokenizer
 
     def source_frame(self, to: str, source: str | None) -> Frame:
-        """A model that needs the source's language does without where it was trained on only one other."""
+        """Returns the special tokens around a source. The source language is inferred if the model has only one."""
         others = self._sources_into(to)
         return self.source_tokenizer(to, source).source_frame(to, source or (others[0] if len(others) == 1 else None))
 
     def source_tokenizer(self, to: str, source: str | None) -> Tokenizer:
-        """Cuts a source as training did, which gives a language one SentencePiece model on both sides."""
+        """Returns the tokenizer that training used for this source language."""
         tokenizer = self.translating_tokenizer()
         wanted = source and tokenizer.own_code(source)
         trained = (code for code in self._sources_into(to) if not wanted or tokenizer.own_code(code) == wanted)
@@ -83,18 +83,18 @@ class ModelCard:
         return False
 
     def reads(self, language: str) -> bool:
-        """Marian and stock fairseq models do not say which language they read, so any may be theirs."""
+        """True if the model takes `language` as a source. Imports that name no source language accept any."""
         tokenizer = self.translating_tokenizer()
         names_none = bool(self.imported and not tokenizer.needs_source_language)
         return names_none or tokenizer.own_code(language) in tokenizer.languages
 
     def writes(self, language: str) -> bool:
-        """Whether it was last trained to."""
+        """True if the model's last stage translated into `language`."""
         own_code = self.translating_tokenizer().own_code
         return own_code(language) in map(own_code, self.targets)
 
     def was_trained_on(self, source: str, to: str) -> bool:
-        """False only where that is known. An import does not say which pairs of its own languages it learnt."""
+        """False only if the model is known not to have learnt this direction. Imports do not list their directions."""
         tokenizer = self.translating_tokenizer()
         source, to = map(tokenizer.own_code, (source, to))
         if tokenizer.came_with(to) and (tokenizer.came_with(source) or not tokenizer.needs_source_language):
@@ -102,7 +102,7 @@ class ModelCard:
         return not self.directions or (source, to) in {tuple(map(tokenizer.own_code, one)) for one in self.directions}
 
     def example_direction(self) -> tuple[str, str]:
-        """One that it was trained on. Of an imported model's many languages, Chinese and English are preferred."""
+        """Returns a trained direction, for examples. For a multilingual import, Chinese and English are preferred."""
         if last := [(source, to) for source, to in self.directions if source in self.sources and to in self.targets]:
             return last[0]
         targets = self.targets or self.tokenizer.languages or ("en",)
@@ -111,7 +111,7 @@ class ModelCard:
         return "en" if "en" in others and not self.sources else next(iter(others), "en"), target
 
     def writable_ids(self, language: str) -> list[int]:
-        """What a search chooses from, in order: the end of the sentence, and the language's pieces."""
+        """Returns the sorted ids that a translation into `language` may hold, the end of the sentence included."""
         tokenizer = self.translating_tokenizer()
         listed = self.shortlists.get(language, range(len(tokenizer)))
         return sorted({*listed, *self.copied_ids, tokenizer.eos} - {*tokenizer.banned_ids})
@@ -135,7 +135,7 @@ class ModelCard:
         return cls._of(state, Tokenizer.of_fields(state["vocabulary"]), Path(str(origin)))
 
     def task_state(self) -> dict[str, Any]:
-        """What a checkpoint carries, so that it translates without its data folder."""
+        """Returns the card as a checkpoint stores it, so that the checkpoint translates without its data folder."""
         return {"format": FORMAT_VERSION, "vocabulary": self.tokenizer.stored_fields(), **self._description()}
 
     def _sources_into(self, to: str) -> list[str]:

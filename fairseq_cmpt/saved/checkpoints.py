@@ -18,8 +18,8 @@ from fairseq_cmpt.support.storage import new_file
 logger = logging.getLogger(__name__)
 
 LAST_CHECKPOINT, BEST_CHECKPOINT = "checkpoint_last.pt", "checkpoint_best.pt"
-BEFORE_DECAY_CHECKPOINT = "checkpoint_before_decay.pt"  # from which a finished run is taken further
-# Stock fairseq's checkpoints keep their training's statistics in these: --eval-bleu's counts, and old versions' meters.
+BEFORE_DECAY_CHECKPOINT = "checkpoint_before_decay.pt"  # a finished run is extended from this one
+# Classes in which stock fairseq's checkpoints keep statistics: --eval-bleu's counts, and old versions' meters.
 _STATISTICS = (
     *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
     *("numpy.ndarray", "numpy.dtype"),
@@ -36,7 +36,7 @@ class _Skipped:
 
 
 def load_pickled_tensors(path: Path) -> Any:
-    """`torch.load` that admits tensors and plain containers, and runs nothing."""
+    """Loads a checkpoint safely: only tensors and plain containers are admitted, and no pickled code runs."""
     import torch
 
     try:
@@ -52,14 +52,14 @@ def load_pickled_tensors(path: Path) -> Any:
 
 
 def progress_in(checkpoint: Path) -> Progress | None:
-    """None if the checkpoint is missing, or its training kept no timetable."""
+    """Returns the progress stored in a checkpoint, or None if the file is missing or has none."""
     stored = load_pickled_tensors(checkpoint).get("task_state", {}).get("progress") if checkpoint.exists() else None
     return stored and Progress.of(stored)
 
 
 def recover_last_checkpoint(folder: Path) -> None:
-    """Puts the newest whole checkpoint in the place of a last one that is missing or damaged."""
-    for scratch in folder.glob("checkpoint*.pt.tmp"):  # of a save that was killed
+    """Replaces a missing or damaged checkpoint_last.pt with the newest intact checkpoint."""
+    for scratch in folder.glob("checkpoint*.pt.tmp"):  # left by a save that was killed
         scratch.unlink()
     last = folder / LAST_CHECKPOINT
     if is_whole(last):
@@ -79,13 +79,13 @@ def recover_last_checkpoint(folder: Path) -> None:
 
 
 def copy_whole(checkpoint: Path, copy: Path) -> None:
-    """The copy appears whole or not at all."""
+    """Copies a checkpoint atomically."""
     with new_file(copy) as scratch:
         shutil.copyfile(checkpoint, scratch)
 
 
 def whole_ones(checkpoints: Iterable[Path]) -> Iterator[Path]:
-    """Those that exist and are not damaged. Warns of the damaged ones."""
+    """Yields the checkpoints that exist and are intact, and warns of the damaged ones."""
     for path in filter(Path.exists, checkpoints):
         if is_whole(path):
             yield path
@@ -94,7 +94,7 @@ def whole_ones(checkpoints: Iterable[Path]) -> Iterator[Path]:
 
 
 def is_whole(checkpoint: Path) -> bool:
-    """A checkpoint is a zip file, whose checksums `torch.load` does not check."""
+    """True if the checkpoint's zip checksums are right. `torch.load` does not check them."""
     try:
         with zipfile.ZipFile(checkpoint) as archive:
             return archive.testzip() is None

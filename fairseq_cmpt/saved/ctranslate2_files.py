@@ -18,9 +18,10 @@ from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 CONFIG_FILE, VOCABULARY_FILE, SHORTLIST_FILE = "config.json", "shared_vocabulary.json", "vmap.txt"
 
 _FILE_VERSION, _SPECIFICATION, _REVISION = 6, "TransformerSpec", 7
-_TYPES = ("float32", "int8", "int16", "int32", "float16", "uint16")  # by their numbers; the last holds bfloat16
-_ACTIVATIONS = ("relu", "gelu_tanh", "swish", "gelu")  # by their numbers
-# Each sublayer's name there, our LayerNorm, and for each of its linear layers, our parts.
+# In the order of CTranslate2's type ids; uint16 holds bfloat16.
+_TYPES = ("float32", "int8", "int16", "int32", "float16", "uint16")
+_ACTIVATIONS = ("relu", "gelu_tanh", "swish", "gelu")  # in the order of CTranslate2's activation ids
+# For each sublayer: CTranslate2's name, our LayerNorm, and our projections that make each of its linear layers.
 _SELF = (
     "self_attention",
     "self_attn_layer_norm",
@@ -38,12 +39,12 @@ _SUBLAYERS = {"encoder": (_SELF, _FEED_FORWARD), "decoder": (_SELF, _CROSS, _FEE
 def ctranslate2_files(
     card: ModelCard, weights: Mapping[str, ndarray], quantization: str = "float32"
 ) -> dict[str, bytes]:
-    """Their contents, by name. `weights` is a `Network`'s state dict."""
+    """Returns the content of each CTranslate2 file, by name. `weights` is a `Network`'s state dict."""
     tokenizer = card.translating_tokenizer()
     config = {
         **{f"{name}_token": tokenizer.symbols[getattr(tokenizer, name)] for name in ("bos", "eos", "unk")},
         "layer_norm_epsilon": card.config.epsilon,
-        # The translator frames both sides.
+        # The translator adds the special tokens itself, on both sides.
         "add_source_bos": False,
         "add_source_eos": False,
         "decoder_start_token": None,
@@ -68,7 +69,7 @@ def ctranslate2_files(
 
 
 def shortlist_file(card: ModelCard, languages: Iterable[str]) -> bytes:
-    """Under `use_vmap=True`, CTranslate2 writes only the pieces of these languages."""
+    """Returns a vocabulary map that limits CTranslate2, under `use_vmap=True`, to the pieces of these languages."""
     ids = sorted({index for language in languages for index in card.writable_ids(language)})
     return f"\t{card.translating_tokenizer().spell(ids)}\n".encode()
 

@@ -1,4 +1,4 @@
-"""First embeddings for the pieces and tags that a trained model has just been given."""
+"""Initialises the embeddings of pieces and language tags that are added to a trained model."""
 
 from collections import Counter
 from functools import cached_property
@@ -15,18 +15,18 @@ from fairseq_cmpt.text.relatives import related_language
 from fairseq_cmpt.text.segmenters import SPACE_MARK
 from fairseq_cmpt.text.tokenizer import Tokenizer, symbol_of
 
-_TRANSLATIONS, _PARTS = 2.0, 1.0  # their weights in a new piece, beside 1 for what is its own
-_LIKENESS = 0.9  # of a piece to its twin, which therefore stays the likelier until training says otherwise
-_NOISE = 0.05  # that tells a tag or a piece from the one that it copies
+_TRANSLATIONS, _PARTS = 2.0, 1.0  # weights in a new embedding, beside 1 for its random part
+_LIKENESS = 0.9  # below 1, so that a new piece starts less likely than the one that it replaces
+_NOISE = 0.05  # makes a new embedding differ from the one that it copies
 _LEAST_TYPICAL_ROWS = 32
 _TELLING_COLUMNS = 16  # rows that agree in these are copies
 
 
 class NewRows:
-    """Of the ids that `new` has beyond `old`, and of those that an import could only fill like `<unk>` or `<pad>`.
+    """Initialises the ids that `new` adds to `old`, and those that an import filled with `<unk>`'s or `<pad>`'s row.
 
-    A tag starts as that of a related language, and a piece that the old normaliser folded as its twin, such as the
-    ASCII comma for the full-width one. Other pieces start near the old ones that translate them in `folder`.
+    A tag starts from that of a related language. A piece that the old normaliser folded starts from its folded form, as
+    the full-width comma does from the ASCII one. Other pieces start near their translations in `folder`.
     """
 
     def __init__(self, old: Tokenizer, new: Tokenizer, folder: DataFolder | None) -> None:
@@ -36,7 +36,7 @@ class NewRows:
         self._used = torch.tensor(sorted(used - {*new.control_ids}), dtype=torch.long)
 
     def start(self, weights: dict[str, Tensor]) -> dict[str, list[int]]:
-        """Fills them in, in a network's state dict. Gives their ids, by the name of each embedding."""
+        """Initialises the new rows of a state dict in place. Returns their ids, by the name of each embedding."""
         started = {}
         for name in (name for name in VOCABULARY_TABLES if name in weights):
             table, size = weights[name], len(self._old)
@@ -48,7 +48,7 @@ class NewRows:
         return started
 
     def notes(self) -> list[str]:
-        """For the log."""
+        """Returns phrases for the log, on what was added."""
         pieces = set(range(len(self._old), len(self._new))) - {*self._new.control_ids}
         tags = ", ".join(self._new.languages[len(self._old.languages) :])
         starts = [f"the tag of {new} starts from that of {old}" for new, old in self._relatives.items()]
@@ -57,7 +57,9 @@ class NewRows:
 
     @cached_property
     def _relatives(self) -> dict[str, str]:
-        """For each new language, the old one whose tag it starts from. Without a relative, that is its partner."""
+        """For each new language, the old one whose tag it copies: a relative, or else the one most often paired with
+        it.
+        """
         old, new = self._old.languages, self._new.languages[len(self._old.languages) :]
         pairs = [tuple(map(self._new.own_code, pair)) for pair in self._folder.pairs("train")] if self._folder else []
         found = {}
@@ -93,7 +95,7 @@ class NewRows:
 
     @cached_property
     def _tags(self) -> dict[int, int]:
-        """A model without tags has one token that stands for every language."""
+        """For each new tag's id, the old id that it copies. A model without tags has one token for every language."""
         added = self._new.languages[len(self._old.languages) :]
         sources = {code: self._relatives.get(code, code) for code in added}
         has_tags = self._old.languages or getattr(self._old, "any_tag", None) is not None
@@ -101,7 +103,7 @@ class NewRows:
 
     @cached_property
     def _twins(self) -> dict[int, int]:
-        """The old id that stood where a new one now stands."""
+        """For each new id, the old id that it replaces."""
         twins, ids = dict(self._tags), self._old.ids
         for index in range(len(self._old), len(self._new)) if self._old.model else ():
             if text := self._text(index):
@@ -111,7 +113,7 @@ class NewRows:
         return twins
 
     def _parts(self, ids: list[int]) -> Lexicon:
-        """The old pieces that spelled each of these, as far as any did."""
+        """Links each of `ids` to the old pieces that spelled its text."""
         meaningless = {*self._old.byte_ids, self._old.ids.get(SPACE_MARK)}
         spelled = self._old.encode_batch([self._text(index).strip(" ") for index in ids])
         links = [(index, part) for index, parts in zip(ids, spelled, strict=True) for part in parts]
@@ -124,13 +126,13 @@ class NewRows:
         return mean_lexicon([folder.lexicon(way) for a, b in pairs for way in ((a, b), (b, a)) if folder])
 
     def _text(self, index: int) -> str:
-        """Nothing for a control id, and for a part of a character."""
+        """Returns a piece's text, or "" for a control id or a part of a character."""
         text = self._new.piece_text(index)
         return "" if "\ufffd" in text or index in self._new.byte_ids else text
 
 
 def _weighted_sums(links: Lexicon, ids: list[int], is_known: Tensor, table: Tensor, centre: Tensor) -> Tensor:
-    """For each of `ids`, of the known rows that it is linked to, as seen from `centre`. Both come sorted."""
+    """Returns, for each of `ids`, the weighted sum of its linked known rows less `centre`. Ids and links are sorted."""
     sources, targets, weights = map(torch.from_numpy, links)
     is_wanted = torch.isin(sources, torch.tensor(ids)) & is_known[targets]
     sources, targets, weights = sources[is_wanted], targets[is_wanted], weights[is_wanted].to(table)

@@ -1,4 +1,4 @@
-"""Where a model came from, and how it scored. Exports carry it on. It holds no corpus text and no absolute path."""
+"""Records how a model was trained and scored. Exports keep the record, so it has no corpus text or absolute path."""
 
 import re
 import shlex
@@ -34,24 +34,24 @@ class Origin:
 
     @classmethod
     def load(cls, folder: Path) -> "Origin | None":
-        """None for a checkpoint, and for a model that no run of ours trained."""
+        """Returns the folder's origin, or None for a checkpoint or a model that no run trained."""
         return cls(**read_json(folder / ORIGIN_FILE)) if _is_ours(folder) else None
 
     def save(self, folder: Path) -> None:
-        """Into a model folder or an export, unless the user has a file of that name there."""
+        """Writes origin.json into a model folder or an export, unless the user has a file of that name there."""
         if _is_ours(folder) or not (folder / ORIGIN_FILE).exists():
             write_json(folder / ORIGIN_FILE, asdict(self))
             add_to_record(folder, ORIGIN_FILE)
 
 
 def license_of(model: Path) -> str | None:
-    """That which a model folder was imported with, or else that which its trainer gave it."""
+    """Returns a model folder's licence: the imported model's, or else the one given with --license."""
     card, origin = read_json(model / CARD_FILE) if (model / CARD_FILE).is_file() else {}, Origin.load(model)
     return (card.get("imported") or {}).get("license") or (origin.license if origin else None)
 
 
 def without_folders(words: Sequence[str]) -> str:
-    """A command line, in which a path that starts outside the working folder has only its last name."""
+    """Joins a command line, shortening each path outside the working folder to its last name."""
     return shlex.join(
         _FOLDERS.sub(r"\1", Path(word).name if Path(word).is_absolute() else word) or "." for word in words
     )

@@ -1,4 +1,4 @@
-"""A stage's budget, and how far it has come. Its checkpoints hold this, and so does the file that `cmpt` watches."""
+"""A stage's budget, progress and learning-rate trace, as its checkpoints and progress.json store them."""
 
 import json
 from dataclasses import asdict, dataclass, field, replace
@@ -9,12 +9,12 @@ from fairseq_cmpt.support.storage import FORMAT_VERSION
 
 PROGRESS_FILE = "progress.json"
 
-Ending = Literal["updates", "clock", "flat", "fairseq"]  # the last is one of fairseq's own, such as --patience
+Ending = Literal["updates", "clock", "flat", "fairseq"]  # "fairseq" means one of its flags, such as --patience
 
 
 @dataclass(frozen=True)
 class Budget:
-    """With neither limit, training goes on until valid stops improving."""
+    """A limit in updates or seconds. With neither, training goes on until valid stops improving."""
 
     updates: int | None = None
     seconds: float | None = None
@@ -24,11 +24,11 @@ class Budget:
         return self.updates is None and self.seconds is None
 
     def share_spent(self, updates: int, seconds: float) -> float:
-        """From 0 to 1 and beyond. An open budget is never spent."""
+        """Returns the share of the budget that is spent, which may exceed 1. It is 0 for an open budget."""
         return max(updates / self.updates if self.updates else 0, seconds / self.seconds if self.seconds else 0)
 
     def part(self, share: float, updates_done: int, seconds_done: float) -> "Budget":
-        """This share of what is left. It always allows one update."""
+        """Returns `share` of what is left of the budget, and at least one update."""
         return Budget(
             self.updates and max(round(share * (self.updates - updates_done)), 1),
             self.seconds and max(round(share * (self.seconds - seconds_done), 2), 0.01),
@@ -48,7 +48,7 @@ def duration(seconds: float) -> str:
 class Validation:
     updates: int
     loss: float
-    score: float | None = None  # what chooses the best checkpoint, where higher is better: chrF or accuracy
+    score: float | None = None  # chrF or accuracy, which chooses the best checkpoint
     figures: dict[str, float] = field(default_factory=dict)  # all that fairseq logged
 
 
@@ -56,16 +56,16 @@ class Validation:
 class Progress:
     budget: Budget = field(default_factory=Budget)
     updates: int = 0
-    seconds: float = 0.0  # by the clock, with starting, validating and saving
+    seconds: float = 0.0  # wall-clock time, with starting, validating and saving
     epoch: int = 0
-    decay_update: int | None = None  # after which the rate began to fall
-    decay_share: float = 0.0  # of the budget that was spent by then
+    decay_update: int | None = None  # the update after which the rate began to fall
+    decay_share: float = 0.0  # the share of the budget that was spent by then
     flat_end: int | None = None  # the last update, once valid has stopped improving
     ended_by: Ending | None = None
-    closing_seconds: float = 0.0  # what the latest validation and its save took
+    closing_seconds: float = 0.0  # the time that the latest validation and its save took
     validations: list[Validation] = field(default_factory=list)
     losses: list[dict[str, float]] = field(default_factory=list)  # points of the training curves, each with "updates"
-    rates: list[float] = field(default_factory=list)  # of each update, as shares of the peak. Only checkpoints keep it.
+    rates: list[float] = field(default_factory=list)  # each update's rate over the peak, kept only in checkpoints
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "Progress":
@@ -87,7 +87,7 @@ class Trace:
     """
 
     updates: int
-    validations: list[int] | None = None  # the updates after which there was one
+    validations: list[int] | None = None  # the updates after which it validated
     rates: list[float] | None = None  # as in `Progress`
     decay_update: int | None = None
 
@@ -101,7 +101,7 @@ class Status(NamedTuple):
     """The content of `PROGRESS_FILE`. It may be ahead of the checkpoints, which alone decide how a stage resumes."""
 
     progress: Progress
-    launch: float | None = None  # names the process that wrote it
+    launch: float | None = None  # identifies the process that wrote it
     warnings: tuple[str, ...] = ()
 
     @classmethod

@@ -29,7 +29,7 @@ _LICENSE_ID = re.compile(r"[a-z0-9][a-z0-9.+-]*")
 def describe(
     folder: Path, card: ModelCard, origin: Origin | None, format: str = "cmpt", python: Sequence[str] = ()
 ) -> None:
-    """Adds `origin` and a README to a model folder or an export. A README that the user wrote or edited stays.
+    """Adds `origin` and a README to a model folder or an export. A README that the user wrote or edited is kept.
 
     `python` has the programs that use it, where `cmpt` does not.
     """

@@ -52,7 +52,10 @@ class StoredModel:
         origin: Origin | None = None,
         pretrained: "StoredModel | None" = None,
     ) -> None:
-        """`pretrained` is an earlier stage. The folder keeps its encoder, for the heads that were trained with it."""
+        """Writes a model folder.
+
+        The encoder of `pretrained`, an earlier stage, is kept for the heads trained with it.
+        """
         with new_folder(folder, MODEL, overwrite) as scratch:
             self.card.save(scratch)
             write_weights({PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
@@ -63,14 +66,17 @@ class StoredModel:
         describe(folder, self.card, origin)
 
     def for_head(self, head: str, path: Path) -> "StoredModel":
-        """With the encoder that this head was trained with. `path` is where the model came from."""
+        """Returns the model with the encoder that `head` was trained with.
+
+        `path` is where the model was loaded from.
+        """
         name = head.replace("_", " ")
         if f"{head}.dense.bias" not in self.weights:
             raise UserError(f"this model has no {name}; name one from cmpt train")
         pretrained = read_weights(path / PRETRAINED_FILE) if (path / PRETRAINED_FILE).exists() else {}
         if head in self.card.stale_heads and f"{head}.dense.bias" in pretrained:
             return StoredModel(self.card, self.weights | pretrained)
-        # Its bias starts at zero, and only its own loss moves it.
+        # A head's bias starts at zero, so a zero bias means that it was never trained.
         if not self.weights[f"{head}.dense.bias"].any():
             raise UserError(f"this model's {name} was never trained; train with stage 2, as --shares 0,1,1 does")
         if head in self.card.stale_heads:
@@ -90,7 +96,7 @@ class StoredModel:
 
 
 def write_weights(weights: dict[str, Tensor], folder: Path, name: str = WEIGHTS_FILE) -> None:
-    """One tensor at a time: `safetensors` would hold two more copies of a large model, or hide a full disk."""
+    """Writes a safetensors file one tensor at a time. The library would hold two more copies, or hide a full disk."""
     ordered = sorted(weights.items(), key=lambda item: (-item[1].itemsize, item[0]))  # so that each is aligned
     header, end = dict[str, Any](__metadata__={"format": "pt"}), 0
     for key, weight in ordered:
@@ -127,7 +133,7 @@ def _read_merged(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
 
 
 def read_checkpoint(path: Path) -> tuple[ModelCard, Adaptation | None, dict[str, Tensor]]:
-    """With its weights as they are stored: under --lora, only those that were trained."""
+    """Returns a checkpoint's card, LoRA settings and stored weights. Under --lora, those are only the trained ones."""
     checkpoint = load_pickled_tensors(path)
     if zipfile.is_zipfile(path) and not is_whole(path):
         raise UserError(f"{path} is damaged: a checksum fails; restore it from a copy, or use another")

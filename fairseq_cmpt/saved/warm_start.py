@@ -17,23 +17,23 @@ logger = logging.getLogger(__name__)
 
 
 class WarmStart(NamedTuple):
-    """What `warm_start` did. `account` says it for the log."""
+    """The result of `warm_start`. `account` describes it for the log."""
 
     account: str
-    new_rows: dict[str, list[int]]  # by the name of an embedding, those that are yet to be trained
+    new_rows: dict[str, list[int]]  # the untrained rows of each embedding, by its name
     has_new_layers: bool
 
 
 def warm_start(
     network: Network, card: ModelCard, stored: StoredModel, path: Path, folder: DataFolder | None = None
 ) -> WarmStart:
-    """Loads whatever fits from `stored`, which came from `path`. Added pieces start from the text of `folder`."""
+    """Loads the weights of `stored` that fit `network`. New pieces are initialised from the text of `folder`."""
     _check_compatible(stored.card, card, path)
     theirs, state = dict(stored.weights), network.state_dict()
     notes = []
     for stack in sorted(card.config.stacks.keys() & stored.card.config.stacks.keys()):
         ours, other = card.config.stacks[stack].layers, stored.card.config.stacks[stack].layers
-        # A stack's first layers compute what they were trained to only under its alpha.
+        # Trained layers work as before only under their old alpha, so it is kept unless the stack grows.
         if ours > other:
             logger.warning("%s has %d %s layers, so %d more start at random", path, other, stack, ours - other)
             theirs[f"{stack}.alpha"] = state[f"{stack}.alpha"]
@@ -90,7 +90,7 @@ def _check_compatible(theirs: ModelCard, ours: ModelCard, path: Path) -> None:
 
 
 def _extends(new: Tokenizer, old: Tokenizer) -> bool:
-    """Whether every old id means what it did."""
+    """True if every id of `old` means the same in `new`."""
     if old.languages != new.languages[: len(old.languages)]:
         return False
     if new.listing and not new.wordpiece:

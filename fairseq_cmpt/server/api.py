@@ -27,7 +27,7 @@ from fairseq_cmpt.text.results import Result
 from fairseq_cmpt.translation.translator import UNTRAINED
 
 _PAGE_FOLDER = "server/page"
-_KEPT_MINUTES, _KEPT_MEGABYTES, _KEPT_FILES = 30, 100, 1000  # of translated files, which are held in memory
+_KEPT_MINUTES, _KEPT_MEGABYTES, _KEPT_FILES = 30, 100, 1000  # limits on translated files, which are held in memory
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src data:; base-uri 'none'; form-action 'none'",
@@ -38,7 +38,7 @@ _PAGE_HEADERS = {
 
 
 def create_app(service: Service, api_key: str | None, is_private: bool) -> Starlette:
-    """`is_private` serves only this computer's own programs and pages."""
+    """Builds the app. With `is_private`, it serves only this computer's own programs and pages."""
     api, app = _Api(service, api_key), Starlette()
     app.add_route("/translate", api.translate, ["POST"])
     app.add_route("/translate_file", api.translate_file, ["POST"])
@@ -152,7 +152,7 @@ class _Api:
         return key
 
     def _direction(self, given: Parameters, texts: Sequence[str] = ()) -> tuple[str | None, str]:
-        """The source is None where it is to be detected."""
+        """Returns the request's source and target. The source is None if it is to be detected."""
         source, target = given.word("source"), given.word("target")
         return None if source == "auto" else self._languages.source(source, texts), self._languages.target(target)
 
@@ -165,7 +165,7 @@ async def _refuse_suggestion(_: Request) -> Response:
 
 
 def _ranked(document: Document, results: list[list[Result]], count: int) -> list[str]:
-    """The different translations of a whole text. The nth joins the nth of each of its segments."""
+    """Returns up to `count` different translations of a whole text. The nth joins the nth of each segment."""
     by_rank = ([ranks[min(rank, len(ranks) - 1)] for ranks in results] for rank in range(count))
     return list(dict.fromkeys(document.filled(chosen).text for chosen in by_rank))
 
@@ -180,7 +180,7 @@ def _is_untrained(results: Sequence[Result]) -> bool:
 
 
 def _doubts(segments: Sequence[Segment], results: Sequence[Result]) -> list[dict[str, Any]]:
-    """The most severe first."""
+    """Returns the segments' doubts as JSON, the most severe first."""
     found = [(line, doubt) for (line, _), result in zip(segments, results, strict=True) for doubt in result.doubts]
     return [
         {"line": line, "kind": doubt.kind, "severity": doubt.severity.name.lower(), "reason": doubt.reason}

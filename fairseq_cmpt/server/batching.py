@@ -31,7 +31,10 @@ class _Job(Generic[Options, Answer]):
 
 
 class Batcher(Generic[Options, Answer]):
-    """A round takes whatever has arrived since the last one began. An idle server answers at once."""
+    """Runs `work` in rounds.
+
+    A round takes whatever has arrived since the last began, and an idle one starts at once.
+    """
 
     def __init__(self, work: Callable[[list[str], Options], list[Answer]]) -> None:
         self._work, self.thread = work, ThreadPoolExecutor(1, "translator")
@@ -41,7 +44,7 @@ class Batcher(Generic[Options, Answer]):
     async def answers(
         self, texts: Sequence[str], options: Options, is_abandoned: Callable[[], Awaitable[bool]]
     ) -> list[Answer]:
-        """One for each text. Only texts with equal `options` share a round. Raises what `work` raises."""
+        """Returns an answer for each text. Only texts with equal `options` share a round. Raises what `work` raises."""
         if not texts:
             return []
         job = _Job[Options, Answer](texts, options, is_abandoned, asyncio.get_running_loop().create_future())
@@ -66,7 +69,9 @@ class Batcher(Generic[Options, Answer]):
             self._jobs += [job for job in alike if not job.done.done()]
 
     async def _wait_for_jobs(self, jobs: int, seconds: float) -> None:
-        """Callers who were just answered soon ask again. Waiting for them gives one full batch, not two half ones."""
+        """Waits briefly for the callers who were just answered to ask again, so that one full batch replaces two
+        halves.
+        """
         deadline = time.monotonic() + seconds
         while len(self._jobs) < jobs and time.monotonic() < deadline:
             await asyncio.sleep(0.001)

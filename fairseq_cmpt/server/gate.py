@@ -1,4 +1,4 @@
-"""What every request goes through: the limits, who may call, and errors in LibreTranslate's form."""
+"""Middleware for every request: size and load limits, who may call, and errors in LibreTranslate's form."""
 
 import asyncio
 import logging
@@ -21,12 +21,12 @@ logger = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 60  # for a body to arrive
 _DISCARDING_SECONDS = 1
 _RETRY = {"Retry-After": "1"}
-ARRIVING_MEGABYTES = 150  # of all unfinished bodies
+ARRIVING_MEGABYTES = 150  # for all unfinished bodies together
 
 
 @dataclass(frozen=True)
 class Limit:
-    megabytes: int  # of one body
+    megabytes: int  # for one body
     at_once: int  # requests, whether waiting or being translated
 
 
@@ -34,7 +34,7 @@ TEXTS, FILES = Limit(megabytes=1, at_once=128), Limit(megabytes=5, at_once=4)
 
 
 class Gate:
-    """`is_private` keeps out web sites, which a browser on this computer would otherwise let call the server."""
+    """Applies the limits. `is_private` also refuses web sites, which a local browser would let call the server."""
 
     def __init__(self, app: ASGIApp, is_private: bool) -> None:
         self._app, self._is_private = app, is_private
@@ -119,7 +119,7 @@ def is_loopback(host: str | None) -> bool:
 
 
 def _is_from_here(headers: Headers) -> bool:
-    """Programs send no origin, and desktop apps and browser extensions one with a scheme of their own."""
+    """True for a local caller. Programs send no origin, and desktop apps and extensions use a scheme of their own."""
     try:
         host, origin = urlsplit("//" + headers.get("host", "localhost")), urlsplit(headers.get("origin", "app://"))
     except ValueError:
@@ -128,7 +128,7 @@ def _is_from_here(headers: Headers) -> bool:
 
 
 async def _discard_body(headers: Headers, receive: Receive) -> None:
-    """Most clients read no answer until they have sent everything, and would only see a broken connection."""
+    """Reads and drops a refused body. Most clients send everything first, and would only see a broken connection."""
 
     async def discard() -> None:
         while (await receive()).get("more_body"):

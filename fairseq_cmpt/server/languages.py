@@ -42,14 +42,17 @@ class Languages:
         self._identifier: Any = _identifier() if any(len(alike) > 1 for alike in self._by_script.values()) else None
 
     def source(self, code: str, texts: Iterable[str] = ()) -> str:
-        """The model's code for a client's. Plain `mn` is Cyrillic, unless the texts are not, or the model lacks it."""
+        """Returns the model's code for a client's.
+
+        Plain `mn` is Cyrillic, unless the texts or the model say otherwise.
+        """
         meant = _LIBRETRANSLATES_CODES.get(code) or language_meant(code[:40], texts)
         if found := self._find(meant) or self._find(code[:40]):
             return found
         raise UserError(f"{code[:40]} is not supported")
 
     def target(self, code: str) -> str:
-        """A client that asks for `mn` means Cyrillic, so it never gets the traditional script."""
+        """Returns the model's code for a target. A client's `mn` means Cyrillic, and never the traditional script."""
         meant = language_meant(code, ())
         if (language := self.source(code)) not in self.targets or (meant != code and not self._find(meant)):
             name, written = english_name(meant if meant != code else language), ", ".join(map(public_tag, self.targets))
@@ -61,7 +64,7 @@ class Languages:
         return [{key: one[key] for key in ("code", "name", "targets")} for one in self.described()]
 
     def described(self) -> list[dict[str, Any]]:
-        """All that the page shows of each language. Its `targets` are those that it was trained into."""
+        """Returns what the page shows of each language. Its `targets` are those that it was trained into."""
         return [
             {
                 "code": public_tag(language),
@@ -75,7 +78,7 @@ class Languages:
         ]
 
     def detect(self, text: str) -> list[Detection]:
-        """The likeliest first, and at least one. The script decides, and among languages of one script, py3langid."""
+        """Returns at least one guess at a text's language, the likeliest first: by script, and then by py3langid."""
         sample = _NO_WORDS.sub(" ", text[:_SAMPLE_CHARACTERS])
         by_script = Counter(script_of(one) for one in sample if unicodedata.category(one)[0] in "LM")
         weights: dict[str, float] = {}
@@ -89,7 +92,9 @@ class Languages:
         return guesses or [Detection(min(self._known, key=lambda one: (one in self.targets, one != "en")), 0)]
 
     def source_of(self, guesses: list[Detection], to: str) -> str | None:
-        """The source language to tell the model, or None if it needs none. Then lines may differ in language."""
+        """Returns the source language to tell the model, or None if it needs none, so that lines may differ in
+        language.
+        """
         with suppress(UserError):
             self._card.source_frame(to, None)
             return None

@@ -1,4 +1,4 @@
-"""A request's parameters, from JSON, a form or the address, with LibreTranslate's words for what is wrong."""
+"""Parses a request's parameters from JSON, a form or the URL, with LibreTranslate's error messages."""
 
 import json
 import re
@@ -29,7 +29,7 @@ class Parameters:
 
     @classmethod
     async def of(cls, request: Request, api_key: str | None) -> "Parameters":
-        """Refuses a request without `api_key`, if there is one."""
+        """Parses a request. Refuses it if the server has an `api_key` and the request lacks it."""
         parameters = cls({**request.query_params, **await _body_values(request)})
         if api_key and not (given := parameters.word("api_key", "")):
             raise UserError("Please contact the server operator to get an API key")
@@ -74,7 +74,7 @@ class Parameters:
         return self._values.get("doubts") in (True, "true", "True", "1")
 
     def file(self) -> tuple[str, bytes]:
-        """Its name, without any folder, and its content."""
+        """Returns the uploaded file's name, without any folder, and its content."""
         if not isinstance(upload := self._values.get("file"), UploadFile):
             raise _invalid("missing file parameter")
         if not upload.filename:
@@ -95,7 +95,7 @@ async def _body_values(request: Request) -> dict[str, Any]:
             raise _invalid(error.message) from None
         return _form_values(form.multi_items())
     body = await request.body()
-    # curl and fetch call a body a form or plain text, unless they are told otherwise.
+    # curl and fetch label JSON as a form or as plain text, unless they are told otherwise.
     if "json" in kind or body.lstrip().startswith(b"{"):
         try:
             values = json.loads(body)
@@ -111,6 +111,6 @@ async def _body_values(request: Request) -> dict[str, Any]:
 
 
 def _form_values(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A form holds a list by repeating `q`."""
+    """Returns a form's values. A repeated `q` becomes a list."""
     texts = [value for name, value in items if name == "q"]
     return dict(items) | ({"q": texts} if len(texts) > 1 else {})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """OMP_NUM_THREADS if it is set; else the least of the affinity mask, Slurm's share and the cgroup quotas.
+    """Returns OMP_NUM_THREADS if set, or else the least of the affinity mask, Slurm's share and the cgroup quotas.
 
     `root` is the folder that holds `proc` and `sys`.
     """
@@ -18,16 +18,16 @@ def usable_cores(root: Path = Path("/")) -> int:
 
 
 def _count_in(variable: str) -> int:
-    """0 if it holds no count. OpenMP allows a list, whose first entry is the outermost level."""
+    """Returns the count in an environment variable, or 0. Of an OpenMP list, it takes the first entry."""
     first = os.environ.get(variable, "").split(",")[0].strip()
     return int(first) if first.isdecimal() else 0
 
 
 def _cgroup_quotas(root: Path) -> Iterator[int]:
-    """In cores, rounded down, because a thread that the kernel throttles keeps all the others waiting."""
+    """Yields each CPU quota in cores. They are rounded down, as one throttled thread keeps all the others waiting."""
     for folder in _cgroup_folders(root):
-        for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # of cgroups 2, and 1
-            with suppress(OSError, ValueError):  # no quota reads "max" or -1
+        for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # cgroups v2, then v1
+            with suppress(OSError, ValueError):  # without a quota, the file has "max" or -1
                 quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
                 if quota > 0:
                     yield max(quota // period, 1)

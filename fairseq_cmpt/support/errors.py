@@ -1,4 +1,4 @@
-"""Mistakes that the user can mend."""
+"""Errors that the user can fix, and their one-line messages."""
 
 import errno
 import importlib
@@ -15,7 +15,7 @@ _SHORT_NUMPY_WRITE = re.compile(r"\d+ requested and \d+ written|Not enough free 
 
 
 class UserError(ValueError):
-    """Its message is one line that names the cause and the remedy."""
+    """An error that the user can fix. Its message is one line that names the cause and the remedy."""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -26,12 +26,15 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def is_out_of_gpu_memory(error: BaseException) -> bool:
-    """Matches the message, because the allocator, the driver and cuBLAS each raise their own type."""
+    """True for any out-of-GPU-memory error.
+
+    The allocator, the driver and cuBLAS differ in type, so it reads the text.
+    """
     return isinstance(error, RuntimeError) and any(words in str(error) for words in ("out of memory", "_ALLOC_FAILED"))
 
 
 def raise_if_disk_full(message: str, name: Path | str) -> None:
-    """Matches the message, because compiled libraries and child programs give no error number."""
+    """Raises OSError if `message` reports a full disk. Compiled libraries and child programs give no error number."""
     message = _SHORT_NUMPY_WRITE.sub(os.strerror(errno.ENOSPC), message)
     for code in _OUT_OF_SPACE:
         if os.strerror(code) in message:
@@ -51,7 +54,7 @@ def naming_full_disk(name: Path | str, scratch: Path | None = None) -> Iterator[
 
 
 def user_message(error: BaseException) -> str | None:
-    """One line for an error that the user can mend. None for a bug, which should show its traceback."""
+    """Returns one line for an error that the user can fix, or None for a bug, which should show its traceback."""
     if isinstance(error, OSError):
         if error.errno in _OUT_OF_SPACE:
             return f"cannot write {error.filename or 'a file'}: {error.strerror}; free some space, and run it again"
@@ -62,7 +65,7 @@ def user_message(error: BaseException) -> str | None:
 
 
 def hide_tracebacks_of_user_errors() -> None:
-    """Makes fairseq's commands end on our one line too, even where fairseq or torch wraps the error in its own."""
+    """Makes fairseq's commands print a user's error as one line, even where fairseq or torch has wrapped it."""
     usual_hook = sys.excepthook
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:

@@ -1,4 +1,4 @@
-"""A run knows its text and its starting model by their content, so they may move but not change."""
+"""Content hashes, by which a run recognises its corpus and its starting model after they have moved."""
 
 import hashlib
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def fingerprint(files: Iterable[tuple[Path, object]]) -> str:
-    """Changes with the files' bytes and with what each is for, but not with their place."""
+    """Returns a hash of the files' bytes and purposes. Their paths do not count."""
     digest = hashlib.sha256()
     for path, purpose in files:
         digest.update(repr((purpose, path.stat().st_size)).encode())
@@ -17,7 +17,7 @@ def fingerprint(files: Iterable[tuple[Path, object]]) -> str:
 
 
 def model_fingerprint(path: Path, patterns: Iterable[str] = ("*.safetensors", "*.bin", "cmpt.json", "vocab*")) -> str:
-    """Of a file, or of the files in a folder that make it the model that it is."""
+    """Returns the fingerprint of a file, or of the files in a folder that match `patterns`."""
     if not path.is_dir():
         return fingerprint([(path, "")])
     return fingerprint((file, file.name) for pattern in patterns for file in sorted(path.glob(pattern)))

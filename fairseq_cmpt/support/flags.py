@@ -20,12 +20,12 @@ _ALIASES = {
 
 
 def flag(default: Any, description: str, alias: str | None = None) -> Any:
-    """A field of a fairseq config, which becomes a command-line flag."""
+    """Declares a field of a fairseq config, which becomes a command-line flag."""
     return field(default=default, metadata={"help": description, "argparse_alias": alias})
 
 
 def options_of(words: Sequence[str]) -> Options:
-    """As in fairseq, the last of two flags counts."""
+    """Parses command-line words into options. As in fairseq, the last of two equal flags counts."""
     options: Options = {}
     awaited = None
     for word in words:
@@ -42,7 +42,7 @@ def options_of(words: Sequence[str]) -> Options:
 
 
 def by_flag(options: Options) -> dict[str, str]:
-    """For people to read, like {"--dropout": "0.1", "--quick-start": "on"}."""
+    """Returns the options for display, like {"--dropout": "0.1", "--quick-start": "on"}."""
     passed = _passed(options)
     return {flag: "on" if value is True else re.sub(r"^(\d+)\.0$", r"\1", str(value)) for flag, value in passed.items()}
 

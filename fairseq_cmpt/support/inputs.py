@@ -51,7 +51,7 @@ def is_named_input(*paths: Path) -> bool:
 
 
 def is_input(path: Path) -> bool:
-    """A named folder counts with all its files, because the hook does not see what compiled code opens."""
+    """True if the command reads `path`. All files of a named folder count, as the hook misses compiled code's."""
     files = _current()
     in_folders = (file for folder in files.named for file in folder.glob("*"))
     return is_named_input(path) or bool(_identities([path]) & _identities([*files.opened, *in_folders]))
@@ -79,6 +79,6 @@ def _record_open(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _identities(files: Iterable[Path | int]) -> set[tuple[int, int]]:
-    """Devices and inodes, so that no link or other spelling hides a file."""
+    """Returns the files' devices and inodes, which are the same through any link or spelling of a path."""
     found = (os.stat(file) for file in files if os.path.exists(file))  # noqa: PTH110, PTH116, as one may be a descriptor
     return {(status.st_dev, status.st_ino) for status in found}

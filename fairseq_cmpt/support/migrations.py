@@ -1,4 +1,4 @@
-"""Which files release 1 wrote into a folder. It kept no record, so they follow from the folder's description.
+"""Lists the files that release 1 wrote into a folder. It kept no record, so they follow from the folder's JSON.
 
 The other migrations are in `saved/migrations/`. This one is here because `ownership.py` needs it.
 """

@@ -16,7 +16,7 @@ from fairseq_cmpt.support.storage import new_file
 
 
 def check_outputs(*paths: Path | None, overwrite: bool) -> None:
-    """For a command to call before its slow work. Writing checks again, against all that was read by then."""
+    """Refuses outputs that cannot be written. Call it before slow work; writing checks again."""
     files = [path for path in paths if path]
     for path in files:
         _check_output(path, overwrite)
@@ -26,7 +26,7 @@ def check_outputs(*paths: Path | None, overwrite: bool) -> None:
 
 @contextmanager
 def output_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
-    """Yields the name to append to: a stream's own, or that of a scratch file that becomes `path` on success."""
+    """Yields the path to append to: a stream itself, or a scratch file that becomes `path` on success."""
     _check_output(path, overwrite)
     if _is_stream(path):
         with naming_full_disk(path):
@@ -39,7 +39,7 @@ def output_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
 
 @contextmanager
 def text_output(path: Path | None, overwrite: bool = False) -> Iterator[TextIO]:
-    """A file, written whole or not at all, and gzipped if named so. Without a path, standard output."""
+    """Opens `path` for atomic writing, gzipped if it ends in .gz. Without a path, it yields standard output."""
     if path is None:
         with naming_full_disk("standard output"):
             yield sys.stdout
@@ -74,7 +74,7 @@ def _check_absent(path: Path, overwrite: bool) -> None:
 
 
 def _is_stream(path: Path) -> bool:
-    """A pipe, a terminal, or a file that the shell has opened for us, as in `--output /dev/stdout >> FILE`."""
+    """True for a pipe, a terminal, or a file that the shell opened, as in `--output /dev/stdout >> FILE`."""
     if path.is_char_device() or path.is_fifo() or path.parent.resolve() == Path("/dev/fd").resolve():
         return True
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""What a command may remove or replace: only files that it recorded as its own, and never one that it reads."""
+"""Records which files in a folder are ours. A command removes or replaces only those, and never one that it reads."""
 
 import json
 from contextlib import suppress
@@ -14,7 +14,7 @@ DATA, MODEL, SCORES, RUN = "data folder", "model folder", "scores folder", "run 
 
 
 class Record(NamedTuple):
-    """What we wrote into a folder."""
+    """The list of the files that we wrote into a folder."""
 
     kind: str  # such as "data folder"
     files: frozenset[str]  # relative to the folder
@@ -24,7 +24,7 @@ class Record(NamedTuple):
 
 
 def record_of(folder: Path) -> Record | None:
-    """None for a folder that no command of ours wrote."""
+    """Returns a folder's record, or None if no command of ours wrote the folder."""
     try:
         stored = json.loads((folder / RECORD_FILE).read_bytes())
         kind, files = stored["kind"], stored["files"]
@@ -35,7 +35,7 @@ def record_of(folder: Path) -> Record | None:
 
 
 def add_to_record(folder: Path, name: str) -> None:
-    """For a file that we write later than the rest of its folder."""
+    """Adds a file to a folder's record, for one that is written later than the rest."""
     if (record := record_of(folder)) and name not in record.files:
         record._replace(files=record.files | {name}).save(scratch := folder / f"{RECORD_FILE}.partial")
         scratch.replace(folder / RECORD_FILE)
@@ -49,7 +49,7 @@ def is_complete(folder: Path, kind: str) -> bool:
 
 
 def replaceable_files(folder: Path, kind: str, overwrite: bool) -> frozenset[str]:
-    """Our own files in `folder`. Refuses a folder that is neither empty nor an earlier one of this kind."""
+    """Returns our own files in `folder`. Refuses a folder that is neither empty nor an earlier one of this kind."""
     if not folder.is_file() and not any(folder.glob("*")):
         return frozenset()
     record = record_of(folder)

@@ -1,4 +1,4 @@
-"""Child processes: the `fairseq-*` programs that were installed with this package, and functions of our own."""
+"""Runs child processes: the `fairseq-*` programs that were installed with this package, and our own functions."""
 
 import errno
 import json
@@ -62,7 +62,7 @@ def running(
         last_line = next((line for line in lines if line.startswith("error: ")), lines[-1])
         if not last_line.startswith("error: ") and (process.returncode == -9 or "Signal 9 (SIGKILL)" in printed):
             last_line = "it was killed, perhaps for lack of memory"
-        # A program in a folder of its own logs to scratch space, which is about to go.
+        # With `cwd`, the log is in a scratch folder that is about to be removed.
         where = "" if cwd else f" (log: {log})"
         raise UserError(f"{command[0]} ended with status {process.returncode}{where}: {last_line[:400]}")
 
@@ -76,12 +76,12 @@ def _ask_to_end(process: subprocess.Popen[bytes]) -> None:
 
 
 def launch_time() -> float:
-    """When this program was started, by `time.monotonic`. Only `running` knows what its imports took."""
+    """Returns when this program started, by `time.monotonic`. Under `running`, that includes its imports' time."""
     return float(os.environ.get(_LAUNCH_VARIABLE, _IMPORTED_AT))
 
 
 def end_with_launcher() -> None:
-    """In a program that `running` started: SIGTERM follows when the launcher dies, which closes our standard input."""
+    """Makes a program that `running` started raise SIGTERM when its launcher dies, which closes its standard input."""
 
     def wait(pipe: int) -> None:
         os.read(pipe, 1)
@@ -95,7 +95,7 @@ def end_with_launcher() -> None:
 
 
 def is_running(process: subprocess.Popen[bytes], patience: float = 0.3) -> bool:
-    """Waits a moment for `process`, so that a loop on this follows its progress."""
+    """True if `process` is still running after a short wait."""
     try:
         process.wait(patience)
     except subprocess.TimeoutExpired:

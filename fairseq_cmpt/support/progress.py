@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 
 def progress_bar(label: str, total: int | None, unit: str, initial: int = 0, shows_speed: bool = True) -> tqdm:
-    """Work of under a second shows no bar, and a log file gets a line twice a minute."""
+    """Returns a progress bar. Work of under a second shows none, and a log file gets a line twice a minute."""
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
         desc=label,

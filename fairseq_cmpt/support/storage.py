@@ -1,4 +1,4 @@
-"""Files and folders that appear whole or not at all, and carry a format version."""
+"""Writes files and folders atomically, and JSON with a format version."""
 
 import json
 import os
@@ -42,7 +42,7 @@ def new_folder(path: Path, kind: str, overwrite: bool = False) -> Iterator[Path]
 
 
 def _move_in(scratch: Path, folder: Path, old: frozenset[str], new: frozenset[str]) -> None:
-    """The user's files never move. After a kill in here the folder lacks recorded files, and mixes none."""
+    """Moves new files into an existing folder. A kill may leave some missing, but never mixes old and new."""
     if taken := sorted(name for name in new - old if os.path.lexists(folder / name)):
         raise UserError(f"{folder / taken[0]} exists and is not ours to replace; move it away, and run this again")
     for name in old:
@@ -66,7 +66,7 @@ def new_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
-    """Unlike `tempfile`'s, one that a kill leaves behind is removed by the next."""
+    """Yields a temporary folder. Unlike `tempfile`'s, one that a kill leaves behind is removed by the next call."""
     with _scratch_for(Path(tempfile.gettempdir(), "cmpt"), shown=tempfile.gettempdir()) as scratch:
         scratch.mkdir(mode=0o700)
         yield scratch
@@ -74,9 +74,9 @@ def temporary_folder() -> Iterator[Path]:
 
 @contextmanager
 def _scratch_for(path: Path, shown: str | None = None) -> Iterator[Path]:
-    """Yields an unused name beside `path`, and removes what is left under it.
+    """Yields an unused scratch path beside `path`, and removes it afterwards.
 
-    Its lock ends with its process, so those beside it that are not locked were left by a kill, and go too.
+    Each scratch path is locked while its process lives. Unlocked ones beside it were left by a kill, and are removed.
     """
     from filelock import FileLock  # slow to import, and most translating writes no file
 
@@ -100,7 +100,7 @@ def _remove_scratch(scratch: Path) -> None:
 
 
 def _flush_to_disk(path: Path) -> None:
-    """Before a rename, or a power cut could keep the name and lose the bytes."""
+    """Syncs a file before it is renamed. Otherwise a power cut could keep the name and lose the bytes."""
     with path.open("ab") as file:
         os.fsync(file.fileno())
 

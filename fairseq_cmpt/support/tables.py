@@ -49,7 +49,7 @@ class TextTable(NamedTuple):
 
 
 def csv_of(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """Returns the rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
 
     def cell(value: object) -> object:
         is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)

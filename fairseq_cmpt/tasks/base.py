@@ -1,4 +1,4 @@
-"""What every task shares: the warm start, precision, the checkpoint's card, and the guard of a long run."""
+"""The base of all our tasks: warm starts, precision, the model card in checkpoints, and the training guard."""
 
 import logging
 import os
@@ -46,7 +46,7 @@ class TaskConfig(FairseqDataclass):
     data: str = flag(MISSING, "a folder from `cmpt prepare` or `cmpt nli prepare`")
     init_from: Optional[str] = flag(None, "start from this checkpoint or model folder; a resumed run overrides it")
     lora: Optional[int] = flag(None, "freeze the model of --init-from, and train adapters of this rank")
-    precision: Precision = flag("auto", "of training's matrix products; auto is the fastest that the hardware has")
+    precision: Precision = flag("auto", "the number format of matrix products; auto is the fastest available")
     valid_lines: Optional[int] = flag(None, "validate on this many lines of each text, always the same")
     max_seconds: Optional[float] = flag(None, "end training by the clock; a resumed run counts its earlier time too")
     check_interval: Optional[int] = flag(None, "validate after this many updates, and less often as the run grows")
@@ -59,7 +59,7 @@ class TaskConfig(FairseqDataclass):
 
 class CMPTTask(FairseqTask):
     guard: TrainingGuard | None = None
-    folder: DataFolder | None = None  # if it trains on plain text
+    folder: DataFolder | None = None  # set only by tasks that train on plain text
 
     def __init__(self, cfg: TaskConfig, tokenizer: Tokenizer, labels: LabelSets) -> None:
         super().__init__(cfg)
@@ -67,7 +67,7 @@ class CMPTTask(FairseqTask):
         limit_threads()
         avoid_cudnn_attention()
         self.tokenizer, self.labels = tokenizer, labels
-        self.start: ModelCard | None = None  # of the weights that the model will be given
+        self.start: ModelCard | None = None  # the card of the checkpoint or model that will be loaded
         self._adaptation: Adaptation | None = None
         self.model: NetworkModel | None = None
         self.label_loss: str | None = None
@@ -78,7 +78,7 @@ class CMPTTask(FairseqTask):
         return TrainingGuard(cfg)
 
     def has_sharded_data(self, split: str) -> bool:
-        return False  # so a colon in the folder's name is only a colon
+        return False  # so a colon in the folder's name does not separate shards
 
     def target_languages(self) -> tuple[str, ...]:
         return ()
@@ -99,7 +99,7 @@ class CMPTTask(FairseqTask):
         elif not from_checkpoint and self.cfg.init_from:
             stored = StoredModel.load(Path(self.cfg.init_from))
             self.start = stored.card
-            if Path(self.cfg.init_from).is_dir():  # a finished model, and no earlier stage of this one
+            if Path(self.cfg.init_from).is_dir():  # a finished model, and not an earlier stage of this run
                 known = dict.fromkeys((*stored.card.earlier_targets, *stored.card.targets))
                 self.start = replace(stored.card, earlier_targets=tuple(known))
         elif not from_checkpoint and self.cfg.lora is not None:
@@ -133,7 +133,7 @@ class CMPTTask(FairseqTask):
         return super().get_batch_iterator(dataset, **options | ({} if is_training_set else {"num_workers": 0}))
 
     def refuse_or_skip(self, split: str, missing: str) -> None:
-        """fairseq loads the valid split even under --disable-validation."""
+        """Raises the error `missing` for an absent split, unless it is valid under --disable-validation."""
         if self.is_training(split):
             raise UserError(missing)
         if not self.cfg.disable_validation:
@@ -146,7 +146,7 @@ class CMPTTask(FairseqTask):
         return None if self.is_training(split) else self.cfg.valid_lines
 
     def begin_update(self, samples: list[Sample], noise_ceiling: float) -> list[Sample]:
-        """Sets the next update's noise, and gives the batches to make it from."""
+        """Sets the noise for the next update, and returns its batches."""
         return samples
 
     def training_batch(self, examples: list[int]) -> Sample:
@@ -161,7 +161,7 @@ class CMPTTask(FairseqTask):
         update_num: int,
         ignore_grad: bool = False,
     ) -> tuple[torch.Tensor, int, dict[str, Any]]:
-        # For a rank that has run out, fairseq may pass a valid batch. That lacks losses which other ranks wait for.
+        # A rank that has run out of batches may get a valid batch, which lacks losses that other ranks wait for.
         sample = self._last_batch = (self._last_batch or sample) if ignore_grad else sample
         try:
             with products_in(str(self.cfg.precision), weight := next(model.parameters())):
@@ -172,7 +172,7 @@ class CMPTTask(FairseqTask):
             if is_out_of_gpu_memory(error):
                 raise BatchTooLarge(sample) from None
             raise
-        # A loss scaler meets overflows as a matter of course, and skips those updates.
+        # Overflows are normal under a loss scaler, which skips those updates.
         if getattr(optimizer, "scaler", None) is None and not isinstance(optimizer, AMPOptimizer):
             refuse_non_finite(loss, logs, update_num + 1)
         return loss, sample_size, logs
@@ -191,7 +191,7 @@ class CMPTTask(FairseqTask):
         return self.card().task_state() | progress | (self._adaptation.task_state() if self._adaptation else {})
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Comes before `build_model`, and refuses a foreign or newer checkpoint."""
+        """Reads a checkpoint's task state, before `build_model`. Refuses a foreign or newer checkpoint."""
         self.start = ModelCard.from_task_state(state_dict, "the checkpoint")
         self.labels, self._adaptation = self.start.labels, Adaptation.of(state_dict)
 
@@ -213,19 +213,22 @@ class CMPTTask(FairseqTask):
             raise UserError(f"--lora needs a rank above 0, and no layer that {path} lacks; repeat its size flags")
         rows = start.new_rows
         if path.is_file() and (earlier := Adaptation.of(load_pickled_tensors(path)["task_state"])):
-            # What an earlier stage added is still being learnt.
+            # Rows that an earlier stage added stay trainable.
             rows = rows | {name: sorted({*ids, *rows.get(name, ())}) for name, ids in earlier.rows.items()}
         folder = Path(self.cfg.save_dir) if self.guard and self.guard.writes else None
         self._adaptation = Adaptation.begin(network, self.cfg.lora, rows, folder)
 
     def _adapters_to_read(self, adaptation: Adaptation) -> Path:
-        """fairseq does not tell a task which checkpoint it is loading. It is one of --path, or where it was saved."""
+        """Returns the path of the checkpoint being loaded, which fairseq does not pass: one of --path, or --save-dir's."""
         named = (command_flag(self.cfg, "common_eval.path") or "").split(os.pathsep)
         paths = [*map(Path, filter(None, named)), Path(self.cfg.save_dir, LAST_CHECKPOINT)]
         return next((path for path in paths if path.with_name(adaptation.frozen_file).exists()), paths[0])
 
     def _autocast(self, weight: torch.Tensor, fairseq_amp: bool) -> torch.autocast:
-        """fairseq's own --fp16 and --bf16 convert the weights, and need no autocast."""
+        """Returns the autocast context for --precision.
+
+        fairseq's --fp16 and --bf16 convert the weights, and need none.
+        """
         device, precision = weight.device.type, str(self.cfg.precision)
         if fairseq_amp and device == "cuda":
             return torch.autocast(device, torch.float16)

@@ -54,7 +54,7 @@ class CommandEngine(FairseqEngine):
 
 @dataclass
 class CommandTranslator:
-    """What our task gives fairseq's commands in place of a generator."""
+    """The object that our task gives fairseq's commands in place of a generator."""
 
     translator: Translator
     engine: CommandEngine
@@ -108,7 +108,7 @@ class CommandTranslator:
 def score_references(
     scorer: Any, models: list[CMPTModel], sample: dict[str, Any], language: str, source: str | None
 ) -> list[Hypotheses]:
-    """`--score-reference`."""
+    """Scores the references of a batch, for `--score-reference`."""
     pairs, (source_room, target_room) = _framed_pairs(sample, models[0], language, source), models[0].max_positions()
     if pairs["net_input"]["src_tokens"].shape[1] > source_room or pairs["target"].shape[1] > target_room:
         raise UserError(f"--score-reference takes no sentence of over {min(source_room, target_room)} tokens")

@@ -1,4 +1,4 @@
-"""Keeps a long run safe from a second writer, a damaged checkpoint, a signal, a full GPU, and numbers not finite."""
+"""Guards training against a second writer, damaged checkpoints, signals, lack of GPU memory, and non-finite numbers."""
 
 import atexit
 import logging
@@ -65,7 +65,7 @@ class TrainingGuard:
             signal.signal(number, self._note)
 
     def is_over(self, trainer: Any) -> bool:
-        """Asked before each epoch."""
+        """True if training has ended. fairseq asks this before each epoch."""
         if self.pacer and not self._has_begun:
             self.pacer.begin(trainer)
         self._has_begun = True
@@ -76,7 +76,9 @@ class TrainingGuard:
         return self._halving.train_step(trainer, batches)
 
     def after_update(self, updates: int, epoch: int, *fairseqs: bool) -> Due:
-        """Adds what the timetable and any rank's signal ask for to what fairseq's own flags do."""
+        """Returns whether to validate, save and stop: if fairseq's flags, the timetable or any rank's signal ask for
+        it.
+        """
         received = sum_numbers(*self._received.values())
         self._signal = next((number for number, count in zip(_STOP_SIGNALS, received, strict=True) if count), 0)
         theirs, ours = Due(*fairseqs), self.pacer.after_update(updates, epoch) if self.pacer else Due()
@@ -90,7 +92,7 @@ class TrainingGuard:
         if self.pacer and (saved or stops):
             self.pacer.after_saving(validated)
         if self._signal and not stops:
-            sum_numbers(0)  # a rank that left before the first had saved would get it killed
+            sum_numbers(0)  # wait for rank 0 to save, as torchrun kills all ranks once one exits
             logger.info("stopped by a signal after update %d; the same command resumes", updates)
             for loader in multiprocessing.active_children():  # or one may print a traceback, for a batch left unread
                 loader.kill()
@@ -116,7 +118,10 @@ def refuse_non_finite(loss: Tensor, logs: dict[str, Any], update: int) -> None:
 
 
 def end_ranks_together() -> None:
-    """Ranks tell one another through the store at which they met, which works while a collective is stuck."""
+    """Ends every rank when one fails.
+
+    They signal through the rendezvous store, which works during a stuck collective.
+    """
     store, rank = dist.distributed_c10d._get_default_store(), dist.get_rank()
     usual_hook, is_ending = sys.excepthook, threading.Event()
 
@@ -133,7 +138,7 @@ def end_ranks_together() -> None:
         sys.stdout.flush()
         with suppress(RuntimeError):
             store.set(_KEY, str(rank))
-        time.sleep(2 * _POLL_SECONDS)  # the store may be this rank's
+        time.sleep(2 * _POLL_SECONDS)  # this rank may host the store, so let the others read it first
         os._exit(1)  # an orderly exit would wait for the collectives
 
     watcher = threading.Thread(target=watch, daemon=True)

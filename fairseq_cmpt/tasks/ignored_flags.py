@@ -34,7 +34,7 @@ _REASONS = {
 
 
 def command_flag(task_cfg: Any, name: str, default: Any = None) -> Any:
-    """A flag of the whole command, like "dataset.num_shards". fairseq hands a task only its own part of them."""
+    """Returns a flag outside the task's own config, such as "dataset.num_shards"."""
     return OmegaConf.select(task_cfg, f"..{name}", default=default) if _is_of_a_command(task_cfg) else default
 
 
@@ -47,7 +47,7 @@ def warn_of_shards(task_cfg: Any) -> None:
 
 
 def refuse_flags_without_hooks(task_cfg: Any) -> None:
-    """An unmended fairseq calls no guard, so a run would never end, or would save adapters without their model."""
+    """Refuses the flags that need the training hooks, which an unmended fairseq lacks."""
     if hasattr(FairseqTask, "guard_training"):
         return
     for name in _NEED_TRAINING_HOOKS:

@@ -1,4 +1,4 @@
-"""Out of GPU memory, an update is made again from halves of its batches. fairseq itself would skip it."""
+"""Retries an update with halved batches when GPU memory runs out. fairseq itself would skip the update."""
 
 import logging
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _SMALLER_BATCHES = "halve --max-tokens or --batch-size, and double --update-freq
 
 
 class BatchTooLarge(RuntimeError):
-    """Stands in for torch's error in a forward or backward pass, when no weight has changed yet."""
+    """Raised in place of torch's out-of-memory error in a forward or backward pass, before any weight has changed."""
 
     def __init__(self, sample: Sample) -> None:
         self.size, self.examples = _size(sample), len(sample["examples"])
@@ -26,7 +26,7 @@ class BatchTooLarge(RuntimeError):
 
 class Halving:
     def __init__(self) -> None:
-        self._too_large = inf  # the least size that has not fitted
+        self._too_large = inf  # the smallest batch size that ran out of memory
 
     def train_step(self, trainer: Any, samples: list[Sample]) -> Any:
         while True:
@@ -34,7 +34,7 @@ class Halving:
                 return trainer.train_step([part for sample in samples for part in self._parts(sample, trainer.task)])
             except BatchTooLarge as batch:
                 self._note(batch)
-            # Only here are the failed pass's tensors free.
+            # The failed pass's tensors are freed only after the `except` block.
             trainer.zero_grad()
             free_cached_memory()
 
@@ -64,7 +64,7 @@ class Halving:
 
 
 def _size(sample: Any) -> int:
-    """The numbers in a batch's tensors, padding included."""
+    """Returns the number of elements in a batch's tensors, padding included."""
     if isinstance(sample, dict):
         return sum(map(_size, sample.values()))
     return sample.numel() if isinstance(sample, Tensor) else 0

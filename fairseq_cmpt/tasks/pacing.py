@@ -1,4 +1,4 @@
-"""Holds `fairseq-train` to a timetable: it validates, saves and ends by the budget, and reports its progress."""
+"""Makes `fairseq-train` validate, save and stop as the timetable says, and reports its progress."""
 
 import logging
 import time
@@ -50,7 +50,7 @@ def is_paced(cfg: Any) -> bool:
 
 
 class Pacer:
-    """Every rank has one. The first rank's clock and scores count for all, and only it writes files."""
+    """Applies the timetable on each rank. All use the first rank's clock and scores, and only it writes files."""
 
     @staticmethod
     def clock() -> float:
@@ -80,7 +80,7 @@ class Pacer:
         return self.timetable.progress
 
     def rewind_for_new_budget(self) -> None:
-        """A run that is given more goes on from before its decay. The time that the decay took stays counted."""
+        """Under a larger budget, restores the checkpoint from before the decay. The decay's time stays counted."""
         last, before = self._folder / LAST_CHECKPOINT, self._folder / BEFORE_DECAY_CHECKPOINT
         stored = progress_in(last)
         if stored is None or stored.budget == self._budget or not stored.can_use(self._budget):
@@ -91,7 +91,7 @@ class Pacer:
             logger.info("going on from update %d, where the rate began to decay", earlier.updates)
 
     def begin(self, trainer: Any) -> None:
-        """Call it after the trainer has loaded its checkpoint, if it has one."""
+        """Restores the timetable's progress. Call it after the trainer has loaded its checkpoint."""
         updates, stored = trainer.get_num_updates(), progress_in(self._folder / LAST_CHECKPOINT)
         if stored and stored.updates == updates:
             self.timetable.progress = stored
@@ -150,7 +150,7 @@ class Pacer:
             copy_whole(last, self._folder / BEFORE_DECAY_CHECKPOINT)
 
     def _extend_curves(self) -> None:
-        """Points grow further apart, so that a run of any length has a few hundred."""
+        """Adds a point to the loss curves. Points grow further apart, so that a run of any length has a few hundred."""
         progress = self.progress
         since = progress.updates - (progress.losses[-1]["updates"] if progress.losses else 0)
         spacing = max(min(progress.updates // 4, _UPDATES_PER_POINT), progress.updates // _CURVE_POINTS * 4)

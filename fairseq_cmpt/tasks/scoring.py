@@ -42,7 +42,7 @@ class TextScorer(BaseScorer):
 def score_validation(
     card: ModelCard, model: CMPTModel, texts: Mapping[Direction, tuple[list[str], list[str]]]
 ) -> dict[str, float]:
-    """`chrf_bo-zh` and the like, and under `chrf` their mean, in which every direction counts the same."""
+    """Translates the valid sets. Returns `chrf_bo-zh` and the like, and under `chrf` their unweighted mean."""
     translator = Translator(card, engine_in_training(card, model))
     by_metric: dict[str, dict[str, float]] = {"bleu": {}, "chrf": {}, "retrieval": {}}
     for direction, (sources, references) in texts.items():

@@ -35,7 +35,7 @@ from fairseq_cmpt.translation.fairseq_engine import ensemble_card
 logger = logging.getLogger(__name__)
 
 _HEAD_LOSSES = {"mask_decoder": "mlm", "similarity_decoder": "contrastive"}
-_LAST_DROPOUT = 1 / 3  # of --dropout, at the end of a ramped run
+_LAST_DROPOUT = 1 / 3  # the share of --dropout that is left at the end of a ramped run
 
 
 @dataclass
@@ -44,8 +44,8 @@ class StageConfig(TaskConfig, AugmentationConfig):
     short_first: int = flag(0, "in the first N epochs, skip some of the longest 20%% of the examples, fewer each epoch")
     mixed_batches: bool = flag(False, "draw batches at random, not by length, where the CPU kernels make padding free")
     dropout_ramp: int = flag(0, "raise the dropout from 0 over N epochs; it falls again as cmpt_hold ends")
-    denoising_share: float = flag(0.0, "code-switched monolingual lines to restore, for each pair that is translated")
-    synthetic: Optional[str] = flag(None, "also train on the pairs that cmpt train had a model write into this folder")
+    denoising_share: float = flag(0.0, "code-switched monolingual lines to denoise, per translated pair")
+    synthetic: Optional[str] = flag(None, "also train on the synthetic pairs that cmpt train wrote to this folder")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
     mask_rate: float = flag(0.15, "share of source tokens under noise")
     max_span: int = flag(3, "longest run of masked tokens")
@@ -108,7 +108,7 @@ class StageTask(CMPTTask):
             self._adopt(self.start.translating_tokenizer(), if_the_folder_can=True)
 
     def load_model_folder(self, path: str) -> CMPTModel:
-        """For the mended `--path`. The data folder only supplies text, so it may have another vocabulary."""
+        """Loads a model folder for `--path`. The data folder only supplies text, so it may have another vocabulary."""
         stored = StoredModel.load(Path(path))
         tokenizer = stored.card.translating_tokenizer()
         if self.model is None:
@@ -183,7 +183,7 @@ class StageTask(CMPTTask):
 
     @cached_property
     def _seen_pieces(self) -> dict[str, set[int]]:
-        """The pieces of all the text that the weights have seen. Of an imported model, that text is unknown."""
+        """The pieces of all the model's training text, by language. Empty for an import, whose text is unknown."""
         if self.start and not self.start.shortlists:
             return {}
         seen = self.folder.pieces_by_language(self.cfg.train_subset)
@@ -202,7 +202,7 @@ class StageTask(CMPTTask):
         return all(attention.has_kernel(self.model.model.shared.weight) for attention in attentions)
 
     def _lexicon(self) -> Lexicon:
-        """Maps each pair's words into its better-connected language, so that the other languages align too."""
+        """Returns one lexicon from each pair's words into its better-connected language, so that all languages align."""
         pairs = one_way(self.trained_pairs())
         partners = Counter(language for pair in pairs for language in pair)
         pairs = [(a, b) if partners[a] <= partners[b] else (b, a) for a, b in pairs]

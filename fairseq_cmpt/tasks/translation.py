@@ -57,7 +57,7 @@ class CMPTTranslationTask(StageTask):
     def __init__(self, cfg: TranslationTaskConfig) -> None:
         super().__init__(cfg)
         self.directions = self._chosen_directions()
-        self.has_criterion = False  # which tells training and validation from generation
+        self.has_criterion = False  # True in training and validation, and False in generation
         self._split_to_score: str | None = None
         self._valid_texts: dict[tuple[str, Direction], tuple[list[str], list[str]]] = {}
         named = [cfg.source_lang, cfg.target_lang, *(code for pair in self.directions for code in pair)]
@@ -102,7 +102,7 @@ class CMPTTranslationTask(StageTask):
         return GenerationDataset(src_tokens, None, self.tokenizer.pad, constraints)
 
     def buffered_read(self, path: str, size: int) -> Iterator[list[str]]:
-        """The mended `fairseq-interactive` reads with this. Its own reader strips lines, and ends them at a lone CR."""
+        """Reads lines for `fairseq-interactive`, whose own reader strips them, and ends them at a lone CR."""
         warn_of_shards(self.cfg)
         lines = read_lines(Path(path))
         return iter(lambda: list(islice(lines, size)), [])
@@ -126,7 +126,7 @@ class CMPTTranslationTask(StageTask):
         return score_references(generator, models, sample, self._target_language(), self.cfg.source_lang)
 
     def get_batch_iterator(self, dataset: Any, **options: Any) -> Any:
-        """Every validation begins here, in `fairseq-validate` too, so this marks the split to score."""
+        """Also marks the split to score, because every validation begins here, in `fairseq-validate` too."""
         split = next((split for split, loaded in self.datasets.items() if loaded is dataset), "")
         is_scored = self.cfg.score_valid and self.has_criterion and not self.is_training(split)
         self._split_to_score = split if is_scored else None
@@ -157,7 +157,10 @@ class CMPTTranslationTask(StageTask):
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
 
     def _synthetic(self, real: list[Bitext]) -> Iterator[Bitext]:
-        """An epoch shows no more back-translated pairs than real ones, and all of a teacher's."""
+        """Yields the synthetic texts.
+
+        An epoch has all of a teacher's pairs, and no more back-translated ones than real.
+        """
         for kind, direction in product((TAUGHT, BACK_TRANSLATED), self.directions) if self.cfg.synthetic else ():
             sides = [Path(self.cfg.synthetic, f"{kind}.{'-'.join(direction)}.{language}") for language in direction]
             if Path(f"{sides[0]}.idx").exists():
@@ -166,7 +169,7 @@ class CMPTTranslationTask(StageTask):
                 yield Bitext(source, target, direction, 1 if kind == TAUGHT else min(pairs / len(source), 1))
 
     def _to_denoise(self, split: str) -> Iterator[Bitext]:
-        """Monolingual text to denoise. No line is shown twice in an epoch, or it would be memorised."""
+        """Yields the monolingual text to denoise. No line is used twice in an epoch, or it would be memorised."""
         monolingual = self.folder.monolingual(split) if self.cfg.denoising_share else []
         if self.cfg.denoising_share and not {*dict(monolingual)} & {target for _, target in self.directions}:
             logger.warning("--denoising-share has no effect: no target language has monolingual text")

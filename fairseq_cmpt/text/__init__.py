@@ -1,1 +1,1 @@
-"""Lines, languages and the vocabulary."""
+"""Languages and scripts, spans and numbers, sentence splitting, the tokenizer and its vocabulary, and the lexicon."""

@@ -13,11 +13,11 @@ from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer
 _ENTRY = re.compile(r"(.+?) \d+(?: #fairseq:overwrite)?\s*")
 _FILLER = re.compile(r"madeupword\d{4}")
 _MODEL_PATTERNS = ("*.model", "*.spm")
-_LEAST_SHARE = 0.9  # of a dictionary's pieces. It also lists the characters that SentencePiece left unknown.
+_LEAST_SHARE = 0.9  # the share of a dictionary's pieces that a model must have; unknown characters are listed too
 
 
 def read_dictionary(path: Path) -> list[str]:
-    """Each id's piece, from fairseq's four special tokens on."""
+    """Reads a fairseq dictionary. Returns each id's piece, starting with the four special tokens."""
     pieces = list(SPECIALS)
     for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").rstrip().split("\n"), 1):
         if not (entry := _ENTRY.fullmatch(line)):
@@ -27,7 +27,7 @@ def read_dictionary(path: Path) -> list[str]:
 
 
 def text_pieces(dictionary: Sequence[str]) -> list[str]:
-    """Without the special tokens, and the made-up words that pad fairseq's dictionaries."""
+    """Returns a dictionary's pieces, without the special tokens and fairseq's `madeupword` padding."""
     return [piece for piece in dictionary[len(SPECIALS) :] if not _FILLER.fullmatch(piece)]
 
 
@@ -55,6 +55,6 @@ def fitting_model(dictionary: Sequence[str], candidates: Iterable[Path]) -> Path
 
 
 def tokenizer_of(dictionary: Sequence[str], model: Path | None, **settings: Any) -> Tokenizer:
-    """With the dictionary's ids. Without a `model`, it takes text that is cut into pieces already."""
+    """Returns a tokenizer with the dictionary's ids. Without a `model`, it takes text that is already in pieces."""
     controls, cutting = range(len(SPECIALS)), "sentencepiece" if model else "spaces"
     return Tokenizer.of_pieces(model.read_bytes() if model else b"", dictionary, controls, cutting=cutting, **settings)

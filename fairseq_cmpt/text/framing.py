@@ -7,10 +7,13 @@ TEXT, SOURCE_TAG, TARGET_TAG = "{text}", "{from}", "{to}"
 
 
 class Framing(NamedTuple):
-    """Each field lists symbols. `TEXT` stands for the sentence, and `SOURCE_TAG` and `TARGET_TAG` for languages."""
+    """A family's special tokens.
+
+    `TEXT` stands for the sentence, and `SOURCE_TAG` and `TARGET_TAG` for language tags.
+    """
 
     source: tuple[str, ...]
-    target_start: tuple[str, ...]  # the decoder starts on the first, and is made to write the others
+    target_start: tuple[str, ...]  # the decoder starts on the first, and the others are forced
     second_sentence: tuple[str, ...] = ("</s>", TEXT, "</s>")  # where the encoder reads a pair
 
 
@@ -35,14 +38,14 @@ FRAMINGS = {
     "mbart25": Framing((TEXT, "</s>", SOURCE_TAG), (TARGET_TAG,)),
     "marian_multilingual": Framing((TARGET_TAG, TEXT, "</s>"), ("<pad>",)),
     "bert": Framing(("[CLS]", TEXT, "[SEP]"), (), (TEXT, "[SEP]")),  # an encoder alone
-    # The rest have no tags of their own. A special token stands in, and a language added later gets a real one.
-    "plain": Framing((TEXT, "</s>"), (TARGET_TAG,)),  # Marian's is <pad>, and stock fairseq's </s>
-    "bart": Framing(("<s>", TEXT, "</s>"), ("</s>", TARGET_TAG)),  # <s>
+    # These families have no tags. A special token takes the tag's place, and a language added later gets a real one.
+    "plain": Framing((TEXT, "</s>"), (TARGET_TAG,)),  # the token is <pad> in Marian, and </s> in stock fairseq
+    "bart": Framing(("<s>", TEXT, "</s>"), ("</s>", TARGET_TAG)),  # the token is <s>
 }
 
 
 def their_framings(model_type: str, has_tags: bool) -> dict[str, str]:
-    """Our name for a framing, by what a `transformers` tokenizer puts around an empty text. TAG is any language's."""
+    """Maps what a `transformers` tokenizer puts around an empty text to our framing's name. TAG is any language tag."""
     return {
         "TAG </s>": "nllb",
         "</s> TAG": "mbart25" if model_type == "mbart" else "nllb_legacy",

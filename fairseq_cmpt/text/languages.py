@@ -14,10 +14,10 @@ from fairseq_cmpt.text.scripts import Script, profile, runs_leftwards
 Direction = tuple[str, str]
 
 CODE = r"[a-z][a-z0-9_]*"
-# CLDR takes plain `mn` for Cyrillic; here it is the paper's, and Cyrillic Mongolian is `mn_cyrl`.
+# CLDR takes plain `mn` for Cyrillic. Here it is the traditional script, as in the paper, and Cyrillic is `mn_cyrl`.
 _OUR_SCRIPTS = {"mn": "Mong", "mvf": "Mong", "mon": None}
 _OUR_ALIASES = {"mvf": "mn", "src": "src"}  # `src` is a retired code of Sardinian, which nobody means by it
-_SCRIPT_WORDS = {"simpl": "Hans", "trad": "Hant"}  # FLORES-101's
+_SCRIPT_WORDS = {"simpl": "Hans", "trad": "Hant"}  # as FLORES-101 writes them
 _UNICODE_SCRIPTS = {
     "Hans": ("Hani",),
     "Hant": ("Hani",),
@@ -42,7 +42,7 @@ class Language(NamedTuple):
 
 
 def parse_language(text: str) -> str:
-    """The code as file names and models hold it: `bo-Latn` becomes `bo_latn`."""
+    """Checks a language code, and spells it as file names and models do: `bo-Latn` becomes `bo_latn`."""
     codes = split_codes(str(text).strip())
     if len(codes) != 1 or not re.fullmatch(CODE, codes[0]):
         raise UserError(f"{text!r} is no language code; use letters, digits and _, such as zh, bo or mn_cyrl")
@@ -55,7 +55,7 @@ def as_code(label: str) -> str:
 
 
 def parse_direction(text: str) -> Direction:
-    """Two codes with a hyphen between them, as in `bo-zh`, `bo_latn-zh` and `en-zh-TW`."""
+    """Parses two codes with a hyphen between them, as in `bo-zh`, `bo_latn-zh` and `en-zh-TW`."""
     codes = split_codes(text) if text.count("-") > 1 else text.split("-")
     if len(codes) != 2 or parse_language(codes[0]) == parse_language(codes[1]):
         raise UserError(f"{text!r} is no language pair; write two different codes, such as bo-zh")
@@ -96,7 +96,7 @@ def identify(code: str) -> Language:
 
 
 def same_language(first: str, second: str) -> bool:
-    """`zh`, `zh-CN` and `zho_Hans` are one language, and `zh-TW` is another. So are `mn` and `khk_Cyrl`."""
+    """True if two codes name one language, as `zh`, `zh-CN` and `zho_Hans` do. `zh-TW` is another."""
     one, other = identify(first), identify(second)
     return (
         (one.base, one.variants) == (other.base, other.variants)
@@ -106,14 +106,14 @@ def same_language(first: str, second: str) -> bool:
 
 
 def find_language(code: str, among: Iterable[str]) -> str | None:
-    """The one of `among` that is `code`, or else the only one that names the same language."""
+    """Returns `code` as `among` spells it, or else the only code there that names the same language, or None."""
     alike = [other for other in dict.fromkeys(among) if same_language(code, other)]
     exact = [other for other in alike if as_code(other) == as_code(code)]
     return next(iter(exact), alike[0] if len(alike) == 1 else None)
 
 
 def shortest_code(code: str) -> str:
-    """`zho_Hans` and `zh_CN` become `zh`, and `khk_Cyrl` becomes `mn_cyrl`."""
+    """Returns a language's shortest code: `zho_Hans` and `zh_CN` become `zh`, and `khk_Cyrl` becomes `mn_cyrl`."""
     language, code = identify(code), as_code(code)
     choices = (language.base, f"{language.base}_{language.script}".lower())
     return next((short for short in choices if len(short) < len(code) and same_language(short, code)), code)
@@ -121,7 +121,7 @@ def shortest_code(code: str) -> str:
 
 @cache
 def is_known_language(code: str) -> bool:
-    """True if CLDR has a name for it, or the code names a script. Nearly any three letters are some language's."""
+    """True if CLDR has a name for the code, or it names a script. Nearly any three letters are some ISO code."""
     from babel import Locale
 
     if not re.fullmatch("[a-z]{2,3}(_[a-z0-9]+)*", code):
@@ -131,14 +131,14 @@ def is_known_language(code: str) -> bool:
 
 @cache
 def scripts_of(language: str) -> tuple[str, ...]:
-    """The Unicode scripts of a language, or none if its code tells nothing for sure."""
+    """Returns the Unicode scripts of a language, or () if its code does not determine them."""
     known, (written, *subtags) = identify(language), language.split("_")
     is_sure = any(map(_script_named, subtags)) or 2 in (len(known.base), len(written))
     return _UNICODE_SCRIPTS.get(known.script, (known.script,)) if known.script and is_sure else ()
 
 
 def profile_of(language: str) -> Script:
-    """That of its main script. Korean has Chinese characters, but neither their signs nor their lack of spaces."""
+    """Returns the profile of a language's main script. For Korean, that is Hangul and not Han."""
     return profile(next(iter(scripts_of(language)), "Latn"))
 
 
@@ -147,18 +147,18 @@ def is_right_to_left(language: str) -> bool:
 
 
 def standard_tag(language: str) -> str:
-    """As HTML, XLIFF and web services spell it: `zh_hant_tw` becomes `zh-Hant-TW`."""
+    """Spells a code as HTML, XLIFF and web services do: `zh_hant_tw` becomes `zh-Hant-TW`."""
     base, *tags = language.split("_")
     return "-".join([base, *(tag.upper() if len(tag) == 2 else tag.title() if len(tag) == 4 else tag for tag in tags)])
 
 
 def public_tag(language: str) -> str:
-    """As `standard_tag`, but naming the traditional script, since other programs take plain `mn` for Cyrillic."""
+    """Like `standard_tag`, but `mn` becomes `mn-Mong`, since other programs take plain `mn` for Cyrillic."""
     return standard_tag("mn_mong" if language == "mn" else language)
 
 
 def one_way(directions: list[Direction]) -> list[Direction]:
-    """One direction of each pair."""
+    """Keeps one direction of each language pair."""
     return list({frozenset(direction): direction for direction in directions}.values())
 
 
@@ -167,10 +167,10 @@ def sentence_separator(language: str) -> str:
 
 
 def is_wrong_script(text: str, language: str) -> bool:
-    """True if other scripts outweigh the language's own.
+    """True if the text has more letters of other scripts than of the language's own.
 
-    Latin names and placeholders are at home in every script, so they count only where nothing else is. An
-    address or a placeholder alone is in no script.
+    Latin names occur in text of every script, so Latin letters count only if there are no others. An address or a
+    placeholder alone is in no script.
     """
     if not scripts_of(language):
         return False
@@ -191,7 +191,7 @@ def _letter_patterns(language: str) -> tuple[regex.Pattern[str], regex.Pattern[s
 
 
 def _is_subtag(word: str, code: str) -> bool:
-    """`pt-BR` has a region and `pt-br` is a pair, but `zh-tw` is no pair with Twi."""
+    """True if `word` is a script or a region of `code`. `pt-BR` and `zh-tw` have a region, but `pt-br` is a pair."""
     if not re.fullmatch("[a-z]{2,3}(_[a-z]{4})?", code.lower()):
         return False
     if len(word) > 3:

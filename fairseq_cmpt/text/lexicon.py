@@ -1,4 +1,4 @@
-"""Which pieces translate which, by IBM Model 1 (Brown et al., 1993). A data folder keeps one for each direction."""
+"""Learns which pieces translate which, by IBM Model 1 (Brown et al., 1993). A data folder keeps one per direction."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,21 +8,21 @@ import numpy as np
 from fairseq_cmpt.text.sentences import Sentences
 
 _ITERATIONS = 5
-_LEAST_PROBABILITY = 0.001  # most entries are under it, and only say that two pieces once stood in one pair
+_LEAST_PROBABILITY = 0.001  # entries under it are mere co-occurrences, and are dropped
 _BLOCK_PAIRS = 64
 _PADDING = -1
 
 
 class Lexicon(NamedTuple):
-    """Its entries are sorted by source."""
+    """Translation probabilities between pieces, as arrays of entries that are sorted by source."""
 
     sources: np.ndarray
     targets: np.ndarray
-    probabilities: np.ndarray  # of the target piece, given the source piece
+    probabilities: np.ndarray  # P(target piece | source piece)
 
 
 def learn_lexicon(source: Sentences, target: Sentences, pieces: int, most_links: int) -> Lexicon:
-    """A link joins two pieces of a pair. To bound time and memory, evenly spaced pairs stand for a large text."""
+    """Trains IBM Model 1. A large text is sampled down to about `most_links` pairs of source and target tokens."""
     links, choices = map(np.concatenate, zip(*_links(source, target, pieces, most_links), strict=True))
     entries, entry_of = np.unique(links, return_inverse=True)
     sources, targets = np.divmod(entries, pieces)
@@ -39,7 +39,7 @@ def learn_lexicon(source: Sentences, target: Sentences, pieces: int, most_links:
 
 
 def mean_lexicon(lexicons: Sequence[Lexicon]) -> Lexicon:
-    """For each source piece, the mean of those that have it."""
+    """Merges lexicons. Each source piece gets the mean of the lexicons that have it."""
     empty = Lexicon(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     sources, targets, probabilities = map(np.concatenate, zip(empty, *lexicons, strict=True))
     order = np.argsort(sources, kind="stable")
@@ -51,7 +51,7 @@ def _normalised(sources: np.ndarray, targets: np.ndarray, weights: np.ndarray) -
 
 
 def _links(source: Sentences, target: Sentences, pieces: int, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Pairs each target token with every source token, and with `pieces` for none. Also counts each one's choices."""
+    """Yields each target token's links to every source token and to NULL, whose id is `pieces`, with their counts."""
     all_links = int((source.lengths + 1).astype(np.int64) @ target.lengths)
     pairs = max(len(source) * most // max(all_links, 1), 1)
     source, target = source.evenly_spaced(pairs), target.evenly_spaced(pairs)

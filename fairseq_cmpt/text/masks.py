@@ -1,4 +1,4 @@
-"""Text with gaps, for the mask decoder. Only here does a marker in a text become a control id."""
+"""Encodes text with masks, for the mask decoder. Nowhere else does a marker in a text become a control id."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ _STAND_IN = "\ufffc"  # no vocabulary joins it to a neighbour
 
 
 def encode_with_masks(text: str, tokenizer: Tokenizer, mask: str = MASK) -> list[int]:
-    """Each mask stands for one piece, and a piece holds the space before it."""
+    """Encodes text in which each `mask` stands for one piece, together with the space before it."""
     *before, last = normalize(text, tokenizer.normalization).split(mask)
     first, *rest = [*(part.removesuffix(" ") for part in before), last]
     ids = tokenizer.encode(first)
@@ -19,7 +19,7 @@ def encode_with_masks(text: str, tokenizer: Tokenizer, mask: str = MASK) -> list
 
 
 def filled(text: str, pieces: Sequence[str], mask: str = MASK) -> str:
-    """Each piece brings its own space, or none, in place of the one typed before its mask."""
+    """Replaces each mask by its piece. The piece's own leading space, if any, replaces the typed one."""
     *before, last = text.split(mask)
     whole = "".join(part.removesuffix(" ") + piece for part, piece in zip(before, pieces, strict=True)) + last
     return whole.removeprefix(" ") if text.startswith(mask) else whole

@@ -29,7 +29,7 @@ def code_in_tag(symbol: str) -> str | None:
 
 
 def users_codes(codes: Sequence[str]) -> list[str]:
-    """The code that users write for each of a model's. Of two that come to the same, the vaguer keeps its own."""
+    """Returns the user's code for each of a model's. If two shorten alike, the less exact one stays unshortened."""
     wanted = [users_code(code, in_a_model=True) for code in codes]
     owners: dict[str, str] = {}
     for code, name in sorted(zip(codes, wanted, strict=True), key=lambda pair: _vagueness(*pair)):
@@ -46,7 +46,7 @@ def users_code(code: str, in_a_model: bool = False) -> str:
 
 
 def models_code(language: str, codes: Collection[str]) -> str | None:
-    """The one of a model's codes that `language` names: itself, or itself with the only script that the model has."""
+    """Returns the model's code for `language`: the same code, or that code with the model's only script for it."""
     base, script, region, variants = identify(language)
     is_plain = not variants and script == identify(base).script
     spellings = (f"{base}_{region}".lower(), language.split("_")[0], base) if is_plain else ()
@@ -58,6 +58,6 @@ def models_code(language: str, codes: Collection[str]) -> str | None:
 
 
 def _vagueness(code: str, name: str) -> tuple[bool, bool, bool]:
-    """CLDR makes Dari, Twi and South Levantine aliases of other languages. Marian has both `cmn` and `cmn_Hans`."""
+    """A sort key that puts the most exact code first. CLDR treats Dari, Twi and South Levantine as mere aliases."""
     base = code.split("_")[0]
     return code != name, base in ("prs", "twi", "ajp"), code == base

@@ -1,4 +1,4 @@
-"""The punctuation of all scripts by its meaning, and how one language writes another's."""
+"""The punctuation of all scripts, grouped by meaning, and its conversion from one script to another."""
 
 import re
 from functools import cache
@@ -18,7 +18,7 @@ _TIBETAN_BETWEEN_WORDS = re.compile(f"(?<={_WORD})(?:{tibetan.ORNAMENT})(?={_WOR
 
 
 def in_own_punctuation(text: str, language: str) -> str:
-    """`text` is a part of a source without words, which no model reads, and `language` is the translation's."""
+    """Converts `text`, a part of a source that has no words, to the punctuation of the target `language`."""
     if text.isascii() or not (scripts := scripts_of(language)):
         return text
     if "Tibt" not in scripts:
@@ -27,7 +27,7 @@ def in_own_punctuation(text: str, language: str) -> str:
 
 
 def own_sign(sign: str, language: str) -> str:
-    """How the language writes any script's stop or pause."""
+    """Returns the language's own sign for a stop or a pause of any script."""
     script, plain = profile_of(language), _MEANINGS.get(sign, sign)
     return script.clause_stops[:1] or script.sign_for(plain)
 

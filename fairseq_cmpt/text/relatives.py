@@ -1,4 +1,4 @@
-"""Which of a model's languages is most like a new one."""
+"""Finds the language of a model that is most like a new one."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,7 @@ ka xmf lzz
 
 
 def related_language(language: str, known: Sequence[str]) -> str | None:
-    """The same language in another script; or else the nearest in its family; or else one in its script.
+    """Returns the same language in another script, or else the nearest in its family, or else one in its script.
 
     Between equals, one that shares its script is preferred.
     """

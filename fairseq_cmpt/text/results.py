@@ -1,4 +1,4 @@
-"""What a translator is told besides the search, and what it answers."""
+"""The translator's input options (`Handling`) and its output (`Result`, with its doubts)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 @dataclass(frozen=True)
 class Handling:
-    """How text is treated on its way to the model and back."""
+    """The options of a translation other than its search."""
 
-    source: str | None = None  # its language as users write it, like bo or bo-Latn
+    source: str | None = None  # the source language as users write it, like bo or bo-Latn
     raw: bool = False  # leaves the model's output unrepaired
     html: bool = False  # segments are HTML, and so are their translations
     glossary: Mapping[str, str] = field(default_factory=dict)  # source term: the term to write
@@ -36,9 +36,9 @@ CUT_OFF = Doubt("cut_off", "was cut off at the length limit", Severity.FAULT)
 class Result(NamedTuple):
     text: str
     score: float  # the log-probability, over the length to the power of the length penalty; 0 if no model wrote it
-    doubts: tuple[Doubt, ...] = ()  # the gravest first
+    doubts: tuple[Doubt, ...] = ()  # the most severe first
     piece_scores: tuple[float, ...] = ()  # if the engine gives them
-    mean: float = 0.0  # of its pieces' log-probabilities, whatever the length penalty
+    mean: float = 0.0  # the mean log-probability of its pieces, whatever the length penalty
 
     def with_doubts(self, *more: Doubt) -> "Result":
         """Adds these, and keeps each doubt once, the gravest first."""
@@ -47,7 +47,7 @@ class Result(NamedTuple):
 
 
 def joined(results: Sequence[Result], separator: str) -> Result:
-    """The translations of a text's parts as one, with their mean score."""
+    """Joins the translations of a text's parts into one result, with their mean score."""
     if len(results) == 1:
         return results[0]
     return Result(

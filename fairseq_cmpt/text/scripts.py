@@ -16,7 +16,7 @@ from fairseq_cmpt.text import tibetan
 
 @dataclass(frozen=True)
 class Script:
-    # Its punctuation, with the plain sign of the same meaning. Of two with one meaning, it writes the first.
+    # Each punctuation sign, with its ASCII equivalent. Of two with one equivalent, the first is used for writing.
     signs: Mapping[str, str] = field(default_factory=dict)
     clause_stops: str = ""  # signs that end a clause as often as a sentence, and so have no plain equal
     separator: str = " "  # between sentences, and between words unless it has a `joiner`
@@ -102,7 +102,7 @@ def profile(code: str) -> Script:
 
 @cache
 def script_of(character: str) -> str:
-    """The code of its script, like Tibt. Empty for a digit or a sign that all scripts share."""
+    """Returns a character's script code, like Tibt, or "" for a digit or a sign that all scripts share."""
     return "" if (code := script(character)) in ("Zyyy", "Zinh", "Zzzz") else code
 
 
@@ -111,18 +111,18 @@ def runs_leftwards(code: str) -> bool:
 
 
 def is_unspaced(character: str) -> bool:
-    """True of a letter of a script that has no spaces between its words."""
+    """True for a letter of a script that has no spaces between its words."""
     return not profile(script_of(character)).separator
 
 
 def signs_meaning(plain: str) -> str:
-    """All scripts' own signs for any of the `plain` ones."""
+    """Returns all scripts' own signs for the ASCII signs in `plain`."""
     signs = (sign for one in SCRIPTS.values() for sign, meaning in one.signs.items() if meaning in plain)
     return "".join(sign for sign in signs if not sign.isascii())
 
 
 def characters_of(name: str) -> str:
-    """What all scripts have in this field, to go between a pattern's brackets."""
+    """Returns the characters that all scripts have in this field, for a regular expression's character class."""
     return "".join(getattr(one, name) for one in SCRIPTS.values())
 
 
@@ -132,5 +132,5 @@ def any_of(name: str, *others: str) -> str:
 
 
 def merged(name: str) -> dict:
-    """All scripts' entries in this field."""
+    """Returns the entries that all scripts have in this field, as one dict."""
     return {key: value for one in SCRIPTS.values() for key, value in getattr(one, name).items()}

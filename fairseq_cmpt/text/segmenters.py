@@ -1,4 +1,4 @@
-"""The ways to cut text into a vocabulary's pieces. A `Tokenizer` has one, and gives it the pieces' ids."""
+"""Segmenters, which split text into a vocabulary's pieces. A `Tokenizer` has one, and gives it the pieces' ids."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -28,14 +28,14 @@ class Piece(NamedTuple):
 
 
 class Segmenter:
-    """The simplest one takes text that was cut beforehand, with spaces between its pieces."""
+    """The base segmenter. It takes text that is already in pieces, with spaces between them."""
 
-    prefix = b" "  # that it gives the first piece, and that is no part of the text
+    prefix = b" "  # added before the first piece, and removed in decoding
     unknown_text = " \ufffd"
     is_lossless = squeezes_spaces = False
 
     def __init__(self, model: Any, ids: Mapping[str, int], unk: int) -> None:
-        """`model` is whatever this kind of segmenter cuts with."""
+        """`model` is a SentencePiece model, BERT's options or None, as the subclass needs."""
         self.model, self.ids, self.unk = model, ids, unk
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
@@ -45,12 +45,12 @@ class Segmenter:
         raise UserError("this model's vocabulary is not SentencePiece's, so it cannot be aligned with words")
 
     def to_bytes(self, piece: str) -> bytes:
-        """What a piece stands for, which may be only part of a character."""
+        """Returns the UTF-8 bytes of a piece, which may be only part of a character."""
         return f" {piece}".encode()
 
     @cached_property
     def byte_ids(self) -> list[int]:
-        """Of the 256 pieces that spell any other character, if it has them."""
+        """The ids of the 256 byte-fallback pieces, or [] if the vocabulary lacks them."""
         return [self.ids[piece] for piece in BYTE_PIECES] if all(map(self.ids.__contains__, BYTE_PIECES)) else []
 
     def _ids_of(self, pieces: Sequence[str]) -> list[int]:
@@ -69,7 +69,7 @@ class SentencePieces(Segmenter):
 
     @cached_property
     def is_lossless(self) -> bool:  # type: ignore[override]
-        """True of our own models: they have byte pieces, keep white space and fold no character."""
+        """True if the model has byte pieces, keeps white space and folds no character, as our own do."""
         probe = " " + "".join(map(chr, [*range(1, 0xD800), *range(0xF900, 0x10000)])) + "  "
         keeps_text = self.model.normalize(probe).endswith(probe.replace(" ", SPACE_MARK))
         return keeps_text and bool(self.byte_ids) and all(map(self.ids.__contains__, text_pieces_of(self.model)))
@@ -96,7 +96,7 @@ class SentencePieces(Segmenter):
         return bytes.fromhex(piece[3:5]) if is_byte else piece.replace(SPACE_MARK, " ").encode()
 
     def _encode_with_space_marks(self, text: str) -> list[int]:
-        """SentencePiece takes a literal U+2581 for a space, so a newline holds its place, then its bytes do."""
+        """Encodes text with a literal U+2581, which SentencePiece would take for a space, as that character's bytes."""
         originals = iter(re.findall(f"[{SPACE_MARK}\n]", text))
         ids: list[int] = []
         for piece in self.model.encode(text.replace(SPACE_MARK, "\n")):
@@ -108,7 +108,7 @@ class SentencePieces(Segmenter):
 
 
 class BytePairs(Segmenter):
-    """BART's. Its model is a SentencePiece model that holds BART's merges, over `BYTE_ALPHABET`."""
+    """BART's byte-level BPE. Its model is a SentencePiece model that holds BART's merges, over `BYTE_ALPHABET`."""
 
     prefix, unknown_text = b"", "\ufffd"
 
@@ -124,7 +124,7 @@ class BytePairs(Segmenter):
 
 
 class WordPieces(Segmenter):
-    """BERT's. Its model is the options of `tokenizers`' BertNormalizer."""
+    """BERT's WordPiece. Its model is the options of `tokenizers`' BertNormalizer."""
 
     unknown_text = " [UNK]"
 
@@ -140,7 +140,7 @@ class WordPieces(Segmenter):
 
     @cached_property
     def _tokenizer(self) -> Any:
-        """It is told of no other special token, so `[SEP]` in a text stays text."""
+        """The library's tokenizer. Its only special token is `[UNK]`, so a `[SEP]` in a text stays text."""
         library = import_extra("tokenizers", "huggingface")
         tokenizer = library.Tokenizer(library.models.WordPiece({**self.ids, "[UNK]": self.unk}, unk_token="[UNK]"))
         tokenizer.normalizer = library.normalizers.BertNormalizer(**self.model)
@@ -152,7 +152,7 @@ SEGMENTERS = {"sentencepiece": SentencePieces, "byte_level": BytePairs, "wordpie
 
 
 def text_pieces_of(model: SentencePieceProcessor) -> list[str]:
-    """Those that stand for text, in order."""
+    """Returns a model's pieces in order, without the control and unknown ones."""
     return model.id_to_piece([i for i in range(len(model)) if not (model.is_control(i) or model.is_unknown(i))])
 
 

@@ -19,13 +19,13 @@ _MOST_MAPPED = 128  # each takes a file handle, of which macOS allows 256 and Li
 
 
 def evenly_spaced_rows(total: int, count: int | None) -> np.ndarray:
-    """The numbers of at most `count` rows, from all over."""
+    """Returns the indices of at most `count` rows, evenly spaced over `total`."""
     count = min(count or total, total)
     return np.arange(count) * total // max(count, 1)
 
 
 def write_sentences(prefix: Path, sentences: Iterable[list[int]], eos: int) -> None:
-    """As `fairseq-preprocess` would."""
+    """Writes sentences of ids as `.bin` and `.idx` files, as `fairseq-preprocess` would."""
     rows = [[*ids, eos] for ids in sentences]
     sizes = np.array(list(map(len, rows)), np.int32)
     np.fromiter(chain.from_iterable(rows), np.int32).tofile(f"{prefix}.bin")
@@ -57,7 +57,7 @@ class Sentences:
         return map(self.__getitem__, range(len(self)))
 
     def evenly_spaced(self, count: int | None) -> "Sentences":
-        """At most `count` of the sentences, from all over the file."""
+        """Returns at most `count` of the sentences, evenly spaced over the file."""
         if not count or count >= len(self):
             return self
         rows, part = evenly_spaced_rows(len(self), count), copy(self)
@@ -65,7 +65,7 @@ class Sentences:
         return part
 
     def padded(self, rows: np.ndarray, length: int, pad: int) -> np.ndarray:
-        """[rows, length], padded on the right."""
+        """Returns the ids of these rows as [rows, length], padded on the right."""
         offsets = np.arange(length)
         is_token = offsets < self.lengths[rows, None]
         ids = np.full(is_token.shape, pad, dtype=np.int64)
@@ -73,7 +73,7 @@ class Sentences:
         return ids
 
     def distinct_ids(self) -> set[int]:
-        """Of the whole file."""
+        """Returns the ids that occur in the whole file."""
         blocks = (self._ids[start : start + _BLOCK] for start in range(0, len(self._ids), _BLOCK))
         return {index for block in blocks for index in np.bincount(block).nonzero()[0].tolist()}
 

@@ -23,7 +23,7 @@ _LONGEST_ACRONYM = 4
 
 
 def fold(text: str) -> str:
-    """The usual spelling, as a new model reads and writes it. Digits and capitals stay, as it must write them too."""
+    """Returns the usual spelling of a text. Digits and capitals stay, as a model must write them too."""
     if text.isascii():
         return text
     if _any_variant().search(text):
@@ -33,7 +33,7 @@ def fold(text: str) -> str:
 
 
 class Speller(dict[int, str]):
-    """Respells text for one model. It keeps a spelling that the model knows where it does not know the usual one."""
+    """Respells text for one model. An unusual spelling stays if the model knows it, but not the usual one."""
 
     def __init__(self, alphabet: Container[str], own_digits: Container[str], spaces_tibetan: bool) -> None:
         self._alphabet, self._own_digits = alphabet, own_digits
@@ -64,7 +64,10 @@ class Speller(dict[int, str]):
 
 
 def in_ordinary_case(text: str, pieces: Callable[[str], int]) -> str:
-    """Lowers words that are in capitals for emphasis. The number of `pieces` tells which spelling a model knows."""
+    """Lowers words that are in capitals for emphasis.
+
+    The spelling with fewer `pieces` is the one that a model knows.
+    """
     if not _TWO_CAPITALS.search(text):
         return text
     is_all_capitals, first = all(map(str.isupper, filter(str.isalpha, text))), _WORD.search(text)

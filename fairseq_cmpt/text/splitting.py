@@ -25,7 +25,7 @@ _SURE_END = re.compile(f"[{SURE_STOPS}]+{_CLOSING.pattern}")
 # A writer forgot the space. Only these words tell that from a name like System.Windows.
 _UNSPACED_END = re.compile(r"[.!?](?<=[a-z]{2}.)(?=(?:The|This|Please|It|You|We|Do|Are|If|Click|Try)[ ,])")
 _MAY_END_INSIDE = re.compile(r"[.!?](?![A-Za-z0-9](?<=\..))[^.!?]*?\w")
-# sentencex ends no sentence inside quotation marks, nor at 。 before a digit, so it is shown neither.
+# sentencex ends no sentence inside quotation marks, nor at 。 before a digit, so both are hidden from it.
 _WITHOUT_QUOTES = str.maketrans(dict.fromkeys(f"\"“”„«»「」『』‘’'{SURE_STOPS}{INVISIBLE}", " "))
 
 _NO_END = re.compile(
@@ -54,7 +54,7 @@ def sentence_ends(text: str, languages: Sequence[str] = ("en",), doubtful: bool 
 
 
 def split_sentences(text: str, doubtful: bool = True) -> list[str]:
-    """Without the white space between them."""
+    """Returns the sentences of a text, without the white space between them."""
     ends = [0, *sentence_ends(text, doubtful=doubtful), len(text)]
     return [sentence for start, end in pairwise(ends) if (sentence := text[start:end].strip())]
 

@@ -14,8 +14,8 @@ SYLLABLE = re.compile(f"{LETTER}{{1,12}}")
 # One of these joins the syllable before it, if that has no final letter.
 _AFFIX = f"(?:འི|འོ|འམ|འང|ར|ས)(?!{LETTER})"
 TERM_ENDING = f"{_AFFIX}(?<![^་][^\u0f71-\u0fbcཔབམ][རས])"
-MAY_END_INSIDE = f"[{SHADS}].|ག "  # no shad is written after ག
-ORNAMENT = f"༄[༅། ]*|[་{SHADS}]+"  # punctuation that nothing in another script stands for
+MAY_END_INSIDE = f"[{SHADS}].|ག "  # a shad before more text; none is written after ག
+ORNAMENT = f"༄[༅། ]*|[་{SHADS}]+"  # punctuation that has no equivalent in other scripts
 
 # A word for a power of ten comes before its digits. ཁྲི is also a seat, as in a chair, a bed or a throne.
 POWERS = {"སྟོང": 3, "ཁྲི": 4, "འབུམ": 5, "ས་ཡ": 6, "བྱེ་བ": 7, "དུང་ཕྱུར": 8, "ཐེར་འབུམ": 9}
@@ -44,12 +44,12 @@ _TAKES_AN_AFFIX = re.compile(f"(?:[\u0f71-\u0fbc]|(?<!{LETTER}).)$")
 _ENDS_WITHOUT_A_SHAD = re.compile("ག[\u0f71-\u0f7d]?$")
 
 _UNIT = re.compile(f"{SYLLABLE.pattern}་?|[\u0f04-\u0f14]")  # a syllable with its tsheg, or a punctuation mark
-_CODES = range(0x17000, 0x187EC)  # Tangut's: SentencePiece joins them only to one another, as it does any script
+_CODES = range(0x17000, 0x187EC)  # Tangut's code points, which SentencePiece joins only to one another
 _LEAST_USES = 8  # a rarer syllable is left to BPE, which may still join its letters
 
 
 def sentence_ends(text: str, doubtful: bool) -> list[int]:
-    """After which shads a sentence ends. Without `doubtful`, only those where the word before the shad tells."""
+    """Returns where sentences end after a shad. Without `doubtful`, only where the word before it is a final one."""
     shads = list(_SHAD.finditer(text)) if re.search(MAY_END_INSIDE, text) else []
     if not shads:
         return []
@@ -65,13 +65,13 @@ def sentence_ends(text: str, doubtful: bool) -> list[int]:
 
 
 def _is_verse(text: str) -> bool:
-    """Its lines have one length, and end in a double shad."""
+    """True if the text's lines have one length, and end in a double shad."""
     lengths = [len(SYLLABLE.findall(line)) for line in re.split("[།༎] +།|(?<=ག) +།", text)]
     return any(one == following >= 7 for one, following in pairwise(lengths))
 
 
 def join_syllables(text: str) -> str:
-    """Tibetan as it is written, from Tibetan with spaces between its words."""
+    """Removes the spaces that a word segmenter put into Tibetan, and restores its tshegs."""
     if not _SPACE_AFTER_A_SYLLABLE.search(text):
         return text
     text, removed = _SYLLABLE_SPACES.subn("", text)
@@ -81,12 +81,12 @@ def join_syllables(text: str) -> str:
 
 
 def without_honorifics(text: str) -> str:
-    """Before some titles, the digit ༧ is a mark of respect."""
+    """Removes the digit ༧ where it is a mark of respect before a title."""
     return _HONORIFIC.sub("", text) if "༧" in text else text
 
 
 def joint(left: str, spaces: str, right: str) -> str:
-    """What belongs between two texts that a model wrote with `spaces` between them."""
+    """Returns the tsheg, spaces or nothing that belongs between two texts, where a model wrote `spaces`."""
     if left.endswith(TSHEG) and SYLLABLE.match(right):
         return ""
     is_affix = not spaces and re.match(_AFFIX, right) and _TAKES_AN_AFFIX.search(left[-2:])
@@ -94,7 +94,7 @@ def joint(left: str, spaces: str, right: str) -> str:
 
 
 def ends_without_a_shad(text: str) -> bool:
-    """After ག, a space stands for the shad."""
+    """True if the text ends in ག, after which a space stands for the shad."""
     return bool(_ENDS_WITHOUT_A_SHAD.search(text[-2:]))
 
 
@@ -112,7 +112,7 @@ def _wylie_converter() -> Any:
 
 
 class SyllableCode:
-    """Writes each of the `most` commonest syllables as one character, which a new piece can only hold whole."""
+    """Encodes each of the `most` commonest syllables as one character, so that no learnt piece splits it."""
 
     def __init__(self, text: str, most: int) -> None:
         common = [unit for unit, uses in Counter(_UNIT.findall(text)).most_common(most) if uses >= _LEAST_USES]

@@ -1,4 +1,4 @@
-"""The one tokenizer: a table of ids, with a segmenter. It alone knows the special ids and the languages' tags."""
+"""The tokenizer: a table of ids, with a segmenter. It alone knows the special ids and the languages' tags."""
 
 import hashlib
 import json
@@ -39,13 +39,14 @@ _LANGUAGES_IN_A_MESSAGE = 12
 
 @dataclass(frozen=True, repr=False)
 class Tokenizer:
-    """Without a `listing`, the ids are fairseq's four specials, the pieces of `model`, `<mask>`, then the tags.
+    """Turns text into ids and back.
 
-    That is XLM-R's layout with tags added, so a new language moves no id. A vocabulary that was imported, or has
-    grown, lists its ids instead, and whatever is added goes at the end.
+    Without a `listing`, the ids are fairseq's four specials, the pieces of `model`, `<mask>`, then the tags. That is
+    XLM-R's layout with tags added, so a new language moves no id. A vocabulary that was imported, or has grown, lists
+    its ids instead, and whatever is added goes at the end.
     """
 
-    model: bytes  # SentencePiece's
+    model: bytes  # the serialised SentencePiece model
     languages: tuple[str, ...] = ()
     normalization: tuple[str, ...] = ()
     transforms: tuple[str, ...] = ()  # names in `TRANSFORMS`, which text goes through before it comes here
@@ -56,9 +57,9 @@ class Tokenizer:
     tags: tuple[int, ...] = ()  # the listed id of each of `languages`
     any_tag: int | None = None  # stands for every language, in a model that names none
     cutting: str = "sentencepiece"  # a name in `SEGMENTERS`
-    target_model: bytes = b""  # cuts the text of `target_languages`, where Marian or fairseq has a second model
+    target_model: bytes = b""  # segments `target_languages`, if Marian or fairseq has a second model
     target_languages: tuple[str, ...] = ()
-    # Where a model had a vocabulary for each side: the ids that its encoder never had, and those its decoder never had.
+    # If a model had a vocabulary for each side: the ids that its encoder never had, and those its decoder never had.
     unread: tuple[int, ...] = ()
     unwritten: tuple[int, ...] = ()
     wordpiece: dict[str, bool | None] | None = None  # BERT's options. Its vocabulary serves an encoder alone.
@@ -97,14 +98,17 @@ class Tokenizer:
 
     @staticmethod
     def of_pieces(model: bytes, pieces: Sequence[str], controls: Iterable[int], **more: Any) -> "Tokenizer":
-        """`pieces` has each id's text as SentencePiece spells it, or its name if it is among `controls`."""
+        """Makes a listed tokenizer.
+
+        `pieces` has each id's SentencePiece text, or its name if it is among `controls`.
+        """
         controls = set(controls)
         symbols = (piece if index in controls else symbol_of(piece) for index, piece in enumerate(pieces))
         return Tokenizer(model, listing="\n".join(symbols), controls=tuple(sorted(controls)), **more)
 
     @staticmethod
     def of_wordpieces(listing: str, wordpiece: dict[str, bool | None]) -> "Tokenizer":
-        """`listing` is the text of BERT's vocab.txt."""
+        """Makes BERT's tokenizer. `listing` is the text of its vocab.txt."""
         symbols = listing.split("\n")
         if missing := [symbol for symbol in _BERTS_SPECIALS if symbol not in symbols]:
             raise UserError(f"{WORDPIECE_FILE} lacks {', '.join(missing)}, so it is no vocabulary of BERT's")
@@ -113,7 +117,7 @@ class Tokenizer:
 
     @staticmethod
     def of_fields(stored: dict[str, Any]) -> "Tokenizer":
-        """From `stored_fields`, or from those as JSON."""
+        """Rebuilds a tokenizer from `stored_fields`, or from their JSON."""
         if "wordpiece" in stored:
             return Tokenizer.of_wordpieces(stored["listing"], stored["wordpiece"])
         given: dict[str, Any] = {field.name: stored[field.name] for field in fields(Tokenizer) if field.name in stored}
@@ -121,7 +125,10 @@ class Tokenizer:
         return Tokenizer(**{"model": b"", **given, "normalization": ordered_rules(stored["normalization"])})
 
     def stored_fields(self) -> dict[str, Any]:
-        """Empty bytes are left out: they are pickled as a call, which a safe load refuses."""
+        """Returns the fields to store.
+
+        Empty bytes are left out: they are pickled as a call, which a safe load refuses.
+        """
         stored = {name: value for name, value in asdict(self).items() if value != b"" and name != "wordpiece"}
         if self.wordpiece:
             return {"listing": self.listing, "wordpiece": self.wordpiece}
@@ -155,7 +162,7 @@ class Tokenizer:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Names how text becomes ids. Tags at the end are left out, because adding one changes no id."""
+        """A hash of how text becomes ids. Tags at the end are left out, because adding one changes no id."""
         if self.wordpiece:
             text = self.listing + json.dumps(self.wordpiece, sort_keys=True)
         elif self.listing:
@@ -166,32 +173,35 @@ class Tokenizer:
         return hashlib.sha256(self.model + self.target_model + text.encode()).hexdigest()[:16]
 
     def fairseq_dictionary(self) -> str:
-        """fairseq supplies the special tokens itself, unless they lie elsewhere."""
+        """Returns the text of dict.txt. It omits the special tokens if they are where fairseq puts its own."""
         skipped = len(SPECIALS) if tuple(self.symbols[: len(SPECIALS)]) == SPECIALS else 0
         return "".join(f"{symbol} 1\n" for symbol in self.symbols[skipped:])
 
     # Growing and shrinking
 
     def listed(self) -> "Tokenizer":
-        """With the same ids, and able to grow."""
+        """Returns a tokenizer with the same ids in an explicit `listing`, so that it can grow."""
         if self.listing:
             return self
         tags = tuple(map(self.tag, self.languages))
         return replace(self, listing="\n".join(self.symbols), controls=tuple(self.control_ids), tags=tags)
 
     def with_pieces(self, pieces: Iterable[str], **changes: Any) -> "Tokenizer":
-        """Gives the next ids to those of `pieces` that have none. `changes` brings the `model` that cuts them."""
+        """Returns a tokenizer with the new `pieces` appended. `changes` may replace fields, such as `model`."""
         new = [symbol for symbol in dict.fromkeys(map(symbol_of, pieces)) if symbol not in self.ids]
         return replace(self.listed(), listing="\n".join([*self.symbols, *new]), **changes)
 
     def with_target_pieces(self, pieces: Sequence[str]) -> "Tokenizer":
-        """One vocabulary from a model's two. This one is that of its sources."""
+        """Returns this source vocabulary, merged with the `pieces` of the model's target vocabulary."""
         both, written = self.with_pieces(pieces), set(pieces)
         unwritten = tuple(index for index, piece in self.pieces_by_id.items() if piece not in written)
         return replace(both, unread=tuple(range(len(self), len(both))), unwritten=unwritten)
 
     def with_only(self, ids: Sequence[int]) -> "Tokenizer":
-        """Numbers these listed ids from 0. They include the special tokens and the tags."""
+        """Returns a tokenizer of only these ids, renumbered from 0.
+
+        They must include the special tokens and the tags.
+        """
         new = {old: index for index, old in enumerate(ids)}
         lists: dict[str, Any] = {
             name: tuple(new[old] for old in getattr(self, name) if old in new)
@@ -206,7 +216,7 @@ class Tokenizer:
         return replace(self, languages=(language,), tags=(self.any_tag,), target_languages=(language,))
 
     def with_languages(self, languages: Iterable[str]) -> "Tokenizer":
-        """Ready to train on these: each has a tag, and there is a `<mask>`, which some families lack."""
+        """Returns a tokenizer with a tag for each of `languages`, and with `<mask>`, which some families lack."""
         new = sorted({code for code in languages if self.own_code(code) not in self.languages})
         if not self.listing:
             return replace(self, languages=(*self.languages, *new))
@@ -225,7 +235,7 @@ class Tokenizer:
 
     @cached_property
     def symbols(self) -> list[str]:
-        """Each id's name, in a spelling that fairseq cannot damage."""
+        """Each id's name, with the characters that fairseq would misread escaped."""
         if self.listing:
             return self.listing.removesuffix("\n").split("\n")
         tags = (f"<lang:{language}>" for language in self.languages)
@@ -253,18 +263,18 @@ class Tokenizer:
 
     @cached_property
     def control_ids(self) -> list[int]:
-        """Those that stand for no text."""
+        """The ids that stand for no text: special tokens and tags."""
         return list(self.controls) if self.listing else [*range(len(SPECIALS)), *range(self.mask, len(self))]
 
     @cached_property
     def banned_ids(self) -> list[int]:
-        """What no translation may hold: control ids but its end, and anything that would break its line."""
+        """The ids that no translation may hold: control ids except `</s>`, line breaks, and source-only pieces."""
         breaks = [index for index, spelled in enumerate(self._bytes) if re.search(b"[\0\n\r]", spelled)]
         return sorted({*self.control_ids, *breaks, *self.unwritten} - {self.eos})
 
     @cached_property
     def unread_ids(self) -> set[int]:
-        """Those that tell the encoder only that something unknown stood there."""
+        """The ids that the encoder cannot read: `<unk>`, and target-only pieces."""
         return {self.unk, *self.unread}
 
     @property
@@ -273,7 +283,7 @@ class Tokenizer:
 
     @cached_property
     def added_ids(self) -> Sequence[int]:
-        """The pieces that fine-tuning gave an imported vocabulary. They follow the bytes."""
+        """The ids of the pieces that fine-tuning added to an imported vocabulary. They follow the bytes."""
         if self.cutting != "byte_level":
             return range(max(self.byte_ids, default=len(self)), len(self))
         first = max(map(self.processor.piece_to_id, BYTE_ALPHABET)) + 1
@@ -281,7 +291,7 @@ class Tokenizer:
         return [self._segmenter.ids.get(piece, self.unk) for piece in added]
 
     def is_text(self, ids: "np.ndarray") -> "np.ndarray":
-        """Which ids are pieces, and no special token or tag."""
+        """Marks the ids that are pieces of text, and not special tokens or tags."""
         return self._is_text[ids]
 
     @cached_property
@@ -293,7 +303,7 @@ class Tokenizer:
     # Languages, and the frames around a sentence
 
     def own_code(self, language: str) -> str:
-        """The name under which `languages` lists a language, which an imported model may know by several."""
+        """Returns the code under which `languages` lists a language. An imported model may know it by several."""
         if language in self.languages or not self.listing:
             return language
         if code := models_code(language, self._by_models_code):
@@ -301,7 +311,7 @@ class Tokenizer:
         return short if self.came_with(short := users_code(language)) else language
 
     def came_with(self, language: str) -> bool:
-        """Whether one of `languages` has an imported model's own tag."""
+        """True if the language has an imported model's own tag, and not one that we added."""
         return language in self.languages and "<lang:" not in self.symbols[self.tag(language)]
 
     def tag(self, language: str) -> int:
@@ -323,22 +333,22 @@ class Tokenizer:
     @cached_property
     def _by_models_code(self) -> dict[str, str]:
         codes = (code_in_tag(self.symbols[tag]) for tag in self.tags)
-        # A bare code means what users mean by it: M2M-100's `mn` is Cyrillic, and theirs is not.
+        # Skip a code that means something else to users: M2M-100's `mn` is Cyrillic, and ours is not.
         named = zip(codes, self.languages, strict=True)
         return {code: language for code, language in named if code and not language.startswith(f"{code}_")}
 
     def source_frame(self, to: str | None = None, source: str | None = None) -> Frame:
-        """Around what the encoder reads. Without `to` it is not for translating, and a tag may be left out."""
+        """Returns the ids around a source. Without `to`, it is for the encoder alone, and tags may be left out."""
         if to and not source and self.needs_source_language:
             raise UserError(NO_SOURCE_LANGUAGE)
         return self._frame(FRAMINGS[self.framing].source, to, source)
 
     def second_frame(self) -> Frame:
-        """Around the second sentence of a pair, which follows the first in the encoder."""
+        """Returns the ids around the second sentence of a pair, which follows the first in the encoder."""
         return self._frame(FRAMINGS[self.framing].second_sentence, None)
 
     def target_frame(self, to: str) -> Frame:
-        """The decoder starts on the first id, and learns to write all the others."""
+        """Returns the ids around a target. The decoder starts on the first, and learns to write all the others."""
         return self._frame((*FRAMINGS[self.framing].target_start, TEXT, "</s>"), to)
 
     @property
@@ -365,7 +375,7 @@ class Tokenizer:
     # Text to ids, and back
 
     def for_language(self, language: str) -> "Tokenizer":
-        """The one that encodes text of this language: this one, unless an imported model cuts its targets apart."""
+        """Returns the tokenizer for a language's text: this one, unless an import has a second model for its targets."""
         return self._for_targets if self.target_model and self.own_code(language) in self.target_languages else self
 
     def encode(self, text: str) -> list[int]:
@@ -376,11 +386,11 @@ class Tokenizer:
         return self._segmenter.encode([normalize(text, rules) for text in texts] if rules else texts)
 
     def encode_with_offsets(self, text: str) -> list[Piece]:
-        """For text that is already normalised. A literal U+2581 is read as a space."""
+        """Returns the pieces of normalised text, with their spans. A literal U+2581 is read as a space."""
         return self._segmenter.encode_with_offsets(text)
 
     def decode(self, ids: Iterable[int]) -> str:
-        """Control ids are left out; an unknown piece and a broken byte sequence become U+FFFD."""
+        """Returns the text of `ids`. Control ids are left out; an unknown piece and broken bytes become U+FFFD."""
         spelled = b"".join(map(self._bytes.__getitem__, ids))
         text = spelled.removeprefix(self._segmenter.prefix).decode(errors="replace")
         return text.strip(" ") if self._segmenter.squeezes_spaces else text
@@ -395,13 +405,13 @@ class Tokenizer:
 
     @property
     def is_lossless(self) -> bool:
-        """Whether any text goes to ids and back unchanged."""
+        """True if every text survives encoding and decoding unchanged."""
         are_targets = not self.target_model or self._for_targets.is_lossless
         return self._segmenter.is_lossless and not self.unread and are_targets
 
     @property
     def sentencepiece_models(self) -> dict[str, bytes]:
-        """None, one or two, by the name of their field."""
+        """The tokenizer's SentencePiece models, none to two, by the name of their field."""
         return {name: model for name in _MODEL_FILES if (model := getattr(self, name))}
 
     @cached_property
@@ -427,7 +437,7 @@ class Tokenizer:
 
 
 def symbol_of(piece: str) -> str:
-    """How the table of ids spells a piece of text."""
+    """Returns a piece's symbol in the table of ids, with unsafe characters escaped like <U+202F>."""
     if piece.startswith("<0x") and piece in BYTE_PIECES:
         return piece
     return _UNSAFE_FOR_FAIRSEQ.sub(lambda match: f"<U+{ord(match[0]):04X}>", piece)

@@ -1,4 +1,4 @@
-"""Reversible changes to text, made before it is split and tokenised, and undone in its translation.
+"""Reversible changes to text, made before it is tokenised, and undone in its translation.
 
 A tokenizer names the transforms that its model was trained with, so training and translation cannot disagree.
 """
@@ -23,7 +23,7 @@ class Transform:
         raise NotImplementedError
 
     def apply_in_training(self, sides: Sequence[str]) -> Sequence[str]:
-        """For a sentence, or both sides of a pair. Override it where the two sides must change together."""
+        """Transforms a sentence, or both sides of a pair. Override it where the two sides must change together."""
         return [self.apply(side).text for side in sides]
 
 
@@ -50,7 +50,7 @@ class HiddenSpans(Transform):
 
 
 TRANSFORMS: dict[str, Transform] = {"stand_ins": HiddenSpans(), "spellings": Spellings()}
-USUAL_TRANSFORMS = ("stand_ins", "spellings")  # of a new vocabulary
+USUAL_TRANSFORMS = ("stand_ins", "spellings")  # those that a new vocabulary gets
 
 
 def transform_source(text: str, names: Sequence[str]) -> Transformed:

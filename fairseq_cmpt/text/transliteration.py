@@ -13,7 +13,7 @@ _NUMBER_OR_ACRONYM = re.compile(r"(\d+(?:[.,]\d+)*|\b[A-Z]{2,}\b)")
 
 
 def in_own_script(text: str, language: str) -> str:
-    """`language` is a key of `TRANSLITERATIONS`. Protected spans, and the spaces around them, stay as they are."""
+    """Transliterates text into the script of `language`, a key of `TRANSLITERATIONS`. Protected spans are kept."""
 
     def converted(run: str) -> str:
         return _CORE.sub(lambda core: TRANSLITERATIONS[language](core[0]), run) if _LATIN_LETTER.search(run) else run

@@ -1,6 +1,6 @@
-"""Adds to a trained model's vocabulary what a new corpus needs. No id moves.
+"""Adds to a trained model's vocabulary the pieces that a new corpus needs. No id moves.
 
-Every added piece holds a character that the vocabulary could not spell well, so other text is cut as it was.
+Every added piece holds a character that the vocabulary could not spell well, so other text is segmented as before.
 """
 
 import logging
@@ -24,15 +24,15 @@ logger = logging.getLogger(__name__)
 
 _Entry = ModelProto.SentencePiece
 _CHARACTERS_PER_PIECE, _MOST_PIECES = 30, 8000  # for each language
-_LEAST_USES = 4  # of a piece with several characters
-_BEARABLE_BYTES = 0.05  # of the pieces of a language that the model has learnt to read with them
+_LEAST_USES = 4  # for a piece of several characters to be kept
+_BEARABLE_BYTES = 0.05  # the share of byte pieces tolerated in a language that the model knows
 # Normalisers fold these. They get pieces even if the corpus lacks them, for the model's other languages.
 _OFTEN_FOLDED = "\t\u00a0\u200c\u200d\u202f\u3000…！（），：；？"
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
 
 
 def grow(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenizer:
-    """A vocabulary that spells the `samples` of each language without unknowns or bytes, and alters no text."""
+    """Returns a vocabulary that spells the `samples` of each language without unknowns or bytes, and alters no text."""
     listed, transforms = tokenizer.listed(), tokenizer.transforms
     samples = {code: [transform_for_training([line], transforms)[0] for line in samples[code]] for code in samples}
     if listed.cutting == "spaces":
@@ -82,7 +82,7 @@ def _grown_model(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> 
 
 
 def _lossless_model(tokenizer: Tokenizer) -> Any:
-    """Its SentencePiece model with bytes, with no normaliser, and with only pieces that have ids."""
+    """Returns the tokenizer's SentencePiece model with byte fallback, no normaliser, and only pieces that have ids."""
     old, listed = ModelProto.FromString(tokenizer.model), set(tokenizer.pieces_by_id.values())
     model = ModelProto(trainer_spec=old.trainer_spec, normalizer_spec=old.normalizer_spec)
     model.trainer_spec.byte_fallback = True
@@ -100,7 +100,7 @@ def _lossless_model(tokenizer: Tokenizer) -> Any:
 
 
 def _grow_byte_level(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenizer:
-    """A character's bytes merge before anything else does, and characters merge after all else."""
+    """Grows a byte-level BPE. A new character's bytes merge first, and the new longer pieces last."""
     model, lines = ModelProto.FromString(tokenizer.model), list(chain(*samples.values()))
     missing = sorted(character for character in set("".join(lines)) if len(tokenizer.encode(character)) > 1)
     scores = [entry.score for entry in model.pieces]
@@ -117,7 +117,7 @@ def _grow_byte_level(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]])
 
 
 def _lone_letters(tokenizer: Tokenizer) -> set[str]:
-    """Those of scripts that the model only met in passing: it has the letters, and no longer piece with them."""
+    """Returns the letters of scripts that the model barely saw: it has the letters, but no longer piece with them."""
     scripts = {"Latn", "Hani", *chain.from_iterable(map(scripts_of, tokenizer.languages))}
     is_at_home = regex.compile("|".join(rf"\p{{Script={script}}}" for script in sorted(scripts))).match
     pieces = [piece.removeprefix(SPACE_MARK) for piece in tokenizer.pieces_by_id.values()]
@@ -137,7 +137,7 @@ def _learn(lines: Sequence[str], wanted: set[str], is_bpe: bool) -> dict[str, fl
 
 
 def _worth_keeping(scores: Mapping[str, float], uses: Iterable[list[str]], is_bpe: bool) -> dict[str, float]:
-    """Those that the text uses often enough to learn them, and those through which BPE reaches these."""
+    """Returns the pieces that the text uses often enough to learn, and BPE's intermediate merges for them."""
     counts = Counter(chain.from_iterable(uses))
     kept = {piece for piece in scores if counts[piece] >= _LEAST_USES}
     if is_bpe:

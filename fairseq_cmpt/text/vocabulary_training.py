@@ -1,4 +1,4 @@
-"""Learns a lossless SentencePiece model in which every language has its say."""
+"""Learns a lossless SentencePiece model that is balanced among the languages."""
 
 import io
 import re
@@ -25,8 +25,8 @@ _LEAST_USES = _MAX_REPEATS + 1  # so that a repeated line makes no piece by itse
 _UNUSED_COUNT = 0.5
 _MOST_SYLLABLES = 3
 _UNSPACED_LETTERS = (f"(?:{tibetan.LETTER}|{tibetan.TSHEG})", "[\u4e00-\u9fff]")
-_GAPS_PER_LETTER = 0.05  # with more, someone has split the text into words
-_CHARACTERS_PER_PIECE = 200  # of a language. More finds the same pieces, and a script without spaces is slow to learn.
+_GAPS_PER_LETTER = 0.05  # above this, the text is taken to be split into words
+_CHARACTERS_PER_PIECE = 200  # text to learn from, per language and piece; more is slower, and finds the same pieces
 # The trainer silently skips lines of over 4,192 bytes.
 _CHUNK_CHARACTERS = 1000
 
@@ -68,7 +68,7 @@ def _bpe_model(lines: Iterable[str], size: int) -> Any:
 
 
 def _wordlike(pieces: Iterable[str], text: str) -> set[str]:
-    """Without whole phrases, and without the space that would give a word a second piece at a line's start."""
+    """Drops pieces that are whole phrases, and a leading space that would only duplicate a piece at a line's start."""
     kept = {piece for piece in pieces if len(tibetan.SYLLABLE.findall(piece)) <= _MOST_SYLLABLES}
     for letter in _UNSPACED_LETTERS:
         if len(re.findall(f"{letter} (?={letter})", text)) < _GAPS_PER_LETTER * len(re.findall(letter, text)):
@@ -89,7 +89,7 @@ def _pruned(template: Any, candidates: set[str], lines: list[str], room: int) ->
     # The parts of a rare piece take over its uses, so they are judged only after it has gone.
     while rare := {piece for piece, count in uses.items() if len(piece) > 1 and 0 < count < _LEAST_USES}:
         uses = recounted(uses, rare - parts_of(rare))
-    parts = parts_of(piece for piece, count in uses.items() if count)  # which splitting may show in their place
+    parts = parts_of(piece for piece, count in uses.items() if count)  # subword sampling may use these
     uses = {piece: count for piece, count in uses.items() if count or piece in parts or len(piece) == 1}
     while (surplus := len(uses) - room) > 0:
         least_used = sorted((count, piece) for piece, count in uses.items() if len(piece) > 1)
@@ -98,7 +98,7 @@ def _pruned(template: Any, candidates: set[str], lines: list[str], room: int) ->
 
 
 def parts_of(pieces: Iterable[str]) -> set[str]:
-    """Every shorter run of characters in them."""
+    """Returns every proper substring of the pieces."""
     return {
         piece[start:end]
         for piece in pieces
@@ -125,7 +125,7 @@ def _balanced_text(samples: Mapping[str, Sequence[str]], size: int) -> Iterator[
     steps = [max(count.total() // (_CHARACTERS_PER_PIECE * size), 1) for count in counts]
     thinned = [sentences[::step] for sentences, step in zip(samples.values(), steps, strict=True)]
     largest = max(map(len, thinned))
-    yield from sorted(alphabet - {" "}) if max(steps) > 1 else ()  # which the thinned text may lack
+    yield from sorted(alphabet - {" "}) if max(steps) > 1 else ()  # the sampled text may lack some of these
     for sentences in thinned:
         repeats = min(round(sqrt(largest / max(len(sentences), 1))), _MAX_REPEATS)
         for text in "\n".join(sentences).translate(to_breaks).split("\n"):

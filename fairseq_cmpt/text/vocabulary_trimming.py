@@ -1,4 +1,4 @@
-"""Fits an imported vocabulary to a corpus."""
+"""Trims an imported vocabulary to the pieces that a corpus needs."""
 
 import unicodedata
 from collections import Counter
@@ -14,7 +14,7 @@ from fairseq_cmpt.text.segmenters import BYTE_PIECES, SPACE_MARK
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _BATCH_LINES = 2000
-_MIN_OCCURRENCES = 2  # of a character that gets a new piece; a rarer one is spelled in bytes
+_MIN_OCCURRENCES = 2  # for a character to get a new piece; a rarer one is spelled in bytes
 _END_OF_LATIN = "\u0250"
 
 
@@ -26,7 +26,7 @@ def trim(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[li
 
 
 def _without_unused(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
-    """For a translator, which must read `lines` exactly as before. It gains nothing that it was not trained on."""
+    """Trims a translator's vocabulary so that `lines` are segmented exactly as before. No piece is added."""
     models = {name: ModelProto.FromString(model) for name, model in tokenizer.sentencepiece_models.items()}
     cutters = [replace(tokenizer, model=model) for model in tokenizer.sentencepiece_models.values()] or [tokenizer]
     pieces, remaining, used = tokenizer.pieces_by_id, iter(lines), set[int]()
@@ -54,7 +54,7 @@ def _without_unused(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokeniz
 
 
 def _lossless(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
-    """For what is yet to learn translation: the pieces that `lines` use, their other characters, and the bytes."""
+    """Trims an untrained vocabulary to the pieces that `lines` use, and adds their other characters and the bytes."""
     model = ModelProto.FromString(tokenizer.model)
     model.normalizer_spec.name, model.normalizer_spec.precompiled_charsmap = "identity", b""
     model.normalizer_spec.remove_extra_whitespaces = False
@@ -79,13 +79,13 @@ def _lossless(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, li
 
 
 def _script(character: str) -> str | None:
-    """None for Latin letters, digits and signs, which any text may hold."""
+    """Returns a character's script, or None for Latin letters, digits and signs, which any text may hold."""
     is_common = character < _END_OF_LATIN or unicodedata.category(character)[0] not in "LM"
     return None if is_common else script_of(character)
 
 
 def _with_merge_steps(pieces: set[str], model: Any) -> set[str]:
-    """BPE reaches a piece only through the smaller ones that it merges on the way."""
+    """Returns `pieces` with the smaller ones that BPE merges on its way to them."""
     if model.trainer_spec.model_type != model.trainer_spec.BPE:
         return pieces
     scores, needed = {entry.piece: entry.score for entry in model.pieces}, set(pieces)
@@ -108,7 +108,7 @@ def _usage(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[set[str], Counte
 
 
 def _origins(trimmed: Tokenizer, whole: Tokenizer) -> list[list[int]]:
-    """A new piece, such as a full-width comma, stands for what the old vocabulary folded it to."""
+    """Returns the old ids for each trimmed id. A new piece, like a full-width comma, gets those it was folded to."""
     space = whole.ids.get(SPACE_MARK)
     origins = []
     for index, symbol in enumerate(trimmed.symbols):

@@ -1,4 +1,4 @@
-"""All guessing about a corpus: from the names and the first rows of its files to the entries of its manifest."""
+"""Guesses the entries of a corpus's manifest, from the names and the first rows of its files."""
 
 import logging
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from fairseq_cmpt.text.languages import Direction
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user's flags settle, for every file."""
+    """The user's reading flags, which apply to every file."""
 
     encoding: str = "utf-8"
     pair: Direction | None = None  # for files whose names give none
     quotes: str | None = None  # what a quoted cell of a table means: "text" or "syntax"
-    columns: Sequence[str] = ()  # of a table: their headings, or their numbers from 1
+    columns: Sequence[str] = ()  # a table's two columns, by heading or by number from 1
 
 
 class Ambiguous(UserError):
@@ -28,5 +28,5 @@ class Ambiguous(UserError):
 
 @cache
 def warn_once(message: str) -> None:
-    """`cmpt train` looks at its corpus more than once."""
+    """Logs a warning only once, as `cmpt train` looks at its corpus several times."""
     logging.getLogger(__name__).warning("%s", message)

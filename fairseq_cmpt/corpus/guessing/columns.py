@@ -1,4 +1,4 @@
-"""Which two columns of a table are the pair: by their headings, checked against their content."""
+"""Chooses the two columns of a table that hold the pair, by their headings and their content."""
 
 import re
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class Column:
 
     @cached_property
     def variety(self) -> int:
-        """How many cells differ. Credits and the like, which all start the same, count as one."""
+        """The number of distinct cells. Cells that all start the same, such as credits, count as one."""
         return 1 if len(self.cells) > 1 and len({cell[:20] for cell in self.cells}) == 1 else len(set(self.cells))
 
     @property
@@ -57,7 +57,7 @@ class Column:
 
 
 def columns_of(titles: list[str], rows: list[Cells], languages: Languages) -> list[Column]:
-    """A column for each title. Without a header, the titles are empty."""
+    """Returns a column for each title. Without a header, the titles are empty."""
     return [
         Column(place, title, [cells[place] for _, cells in rows if place < len(cells)], languages)
         for place, title in enumerate(titles)
@@ -80,13 +80,14 @@ class ColumnChooser:
         self.table, self.columns, self.languages = table, columns, languages
 
     def choose(self, named: Sequence[str]) -> list[Column]:
-        """The column of each language, or a refusal that asks for `--columns`. `named` is what that flag gave."""
+        """Returns the column of each language, or raises an error that asks for `--columns`. `named` is that flag."""
         columns = self.columns
         if named and all(name.isdecimal() for name in named):
             if not all(0 < int(name) <= len(columns) for name in named):
                 raise UserError(f"{self.table.place} has {len(columns)} columns; number them from 1 in --columns")
             return [columns[int(name) - 1] for name in named]
-        if not any(one.may_be_side and one.cells for one in columns):  # so `description_en` is no note on other text
+        # Then a heading like `description_en` marks the text itself.
+        if not any(one.may_be_side and one.cells for one in columns):
             for column in columns:
                 column.heading = column.heading._replace(kind=None) if column.heading.language else column.heading
         headed = list(map(self._headed_column, self.languages))
@@ -109,7 +110,7 @@ class ColumnChooser:
         sides = min(choices, key=lambda pair: (pair[0].heading.kind == "target", pair[1].heading.kind == "source"))
         if any(headed) and not self._in_script(sides) and self._in_script(sides[::-1]):
             self._ask(f"the scripts of columns {sides[0]} and {sides[1]} contradict their headings", sides[::-1])
-        # A side headed `English title` or `Checked by` is in doubt beside `Translation`, even if that is still empty.
+        # A side headed `English title` or `Checked by` is ambiguous beside `Translation`, even an empty one.
         rivals = [one for one in columns if one.heading.kind in ("source", "target") and (one in free or not one.cells)]
         for (side, language), rival in product(zip(sides, self.languages, strict=True), rivals):
             if not side.heading.is_clear and rival not in sides and fits_script(rival.cells, language):
@@ -123,7 +124,7 @@ class ColumnChooser:
         base = identify(language).base
         others = [code for code in self.languages if code != language and identify(code).base == base]
         named = [one for one in self.columns if one.heading.language and one.heading.language not in others]
-        # A few rows may well be numbers or addresses.
+        # A column of under three cells counts by its heading alone, as those may well be numbers or addresses.
         short = [one for one in named if one.heading.is_plain and not one.heading.kind and len(one.cells) < 3]
         named = [one for one in named if one.may_be_side or one in short]
         labels = labels_for(language, (one.heading.language or "" for one in named))

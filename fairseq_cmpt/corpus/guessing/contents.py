@@ -1,4 +1,4 @@
-"""What a file that holds both sides shows of itself: its format, its languages, and where its pairs are."""
+"""Reads the format, the languages and the layout from a file that holds both sides."""
 
 import re
 from collections.abc import Sequence
@@ -19,12 +19,12 @@ from fairseq_cmpt.formats.xml_units import UNIT_FORMATS, root_of
 from fairseq_cmpt.text.languages import as_code, identify, is_known_language, split_codes
 
 _XML_ROOTS = {"martif": ".tbx", "tbx": ".tbx", "tmx": ".tmx", "dataset": ".xml", "TS": ".ts", "xliff": ".xliff"}
-_UNITS_FOR_LANGUAGES = 1000  # of a translation memory, which may be very large
+_UNITS_FOR_LANGUAGES = 1000  # how many units of a TMX file are read to find its languages
 _USUAL_SOURCE = "en"  # as gettext and Qt expect
 
 
 def languages_in(file: File, options: ReadOptions) -> list[str]:
-    """Those that the file itself names, with the source first."""
+    """Returns the languages that the file itself names, with the source first."""
     ending = _format_of(file)
     if ending in TABLES:
         return table_languages(file.path, options)
@@ -43,7 +43,7 @@ def languages_in(file: File, options: ReadOptions) -> list[str]:
 
 
 def sources_in(file: File, pair: Languages, options: ReadOptions) -> list[Source]:
-    """One for each table of a workbook, and one for any other file."""
+    """Returns a source for each table of a workbook, or one for any other file."""
     ending = _format_of(file)
     if ending in TABLES:
         layouts = table_layouts(file.path, pair, options) or [(ending, FileLayout())]
@@ -54,7 +54,7 @@ def sources_in(file: File, pair: Languages, options: ReadOptions) -> list[Source
 
 
 def source_of(files: Sequence[File], languages: Languages, options: ReadOptions) -> Source:
-    """The word `synthetic`, in a file's name or as its folder's, says that a model wrote it."""
+    """Returns the source for these files. It is synthetic if their name has that word, or their folder is so named."""
     first, paths = files[0], tuple(file.path for file in files)
     words = [first.path.absolute().parent.name.lower(), *re.findall("[a-z]+", first.path.name.lower())]
     encodings = tuple(encoding_of(path, options.encoding) for path in paths)
@@ -94,7 +94,7 @@ def _catalogue_order(file: File, ending: str, pair: Languages) -> tuple[str, ...
 
 
 def _label(written: str | None) -> str | None:
-    """Templates hold such words as LANGUAGE and C, and gettext writes `sr@latin` and `zh_CN.UTF-8`."""
+    """Returns a catalogue's language as a code. It takes `sr@latin` and `zh_CN.UTF-8`, but not LANGUAGE or C."""
     label = as_code(written or "").replace("@latin", "_latn").replace("@cyrillic", "_cyrl")
     label = re.sub(r"\.[\w]*", "", label).replace("@", "_")
     return label if re.fullmatch("[a-z]{2,3}(_[a-z0-9]+)*", label) else None

@@ -1,4 +1,4 @@
-"""Finds the texts in corpus folders and files. A file is taken, passed over by name, or refused with its cause."""
+"""Finds the texts in corpus folders and files. Each file is read, skipped with a message, or refused."""
 
 import re
 from collections import defaultdict
@@ -26,7 +26,7 @@ _LINES_TO_JUDGE = 30
 def guess_sources(
     corpora: Sequence[Path], options: ReadOptions, directions: Sequence[Direction], listed: Sequence[Source]
 ) -> list[Source]:
-    """Of the files that are not `listed` in a manifest already."""
+    """Returns the sources of the files that no manifest has `listed`."""
     listing = Listing(corpora, options, directions, listed)
     sources = _sources(listing)
     listing.report([*listed, *sources])
@@ -45,7 +45,7 @@ def _sources(listing: Listing) -> list[Source]:
         groups[file.text if file.side is not None and file.ending != CONLLU else file.path].append(file)
 
     def order(key: object) -> tuple[bool, bool, bool]:
-        """Training text and files that name their pair go first, as they tell how to take the others."""
+        """Sorts training text and files that name their pair first, as the others are read by their example."""
         file = groups[key][0]
         is_bare_table = not (file.pair or file.side or options.pair) and file.ending in TABLES
         return file.split != "train", not file.pair, is_bare_table and len(_languages_if_any(file, options)) < 2
@@ -74,7 +74,7 @@ def _languages_if_any(file: File, options: ReadOptions) -> list[str]:
 
 
 def _holds_both(file: File, options: ReadOptions) -> bool:
-    """`pairs_zh.txt` and `train.zh.jsonl` are named like one side, but may be tables."""
+    """True if a file named like one side, such as `pairs_zh.txt` or `train.zh.jsonl`, holds both."""
     if file.side is None or not re.search(r"(?i)\.(txt|jsonl|xml)(\.gz)?$", file.path.name):
         return False
     if file.ending != ".txt":
@@ -87,7 +87,7 @@ def _holds_both(file: File, options: ReadOptions) -> bool:
 
 
 def _has_false_code(file: File, files: list[File], listing: Listing) -> bool:
-    """Many short words are codes. In `corpus_mt.txt`, something else must bear the language out."""
+    """True if the language code in a file's name is probably an ordinary word, as in `corpus_mt.txt`."""
     code, options = file.side or "", listing.options
     is_word = re.fullmatch("[a-z]{2,3}", code) and re.search(rf"^{code}[-_ ]|[-_ ]{code}\.", file.path.name.lower())
     if not is_word or file.pair or file.ending == CONLLU or not is_known_language(code):
@@ -104,7 +104,7 @@ def _has_false_code(file: File, files: list[File], listing: Listing) -> bool:
 
 
 def _whole_file(file: File, listing: Listing) -> list[Source]:
-    """A table, a catalogue or a translation memory."""
+    """Returns the sources of a file that holds both sides: a table, a catalogue or a translation memory."""
     options = listing.options
     if file.ending not in PAIR_FORMATS:
         return listing.pass_over(file, f"{file.path}: cannot tell what it holds; {NAMING}")
@@ -117,7 +117,7 @@ def _whole_file(file: File, listing: Listing) -> list[Source]:
         for source in sources if not (file.is_given or file.pair) or file.ending == ".xml" else ():
             next(source.rows(), None)
     except UserError as error:
-        # A fault in a pair that --lang-pairs leaves out stops nothing.
+        # An error in a pair that --lang-pairs leaves out is not fatal.
         is_chosen = (all(find_language(code, pair) for code in file.pair or ()) for pair in listing.directions)
         if listing.directions and not any(is_chosen):
             return listing.pass_over(file._replace(is_given=False), str(error))
@@ -138,7 +138,7 @@ def _pairs_inside(file: File, listing: Listing) -> list[Languages]:
     if len(labels) < 2 and len(set(listing.pairs)) == 1 and (file.is_given or file.is_only_a_split):
         return listing.pairs[:1]
     if file.ending in TABLES and len(labels) < 2:
-        with suppress(Ambiguous):  # what is no table of text at all is refused as such
+        with suppress(Ambiguous):  # first raise the error for a file that is no table of text at all
             sources_in(file, ("source", "target"), listing.options)
     cause = f"it has {', '.join(labels[:10])}" if len(labels) > 2 else "cannot tell its languages"
     example = "-".join(labels[:2]) if len(labels) > 2 else "bo-zh"
@@ -149,7 +149,7 @@ def _pairs_inside(file: File, listing: Listing) -> list[Languages]:
 
 
 def _with_one_code_each(sources: list[Source], stated: Sequence[Languages]) -> list[Source]:
-    """Codes of one language become the one that the user gave, or else the shortest."""
+    """Gives each language one code in all sources: the one that the user gave, or else the shortest."""
     given = [code for pair in stated for code in pair]
     found = sorted({code for source in sources for code in source.languages}, key=lambda code: (len(code), code))
     codes, chosen = list(dict.fromkeys([*given, *found])), {}

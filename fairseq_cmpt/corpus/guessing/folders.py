@@ -1,4 +1,4 @@
-"""Lists the files of a corpus that may be text, each with its split, and keeps why the others were passed over."""
+"""Lists a corpus's candidate files with their splits, and records why the other files were skipped."""
 
 import re
 from collections import defaultdict
@@ -54,21 +54,21 @@ class Listing:
         self.wanted = [*directions, *([options.pair] if options.pair else [])]
         self.named = {code for pair in self.wanted for code in pair}  # the codes that surely are languages
         self.pairs: list[Languages] = [source.languages for source in listed if len(source.languages) == 2]
-        self.passed_over: dict[Path, str] = {}  # each with its cause, unless that is its name alone
+        self.passed_over: dict[Path, str] = {}  # skipped files, each with its reason, or "" if that is only its name
         self._listed = {path.resolve() for source in listed for path in source.paths}
         self._listed |= {path.resolve() for path in manifests}
         self._found = {corpus: self._files_of(corpus, corpora) for corpus in dict.fromkeys(corpora)}
         self.files = [file for files in self._found.values() for file in files]
 
     def pass_over(self, file: File, cause: str) -> list[Source]:
-        """Refuses a file that the user named."""
+        """Records that a file is skipped. If the user named the file, it raises the cause as an error instead."""
         if file.is_given:
             raise UserError(cause)
         self.passed_over[file.path] = cause
         return []
 
     def report(self, sources: Sequence[Source]) -> None:
-        """Refuses a folder that gave no text, and warns of all that was passed over."""
+        """Refuses a folder that gave no text, and warns of every skipped file."""
         paths = (path.absolute() for source in sources for path in source.paths)
         read = {part.resolve() for path in paths for part in (path, *path.parents)}
         for corpus, files in self._found.items():

@@ -1,4 +1,4 @@
-"""The layout of a table of pairs: where its titles and its header end, and which of its sheets hold the pair."""
+"""Guesses a table's layout: where its titles and its header end, and which of its sheets hold the pair."""
 
 import re
 from collections import Counter, deque
@@ -28,7 +28,7 @@ _SHORT_LABEL = regex.compile(r"(?=.{0,24}[\p{L}\p{M}\d)]$)(?!.*\p{Han}{9})\S+( \
 
 
 def table_languages(path: Path, options: ReadOptions) -> list[str]:
-    """Those that the headings of text columns name."""
+    """Returns the languages that the headings of a table's text columns name."""
     found: list[str] = []
     for table in read_tables(path, options, partial(_is_header, languages=())):
         if (place := find_header(table, partial(_is_header, languages=()))) is not None:
@@ -53,7 +53,7 @@ def table_layouts(path: Path, languages: Languages, options: ReadOptions) -> lis
             errors.append(error)
     if errors and not found:
         raise errors[0]
-    # Beside sheets of pairs, one without headings or text in the pair's scripts holds notes.
+    # If other sheets show the pair, one without its headings or its scripts is taken for notes.
     found = {table: guess for table, guess in found.items() if options.columns or guess.shows_the_pair()} or found
     if others := [table.layout.sheet for table in tables if table not in found]:
         warn_once(f"{path}: passed over, as they hold no {'-'.join(languages)} pairs: sheets {', '.join(others)}")
@@ -62,7 +62,7 @@ def table_layouts(path: Path, languages: Languages, options: ReadOptions) -> lis
 
 
 class _TableGuess:
-    """Where one table's pairs are. `named` is what --columns gave, and a `row` is a place in the table's `top`."""
+    """Finds one table's pairs. `named` is what --columns gave, and a `row` is an index into the table's `top`."""
 
     def __init__(self, table: Table, languages: Languages, named: Sequence[str]) -> None:
         self.table, self.top, self.languages, self.named = table, table.top, languages, named
@@ -85,7 +85,7 @@ class _TableGuess:
         table, line, columns = self.table, self.header_rows, [*self.sides, *self.language_columns]
         if split_columns(table, line, places := [column.place for column in columns]):
             deque(one_split(table, line, self.width, places), maxlen=0)
-        # A column goes by its heading where the reader would find it by that.
+        # A column is named by its heading if that is unique, and otherwise by its number.
         unique = {title: place for place, title in reversed(list(enumerate(dict(self.top).get(line, []))))}
         unique = {title: place for title, place in unique.items() if title and not title.isdecimal()}
         names = tuple(one.title if unique.get(one.title) == one.place else str(one.place + 1) for one in columns)
@@ -116,7 +116,7 @@ class _TableGuess:
             self.sides, self.language_columns = in_order(self.sides), in_order(labels)
 
     def _find_start(self) -> None:
-        """Where no header of known words says where the pairs start."""
+        """Finds the first pair of a table that has no header of known words."""
         table, top = self.table, self.top
         first = next((n for n, (_, cells) in enumerate(top[:HEADER_SEARCH_ROWS]) if sum(map(bool, cells)) > 1), None)
         split_rows = sum(len(cells) > 1 for _, cells in top)
@@ -128,7 +128,7 @@ class _TableGuess:
         for row in range(first, min(first + HEADER_SEARCH_ROWS, len(top))):
             if not _is_unknown_header(top[row:], self.languages):
                 return self._start_with_pair(row)
-            if not _is_unknown_header(top[row + 1 :], self.languages):  # or else it was a title with a comma
+            if not _is_unknown_header(top[row + 1 :], self.languages):  # otherwise this row was a title with a comma
                 return self._use_header(row)
         raise Ambiguous(f"{table.place}: cannot tell where its pairs start; add a header: {', '.join(self.languages)}")
 
@@ -146,7 +146,7 @@ class _TableGuess:
         self.width = max(len(cells) for _, cells in rows) if are_notes else width
 
     def _is_a_pair_too(self, row: int) -> bool:
-        """In a list of words, `English,中文` may be a pair like those above it."""
+        """True if a header-like row is probably a pair, as `English,中文` is in a word list with pairs above it."""
         cells = self.top[row][1]
         headings = [read_heading(cell, self.languages) for cell in cells]
         places = [place for place, one in enumerate(headings) if one.language or one.kind in ("source", "target")]
@@ -154,7 +154,7 @@ class _TableGuess:
         for _, above in self.top[:row]:
             texts = [cell for place, cell in enumerate(above) if place in places and holds_text([cell])]
             pairs += len(texts) > 1 and all(any(fits_script([one], code) for one in texts) for code in self.languages)
-        # Codes are no words, so one row above them is a title in two languages.
+        # Language codes are never a pair, so one row above them is taken for a title in two languages.
         titles = int(all(is_known_language(as_code(cells[place])) for place in places))
         if pairs <= titles or _places_named(self.named, cells):
             return False
@@ -163,7 +163,7 @@ class _TableGuess:
         return True
 
     def _may_be_header(self, row: int) -> bool:
-        """A first row may be one if it alone is short, lacks a full stop, or speaks of languages and sentences."""
+        """True if this row alone is short, lacks a full stop, or mentions languages or sentences, as a header might."""
         languages = self.languages
         first, *below = ([cells[one.place] for one in self.sides if cells[one.place :]] for _, cells in self.top[row:])
 
@@ -175,7 +175,7 @@ class _TableGuess:
         if not all(map(_SHORT_LABEL.fullmatch, first)):
             lacks_stops = stands_out(lambda cell: cell and not FINAL_STOP.search(cell))
             return lacks_stops or stands_out(partial(mentions_heading, languages=languages))
-        # Few people head each column in its own script, with words that no other heading has.
+        # A row of unknown words, each in its column's own script, is more likely a pair than a header.
         in_own_scripts = len(set(map(scripts_of, languages)) - {()}) == 2 and not any(
             is_wrong_script(cell, code) or any(read_heading(cell, languages))
             for cell, code in zip(first, languages, strict=True)
@@ -193,7 +193,7 @@ class _TableGuess:
 
 
 def _is_header(cells: list[str], languages: Languages, named: Sequence[str] = ()) -> bool:
-    """It names both sides, each by its language or as the source or the target."""
+    """True if the row names both sides, each by its language or as the source or the target."""
     if _places_named(named, cells):
         return True
     headings = [heading for cell in cells if (heading := read_heading(cell.strip(), languages)).kind != "aside"]
@@ -218,7 +218,10 @@ def _places_named(named: Sequence[str], headings: list[str]) -> list[int]:
 
 
 def _is_unknown_header(rows: list[Cells], languages: Languages) -> bool:
-    """The first row is, by its words, by a word above numbers, or by a label in another script than its column's."""
+    """True if the first row looks like a header, although it does not name both sides.
+
+    The signs are heading words, a word above a column of numbers, or a label in another script than its column's.
+    """
     columns = [column for column in columns_of(rows[0][1], rows[1:], languages) if column.cells]
     texts = [column for column in columns if column.is_text]
     titles = [column.title for column in texts]

@@ -1,4 +1,4 @@
-"""What the heading of a column says: its language, and whether it is the source, the target or neither."""
+"""Parses a column's heading: its language, and whether it is the source, the target or neither."""
 
 import re
 from collections.abc import Iterator
@@ -46,17 +46,17 @@ _OTHER_NAMES = {
 class Heading(NamedTuple):
     language: str | None = None
     kind: str | None = None  # source, target or aside
-    is_plain: bool = False  # all its words are those of headings
+    is_plain: bool = False  # True if it has only words that headings use
 
     @property
     def is_clear(self) -> bool:
-        """It names a language or a role, with no word that could mean something else."""
+        """True if the heading names a language or a role, with no word that could mean something else."""
         return self.is_plain and bool(self.language or self.kind)
 
 
 @lru_cache(maxsize=1024)
 def read_heading(cell: str, languages: Languages) -> Heading:
-    """`languages` are those that are looked for. Their codes count anywhere, and their own words for languages too."""
+    """Parses a heading. The codes of the expected `languages` count anywhere, and so do their names for languages."""
     if (code := as_code(cell)) in languages:
         return Heading(code, is_plain=True)
     words = _WORD.findall(re.sub("(?<=[a-z]{2})(?=[A-Z][a-z])", " ", cell[:_MAX_CHARACTERS]))
@@ -91,7 +91,7 @@ def language_called(name: str) -> str | None:
 
 
 def _meanings(words: list[str], languages: Languages) -> Iterator[tuple[str, str]]:
-    """Of the longest phrases that have one."""
+    """Yields the kind and the value of each phrase in `words`, matching the longest phrase first."""
     vocabulary, rest = _vocabulary(languages), tuple(split_codes("-".join(words)))
     while rest:
         length = next((n for n in range(len(rest), 0, -1) if rest[:n] in vocabulary), 1)

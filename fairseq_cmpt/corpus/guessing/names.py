@@ -1,4 +1,4 @@
-"""What the name of a file says: its split, its languages and its format."""
+"""Parses a file's name into its split, its languages and its format."""
 
 import re
 from collections.abc import Collection
@@ -23,7 +23,7 @@ from fairseq_cmpt.text.languages import (
 )
 
 NAMING = "name files like train.bo-zh.bo and train.bo-zh.zh, train.bo-zh.tsv, or train.zh"
-EBIBLE = "<ebible>"  # the stem of its files, which all match line by line
+EBIBLE = "<ebible>"  # the stem given to all eBible files, which match line by line
 ROLES = {"src": 0, "source": 0, "tgt": 1, "trg": 1, "target": 1, "ref": 1}
 
 _SPLITS = {
@@ -35,7 +35,7 @@ _WORD = re.compile("[a-z]+|训练|訓練|验证|驗證|开发集|開發集|测�
 _EBIBLE_NAME = re.compile(r"(?i)([a-z]{3})-\1[\w-]*\.txt")  # a language, then a project that starts with it
 _TREEBANK = re.compile(rf"(?P<language>[a-z]+)_.+-ud-\w+|.+\.(?P<last>{CODE})")
 _ROLE_IN_STEM = re.compile(r"[-_.](src|source|tgt|trg|target|ref([-_.]?[a-z])?)$")
-# CLDR knows each as a language, but on a disk it is something else, unless the user names it as one.
+# CLDR knows these as languages, but they are taken for file endings unless the user names them.
 _FILE_ENDINGS = re.compile("in|sh|ts|bak|bin|new|tok|man|mak|chk|run|sum|alt|sid|und|mul")
 # Each is a language's code, but more often an English word, as in `my_notes` and `mt_bo_to_zh`.
 _PLAIN_WORDS = {"my", "to", "in", "an", "as", "or", "so", "is", "mt"}
@@ -48,7 +48,7 @@ _NOT_TEXT_WORDS = re.compile(
 class File(NamedTuple):
     path: Path
     stem: str  # without the side's language and the ending, so that both sides have the same
-    ending: str  # of its format; that of a plain file such as train.zh is .txt
+    ending: str  # the format's ending; .txt for a plain file such as train.zh
     pair: Direction | None
     side: str | None  # the word that would be its language, if it holds one side
     split: str = "train"
@@ -56,17 +56,17 @@ class File(NamedTuple):
 
     @property
     def text(self) -> tuple[object, ...]:
-        """The same for all sides of one text."""
+        """A key that is equal for all sides of one text."""
         return self.path.parent, self.stem, self.ending, self.pair
 
     @property
     def is_only_a_split(self) -> bool:
-        """Like `test.tsv` and `train2.csv`, which are surely meant to be read."""
+        """True for a name like `test.tsv` or `train2.csv`, which is surely meant to be read."""
         return bool(split_of_word(self.stem.rstrip("0123456789")))
 
     @property
     def is_about_the_corpus(self) -> bool:
-        """Like `README.txt`, `test_results.csv` and `test.hyp.zh`."""
+        """True for notes and system output, like `README.txt`, `test_results.csv` and `test.hyp.zh`."""
         words = re.findall("[a-z]+", self.stem)
         is_output = bool({"hyp", "out", "sys", "pred"} & set(self.stem.split(".")[1:]))
         is_note = not self.pair and (self.ending in TABLES if self.side is None else "readme" in words)
@@ -74,7 +74,7 @@ class File(NamedTuple):
 
 
 def parse_name(path: Path, named: Collection[str] = ()) -> File:
-    """`named` are the codes that the user has given as languages."""
+    """Parses a file's name. `named` has the codes that the user gave as languages."""
     name = re.sub(r"(?i)\.gz$", "", path.name)
     base, dot, written = name.rpartition(".")
     if not dot:
@@ -102,17 +102,17 @@ def parse_name(path: Path, named: Collection[str] = ()) -> File:
 
 
 def pair_in(text: str, named: Collection[str] = ()) -> Direction | None:
-    """As in `train.bo-zh`, `opus.en-zh-dev` and `corpus_en_zh-CN`."""
+    """Returns the language pair in a name, as in `train.bo-zh`, `opus.en-zh-dev` and `corpus_en_zh-CN`."""
     first, *others = text.split(".")
     for part in reversed([first, *others]):
         codes = split_codes(part)
         if len(codes) == 2 and codes[0] != codes[1] and all(re.fullmatch(CODE, code) for code in codes):
-            # Between dots, codes are the user's own.
+            # A pair between dots may use codes that CLDR does not know.
             are_codes = all(re.fullmatch("[a-z][a-z0-9]{0,2}(_.+)?", c) and not split_of_word(c) for c in codes)
             if part in others and (are_codes or any(code in named for code in codes)):
                 return codes[0], codes[1]
         if pairs := _adjacent_languages(part, named):
-            return pairs[0] if len(pairs) == 1 else None  # of bo-zh-en, the file or the user chooses
+            return pairs[0] if len(pairs) == 1 else None  # in bo-zh-en, the content or the user must choose
     return None
 
 
@@ -124,7 +124,7 @@ def language_of(word: str, named: Collection[str]) -> str | None:
 
 
 def split_of_word(word: str) -> str | None:
-    """The split that one word in small letters names, if any."""
+    """Returns the split that a lower-case word names, if any."""
     return next((split for split, words in _SPLITS.items() if words.fullmatch(word)), None)
 
 
@@ -134,7 +134,7 @@ def splits_in(name: str) -> list[str]:
 
 
 def split_of(file: File) -> str | None:
-    """A part between dots that names a split counts before a word in a longer part, as in `dev-tools.train`."""
+    """Returns the split in a file's name. A whole part between dots wins, so `dev-tools.train` is train."""
     parts = [part.strip("0123456789") for part in file.stem.split(".")]
     for splits in (list(dict.fromkeys(filter(None, map(split_of_word, parts)))), splits_in(file.stem)):
         if len(splits) > 1 and "train" in splits:
@@ -148,13 +148,13 @@ def split_of(file: File) -> str | None:
 
 
 def shortened(languages: Languages) -> Languages:
-    """Codes that the user did not choose, like `zho_Hans` and `en-US`, become `zh` and `en`."""
+    """Shortens codes that the user did not choose: `zho_Hans` and `en-US` become `zh` and `en`."""
     short = tuple(map(shortest_code, languages))
     return short if len(set(short)) == len(short) else languages
 
 
 def _adjacent_languages(part: str, named: Collection[str]) -> list[Direction]:
-    """Each two languages that stand side by side in a part of a name, or with `to` or `2` between them."""
+    """Returns the language pairs in a part of a name: adjacent codes, or codes joined by `to` or `2`."""
     words = split_codes(re.sub("(?i)(?<=[a-z]{2})2(?=[a-z]{2})", "-to-", part), "[-_ ]")
     codes = [language_of(word, named) for word in words]
     joined = [(one, other) for one, word, other in zip(codes, words[1:], codes[2:], strict=False) if word == "to"]
@@ -167,7 +167,7 @@ def _adjacent_languages(part: str, named: Collection[str]) -> list[Direction]:
 
 
 def _take_side(base: str, pair: Direction | None, named: Collection[str]) -> tuple[str, str | None]:
-    """The name without the language at its end or its start, and that language."""
+    """Splits a language off the end or the start of a name. Returns the rest, and the language."""
     words = split_codes(base, "[-_. ]")
     is_whole = (last_part := split_codes(base.rpartition(".")[2]))[0] in (*named, *(pair or ())) and len(last_part) == 1
     may_lead = words[0] not in _PLAIN_WORDS or words[0] in (*named, *(pair or ()))
@@ -180,5 +180,5 @@ def _take_side(base: str, pair: Direction | None, named: Collection[str]) -> tup
 
 
 def _without_role(stem: str) -> str:
-    """WMT names the sides like `newstest2019-enzh-src.en` and `wmttest2022.en-zh.ref.A.zh`."""
+    """Removes the role from a WMT name like `newstest2019-enzh-src.en` or `wmttest2022.en-zh.ref.A.zh`."""
     return _ROLE_IN_STEM.sub("", stem.lower())

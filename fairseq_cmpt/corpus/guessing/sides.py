@@ -1,4 +1,4 @@
-"""Tells which files of one language each are the sides of a pair, and which are texts of their own."""
+"""Decides which single-language files are the two sides of a pair, and which are monolingual texts."""
 
 import re
 from contextlib import suppress
@@ -26,7 +26,7 @@ def first_lines(file: File, encoding: str, count: int = _FIRST_LINES) -> list[st
 
 
 class SideMatcher:
-    """For one group of files, whose names differ only in their language. `earlier` are the texts found before it."""
+    """Pairs up one group of files, whose names differ only in language. `earlier` has the sources found so far."""
 
     def __init__(self, listing: Listing, earlier: list[Source]) -> None:
         self.listing, self.options, self.earlier = listing, listing.options, earlier
@@ -49,7 +49,7 @@ class SideMatcher:
         return sources
 
     def _add_side(self, file: File, group: list[File]) -> bool:
-        """Returns whether its language is known."""
+        """Adds a file under its language. Returns False if the language is unknown."""
         word, words = file.side or "", {one.side for one in group}
         named = self.listing.named | _AMERICAS_NLP if "es" in words else self.listing.named
         language = language_of(word, named)
@@ -67,7 +67,7 @@ class SideMatcher:
         return True
 
     def _is_no_text(self, file: File, among_others: bool) -> bool:
-        """`train.id` may list ids, and `test.pt` be a checkpoint."""
+        """True if a file only seems to end in a language: `train.id` may list ids, and `test.pt` be a checkpoint."""
         if file.side in ("pt", "so") and (among_others or not file.is_given):
             with file.path.open("rb") as stream:
                 return bool(binary_kind(stream.read(512)))
@@ -75,7 +75,7 @@ class SideMatcher:
         return bool(lines) and not holds_text(lines)
 
     def _unnamed_texts(self) -> list[Source]:
-        """Like `train.bo` and `train.zh`: a pair if their lines match, and otherwise a text each."""
+        """Returns the sources of files like `train.bo` and `train.zh`: a pair if their lines match, or else two texts."""
         stated = self.options.pair
         pairs = [pair] if stated and (pair := self._found(stated)) else self._matching_pairs()
         sources = list(map(self._source, pairs))
@@ -117,7 +117,7 @@ class SideMatcher:
         return [tuple(alike)] if len(alike) == 2 and self._are_a_pair(tuple(alike)) else []
 
     def _are_a_pair(self, pair: Languages) -> bool:
-        """False for two monolingual texts, and refuses what could be either."""
+        """True for parallel files, and False for two monolingual ones. Refuses files that could be either."""
         first, second = (self.sides[code] for code in pair)
         if first.stem == EBIBLE:
             return True
@@ -139,7 +139,7 @@ class SideMatcher:
         raise Ambiguous(f"{cause}; {remedy}, and if not, give them different names, like train.web.{pair[1]}")
 
     def _lengths_agree(self, pair: Languages) -> bool | None:
-        """Whether long lines face long lines, as translations do. None if there is too little to tell by."""
+        """True if the two files' line lengths correlate, as translations' do. None if there is too little to tell."""
         lines = zip(*(first_lines(self.sides[code], self.options.encoding) for code in pair), strict=False)
         rows = join_verse_ranges(enumerate(lines), pair, Notes())
         sides = list(zip(*((len(a), len(b)) for _, (a, b) in rows if a and b), strict=True))
@@ -152,7 +152,7 @@ class SideMatcher:
         return list(filter(None, first_lines(file, self.options.encoding)))
 
     def _count_lines(self, file: File) -> int:
-        """Without blank ones at its end."""
+        """Counts a file's lines, without blank ones at its end."""
         lines = enumerate(SIDE_FORMATS[file.ending](file.path, self.options.encoding), start=1)
         return max((number for number, line in lines if line), default=0)
 
@@ -163,7 +163,7 @@ class SideMatcher:
         self.listing.passed_over[file.path] = f"{cause}, so it cannot be scored; cmpt translate takes it"
 
     def _refuse_likely_side(self, file: File) -> None:
-        """An ending that is no known language, on text with as many lines as the one side beside it."""
+        """Refuses a file that ends in an unknown language, but has as many lines as the one side beside it."""
         word, is_likely, ((language, other),) = file.side or "", False, self.sides.items()
         if re.fullmatch("[a-z]{2,3}", word) and word not in ("tok", "bpe", "spm", "raw", "old", "tmp", *ROLES):
             with suppress(UserError):
@@ -192,7 +192,7 @@ class SideMatcher:
         self.listing.passed_over[file.path] = "" if is_sidecar and pair else cause
 
     def _has_text_beside(self, file: File) -> bool:
-        """As `train.en-zh.zip` has, once it is unpacked."""
+        """True if text of the same name lies beside the file, as it does beside an unpacked `train.en-zh.zip`."""
         beside = (one for one in self.listing.files if one != file and one.path.parent == file.path.parent)
         texts = (one for one in beside if one.side is None or one.side in (one.pair or ()))
         return any(f"{file.stem}.".startswith(f"{text.stem}.") for text in texts)

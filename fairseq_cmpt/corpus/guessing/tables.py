@@ -1,4 +1,4 @@
-"""Opens a table of unknown layout: finds its separator, what its quotation marks are, and signs of several splits."""
+"""Opens a table of unknown layout: guesses its separator and its quoting, and detects a mix of splits."""
 
 import csv
 import re
@@ -31,7 +31,7 @@ _MAX_LINES_IN_CELL = 100
 
 
 def read_tables(path: Path, options: ReadOptions, is_header: Callable[[list[str]], object]) -> list[Table]:
-    """A workbook has a table on each sheet, and any other file has one. The header helps to tell the separator."""
+    """Returns a file's table, or one for each sheet of a workbook. `is_header` helps to guess the separator."""
     ending, encoding = ending_of(path.name), options.encoding
     if ending in WORKBOOKS:
         from fairseq_cmpt.formats.workbooks import read_sheets
@@ -53,19 +53,19 @@ def read_tables(path: Path, options: ReadOptions, is_header: Callable[[list[str]
 
 
 def find_header(table: Table, is_header: Callable[[list[str]], object]) -> int | None:
-    """Its place in the table's `top`. Whatever is above it is a title."""
+    """Returns the header's index in the table's `top`, or None. Rows above it are titles."""
     candidates = table.top[: 1 if table.has_keys else HEADER_SEARCH_ROWS]
     return next((place for place, (_, cells) in enumerate(candidates) if is_header(cells)), None)
 
 
 def refuse_sheets_of_splits(tables: Collection[Table], error: type[UserError] = UserError) -> None:
-    """A file is one split, so a sheet called `test` would be read as training text with the others."""
+    """Refuses a workbook with a sheet like `test` among others, as a whole file is read as one split."""
     if len(tables) > 1 and (held_out := [one for one in tables if {*splits_in(one.layout.sheet)} - {"train"}]):
         raise error(f"{held_out[0].place} seems to be held-out text; save each split's sheet in a file of its own")
 
 
 def split_columns(table: Table, after_line: int, texts: Sequence[int]) -> dict[int, str]:
-    """By place, the first cell of each column beside `texts` that has only words like train and test."""
+    """Finds the columns outside `texts` that hold only words like train and test. Maps each to its first cell."""
     rows = [cells for line, cells in table.top if line > after_line and len(cells) > max(texts)]
     return {
         place: cells[0].lower()
@@ -75,7 +75,7 @@ def split_columns(table: Table, after_line: int, texts: Sequence[int]) -> dict[i
 
 
 def one_split(table: Table, after_line: int, width: int, columns: Sequence[int], remedy: str = "") -> Iterator[Cells]:
-    """The table's body, unless a column marks some rows as train and others as valid or test."""
+    """Yields the table's body. Refuses a table in which a column marks rows as being of different splits."""
     marks = split_columns(table, after_line, columns)
     for line, cells in table.body(after_line, width, [*columns, *marks], remedy):
         for (place, first), mark in zip(marks.items(), map(str.lower, cells[len(columns) :]), strict=True):
@@ -88,7 +88,7 @@ def one_split(table: Table, after_line: int, width: int, columns: Sequence[int],
 
 
 def _separator(top: list[str], is_csv: bool, is_header: Callable[[list[str]], object]) -> str:
-    """The one that splits most rows alike. Among near equals, the one that shows a header."""
+    """Returns the separator that splits most rows alike. Among near equals, it prefers one that gives a header."""
     counts, headed, doubtful = {}, set(), set()
     for separator in SEPARATORS:
         rows = [cells for cells in _tried_rows(top, separator) if any(map(str.strip, cells))]
@@ -110,7 +110,7 @@ def _separator(top: list[str], is_csv: bool, is_header: Callable[[list[str]], ob
 
 
 def _tried_rows(lines: list[str], separator: str) -> Iterator[list[str]]:
-    """A row stays whole where the separator would cut what another separator's quotation marks enclose."""
+    """Splits lines by a candidate separator. A row stays whole if that would cut another separator's quoted cell."""
     others = "".join(CSV_SEPARATORS).replace(separator, "")
     opened_by_other = re.compile(f'[{others}]"[^"]*$')
     if separator == "|||":
@@ -120,7 +120,7 @@ def _tried_rows(lines: list[str], separator: str) -> Iterator[list[str]]:
     while (first := reader.line_num) < len(lines):
         try:
             cells = next(reader)
-        except csv.Error:  # so the marks may be text
+        except csv.Error:  # the quotation marks may be text
             for line in lines[first : reader.line_num]:
                 is_others = separator != "\t" and re.search(f'"[{others}]\\S', line)
                 yield [line] if is_others else line.split(separator)
@@ -134,7 +134,10 @@ def _quotes_of(path: Path, encoding: str, separator: str) -> str | None:
 
 
 def _meaning_of_quotes(lines: Iterator[str], separator: str) -> str | None:
-    """A spreadsheet doubles the marks in a cell, and quotes each cell that has one. A script leaves them alone."""
+    """Guesses whether quotation marks are "syntax" or "text", or returns None.
+
+    A spreadsheet quotes each cell that has a mark, and doubles the marks in it. A script leaves them alone.
+    """
     plain = f'[^"{re.escape(separator)}]*'
     cell = re.compile(f"{QUOTED_CELL.pattern}(?![^{re.escape(separator)}])|{plain}")
     whole_row = re.compile(f"(?:{cell.pattern})(?:{re.escape(separator)}(?:{cell.pattern}))*")

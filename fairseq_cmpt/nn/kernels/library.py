@@ -35,14 +35,14 @@ class NoKernels(Exception):
 
 
 def declare(kernels: ctypes.CDLL, signatures: dict[str, str]) -> ctypes.CDLL:
-    """A signature has a letter for each argument: a long, a pointer or a float."""
+    """Sets the kernels' argument types. A signature has a letter for each: a long, a pointer or a float."""
     for name, signature in signatures.items():
         getattr(kernels, name).argtypes = [_TYPES[letter] for letter in signature.replace(" ", "")]
     return kernels
 
 
 def load_kernels() -> ctypes.CDLL:
-    """Raises `NoKernels`, with the cause."""
+    """Compiles the kernels if needed, and loads them. Raises `NoKernels`, with the cause, if it cannot."""
     if os.environ.get(OFF_VARIABLE, "") not in ("", "0"):
         raise NoKernels(f"{OFF_VARIABLE} is set")
     try:
@@ -55,7 +55,7 @@ def load_kernels() -> ctypes.CDLL:
 
 
 def _load() -> ctypes.CDLL:
-    # The compiler's macros name it and the processor, so machines that share a home folder get a build each.
+    # The macros identify the compiler and the processor, so machines that share a home folder get a build each.
     macros = subprocess.run([*_COMPILER, "-dM", "-E", "-x", "c", os.devnull], capture_output=True, check=True).stdout
     flags = " ".join([*_COMPILER, *_LIBERTIES]).encode()
     digest = hashlib.sha256(b"".join([macros, flags, *(source.read_bytes() for source in _SOURCES)])).hexdigest()
@@ -67,7 +67,7 @@ def _load() -> ctypes.CDLL:
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 _compile(Path(scratch)).replace(kept)
         return ctypes.CDLL(str(kept))
-    except OSError:  # a read-only home must not change a run's arithmetic
+    except OSError:  # the cache is read-only; build anyway, so that results do not depend on it
         with tempfile.TemporaryDirectory() as scratch:
             return ctypes.CDLL(str(_compile(Path(scratch))))
 
@@ -86,19 +86,19 @@ def serves(x: Tensor) -> bool:
 
 
 def call(name: str, *arguments: Tensor | float | None) -> None:
-    """A tensor is passed as its address, so the caller answers for its type and strides."""
+    """Calls a kernel. A tensor is passed as its address, so the caller must check its type and strides."""
     if getattr(library(), name)(*[value.data_ptr() if isinstance(value, Tensor) else value for value in arguments]):
         raise MemoryError(f"no memory is left for the {name} kernel")
 
 
 def dropout_seed(rate: float) -> int:
-    """Drawn from torch, so that its seed and activation checkpointing both govern the masks."""
+    """Draws a kernel's dropout seed from torch, so that seeding and activation checkpointing reproduce the masks."""
     return int(torch.randint(1 << 62, ())) if rate else 0
 
 
 @cache
 def library() -> ctypes.CDLL | None:
-    """None without gcc, or on a processor without AVX2."""
+    """Returns the loaded kernels, or None without gcc or AVX2."""
     try:
         return declare(load_kernels(), _SIGNATURES)
     except NoKernels as cause:

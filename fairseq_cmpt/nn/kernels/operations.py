@@ -15,19 +15,22 @@ class AttentionPlan(NamedTuple):
     causal: bool
     query_starts: Tensor  # [sentences + 1], among the packed tokens
     key_starts: Tensor
-    longest: int  # of either side
+    longest: int  # the longest sentence on either side
     dropout: float = 0
-    seed: int = 0  # of its mask, which `packed_attention` draws
+    seed: int = 0  # for the dropout mask; `packed_attention` draws it
 
 
 def packed_attention(plan: AttentionPlan, queries: Tensor, keys_and_values: Tensor | None = None) -> Tensor:
-    """[tokens, width], in float32. In self-attention, each row of `queries` holds its key and value too."""
+    """Returns attention's output, [tokens, width] in float32.
+
+    In self-attention, `queries` holds keys and values too.
+    """
     plan = plan._replace(seed=dropout_seed(plan.dropout))
     return _Attention.apply(plan, queries.float(), None if keys_and_values is None else keys_and_values.float())
 
 
 class _Attention(torch.autograd.Function):
-    """The way back computes the weights again, which costs less than reading them from memory."""
+    """The attention kernel. The backward pass recomputes the weights, which is faster than storing them."""
 
     @staticmethod
     def forward(ctx: Any, plan: AttentionPlan, queries: Tensor, keys: Tensor | None) -> Tensor:

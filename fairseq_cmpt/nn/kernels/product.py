@@ -15,7 +15,7 @@ _IS_ON = ContextVar("int16_products", default=False)
 
 @contextmanager
 def int16_products(enabled: bool = True) -> Iterator[None]:
-    """As `torch.autocast`, but the backward pass belongs inside too."""
+    """Turns on int16 products, like `torch.autocast`. The backward pass must run inside the context too."""
     token = _IS_ON.set(enabled)
     try:
         yield
@@ -72,7 +72,7 @@ def product(
 
 
 def rounded(b: Tensor) -> Tensor:
-    """A float32 matrix in the kernel's own layout, for the right side of `product`. It takes half the memory."""
+    """Converts a float32 matrix to the kernel's int16 layout, for the right side of `product`."""
     b = b.float() if 1 in b.stride() else b.float().contiguous()
     panels = torch.empty(_rounded_shape(b), dtype=torch.uint8)
     call("round_right", b.shape[1], len(b), b, b.stride(1), b.stride(0), panels)
@@ -86,7 +86,7 @@ def _rounded_shape(b: Tensor) -> tuple[int, int]:
 
 
 class Int16Linear(torch.autograd.Function):
-    """`F.linear` of a matrix."""
+    """`F.linear` for a 2-D input, through int16 products."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -1,1 +1,1 @@
-"""`cmpt compare`: runs side by side, over seeds and sentences."""
+"""`cmpt compare`: compares runs, with intervals over seeds and sentences."""

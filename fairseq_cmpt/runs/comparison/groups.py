@@ -19,17 +19,17 @@ from fairseq_cmpt.support.ownership import record_of
 
 logger = logging.getLogger(__name__)
 
-MEAN = "mean"  # of the directions
+MEAN = "mean"  # the row that averages the directions
 _UNSET = "unset"
 
 
 class Group(NamedTuple):
     label: str
-    runs: list[RunResult]  # each with another seed
+    runs: list[RunResult]  # they differ only in their seed
 
     @property
     def name(self) -> str:
-        """The folder that `--seeds` made, or else its first run."""
+        """The name of the folder that `--seeds` made, or else of the group's first run."""
         names = [run.name for run in self.runs]
         parent, *others = {Path(name).parent for name in names}
         if not others and all(Path(run.name).name == f"seed{run.seed}" for run in self.runs):
@@ -45,7 +45,7 @@ class GroupScore(NamedTuple):
     """The score of one group, on one text and in one metric."""
 
     scores: list[float]  # by seed
-    differences: dict[str, Difference]  # from each group before it, by that one's label
+    differences: dict[str, Difference]  # from each earlier group, by that group's label
 
     @property
     def mean(self) -> float:
@@ -60,7 +60,7 @@ class GroupScore(NamedTuple):
 @dataclass(frozen=True)
 class Comparison:
     groups: list[Group]  # the first is the baseline
-    settings: dict[str, list[str]]  # those that differ, each with its value in every group
+    settings: dict[str, list[str]]  # each setting that differs, with its value in every group
     lines: dict[str, int]  # of each text
     metrics: list[str]
     figures: dict[tuple[str, str, str], GroupScore]  # by text, group's label and metric
@@ -107,7 +107,7 @@ def compare(paths: Sequence[Path], split: str | None = None, metrics: Sequence[s
 
 
 def _read(paths: Sequence[Path], split: str | None, metrics: Sequence[str]) -> list[list[RunResult]]:
-    """The runs that each path names."""
+    """Returns the results of the runs under each path."""
     stored = {
         path: [run for file in files for run in load_results(file)] for path in paths if (files := _files_in(path))
     }
@@ -162,7 +162,7 @@ def _grouped(named: list[list[RunResult]], notes: list[str]) -> list[Group]:
 
 
 def _shared_texts(runs: list[RunResult], notes: list[str]) -> list[str]:
-    """Refuses runs whose test sets differ. One that has further directions is compared on the rest."""
+    """Returns the test sets that all runs share. Refuses runs whose sets have one name but different lines."""
     first, split = runs[0], runs[0].split
     texts = [text for text in first.texts if all(text in run.texts for run in runs)]
     for text in texts:
@@ -187,7 +187,7 @@ def _whole_texts(texts: list[str]) -> list[str]:
 
 
 def _differing_settings(runs: list[RunResult]) -> dict[str, list[str]]:
-    """`runs` has one of each group."""
+    """Returns the settings that differ, with each run's value. `runs` has one run from each group."""
     shown = _differing([run.settings for run in runs])
     for flag in dict.fromkeys(flag for run in runs for stage in run.flags.values() for flag in stage):
         values = [{stage: flags.get(flag, _UNSET) for stage, flags in run.flags.items()} for run in runs]
@@ -214,7 +214,7 @@ def _differing(settings: list[dict[str, str]]) -> dict[str, list[str]]:
 
 
 def _disagree(ours: dict[str, str], theirs: dict[str, str]) -> bool:
-    """Whether two runs differ in a flag, given its value by stage. A skipped stage shows only in the shares."""
+    """True if two runs differ in a flag, given its value by stage. A stage that only one has is ignored."""
     if both := ours.keys() & theirs.keys():
         return any(ours[stage] != theirs[stage] for stage in both)
     return bool(ours and theirs) and {*ours.values()} != {*theirs.values()}

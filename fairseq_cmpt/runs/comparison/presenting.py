@@ -40,7 +40,7 @@ def as_latex(comparison: Comparison) -> str:
 
 
 def as_csv(comparison: Comparison) -> str:
-    """A row for each text, group and metric. The difference is from the first group."""
+    """Returns CSV with a row for each test set, group and metric. Differences are from the first group."""
     figures = ["metric", "mean", "spread", "difference", "low", "high", "interval covers"]
     rows: list[list[object]] = [["split", "text", "lines", "group", "runs", *comparison.settings, "seeds", *figures]]
     for text, place, group, metric, score in _cells(comparison):
@@ -58,7 +58,7 @@ def as_json(comparison: Comparison) -> str:
 
 
 def json_of(comparison: Comparison) -> dict[str, Any]:
-    """Its "runs" are all that a later `cmpt compare` needs."""
+    """Returns the comparison as JSON data. A later `cmpt compare` needs only its "runs"."""
     groups: list[dict[str, Any]] = [
         {
             "group": group.label,
@@ -90,7 +90,7 @@ def json_of(comparison: Comparison) -> dict[str, Any]:
 
 
 def tables_of(comparison: Comparison) -> list[TextTable]:
-    """What each group is, then its scores."""
+    """Returns the tables of the groups' settings, and then the table of their scores."""
     groups, settings = comparison.groups, comparison.settings
     across = settings if len(settings) <= _MOST_SETTINGS_ACROSS else {}
     about = [["", "runs", *across, "seeds", "updates", "minutes"]]
@@ -113,7 +113,7 @@ def notes_of(comparison: Comparison) -> list[str]:
 
 
 def _findings(comparison: Comparison) -> Iterator[str]:
-    """What the first metric shows on the whole test set."""
+    """Yields sentences on how each group compares with the baseline in the first metric."""
     (baseline, *others), metric = comparison.groups, comparison.metrics[0]
     text = MEAN if MEAN in comparison.lines else comparison.directions[0]
     measure, by_verdict = f"mean {heading(metric)}" if text == MEAN else heading(metric), defaultdict(list)
@@ -152,7 +152,7 @@ def _caveats(comparison: Comparison) -> list[str]:
 
 
 def _paper_table(comparison: Comparison) -> TextTable:
-    """One table, in which the settings name the rows."""
+    """Returns a single table for a paper, with each row named by its settings."""
     settings = comparison.settings or {"runs": [group.name for group in comparison.groups]}
     rows = [["text", "", *settings, "seeds", *_headings(comparison)]]
     for text in comparison.lines:

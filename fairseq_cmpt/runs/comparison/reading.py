@@ -35,7 +35,7 @@ _NO_NLI_SETTINGS = {"seed", "columns", "encoding", "quotes"}  # the last three o
 
 
 def scored_splits(run: Path) -> list[str]:
-    """First the one that its command last asked for."""
+    """Returns the splits that the run has scores for, starting with its --score-on split."""
     stored = settings.read(run)
     splits = dict.fromkeys([stored["config"].get("score_on", "test"), "test", "valid"])
     if stored["command"] == NLIRun.COMMAND:
@@ -44,13 +44,13 @@ def scored_splits(run: Path) -> list[str]:
 
 
 def read_result(folder: Path, split: str, metrics: Sequence[str] = ()) -> RunResult:
-    """Without `metrics`: chrF and BLEU, or accuracy and each label's F1."""
+    """Returns a finished run's settings and scores. The default metrics are chrF and BLEU, or accuracy and F1."""
     run = _finished(folder)
     return _nli_result(run, split, metrics) if isinstance(run, NLIRun) else _translation_result(run, split, metrics)
 
 
 def translations_of(run: Path, split: str, direction: str) -> list[list[str]]:
-    """The sources, the translations and the references."""
+    """Returns the stored sources, translations and references of one direction."""
     return read_aligned([run / split / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")])
 
 
@@ -59,7 +59,7 @@ def stages_of(run: Path) -> dict[str, Progress]:
 
 
 def scored_texts(folder: Path, split: str, metrics: Sequence[str] = ()) -> dict[str, Scored]:
-    """Of each direction in `folder/split`, and of each corpus where it has several."""
+    """Scores each direction in `folder/split`, and each corpus separately where a direction has several."""
     metrics, texts = checked_metrics(metrics or ("chrf", "bleu"), TRANSLATION_METRICS), {}
     for direction, scores in read_json(folder / split / SCORES_FILE).items():
         sources, hypotheses, references = translations_of(folder, split, direction)
@@ -104,7 +104,7 @@ def _translation_result(run: TranslationRun, split: str, metrics: Sequence[str])
 
 
 def _length(run: TranslationRun, updates: list[int]) -> str:
-    """The budget. A run that was taken further has other stages than one that had its updates from the start."""
+    """Describes the budget, with each stage's updates if the run was extended and so split them differently."""
     if run.budget.updates and updates[:-1] != list(run.state.recipe.shared_out(run.budget.updates).values())[:-1]:
         return f"{run.budget} ({' + '.join(map(str, updates))})"
     return str(run.budget)
@@ -113,7 +113,8 @@ def _length(run: TranslationRun, updates: list[int]) -> str:
 def _data(run: TranslationRun) -> Input:
     folder, options = run.folder / "data", settings.flattened(asdict(run.config.preparing))
     options["split_seed"] = options.pop("seed")
-    known = options.keys() - {"directions", "vocab_size"} if "vocab" in run.state.inputs else ()  # it prepared the data
+    # Only if the run prepared its own data.
+    known = options.keys() - {"directions", "vocab_size"} if "vocab" in run.state.inputs else ()
     details = {_label(name): _text(options[name]) for name in sorted(known)}
     if (folder / REPORT_FILE).exists():
         report, lines = read_json(folder / REPORT_FILE), Counter[str]()

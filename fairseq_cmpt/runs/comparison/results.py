@@ -16,7 +16,7 @@ from fairseq_cmpt.support.storage import check_format
 
 
 class Input(NamedTuple):
-    """Data or a model that a run began with. The fingerprint tells two apart, and the details say how."""
+    """A run's data or starting model. The fingerprint identifies it, and the details are shown where two differ."""
 
     fingerprint: str
     details: dict[str, str]
@@ -25,7 +25,7 @@ class Input(NamedTuple):
 class Scored(NamedTuple):
     """A run's scores on one test set, or on the part of one that came from one corpus."""
 
-    fingerprints: list[str]  # of the set. Where a run has several, the later ones tell more sets apart.
+    fingerprints: list[str]  # hashes of the test set, from the coarsest to the finest
     measures: dict[str, Measure]  # by metric
     signature: str = ""
 
@@ -39,7 +39,7 @@ class RunResult:
     name: str
     seed: int
     settings: dict[str, str]
-    flags: dict[str, dict[str, str]]  # of fairseq-train, by stage
+    flags: dict[str, dict[str, str]]  # fairseq-train's flags, by stage
     inputs: dict[str, Input]
     updates: int | None
     minutes: float | None
@@ -49,7 +49,7 @@ class RunResult:
 
     @property
     def setup(self) -> object:
-        """Equal for runs that differ at most in their seed."""
+        """A key that is equal for runs that differ at most in their seed."""
         return self.settings, self.flags, {name: one.fingerprint for name, one in self.inputs.items()}
 
     def to_json(self) -> dict[str, Any]:

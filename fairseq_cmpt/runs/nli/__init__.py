@@ -1,1 +1,1 @@
-"""NLI's files, its run and its classifier."""
+"""Natural language inference: reading pairs, preparing them, training and classifying."""

@@ -27,7 +27,7 @@ class Prediction(NamedTuple):
 def classify(
     network: Network, card: ModelCard, premises: Sequence[str], hypotheses: Sequence[str], *, over_long: str = "cut"
 ) -> list[Prediction]:
-    """A pair that is too long for the model loses the end of its longer sentence, or with "refuse" is refused."""
+    """Returns each pair's prediction. An over-long pair has its longer sentence cut, unless `over_long` is "refuse"."""
     labels, tokenizer, positions = nli_labels(card), card.tokenizer, card.config.encoder.max_positions
     pairs = list(zip(tokenizer.encode_batch(premises), tokenizer.encode_batch(hypotheses), strict=True))
     if cut := [number for number, pair in enumerate(pairs, 1) if _length(pair) > room_for_text(tokenizer, positions)]:

@@ -1,4 +1,4 @@
-"""Reads sentence pairs from any table: separated text, JSON or a workbook."""
+"""Reads NLI's sentence pairs from CSV, TSV, JSON or a workbook, and checks that a model can classify them."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 LABELS = ("entailment", "neutral", "contradiction")
 _UNLABELLED = ("", "-", "-1")
-# Of the premise, the hypothesis and the label: in SNLI and MultiNLI, in SICK, in XNLI, and in most others.
+# The usual headings of the premise, the hypothesis and the label, as in SNLI, MultiNLI, SICK and XNLI.
 _USUAL_COLUMNS = (
     ("sentence1", "sentence_a", "premise", "text_a", "前提"),
     ("sentence2", "sentence_b", "hypothesis", "hypo", "text_b", "假设"),
@@ -49,7 +49,7 @@ class PairFormat:
     labels: Sequence[str] = LABELS  # each a name, or like `0=entailment` where the file writes it otherwise
     encoding: str = "utf-8"
     quotes: str | None = None  # what a quoted cell of a tab-separated table means: "text" or "syntax"
-    label_spellings: Sequence[str] = ()  # those like `0=entailment` move here, and leave their names in `labels`
+    label_spellings: Sequence[str] = ()  # the labels given like `0=entailment`; `labels` keeps only the names
 
     def __post_init__(self) -> None:
         if len(self.columns) not in (0, 2, 3):
@@ -69,7 +69,7 @@ class PairFormat:
         return {name.casefold(): name for name in self.labels} | own
 
     def places(self, headings: list[str], count: int) -> list[int | None]:
-        """Where the first `count` columns are."""
+        """Returns the indices in `headings` of the first `count` columns, with None for a missing one."""
         given: list[Sequence[str]] = [[name] for name in self.columns]
         choices = [*given, *_USUAL_COLUMNS[len(given) :]][:count]
         found = ([column_named(name, headings) for name in names] for names in choices)
@@ -77,31 +77,31 @@ class PairFormat:
 
 
 def nli_labels(card: ModelCard) -> tuple[str, ...]:
-    """Refuses a model that cannot classify."""
+    """Returns the labels of the model's NLI head. Refuses a model that has none."""
     if NLI not in card.labels:
         raise UserError("this model has no classifier; name one from cmpt nli train")
     return card.labels[NLI]
 
 
 def pair_lengths(tokenizer: Tokenizer, pairs: Sequence[Sequence[str]]) -> list[int]:
-    """In pieces, of both sentences together."""
+    """Returns the number of pieces in each pair, both sentences together."""
     sides = (tokenizer.encode_batch([pair[side] for pair in pairs]) for side in (0, 1))
     return [len(premise) + len(hypothesis) for premise, hypothesis in zip(*sides, strict=True)]
 
 
 def refuse_over_long(place: str, positions: int, flag: str = "--over-long cut") -> NoReturn:
-    """Cutting it could remove the words that decide its label."""
+    """Raises the error for an over-long pair. Cutting is not the default, as it can remove the deciding words."""
     raise UserError(f"{place}: the pair is over the model's {positions} tokens; shorten it, or pass {flag}")
 
 
 def read_labelled_pairs(path: Path, format: PairFormat) -> tuple[list[Pair], int]:
-    """The labelled pairs, and how many were skipped for having no label."""
+    """Returns the labelled pairs, and how many rows were skipped for having no label."""
     numbered, skipped = read_numbered_pairs(path, format)
     return [pair for _, pair in numbered], skipped
 
 
 def read_numbered_pairs(path: Path, format: PairFormat) -> tuple[list[tuple[int, Pair]], int]:
-    """The same, with each pair's line."""
+    """Like `read_labelled_pairs`, with each pair's line number."""
     known, pairs, skipped = format.names_by_spelling(), [], 0
     for line, (premise, hypothesis, written) in _rows(path, format, columns=3):
         label = written.casefold()
@@ -126,7 +126,7 @@ def read_numbered_pairs(path: Path, format: PairFormat) -> tuple[list[tuple[int,
 
 
 def read_pairs(path: Path, format: PairFormat) -> Iterator[tuple[int, Pair | None]]:
-    """Every row with its line, and None for a blank one. Here a table of just two columns needs no header."""
+    """Yields each row's line number and unlabelled pair, or None if blank. A two-column table needs no header."""
     for line, (premise, hypothesis) in _rows(path, format, columns=2):
         yield line, _whole(Pair(premise, hypothesis), path, line) if premise or hypothesis else None
 

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 _PAPERS_OBJECTIVES = ("pos", "synset")
 _VALID_SENTENCES = 1000
-_MANY_UNKNOWN = 0.05  # of the pieces
+_MANY_UNKNOWN = 0.05  # the share of unknown pieces that causes a warning
 _LANGUAGE = "text"  # these sentences need no language
 _LOSSES = {
     "leak": ("are valid or test pairs too; name the right files", "--keep leak"),
@@ -38,11 +38,11 @@ _LOSSES = {
 @dataclass(frozen=True)
 class NLIDataOptions:
     format: PairFormat = field(default_factory=PairFormat)
-    objectives: Sequence[str] = ()  # to pre-train on; `annotation` alone brings the paper's
+    objectives: Sequence[str] = ()  # tagging objectives; with `annotation`, the paper's by default
     pipeline: str = DEFAULT_PIPELINE
     annotation: Sequence[Path] = ()  # CoNLL-U files, in place of spaCy's reading of the training pairs
     keep: Sequence[str] = ()  # "leak" trains on valid and test pairs too
-    over_long: str = "drop"  # from training, and refuse in valid and test; or "cut"
+    over_long: str = "drop"  # "drop" in train and refuse in valid and test; or "cut"
 
     def __post_init__(self) -> None:
         if self.annotation and not self.objectives:
@@ -57,9 +57,9 @@ def prepare_nli(
     overwrite: bool = False,
     positions: int | None = None,
 ) -> dict[str, Any]:
-    """`files` is by split. Writes the data folder `out`, whole or not at all, and returns its report.
+    """Writes the data folder `out` atomically, and returns its report.
 
-    `positions` are the encoder's, where it is known.
+    `files` is by split. `positions` is the encoder's maximum length, if known.
     """
     pairs, counts = _clean_pairs(files, tokenizer, options, positions if options.over_long != "cut" else None)
     report: dict[str, Any] = {"pairs": counts, "annotation": {}}
@@ -82,7 +82,7 @@ def prepare_nli(
 def _clean_pairs(
     files: Mapping[str, Path], tokenizer: Tokenizer, options: NLIDataOptions, positions: int | None
 ) -> tuple[dict[str, list[Pair]], dict[str, dict[str, int]]]:
-    """By split, the pairs and their counts. Only training pairs are dropped."""
+    """Returns the pairs and their counts, by split. Only training pairs are dropped."""
     read = {split: read_numbered_pairs(path, options.format) for split, path in files.items()}
     texts: dict[str, list[Row]] = {split: [pair[:2] for _, pair in numbered] for split, (numbered, _) in read.items()}
     scored = [] if "leak" in options.keep else [split for split in files if split != "train"]
@@ -92,7 +92,7 @@ def _clean_pairs(
 
     pairs, counts = {}, {}
     for split, (numbered, unlabelled) in read.items():
-        faults: dict[int, str] = {}  # by place
+        faults: dict[int, str] = {}  # the reason for dropping a pair, by its index
         if positions:
             room, lengths = room_for_text(tokenizer, positions), pair_lengths(tokenizer, texts[split])
             faults |= {place: "too_long" for place, length in enumerate(lengths) if length > room}
@@ -122,7 +122,7 @@ def _clean_pairs(
 def _write_pairs(
     folder: Path, split: str, pairs: Sequence[Pair], tokenizer: Tokenizer, numbers: Mapping[str, int]
 ) -> None:
-    """Leaves `{split}.nli`: the label's number and the premise's length, then the ids of both sentences."""
+    """Writes `{split}.nli`. A row has the label's number, the premise's length, and the ids of both sentences."""
     rows = RaggedBuilder(1)
     premises = tokenizer.encode_batch([pair.premise for pair in pairs])
     hypotheses = tokenizer.encode_batch([pair.hypothesis for pair in pairs])
@@ -138,7 +138,7 @@ def _write_pairs(
 def _annotation(
     pairs: Mapping[str, list[Pair]], options: NLIDataOptions
 ) -> Iterator[tuple[str, list[Iterator[AnnotatedSentence]]]]:
-    """By split, each file's sentences."""
+    """Yields each split with its annotated sentences, as one iterator per file."""
     if options.annotation:
         yield "train", [read_conllu(path, options.format.encoding) for path in options.annotation]
     elif options.objectives:

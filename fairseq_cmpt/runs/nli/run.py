@@ -37,7 +37,7 @@ _BLOCK_PAIRS = 512
 _MOST_UPDATES_BETWEEN_VALIDATIONS, _LONGEST_WARM_UP = 2000, 4000
 _USUAL_UPDATES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1000, 3, 5
 _USUAL_RATE, _WIDE_RATE, _USUAL_WIDTH = 5e-5, 3e-5, 768  # a wider encoder is known to collapse at the usual rate
-# At the paper's one rate for both, the encoder forgets what it knew while the new heads learn.
+# The paper uses one rate for both, but then the encoder forgets while the new heads learn.
 _TAGGING_RATE, _HEADS_RATE = 2e-5, 2e-3
 
 
@@ -52,14 +52,14 @@ class NLIConfig(RunConfig):
     lr: float | None = None
     rising_lr: bool | None = None  # in fine-tuning, higher layers learn faster
     tagging_epochs: float = 1
-    tagging_lr: float | None = None  # of the encoder
-    heads_lr: float | None = None  # of the tagging heads
+    tagging_lr: float | None = None  # the encoder's rate during tagging
+    heads_lr: float | None = None  # the tagging heads' rate
     batch_size: int = 32
     label_loss: str = "binary"
 
     @property
     def examples_per_update(self) -> int:
-        """Epochs are planned as updates, so the flags for fairseq count too."""
+        """The effective batch size, with fairseq's flags counted. It converts epochs to updates."""
         return self.flags.get("batch_size", self.batch_size) * self.flags.get("update_freq", 1) * self.processes
 
     def settled(self, pairs: int, width: int) -> "NLIConfig":
@@ -93,7 +93,7 @@ class NLIRun(Run[NLIConfig]):
         self.pairs = {split: read_labelled_pairs(path, config.data.format)[0] for split, path in config.corpus.items()}
 
     def settle(self) -> dict[str, str | None]:
-        """An encoder on disk is remembered by its content, and one on the hub by its name."""
+        """Returns the inputs' fingerprints: a local encoder's is its content, and a hub encoder's is its name."""
         for split in self._scored_splits:
             text = json.dumps([pair[:2] for pair in self.pairs[split]])
             self.state.sets[split] = sha256(text.encode()).hexdigest()[:16]
@@ -167,7 +167,7 @@ class NLIRun(Run[NLIConfig]):
         return [split for split in self.pairs if split != "train"]
 
     def _stage(self, own: Options, epochs: float, examples: int, validations: int) -> tuple[Options, int]:
-        """Its options and its updates. The rate warms up for an eighth, and then goes straight down to 0."""
+        """Returns a stage's options and updates. The rate warms up for an eighth, and then falls linearly to 0."""
         config = self.config
         updates = ceil(epochs * ceil(examples / config.examples_per_update))
         warm_up = min(updates // 8, _LONGEST_WARM_UP)
@@ -203,7 +203,7 @@ class NLIRun(Run[NLIConfig]):
 
 
 def encoder_folder(encoder: str, place: Path) -> Path:
-    """`encoder` if it is one of our model folders. A checkpoint or a Hugging Face model becomes one, at `place`."""
+    """Returns `encoder` as a model folder. A checkpoint or a Hugging Face model is first converted into `place`."""
     if Path(encoder, CARD_FILE).exists():
         return Path(encoder)
     if Path(encoder, "model", CARD_FILE).exists():

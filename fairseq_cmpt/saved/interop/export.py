@@ -23,7 +23,7 @@ from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
 
 logger = logging.getLogger(__name__)
 
-# Each class, and the rows before the first in its tables of positions. M2M-100 computes its own.
+# Each class, with the offset of its position table. M2M-100 computes its positions, and stores none.
 _POSITION_OFFSETS = {"Bart": 2, "MBart": 2, "Marian": 0, "Blenderbot": 0, "M2M100": None}
 _ACTIVATIONS = {"gelu_tanh": "gelu_new"}
 _PROBED_PIECES = 200
@@ -124,7 +124,7 @@ def _state(stored: StoredModel, kind: str) -> dict[str, Tensor]:
     positions, offset = max(config.encoder.max_positions, config.decoder.max_positions), _POSITION_OFFSETS[kind]
     for name, stack in config.stacks.items():
         table = weights.pop(f"{name}.embed_positions.weight")[config.position_offset :]
-        if offset is not None:  # and both stacks have one number of positions
+        if offset is not None:  # also pad both stacks to the same number of positions
             weights[f"{name}.embed_positions.weight"] = F.pad(table, (0, 0, offset, positions - stack.max_positions))
     state = {f"model.{name}": weight for name, weight in weights.items()}
     is_tied = config.output_table == "shared.weight"
@@ -140,7 +140,7 @@ def _state(stored: StoredModel, kind: str) -> dict[str, Tensor]:
 
 
 def _warn_of_other_segmentation(theirs: Any, tokenizer: Tokenizer) -> None:
-    """Tries the newest pieces, since a family's own class may drop what fine-tuning has taught the model to read."""
+    """Warns if the exported tokenizer splits text differently. It tries the newest pieces, which are most at risk."""
     newest = sorted(tokenizer.pieces_by_id.keys() - tokenizer.byte_ids)[-_PROBED_PIECES:]
     texts = (tokenizer.piece_text(index).strip(" ") for index in newest)
     unlearnt = {tokenizer.unk, *tokenizer.byte_ids}
@@ -188,7 +188,7 @@ def _usage(card: ModelCard, tokenizer: Tokenizer, theirs: Any) -> list[str]:
 
 
 def _notes(card: ModelCard, tokenizer: Tokenizer) -> Iterator[str]:
-    """What a user of the export cannot guess, and would get wrong in silence."""
+    """Yields comments for the README's example, on mistakes that would give wrong output without an error."""
     names, trained = their_names(tokenizer), dict.fromkeys((*card.sources, *card.targets))
     if card.sources and (tokenizer.needs_source_language or len(card.targets) > 1):
         tagged = trained if tokenizer.needs_source_language else card.targets

@@ -28,7 +28,7 @@ def is_their_layout(source: Pretrained, settings: dict[str, Any], names: Iterabl
     is_theirs = (
         "cmpt" in str(settings.get("architectures")).lower()
         or settings.get("encoder_layers", 0) > _DEEPEST_WITHOUT_DEEPNORM
-        or not all(map(_OF_BART.match, names))  # their heads
+        or not all(map(_OF_BART.match, names))  # the authors' checkpoints have extra heads
     )
     if is_theirs:
         logger.warning("%s is read as the CMPT authors' DeepNorm; for a stock BART, pass --no-deepnorm", source.source)
@@ -38,12 +38,15 @@ def is_their_layout(source: Pretrained, settings: dict[str, Any], names: Iterabl
 
 
 def our_name(theirs: str) -> str:
-    """A tensor's name in our network."""
+    """Returns our name for one of their tensors."""
     return re.sub(r"^((en|de)coder\.embed_tokens|lm_head)\.", "shared.", theirs.removeprefix("model."))
 
 
 def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
-    """`weights` are under our names, and gain the paper's languages. Sizes come from them, not from the settings."""
+    """Returns the model's card, with sizes read from `weights`.
+
+    Adds the paper's language tags to `weights` in place.
+    """
     if settings.get("activation_function", "gelu") != "gelu" or settings.get("scale_embedding"):
         raise UserError(f"{source.source} scales its embeddings or has no GELU, so it is not in the authors' layout")
     tokenizer = source.sentencepiece().with_languages(_LANGUAGES)

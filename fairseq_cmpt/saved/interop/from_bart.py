@@ -37,12 +37,12 @@ _TABLES = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens
 
 
 def our_name(theirs: str) -> str:
-    """A tensor's name in our network."""
+    """Returns our name for one of their tensors."""
     return theirs.removeprefix("model.")
 
 
 def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
-    """`weights` have our names, except the embeddings and the output layer, which this renames in place."""
+    """Returns the model's card. Renames the embeddings and the output layer in `weights` in place."""
     family, is_m2m = FAMILIES[settings["model_type"]], settings["model_type"] == "m2m_100"
     activation = our_activation(settings.get("activation_function", "relu" if is_m2m else "gelu"), source.source)
     # Of several tied tables, a file may store any one.
@@ -96,7 +96,10 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
 
 
 def with_decoder_start(stored: StoredModel, source: Pretrained, settings: dict[str, Any]) -> StoredModel:
-    """Some BARTs write `<s>` before their text, and some do not. Where no setting forces it, the weights tell."""
+    """Returns the model with the right decoder start.
+
+    Some BARTs write `<s>` before their text, and some do not. If no setting says which, one decoder step tells.
+    """
     tokenizer = stored.card.tokenizer
     if tokenizer.framing != "bart":
         return stored
@@ -121,7 +124,9 @@ def _tokenizer(source: Pretrained, settings: dict[str, Any], size: int) -> Token
         return replace(tokenizer, target_languages=tokenizer.languages if tokenizer.target_model else ())
     start = tokenizer.bos if tokenizer.framing == "bart" else settings.get("decoder_start_token_id", tokenizer.pad)
     options = source.json("tokenizer_config.json")
-    start = tokenizer.pad if options.get("separate_vocabs") else start  # which the config numbers as a target
+    # The config's id refers to the target vocabulary.
+    start = tokenizer.pad if options.get("separate_vocabs") else start
     tokenizer, target = replace(tokenizer, any_tag=start), options.get("target_lang")
-    is_named = isinstance(target, str) and re.fullmatch("[a-z]{2,3}", target)  # and no group, like ROMANCE
+    # One language, and not a group like ROMANCE.
+    is_named = isinstance(target, str) and re.fullmatch("[a-z]{2,3}", target)
     return tokenizer.writing_only(users_code(str(target), in_a_model=True)) if is_named else tokenizer

@@ -36,14 +36,14 @@ _RENAMINGS = [
 
 
 def our_name(theirs: str) -> str:
-    """A tensor's name in our network."""
+    """Returns our name for one of their tensors."""
     for pattern, replacement in _RENAMINGS:
         theirs = re.sub(pattern, replacement, theirs)
     return theirs
 
 
 def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
-    """`weights` are under our names. XLM-R's one token type is folded into its positions."""
+    """Returns the model's card. Folds XLM-R's single token type into the positions of `weights`, in place."""
     for name, supported in (("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
         if settings.get(name, supported) != supported:
             raise UserError(f"{source.source} has {name} {settings[name]}, and our encoder only {supported}")
@@ -79,7 +79,7 @@ def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Te
 
 
 def _tokenizer(source: Pretrained, settings: dict[str, Any]) -> Tokenizer:
-    """Multilingual MiniLM and E5 are BERTs with XLM-R's tokenizer."""
+    """Returns the model's tokenizer. Multilingual MiniLM and E5 are BERTs with XLM-R's tokenizer."""
     if source.file(SENTENCEPIECE_FILE):
         return source.sentencepiece()
     if source.json("tokenizer.json").get("model", {}).get("type") == "Unigram":

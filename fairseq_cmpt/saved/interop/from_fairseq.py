@@ -35,7 +35,7 @@ _UNREAD_FLAGS = ("no_token_positional_embeddings", "cross_self_attention", "no_c
 
 
 def checkpoint_in(source: Path) -> Path | None:
-    """The file itself, or the best checkpoint in a folder. None for a Hugging Face folder or a name on the hub."""
+    """Returns `source` if it is a file, or the best checkpoint in it. None for a Hugging Face folder or a hub name."""
     if not source.is_dir() or (source / "config.json").exists():
         return source if source.is_file() else None
     found = sorted(source.glob("*.pt")) or sorted(source.glob("*/*.pt"))
@@ -48,9 +48,10 @@ def checkpoint_in(source: Path) -> Path | None:
 def import_checkpoint(
     path: Path, data: Path | None = None, models: Sequence[Path] = (), to: str | None = None
 ) -> StoredModel:
-    """`data` holds its dictionaries. They and the SentencePiece `models` are otherwise sought around the checkpoint.
+    """Imports a stock fairseq checkpoint.
 
-    `to` is its target language, for when neither it nor its data tells.
+    `data` holds its dictionaries, and `models` are its SentencePiece models. By default, both are sought near the
+    checkpoint. `to` is its target language, for when neither the checkpoint nor its data says.
     """
     checkpoint = load_pickled_tensors(path)
     if not isinstance(checkpoint, dict) or "model" not in checkpoint:
@@ -127,7 +128,7 @@ def _stack(name: str, side: str, flags: dict[str, Any], weights: dict[str, Tenso
 
 
 def _folders_around(path: Path, flags: dict[str, Any]) -> list[Path]:
-    """Where the files that belong to a checkpoint usually lie."""
+    """Returns the folders in which to look for a checkpoint's dictionaries and SentencePiece models."""
     here = path.absolute().parent
     trained_on = [base / str(flags.get("data", "")).split(":")[0] for base in (here, here.parent, Path())]
     return [here, *trained_on, *sorted(here.glob("*/")), here.parent, *sorted(here.parent.glob("data*/"))]

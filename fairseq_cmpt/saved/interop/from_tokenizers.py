@@ -22,7 +22,7 @@ _PROBES = ("The dog runs, and the cat sleeps.", "It's 12 o'clock (or so)!", "你
 
 
 def read_tokenizer(source: Pretrained, settings: dict[str, Any], size: int, framing: str = "") -> Tokenizer:
-    """The tokenizer of an embedding with `size` rows. By default, it frames a sentence as theirs does."""
+    """Converts the tokenizer of a model with `size` embeddings. By default, it keeps the original's special tokens."""
     theirs = _loaded(source, settings, size)
     ids = theirs.get_vocab() | getattr(theirs, "lang_token_to_id", {})
     tags = {index: code for name, index in ids.items() if (code := code_in_tag(name)) and index < size}
@@ -77,13 +77,13 @@ def _loaded(source: Pretrained, settings: dict[str, Any], size: int) -> Any:
             loader = transformers.MBart50Tokenizer
     try:
         return loader.from_pretrained(source.source, trust_remote_code=False, **given)
-    except Exception as error:  # `tokenizers` raises no narrower kind
+    except Exception as error:  # `tokenizers` raises plain Exception
         cause = str(error).strip().partition("\n")[0][:120]
         raise UserError(f"{source.source}'s tokenizer does not load ({cause}); copy its files again") from None
 
 
 def _after_nllbs_pieces(transformers: Any, source: Pretrained) -> list[str]:
-    """The language codes, then `<mask>`."""
+    """Returns the tokens that follow NLLB's pieces: the language codes, then `<mask>`."""
     files = source.json("special_tokens_map.json") | source.json("tokenizer_config.json")
     listed = [one["content"] if isinstance(one, dict) else one for one in files.get("additional_special_tokens") or ()]
     published = transformers.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES

@@ -1,4 +1,4 @@
-"""What every importer needs: a foreign model's tables and sizes in our terms, and the check of the result."""
+"""Helpers for all importers: converts a model's embedding tables and sizes, and checks the resulting weights."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -58,7 +58,7 @@ def fewest_tables(
 def in_one_vocabulary(
     tokenizer: Tokenizer, target_symbols: Sequence[str], source: Tensor, *of_target: Tensor
 ) -> list[Tensor]:
-    """The tables of a model with a second vocabulary for its targets, with a row for each id of `tokenizer`.
+    """Merges a model's separate source and target vocabularies. Returns its tables, with a row for each id.
 
     `tokenizer` lists the source's pieces, then those that only targets have, which get the encoder's row of `<unk>`.
     A piece that was never a target gets the decoder's row of `<pad>`, which it has learnt not to write.
@@ -96,7 +96,7 @@ def completed(
 
 
 def _spare_parts(config: NetworkConfig) -> dict[str, Tensor]:
-    """What a foreign model may lack: our heads, and sinusoids. They come from a minimal network, to save memory."""
+    """Returns the tensors that an import may lack: our heads, and sinusoids. A minimal network makes them."""
     stacks = {name: replace(stack, layers=1, feed_forward=1) for name, stack in config.stacks.items()}
     torch.manual_seed(0)
     state = Network(replace(config, vocabulary_size=1, **stacks)).state_dict()  # type: ignore[arg-type]

@@ -26,7 +26,7 @@ _LAYOUTS: dict[str, Any] = {
 
 
 def import_model(name: str, deepnorm: bool | None = None) -> StoredModel:
-    """A Hugging Face model, from a folder or by hub name. `deepnorm` tells the CMPT authors' BART from a stock one."""
+    """Imports a Hugging Face model from a folder or the hub. `deepnorm` says whether a BART is the CMPT authors'."""
     source = Pretrained(name)
     if not (settings := source.json("config.json")):
         raise UserError(f"{name} has no config.json; name the folder of a Hugging Face model, or a fairseq checkpoint")
@@ -55,7 +55,10 @@ def writing_only(stored: StoredModel, language: str) -> StoredModel:
 
 
 def trimmed(stored: StoredModel, lines: Iterable[str]) -> StoredModel:
-    """The model with its vocabulary fitted to `lines`. A new piece's embedding is the mean of its old pieces'."""
+    """Returns the model with its vocabulary trimmed to `lines`.
+
+    A new piece's embedding is the mean of its old pieces'.
+    """
     if stored.card.tokenizer.wordpiece:
         raise UserError("BERT's WordPiece vocabulary cannot be trimmed; leave out --trim-to")
     tokenizer, origins = trim(stored.card.tokenizer, lines)

@@ -27,12 +27,12 @@ class Pretrained:
 
     @property
     def name(self) -> str:
-        """The hub's, or a folder's own without its path."""
-        # An argument's subclass of str could be written neither to a README nor to a checkpoint.
+        """The hub name, or the folder's name without its path."""
+        # `source` may be a subclass of str, which neither YAML nor a checkpoint can store.
         return Path(self.source).resolve().name if Path(self.source).exists() else str(self.source)
 
     def json(self, name: str) -> dict[str, Any]:
-        """Empty if there is no such file."""
+        """Returns the content of a JSON file, or {} if there is no such file."""
         path = self.file(name)
         try:
             return dict(json.loads(path.read_bytes())) if path else {}
@@ -40,7 +40,7 @@ class Pretrained:
             raise UserError(f"{path} is damaged ({error}); copy it again") from None
 
     def tensors(self) -> dict[str, Tensor]:
-        """From one file, or from the shards that an index lists."""
+        """Reads the weights from one file, or from the shards that an index lists."""
         for name, read in ((WEIGHTS_FILE, read_weights), (_PICKLED_FILE, load_pickled_tensors)):
             if path := self.file(name):
                 return dict(read(path))
@@ -49,11 +49,11 @@ class Pretrained:
         raise UserError(f"{self.source} has neither {WEIGHTS_FILE} nor {_PICKLED_FILE}, whole or in shards")
 
     def has_tokenizer(self) -> bool:
-        """Whether its tokenizer lists ids itself. A SentencePiece model alone leaves them to the family."""
+        """True if a tokenizer file lists the ids. With only a SentencePiece model, the model's family decides them."""
         return any(map(self.file, ("tokenizer.json", "vocab.json")))
 
     def license(self) -> str | None:
-        """As its model card names it."""
+        """Returns the licence that the model card names, if any."""
         path = self.file("README.md")
         header = _FRONT_MATTER.match(path.read_text(encoding="utf-8-sig", errors="replace")) if path else None
         try:
@@ -71,7 +71,7 @@ class Pretrained:
     def wordpieces(self) -> Tokenizer:
         if path := self.file(WORDPIECE_FILE):
             listing = path.read_text(encoding="utf-8")
-        elif ids := self.json("tokenizer.json").get("model", {}).get("vocab"):  # all that transformers 5 saves
+        elif ids := self.json("tokenizer.json").get("model", {}).get("vocab"):  # transformers 5 saves only this file
             listing = "".join(f"{symbol}\n" for symbol in sorted(ids, key=ids.get))
         else:
             raise UserError(f"{self.source} has no {WORDPIECE_FILE}; copy in that of the model that it came from")

@@ -1,4 +1,4 @@
-"""One of our tokenizers as one that stock `transformers` loads, with the same ids."""
+"""Converts our tokenizer to one that stock `transformers` loads, with the same ids."""
 
 import json
 import logging
@@ -21,7 +21,10 @@ _NEVER = -1e4  # the score of a piece that has an id, but that the SentencePiece
 
 
 def their_tokenizer(transformers: Any, tokenizer: Tokenizer, folder: Path, source: str | None) -> Any:
-    """The family's own class, where users expect its `src_lang` or its `text_target`. It reads `source` by default."""
+    """Returns a `transformers` tokenizer with the same ids, whose default source language is `source`.
+
+    It is the family's own class where users expect its `src_lang` or its `text_target`.
+    """
     if tokenizer.cutting == "byte_level":
         ids = {name: index for index, name in enumerate(their_names(tokenizer))}
         tags = [name for name in _controls(tokenizer) if name not in (*SPECIALS, MASK)]
@@ -60,7 +63,7 @@ def _marian_tokenizer(transformers: Any, tokenizer: Tokenizer, folder: Path) -> 
 
 
 def _m2m100_tokenizer(transformers: Any, tokenizer: Tokenizer, folder: Path, source: str) -> Any:
-    """None unless the ids are as that class fixes them: the pieces, then its own hundred tags."""
+    """Returns an M2M100Tokenizer, or None unless the ids are in its fixed order: the pieces, then its hundred tags."""
     first, names = min(tokenizer.tags), their_names(tokenizer)
     tags = [names[tag] for tag in tokenizer.tags]
     for name, codes in transformers.models.m2m_100.tokenization_m2m_100.FAIRSEQ_LANGUAGE_CODES.items():
@@ -73,7 +76,7 @@ def _m2m100_tokenizer(transformers: Any, tokenizer: Tokenizer, folder: Path, sou
 
 
 def _with_source_tag(transformers: Any, tokenizer: Tokenizer, source: str) -> Any:
-    """NLLB's class or mBART's. Each builds its own pipeline, and takes only pieces and a normaliser from a file."""
+    """Returns NLLB's or mBART's tokenizer. Each builds its own pipeline, and takes only pieces and a normaliser."""
     model, names = _parsed(tokenizer.model), their_names(tokenizer)
     tag = names[tokenizer.tag(source)]
     options = {
@@ -164,7 +167,7 @@ def _merges(model: Any, ids: dict[str, int]) -> list[tuple[str, str]]:
 
 
 def _normalizer(tokenizer: Tokenizer, sentencepiece: Any) -> Any:
-    """Our rules, then SentencePiece's own."""
+    """Returns a normaliser that applies our rules, and then SentencePiece's."""
     from tokenizers import Regex
     from tokenizers.normalizers import NFC, Precompiled, Prepend, Replace, Sequence
 

@@ -1,1 +1,1 @@
-"""All that is known of formats 1 and 2. Opening a folder or a checkpoint passes it through here."""
+"""Migrations from formats 1 and 2, which run when a folder or a checkpoint is opened."""

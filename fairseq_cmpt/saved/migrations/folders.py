@@ -1,4 +1,4 @@
-"""What older cards, and older data, model and scores folders, lack, or have in another place."""
+"""Migrates model cards, data folders and scores of formats 1 and 2."""
 
 import json
 import logging
@@ -24,7 +24,7 @@ _ADDED_TO_CARDS: Stored = {  # since format 1
 
 
 def upgraded_card(old: Stored, tokenizer: Tokenizer, path: Path) -> Stored:
-    """A card that lists no directions gets those of its `origin.json`, or else all that it may have learnt."""
+    """Returns a card with today's fields. Missing directions come from `origin.json`, or else are all possible ones."""
     card = _ADDED_TO_CARDS | old
     if (history := path / HISTORY_FILE).is_file():
         logger.warning("%s gives away the training sentences; delete it before you share this model", history)
@@ -78,7 +78,7 @@ def current_scores(folder: Path) -> dict[str, Any] | None:
 
 
 def own_json(path: Path) -> Stored:
-    """Nothing if the file is missing, or is the user's."""
+    """Returns the content of a JSON file that we wrote, or {} if it is missing or is the user's."""
     if not path.is_file():
         return {}
     record = record_of(path.parent)

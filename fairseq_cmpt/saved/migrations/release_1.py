@@ -1,4 +1,4 @@
-"""A run of format 1 stored no recipe and no progress, so release 1's presets and rules stand here as they were."""
+"""Rebuilds the recipe and progress of a format 1 run, which stored neither, from release 1's presets and rules."""
 
 from bisect import bisect
 from pathlib import Path
@@ -25,7 +25,10 @@ _PRESETS = {  # the flags, and each stage's rate
 
 
 def recipe_of_release_1(run: Path, old: dict[str, Any], plan: dict[str, int], user: Options) -> dict[str, Any]:
-    """`old` has its settings, and `plan` each stage's updates."""
+    """Returns the recipe that release 1 would have used.
+
+    `old` is the run's settings, and `plan` each stage's updates.
+    """
     report, framing = read_json(run / "data/report.json"), Tokenizer.load(run / "data").framing_size
     (flags, rates), languages, total = _PRESETS[old["preset"]], report["languages"], sum(plan.values())
     positions = max(max(text["longest"] for text in languages.values()) + framing, 32)
@@ -75,7 +78,7 @@ def recipe_of_release_1(run: Path, old: dict[str, Any], plan: dict[str, int], us
 
 
 def logged_progress(stage: Path, updates: int = 0, seconds: float = 0) -> Progress:
-    """Of a finished stage, with the curves and figures from its log."""
+    """Rebuilds a finished stage's progress, with its curves and validations, from its log."""
     log, progress = stage / "train.log", Progress(updates=updates, seconds=seconds, ended_by="updates")
     for record in read_records(log.read_bytes().splitlines() if log.exists() else ()):
         progress.epoch = record["epoch"]
@@ -94,7 +97,7 @@ def logged_progress(stage: Path, updates: int = 0, seconds: float = 0) -> Progre
 
 
 def _network(run: Path, start: Path) -> dict[str, Any] | None:
-    """The starting model's. Where that has moved, the run's own weights have its shape."""
+    """Returns the starting model's network config, or that of the run's own weights if the model has moved."""
     if folder := next(filter(Path.is_dir, (start, run / "model")), None):
         return read_json(folder / "cmpt.json")["network"]
     return next(

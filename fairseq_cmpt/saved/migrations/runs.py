@@ -1,4 +1,4 @@
-"""Run folders. Format 2 had flat settings, and files for the recipe, the traces and the choice. Format 1 had less."""
+"""Migrates run folders of formats 1 and 2, which had flat settings and several files in place of `state.json`."""
 
 import os
 import shutil
@@ -20,7 +20,7 @@ _OF_RELEASE_1 = "was started by release 1"
 
 
 def upgraded_run(run: Path) -> Stored | None:
-    """What its `settings.json` and `state.json` would hold today, or None if they do. It writes nothing."""
+    """Returns an old run's settings and state in today's format, or None for a current run. Writes nothing."""
     old = read_json(run / "settings.json")
     if "config" in old:
         return None
@@ -37,7 +37,7 @@ def upgraded_run(run: Path) -> Stored | None:
 
 
 def upgrade_run(run: Path) -> None:
-    """For a run that is about to be written to. `settings.json` decides its format, so a kill loses nothing."""
+    """Migrates a run's folder on disk before resuming. `settings.json` is written last, so a kill loses nothing."""
     if not (run / "settings.json").exists() or not (stored := upgraded_run(run)):
         return
     for name, progress in stored["state"]["progress"].items():
@@ -52,7 +52,7 @@ def upgrade_run(run: Path) -> None:
 
 
 def _take_history_from_model(run: Path) -> None:
-    """The user may have deleted it already."""
+    """Moves history.npz from the model folder to the data folder, unless the user has deleted it."""
     record, path = record_of(run / "model"), run / "model" / HISTORY_FILE
     if not record or HISTORY_FILE not in record.files:
         return
@@ -64,12 +64,15 @@ def _take_history_from_model(run: Path) -> None:
 
 
 def _format_2_settings(run: Path, old: Stored) -> Stored:
-    """From format 1, which knew a model by its path from the working folder. One that is gone is not compared."""
+    """Converts format 1's settings to format 2's.
+
+    Format 1 named a model by its path from the working folder. A model that is gone gets no fingerprint.
+    """
     new = old | {"flags": {"others": old["fairseq_flags"]}}
     if "encoder" in old:
         encoder = Path(old["encoder"])
         content = model_fingerprint(encoder) if encoder.exists() else old["encoder"]
-        # It had one rate for the tagging heads and for all layers.
+        # Format 1 had one rate for the tagging heads and for all layers.
         return new | {"encoder": content, "encoder_name": old["encoder"], "rising_lr": False}
     budget = asdict(Budget(old["updates"], old["minutes"] and 60 * old["minutes"]))
     new |= {"budget": budget, "release_1_budget": budget, "text": old["corpus"], "split_seed": old["seed"]}
@@ -146,7 +149,7 @@ def _nli_run(run: Path, old: Stored) -> Stored:
 
 
 def _progress(run: Path, stages: list[str], lengths: dict[str, tuple[int, float]]) -> dict[str, Stored]:
-    """Of the stages that have ended. `lengths` has the updates and the seconds that format 1 planned."""
+    """Returns the progress of each finished stage. `lengths` has the updates and seconds that format 1 planned."""
     found = {}
     for name in stages:
         if (status := Status.read(run / name)) and status.progress.ended_by:
@@ -157,7 +160,7 @@ def _progress(run: Path, stages: list[str], lengths: dict[str, tuple[int, float]
 
 
 def _options(old: Stored) -> Options:
-    """Format 2 had lists, and kept the flags that no rule needed as they were typed."""
+    """Converts format 2's flags to options. It stored some as lists, and the unparsed ones under "others"."""
     own = {name: ",".join(map(str, value)) if isinstance(value, list) else value for name, value in old.items()}
     options = own | options_of(old.get("others", ()))
     return {name: value for name, value in options.items() if name not in ("others", "cpu")}

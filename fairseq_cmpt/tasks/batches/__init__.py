@@ -1,1 +1,1 @@
-"""What training reads: datasets, and the noise and augmentation that make each epoch differ."""
+"""Training datasets, with their sampling, noise and augmentation."""

@@ -1,4 +1,4 @@
-"""Shows scarce pairs differently in each epoch. Every change follows from the example's key alone."""
+"""Data augmentation for sentence pairs. Each random choice depends only on the example's key."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -16,10 +16,10 @@ from fairseq_cmpt.text.punctuation import STOPS
 from fairseq_cmpt.text.splitting import split_sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_MOST_RATIO = 2  # of a sentence's share of its side to its translation's
+_MOST_RATIO = 2  # the most by which a sentence's and its translation's shares of their sides may differ
 _CHINESE_COMMA = "，"  # which often joins what other languages write as two sentences
-_CONCATENATION, _COPYING, _SOURCE_SUBWORDS, _SENTENCES, _TARGET_SUBWORDS = range(5)  # each draws its own numbers
-_DENOISING_RAMP, _SAMPLING_RAMP = 10, 60  # passes
+_CONCATENATION, _COPYING, _SOURCE_SUBWORDS, _SENTENCES, _TARGET_SUBWORDS = range(5)  # separate random streams
+_DENOISING_RAMP, _SAMPLING_RAMP = 10, 60  # epochs
 
 
 class SentenceSplitter:
@@ -30,11 +30,11 @@ class SentenceSplitter:
             self._has_stop[index] = not {*STOPS, _CHINESE_COMMA}.isdisjoint(tokenizer.piece_text(index))
 
     def may_split(self, sides: np.ndarray) -> np.ndarray:
-        """Whether both sides of each pair go on after a stop. `sides` is [2, pairs, length], padded on the right."""
+        """Marks the pairs in which both sides continue after a stop. `sides` is [2, pairs, length], right-padded."""
         return (self._has_stop[sides[:, :, :-1]] & (sides[:, :, 1:] != self._tokenizer.pad)).any(2).all(0)
 
     def __call__(self, source: list[int], target: list[int]) -> list[list[list[int]]]:
-        """Each sentence with its translation; or the whole pair, if the sentences do not correspond."""
+        """Splits a pair into sentence pairs. Returns the whole pair if its sentences do not correspond."""
         sources, targets = (split_sentences(self._tokenizer.decode(ids), doubtful=False) for ids in (source, target))
         if len(targets) < len(sources):
             targets = [clause for one in targets for clause in one.split(_CHINESE_COMMA) if clause]
@@ -62,12 +62,12 @@ class AugmentationConfig(FairseqDataclass):
         0.0, "subword sampling: the share of source pieces shown as smaller ones by epoch 60"
     )
     target_splitting: float = flag(0.0, "the same for target pieces; it fades out as cmpt_hold ends")
-    earlier_passes: int = flag(0, "over the pairs, by earlier stages; whatever changes by epoch counts them")
+    earlier_passes: int = flag(0, "epochs done by earlier stages; the ramps start from there")
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    """Arrays of ids are padded on the right."""
+    """Applies the augmentations of `cfg` to arrays of ids, which are padded on the right."""
 
     tokenizer: Tokenizer
     cfg: AugmentationConfig = field(default_factory=AugmentationConfig)
@@ -80,9 +80,10 @@ class Augmentation:
     def split_sentences(
         self, sides: np.ndarray, keys: np.ndarray, is_plain: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`sides` is [2, pairs, length]. Only real translations, which `is_plain` marks, are taken apart.
+        """Splits some of the pairs that `is_plain` marks into sentences. Returns the rows, and each row's original
+        pair.
 
-        A pair's first sentence keeps its row, and the others get new ones. Also gives each row's pair.
+        `sides` is [2, pairs, length]. A pair's first sentence keeps its row, and the others get new ones.
         """
         if not self.cfg.parting:
             return sides, np.arange(len(keys))
@@ -96,12 +97,12 @@ class Augmentation:
         return np.concatenate([sides, *added], 1), np.array(origins)
 
     def partners(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """For each key, the row to append to its pair, from 0 to its `rows`; or -1."""
+        """Draws, for each key, the row to concatenate to its pair: from 0 to its `rows`, or -1 for none."""
         draws = uniform(keys, _CONCATENATION) / max(self.cfg.joining, 1e-12)
         return np.where(draws < 1, draws * rows, -1).astype(np.int64)
 
     def concatenate(self, sides: np.ndarray, has_partner: np.ndarray, partners: np.ndarray) -> np.ndarray:
-        """`sides` is [2, pairs, length], and `partners` the same for the pairs that have one."""
+        """Appends `partners` to the pairs that `has_partner` marks. Both arrays are [2, pairs, length]."""
         pad, length = self.tokenizer.pad, sides.shape[2]
         sides = self._widened(sides, length + partners.shape[2])
         sides[:, has_partner, length:] = partners
@@ -111,7 +112,10 @@ class Augmentation:
     def with_copies(
         self, sides: np.ndarray, keys: np.ndarray, lessons: list[CopyLessons | None], longest: int
     ) -> np.ndarray:
-        """`lessons` has each pair's."""
+        """Replaces an aligned word by a made-up one in a --copying share of the pairs.
+
+        `lessons` has an entry per pair.
+        """
         for row in np.flatnonzero(uniform(keys, _COPYING) < self.cfg.copying).tolist():
             if teach := lessons[row]:
                 pair = teach(*self._pair(sides, row), int(keys[row]))
@@ -131,15 +135,15 @@ class Augmentation:
         return self._sample(targets, hash_keys(keys, _TARGET_SUBWORDS), self.cfg.target_splitting * strength, longest)
 
     def sampling_strength(self, epoch: int) -> float:
-        """Subword sampling only pays against memorising."""
+        """Ramps subword sampling from 0 to 1 over the first 60 epochs, as it only helps against memorising."""
         return self.ramp(epoch, _SAMPLING_RAMP)
 
     def denoising_strength(self, epoch: int) -> float:
-        """While the pairs are still new, they teach more in the same time."""
+        """Ramps denoising from 0 to 1 over the first 10 epochs, in which parallel text teaches more."""
         return self.ramp(epoch, _DENOISING_RAMP)
 
     def ramp(self, epoch: int, passes: int) -> float:
-        """From 0 in a run's first pass to 1 after `passes`."""
+        """Rises linearly from 0 in the run's first epoch to 1 after `passes` epochs."""
         return min((self.cfg.earlier_passes + epoch - 1) / passes, 1)
 
     def _sample(self, sentences: np.ndarray, keys: np.ndarray, rate: float, longest: int) -> np.ndarray:

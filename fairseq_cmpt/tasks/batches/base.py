@@ -1,4 +1,4 @@
-"""What our datasets share, and the one that only carries text for `fairseq-generate` and `fairseq-interactive`."""
+"""The base classes of our datasets, and the dataset of `fairseq-generate` and `fairseq-interactive`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from fairseq_cmpt.support.errors import UserError
 
 
 class IndexDataset(FairseqDataset):
-    """An item is its index, since the collater reads a whole batch at once. Each epoch has its own order."""
+    """A dataset whose items are indices, as the collater reads a whole batch at once. Each epoch has its own order."""
 
     epoch = 1
     can_reuse_epoch_itr_across_epochs = False
@@ -28,11 +28,11 @@ class IndexDataset(FairseqDataset):
 
 
 class ShuffledDataset(IndexDataset):
-    """Its batches are drawn at random. The network spends no product on padding, so sorting gains little."""
+    """A dataset with random batches. The network computes nothing for padding, so sorting by length gains little."""
 
     def __init__(self, lengths: np.ndarray, seed: int) -> None:
         self.lengths, self.seed = lengths, seed
-        self.limit: int | None = None  # of the examples in an epoch
+        self.limit: int | None = None  # the most examples in an epoch
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -17,8 +17,8 @@ from fairseq_cmpt.text.stand_ins import STAND_INS
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _SAMPLED_SENTENCES = 5000
-_LEAST_PROBABILITY = 0.25  # of a piece's translation, for the two to count as aligned
-_FUNCTION_WORD_SHARE = 0.004  # of a text's pieces; no name stands where such a word does
+_LEAST_PROBABILITY = 0.25  # the translation probability above which two pieces count as aligned
+_FUNCTION_WORD_SHARE = 0.004  # pieces more frequent than this are function words, and are never replaced
 _SPACES_PER_CHARACTER, _OWN_SCRIPT_SHARE = 0.05, 0.2
 _NUMBER_SHARE, _STAND_IN_SHARE = 0.1, 0.15
 _WORD = regex.compile(r"[\p{L}\p{M}]{4,16}")
@@ -26,7 +26,7 @@ _LETTERS = regex.compile(r" ?[\p{L}\p{M}].*")
 
 
 class CopyLessons:
-    """For one parallel text. Made-up words are in the script that its sides share, or else in Latin letters."""
+    """Makes copying examples for one parallel text. Made-up words use its sides' shared script, or else Latin."""
 
     def __init__(self, source: Sentences, target: Sentences, lexicon: Lexicon, tokenizer: Tokenizer) -> None:
         self._lexicon, self._tokenizer = lexicon, tokenizer
@@ -40,7 +40,10 @@ class CopyLessons:
         self._words = _copied_words(sampled)
 
     def __call__(self, source: list[int], target: list[int], key: int) -> tuple[list[int], list[int]]:
-        """The pair as it is, if none of its words is aligned."""
+        """Replaces one aligned word by the same made-up word on both sides.
+
+        A pair without one is returned unchanged.
+        """
         rng, counts = random.Random(key), Counter(target)
         aligned = [place for place, piece in enumerate(self._translations[source].tolist()) if counts[piece] == 1]
         if not aligned:
@@ -50,7 +53,7 @@ class CopyLessons:
         return self._replaced(source, place, copied, 0), self._replaced(target, translated, copied, 1)
 
     def copied_pieces(self) -> set[int]:
-        """What a translation must be allowed to hold, for the model to copy."""
+        """Returns the pieces that made-up words may hold, which a translation must be allowed to use."""
         texts = [*self._words, *STAND_INS, *string.ascii_letters, *string.digits]
         spellings = [form for text in texts for form in (text, f"({text}", text.capitalize())]
         return set(chain(*self._tokenizer.encode_batch(spellings)))

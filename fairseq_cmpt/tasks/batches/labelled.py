@@ -14,11 +14,11 @@ from fairseq_cmpt.tasks.batches.base import ShuffledDataset
 from fairseq_cmpt.tasks.batches.sampling import sampling_rates, uniform
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_LEADING_NUMBERS = 2  # of a stored pair: its label, and its premise's length
+_LEADING_NUMBERS = 2  # a stored pair starts with its label and its premise's length
 
 
 def tagged_texts(folder: Path, split: str) -> dict[str, Ragged]:
-    """By language."""
+    """Returns the annotated sentences of a split, by language."""
     names = sorted(path.name.removesuffix(VALUES_ENDING) for path in folder.glob(f"{split}.*.tags{VALUES_ENDING}"))
     return {name.split(".")[1]: Ragged(folder / name) for name in names}
 
@@ -35,7 +35,7 @@ class TaggedDataset(ShuffledDataset):
     def __init__(
         self, texts: Mapping[str, Ragged], tokenizer: Tokenizer, max_length: int, seed: int, parents: Sequence[str]
     ) -> None:
-        """`parents` are that objective's labels, if it is trained."""
+        """`parents` has the labels of the parent objective, if that is trained."""
         ids = {symbol: index for index, symbol in enumerate(tokenizer.symbols)}
         self._parent_ids = torch.tensor([*(ids[symbol] for symbol in parents), -1])
         self.texts, self.languages, self.tokenizer = list(texts.values()), list(texts), tokenizer
@@ -77,7 +77,7 @@ class TaggedDataset(ShuffledDataset):
 
 
 class TaggedSupply:
-    """Hands annotated sentences to the examples of a CMPT stage.
+    """Adds annotated sentences to the batches of a CMPT stage.
 
     In training an example brings one with probability `share`, drawn from its index and the seed alone.
     Without a `share`, one pass over the examples carries each annotated sentence once.
@@ -90,7 +90,7 @@ class TaggedSupply:
         self._quantiles = np.cumsum([0, *weights]) / weights.sum()
 
     def batch(self, indices: np.ndarray, is_usable: np.ndarray) -> dict[str, Any]:
-        """`is_usable` marks the examples that a pass shows."""
+        """Returns the annotated sentences for these examples. `is_usable` marks the examples that an epoch includes."""
         if self.share is None:
             ranks, carriers = is_usable.cumsum()[indices % len(is_usable)] - 1, is_usable.sum()
             return self.tagged.batch([row for rank in ranks for row in range(rank, len(self.tagged), carriers)])

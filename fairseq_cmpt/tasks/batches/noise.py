@@ -11,10 +11,10 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 
 # Spans begin this far before a sentence, so that its first tokens are masked as often as the others.
 _RUN_UP = 12
-_SWITCHED, _DROPPED = 0.9, 0.1  # shares of the pieces
+_SWITCHED, _DROPPED = 0.9, 0.1  # the shares of pieces that are switched and dropped
 _FARTHEST_MOVE = 4  # in pieces
-_SHARPNESS = 2  # Model 1 leaves much of its probability on pieces that only stood nearby
-_CHOICE, _SWITCHING, _DROPPING, _MOVING = range(4)  # so that each draws its own numbers
+_SHARPNESS = 2  # IBM Model 1 gives much probability to mere neighbours, so probabilities are squared
+_CHOICE, _SWITCHING, _DROPPING, _MOVING = range(4)  # separate random streams
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class SpanNoise:
 
 
 class CodeSwitching:
-    """`lexicon` leads from the sentences' language to the source language.
+    """Noise that swaps pieces for their translations in `lexicon`, drops some, and shuffles them locally.
 
     Numbers, and pieces without a translation, stay whole. Otherwise the model would learn to invent them.
     """
@@ -77,13 +77,13 @@ class CodeSwitching:
         self._stays[lexicon.sources[(lexicon.sources == lexicon.targets) & (chances > 0.5)]] = True
 
     def __call__(self, sentences: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """`sentences` is [sentences, length], padded on the right. Each one's noise depends on its key alone."""
+        """Returns `sentences`, [sentences, length] and right-padded, with noise that depends only on each one's key."""
         places = np.arange(sentences.shape[1])
         choice, switching, dropping, moving = (
             uniform(keys[:, None], purpose, places) for purpose in (_CHOICE, _SWITCHING, _DROPPING, _MOVING)
         )
         digits = np.pad(self._has_digit[sentences], ((0, 0), (1, 1)))
-        stays = self._stays[sentences] | (digits[:, :-2] & digits[:, 2:])  # as a decimal point must
+        stays = self._stays[sentences] | (digits[:, :-2] & digits[:, 2:])  # keeps a decimal point between its digits
         noisy, is_switched = sentences.copy(), ~stays & (switching < _SWITCHED)
         entries = np.searchsorted(self._cumulative[:-1], (self._rank[sentences] + choice)[is_switched], side="right")
         noisy[is_switched] = self._translations[entries]

@@ -31,12 +31,12 @@ class Bitext:
     target: Sentences
     languages: Direction
     rate: float | None = None  # how often an epoch shows each example; by default the temperature decides
-    noise: CodeSwitching | None = None  # that its sources always get
-    lexicon: Lexicon | None = None  # for lessons in copying
+    noise: CodeSwitching | None = None  # always applied to the sources
+    lexicon: Lexicon | None = None  # for --copying
 
     @property
     def is_plain(self) -> bool:
-        """Real translations, as they were prepared."""
+        """True for real parallel text, and False for denoising and synthetic pairs."""
         return self.rate is None and self.source is not self.target
 
 
@@ -92,7 +92,7 @@ class PairDataset(IndexDataset):
         drawn = [size * (text.rate is None) for size, text in zip(sizes, texts, strict=True)]
         rates = sampling_rates(drawn, [text.languages for text in texts], temperature)
         self._rates = [rate if text.rate is None else text.rate for rate, text in zip(rates, texts, strict=True)]
-        self._showings = int(max(self._rates)) + 2  # that an epoch has room for
+        self._showings = int(max(self._rates)) + 2  # the most passes over one text in an epoch
         self._longest = int((self._lengths * self._fits).max(initial=0))  # no augmentation makes an example longer
         self.too_long = len(self) - sum(sizes)
 
@@ -132,7 +132,7 @@ class PairDataset(IndexDataset):
         return super().batch_by_size(indices, max_tokens, **limits)
 
     def target_counts(self, pieces: int) -> np.ndarray:
-        """How often each piece is a target. Of a large text, evenly spaced sentences stand for all."""
+        """Returns how often each piece is a target, estimated from a sample for a large text."""
         counts = np.zeros(pieces)
         for text, rate in zip(self.texts, self._rates, strict=True):
             for side in (side for _, side in self._written_sides(text) if len(side)):
@@ -147,19 +147,19 @@ class PairDataset(IndexDataset):
 
     @cached_property
     def synthetic_pieces(self) -> list[tuple[str, set[int]]]:
-        """By language, those of the targets that may not be in the data folder."""
+        """The target pieces of synthetic and denoising texts, by language. The data folder may not have them."""
         return [(text.languages[1], text.target.distinct_ids()) for text in self.texts if text.rate is not None]
 
     @cached_property
     def sampled_pieces(self) -> list[tuple[str, set[int]]]:
-        """By language, those that subword sampling teaches the model to write."""
+        """The target pieces that subword sampling adds, by language."""
         if not self.augmentation.cfg.target_splitting:
             return []
         targets = chain.from_iterable(map(self._written_sides, self.texts))
         return [(language, self.augmentation.sampler.parts_of(side.distinct_ids())) for language, side in targets]
 
     def collater(self, samples: list[int], noise_ceiling: float = 1) -> dict[str, Any]:
-        """`noise_ceiling` limits the strength of the targets' subword sampling."""
+        """Builds a batch. `noise_ceiling` limits the strength of the targets' subword sampling."""
         if not len(samples):
             return {}
         indices = np.array(samples)
@@ -202,12 +202,12 @@ class PairDataset(IndexDataset):
         }
 
     def _written_sides(self, text: Bitext) -> list[tuple[str, Sentences]]:
-        """Those that the decoder learns to write, with their languages."""
+        """Returns the sides of `text` that the decoder learns to write, with their languages."""
         sides = list(zip(text.languages, (text.source, text.target), strict=True))
         return sides if self.both_directions else sides[1:]
 
     def _partners(self, indices: np.ndarray) -> np.ndarray:
-        """The example of the same text that is appended to each, or -1."""
+        """Returns, for each index, the example of the same text that is concatenated to it, or -1."""
         examples = indices % len(self)
         numbers = np.searchsorted(self._starts, examples, side="right") - 1
         rows = self.augmentation.partners(hash_keys(self.seed, indices), np.diff(self._starts)[numbers])
@@ -223,7 +223,7 @@ class PairDataset(IndexDataset):
         return lengths + (self._lengths[partners] - self._framing_size) * (partners >= 0)
 
     def _augmented_pairs(self, indices: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """As `_read`, with what changes both sides together; and each row's index, as a pair may become several."""
+        """Like `_read`, after sentence splitting, concatenation and copying. Also returns each row's original index."""
         (sides, frame_rows), partners = self._read(indices % len(self)), self._partners(indices)
         keys, is_plain = hash_keys(self.seed, indices), np.array([text.is_plain for text in self.texts])
         sides, origins = self.augmentation.split_sentences(sides, keys, is_plain[frame_rows[0] // 2])

@@ -1,4 +1,4 @@
-"""What an epoch shows, so that no language drowns another, and random numbers that follow from their keys alone."""
+"""Temperature sampling, the length curriculum, batching, and stateless random numbers."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -23,7 +23,7 @@ def sampling_rates(sizes: Sequence[int], groups: Sequence[Hashable], temperature
 
 
 def draw(rows: np.ndarray, rate: float, rng: np.random.Generator) -> list[np.ndarray]:
-    """Whole passes over `rows`, then a random part of one."""
+    """Returns the rows of `rate` passes: whole passes, and then a random part of one."""
     passes, rest = divmod(round(rate * len(rows)), max(len(rows), 1))
     return [rows] * passes + [rng.choice(rows, rest, replace=False)]
 
@@ -60,5 +60,5 @@ def hash_keys(*keys: np.ndarray | int) -> np.ndarray:
 
 
 def uniform(*keys: np.ndarray | int) -> np.ndarray:
-    """In [0, 1)."""
+    """Returns a random number in [0, 1) for each element of the broadcast keys."""
     return (hash_keys(*keys) >> np.uint64(11)) / 2.0**53

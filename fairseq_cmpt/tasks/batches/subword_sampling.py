@@ -13,7 +13,7 @@ _ROUNDS = 2  # so a part may be split again
 
 
 class SubwordSampler:
-    """Rare pieces, and so unseen words, are then understood from their parts."""
+    """Splits pieces into smaller ones at random, so that the model learns to read unseen words from their parts."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.pad, every = tokenizer.pad, np.arange(len(tokenizer))
@@ -27,7 +27,7 @@ class SubwordSampler:
         self._parts = np.fromiter(chain.from_iterable(chain(*spellings)), np.int64)
 
     def __call__(self, sentences: np.ndarray, keys: np.ndarray, rate: float, longest: int) -> np.ndarray:
-        """`sentences` is [sentences, length], padded on the right. None grows past `longest` pieces."""
+        """Returns `sentences`, [sentences, length] and right-padded, with pieces split. None grows past `longest`."""
         for round_number in range(_ROUNDS):
             draws = uniform(keys[:, None], round_number, np.arange(sentences.shape[1])) / rate
             whole, is_token = self._first_rows[sentences], sentences != self.pad
@@ -42,7 +42,7 @@ class SubwordSampler:
         return sentences
 
     def parts_of(self, pieces: set[int]) -> set[int]:
-        """Every smaller piece that these may be shown as."""
+        """Returns all the smaller pieces that `pieces` may be split into."""
         owners = np.repeat(np.repeat(np.arange(len(self._counts)), self._counts), self._sizes)
         found = np.array(list(pieces), dtype=np.int64)
         for _ in range(_ROUNDS):
@@ -51,7 +51,7 @@ class SubwordSampler:
 
 
 def _shortest_splits(ids: Mapping[str, int]) -> dict[int, list[tuple[int, ...]]]:
-    """By piece, its spellings in the fewest smaller pieces."""
+    """Returns, for each piece, its spellings in the fewest smaller pieces."""
 
     @cache
     def splits(text: str) -> list[tuple[int, ...]]:
