@@ -114,7 +114,7 @@ class Collection:
             raise sanity_checks.heavy_loss(self.name, lost, distinct, example)
 
     def split_off_missing_sets(self, held_out: HeldOut) -> None:
-        """Makes the valid and test sets that the user did not give: the starting model's, or else rows of the sample."""
+        """Makes any missing valid or test set, from the starting model's or else from the sample."""
         real_rows = sum(sum(passed) for source, passed in self._passed.items() if not source.is_synthetic)
         size = min(_MAX_HELD_OUT, int(_HELD_OUT_SHARE * real_rows))
         for split in ("valid", "test") if len(self.languages) == 2 else ():

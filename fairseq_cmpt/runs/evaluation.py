@@ -5,17 +5,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fairseq_cmpt.corpus.data_folder import DataFolder
-from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS
 from fairseq_cmpt.metrics.nearest import nearest_lines
 from fairseq_cmpt.metrics.significance import Measure, difference
 from fairseq_cmpt.metrics.translation import count, score_in_full, score_translations
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.runs.run_folder import SCORES_FILE, claim
-from fairseq_cmpt.saved.migrations.folders import current_scores
+from fairseq_cmpt.saved.records import read_report, read_scores
 from fairseq_cmpt.support.ownership import SCORES
 from fairseq_cmpt.support.progress import progress_bar
-from fairseq_cmpt.support.storage import new_folder, read_json, write_json
+from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.text.sentences import Sentences
@@ -52,9 +51,9 @@ def affordable_lines(config: NetworkConfig, scored_lines: int) -> int:
 def score_once(run: Path, directions: Sequence[Direction], split: str, device: str | None) -> dict[str, Any]:
     """Translates and scores `split` into `run/split`, unless that is done. Returns the scores by direction."""
     claim(run, split)
-    if (scores := current_scores(run / split)) is not None:
+    if (scores := read_scores(run / split)) is not None:
         return scores
-    report = read_json(run / "data" / REPORT_FILE)
+    report = read_report(run / "data")
     data, translator, scores = DataFolder(run / "data"), Loaded.of(run / "model", device).translator(), {}
     tested = [direction for direction in directions if data.has(split, direction)]
     with (

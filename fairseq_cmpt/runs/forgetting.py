@@ -12,11 +12,11 @@ from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.formats.rows import Row
 from fairseq_cmpt.runs.evaluation import affordable_lines, chrf_gain
-from fairseq_cmpt.runs.run_data import data_behind, history_of_model, prepared_folder
+from fairseq_cmpt.runs.run_data import prepared_folder
 from fairseq_cmpt.runs.run_folder import claim
 from fairseq_cmpt.runs.verdict import FEWEST_LINES
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.saved.migrations.folders import history_of_data
+from fairseq_cmpt.saved.records import history_of_model, read_history, training_data_of
 from fairseq_cmpt.support.fingerprints import model_fingerprint
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
@@ -53,8 +53,8 @@ def compare_with_start(
     if path.exists() and identity.items() <= (earlier := read_json(path)).items():
         return earlier
 
-    new, earlier_data = dict(_held_out(run / "data", split)), data_behind(start)
-    own = _unseen(_held_out(earlier_data, split) if earlier_data else (), history_of_data(run / "data"))
+    new, earlier_data = dict(_held_out(run / "data", split)), training_data_of(start)
+    own = _unseen(_held_out(earlier_data, split) if earlier_data else (), read_history(run / "data"))
     left_out = _unseen(_valid_text(corpora, options), history or History())
     sets = {("new", pair): rows for pair, rows in new.items() if pair in trained}
     sets |= {("own", pair): rows for pair, rows in own.items()}

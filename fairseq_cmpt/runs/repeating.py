@@ -138,7 +138,7 @@ class Repeat:
     def _with_named_parts(
         self, recipe: Recipe, config: TranslationConfig, corpus: Corpus, start: ModelCard | None
     ) -> Recipe:
-        """Applies only those options that the rules change under a new preset, start, shares, objectives or directions."""
+        """Applies the options that the rules change under a new preset, start, shares, objectives or directions."""
         earlier = self.original.config
         trained, path = replace(earlier.preparing, directions=recipe.directions), earlier.init_from
         earlier_start = (ModelCard.load(path) if path.exists() else start) if path else None

@@ -11,8 +11,8 @@ from fairseq_cmpt.runs.options import ADAMW, MUON
 from fairseq_cmpt.runs.presets import PRESETS, Preset, gentle
 from fairseq_cmpt.runs.state import Recipe, StageRecipe
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.saved.migrations.folders import data_report
 from fairseq_cmpt.saved.progress import Budget
+from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options
 from fairseq_cmpt.text.languages import Direction, parse_direction
@@ -40,7 +40,7 @@ class Corpus(NamedTuple):
 
     @classmethod
     def of(cls, data: Path) -> "Corpus":
-        return cls(data_report(data), Tokenizer.load(data).framing_size)
+        return cls(read_report(data), Tokenizer.load(data).framing_size)
 
     def lines(self, split: str, parallel: bool = True) -> int:
         return sum(lines_in(text, split) for name, text in self.report["texts"].items() if ("-" in name) == parallel)

@@ -18,13 +18,12 @@ from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.run_folder import claim
-from fairseq_cmpt.runs.settings import SETTINGS_FILE
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.saved.migrations.folders import history_in_model, history_of_data
+from fairseq_cmpt.saved.records import history_of_model, read_history, read_report
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.support.ownership import DATA, is_complete, record_of
-from fairseq_cmpt.support.storage import new_folder, read_json, write_json
+from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.languages import Direction, parse_direction
 from fairseq_cmpt.text.tokenizer import SETTINGS_FILE as TOKENIZER_FILE
 
@@ -45,7 +44,7 @@ def prepared_folder(corpora: Sequence[Path]) -> Path | None:
         raise UserError(f"{folder} is already prepared, and takes no more text; name the folders of its text")
     if folder and not is_complete(folder, DATA):
         raise UserError(f"{folder} lacks some of its files; run cmpt prepare again")
-    if folder and "texts" not in read_json(folder / REPORT_FILE):
+    if folder and "texts" not in read_report(folder):
         raise UserError(f"{folder} holds NLI pairs; give it to fairseq-train, or name a corpus of translations")
     return folder
 
@@ -54,7 +53,7 @@ def training_bytes(corpora: Sequence[Path], options: PrepareOptions) -> tuple[in
     """Returns the bytes of parallel training text, and of all training text."""
     if folder := prepared_folder(corpora):
         sizes = _estimated_bytes(folder, options.directions)
-        has_text = any(lines_in(text, "train") for text in read_json(folder / REPORT_FILE)["texts"].values())
+        has_text = any(lines_in(text, "train") for text in read_report(folder)["texts"].values())
     else:
         training = (one for one in chosen_sources(corpora, options) if one.split == "train" and not one.is_annotated)
         sizes = [(len(source.languages), _stored_bytes(source)) for source in training]
@@ -113,20 +112,6 @@ def make_data_once(corpora: Sequence[Path], run: Path, config: TranslationConfig
         logger.info("%s", "\n".join(summarize(report)))
 
 
-def data_behind(model: Path) -> Path | None:
-    """Returns the data folder that a model was trained on, if the model is still in its run's folder."""
-    run = model.resolve().parent
-    is_in_its_run = model.resolve().name == "model" and (run / SETTINGS_FILE).exists()
-    has_text = is_in_its_run and is_complete(run / "data", DATA) and "texts" in read_json(run / "data" / REPORT_FILE)
-    return run / "data" if has_text else None
-
-
-def history_of_model(model: Path) -> History | None:
-    """Returns the hashes of the model's training text, from its run's data folder, or None if they are unknown."""
-    data = data_behind(model)
-    return history_of_data(data) if data else history_in_model(model)
-
-
 def _refuse_unknown_pieces(folder: Path, directions: Sequence[Direction]) -> None:
     """Refuses data with <unk> pieces, as fine-tuning on it would teach the model to drop those characters."""
     languages = _report_for(folder, directions)["languages"]
@@ -147,7 +132,7 @@ def _share(folder: Path, out: Path, directions: Sequence[Direction], earlier: Hi
             split, _, rest = path.name.partition(".")
             if path.is_file() and (split not in _SPLITS or _is_needed(rest.partition(".")[0], directions)):
                 _link(path, scratch / path.relative_to(folder))
-        history = history_of_data(folder)
+        history = read_history(folder)
         if earlier:
             _warn_of_seen_lines(scratch, earlier)
             history.include(earlier)
@@ -157,7 +142,7 @@ def _share(folder: Path, out: Path, directions: Sequence[Direction], earlier: Hi
 
 
 def _report_for(folder: Path, directions: Sequence[Direction]) -> dict[str, Any]:
-    report = read_json(folder / REPORT_FILE)
+    report = read_report(folder)
     for direction in directions:
         if not {"-".join(direction), "-".join(direction[::-1])} & report["texts"].keys():
             raise UserError(f"no {'-'.join(direction)} text; {folder} has {', '.join(report['texts'])}")

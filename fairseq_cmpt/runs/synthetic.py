@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, TAUGHT, DataFolder
 from fairseq_cmpt.corpus.history import History
-from fairseq_cmpt.saved.migrations.folders import history_of_data
 from fairseq_cmpt.saved.origin import license_of
+from fairseq_cmpt.saved.records import read_history
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
@@ -90,7 +90,7 @@ class Writer:
 
     def _run(self, inputs: list[InputText], translator: Translator, data: DataFolder, title: str) -> None:
         self.out.mkdir(exist_ok=True)
-        history, started, kept = history_of_data(data.path), time.monotonic(), 0
+        history, started, kept = read_history(data.path), time.monotonic(), 0
         with progress_bar(title, total := sum(len(given.lines) for given in inputs), "lines") as bar:
             for given in inputs:
                 name, translations = f"{given.kind}.{'-'.join(given.direction)}", []

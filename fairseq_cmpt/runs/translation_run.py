@@ -20,9 +20,9 @@ from fairseq_cmpt.runs.state import epochs_to_continue
 from fairseq_cmpt.runs.verdict import Command, Verdict, judge
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
-from fairseq_cmpt.saved.migrations.folders import current_scores
 from fairseq_cmpt.saved.origin import license_of
 from fairseq_cmpt.saved.progress import Progress
+from fairseq_cmpt.saved.records import read_scores
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.support.flags import Options
@@ -138,7 +138,7 @@ class TranslationRun(Run[TranslationConfig]):
             logger.warning("the starting model's licence, %s, binds this one too, whatever --license says", inherited)
         self.describe_model(
             texts=[(name, corpus, dict(by_split)) for (name, corpus), by_split in lines.items()],
-            scores={split: found for split in ("test", "valid") if (found := current_scores(self.folder / split))},
+            scores={split: found for split in ("test", "valid") if (found := read_scores(self.folder / split))},
             directions=list(map("-".join, self.state.recipe.directions)),
             started_from=self.start and _short_name(self.start),
             license=license or inherited,

@@ -1,7 +1,6 @@
 """Runs child processes: the `fairseq-*` programs that were installed with this package, and our own functions."""
 
 import errno
-import json
 import multiprocessing
 import os
 import shutil
@@ -12,7 +11,7 @@ import sys
 import sysconfig
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -101,14 +100,6 @@ def is_running(process: subprocess.Popen[bytes], patience: float = 0.3) -> bool:
     except subprocess.TimeoutExpired:
         return True
     return False
-
-
-def read_records(log_lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
-    """The records that `fairseq-train --log-format json` printed."""
-    for line in log_lines:
-        _, found, record = line.partition(b' | {"epoch"')
-        if found and record.rstrip().endswith(b"}"):
-            yield json.loads(b'{"epoch"' + record)
 
 
 def in_own_process(function: Callable[..., T], *arguments: Any) -> T:

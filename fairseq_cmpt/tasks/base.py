@@ -219,7 +219,7 @@ class CMPTTask(FairseqTask):
         self._adaptation = Adaptation.begin(network, self.cfg.lora, rows, folder)
 
     def _adapters_to_read(self, adaptation: Adaptation) -> Path:
-        """Returns the path of the checkpoint being loaded, which fairseq does not pass: one of --path, or --save-dir's."""
+        """Finds the checkpoint being loaded, which fairseq does not pass: one of --path, or --save-dir's."""
         named = (command_flag(self.cfg, "common_eval.path") or "").split(os.pathsep)
         paths = [*map(Path, filter(None, named)), Path(self.cfg.save_dir, LAST_CHECKPOINT)]
         return next((path for path in paths if path.with_name(adaptation.frozen_file).exists()), paths[0])

@@ -202,7 +202,7 @@ class StageTask(CMPTTask):
         return all(attention.has_kernel(self.model.model.shared.weight) for attention in attentions)
 
     def _lexicon(self) -> Lexicon:
-        """Returns one lexicon from each pair's words into its better-connected language, so that all languages align."""
+        """Returns one lexicon into each pair's better-connected language, so that all languages align."""
         pairs = one_way(self.trained_pairs())
         partners = Counter(language for pair in pairs for language in pair)
         pairs = [(a, b) if partners[a] <= partners[b] else (b, a) for a, b in pairs]

@@ -375,7 +375,7 @@ class Tokenizer:
     # Text to ids, and back
 
     def for_language(self, language: str) -> "Tokenizer":
-        """Returns the tokenizer for a language's text: this one, unless an import has a second model for its targets."""
+        """Returns the tokenizer for a language: this one, unless an import has a second model for its targets."""
         return self._for_targets if self.target_model and self.own_code(language) in self.target_languages else self
 
     def encode(self, text: str) -> list[int]:

@@ -11,7 +11,7 @@ import torch
 import fairseq_cmpt
 import helpers
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
-from fairseq_cmpt.support.programs import read_records
+from fairseq_cmpt.saved.migrations.release_1 import read_records
 from fairseq_cmpt.translation.mining import Margins
 from helpers import ROOT, TOY_MODEL, lines_of
 

@@ -1,6 +1,6 @@
 """Dropout and target splitting ease off as the learning rate runs out, whoever loads the batches."""
 
-from fairseq_cmpt.support.programs import read_records
+from fairseq_cmpt.saved.migrations.release_1 import read_records
 from helpers import TOY_MODEL
 from training import train
 

@@ -6,8 +6,8 @@ import re
 import torch
 
 from fairseq_cmpt.corpus.data_folder import DataFolder
+from fairseq_cmpt.saved.migrations.release_1 import read_records
 from fairseq_cmpt.saved.stored_model import StoredModel
-from fairseq_cmpt.support.programs import read_records
 from helpers import ROOT, TOY_MODEL, lines_of, rows, run, write
 
 TASK = "--user-dir fairseq_cmpt --task cmpt_translation"

@@ -7,8 +7,8 @@ from threading import Event
 import pytest
 from torch import distributed as dist
 
+from fairseq_cmpt.saved.migrations.release_1 import read_records
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.programs import read_records
 from fairseq_cmpt.tasks.guard import end_ranks_together
 from forking import PATIENCE
 from helpers import TOY_MODEL

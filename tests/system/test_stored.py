@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import fairseq_cmpt
+from fairseq_cmpt.saved.migrations.release_1 import read_records
 from fairseq_cmpt.saved.progress import Status
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.programs import read_records
 from fairseq_cmpt.support.storage import FORMAT_VERSION
 from helpers import build_job, run
 from storing import STORED, TRAINING, UPDATES, outputs

@@ -7,7 +7,7 @@ import psutil
 import pytest
 import torch
 
-from fairseq_cmpt.support.programs import read_records
+from fairseq_cmpt.saved.migrations.release_1 import read_records
 from forking import PATIENCE
 from helpers import TOY_MODEL, TOY_TASKS, build_job, run, started
 from training import train

@@ -75,7 +75,7 @@ class SideMatcher:
         return bool(lines) and not holds_text(lines)
 
     def _unnamed_texts(self) -> list[Source]:
-        """Returns the sources of files like `train.bo` and `train.zh`: a pair if their lines match, or else two texts."""
+        """Takes files like `train.bo` and `train.zh` as a pair if their lines match, and otherwise as two texts."""
         stated = self.options.pair
         pairs = [pair] if stated and (pair := self._found(stated)) else self._matching_pairs()
         sources = list(map(self._source, pairs))

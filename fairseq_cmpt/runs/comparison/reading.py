@@ -24,6 +24,7 @@ from fairseq_cmpt.runs.run_data import data_fingerprint
 from fairseq_cmpt.runs.run_folder import SCORES_FILE
 from fairseq_cmpt.runs.translation_run import TranslationRun
 from fairseq_cmpt.saved.progress import Progress
+from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import by_flag
 from fairseq_cmpt.support.ragged import Ragged
@@ -117,7 +118,7 @@ def _data(run: TranslationRun) -> Input:
     known = options.keys() - {"directions", "vocab_size"} if "vocab" in run.state.inputs else ()
     details = {_label(name): _text(options[name]) for name in sorted(known)}
     if (folder / REPORT_FILE).exists():
-        report, lines = read_json(folder / REPORT_FILE), Counter[str]()
+        report, lines = read_report(folder), Counter[str]()
         for corpus, size in (part for text in report["texts"].values() for part in text["splits"].get("train", ())):
             lines[corpus] += size
         sizes = {"training lines": f"{lines.total():,}", "pieces": f"{report['vocabulary']['size']:,}"}

@@ -10,7 +10,6 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.metrics.classification import score_labels
 from fairseq_cmpt.nn.config import MOST_HEAD_LR_FACTOR
 from fairseq_cmpt.runs.config import RunConfig
@@ -23,6 +22,7 @@ from fairseq_cmpt.runs.state import Plan, Recipe, StageRecipe
 from fairseq_cmpt.saved.card import CARD_FILE, ModelCard
 from fairseq_cmpt.saved.origin import without_folders
 from fairseq_cmpt.saved.progress import Budget, Trace
+from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.support.flags import Options
@@ -113,7 +113,7 @@ class NLIRun(Run[NLIConfig]):
             )
 
     def plan_stages(self) -> None:
-        report = read_json(self.folder / "data" / REPORT_FILE)
+        report = read_report(self.folder / "data")
         pairs = report["pairs"]["train"]["kept"]
         self.config = config = self.config.settled(pairs, ModelCard.load(self.start).config.width)
         assert config.epochs and config.tagging_lr and config.heads_lr

@@ -8,7 +8,7 @@ from typing import Any
 
 from fairseq_cmpt.corpus.history import HISTORY_FILE, History
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.ownership import SCORES, is_complete, record_of
+from fairseq_cmpt.support.ownership import record_of
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import parse_direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
@@ -42,20 +42,17 @@ def upgraded_card(old: Stored, tokenizer: Tokenizer, path: Path) -> Stored:
     return card | {"directions": dict.fromkeys(one for one in (*last, *earlier) if one[0] != one[1])}
 
 
-def data_report(data: Path) -> Stored:
-    """Format 1 did not count each split's pieces."""
-    report = read_json(data / "report.json")
-    for text in report["texts"].values():
+def upgraded_report(report: Stored) -> Stored:
+    """Adds the count of each split's pieces, which format 1's data reports lack."""
+    for text in report.get("texts", {}).values():
         text.setdefault("pieces", {"train": 0, "valid": 0})
     return report
 
 
-def history_of_data(data: Path) -> History:
-    """Format 1 kept none, so it is made again from the ids."""
+def rebuilt_history(data: Path) -> History:
+    """Makes a data folder's history from its ids, as format 1 stored none."""
     from fairseq_cmpt.corpus.data_folder import DataFolder
 
-    if history := History.load(data):
-        return history
     folder, history = DataFolder(data), History()
     for split in History.SPLITS:
         for language, sentences in folder.all_text(split):
@@ -64,17 +61,13 @@ def history_of_data(data: Path) -> History:
 
 
 def history_in_model(model: Path) -> History | None:
-    """Only format 2 put one in the model folder."""
+    """Returns the history that format 2 stored in a model folder, if it is there."""
     return History.load(model)
 
 
-def current_scores(folder: Path) -> dict[str, Any] | None:
-    """None if there are none, or they must be made again: format 1 had no baselines, and format 2 no intervals."""
-    path = folder / "scores.json"
-    if not is_complete(folder, SCORES):
-        return None
-    scores = read_json(path)
-    return scores if json.loads(path.read_bytes())["format"] >= 3 else None
+def has_outdated_scores(folder: Path) -> bool:
+    """True if the scores must be made again: format 1 had no baselines, and format 2 no intervals."""
+    return json.loads((folder / "scores.json").read_bytes())["format"] < 3
 
 
 def own_json(path: Path) -> Stored:

@@ -1,6 +1,8 @@
 """Rebuilds the recipe and progress of a format 1 run, which stored neither, from release 1's presets and rules."""
 
+import json
 from bisect import bisect
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,6 @@ from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.saved.checkpoints import load_pickled_tensors
 from fairseq_cmpt.saved.progress import Budget, Progress, Validation
 from fairseq_cmpt.support.flags import Options, options_of
-from fairseq_cmpt.support.programs import read_records
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
@@ -94,6 +95,14 @@ def logged_progress(stage: Path, updates: int = 0, seconds: float = 0) -> Progre
             progress.updates = updates or int(record["train_num_updates"])
     progress.budget = Budget(progress.updates)
     return progress
+
+
+def read_records(log_lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    """Yields the records that `fairseq-train --log-format json` printed."""
+    for line in log_lines:
+        _, found, record = line.partition(b' | {"epoch"')
+        if found and record.rstrip().endswith(b"}"):
+            yield json.loads(b'{"epoch"' + record)
 
 
 def _network(run: Path, start: Path) -> dict[str, Any] | None:
