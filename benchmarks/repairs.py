@@ -17,9 +17,9 @@ import fairseq_cmpt
 from benchmarks.bench import Bench, Figures, Measurement, read_pairs
 from benchmarks.glossaries import PLACEHOLDER, draw_glossary, followed, words_of
 from benchmarks.quality import Training
-from fairseq_cmpt.metrics.faults import has_loop
 
 _POWERS = {"thousand": 3, "million": 6, "billion": 9, "万": 4, "亿": 8, "مىڭ": 3, "مىليون": 6, "مىليارد": 9}
+_THRICE = re.compile(r"(.{2,60}?)\1\1")
 _NUMBER = re.compile(rf"(\d+(?:,\d{{3}})*(?:\.\d+)?) ?多?({'|'.join(_POWERS)})?")
 _NAMED = {
     name: Decimal(value)
@@ -89,7 +89,7 @@ def _kept(test: _TestSet, results: list[Any]) -> Figures:
         "numbers": "{}/{}".format(*numbers),
         "numbers_lost_without_a_doubt": unlisted,
         "loops": sum(
-            has_loop(one) and not has_loop(right) for one, right in zip(translations, test.references, strict=True)
+            _has_loop(one) and not _has_loop(right) for one, right in zip(translations, test.references, strict=True)
         ),
     }
 
@@ -135,3 +135,8 @@ def _with_glossary(model: Any, glossary: dict[str, str], test: _TestSet, without
 
 def _chrf(translations: list[str], references: list[str]) -> float:
     return CHRF().corpus_score(translations, [references]).score
+
+
+def _has_loop(line: str) -> bool:
+    """True if something with a letter comes three times in a row. The repairs' own test must not judge them."""
+    return any(any(map(str.isalpha, match[1])) for match in _THRICE.finditer(line + " "))

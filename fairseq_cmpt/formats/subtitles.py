@@ -13,13 +13,14 @@ from fairseq_cmpt.formats.documents import Document, Filled, Segment
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_right_to_left
 from fairseq_cmpt.text.results import Result
+from fairseq_cmpt.text.scripts import wrapping_characters
 
 _COLUMNS = 42  # the usual limit of a subtitle's line; a Chinese character takes two
 _MARKUP = r"<[^<>]*>|\{[^{}]*\}"
 _POSITION = r"(?:\{\\[^{}]*\})*"
 _LEAD = re.compile(rf"({_POSITION}(?:[-–—](?!\d) ?)?)")  # a position, and a speaker's dash
 _NEW_SPEAKER = re.compile(rf"(?:{_MARKUP})*[-–—](?!\d)")
-_UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}，！？：；་]"
+_UNSPACED = wrapping_characters()
 _BREAK = regex.compile(rf"(?:{_MARKUP})(*SKIP)(*FAIL)|(?<= )(?=\S)|(?<={_UNSPACED})(?<!\p{{Ps}})(?=\p{{L}})")
 _DIRECTION_MARK = regex.compile(r"\p{Bidi_Control}")
 _ENDLESS = re.compile(r"(?<![\s\d])[\s\d]{200}")  # the srt library takes cubic time on such a run

@@ -53,7 +53,7 @@ class _Output:
         self.scores, self.faults = self.counts.by_line(), list[list[str]]()
         for row, line in enumerate(lines):
             source = test.sources[row] if test.sources else None
-            found = [faults_of(line, references[row], language, source) for references in test.references]
+            found = [faults_of(line, one[row], language, source, test.languages[:1]) for one in test.references]
             # A fault counts only if it is one against every reference.
             self.faults.append([fault for fault in found[0] if all(fault in other for other in found)])
 

@@ -1,11 +1,13 @@
 """Faults in a translation that a score hides. Each is a rule of thumb, and is judged beside the reference."""
 
-import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 
 import regex
 
 from fairseq_cmpt.text.languages import is_wrong_script
+from fairseq_cmpt.text.loops import loops
+from fairseq_cmpt.text.numbers import compare_numbers
 from fairseq_cmpt.text.punctuation import CLAUSE_STOPS
 from fairseq_cmpt.text.scripts import characters_of
 
@@ -16,37 +18,36 @@ FAULTS = {
     "wrong_script": "Wrong script",
     "empty": "Empty",
 }
-_LOOP = regex.compile(r"(.{2,60}?)\1\1")
-_LETTER = regex.compile(r"\p{L}")
-_NUMBER = regex.compile(r"\d+(?:[.,\u00a0\u202f]\d+)*")
 _ENDS_A_SENTENCE = regex.compile(rf"(?r)\p{{Sentence_Terminal}}[\p{{P}}\s]*$|[{CLAUSE_STOPS}]\s*$")
 _ENDS_IN_A_WORD = regex.compile(rf"(?r)[\p{{L}}\p{{M}}\p{{N}}{characters_of('joiners')}]\s*$")
-_SHORTEST_TO_HALVE = 20  # characters of a reference
+_SHORTEST_TO_HALVE = 20  # a reference of fewer characters may well have a translation of half its length
 
 
-def faults_of(hypothesis: str, reference: str, language: str, source: str | None = None) -> list[str]:
-    """The keys of `FAULTS` that apply."""
+def faults_of(
+    hypothesis: str, reference: str, language: str, source: str | None = None, source_languages: Sequence[str] = ()
+) -> list[str]:
+    """Returns the keys of `FAULTS` that apply. Loops and numbers are found as the translator's repairs find them."""
     if not hypothesis.strip():
-        return ["empty"] * bool(reference.strip())
-    # A reference may spell a number out, or write a month as one.
-    wanted = _numbers(reference) if source is None else _numbers(reference) & _numbers(source)
-    allowed, written = _numbers(reference) | _numbers(source or ""), _numbers(hypothesis)
+        return ["empty"] if reference.strip() else []
     found = {
-        "loop": has_loop(hypothesis) and not has_loop(reference),
+        "loop": loops(hypothesis, reference) and loops(hypothesis, source or ""),
         "cut_off": (len(reference) >= _SHORTEST_TO_HALVE and 2 * len(hypothesis) < len(reference))
         or (_ENDS_A_SENTENCE.search(reference) and _ENDS_IN_A_WORD.search(hypothesis)),
-        "numbers": wanted - written or written.keys() - allowed.keys(),
+        "numbers": _alters_numbers(hypothesis, reference, language, source, source_languages),
         "wrong_script": is_wrong_script(hypothesis, language) and not is_wrong_script(reference, language),
     }
     return [fault for fault, is_there in found.items() if is_there]
 
 
-def has_loop(line: str) -> bool:
-    """Whether something with a letter in it comes three times in a row."""
-    return any(_LETTER.search(match[1]) for match in _LOOP.finditer(line + " "))
-
-
-def _numbers(line: str) -> Counter[str]:
-    """In any script's digits, and without separators, which differ between languages."""
-    digits = (filter(str.isdecimal, number) for number in _NUMBER.findall(line))
-    return Counter("".join(str(unicodedata.decimal(digit, 0)) for digit in number).lstrip("0") for number in digits)
+def _alters_numbers(
+    hypothesis: str, reference: str, language: str, source: str | None, source_languages: Sequence[str]
+) -> bool:
+    """True if the hypothesis lacks a number that source and reference share, or has one that neither has."""
+    from_reference = compare_numbers(reference, hypothesis, (language,), language)
+    differs = bool(from_reference.lost or from_reference.added)
+    if source is None or not differs:
+        return differs
+    from_source = compare_numbers(source, hypothesis, source_languages, language)
+    only_in_reference = compare_numbers(source, reference, source_languages, language).added
+    has_lost = from_source.lost and Counter(from_reference.lost) - Counter(only_in_reference)
+    return bool(has_lost or {*from_reference.added} & {*from_source.added})

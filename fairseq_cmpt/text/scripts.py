@@ -20,6 +20,7 @@ class Script:
     signs: Mapping[str, str] = field(default_factory=dict)
     clause_stops: str = ""  # signs that end a clause as often as a sentence, and so have no plain equal
     separator: str = " "  # between sentences, and between words unless it has a `joiner`
+    wraps_anywhere: bool = False  # a line may break after any of its characters, and not only between words
     joiners: str = ""  # between syllables, the usual one first
     variants: Mapping[str, str] = field(default_factory=dict)  # other spellings, with the usual one
     fallbacks: Mapping[str, str] = field(default_factory=dict)  # what a model reads for a character that it lacks
@@ -82,6 +83,7 @@ SCRIPTS = {
     "Hani": Script(
         signs={"，": ",", "。": ".", "：": ":", "；": ";", "！": "!", "？": "?", "、": ","},
         separator="",
+        wraps_anywhere=True,
         powers={**_CHINESE_POWERS, "萬": 4, "百萬": 6, "千萬": 7, "億": 8},
         list_mark="、",
         per_cent_before="百分之",
@@ -92,7 +94,8 @@ SCRIPTS = {
     "Ethi": Script(signs={"።": "."}),
     "Khmr": Script(signs={"។": "."}, separator=""),
     "Mymr": Script(signs={"။": "."}, separator=""),
-    **dict.fromkeys(("Hira", "Kana", "Thai", "Laoo", "Yiii"), Script(separator="")),
+    **dict.fromkeys(("Hira", "Kana"), Script(separator="", wraps_anywhere=True)),
+    **dict.fromkeys(("Thai", "Laoo", "Yiii"), Script(separator="")),
 }
 
 
@@ -124,6 +127,13 @@ def signs_meaning(plain: str) -> str:
 def characters_of(name: str) -> str:
     """Returns the characters that all scripts have in this field, for a regular expression's character class."""
     return "".join(getattr(one, name) for one in SCRIPTS.values())
+
+
+def wrapping_characters() -> str:
+    """Returns a character class of all that a line may break after without a space."""
+    scripts = (rf"\p{{scx={code}}}" + "".join(one.signs) for code, one in SCRIPTS.items() if one.wraps_anywhere)
+    joiners = (one.joiners[:1] for one in SCRIPTS.values())
+    return f"[{''.join([*scripts, *joiners])}]"
 
 
 def any_of(name: str, *others: str) -> str:

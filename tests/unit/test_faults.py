@@ -22,12 +22,29 @@ from fairseq_cmpt.metrics.faults import faults_of
         ("zh", "3 days", "3天", "三天", []),
         ("zh", "3 days", "几天", "3天", ["numbers"]),
         ("zh", "days", "5天", "几天", ["numbers"]),
+        ("en", None, "It weighs 15 kg", "It weighs 1.5 kg", ["numbers"]),
+        ("zh", "1.5 kg", "15公斤", "1.5公斤", ["numbers"]),
+        ("zh", None, "有2万人", "有20000人", []),
+        ("zh", "20,000 people", "有20000人", "有2万人", []),
+        ("zh", "3 days", "三天", "3天", []),
+        ("en", "三天", "three days", "3 days", []),
+        ("zh", "a dozen in 3 days", "三天一打", "3天12个", []),
+        ("en", None, "hahaha", "ha ha", []),
+        ("en", None, "No, no. No!", "Certainly not!", ["loop"]),
+        ("en", "Non, non. Non !", "No, no. No!", "Certainly not!", []),
         ("zh", None, "ཀ", "甲", ["wrong_script"]),
         ("zh", None, " ", "甲", ["empty"]),
     ],
 )
 def test_faults(language, source, hypothesis, reference, faults):
     assert faults_of(hypothesis, reference, language, source) == faults
+
+
+@pytest.mark.parametrize(
+    ("source_language", "faults"), [("de", ["numbers"]), ("en", []), ("und", []), ("und_mong", [])]
+)
+def test_the_source_language_tells_what_a_separator_means(source_language, faults):
+    assert faults_of("1250公斤", "1.25公斤", "zh", "1,250 kg", [source_language]) == faults
 
 
 def test_breakdowns():

@@ -11,7 +11,7 @@ import numpy as np
 from fairseq_cmpt.corpus.labels import NLI
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.formats.lines import read_aligned, read_lines
-from fairseq_cmpt.metrics.counts import Counts, ratio
+from fairseq_cmpt.metrics.classification import count_labels
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics
 from fairseq_cmpt.metrics.significance import Measure
 from fairseq_cmpt.metrics.translation import count
@@ -128,14 +128,11 @@ def _data(run: TranslationRun) -> Input:
 
 def _nli_result(run: NLIRun, split: str, metrics: Sequence[str]) -> RunResult:
     folder, config, state, labels = run.folder, run.config, run.state, run.config.data.format.labels
-    pairs, predicted = Ragged(folder / "data" / f"{split}.{NLI}"), np.array([*read_lines(folder / f"{split}.labels")])
-    gold = np.array([labels[pairs[row][0, 0]] for row in range(len(pairs))])
+    pairs, predicted = Ragged(folder / "data" / f"{split}.{NLI}"), list(read_lines(folder / f"{split}.labels"))
+    gold = [labels[pairs[row][0, 0]] for row in range(len(pairs))]
     if len(gold) != len(predicted):
         raise UserError(f"{folder / split}.labels has changed; remove {folder / SCORES_FILE} and resume the run")
-    counts = {"accuracy": Counts.of_mean(100.0 * (predicted == gold))}
-    for label in labels:
-        said, meant = (predicted == label).astype(int), (gold == label).astype(int)
-        counts[f"f1_{label}"] = Counts(np.stack([200 * said * meant, said + meant], 1), ratio)
+    counts = count_labels(predicted, gold, labels)
     measures = {metric: Measure.of(counts[metric]) for metric in checked_metrics(metrics or counts, counts)}
     texts = {NLI_TEXT: Scored([fingerprint_of(gold), *filter(None, [state.sets.get(split)])], measures)}
 
