@@ -8,7 +8,7 @@ from pathlib import Path
 
 import fairseq_cmpt
 from fairseq_cmpt.runs.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.runs.rules import STAGES
+from fairseq_cmpt.runs.stages import STAGES
 from fairseq_cmpt.saved.migrations.release_1 import read_records
 from fairseq_cmpt.saved.progress import Status
 from fairseq_cmpt.saved.stored_model import StoredModel

@@ -10,7 +10,7 @@ from fairseq_cmpt.formats.conllu import AnnotatedSentence, as_conllu, read_conll
 from fairseq_cmpt.formats.lines import count_aligned_lines, name_of, read_lines
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import check_outputs, text_output
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 
 logger = logging.getLogger(__name__)
 

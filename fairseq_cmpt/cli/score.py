@@ -11,8 +11,8 @@ from fairseq_cmpt.formats.lines import STANDARD_INPUT, hold_aligned, name_of, re
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics, decimals, heading
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import check_outputs, text_output
-from fairseq_cmpt.support.progress import progress_bar
-from fairseq_cmpt.support.tables import TextTable
+from fairseq_cmpt.support.progress_bars import progress_bar
+from fairseq_cmpt.support.text_tables import TextTable
 from fairseq_cmpt.text.languages import is_wrong_script, parse_language, scripts_of
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import Store, add_device, add_input, add_overwrite, add_terms, warn_of_unused
 from fairseq_cmpt.formats.lines import count_aligned_lines, read_blocks, read_lines
 from fairseq_cmpt.support.outputs import check_outputs, text_output
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.translation.files import document_ending, refuse_before_loading, translate_file
 from fairseq_cmpt.translation.review import Review

@@ -6,7 +6,7 @@ from importlib import resources
 from pathlib import Path
 
 from fairseq_cmpt.support.programs import is_running, running
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.text.tokenizer import DICTIONARY_FILE
 
 _BYTES_WORTH_WORKERS = 8_000_000

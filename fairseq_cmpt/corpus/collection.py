@@ -93,7 +93,7 @@ class Collection:
                     if is_synthetic and (passed_so_far <= sample_size or slot < sample_size):
                         self._synthetic.add(row)
                     if earlier and not is_synthetic:
-                        split, *others = set(earlier.splits_of(self.languages, row, to_the_letter=True))
+                        split, *others = set(earlier.splits_of(self.languages, row, exact=True))
                         if split in self._inherited and not others:
                             self._inherited[split].append(row)
             self.report.texts[self.name].read += len(passed)
@@ -260,7 +260,7 @@ class Collection:
     def _encode(self, rows: Sequence[Row], tokenizer: Tokenizer) -> list[Pieces]:
         texts = [transform_for_training(row, tokenizer.transforms) for row in rows] if tokenizer.transforms else rows
         sides = zip(map(tokenizer.for_language, self.languages), zip(*texts, strict=True), strict=False)
-        return list(zip(*(cutter.encode_batch(side) for cutter, side in sides), strict=True))
+        return list(zip(*(segmenter.encode_batch(side) for segmenter, side in sides), strict=True))
 
     def _note_alterations(self, source: Source, line: int, row: Row, pieces: Pieces, tokenizer: Tokenizer) -> None:
         for language, text, ids in zip(self.languages, row, pieces, strict=True):

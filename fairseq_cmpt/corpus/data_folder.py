@@ -10,10 +10,10 @@ from fairseq_cmpt.corpus.report import TEXT_FOLDER
 from fairseq_cmpt.corpus.stock_folder import StockDictionaries
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.text.languages import CODE, Direction
 from fairseq_cmpt.text.lexicon import Lexicon, learn_lexicon, mean_lexicon
-from fairseq_cmpt.text.sentences import Sentences
-from fairseq_cmpt.text.tokenizer import SETTINGS_FILE, Tokenizer
+from fairseq_cmpt.text.tokenizer import TOKENIZER_FILE, Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 
 TAUGHT, BACK_TRANSLATED = "taught", "back_translated"  # in place of the split, for pairs that a model wrote
@@ -25,7 +25,7 @@ _INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?
 class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._stock = None if (path / SETTINGS_FILE).exists() else StockDictionaries.of(path)
+        self._stock = None if (path / TOKENIZER_FILE).exists() else StockDictionaries.of(path)
         self.tokenizer = self._stock.own_tokenizer() if self._stock else Tokenizer.load(path)
         self._prefixes = {_in_our_case(file.stem): file.with_suffix("") for file in sorted(path.glob("*.idx"))}
         self._names = [name for stem in self._prefixes if (name := _INDEX_NAME.fullmatch(stem))]
@@ -49,7 +49,7 @@ class DataFolder:
     def has(self, split: str, direction: Direction) -> bool:
         return direction in self.pairs(split) or direction[::-1] in self.pairs(split)
 
-    def parallel(self, split: str, direction: Direction) -> tuple[Sentences, Sentences | None]:
+    def parallel(self, split: str, direction: Direction) -> tuple[IndexedText, IndexedText | None]:
         """Returns the source and the target, or None for a target that was not binarised. bo-zh serves zh-bo too."""
         if not self.has(split, direction):
             available = ", ".join(map("-".join, self.pairs(split))) or "no pair"
@@ -91,8 +91,8 @@ class DataFolder:
             texts = [list(read_lines(path)) for path in paths]
             rows = (transform_for_training(row, self.tokenizer.transforms) for row in zip(*texts, strict=False))
             # fairseq-preprocess may have replaced the ids since.
-            cutters = zip(map(self.tokenizer.for_language, direction), zip(*rows, strict=True), strict=False)
-            if [cutter.encode_batch(side) for cutter, side in cutters] == list(map(list, sides)):
+            segmenters = zip(map(self.tokenizer.for_language, direction), zip(*rows, strict=True), strict=False)
+            if [segmenter.encode_batch(side) for segmenter, side in segmenters] == list(map(list, sides)):
                 return texts
         return [list(map(self.tokenizer.decode, side)) for side in sides]
 
@@ -102,12 +102,12 @@ class DataFolder:
             pieces.setdefault(language, set()).update(text.distinct_ids() if len(text) else ())
         return pieces
 
-    def monolingual(self, split: str) -> list[tuple[str, Sentences]]:
+    def monolingual(self, split: str) -> list[tuple[str, IndexedText]]:
         """Each language's text that has no translation."""
         names = [name for name in self._names if name["split"] == split and not name["a"]]
         return [(name["language"], self._sentences(name[0])) for name in names]
 
-    def all_text(self, split: str) -> list[tuple[str, Sentences]]:
+    def all_text(self, split: str) -> list[tuple[str, IndexedText]]:
         """Monolingual text and each side of the parallel text, with its language."""
         names = [name for name in self._names if name["split"] == split]
         return [(name["language"], self._sentences(name[0])) for name in names]
@@ -115,12 +115,12 @@ class DataFolder:
     def _lexicon_path(self, split: str, direction: Direction) -> Path:
         return self.path / f"{split}.{'-'.join(direction)}.lexicon.npz"
 
-    def _sentences(self, name: str) -> Sentences:
+    def _sentences(self, name: str) -> IndexedText:
         prefix = self._prefixes.get(name, self.path / name)
-        return self._stock.sentences(prefix, self.tokenizer) if self._stock else Sentences(prefix)
+        return self._stock.sentences(prefix, self.tokenizer) if self._stock else IndexedText(prefix)
 
 
-def _checksum(*sides: Sentences) -> int:
+def _checksum(*sides: IndexedText) -> int:
     return zlib.crc32(b"".join(side.lengths.tobytes() for side in sides))
 
 

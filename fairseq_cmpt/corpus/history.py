@@ -72,9 +72,9 @@ class History:
         for split in self.SPLITS:
             self._added[split].frombytes(other._sorted(split).tobytes())
 
-    def splits_of(self, languages: Sequence[str], row: Sequence[str], to_the_letter: bool = False) -> list[str | None]:
+    def splits_of(self, languages: Sequence[str], row: Sequence[str], exact: bool = False) -> list[str | None]:
         """For each side, the first split that has its sentence, if one does."""
-        texts = [" " + text.strip() if to_the_letter else _KEY + sentence_key(text) for text in row]
+        texts = [" " + text.strip() if exact else _KEY + sentence_key(text) for text in row]
         hashes = [np.uint64(_hash(language, text)) for language, text in zip(languages, texts, strict=True)]
         return [next((split for split in self.SPLITS if self._has(split, key)), None) for key in hashes]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from fairseq_cmpt.formats.conllu import AnnotatedSentence, locate
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.normalization import normalize

@@ -103,7 +103,8 @@ def _source(node: yaml.Node, manifest: Path) -> Source:
             raise UserError(f"{absent[0]} is no file; mend the path, or remove the entry")
         layout = FileLayout(**{key: entry[key] for key in FileLayout._fields if key in entry})
         ending = "." + entry["format"].lower().lstrip(".") if "format" in entry else ending_of(paths[0].name)
-        formats = PAIR_FORMATS if len(paths) < len(languages) else (*SIDE_FORMATS, *[CONLLU] * (len(paths) == 1))
+        side_formats = (*SIDE_FORMATS, CONLLU) if len(paths) == 1 else tuple(SIDE_FORMATS)
+        formats = PAIR_FORMATS if len(paths) < len(languages) else side_formats
         if "format" not in entry and ending not in (*formats, *PAIR_FORMATS):
             ending = ".txt"  # as in train.zh
         if ending not in formats:

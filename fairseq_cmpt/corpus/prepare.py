@@ -27,7 +27,7 @@ from fairseq_cmpt.formats.conllu import AnnotatedSentence, read_conllu
 from fairseq_cmpt.formats.rows import Row
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.normalization import normalize, ordered_rules
@@ -202,7 +202,7 @@ def _survey(sources: list[Source], limits: Limits, report: Report) -> int:
     for source in sources:
         surveys[source] = source.survey()
         report.add_file(source, surveys[source])
-        logger.info("%s", source.describe(surveys[source]))
+        logger.info("%s", source.summary(surveys[source]))
     for group in _by_languages(sources) if "wrong_script" not in limits.keep else ():
         sanity_checks.refuse_swapped_sides({source: surveys[source] for source in group})
     return sum(survey.size for source, survey in surveys.items() if source.split == "train")

@@ -59,9 +59,10 @@ def refuse_same_sets(valid: object, valid_rows: Sequence[Row], test: object, tes
 def heavy_loss(name: str, lost: Counter[str], rows: int, example: str | None) -> UserError:
     reasons = ", ".join(f"{reason} {count:,}" for reason, count in lost.most_common())
     such_as = f", such as {example}" if example else ""
+    otherwise = "; to train on the rest, pass --max-dropped 1" if lost.total() < rows else ""
     return UserError(
         f"{name}: cleaning drops {lost.total():,} of {rows:,} training lines ({reasons}){such_as}; "
-        f"{remedy(lost.most_common()[0][0])}" + "; to train on the rest, pass --max-dropped 1" * (lost.total() < rows)
+        f"{remedy(lost.most_common()[0][0])}{otherwise}"
     )
 
 

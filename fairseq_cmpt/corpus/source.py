@@ -11,7 +11,7 @@ from fairseq_cmpt.formats.lines import common_length
 from fairseq_cmpt.formats.pairs import SIDE_FORMATS, read_pairs
 from fairseq_cmpt.formats.rows import FileLayout, Languages, Notes, Row, Rows
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.tables import one_line
+from fairseq_cmpt.support.text_tables import one_line
 from fairseq_cmpt.text.languages import sentence_separator
 
 CONLLU = ".conllu"
@@ -74,13 +74,13 @@ class Source(NamedTuple):
                 raise UserError(f"{path}: each line starts with an id and a tab; remove them, as with: cut -f 2-")
         return Survey(size, first_rows, [f"{note}: {number:,}" if number else note for note, number in notes.items()])
 
-    def describe(self, survey: Survey) -> str:
+    def summary(self, survey: Survey) -> str:
         """Returns a summary of the text for the log, with an example row."""
         files = " and ".join([str(self), *(path.name for path in self.paths[1:])])
-        unit = ("line", "pair")[len(self.languages) - 1] + "s" * (survey.size != 1)
+        unit = ("line", "pair")[len(self.languages) - 1] + ("" if survey.size == 1 else "s")
         lines = [f"{files}: " + "; ".join([f"{survey.size:,} {self.split} {unit}", *survey.remarks])]
         if row := next((row for row in survey.first_rows if all(map(str.strip, row))), None):
-            shown = (one_line(text[:_SHOWN_CHARACTERS]) + "…" * (len(text) > _SHOWN_CHARACTERS) for text in row)
+            shown = (one_line(text[:_SHOWN_CHARACTERS]) + ("…" if text[_SHOWN_CHARACTERS:] else "") for text in row)
             lines += [f"  {language}: {text}" for language, text in zip(self.languages, shown, strict=True)]
         return "\n".join(lines)
 

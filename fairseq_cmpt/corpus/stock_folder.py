@@ -16,8 +16,8 @@ from fairseq_cmpt.text.fairseq_vocabularies import (
     text_pieces,
     tokenizer_of,
 )
+from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.text.segmenters import text_pieces_of
-from fairseq_cmpt.text.sentences import Sentences
 from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer, symbol_of
 
 
@@ -42,7 +42,7 @@ class StockDictionaries:
     def fits(self, tokenizer: Tokenizer) -> bool:
         return is_mostly_among([*map(symbol_of, chain(*map(text_pieces, self.by_language.values())))], tokenizer.ids)
 
-    def sentences(self, prefix: Path, tokenizer: Tokenizer) -> Sentences:
+    def sentences(self, prefix: Path, tokenizer: Tokenizer) -> IndexedText:
         """Opens a binarised file, renumbered to the ids of `tokenizer`."""
         language = prefix.suffix[1:]
         if language.lower() not in self.by_language:
@@ -53,7 +53,7 @@ class StockDictionaries:
         return _Renumbered(prefix, ids)
 
 
-class _Renumbered(Sentences):
+class _Renumbered(IndexedText):
     def __init__(self, prefix: Path, new_ids: np.ndarray) -> None:
         super().__init__(prefix)
         self._new_ids = new_ids

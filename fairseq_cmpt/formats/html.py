@@ -34,7 +34,7 @@ _SLOT = re.compile("\0(\\d+)(.?)\0")  # a segment's number, and the quotation ma
 _SPACES = " \t\r\n\f"
 
 
-class _Role(Enum):
+class _PieceRole(Enum):
     BOUNDARY = auto()  # ends a block
     TEXT = auto()
     OPENING = auto()  # an inline element's tag
@@ -44,7 +44,7 @@ class _Role(Enum):
 
 
 class _Piece(NamedTuple):
-    role: _Role
+    role: _PieceRole
     markup: str
     line: int
     name: str = ""
@@ -54,7 +54,7 @@ class _Tag(NamedTuple):
     start: int
     end: int
     element: Element
-    role: _Role
+    role: _PieceRole
     starts_raw_text: bool = False  # which cannot hold tags
     translates_attributes: bool = False
 
@@ -67,7 +67,7 @@ class Html(Document):
         self._hidden: list[str] = []  # the markup behind each stand-in
         text = declared(text.replace("\0", "\ufffd"), to)
         pieces = _with_roles_of_text([piece for piece in self._pieces(text) if piece.markup])
-        groups = groupby(pieces, lambda piece: piece.role is _Role.BOUNDARY)
+        groups = groupby(pieces, lambda piece: piece.role is _PieceRole.BOUNDARY)
         self._page = "".join(self._block(list(group)) for _, group in groups)  # with a slot for each segment
 
     def filled(self, results: Sequence[Result]) -> Filled:
@@ -110,21 +110,21 @@ class Html(Document):
 
     def _block(self, pieces: list[_Piece]) -> str:
         markup = "".join(piece.markup for piece in pieces)
-        if not any(piece.role is _Role.TEXT and piece.markup.strip() for piece in pieces):
+        if not any(piece.role is _PieceRole.TEXT and piece.markup.strip() for piece in pieces):
             return markup
         shown = ""
         for role, group in groupby(pieces, lambda piece: piece.role):
-            if role is _Role.KEPT:
+            if role is _PieceRole.KEPT:
                 shown += f'<x n="{self._hide("".join(piece.markup for piece in group))}"/>'
-            elif role is not _Role.READING:
+            elif role is not _PieceRole.READING:
                 shown += "".join(map(self._shown, group))
         before, after = markup[: -len(markup.lstrip(_SPACES))], markup[len(markup.rstrip(_SPACES)) :]
         return before + self._slot(pieces[0].line + before.count("\n"), shown) + after
 
     def _shown(self, piece: _Piece) -> str:
-        if piece.role is _Role.CLOSING:
+        if piece.role is _PieceRole.CLOSING:
             return f"</{piece.name}>"
-        if piece.role is _Role.OPENING and piece.markup != f"<{piece.name}>":
+        if piece.role is _PieceRole.OPENING and piece.markup != f"<{piece.name}>":
             return f'<{piece.name} n="{self._hide(piece.markup)}">'
         return piece.markup
 
@@ -142,17 +142,19 @@ def _tags(tree: Node) -> Iterator[_Tag]:
     for node, role, outer in _walk(tree):
         if isinstance(node, Element) and (place := node.source_location):
             is_raw = node.namespace is Namespace.HTML and bool(_RAW.fullmatch(node.tag) or node.tag == "title")
-            is_read = role is not _Role.READING and _translates(node, outer is _Role.TEXT)
+            is_read = role is not _PieceRole.READING and _translates(node, outer is _PieceRole.TEXT)
             yield _Tag(place.start_tag.start_offset, place.start_tag.end_offset, node, role, is_raw, is_read)
             if end := place.end_tag:
-                yield _Tag(end.start_offset, end.end_offset, node, _Role.CLOSING if role is _Role.OPENING else role)
+                yield _Tag(
+                    end.start_offset, end.end_offset, node, _PieceRole.CLOSING if role is _PieceRole.OPENING else role
+                )
 
 
 def _with_roles_of_text(pieces: list[_Piece]) -> list[_Piece]:
     """Gives each text the role of its element. The parser gives text no position, so each is replaced by its number."""
     numbered = [piece.markup for piece in pieces]
     for number, piece in enumerate(pieces):
-        if piece.role is _Role.TEXT:  # white space becomes a comment, as neither opens or closes an element
+        if piece.role is _PieceRole.TEXT:  # white space becomes a comment, as neither opens or closes an element
             numbered[number] = f"\ufdd0{number};" if piece.markup.strip(_SPACES) else f"<!--\ufdd0{number};-->"
     nodes = _walk(parse("".join(numbered)))
     texts = ((node.data, role) for node, role, _ in nodes if isinstance(node, Text | Comment))
@@ -160,9 +162,9 @@ def _with_roles_of_text(pieces: list[_Piece]) -> list[_Piece]:
     return [piece._replace(role=roles.get(number, piece.role)) for number, piece in enumerate(pieces)]
 
 
-def _walk(tree: Node) -> Iterator[tuple[Node, _Role, _Role]]:
+def _walk(tree: Node) -> Iterator[tuple[Node, _PieceRole, _PieceRole]]:
     """Each node with its role, and the role of the text around it."""
-    waiting = [(tree, _Role.TEXT, False)]
+    waiting = [(tree, _PieceRole.TEXT, False)]
     while waiting:
         node, outer, is_sealed = waiting.pop()
         role = inner = outer
@@ -172,18 +174,20 @@ def _walk(tree: Node) -> Iterator[tuple[Node, _Role, _Role]]:
         waiting += ((child, inner, is_sealed) for child in node.children)
 
 
-def _roles(element: Element, outer: _Role) -> tuple[_Role, _Role, bool]:
+def _roles(element: Element, outer: _PieceRole) -> tuple[_PieceRole, _PieceRole, bool]:
     """The roles of an element's tags and of its text, and whether all that it holds shares them."""
     name = element.tag
-    translates = _translates(element, outer is _Role.TEXT and not _CODE.fullmatch(name)) and not _RAW.fullmatch(name)
-    inner = _Role.TEXT if translates else _Role.KEPT
+    translates = _translates(element, outer is _PieceRole.TEXT and not _CODE.fullmatch(name)) and not _RAW.fullmatch(
+        name
+    )
+    inner = _PieceRole.TEXT if translates else _PieceRole.KEPT
     if name in ("rp", "rt", "rtc"):
-        return _Role.READING, _Role.READING, True
+        return _PieceRole.READING, _PieceRole.READING, True
     if not _INLINE.fullmatch(name):
-        return _Role.BOUNDARY, inner, False
+        return _PieceRole.BOUNDARY, inner, False
     if _VOID.fullmatch(name) or not (translates or element.select_one(_ALLOWED)):
-        return _Role.KEPT, _Role.KEPT, True
-    return _Role.READING if name in ("ruby", "rb") else _Role.OPENING, inner, False
+        return _PieceRole.KEPT, _PieceRole.KEPT, True
+    return _PieceRole.READING if name in ("ruby", "rb") else _PieceRole.OPENING, inner, False
 
 
 def _translates(element: Element, inherited: bool) -> bool:
@@ -200,10 +204,10 @@ def _between_tags(text: str, line: int, is_raw: bool) -> Iterator[_Piece]:
     for token in tokenize(spaced, capture_source=True) if "<" in text and not is_raw else ():
         if token.source and token.type is not TokenType.TEXT:
             start = spaced.index(token.source, done)
-            yield _Piece(_Role.TEXT, text[done:start], line)
+            yield _Piece(_PieceRole.TEXT, text[done:start], line)
             line += text.count("\n", done, start)
             done = start + len(token.source)
             is_inline = token.source.startswith("<!--") or _INLINE.fullmatch(token.tag or "")
-            yield _Piece(_Role.KEPT if is_inline else _Role.BOUNDARY, text[start:done], line)
+            yield _Piece(_PieceRole.KEPT if is_inline else _PieceRole.BOUNDARY, text[start:done], line)
             line += token.source.count("\n")
-    yield _Piece(_Role.TEXT, text[done:], line)
+    yield _Piece(_PieceRole.TEXT, text[done:], line)

@@ -49,7 +49,7 @@ def declared(text: str, language: str) -> str:
         html, head = tree.select("html, head")[:2]
         starts = (one.source_location.start_tag.start_offset for one in tree.select("*") if one.source_location)
         first = next(starts, len(text))
-        attributes = f' lang="{public_tag(language)}"' + ' dir="rtl"' * is_right_to_left(language)
+        attributes = f' lang="{public_tag(language)}"' + (' dir="rtl"' if is_right_to_left(language) else "")
         edits += _language_edits(html, attributes, text) or [(first, first, f"<html{attributes}>")]
         if not any(tree.select_one(selector) for selector, _ in _CHARSETS.values()):
             place = head.source_location or html.source_location

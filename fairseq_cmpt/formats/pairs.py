@@ -40,7 +40,9 @@ _INLINE_ELEMENT = re.compile(r"</?g\d+>|(<x\d+/>)")
 
 def reader_keys(ending: str) -> tuple[str, ...]:
     """Returns the manifest keys that apply to one of `PAIR_FORMATS`. Only text formats need an encoding."""
-    own = ("sheet",) if ending in WORKBOOKS else ("encoding", *("separator", "quotes") * (ending in SEPARATED))
+    own = ["sheet"] if ending in WORKBOOKS else ["encoding"]
+    if ending in SEPARATED:
+        own += ["separator", "quotes"]
     return ("columns", "header_rows", "width", "language_columns", *own) if ending in TABLES else ("columns",)
 
 
@@ -73,7 +75,7 @@ def read_messages(path: Path, ending: str) -> Messages:
 
     def plain(text: str) -> str:
         if isinstance(catalogue, XliffCatalogue):
-            text, count = _INLINE_ELEMENT.subn(lambda element: GAP * bool(element[1]), text)
+            text, count = _INLINE_ELEMENT.subn(lambda element: GAP if element[1] else "", text)
             notes["inline codes removed"] += count
         return closed_up(text)
 

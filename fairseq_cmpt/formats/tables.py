@@ -87,7 +87,8 @@ def open_table(path: Path, ending: str, encoding: str, layout: FileLayout, lines
         rows = (ending == ".json" and read_json_file(path, encoding)) or read_json_lines(lines, name_of(path))
         return Table(path, ending, layout, rows)
     separator = layout.separator or SEPARATED[ending]
-    layout = layout._replace(separator=separator, quotes=layout.quotes or "syntax" * (separator in CSV_SEPARATORS))
+    quotes = layout.quotes or ("syntax" if separator in CSV_SEPARATORS else "")
+    layout = layout._replace(separator=separator, quotes=quotes)
     return Table(path, ending, layout, _separated_rows(lines, layout, name_of(path)))
 
 
@@ -162,7 +163,7 @@ def _separated_rows(lines: Iterator[str], layout: FileLayout, name: str) -> Iter
                 ) from None
             # A cell keeps a space at its start, which shows where a comma may be punctuation.
             if f"{separator} " in line and len(typed := QUOTED_CELL.sub("", line).split(separator)) == len(cells):
-                cells = [" " * part.startswith(" ") + cell for part, cell in zip(typed, cells, strict=True)]
+                cells = [" " + cell if part.startswith(" ") else cell for part, cell in zip(typed, cells, strict=True)]
         elif '"' in line and not layout.quotes and any(map(QUOTED_CELL.fullmatch, cells)):
             raise UserError(
                 f"{name}, line {number}: a cell is in quotation marks; pass --quotes syntax if a "

@@ -124,8 +124,10 @@ def _tmx_text(element: etree._Element, notes: Notes) -> str:
             parts.append(GAP + code + GAP)
         else:
             notes["inline codes removed"] += 1
-            is_break = _BREAK.search(code) or child.get("type") in ("lb", "pb", "cb")
-            parts.append("\n" if is_break else GAP * (tag in _LONE_CODES))
+            if _BREAK.search(code) or child.get("type") in ("lb", "pb", "cb"):
+                parts.append("\n")
+            elif tag in _LONE_CODES:
+                parts.append(GAP)
         parts.append(child.tail or "")
     return "".join(parts)
 

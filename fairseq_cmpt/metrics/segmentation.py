@@ -83,9 +83,9 @@ def _by_run(tokenize: Any) -> _Split:
             if number % 2:
                 words += part
             elif part:  # sacreBLEU treats a line's ends differently, so pad the part with a character
-                before, after = number > 0, number < len(parts) - 1
-                found = tokenize("中" * before + part + "中" * after).split()
-                words += found[before : len(found) - after]
+                before, after = "中" if number > 0 else "", "中" if number < len(parts) - 1 else ""
+                found = tokenize(before + part + after).split()
+                words += found[len(before) : len(found) - len(after)]
         return words
 
     return split

@@ -12,6 +12,7 @@ from sacrebleu.significance import estimate_ci
 
 from fairseq_cmpt.metrics.counts import Counts
 
+FEWEST_LINES = 20  # the fewest test lines for which an interval is trusted
 BLOCKS = 200
 _RESAMPLES = 1000
 _HELD_DRAWS, _LINES_AT_ONCE = 1 << 24, 2048

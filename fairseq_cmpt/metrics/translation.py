@@ -105,7 +105,7 @@ def usual_metrics(texts: Iterable[Lines], language: str) -> list[str]:
 
 def _scorer(metric: str, language: str, references: int) -> _Scorer:
     segmentation = Segmentation.of(language)
-    split = "|pre:tsheg" * segmentation.syllables
+    split = "|pre:tsheg" if segmentation.syllables else ""
 
     def signature_of(name: str, theirs: Metric, notes: str = "") -> str:
         theirs.num_refs = references
@@ -118,12 +118,12 @@ def _scorer(metric: str, language: str, references: int) -> _Scorer:
         signature = signature_of(f"chrF2{metric[4:]}", CHRF(word_order=metric.count("+")))
         return _Scorer(partial(Block.chrf, word_order=metric.count("+")), chrf_score, signature)
     if metric == "ter":
-        split += "|pre:char" * (segmentation.tokenizer == "char")
+        split += "|pre:char" if segmentation.tokenizer == "char" else ""
         return _Scorer(Block.ter, _ter, signature_of("TER", segmentation.ter(), split))
     if metric.startswith("bleu_"):
         return _Scorer(attrgetter("bleu"), table2.bleu_n(int(metric[-1])))
     of_line = table2.meteor(english=language.split("_")[0] == "en") if metric == "meteor" else table2.rouge_l
-    signature = "METEOR|impl:nltk|synonyms:no" * (metric == "meteor")
+    signature = "METEOR|impl:nltk|synonyms:no" if metric == "meteor" else ""
     return _Scorer(lambda block: Counts.of_mean(map(of_line, *block.words)).rows, ratio, signature)
 
 

@@ -13,7 +13,7 @@ from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _TINY, _SMALL, _BASE = (ARCHITECTURES[f"cmpt_{size}"] for size in ("tiny", "small", "base"))
-_OF_THE_FAMILY = (
+_INHERITED_FIELDS = (
     *("epsilon", "activation", "positions", "position_offset", "scales_embeddings", "embedding_norm"),
     *("shares_embeddings", "ties_output", "output_bias", "starts_on_pad"),
 )
@@ -85,7 +85,7 @@ def network_config(flags: BaseConfig, tokenizer: Tokenizer, start: NetworkConfig
         decoder=replace(config.decoder, pre_norm=start.decoder.pre_norm),
         deepnorm=config.deepnorm and not start.encoder.pre_norm,
         mask_decoder=start.mask_decoder or config.mask_decoder,
-        **{name: getattr(start, name) for name in _OF_THE_FAMILY},
+        **{name: getattr(start, name) for name in _INHERITED_FIELDS},
     )
 
 

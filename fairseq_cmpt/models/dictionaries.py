@@ -49,7 +49,7 @@ class TextDictionary(_ListedDictionary):
         ids = self.tokenizer.encode(line)
         if append_eos and self.tokenizer.decode(ids) != line:
             ids = [len(self.tokenizer) + ord(character) for character in line]
-        return torch.tensor(ids + [self.eos()] * append_eos, dtype=torch.int32)
+        return torch.tensor([*ids, self.eos()] if append_eos else ids, dtype=torch.int32)
 
 
 class PieceDictionary(_ListedDictionary):
@@ -76,4 +76,4 @@ class PieceDictionary(_ListedDictionary):
             if consumer is not None:  # fairseq counts the unknown pieces this way
                 for piece, index in zip(pieces, ids, strict=True):
                     consumer(piece, index)
-        return torch.from_numpy(np.array(ids + [self.eos()] * append_eos, dtype=np.int32))
+        return torch.from_numpy(np.array([*ids, self.eos()] if append_eos else ids, dtype=np.int32))

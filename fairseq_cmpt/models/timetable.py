@@ -11,7 +11,7 @@ from fairseq_cmpt.saved.progress import Budget, Progress, Trace, Validation
 FLAT_VALIDATIONS = 4  # this many in a row without a new best score or loss mean a plateau
 _LEAST_SCORE_GAIN, _LEAST_LOSS_GAIN = 0.1, 0.01
 _DECAY_AFTER_FLAT = 0.25  # the decay's length after a plateau, as a share of the updates so far
-_EASING_RATE = 0.5  # below this share of the peak rate, the noise decays too
+_NOISE_DECAY_RATE = 0.5  # below this share of the peak rate, the noise decays too
 _VALIDATION_SPACING = 0.1  # the least gap, as a share of the updates so far, so that slow gains still show
 
 
@@ -65,7 +65,11 @@ class Timetable:
     def noise_ceiling(self) -> float:
         """The limit on dropout and subword sampling. It falls from 1 to 0 late in the decay."""
         progress = self.progress
-        return min(progress.rates[-1] / _EASING_RATE, 1) if progress.rates and progress.decay_update is not None else 1
+        return (
+            min(progress.rates[-1] / _NOISE_DECAY_RATE, 1)
+            if progress.rates and progress.decay_update is not None
+            else 1
+        )
 
     def advance(self, updates: int, seconds: float) -> bool:
         """Records an update, and returns True if a validation is due."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fairseq_cmpt.nn.dropout import Dropout
-from fairseq_cmpt.nn.kernels.library import serves
+from fairseq_cmpt.nn.kernels.library import has_kernels
 from fairseq_cmpt.nn.kernels.operations import HEAD_WIDTH_MULTIPLE, AttentionPlan, packed_attention
 from fairseq_cmpt.nn.linear import Linear
 from fairseq_cmpt.nn.packing import Packing
@@ -29,7 +29,7 @@ class Attention(nn.Module):
 
     def has_kernel(self, x: Tensor) -> bool:
         """True if the compiled kernel, which needs no padding, can train on states like `x`."""
-        return x.dtype == torch.float32 and x.shape[1] % (self.heads * HEAD_WIDTH_MULTIPLE) == 0 and serves(x)
+        return x.dtype == torch.float32 and x.shape[1] % (self.heads * HEAD_WIDTH_MULTIPLE) == 0 and has_kernels(x)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
         """Returns scaled dot-product attention. Query, key and value are [sentences, heads, length, head width]."""

@@ -107,10 +107,10 @@ def visible_gpus() -> tuple[GPU, ...]:
         if not torch.cuda.is_available():  # the driver may still count some GPUs
             fault = f"torch {torch.__version__} cannot start CUDA; update NVIDIA's driver, or {REINSTALL}"
             return tuple(GPU(f"cuda:{index}", "a GPU", fault) for index in range(torch.cuda.device_count()))
-        return tuple(map(_describe, range(torch.cuda.device_count())))
+        return tuple(map(_gpu_at, range(torch.cuda.device_count())))
 
 
-def _describe(index: int) -> GPU:
+def _gpu_at(index: int) -> GPU:
     (major, minor), fault = torch.cuda.get_device_capability(index), None
     if not has_kernels_for(major, minor, torch.cuda.get_arch_list()):
         fault = f"torch {torch.__version__} has no kernels for compute capability {major}.{minor}; {REINSTALL}"

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from fairseq_cmpt.nn.attention import CrossAttention, SelfAttention
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.dropout import Dropout
-from fairseq_cmpt.nn.kernels.library import serves
+from fairseq_cmpt.nn.kernels.library import has_kernels
 from fairseq_cmpt.nn.kernels.operations import fused_deep_norm
 from fairseq_cmpt.nn.linear import Linear
 from fairseq_cmpt.nn.packing import Packing
@@ -64,7 +64,7 @@ class Layer(nn.Module):
 
     def deep_norm(self, layer_norm: nn.LayerNorm, alpha: float, x: Tensor, f_of_x: Tensor) -> Tensor:
         """Equations 7 and 8: LayerNorm(alpha * x + f(x))."""
-        if self.training and x.dtype == torch.float32 and serves(x):
+        if self.training and x.dtype == torch.float32 and has_kernels(x):
             return fused_deep_norm(layer_norm, alpha, x, f_of_x, self.dropout.rate)
         return layer_norm(torch.add(self.dropout(f_of_x), x, alpha=alpha))
 

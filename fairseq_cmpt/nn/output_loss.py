@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.nn.kernels.library import call, serves
+from fairseq_cmpt.nn.kernels.library import call, has_kernels
 from fairseq_cmpt.nn.kernels.product import product, takes_int16
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "other": 1 << 27}
@@ -128,7 +128,7 @@ def _multiply(a: Tensor, b: Tensor, addend: Tensor | None, out: Tensor) -> Tenso
 
 def _replace_by_gradient(logits: Tensor, targets: Tensor, smoothing: float, shares: Tensor, losses: Tensor) -> None:
     """Overwrites `logits` with the smoothed loss's gradient. Fills `losses` with each row's NLL and smoothing term."""
-    if serves(logits):
+    if has_kernels(logits):
         if not 0 <= targets.min() <= targets.max() < logits.shape[1]:
             raise IndexError("a target is not in the vocabulary")
         call("cross_entropy", *logits.shape, logits, targets.long().contiguous(), shares, losses, smoothing)

@@ -12,21 +12,21 @@ from fairseq_cmpt.runs.run_folder import discard_scores
 from fairseq_cmpt.runs.state import Choice, Plan, State
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.checkpoints import (
-    BEST_CHECKPOINT,
     LAST_CHECKPOINT,
+    intact_checkpoints,
     load_pickled_tensors,
     progress_in,
-    whole_ones,
 )
 from fairseq_cmpt.saved.progress import Budget, Progress, Trace
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.ownership import MODEL, is_complete
+from fairseq_cmpt.text.indexed import evenly_spaced_rows
 from fairseq_cmpt.text.languages import Direction
-from fairseq_cmpt.text.sentences import evenly_spaced_rows
 from fairseq_cmpt.translation.engines import fastest_engine
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions, ranked
 from fairseq_cmpt.translation.translator import Translator
 
+_BEST_CHECKPOINT = "checkpoint_best.pt"
 _CHOICES = [TunedSearch(penalty, run) for run, penalty in product((0, 3), (1.0, 1.4, 2.0, 3.0))]
 _FEWEST_LINES, _MOST_LINES = 200, 500  # valid lines per target language; fewer give noisy scores
 _LEAST_GAIN = 0.4  # of chrF plus BLEU: chrF alone would reward long output
@@ -38,7 +38,7 @@ def keep_best_model(run: Path, state: State, budget: Budget, device: str | None)
     end, earlier = (progress.updates, progress.seconds), state.choice if is_complete(run / "model", MODEL) else None
     if earlier and earlier.end == end:
         return earlier
-    checkpoint = next(whole_ones([run / stage / BEST_CHECKPOINT]), run / stage / LAST_CHECKPOINT)
+    checkpoint = next(intact_checkpoints([run / stage / _BEST_CHECKPOINT]), run / stage / LAST_CHECKPOINT)
     stored, directions = StoredModel.load(checkpoint), state.recipe.directions
     is_scored = any(validation.score is not None for validation in progress.validations)
     valid = float(load_pickled_tensors(checkpoint)["extra_state"]["val_loss"]) if is_scored else None
@@ -46,7 +46,7 @@ def keep_best_model(run: Path, state: State, budget: Budget, device: str | None)
         return Choice(end, Plan(budget, earlier.plan.traces), earlier.valid, is_earlier=True)
 
     discard_scores(run)
-    before = whole_ones([run / name / LAST_CHECKPOINT for name, _ in reversed(earlier_stages)])
+    before = intact_checkpoints([run / name / LAST_CHECKPOINT for name, _ in reversed(earlier_stages)])
     if directions and not stored.card.imported:  # an imported model's search was tuned on far more text
         engine, data = fastest_engine(stored.card, stored.weights, device), DataFolder(run / "data")
         lines = sum(len(data.parallel("test", pair)[0]) for pair in data.pairs("test"))
@@ -71,7 +71,7 @@ def tuned_searches(
     card: ModelCard, engine: Engine, data: DataFolder, directions: Sequence[Direction], scored_lines: int = 0
 ) -> ModelCard:
     most = min(affordable_lines(card.config, scored_lines), _MOST_LINES)
-    searches, remembering = {}, _RememberingEngine(engine)
+    searches, caching = {}, _CachingEngine(engine)
     for language in dict.fromkeys(target for _, target in directions):
         valid = [
             (pair[0], *lines)
@@ -82,7 +82,7 @@ def tuned_searches(
         if min(len(valid), most) < _FEWEST_LINES:
             continue
         valid = [valid[row] for row in evenly_spaced_rows(len(valid), most)]
-        translators = (Translator(replace(card, searches={language: one}), remembering) for one in _CHOICES)
+        translators = (Translator(replace(card, searches={language: one}), caching) for one in _CHOICES)
         scores = [_score(translator, valid, language) for translator in translators]
         if max(scores) >= scores[0] + _LEAST_GAIN:
             searches[language] = _CHOICES[scores.index(max(scores))]
@@ -99,7 +99,7 @@ def _score(translator: Translator, valid: list[tuple[str, ...]], language: str) 
     return scores["chrf"] + scores["bleu"]
 
 
-class _RememberingEngine:
+class _CachingEngine:
     """Caches search results. A length penalty only reranks hypotheses, so one search serves every penalty."""
 
     def __init__(self, engine: Engine) -> None:

@@ -13,11 +13,11 @@ from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.runs.run_folder import SCORES_FILE, claim
 from fairseq_cmpt.saved.records import read_report, read_scores
 from fairseq_cmpt.support.ownership import SCORES
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.storage import new_folder, write_json
+from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.results import Handling
-from fairseq_cmpt.text.sentences import Sentences
 from fairseq_cmpt.text.transforms import transform_source
 from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
@@ -119,7 +119,7 @@ def _scores(
     }
 
 
-def _training_pairs(data: DataFolder, direction: Direction, most: int) -> tuple[Sentences, Sentences]:
+def _training_pairs(data: DataFolder, direction: Direction, most: int) -> tuple[IndexedText, IndexedText]:
     sources, targets = data.parallel("train", direction)
     assert targets is not None
     return sources.evenly_spaced(most), targets.evenly_spaced(most)

@@ -11,17 +11,17 @@ from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.formats.rows import Row
+from fairseq_cmpt.metrics.significance import FEWEST_LINES
 from fairseq_cmpt.runs.evaluation import affordable_lines, chrf_gain
 from fairseq_cmpt.runs.run_data import prepared_folder
 from fairseq_cmpt.runs.run_folder import claim
-from fairseq_cmpt.runs.verdict import FEWEST_LINES
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.records import history_of_model, read_history, training_data_of
 from fairseq_cmpt.support.fingerprints import model_fingerprint
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.text.indexed import evenly_spaced_rows
 from fairseq_cmpt.text.languages import Direction
-from fairseq_cmpt.text.sentences import evenly_spaced_rows
 from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any, get_args
 
+from fairseq_cmpt.runs.presets import ADAMW, MUON
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options, flag_of, options_of
 
-ADAMW, MUON = "cmpt_adamw", "cmpt_muon"
 _POSITIVE = ("max_tokens", "batch_size", "update_freq", "lora")  # rules.py assumes that these are above 0
 
 

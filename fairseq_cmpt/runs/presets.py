@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from fairseq_cmpt.runs.options import ADAMW, MUON
 from fairseq_cmpt.support.flags import Options
 
+ADAMW, MUON = "cmpt_adamw", "cmpt_muon"
 _COMMON = {
     "criterion": "cmpt_joint",
     "label_smoothing": 0.1,
@@ -99,7 +99,7 @@ def base() -> Preset:
 PRESETS: dict[str, Callable[[], Preset]] = {preset.__name__: preset for preset in (demo, quick, tiny, small, base)}
 
 
-def gentle(preset: Preset, width: int, has_adapters: bool) -> Preset:
+def for_fine_tuning(preset: Preset, width: int, has_adapters: bool) -> Preset:
     """Returns `preset` with lower rates, AdamW and no pre-training, for an imported translator or for --lora."""
     whole, adapters = (1e-4, 5e-4) if width >= 512 else (5e-4, 1e-3) if width >= 256 else (1e-3, 3e-3)
     rate = adapters if has_adapters else whole

@@ -23,9 +23,9 @@ from fairseq_cmpt.support.ownership import DATA, is_complete
 
 logger = logging.getLogger(__name__)
 
-_OF_THE_RATE = ("lr_scheduler", "warmup_updates", "warmup_share", "decay_share")
+_SCHEDULE_OPTIONS = ("lr_scheduler", "warmup_updates", "warmup_share", "decay_share")
 # Each of these config fields decides several options.
-_OF_THE_RECIPE = {"preset", "shares", "objectives", "init_from", "back_translate", "directions"}
+_RECIPE_FIELDS = {"preset", "shares", "objectives", "init_from", "back_translate", "directions"}
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,12 @@ class Repeat:
     def recipe(self, config: TranslationConfig, corpus: Corpus, start: ModelCard | None) -> Recipe:
         """Copies the original's options and applies only the new flags, so that one flag changes one option."""
         recipe = self.original.state.recipe
-        if _OF_THE_RECIPE.intersection(self.named):
+        if _RECIPE_FIELDS.intersection(self.named):
             recipe = self._with_named_parts(recipe, config, corpus, start)
-        of_the_rate = {name: value for name, value in self.flags.items() if name in _OF_THE_RATE}
+        schedule = {name: value for name, value in self.flags.items() if name in _SCHEDULE_OPTIONS}
 
         def changed(stage: StageRecipe) -> StageRecipe:
-            options = apply_user_overrides(stage.options, of_the_rate)
+            options = apply_user_overrides(stage.options, schedule)
             for name in {"max_source_positions", "max_target_positions"} - config.flags.keys():
                 options[name] = max(options.get(name, 0), corpus.positions)
             if "seed" in self.named:
@@ -99,7 +99,7 @@ class Repeat:
         if not state.plan and state.recipe.shares != self.original.state.recipe.shares:
             traces = {name: Trace(updates) for name, updates in state.recipe.shared_out(plan.updates).items()}
         changed = {name for name, value in self.flags.items() if earlier.get(name) != value}
-        if changed.intersection(_OF_THE_RATE):
+        if changed.intersection(_SCHEDULE_OPTIONS):
             traces = {name: replace(trace, rates=None, decay_update=None) for name, trace in traces.items()}
         if "check_interval" in changed:
             traces = {name: replace(trace, validations=None) for name, trace in traces.items()}

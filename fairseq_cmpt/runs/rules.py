@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.nn.config import ARCHITECTURES, NetworkConfig
 from fairseq_cmpt.runs.config import TranslationConfig
-from fairseq_cmpt.runs.options import ADAMW, MUON
-from fairseq_cmpt.runs.presets import PRESETS, Preset, gentle
+from fairseq_cmpt.runs.presets import ADAMW, MUON, PRESETS, Preset, for_fine_tuning
+from fairseq_cmpt.runs.stages import STAGES
 from fairseq_cmpt.runs.state import Recipe, StageRecipe
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.progress import Budget
@@ -18,8 +18,7 @@ from fairseq_cmpt.support.flags import Options
 from fairseq_cmpt.text.languages import Direction, parse_direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-STAGES = ("stage1", "stage2", "finetune")
-_LADDER = ("quick", "tiny", "small")
+_PRESETS_BY_SIZE = ("quick", "tiny", "small")
 # The thresholds at which the next larger preset is chosen.
 _PARALLEL_BYTES, _SECONDS, _UPDATES = (1e6, 1e8), (15 * 60, 24 * 3600), (2500, 40_000)
 _BYTES_PER_PIECE, _MIN_PIECES = 200, 4000  # Chinese needs about that many for its characters
@@ -80,7 +79,7 @@ class Corpus(NamedTuple):
 def fitting_preset(parallel_bytes: int, budget: Budget) -> str:
     """Returns the name of the largest preset that both the text's size and the budget allow."""
     limits = ((_PARALLEL_BYTES, parallel_bytes), (_SECONDS, budget.seconds), (_UPDATES, budget.updates))
-    return _LADDER[min(bisect(steps, limit) for steps, limit in limits if limit is not None)]
+    return _PRESETS_BY_SIZE[min(bisect(steps, limit) for steps, limit in limits if limit is not None)]
 
 
 def fitting_vocab_size(preset: Preset, corpus_bytes: int) -> int:
@@ -98,7 +97,7 @@ def resolve_recipe(config: TranslationConfig, corpus: Corpus, start: ModelCard |
     preset, user, network = PRESETS[config.preset](), config.flags, start.config if start else None
     shared = _network(preset, corpus, network, user) | {"seed": config.seed}
     if start and start.config.has_decoder and (user.get("lora") or start.imported):
-        preset = gentle(preset, start.config.width, has_adapters=bool(user.get("lora")))
+        preset = for_fine_tuning(preset, start.config.width, has_adapters=bool(user.get("lora")))
     else:
         shared |= _optimizer(preset, shared | user, is_warm=start is not None)
     shared = preset.training | shared
@@ -179,8 +178,8 @@ def _network(preset: Preset, corpus: Corpus, start: NetworkConfig | None, user: 
 def _optimizer(preset: Preset, asked: Options, is_warm: bool) -> Options:
     """Returns the optimiser's options, with the highest safe `lr`. Trained and larger models need lower rates."""
     width, layers = _size(asked)
-    is_presets = not is_warm and (width, layers) == _size(preset.network)
-    is_large = not is_presets and (width > 128 or layers > 12)
+    is_preset_size = not is_warm and (width, layers) == _size(preset.network)
+    is_large = not is_preset_size and (width > 128 or layers > 12)
     usual = preset.training.get("optimizer", ADAMW)
     optimizer = asked.get("optimizer", ADAMW if is_large else usual)
     ceilings = (

@@ -17,7 +17,7 @@ from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.saved.migrations.runs import upgrade_run
 from fairseq_cmpt.saved.origin import Origin, without_folders
 from fairseq_cmpt.saved.progress import Budget, Progress
-from fairseq_cmpt.saved.readme import describe
+from fairseq_cmpt.saved.readme import write_readme
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options, as_arguments
 from fairseq_cmpt.support.programs import in_own_process
@@ -66,18 +66,18 @@ class Run(ABC, Generic[Config]):
             config, _, self.state = settings.parsed(earlier, self.CONFIG, self.folder)
             left_open = (name for name in config.OPEN if getattr(self.config, name) is None)
             self.config = replace(self.config, **{name: getattr(config, name) for name in left_open})
-        self.state.inputs = self.settle()
+        self.state.inputs = self.resolve_config()
         if earlier:
             of_run, of_flags = settings.changes(earlier, self.config, self.state.inputs)
             if is_begun:
-                mended = settings.accept_remedies(self.folder, of_run | of_flags, has_model(self.folder))
-                self.state.irregularities += [f"changed {name} midway" for name in mended]
+                changed = settings.check_changes(self.folder, of_run | of_flags, has_model(self.folder))
+                self.state.irregularities += [f"changed {name} midway" for name in changed]
             elif of_run:
                 discard_data(self.folder)
         self.save()
 
     @abstractmethod
-    def settle(self) -> dict[str, str | None]:
+    def resolve_config(self) -> dict[str, str | None]:
         """Chooses the open config fields that preparing the data needs. Returns the fingerprints of the inputs."""
 
     @abstractmethod
@@ -120,7 +120,9 @@ class Run(ABC, Generic[Config]):
         from fairseq_cmpt.runs.choosing import keep_best_model
 
         claim(self.folder, "model")
-        self.state.choice = self.on_device(keep_best_model, self.folder, self.state, self.budget, self.launch.device)
+        self.state.choice = self.call_on_device(
+            keep_best_model, self.folder, self.state, self.budget, self.launch.device
+        )
         self.save()
 
     @abstractmethod
@@ -143,9 +145,9 @@ class Run(ABC, Generic[Config]):
         if earlier := Origin.load(model):
             license = origin.license or earlier.license
             origin = replace(origin, command=earlier.command, version=earlier.version, license=license)
-        describe(model, ModelCard.load(model), origin)
+        write_readme(model, ModelCard.load(model), origin)
 
-    def on_device(self, work: Callable[..., Any], *arguments: object) -> Any:
+    def call_on_device(self, work: Callable[..., Any], *arguments: object) -> Any:
         """Calls `work`, in a child process if it may use a GPU, so that its GPU memory is freed afterwards."""
         return work(*arguments) if self.launch.device == "cpu" else in_own_process(work, *arguments)
 

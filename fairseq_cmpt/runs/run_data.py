@@ -25,7 +25,7 @@ from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.support.ownership import DATA, is_complete, record_of
 from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.languages import Direction, parse_direction
-from fairseq_cmpt.text.tokenizer import SETTINGS_FILE as TOKENIZER_FILE
+from fairseq_cmpt.text.tokenizer import TOKENIZER_FILE
 
 logger = logging.getLogger(__name__)
 

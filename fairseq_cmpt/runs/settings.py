@@ -18,7 +18,7 @@ from fairseq_cmpt.support.storage import read_json, write_json
 logger = logging.getLogger(__name__)
 
 SETTINGS_FILE, STATE_FILE = "settings.json", "state.json"
-REMEDIES = (
+CHANGEABLE_ON_RESUME = (
     *("lr", "tagging_lr", "heads_lr", "warmup_updates", "clip_norm", "precision"),  # after divergence
     *("max_tokens", "batch_size", "update_freq", "checkpoint_activations"),  # after running out of memory
 )
@@ -91,9 +91,9 @@ def changes(stored: Mapping[str, Any], config: RunConfig, inputs: Mapping[str, A
     return of_run, {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
 
 
-def accept_remedies(run: Path, changed: Changes, is_finished: bool) -> list[str]:
+def check_changes(run: Path, changed: Changes, is_finished: bool) -> list[str]:
     """Returns the names of the changed settings. Refuses any change that resuming does not allow."""
-    if refused := [name for name in changed if is_finished or name not in REMEDIES]:
+    if refused := [name for name in changed if is_finished or name not in CHANGEABLE_ON_RESUME]:
         differences = "; ".join(_difference(name, *changed[name], "not") for name in refused)
         raise UserError(f"{run} was started with other settings ({differences}); repeat them, or use a new --out")
     for name in changed:

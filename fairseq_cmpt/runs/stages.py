@@ -1,4 +1,4 @@
-"""A stage's `fairseq-train` command, and running it behind a progress bar."""
+"""Builds a stage's `fairseq-train` command, runs it, and shows its progress."""
 
 import logging
 import os
@@ -13,18 +13,19 @@ from pathlib import Path
 from tqdm import tqdm
 
 from fairseq_cmpt.runs.run_folder import claim
-from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, is_whole
+from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, is_intact
 from fairseq_cmpt.saved.progress import Budget, Progress, Status, Trace, duration
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options, as_arguments
 from fairseq_cmpt.support.programs import find_program, is_running, running
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.storage import temporary_folder, write_json
 
 logger = logging.getLogger(__name__)
 
 LOG_FILE, TRACE_FILE, TENSORBOARD_FOLDER = "train.log", "trace.json", "tensorboard"
+STAGES = ("stage1", "stage2", "finetune")  # a translator's, in order
 STAGE_TITLES = {
     "stage1": "stage 1, denoising",
     "stage2": "stage 2, translation",
@@ -101,7 +102,7 @@ class Stage:
         if status and (earlier := status.progress).ended_by:
             if may_go_further and budget != earlier.budget and earlier.can_use(budget):
                 self._check_it_can_go_further()
-            elif is_whole(last) or not last.exists():
+            elif is_intact(last) or not last.exists():
                 logger.info("%s is finished, after %s updates", self.title, f"{earlier.updates:,}")
                 return earlier
             else:  # the last checkpoint is damaged, so redo the end of the stage

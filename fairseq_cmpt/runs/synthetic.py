@@ -15,11 +15,11 @@ from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.saved.origin import license_of
 from fairseq_cmpt.saved.records import read_history
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.text.indexed import IndexedText, write_sentences
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.results import Handling, Severity
-from fairseq_cmpt.text.sentences import Sentences, write_sentences
 from fairseq_cmpt.text.transforms import transform_for_training
 from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
@@ -110,7 +110,7 @@ class Writer:
             block.unlink()
 
 
-def _lines(folder: DataFolder, texts: Sequence[tuple[str, Sentences]], language: str) -> list[str]:
+def _lines(folder: DataFolder, texts: Sequence[tuple[str, IndexedText]], language: str) -> list[str]:
     lines = (folder.tokenizer.decode(ids) for code, text in texts if code == language for ids in text)
     return list(dict.fromkeys(lines))
 

@@ -61,7 +61,7 @@ class TranslationRun(Run[TranslationConfig]):
         if self.config.flags.get("lora") and start and not start.config.has_decoder:
             raise UserError("--lora cannot train the decoder that this model lacks; leave it out")
 
-    def settle(self) -> dict[str, str | None]:
+    def resolve_config(self) -> dict[str, str | None]:
         config, repeat = self.config, self.repeat
         followed_budget = repeat and (self.state.plan or repeat.plan).budget
         if followed_budget and self.budget.is_open:
@@ -92,8 +92,8 @@ class TranslationRun(Run[TranslationConfig]):
         """Fixes the recipe at the first start. On resuming, applies only the flags that may change."""
         config, state, repeat = self.config, self.state, self.repeat
         if has_saved_work(self.folder):
-            remedies = {name: value for name, value in config.flags.items() if name in settings.REMEDIES}
-            state.recipe = state.recipe.amended(remedies)
+            changeable = {name: value for name, value in config.flags.items() if name in settings.CHANGEABLE_ON_RESUME}
+            state.recipe = state.recipe.amended(changeable)
         else:
             start = ModelCard.load(self.start) if self.start else None
             state.recipe = (repeat.recipe if repeat else rules.resolve_recipe)(config, self.corpus, start)
@@ -122,10 +122,10 @@ class TranslationRun(Run[TranslationConfig]):
         from fairseq_cmpt.runs.forgetting import compare_with_start
 
         asked = self.state.recipe.directions, self.config.score_on, self.launch.device
-        self.scores = self.on_device(score_once, self.folder, *asked)
+        self.scores = self.call_on_device(score_once, self.folder, *asked)
         if self.start:
             text = self.sources, self.config.preparing
-            self.against_start = self.on_device(compare_with_start, self.folder, self.start, *text, *asked)
+            self.against_start = self.call_on_device(compare_with_start, self.folder, self.start, *text, *asked)
 
     def report(self) -> None:
         lines = defaultdict[tuple[str, str], Counter[str]](Counter)
@@ -159,8 +159,8 @@ class TranslationRun(Run[TranslationConfig]):
         folders = self.folder / "data", self.folder / SYNTHETIC_FOLDER
         writer = Writer(model, self.launch.device, *folders, self.state.recipe.directions, self.config.seed)
         if back_translated_lines:
-            return self.on_device(partial(writer.back_translate, back_translated_lines))
-        return self.on_device(writer.teach)
+            return self.call_on_device(partial(writer.back_translate, back_translated_lines))
+        return self.call_on_device(writer.teach)
 
 
 def _data_settings(run: Run[TranslationConfig]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from fairseq_cmpt.metrics.significance import FEWEST_LINES
 from fairseq_cmpt.models.timetable import FLAT_VALIDATIONS, is_flat
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.run import Run
@@ -20,9 +21,8 @@ from fairseq_cmpt.saved.progress import Budget, Validation, duration
 
 BASELINES = {"copy": "copying the source", "nearest": "the nearest training sentence"}
 # All in chrF. They are rules of thumb.
-_NEARLY_PERFECT, _BY_HEART, _WIDE_GAP = 90, 80, 20
+_NEARLY_PERFECT, _MEMORISED, _WIDE_GAP = 90, 80, 20
 _FEW_PAIRS = 10_000
-FEWEST_LINES = 20  # the fewest test lines for which an interval is trusted
 _EPOCHS_TO_MEMORISE = 5  # earlier, a gap between train and test does not show memorisation
 _RISEN_LOSS = 0.2  # the rise over the lowest valid loss, in bits, that shows overfitting
 _LONGER = 3
@@ -113,11 +113,11 @@ def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, A
     new, seen = (fmean(scores[key] for scores in run.scores.values()) for key in ("chrf", "training_chrf"))
     figures = f"chrF {seen:.0f} on its training lines and {new:.0f} on new ones"
     has_stalled = progress.ended_by == "flat" or is_flat(progress.validations) or _overfits(progress.validations)
-    has_it_by_heart = progress.epoch >= _EPOCHS_TO_MEMORISE and seen >= _BY_HEART and seen - new >= _WIDE_GAP
+    has_memorised = progress.epoch >= _EPOCHS_TO_MEMORISE and seen >= _MEMORISED and seen - new >= _WIDE_GAP
     if new >= _NEARLY_PERFECT:
         findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
         return Verdict(findings, "Translate with it:", command.translate(*state.recipe.directions[0][::-1]) + " < FILE")
-    if not (has_stalled or has_it_by_heart):
+    if not (has_stalled or has_memorised):
         findings.append(f"It is undertrained: it ended before valid was seen to level off, with {figures}.")
         budget = command.budget
         longer = Budget(None, 60 * ceil(_LONGER * budget.seconds / 60)) if budget.seconds else Budget(_LONGER * updates)
@@ -125,10 +125,10 @@ def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, A
             advice = "Start a new run, without the limit after --:"
             return Verdict(findings, advice, unlimited.train(longer, command.new_run))
         return Verdict(findings, "Take this run further:", command.train(longer, command.run))
-    if has_it_by_heart:
+    if has_memorised:
         findings.append(f"It has learnt its text by heart: it scores {figures}.")
-    if pairs < _FEW_PAIRS or not has_it_by_heart:
-        cause = "are few enough to memorise" if has_it_by_heart else f"took it to {figures}, and no further"
+    if pairs < _FEW_PAIRS or not has_memorised:
+        cause = "are few enough to memorise" if has_memorised else f"took it to {figures}, and no further"
         findings.append(f"It has too little data: {pairs:,} pairs {cause}.")
         return Verdict(findings, "Add a folder of more pairs, in place of MORE_TEXT:", more_text)
     options = state.recipe.stages[-1].options

@@ -12,7 +12,7 @@ from torch import Tensor
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.nn.lora import add_adapters, load_unfrozen_weights
 from fairseq_cmpt.nn.network import Network
-from fairseq_cmpt.saved.checkpoints import is_whole
+from fairseq_cmpt.saved.checkpoints import is_intact
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.storage import new_file
 
@@ -62,6 +62,6 @@ class Adaptation:
 
     def _frozen_weights(self, checkpoint: Path) -> dict[str, Tensor]:
         path = checkpoint.with_name(self.frozen_file)
-        if not is_whole(path):
+        if not is_intact(path):
             raise UserError(f"{checkpoint} holds adapters for {path}, which is missing or damaged; restore that file")
         return torch.load(path, weights_only=True, mmap=True)

@@ -13,7 +13,7 @@ from fairseq_cmpt.nn.config import NetworkConfig
 WEIGHTS_FILE = "model.safetensors"
 PREFIX = "model."  # before each tensor's name, as in BART
 _MAX_READ_BYTES = 300_000_000
-_READERS_OF_THE_RESIDUAL = (
+_INPUT_PROJECTIONS = (
     "self_attn.q_proj.weight",
     "self_attn.k_proj.weight",
     "self_attn.v_proj.weight",
@@ -70,7 +70,7 @@ def fold_deepnorm(config: NetworkConfig, weights: Mapping[str, np.ndarray]) -> d
             if not name.startswith(f"{stack}.") or name.endswith(".alpha"):
                 continue
             scale = 1.0
-            if name.endswith(_READERS_OF_THE_RESIDUAL):
+            if name.endswith(_INPUT_PROJECTIONS):
                 scale = 1 / alpha
             elif ("layer_norm." in name or "layernorm_embedding." in name) and not name.startswith(last_norm):
                 scale = alpha

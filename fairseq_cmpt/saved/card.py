@@ -97,7 +97,9 @@ class ModelCard:
         """False only if the model is known not to have learnt this direction. Imports do not list their directions."""
         tokenizer = self.translating_tokenizer()
         source, to = map(tokenizer.own_code, (source, to))
-        if tokenizer.came_with(to) and (tokenizer.came_with(source) or not tokenizer.needs_source_language):
+        if tokenizer.has_imported_tag(to) and (
+            tokenizer.has_imported_tag(source) or not tokenizer.needs_source_language
+        ):
             return True
         return not self.directions or (source, to) in {tuple(map(tokenizer.own_code, one)) for one in self.directions}
 

@@ -17,7 +17,7 @@ from fairseq_cmpt.support.storage import new_file
 
 logger = logging.getLogger(__name__)
 
-LAST_CHECKPOINT, BEST_CHECKPOINT = "checkpoint_last.pt", "checkpoint_best.pt"
+LAST_CHECKPOINT = "checkpoint_last.pt"
 BEFORE_DECAY_CHECKPOINT = "checkpoint_before_decay.pt"  # a finished run is extended from this one
 # Classes in which stock fairseq's checkpoints keep statistics: --eval-bleu's counts, and old versions' meters.
 _STATISTICS = (
@@ -62,10 +62,10 @@ def recover_last_checkpoint(folder: Path) -> None:
     for scratch in folder.glob("checkpoint*.pt.tmp"):  # left by a save that was killed
         scratch.unlink()
     last = folder / LAST_CHECKPOINT
-    if is_whole(last):
+    if is_intact(last):
         return
     others = sorted(set(folder.glob("checkpoint*.pt")) - {last}, key=lambda path: -path.stat().st_mtime_ns)
-    good, fault = next(filter(is_whole, others), None), "is missing"
+    good, fault = next(filter(is_intact, others), None), "is missing"
     if last.exists():
         if good is None:
             raise UserError(
@@ -74,26 +74,26 @@ def recover_last_checkpoint(folder: Path) -> None:
         # A copy, so that a kill at any point leaves a last checkpoint.
         fault = f"is damaged, and is kept as {shutil.copyfile(last, last.with_suffix('.damaged')).name}"
     if good:
-        copy_whole(good, last)
+        copy_atomically(good, last)
         logger.warning("%s %s; resuming from %s", last, fault, good)
 
 
-def copy_whole(checkpoint: Path, copy: Path) -> None:
+def copy_atomically(checkpoint: Path, copy: Path) -> None:
     """Copies a checkpoint atomically."""
     with new_file(copy) as scratch:
         shutil.copyfile(checkpoint, scratch)
 
 
-def whole_ones(checkpoints: Iterable[Path]) -> Iterator[Path]:
+def intact_checkpoints(checkpoints: Iterable[Path]) -> Iterator[Path]:
     """Yields the checkpoints that exist and are intact, and warns of the damaged ones."""
     for path in filter(Path.exists, checkpoints):
-        if is_whole(path):
+        if is_intact(path):
             yield path
         else:
             logger.warning("%s is damaged, and is left out", path)
 
 
-def is_whole(checkpoint: Path) -> bool:
+def is_intact(checkpoint: Path) -> bool:
     """True if the checkpoint's zip checksums are right. `torch.load` does not check them."""
     try:
         with zipfile.ZipFile(checkpoint) as archive:

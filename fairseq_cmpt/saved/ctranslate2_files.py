@@ -88,8 +88,10 @@ def _variables(card: ModelCard, weights: Mapping[str, ndarray]) -> Iterator[tupl
             yield f"{stack}/{setting}", np.array(value, np.int8)
         positions = weights[f"{stack}.embed_positions.weight"][config.position_offset :]
         yield f"{stack}/position_encodings/encodings", positions
-        for name in ("layernorm_embedding",) * config.embedding_norm + ("layer_norm",) * shape.pre_norm:
-            yield from norm(f"{stack}/{name}", f"{stack}.{name}")
+        if config.embedding_norm:
+            yield from norm(f"{stack}/layernorm_embedding", f"{stack}.layernorm_embedding")
+        if shape.pre_norm:
+            yield from norm(f"{stack}/layer_norm", f"{stack}.layer_norm")
         for index in range(shape.layers):
             for sublayer, layer_norm, linears in _SUBLAYERS[stack]:
                 theirs, ours = f"{stack}/layer_{index}/{sublayer}", f"{stack}.layers.{index}"

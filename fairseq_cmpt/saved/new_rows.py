@@ -19,7 +19,7 @@ _TRANSLATIONS, _PARTS = 2.0, 1.0  # weights in a new embedding, beside 1 for its
 _LIKENESS = 0.9  # below 1, so that a new piece starts less likely than the one that it replaces
 _NOISE = 0.05  # makes a new embedding differ from the one that it copies
 _LEAST_TYPICAL_ROWS = 32
-_TELLING_COLUMNS = 16  # rows that agree in these are copies
+_COMPARED_COLUMNS = 16  # rows that agree in these are copies
 
 
 class NewRows:
@@ -44,7 +44,7 @@ class NewRows:
                 started[name.removesuffix(".weight")] = self._start_embeddings(table)
             else:
                 table[size:] = table[:size].median()
-                table[list(self._twins)] = table[list(self._twins.values())]
+                table[list(self._replaced_ids)] = table[list(self._replaced_ids.values())]
         return started
 
     def notes(self) -> list[str]:
@@ -69,10 +69,10 @@ class NewRows:
         return found
 
     def _start_embeddings(self, table: Tensor) -> list[int]:
-        size, twins, used = len(self._old), self._twins, self._used
+        size, replaced, used = len(self._old), self._replaced_ids, self._used
         is_known = torch.arange(len(table)) < size
         for filler in (self._old.unk, self._old.pad):
-            is_known[:size] &= (table[:size, :_TELLING_COLUMNS] != table[filler, :_TELLING_COLUMNS]).any(1)
+            is_known[:size] &= (table[:size, :_COMPARED_COLUMNS] != table[filler, :_COMPARED_COLUMNS]).any(1)
         ids = sorted({*range(size, len(table)), *used[~is_known[used]].tolist()})
         if not ids:
             return ids
@@ -87,9 +87,9 @@ class NewRows:
         ]
         rows = centre + _LIKENESS * spread * F.normalize(noise + sum(resembled))
         for row, own, index in zip(rows, noise, ids, strict=True):
-            if index in twins and (is_known[twins[index]] or index in self._tags):
+            if index in replaced and (is_known[replaced[index]] or index in self._tags):
                 likeness = 1.0 if index in self._tags else _LIKENESS
-                row.copy_(centre.lerp(table[twins[index]], likeness) + _NOISE * spread * own)
+                row.copy_(centre.lerp(table[replaced[index]], likeness) + _NOISE * spread * own)
         table[ids] = rows
         return ids
 
@@ -102,15 +102,15 @@ class NewRows:
         return {self._new.tag(code): self._old.tag(source) for code, source in sources.items() if has_tags}
 
     @cached_property
-    def _twins(self) -> dict[int, int]:
+    def _replaced_ids(self) -> dict[int, int]:
         """For each new id, the old id that it replaces."""
-        twins, ids = dict(self._tags), self._old.ids
+        replaced, ids = dict(self._tags), self._old.ids
         for index in range(len(self._old), len(self._new)) if self._old.model else ():
             if text := self._text(index):
                 folded = self._old.processor.normalize(f"0{text}0").removeprefix(SPACE_MARK)[1:-1]
                 if (symbol := symbol_of(folded or SPACE_MARK)) in ids:
-                    twins[index] = ids[symbol]
-        return twins
+                    replaced[index] = ids[symbol]
+        return replaced
 
     def _parts(self, ids: list[int]) -> Lexicon:
         """Links each of `ids` to the old pieces that spelled its text."""

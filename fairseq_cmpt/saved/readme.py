@@ -14,7 +14,7 @@ from fairseq_cmpt.metrics.names import SACREBLEU
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.origin import Origin
 from fairseq_cmpt.support.storage import new_file
-from fairseq_cmpt.support.tables import TextTable, markdown_text, one_line
+from fairseq_cmpt.support.text_tables import TextTable, markdown_text, one_line
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _NO_LICENSE = "Its files name no licence, so look up its terms before you share 
 _LICENSE_ID = re.compile(r"[a-z0-9][a-z0-9.+-]*")
 
 
-def describe(
+def write_readme(
     folder: Path, card: ModelCard, origin: Origin | None, format: str = "cmpt", python: Sequence[str] = ()
 ) -> None:
     """Adds `origin` and a README to a model folder or an export. A README that the user wrote or edited is kept.

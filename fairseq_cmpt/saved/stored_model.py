@@ -16,9 +16,9 @@ from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE, fold_deepnorm, in_float32
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
-from fairseq_cmpt.saved.checkpoints import is_whole, load_pickled_tensors
+from fairseq_cmpt.saved.checkpoints import is_intact, load_pickled_tensors
 from fairseq_cmpt.saved.origin import Origin
-from fairseq_cmpt.saved.readme import describe
+from fairseq_cmpt.saved.readme import write_readme
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL
 from fairseq_cmpt.support.storage import new_folder
@@ -63,7 +63,7 @@ class StoredModel:
                 parts = {"shared", "encoder", *heads}
                 kept = {name: weight for name, weight in pretrained.weights.items() if name.split(".")[0] in parts}
                 write_weights(kept, scratch, PRETRAINED_FILE)
-        describe(folder, self.card, origin)
+        write_readme(folder, self.card, origin)
 
     def for_head(self, head: str, path: Path) -> "StoredModel":
         """Returns the model with the encoder that `head` was trained with.
@@ -135,7 +135,7 @@ def _read_merged(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
 def read_checkpoint(path: Path) -> tuple[ModelCard, Adaptation | None, dict[str, Tensor]]:
     """Returns a checkpoint's card, LoRA settings and stored weights. Under --lora, those are only the trained ones."""
     checkpoint = load_pickled_tensors(path)
-    if zipfile.is_zipfile(path) and not is_whole(path):
+    if zipfile.is_zipfile(path) and not is_intact(path):
         raise UserError(f"{path} is damaged: a checksum fails; restore it from a copy, or use another")
     task_state = (checkpoint.get("task_state") if isinstance(checkpoint, dict) else None) or {}
     return ModelCard.from_task_state(task_state, path), Adaptation.of(task_state), checkpoint["model"]

@@ -49,8 +49,10 @@ def _data_files(report: dict[str, Any]) -> Iterator[str]:
             for language in name.split("-"):
                 prefix = f"{split}.{name}.{language}" if "-" in name else f"{split}.{language}"
                 yield from (f"{prefix}.bin", f"{prefix}.idx")
-                yield from [f"held_out/{prefix}"] * (split != "train")
+                if split != "train":
+                    yield f"held_out/{prefix}"
     labelled = [f"{name}.tags" for name, counts in report["annotation"].items() if counts["sentences"]]
     labelled += [f"{split}.nli" for split in report.get("pairs", ())]
     yield from (f"{name}.{part}.npy" for name in labelled for part in ("values", "ends"))
-    yield from ["labels.json"] * bool(labelled)
+    if labelled:
+        yield "labels.json"

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.models.search import Generator
+from fairseq_cmpt.models.generator import Generator
 from fairseq_cmpt.nn.packing import padded
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
@@ -120,12 +120,12 @@ def _framed_pairs(sample: dict[str, Any], model: CMPTModel, language: str, sourc
     tokenizer, text_of, carried = model.tokenizer, model.decoder.dictionary.string, sample["net_input"]["src_tokens"]
     texts = zip(map(text_of, carried), map(text_of, sample["target"]), strict=True)
     pairs = [transform_for_training(pair, tokenizer.transforms) for pair in texts]
-    frame, cutter = (
+    frame, segmenter = (
         tokenizer.source_frame(language, source and parse_language(source)),
         tokenizer.for_language(language),
     )
     sources = [frame.around(tokenizer.encode(text)) for text, _ in pairs]
-    targets = [tokenizer.target_frame(language).around(cutter.encode(text)) for _, text in pairs]
+    targets = [tokenizer.target_frame(language).around(segmenter.encode(text)) for _, text in pairs]
     tokens, previous, wanted = (
         padded(rows, tokenizer.pad).to(carried.device)
         for rows in (sources, [ids[:-1] for ids in targets], [ids[1:] for ids in targets])

@@ -11,7 +11,13 @@ from typing import Any, NamedTuple
 from fairseq_cmpt.criterions.ranks import of_first_rank
 from fairseq_cmpt.models.lr_scheduler import HeldRate
 from fairseq_cmpt.models.timetable import Timetable
-from fairseq_cmpt.saved.checkpoints import BEFORE_DECAY_CHECKPOINT, LAST_CHECKPOINT, copy_whole, is_whole, progress_in
+from fairseq_cmpt.saved.checkpoints import (
+    BEFORE_DECAY_CHECKPOINT,
+    LAST_CHECKPOINT,
+    copy_atomically,
+    is_intact,
+    progress_in,
+)
 from fairseq_cmpt.saved.progress import Budget, Progress, Status, Trace, Validation
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.programs import launch_time
@@ -86,8 +92,8 @@ class Pacer:
         if stored is None or stored.budget == self._budget or not stored.can_use(self._budget):
             return
         self._earlier_seconds = stored.seconds
-        if is_whole(before) and (earlier := progress_in(before)) and earlier.updates == stored.decay_update:
-            copy_whole(before, last)
+        if is_intact(before) and (earlier := progress_in(before)) and earlier.updates == stored.decay_update:
+            copy_atomically(before, last)
             logger.info("going on from update %d, where the rate began to decay", earlier.updates)
 
     def begin(self, trainer: Any) -> None:
@@ -147,7 +153,7 @@ class Pacer:
     def _keep_before_decay(self) -> None:
         last = self._folder / LAST_CHECKPOINT
         if self._writes and self.progress.decay_update == self.progress.updates and last.exists():
-            copy_whole(last, self._folder / BEFORE_DECAY_CHECKPOINT)
+            copy_atomically(last, self._folder / BEFORE_DECAY_CHECKPOINT)
 
     def _extend_curves(self) -> None:
         """Adds a point to the loss curves. Points grow further apart, so that a run of any length has a few hundred."""

@@ -15,7 +15,7 @@ from fairseq.tasks import register_task
 from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, TAUGHT
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.models.search import Generator
+from fairseq_cmpt.models.generator import Generator
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag
@@ -32,9 +32,9 @@ from fairseq_cmpt.tasks.generation import (
 from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_shards
 from fairseq_cmpt.tasks.scoring import score_validation
 from fairseq_cmpt.tasks.stage import StageConfig, StageTask
+from fairseq_cmpt.text.indexed import IndexedText, evenly_spaced_rows
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
 from fairseq_cmpt.text.results import Handling
-from fairseq_cmpt.text.sentences import Sentences, evenly_spaced_rows
 from fairseq_cmpt.translation.fairseq_engine import ensemble_card
 
 logger = logging.getLogger(__name__)
@@ -164,7 +164,7 @@ class CMPTTranslationTask(StageTask):
         for kind, direction in product((TAUGHT, BACK_TRANSLATED), self.directions) if self.cfg.synthetic else ():
             sides = [Path(self.cfg.synthetic, f"{kind}.{'-'.join(direction)}.{language}") for language in direction]
             if Path(f"{sides[0]}.idx").exists():
-                source, target = map(Sentences, sides)
+                source, target = map(IndexedText, sides)
                 pairs = sum(len(text.source) for text in real if {*text.languages} == {*direction})
                 yield Bitext(source, target, direction, 1 if kind == TAUGHT else min(pairs / len(source), 1))
 
@@ -199,7 +199,7 @@ class CMPTTranslationTask(StageTask):
             self._valid_texts[split, direction] = [sources[row] for row in rows], [references[row] for row in rows]
         return self._valid_texts[split, direction]
 
-    def _sides(self, split: str, direction: Direction) -> tuple[Sentences, Sentences]:
+    def _sides(self, split: str, direction: Direction) -> tuple[IndexedText, IndexedText]:
         source, target = self.folder.parallel(split, direction)
         if target is None:
             raise UserError(f"{self.folder.path} has only one side of {split}.{'-'.join(direction)}")

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     import numpy as np
 
 SPECIALS, MASK = ("<s>", "<pad>", "</s>", "<unk>"), "<mask>"
-PADDING, UNKNOWN = SPECIALS[1], SPECIALS[3]
+UNKNOWN = SPECIALS[3]
 _BERTS_SPECIALS = ("[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]")
-MODEL_FILE, SETTINGS_FILE, DICTIONARY_FILE = "sentencepiece.model", "vocabulary.json", "dict.txt"
+MODEL_FILE, TOKENIZER_FILE, DICTIONARY_FILE = "sentencepiece.model", "vocabulary.json", "dict.txt"
 WORDPIECE_FILE = "vocab.txt"
-_MODEL_FILES = {"model": MODEL_FILE, "target_model": "target.model"}  # by field; the others are in `SETTINGS_FILE`
+_MODEL_FILES = {"model": MODEL_FILE, "target_model": "target.model"}  # by field; the others are in `TOKENIZER_FILE`
 _UNLISTED_FIELDS = ("model", "languages", "normalization", "transforms", "framing")
 NO_SOURCE_LANGUAGE = "this model must be told the language that it reads; name it with --from"
 
@@ -136,9 +136,9 @@ class Tokenizer:
 
     @staticmethod
     def load(folder: Path, may_be_berts: bool = False) -> "Tokenizer":
-        if not (folder / SETTINGS_FILE).is_file():
-            raise UserError(f"{folder} has no {SETTINGS_FILE}; name a data folder or a model folder")
-        stored = read_json(folder / SETTINGS_FILE)
+        if not (folder / TOKENIZER_FILE).is_file():
+            raise UserError(f"{folder} has no {TOKENIZER_FILE}; name a data folder or a model folder")
+        stored = read_json(folder / TOKENIZER_FILE)
         if is_berts := "wordpiece" in stored:
             if not may_be_berts:
                 raise UserError(f"{folder} has BERT's vocabulary, which serves tagging and NLI only; start from XLM-R")
@@ -147,7 +147,7 @@ class Tokenizer:
         tokenizer = Tokenizer.of_fields(stored | models)
         if tokenizer.fingerprint != stored["fingerprint"]:
             path = folder / (WORDPIECE_FILE if is_berts else MODEL_FILE)
-            raise UserError(f"{path} does not match {SETTINGS_FILE} beside it; restore both")
+            raise UserError(f"{path} does not match {TOKENIZER_FILE} beside it; restore both")
         return tokenizer
 
     def save(self, folder: Path) -> None:
@@ -158,7 +158,7 @@ class Tokenizer:
             (folder / WORDPIECE_FILE).write_bytes(stored.pop("listing").encode())
         else:
             (folder / DICTIONARY_FILE).write_text(self.fairseq_dictionary(), encoding="utf-8")
-        write_json(folder / SETTINGS_FILE, {"fingerprint": self.fingerprint, **stored})
+        write_json(folder / TOKENIZER_FILE, {"fingerprint": self.fingerprint, **stored})
 
     @cached_property
     def fingerprint(self) -> str:
@@ -308,9 +308,9 @@ class Tokenizer:
             return language
         if code := models_code(language, self._by_models_code):
             return self._by_models_code[code]
-        return short if self.came_with(short := users_code(language)) else language
+        return short if self.has_imported_tag(short := users_code(language)) else language
 
-    def came_with(self, language: str) -> bool:
+    def has_imported_tag(self, language: str) -> bool:
         """True if the language has an imported model's own tag, and not one that we added."""
         return language in self.languages and "<lang:" not in self.symbols[self.tag(language)]
 

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 _Entry = ModelProto.SentencePiece
 _CHARACTERS_PER_PIECE, _MOST_PIECES = 30, 8000  # for each language
 _LEAST_USES = 4  # for a piece of several characters to be kept
-_BEARABLE_BYTES = 0.05  # the share of byte pieces tolerated in a language that the model knows
+_MAX_BYTE_SHARE = 0.05  # the share of byte pieces tolerated in a language that the model knows
 # Normalisers fold these. They get pieces even if the corpus lacks them, for the model's other languages.
 _OFTEN_FOLDED = "\t\u00a0\u200c\u200d\u202f\u3000…！（），：；？"
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
@@ -58,16 +58,16 @@ def grow(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenize
 
 def _grown_model(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Any:
     model = _lossless_model(tokenizer)
-    cutter, lone_letters, learnt = _processor(model), _lone_letters(tokenizer), dict[str, float]()
+    segmenter, lone_letters, learnt = _processor(model), _lone_letters(tokenizer), dict[str, float]()
     characters = {SPACE_MARK: None} | dict.fromkeys(
         character for character in _OFTEN_FOLDED if character not in tokenizer.processor.normalize(f"0{character}0")
     )
     for language, lines in samples.items():
-        pieces = list(chain.from_iterable(cutter.encode([line.replace(SPACE_MARK, "") for line in lines])))
-        byte_of = {cutter.piece_to_id(piece): byte for byte, piece in enumerate(BYTE_PIECES)}
+        pieces = list(chain.from_iterable(segmenter.encode([line.replace(SPACE_MARK, "") for line in lines])))
+        byte_of = {segmenter.piece_to_id(piece): byte for byte, piece in enumerate(BYTE_PIECES)}
         in_bytes = bytes(byte_of[piece] for piece in pieces if piece in byte_of)
         is_known = tokenizer.is_lossless and tokenizer.own_code(language) in tokenizer.languages
-        if not is_known or len(in_bytes) > _BEARABLE_BYTES * len(pieces):
+        if not is_known or len(in_bytes) > _MAX_BYTE_SHARE * len(pieces):
             missing = dict.fromkeys(sorted(set(in_bytes.decode().replace(SPACE_MARK, "")) - set("\0\n\r")))
             characters |= missing
             learnt = _learn(lines, lone_letters.union(missing), _is_bpe(model)) | learnt

@@ -81,9 +81,9 @@ def _pruned(template: Any, candidates: set[str], lines: list[str], room: int) ->
 
     def recounted(uses: Mapping[str, int], without: Container[str] = ()) -> dict[str, int]:
         kept = {piece: count for piece, count in uses.items() if piece not in without}
-        cutter = SentencePieceProcessor(model_proto=_unigram_model(template, kept))
-        counts = Counter(chain.from_iterable(cutter.encode(lines)))
-        return {piece: counts[cutter.piece_to_id(piece)] for piece in kept}
+        segmenter = SentencePieceProcessor(model_proto=_unigram_model(template, kept))
+        counts = Counter(chain.from_iterable(segmenter.encode(lines)))
+        return {piece: counts[segmenter.piece_to_id(piece)] for piece in kept}
 
     uses = recounted(dict.fromkeys(candidates, 0))
     # The parts of a rare piece take over its uses, so they are judged only after it has gone.

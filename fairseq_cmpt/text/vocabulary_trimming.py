@@ -28,10 +28,10 @@ def trim(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[li
 def _without_unused(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:
     """Trims a translator's vocabulary so that `lines` are segmented exactly as before. No piece is added."""
     models = {name: ModelProto.FromString(model) for name, model in tokenizer.sentencepiece_models.items()}
-    cutters = [replace(tokenizer, model=model) for model in tokenizer.sentencepiece_models.values()] or [tokenizer]
+    segmenters = [replace(tokenizer, model=model) for model in tokenizer.sentencepiece_models.values()] or [tokenizer]
     pieces, remaining, used = tokenizer.pieces_by_id, iter(lines), set[int]()
     while batch := list(islice(remaining, _BATCH_LINES)):
-        used.update(index for cutter in cutters for ids in cutter.encode_batch(batch) for index in ids)
+        used.update(index for segmenter in segmenters for ids in segmenter.encode_batch(batch) for index in ids)
     texts = {pieces[index] for index in used if index in pieces}
     # Other text in the same scripts then comes in smaller pieces, but has no more unknown ones.
     scripts = set(map(_script, set("".join(texts)))) | {None}

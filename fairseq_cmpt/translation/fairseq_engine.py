@@ -10,7 +10,7 @@ from fairseq.search import Sampling
 
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.dictionaries import TextDictionary
-from fairseq_cmpt.models.search import Generator
+from fairseq_cmpt.models.generator import Generator
 from fairseq_cmpt.nn.hardware import chosen_device
 from fairseq_cmpt.nn.packing import padded
 from fairseq_cmpt.saved.card import ModelCard

@@ -19,11 +19,11 @@ from fairseq_cmpt.formats.endings import (
 from fairseq_cmpt.formats.lines import STANDARD_INPUT, encoding_of, name_of
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import find_language
 from fairseq_cmpt.text.results import Handling, Result
-from fairseq_cmpt.text.tokenizer import SETTINGS_FILE
+from fairseq_cmpt.text.tokenizer import TOKENIZER_FILE
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
@@ -41,7 +41,7 @@ def document_ending(source: Path, output: Path | None, languages: Sequence[str])
 
 def refuse_before_loading(source: Path, output: Path | None, model: Path) -> None:
     """Refuses an unsupported format at once, unless only loading the model can tell what its languages are."""
-    ending, settings = document_ending(source, output, ()), model / SETTINGS_FILE
+    ending, settings = document_ending(source, output, ()), model / TOKENIZER_FILE
     if ending in UNSUPPORTED and (settings.is_file() or not model.exists()):
         stored = read_json(settings) if settings.is_file() else {}
         if ending[1:] not in stored.get("languages", ()):

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fairseq_cmpt.formats.lines import count_aligned_lines, read_blocks
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 
 _BLOCK = {"cpu": 4096, "cuda": 8192}
 

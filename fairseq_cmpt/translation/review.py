@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
-from fairseq_cmpt.support.tables import csv_of, one_line
+from fairseq_cmpt.support.text_tables import csv_of, one_line
 from fairseq_cmpt.text.results import Result, Severity
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.runs import synthetic
 from fairseq_cmpt.runs.synthetic import Writer
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.sentences import Sentences
+from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from helpers import WORDS, lines_of, run
 
@@ -16,7 +16,7 @@ TO_CHINESE = str.maketrans(WORDS["bo"], WORDS["zh"], " ")
 
 
 def pairs_in(folder, name, data):
-    sides = (Sentences(folder / f"{name}.{language}") for language in name.split(".")[1].split("-"))
+    sides = (IndexedText(folder / f"{name}.{language}") for language in name.split(".")[1].split("-"))
     return list(zip(*(map(Tokenizer.load(data).decode, side) for side in sides), strict=True))
 
 
@@ -29,8 +29,8 @@ def test_a_run_trains_on_its_teachers_and_its_own_translations(data, model, tmp_
     )
     assert sum(source.translate(TO_CHINESE) == target for source, target in taught) > 0.8 * real
     assert 0 < len(made_up) <= 50
-    assert {target for _, target in made_up} <= {*map(Tokenizer.load(data).decode, Sentences(data / "train.zh"))}
-    first_ids = {ids[0] for ids in Sentences(tmp_path / "synthetic/back_translated.bo-zh.bo")}
+    assert {target for _, target in made_up} <= {*map(Tokenizer.load(data).decode, IndexedText(data / "train.zh"))}
+    first_ids = {ids[0] for ids in IndexedText(tmp_path / "synthetic/back_translated.bo-zh.bo")}
     assert first_ids == {Tokenizer.load(data).tag("bo")}
     assert f"train: {real + len(taught)} examples" in (tmp_path / "stage2/train.log").read_text()
     assert f"train: {real + len(taught) + len(made_up)} examples" in (tmp_path / "finetune/train.log").read_text()

@@ -9,10 +9,10 @@ import pytest
 from fairseq_cmpt.nn.packing import padded
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.batches.augmentation import Augmentation, AugmentationConfig
-from fairseq_cmpt.tasks.batches.copying import CopyLessons
+from fairseq_cmpt.tasks.batches.copying import CopyExamples
 from fairseq_cmpt.tasks.batches.pairs import Bitext, PairDataset
+from fairseq_cmpt.text.indexed import IndexedText, write_sentences
 from fairseq_cmpt.text.lexicon import learn_lexicon
-from fairseq_cmpt.text.sentences import Sentences, write_sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 
@@ -35,7 +35,7 @@ def shown(tmp_path_factory):
         write_sentences(folder / language, tokenizer.encode_batch(lines), tokenizer.eos)
 
     def shown(rows=slice(300), epoch=61, ceiling=1, **rates):
-        texts = Sentences(folder / "es"), Sentences(folder / "gn")
+        texts = IndexedText(folder / "es"), IndexedText(folder / "gn")
         lexicon = learn_lexicon(*texts, len(tokenizer), 10**7) if "copying" in rates else None
         text = Bitext(*texts, ("es", "gn"), lexicon=lexicon)
         dataset = PairDataset(
@@ -88,7 +88,7 @@ def test_whether_a_language_has_spaces_does_not_depend_on_its_pieces(tmp_path):
     tokenizer = Tokenizer(train_sentencepiece(sides, 400))  # of single letters
     for language, lines in sides.items():
         write_sentences(tmp_path / language, tokenizer.encode_batch(lines), tokenizer.eos)
-    assert CopyLessons(Sentences(tmp_path / "ug"), Sentences(tmp_path / "zh"), None, tokenizer)._is_spaced == [
+    assert CopyExamples(IndexedText(tmp_path / "ug"), IndexedText(tmp_path / "zh"), None, tokenizer)._is_spaced == [
         True,
         False,
     ]
@@ -168,7 +168,7 @@ def test_a_batch_holds_every_sentence_of_its_parted_pairs(tmp_path):
     tokenizer = Tokenizer(train_sentencepiece(sides, 400), tuple(sides))
     for language, lines in sides.items():
         write_sentences(tmp_path / language, tokenizer.encode_batch(lines), tokenizer.eos)
-    text = Bitext(Sentences(tmp_path / "en"), Sentences(tmp_path / "de"), ("en", "de"))
+    text = Bitext(IndexedText(tmp_path / "en"), IndexedText(tmp_path / "de"), ("en", "de"))
     dataset = PairDataset([text], tokenizer, augmentation=Augmentation(tokenizer, AugmentationConfig(parting=1)))
     batch = dataset.collater(list(dataset.ordered_indices()))
     rows = zip(batch["id"].tolist(), batch["net_input"]["src_tokens"].tolist(), batch["target"].tolist(), strict=True)

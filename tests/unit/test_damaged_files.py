@@ -82,7 +82,7 @@ def try_case(rng, corpora, folder):
     options = ReadOptions("utf-8", rng.choice([None, ("en", "zh")]), quotes, columns)
     try:
         for source in find_sources(rng.choice([paths, [folder]]), options):
-            source.describe(source.survey()).encode()
+            source.summary(source.survey()).encode()
             for _, row in source.rows():
                 assert len(row) == len(source.languages) and not re.search("[\n\0\ud800-\udfff]", "".join(row))
     except UserError as error:

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from fairseq_cmpt.support import programs
-from fairseq_cmpt.text.sentences import Sentences
+from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.translation.mining import StoredVectors, embed_file
 from helpers import ROOT, write
 
@@ -19,8 +19,8 @@ def test_many_texts_take_few_file_handles(tmp_path):
     for number in range(1100):
         for ending in ("bin", "idx"):
             (tmp_path / f"{number}.{ending}").symlink_to(f"{stored}.{ending}")
-        texts.append(Sentences(tmp_path / str(number)))
-    assert [text[3] for text in texts * 2] == [Sentences(stored)[3]] * 2200
+        texts.append(IndexedText(tmp_path / str(number)))
+    assert [text[3] for text in texts * 2] == [IndexedText(stored)[3]] * 2200
     assert psutil.Process().num_fds() - before < 200
 
 

@@ -206,5 +206,5 @@ def test_scores_of_a_worked_example():
     ],
 )
 def test_open_options_follow_the_pairs_and_the_encoder_or_else_the_user(pairs, width, given, chosen):
-    options = NLIConfig(**given).settled(pairs, width)
+    options = NLIConfig(**given).resolved(pairs, width)
     assert (options.epochs, options.lr, options.tagging_lr, options.heads_lr, options.rising_lr) == chosen

@@ -10,7 +10,7 @@ from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.nn.quick_start import resemble_by_spelling, start_quickly
 from fairseq_cmpt.tasks.batches.sampling import mostly_short
 from fairseq_cmpt.text import lexicon
-from fairseq_cmpt.text.sentences import Sentences, write_sentences
+from fairseq_cmpt.text.indexed import IndexedText, write_sentences
 from helpers import BOS, EOS, WORDS, small_network
 
 
@@ -39,7 +39,7 @@ def test_a_data_folder_keeps_its_lexicons_until_the_text_is_replaced(data, tmp_p
 def test_sentences_are_written_and_read_as_fairseq_does(data, tmp_path):
     theirs = MMapIndexedDataset(str(data / "valid.bo-zh.bo"))
     sentences = [theirs[row][:-1].tolist() for row in range(len(theirs))]
-    assert list(Sentences(data / "valid.bo-zh.bo")) == sentences
+    assert list(IndexedText(data / "valid.bo-zh.bo")) == sentences
     write_sentences(tmp_path / "again", sentences, EOS)
     again = MMapIndexedDataset(str(tmp_path / "again"))
     assert [again[row].tolist() for row in range(len(again))] == [[*ids, EOS] for ids in sentences]

@@ -3,7 +3,7 @@ import torch
 from fairseq.data import Dictionary
 from fairseq.search import BeamSearch
 
-from fairseq_cmpt.models.search import BlockwiseBeamSearch
+from fairseq_cmpt.models.generator import BlockwiseBeamSearch
 
 
 @pytest.mark.parametrize("step", [0, 2])

@@ -7,7 +7,7 @@ import pytest
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import MODEL_FILE, SETTINGS_FILE, Tokenizer
+from fairseq_cmpt.text.tokenizer import MODEL_FILE, TOKENIZER_FILE, Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from helpers import UNK, lines_of
 
@@ -130,7 +130,7 @@ def test_a_swapped_model_and_a_newer_format_are_refused(tokenizer, tmp_path):
     (tmp_path / MODEL_FILE).write_bytes(b"other")
     with pytest.raises(UserError, match="does not match"):
         Tokenizer.load(tmp_path)
-    (tmp_path / SETTINGS_FILE).write_text('{"format": 99}')
+    (tmp_path / TOKENIZER_FILE).write_text('{"format": 99}')
     with pytest.raises(UserError, match=r"format 99.*upgrade"):
         Tokenizer.load(tmp_path)
 

@@ -11,8 +11,7 @@ import regex
 
 from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions, warn_once
 from fairseq_cmpt.corpus.guessing.columns import Column, ColumnChooser, columns_of, fits_script, holds_text
-from fairseq_cmpt.corpus.guessing.headings import mentions_heading, read_heading
-from fairseq_cmpt.corpus.guessing.tables import (
+from fairseq_cmpt.corpus.guessing.dialects import (
     HEADER_SEARCH_ROWS,
     find_header,
     one_split,
@@ -20,6 +19,7 @@ from fairseq_cmpt.corpus.guessing.tables import (
     refuse_sheets_of_splits,
     split_columns,
 )
+from fairseq_cmpt.corpus.guessing.headings import mentions_heading, read_heading
 from fairseq_cmpt.formats.rows import Cells, FileLayout, Languages, NoPairs
 from fairseq_cmpt.formats.tables import FINAL_STOP, Table, column_named
 from fairseq_cmpt.text.languages import as_code, identify, is_known_language, is_wrong_script, scripts_of

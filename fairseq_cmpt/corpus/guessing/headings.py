@@ -111,7 +111,7 @@ def _vocabulary(languages: Languages) -> dict[Phrase, tuple[str, str]]:
         with suppress(UnknownLocaleError, ValueError):
             for code, name in Locale(spoken).languages.items():
                 stem = name.removesuffix("语") if spoken == "zh" else name
-                names |= dict.fromkeys([name, *[stem + "文"] * (stem != name)], code.lower())
+                names |= dict.fromkeys([name] if stem == name else [name, stem + "文"], code.lower())
     meanings = {name: ("name", code) for name, code in names.items() if code not in ("und", "mul", "zxx")}
     meanings |= {word: ("script", script) for script, words in _SCRIPTS.items() for word in words.split()}
     meanings |= {word: (kind, word) for kind, words in _KINDS.items() for word in words.split()}

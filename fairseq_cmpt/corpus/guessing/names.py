@@ -95,7 +95,7 @@ def parse_name(path: Path, named: Collection[str] = ()) -> File:
         stem, side = _take_side(base, pair, named)
         if side:
             own = ending if is_format else ".txt"
-            return File(path, _without_role(stem) + ending * (not is_format), own, pair, side)
+            return File(path, _without_role(stem) + ("" if is_format else ending), own, pair, side)
     if is_format:
         return File(path, base.lower(), ending, pair, None)
     return File(path, _without_role(base), ".txt", pair, last)
@@ -170,8 +170,10 @@ def _take_side(base: str, pair: Direction | None, named: Collection[str]) -> tup
     """Splits a language off the end or the start of a name. Returns the rest, and the language."""
     words = split_codes(base, "[-_. ]")
     is_whole = (last_part := split_codes(base.rpartition(".")[2]))[0] in (*named, *(pair or ())) and len(last_part) == 1
-    may_lead = words[0] not in _PLAIN_WORDS or words[0] in (*named, *(pair or ()))
-    for place, word in [(-1, last_part[0])] * is_whole + [(-1, words[-1])] + [(0, words[0])] * may_lead:
+    candidates = [(-1, last_part[0]), (-1, words[-1])] if is_whole else [(-1, words[-1])]
+    if words[0] not in _PLAIN_WORDS or words[0] in (*named, *(pair or ())):
+        candidates.append((0, words[0]))
+    for place, word in candidates:
         language = word if word in ROLES or (is_whole and word == last_part[0]) else language_of(word, named)
         rest = base[: -len(word)] if place else base[len(word) :]
         if language and (not pair or (pair_in(rest, named) and (word in ROLES or find_language(language, pair)))):

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 OFF_VARIABLE = "CMPT_NO_KERNELS"
 _SOURCES = sorted(Path(__file__).parent.glob("*.[ch]"))
 _COMPILER = ("gcc", "-march=native", "-mprefer-vector-width=512", "-O3", "-fopenmp")
-_LIBERTIES = ("-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing")
+_FAST_MATH = ("-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing")
 _TYPES = {"l": ctypes.c_long, "p": ctypes.c_void_p, "f": ctypes.c_float}
 _SIGNATURES = {
     "product": "llll plll plll pll ppp ff",
@@ -57,7 +57,7 @@ def load_kernels() -> ctypes.CDLL:
 def _load() -> ctypes.CDLL:
     # The macros identify the compiler and the processor, so machines that share a home folder get a build each.
     macros = subprocess.run([*_COMPILER, "-dM", "-E", "-x", "c", os.devnull], capture_output=True, check=True).stdout
-    flags = " ".join([*_COMPILER, *_LIBERTIES]).encode()
+    flags = " ".join([*_COMPILER, *_FAST_MATH]).encode()
     digest = hashlib.sha256(b"".join([macros, flags, *(source.read_bytes() for source in _SOURCES)])).hexdigest()
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fairseq_cmpt")  # noqa: PTH111
     kept = folder / f"kernels-{digest[:16]}.so"
@@ -74,12 +74,12 @@ def _load() -> ctypes.CDLL:
 
 def _compile(folder: Path) -> Path:
     sources, built = [source for source in _SOURCES if source.suffix == ".c"], folder / "kernels.so"
-    command = [*_COMPILER, *_LIBERTIES, "-shared", "-fPIC", *sources, "-lm", "-o", built]
+    command = [*_COMPILER, *_FAST_MATH, "-shared", "-fPIC", *sources, "-lm", "-o", built]
     subprocess.run(list(map(str, command)), capture_output=True, check=True)
     return built
 
 
-def serves(x: Tensor) -> bool:
+def has_kernels(x: Tensor) -> bool:
     """Whether the kernels can work on this tensor, once it is float32."""
     is_plain = x.is_cpu and x.dtype != torch.float64 and not torch.compiler.is_compiling()
     return is_plain and x.numel() > 0 and library() is not None

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.nn.kernels.library import call, library, serves
+from fairseq_cmpt.nn.kernels.library import call, has_kernels, library
 
 _IS_ON = ContextVar("int16_products", default=False)
 
@@ -29,7 +29,7 @@ def has_fast_int16() -> bool:
 
 
 def takes_int16(x: Tensor) -> bool:
-    return not torch.compiler.is_compiling() and _IS_ON.get() and x.dtype == torch.float32 and serves(x)
+    return not torch.compiler.is_compiling() and _IS_ON.get() and x.dtype == torch.float32 and has_kernels(x)
 
 
 def product(

@@ -12,7 +12,7 @@ from fairseq_cmpt.metrics.names import decimals, heading
 from fairseq_cmpt.metrics.significance import Difference
 from fairseq_cmpt.runs.comparison.groups import MEAN, Comparison, Group, GroupScore
 from fairseq_cmpt.support.storage import FORMAT_VERSION
-from fairseq_cmpt.support.tables import TextTable, csv_of, markdown_text, one_line
+from fairseq_cmpt.support.text_tables import TextTable, csv_of, markdown_text, one_line
 
 _SCREEN_WIDTH = 100
 _MOST_SETTINGS_ACROSS = 4

@@ -16,12 +16,12 @@ from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics
 from fairseq_cmpt.metrics.significance import Measure
 from fairseq_cmpt.metrics.translation import count
 from fairseq_cmpt.runs import settings
-from fairseq_cmpt.runs.comparison.results import Input, RunResult, Scored, fingerprint_of
+from fairseq_cmpt.runs.comparison.run_result import Input, RunResult, Scored, fingerprint_of
 from fairseq_cmpt.runs.nli.run import NLIRun
-from fairseq_cmpt.runs.rules import STAGES
 from fairseq_cmpt.runs.run import Run
 from fairseq_cmpt.runs.run_data import data_fingerprint
 from fairseq_cmpt.runs.run_folder import SCORES_FILE
+from fairseq_cmpt.runs.stages import STAGES
 from fairseq_cmpt.runs.translation_run import TranslationRun
 from fairseq_cmpt.saved.progress import Progress
 from fairseq_cmpt.saved.records import read_report
@@ -32,7 +32,7 @@ from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import parse_direction
 
 NLI_TEXT = "pairs"
-_NO_NLI_SETTINGS = {"seed", "columns", "encoding", "quotes"}  # the last three only say how the files are written
+_UNCOMPARED_NLI_FIELDS = {"seed", "columns", "encoding", "quotes"}  # the last three only say how the files are written
 
 
 def scored_splits(run: Path) -> list[str]:
@@ -137,7 +137,7 @@ def _nli_result(run: NLIRun, split: str, metrics: Sequence[str]) -> RunResult:
     texts = {NLI_TEXT: Scored([fingerprint_of(gold), *filter(None, [state.sets.get(split)])], measures)}
 
     own = settings.flattened(asdict(config))
-    shown = {_label(name): _text(value) for name, value in own.items() if name not in _NO_NLI_SETTINGS}
+    shown = {_label(name): _text(value) for name, value in own.items() if name not in _UNCOMPARED_NLI_FIELDS}
     annotation = {"annotation": _text([path.name for path in config.data.annotation])}
     encoder = {"encoder": "/".join(Path(config.encoder).parts[-2:])}
     inputs = {

@@ -8,14 +8,14 @@ from string import ascii_uppercase
 from typing import NamedTuple, NoReturn
 
 from fairseq_cmpt.corpus.guessing import ReadOptions
-from fairseq_cmpt.corpus.guessing.headings import read_heading
-from fairseq_cmpt.corpus.guessing.tables import (
+from fairseq_cmpt.corpus.guessing.dialects import (
     HEADER_SEARCH_ROWS,
     find_header,
     one_split,
     read_tables,
     refuse_sheets_of_splits,
 )
+from fairseq_cmpt.corpus.guessing.headings import read_heading
 from fairseq_cmpt.corpus.labels import NLI
 from fairseq_cmpt.formats.lines import name_of
 from fairseq_cmpt.formats.rows import Cells

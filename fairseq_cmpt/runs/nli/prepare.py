@@ -20,7 +20,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.ragged import RaggedBuilder
 from fairseq_cmpt.support.storage import new_folder, write_json
-from fairseq_cmpt.support.tables import one_line
+from fairseq_cmpt.support.text_tables import one_line
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ _PAPERS_OBJECTIVES = ("pos", "synset")
 _VALID_SENTENCES = 1000
 _MANY_UNKNOWN = 0.05  # the share of unknown pieces that causes a warning
 _LANGUAGE = "text"  # these sentences need no language
-_LOSSES = {
+_DROP_REASONS = {
     "leak": ("are valid or test pairs too; name the right files", "--keep leak"),
     "too_long": ("are too long for the encoder; choose one with more positions", "--over-long cut"),
 }
@@ -102,7 +102,7 @@ def _clean_pairs(
             faults |= {n: "leak" for n, row in enumerate(texts[split]) if tuple(map(sentence_key, row)) in held_out}
         if (lost := Counter(faults.values())).total() > len(numbered) / 2:
             reason = lost.most_common()[0][0]
-            cause, flag = _LOSSES[reason]
+            cause, flag = _DROP_REASONS[reason]
             raise UserError(f"{files[split]}: {lost[reason]:,} of its {len(numbered):,} pairs {cause}, or pass {flag}")
         pairs[split] = [pair for place, (_, pair) in enumerate(numbered) if place not in faults]
         counts[split] = {"kept": len(pairs[split]), "unlabelled": unlabelled, **lost}

@@ -15,7 +15,8 @@ from fairseq_cmpt.nn.config import MOST_HEAD_LR_FACTOR
 from fairseq_cmpt.runs.config import RunConfig
 from fairseq_cmpt.runs.nli.pairs import Pair, nli_labels, read_labelled_pairs
 from fairseq_cmpt.runs.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.runs.options import ADAMW, apply_user_overrides
+from fairseq_cmpt.runs.options import apply_user_overrides
+from fairseq_cmpt.runs.presets import ADAMW
 from fairseq_cmpt.runs.run import Run
 from fairseq_cmpt.runs.run_folder import ENCODER_FOLDER, SCORES_FILE, claim
 from fairseq_cmpt.runs.state import Plan, Recipe, StageRecipe
@@ -27,7 +28,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint
 from fairseq_cmpt.support.flags import Options
 from fairseq_cmpt.support.ownership import DATA, MODEL, is_complete
-from fairseq_cmpt.support.progress import progress_bar
+from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.storage import read_json, write_json
 
 logger = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ class NLIConfig(RunConfig):
         """The effective batch size, with fairseq's flags counted. It converts epochs to updates."""
         return self.flags.get("batch_size", self.batch_size) * self.flags.get("update_freq", 1) * self.processes
 
-    def settled(self, pairs: int, width: int) -> "NLIConfig":
+    def resolved(self, pairs: int, width: int) -> "NLIConfig":
         epochs = min(max(round(_USUAL_UPDATES * self.examples_per_update / pairs), _FEWEST_EPOCHS), _MOST_EPOCHS)
         return replace(
             self,
@@ -92,7 +93,7 @@ class NLIRun(Run[NLIConfig]):
             raise UserError("size the batches with --batch-size and --update-freq, and no --max-tokens")
         self.pairs = {split: read_labelled_pairs(path, config.data.format)[0] for split, path in config.corpus.items()}
 
-    def settle(self) -> dict[str, str | None]:
+    def resolve_config(self) -> dict[str, str | None]:
         """Returns the inputs' fingerprints: a local encoder's is its content, and a hub encoder's is its name."""
         for split in self._scored_splits:
             text = json.dumps([pair[:2] for pair in self.pairs[split]])
@@ -115,7 +116,7 @@ class NLIRun(Run[NLIConfig]):
     def plan_stages(self) -> None:
         report = read_report(self.folder / "data")
         pairs = report["pairs"]["train"]["kept"]
-        self.config = config = self.config.settled(pairs, ModelCard.load(self.start).config.width)
+        self.config = config = self.config.resolved(pairs, ModelCard.load(self.start).config.width)
         assert config.epochs and config.tagging_lr and config.heads_lr
         stages = {}
         if config.data.objectives:

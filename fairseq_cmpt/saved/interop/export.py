@@ -1,4 +1,4 @@
-"""`cmpt export`, and the folder that stock `transformers` loads with no custom code."""
+"""`cmpt export`: writes a model as a model folder, for CTranslate2, or for stock `transformers`."""
 
 import logging
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.ctranslate2_files import ctranslate2_files
 from fairseq_cmpt.saved.interop.to_tokenizers import their_names, their_tokenizer
 from fairseq_cmpt.saved.origin import Origin
-from fairseq_cmpt.saved.readme import describe
+from fairseq_cmpt.saved.readme import write_readme
 from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.support.storage import new_folder
@@ -44,7 +44,7 @@ def export(model: Path, out: Path, format: str, quantization: str = "float32", o
     else:
         with new_folder(out, "Hugging Face export", overwrite) as folder:
             usage = _write_huggingface(stored, folder)
-    describe(out, stored.card, origin, format, usage)
+    write_readme(out, stored.card, origin, format, usage)
 
 
 def _write_huggingface(stored: StoredModel, folder: Path) -> list[str]:

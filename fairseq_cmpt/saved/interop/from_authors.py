@@ -42,7 +42,7 @@ def our_name(theirs: str) -> str:
     return re.sub(r"^((en|de)coder\.embed_tokens|lm_head)\.", "shared.", theirs.removeprefix("model."))
 
 
-def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
+def card_of(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
     """Returns the model's card, with sizes read from `weights`.
 
     Adds the paper's language tags to `weights` in place.

@@ -41,7 +41,7 @@ def our_name(theirs: str) -> str:
     return theirs.removeprefix("model.")
 
 
-def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
+def card_of(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
     """Returns the model's card. Renames the embeddings and the output layer in `weights` in place."""
     family, is_m2m = FAMILIES[settings["model_type"]], settings["model_type"] == "m2m_100"
     activation = our_activation(settings.get("activation_function", "relu" if is_m2m else "gelu"), source.source)

@@ -42,7 +42,7 @@ def our_name(theirs: str) -> str:
     return theirs
 
 
-def describe(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
+def card_of(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
     """Returns the model's card. Folds XLM-R's single token type into the positions of `weights`, in place."""
     for name, supported in (("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
         if settings.get(name, supported) != supported:

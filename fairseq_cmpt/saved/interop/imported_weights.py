@@ -13,7 +13,7 @@ from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import PADDING, Tokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def in_one_vocabulary(
     A piece that was never a target gets the decoder's row of `<pad>`, which it has learnt not to write.
     """
     row_of = {symbol: row for row, symbol in enumerate(target_symbols)}
-    rows = [row_of.get(symbol, row_of[PADDING]) for symbol in tokenizer.symbols]
+    rows = [row_of.get(symbol, row_of["<pad>"]) for symbol in tokenizer.symbols]
     unknown = source[tokenizer.unk].expand(len(tokenizer) - len(source), -1)
     return [torch.cat([source, unknown]), *(table[rows] for table in of_target)]
 

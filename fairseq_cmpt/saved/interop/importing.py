@@ -39,7 +39,7 @@ def import_model(name: str, deepnorm: bool | None = None) -> StoredModel:
         layout = from_authors
     weights, origins, untied = _renamed(tensors, layout.our_name)
     try:
-        card = layout.describe(source, settings, weights)
+        card = layout.card_of(source, settings, weights)
     except KeyError as error:
         raise UserError(f"{name} lacks {error}, which a model of type {kind} has") from None
     card = replace(card, imported=replace(card.imported, license=source.license()))

@@ -35,7 +35,7 @@ def upgraded_card(old: Stored, tokenizer: Tokenizer, path: Path) -> Stored:
         if card["targets"] and not card["sources"]:
             raise UserError(f"{path} has each language's tag off by one; run cmpt import again, with --overwrite")
         card["earlier_targets"] = ()  # fine-tuning taught it the tags that it used, and no others
-    languages = [code for code in tokenizer.languages if not tokenizer.came_with(code)]
+    languages = [code for code in tokenizer.languages if not tokenizer.has_imported_tag(code)]
     stated = [parse_direction(one) for one in own_json(path / "origin.json").get("directions", ())]
     last = stated or product(card["sources"] or languages, card["targets"])
     earlier = product(languages, [to for to in card["earlier_targets"] if to in languages])

@@ -9,7 +9,7 @@ from fairseq.dataclass import FairseqDataclass
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag, flag_of
-from fairseq_cmpt.tasks.batches.copying import CopyLessons
+from fairseq_cmpt.tasks.batches.copying import CopyExamples
 from fairseq_cmpt.tasks.batches.sampling import hash_keys, uniform
 from fairseq_cmpt.tasks.batches.subword_sampling import SubwordSampler
 from fairseq_cmpt.text.punctuation import STOPS
@@ -110,7 +110,7 @@ class Augmentation:
         return sides[:, :, : (sides != pad).sum(2).max()]
 
     def with_copies(
-        self, sides: np.ndarray, keys: np.ndarray, lessons: list[CopyLessons | None], longest: int
+        self, sides: np.ndarray, keys: np.ndarray, lessons: list[CopyExamples | None], longest: int
     ) -> np.ndarray:
         """Replaces an aligned word by a made-up one in a --copying share of the pairs.
 

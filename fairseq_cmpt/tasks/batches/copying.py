@@ -10,9 +10,9 @@ from itertools import chain
 import numpy as np
 import regex
 
+from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.text.lexicon import Lexicon
 from fairseq_cmpt.text.scripts import script_of
-from fairseq_cmpt.text.sentences import Sentences
 from fairseq_cmpt.text.stand_ins import STAND_INS
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
@@ -25,10 +25,10 @@ _WORD = regex.compile(r"[\p{L}\p{M}]{4,16}")
 _LETTERS = regex.compile(r" ?[\p{L}\p{M}].*")
 
 
-class CopyLessons:
+class CopyExamples:
     """Makes copying examples for one parallel text. Made-up words use its sides' shared script, or else Latin."""
 
-    def __init__(self, source: Sentences, target: Sentences, lexicon: Lexicon, tokenizer: Tokenizer) -> None:
+    def __init__(self, source: IndexedText, target: IndexedText, lexicon: Lexicon, tokenizer: Tokenizer) -> None:
         self._lexicon, self._tokenizer = lexicon, tokenizer
         self._samples = [list(side.evenly_spaced(_SAMPLED_SENTENCES)) for side in (source, target)]
         texts = [tokenizer.piece_text(index) for index in range(len(tokenizer))]
@@ -87,8 +87,8 @@ class CopyLessons:
                 start -= 1
             while end < len(ids) and self._is_letters[ids[end]] and not self._starts_word[ids[end]]:
                 end += 1
-        before = " " * bool(start and self._starts_word[ids[start]])
-        after = " " * bool(end < len(ids) and self._starts_word[ids[end]])
+        before = " " if start and self._starts_word[ids[start]] else ""
+        after = " " if end < len(ids) and self._starts_word[ids[end]] else ""
         return self._tokenizer.encode(decode(ids[:start]) + before + copied + after + decode(ids[end:]))
 
 

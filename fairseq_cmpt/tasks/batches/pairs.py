@@ -13,13 +13,13 @@ from fairseq_cmpt.nn.packing import framed
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.batches.augmentation import Augmentation
 from fairseq_cmpt.tasks.batches.base import IndexDataset
-from fairseq_cmpt.tasks.batches.copying import CopyLessons
+from fairseq_cmpt.tasks.batches.copying import CopyExamples
 from fairseq_cmpt.tasks.batches.labelled import TaggedSupply
 from fairseq_cmpt.tasks.batches.noise import CodeSwitching, SpanNoise
 from fairseq_cmpt.tasks.batches.sampling import draw, hash_keys, mostly_short, sampling_rates, unpadded_batches
+from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.lexicon import Lexicon
-from fairseq_cmpt.text.sentences import Sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _COUNTED_SENTENCES = 20_000
@@ -27,8 +27,8 @@ _COUNTED_SENTENCES = 20_000
 
 @dataclass(frozen=True)
 class Bitext:
-    source: Sentences
-    target: Sentences
+    source: IndexedText
+    target: IndexedText
     languages: Direction
     rate: float | None = None  # how often an epoch shows each example; by default the temperature decides
     noise: CodeSwitching | None = None  # always applied to the sources
@@ -72,7 +72,7 @@ class PairDataset(IndexDataset):
     ) -> None:
         self.augmentation = augmentation = augmentation or Augmentation(tokenizer)
         self.lessons = [
-            text.lexicon and CopyLessons(text.source, text.target, text.lexicon, tokenizer) for text in texts
+            text.lexicon and CopyExamples(text.source, text.target, text.lexicon, tokenizer) for text in texts
         ]
         self.tagged, self.short_first, self.mixes_lengths = tagged, short_first, mixes_lengths
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
@@ -201,7 +201,7 @@ class PairDataset(IndexDataset):
             "ntokens": int((arrays["target"] != self.pad).sum()),
         }
 
-    def _written_sides(self, text: Bitext) -> list[tuple[str, Sentences]]:
+    def _written_sides(self, text: Bitext) -> list[tuple[str, IndexedText]]:
         """Returns the sides of `text` that the decoder learns to write, with their languages."""
         sides = list(zip(text.languages, (text.source, text.target), strict=True))
         return sides if self.both_directions else sides[1:]

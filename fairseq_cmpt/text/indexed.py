@@ -33,7 +33,7 @@ def write_sentences(prefix: Path, sentences: Iterable[list[int]], eos: int) -> N
     Path(f"{prefix}.idx").write_bytes(header + sizes.tobytes() + offsets.tobytes())
 
 
-class Sentences:
+class IndexedText:
     """One of `fairseq-preprocess`'s files. The ids are memory-mapped while they are in use."""
 
     def __init__(self, prefix: Path) -> None:
@@ -56,7 +56,7 @@ class Sentences:
     def __iter__(self) -> Iterator[list[int]]:
         return map(self.__getitem__, range(len(self)))
 
-    def evenly_spaced(self, count: int | None) -> "Sentences":
+    def evenly_spaced(self, count: int | None) -> "IndexedText":
         """Returns at most `count` of the sentences, evenly spaced over the file."""
         if not count or count >= len(self):
             return self
