@@ -78,5 +78,5 @@ def _listening(host: str, port: int) -> socket.socket:
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
         raise UserError(f"cannot listen on {host}, port {port}: {cause}; choose another --port or --host") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer's body waits 40 ms for an ACK
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # avoids a 40 ms wait for an ACK in each answer
     return listener

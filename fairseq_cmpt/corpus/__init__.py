@@ -1,1 +1,1 @@
-"""From users' files to a binarised data folder."""
+"""Finds, cleans and binarises a corpus into a data folder, and opens such a folder."""

@@ -73,7 +73,7 @@ class History:
             self._added[split].frombytes(other._sorted(split).tobytes())
 
     def splits_of(self, languages: Sequence[str], row: Sequence[str], exact: bool = False) -> list[str | None]:
-        """For each side, the first split that has its sentence, if one does."""
+        """Returns, for each side, the first split that has its sentence, or None."""
         texts = [" " + text.strip() if exact else _KEY + sentence_key(text) for text in row]
         hashes = [np.uint64(_hash(language, text)) for language, text in zip(languages, texts, strict=True)]
         return [next((split for split in self.SPLITS if self._has(split, key)), None) for key in hashes]

@@ -55,7 +55,7 @@ class _Tag(NamedTuple):
     end: int
     element: Element
     role: _PieceRole
-    starts_raw_text: bool = False  # which cannot hold tags
+    starts_raw_text: bool = False  # raw text, as in <script>, holds no tags
     translates_attributes: bool = False
 
 

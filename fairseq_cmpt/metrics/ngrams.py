@@ -13,8 +13,8 @@ Words = list[str]
 class Tokens(NamedTuple):
     """Lines of words or of characters, as numbers."""
 
-    ids: np.ndarray  # of all the lines, end to end
-    lengths: np.ndarray  # of each line
+    ids: np.ndarray  # all the lines' tokens, end to end
+    lengths: np.ndarray  # the number of tokens in each line
 
     @classmethod
     def of_characters(cls, lines: Sequence[str]) -> "Tokens":

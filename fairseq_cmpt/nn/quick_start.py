@@ -41,11 +41,11 @@ def start_quickly(network: Network, sources: Tensor, targets: Tensor, probabilit
     """Initialises a new network from a lexicon, given as each entry's two pieces and P(target | source)."""
     width = network.config.width
     layers = [layer for layer in network.decoder.layers if isinstance(layer, DecoderLayer)]
-    # With tied embeddings the decoder would begin by predicting its own input. Mixed signs cancel that,
+    # With tied embeddings the decoder would begin by predicting its own input. Mixed signs cancel that.
     signs = torch.ones(width)
     signs[::2] = -1
     layers[-1].final_layer_norm.weight.copy_(_OUTPUT_GAIN * signs)
-    # and cross-attention undoes them, so it begins by predicting whatever resembles the source's pieces.
+    # Cross-attention undoes the signs, so the decoder begins by predicting whatever resembles the source's pieces.
     for layer in layers:
         rotation = nn.init.orthogonal_(torch.empty(width, width))
         layer.encoder_attn.kv_proj.weight[width:] = rotation

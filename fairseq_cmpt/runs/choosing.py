@@ -29,7 +29,7 @@ from fairseq_cmpt.translation.translator import Translator
 _BEST_CHECKPOINT = "checkpoint_best.pt"
 _CHOICES = [TunedSearch(penalty, run) for run, penalty in product((0, 3), (1.0, 1.4, 2.0, 3.0))]
 _FEWEST_LINES, _MOST_LINES = 200, 500  # valid lines per target language; fewer give noisy scores
-_LEAST_GAIN = 0.4  # of chrF plus BLEU: chrF alone would reward long output
+_LEAST_GAIN = 0.4  # in chrF plus BLEU, as chrF alone would reward long output
 
 
 def keep_best_model(run: Path, state: State, budget: Budget, device: str | None) -> Choice:

@@ -12,7 +12,7 @@ from fairseq_cmpt.text.languages import Direction
 @dataclass(frozen=True)
 class StageRecipe:
     name: str
-    share: float  # of the budget
+    share: float  # the stage's share of the budget
     options: Options
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = {
     **{character: "\\" + character for character in "#$%&_{}"},
-    **{character: f"{{{character}}}" for character in "[]*`"},  # which could continue a row's end, or a ligature
+    **{character: f"{{{character}}}" for character in "[]*`"},  # these could extend a \\ or form a ligature
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
     "~": r"\textasciitilde{}",

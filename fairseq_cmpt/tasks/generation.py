@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 Hypotheses = list[dict[str, Any]]
 NO_LENGTH_GIVEN = -1  # our default for --max-len-b and --no-repeat-ngram-size
-NO_PENALTY_GIVEN = inf  # and for --lenpen
+NO_PENALTY_GIVEN = inf  # our default for --lenpen
 
 
 class CommandEngine(FairseqEngine):

@@ -94,7 +94,7 @@ class TrainingGuard:
         if self._signal and not stops:
             sum_numbers(0)  # wait for rank 0 to save, as torchrun kills all ranks once one exits
             logger.info("stopped by a signal after update %d; the same command resumes", updates)
-            for loader in multiprocessing.active_children():  # or one may print a traceback, for a batch left unread
+            for loader in multiprocessing.active_children():  # an unread batch could make one print a traceback
                 loader.kill()
             raise SystemExit(128 + self._signal)
 

@@ -47,7 +47,7 @@ PRESENTATION_FORMS = {
 _UYGHUR_SUFFIXES = "(?:ل[اە]ر|لىر)?(?:ى[مڭ](?:ىز)?|ڭىز|س?ى)?(?:نىڭ|نى|[غقگك][اە]|[دت](?:[اە]|ىن|ىكى))?(?:مۇ)?"
 _CHINESE_POWERS = {"百": 2, "千": 3, "万": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "十亿": 9, "万亿": 12}
 
-# By ISO 15924 code.
+# The profiles, by ISO 15924 code.
 SCRIPTS = {
     "Latn": Script(
         powers={"thousand": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12},
@@ -66,7 +66,7 @@ SCRIPTS = {
     ),
     "Arab": Script(
         signs={"،": ",", "؛": ";", "؟": "?", ".": ".", "۔": "."},
-        variants={**PRESENTATION_FORMS, "\u0640": ""},  # and the tatweel
+        variants={**PRESENTATION_FORMS, "\u0640": ""},  # U+0640 is the tatweel
         powers={"مىڭ": 3, "مىليون": 6, "مىليارد": 9, "تىرىليون": 12},
         term_ending=rf"(?<=[\u0620-\u06d5]{{3}}){_UYGHUR_SUFFIXES}(?!\w)",
         per_cent_before=r"(?<!\d)٪",

@@ -91,7 +91,7 @@ def _usual(character: str) -> str:
         return _VARIANTS[character]
     if character.isdecimal():
         return str(unicodedata.decimal(character))
-    if unicodedata.category(character) == "Zs" and character != "\u202f":  # which holds a Mongolian word together
+    if unicodedata.category(character) == "Zs" and character != "\u202f":  # U+202F joins a Mongolian suffix
         return " "
     is_styled = unicodedata.decomposition(character).startswith(("<wide>", "<font>")) or "ﬀ" <= character <= "ﬆ"
     return unicodedata.normalize("NFKC", character) if is_styled and character.isalpha() else character

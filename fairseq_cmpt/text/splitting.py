@@ -13,7 +13,7 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _CLOSING = re.compile(f"[{CLOSING}]*")
 _SMALLER_BREAKS = [
-    regex.compile(rf"[{CLAUSE_STOPS}][{CLAUSE_STOPS}\s]*"),  # which may be doubled across a space
+    regex.compile(rf"[{CLAUSE_STOPS}][{CLAUSE_STOPS}\s]*"),  # a shad may be doubled across a space
     regex.compile(rf"[{PAUSES}]\s*|[,;:]\s+"),
     # Not U+202F or U+00A0, which hold a word together, nor the non-breaking tsheg.
     regex.compile(rf"(?<![.\s])[ \t\u3000]+|{tibetan.TSHEG}"),  # a full stop that ends no sentence is an abbreviation's

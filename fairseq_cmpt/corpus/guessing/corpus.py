@@ -98,7 +98,7 @@ def _has_false_code(file: File, files: list[File], listing: Listing) -> bool:
         return False
     others = [one for one in files if one != file]
     if code == "mt" or any(one.side and one.text == file.text for one in others):
-        return code == "mt"  # which is nearly always machine translation
+        return code == "mt"  # mt nearly always means machine translation, and not Maltese
     labels = (label for one in others for label in ([one.side] if one.side else _languages_if_any(one, options)))
     return not any(same_language(code, label) for label in labels)
 

@@ -61,7 +61,7 @@ class GroupScore(NamedTuple):
 class Comparison:
     groups: list[Group]  # the first is the baseline
     settings: dict[str, list[str]]  # each setting that differs, with its value in every group
-    lines: dict[str, int]  # of each text
+    lines: dict[str, int]  # the size of each test set
     metrics: list[str]
     figures: dict[tuple[str, str, str], GroupScore]  # by text, group's label and metric
     notes: list[str]

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 POSITION_OFFSET = 2  # fairseq's tables of positions begin with two unused rows, and so do those of its descendants
 _HEADS = ("mask_decoder.", "similarity_decoder.")
-# By the names of `transformers` and of fairseq.
+# Our name for each activation of `transformers` and of fairseq.
 _ACTIVATIONS = {
     **dict.fromkeys(("gelu_new", "gelu_pytorch_tanh", "gelu_fast", "gelu_accurate"), "gelu_tanh"),
     **{"gelu": "gelu", "relu": "relu", "swish": "swish", "silu": "swish"},

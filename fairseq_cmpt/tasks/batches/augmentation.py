@@ -17,7 +17,7 @@ from fairseq_cmpt.text.splitting import split_sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _MOST_RATIO = 2  # the most by which a sentence's and its translation's shares of their sides may differ
-_CHINESE_COMMA = "，"  # which often joins what other languages write as two sentences
+_CHINESE_COMMA = "，"  # it often joins what other languages write as two sentences
 _CONCATENATION, _COPYING, _SOURCE_SUBWORDS, _SENTENCES, _TARGET_SUBWORDS = range(5)  # separate random streams
 _DENOISING_RAMP, _SAMPLING_RAMP = 10, 60  # epochs
 
