@@ -111,10 +111,7 @@ class HeldOut:
         return self.earlier is not None and "train" in self.earlier.splits_of(languages, row)
 
     def suspects(self, languages: Languages, keys: Sequence[Sequence[str]]) -> Container[int]:
-        """Returns the indices of the rows that may be held out, from each side's keys.
-
-        Other rows need no `fault` call.
-        """
+        """Returns the indices of the rows that may be held out. Other rows need no `fault` call."""
         if self.earlier is not None:
             return range(len(keys[0]) if keys else 0)
         sides = zip(keys, map(self._splits.__getitem__, languages), strict=False)

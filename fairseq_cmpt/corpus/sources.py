@@ -31,10 +31,7 @@ def find_sources(corpora: Sequence[Path], options: ReadOptions, directions: Sequ
 
 
 def sources_into(path: Path, source: str | None, to: str, encoding: str) -> list[Source]:
-    """Returns the sources of a glossary or a memory, which need not name its languages.
-
-    Naming `approved.en` also reads `approved.zh` beside it.
-    """
+    """Returns the sources of a glossary or a memory. Naming `approved.en` also reads `approved.zh` beside it."""
     if is_manifest(path):
         return read_manifest(path)
     options, file = ReadOptions(encoding), parse_name(path, {to})

@@ -65,10 +65,7 @@ class _Reference:
             self._bits[word] |= 1 << place
 
     def align(self, hypothesis: str) -> _Alignment:
-        """Aligns a hypothesis to the reference.
-
-        Ties prefer a match or substitution, then a deletion, then an insertion.
-        """
+        """Aligns a hypothesis. Ties prefer a match or substitution, then a deletion, then an insertion."""
         rows, steps = self._table(hypothesis), []
         row, column, slope, edits = len(hypothesis), len(self._words), len(self._words) / len(hypothesis), 0
         while row and column:

@@ -149,10 +149,7 @@ class ErrorAnalysis:
         return [fmean(islice(values, len(outputs))) for outputs in self.systems.values()]
 
     def _lines(self, title: str, names: list[str], rows: list[int]) -> Lines:
-        """Returns these lines, from each system's seed with the median score.
-
-        In a tie, the first system gets the better.
-        """
+        """Returns these lines from each system's median seed. In a tie, the first system gets the better one."""
 
         def median(name: str, row: int) -> Cell:
             outputs = sorted(self.systems[name], key=lambda one: one.scores[row])

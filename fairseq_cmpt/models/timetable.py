@@ -25,10 +25,7 @@ class Timetable:
     trace: Trace | None = None  # an earlier stage's rates and validations, to repeat
 
     def set_budget(self, budget: Budget) -> None:
-        """Changes the budget.
-
-        If the new one leaves room, a stage that was decaying or finished returns to its peak rate.
-        """
+        """Changes the budget. If that leaves room, a decaying or finished stage returns to its peak rate."""
         if budget == self.progress.budget:
             return
         if self.progress.can_use(budget):

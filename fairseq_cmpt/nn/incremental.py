@@ -53,10 +53,7 @@ class IncrementalDecoding:
         return self.decoder.layer_norm(x)
 
     def _regroup(self) -> int:
-        """Gives each group of hypotheses one cache row, and returns the number of rows.
-
-        Groups must be of equal size.
-        """
+        """Gives each group of hypotheses a cache row, and counts the rows. Groups must be of equal size."""
         rows, run_lengths = self._row_of.unique_consecutive(return_counts=True)
         if (run_lengths != run_lengths[0]).any():
             rows = self._row_of

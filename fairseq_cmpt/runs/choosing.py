@@ -56,10 +56,7 @@ def keep_best_model(run: Path, state: State, budget: Budget, device: str | None)
 
 
 def _traces(run: Path, stages: dict[str, Progress], chosen: Path) -> dict[str, Trace]:
-    """Returns each stage's learning-rate trace.
-
-    A longer run branches off before the decay, so a best checkpoint from an earlier branch gives its own trace.
-    """
+    """Returns each stage's learning-rate trace. A best checkpoint from an earlier, shorter run gives its own."""
     saved = {name: progress_in(run / name / LAST_CHECKPOINT) for name in stages}
     last, best = saved[chosen.parent.name], progress_in(chosen)
     if best and last and best.validations != last.validations[: len(best.validations)]:

@@ -13,10 +13,7 @@ _POSITIVE = ("max_tokens", "batch_size", "update_freq", "lora")  # rules.py assu
 
 
 def parse_flags(words: Sequence[str]) -> Options:
-    """Parses and type-checks flags.
-
-    `--no-X` turns off the switch `--X`. Unknown flags are left for fairseq to check.
-    """
+    """Parses and type-checks flags. `--no-X` turns off `--X`. Unknown flags are left for fairseq to check."""
     kinds, options = _declared_types() if words else {}, {}
     for name, value in options_of(words).items():
         opposite = name.removeprefix("no_") if name.startswith("no_") else f"no_{name}"

@@ -89,11 +89,7 @@ class Repeat:
         return replace(recipe, stages=list(map(changed, recipe.stages)))
 
     def plan_for(self, state: State) -> Plan:
-        """Returns the learning-rate traces to follow.
-
-        The run keeps its own copy, as the original may be trained further. A learning-rate flag discards the copied
-        rates.
-        """
+        """Returns the run's own copy of the original's traces. A learning-rate flag discards their rates."""
         plan, earlier = state.plan or self.plan, self.original.config.flags
         traces = plan.traces
         if not state.plan and state.recipe.shares != self.original.state.recipe.shares:

@@ -127,10 +127,7 @@ def _all_directions(corpus: Corpus) -> list[Direction]:
 
 
 def _shares(preset: Preset, corpus: Corpus, start: NetworkConfig | None) -> tuple[float, float, float]:
-    """Returns the stages' shares.
-
-    Stage 1 is skipped when starting from a translator, or if monolingual text is scarce.
-    """
+    """Returns the stages' shares. Stage 1 is skipped after a translator, or if monolingual text is scarce."""
     has_little_text = corpus.lines("train", parallel=False) < _MONOLINGUAL_LINES_PER_PAIR * corpus.lines("train")
     skips_stage_1 = (start and start.has_decoder) or (preset.fitted and has_little_text)
     return (0, *preset.shares[1:]) if skips_stage_1 else preset.shares

@@ -142,10 +142,7 @@ class Stage:
         return status.progress
 
     def _environment(self) -> dict[str, str]:
-        """Returns the child's environment.
-
-        By default, torchrun allows one thread, and 30 seconds to save on a signal.
-        """
+        """Returns the child's environment. torchrun's defaults are one thread, and 30 seconds to save."""
         threads = max(usable_cores() // self.processes, 1)
         ours = {"OMP_NUM_THREADS": str(threads), "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "900"}
         # Even under --cpu, fairseq's loaders would take memory on a GPU.

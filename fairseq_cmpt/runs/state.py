@@ -40,10 +40,7 @@ class Recipe:
         return denoises or bool(self.back_translated_lines)
 
     def budget_of(self, stage: StageRecipe, budget: Budget, updates_done: int, seconds_done: float) -> Budget:
-        """Returns the stage's share of the remaining budget.
-
-        Only the last stage can run until valid stops improving.
-        """
+        """Returns the stage's share of the remaining budget. Only the last stage may have an open one."""
         remaining = self.stages[self.stages.index(stage) :]
         if budget.is_open and (len(remaining) > 1 or stage.options.get("disable_validation")):
             budget = Budget(self.usual_updates)

@@ -86,10 +86,7 @@ class Verdict(NamedTuple):
 
 
 def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, Any], command: Command) -> Verdict:
-    """Returns the verdict on a finished run.
-
-    `pairs` counts training pairs; `against_start` is as in forgetting.json.
-    """
+    """Judges a finished run. `pairs` counts its training pairs, and `against_start` is as in forgetting.json."""
     state, split = run.state, run.config.score_on
     name, progress = list(state.progress.items())[-1]
     updates, seconds = (sum(getattr(one, unit) for one in state.progress.values()) for unit in ("updates", "seconds"))

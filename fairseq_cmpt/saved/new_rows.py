@@ -57,9 +57,7 @@ class NewRows:
 
     @cached_property
     def _relatives(self) -> dict[str, str]:
-        """For each new language, the old one whose tag it copies: a relative, or else the one most often paired with
-        it.
-        """
+        """For each new language, the old one whose tag it copies: a relative, or else its usual partner."""
         old, new = self._old.languages, self._new.languages[len(self._old.languages) :]
         pairs = [tuple(map(self._new.own_code, pair)) for pair in self._folder.pairs("train")] if self._folder else []
         found = {}

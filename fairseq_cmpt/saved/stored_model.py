@@ -52,10 +52,7 @@ class StoredModel:
         origin: Origin | None = None,
         pretrained: "StoredModel | None" = None,
     ) -> None:
-        """Writes a model folder.
-
-        The encoder of `pretrained`, an earlier stage, is kept for the heads trained with it.
-        """
+        """Writes a model folder. The encoder of `pretrained`, an earlier stage, is kept for its heads."""
         with new_folder(folder, MODEL, overwrite) as scratch:
             self.card.save(scratch)
             write_weights({PREFIX + name: weight for name, weight in self.weights.items()}, scratch)
@@ -66,10 +63,7 @@ class StoredModel:
         write_readme(folder, self.card, origin)
 
     def for_head(self, head: str, path: Path) -> "StoredModel":
-        """Returns the model with the encoder that `head` was trained with.
-
-        `path` is where the model was loaded from.
-        """
+        """Returns the model with the encoder that `head` was trained with. `path` is the model's own."""
         name = head.replace("_", " ")
         if f"{head}.dense.bias" not in self.weights:
             raise UserError(f"this model has no {name}; name one from cmpt train")

@@ -31,10 +31,7 @@ class _Job(Generic[Options, Answer]):
 
 
 class Batcher(Generic[Options, Answer]):
-    """Runs `work` in rounds.
-
-    A round takes whatever has arrived since the last began, and an idle one starts at once.
-    """
+    """Runs `work` in rounds, each on all that has arrived since the last began. An idle server starts at once."""
 
     def __init__(self, work: Callable[[list[str], Options], list[Answer]]) -> None:
         self._work, self.thread = work, ThreadPoolExecutor(1, "translator")
@@ -69,9 +66,7 @@ class Batcher(Generic[Options, Answer]):
             self._jobs += [job for job in alike if not job.done.done()]
 
     async def _wait_for_jobs(self, jobs: int, seconds: float) -> None:
-        """Waits briefly for the callers who were just answered to ask again, so that one full batch replaces two
-        halves.
-        """
+        """Waits briefly for callers who were just answered to ask again, so that batches are full."""
         deadline = time.monotonic() + seconds
         while len(self._jobs) < jobs and time.monotonic() < deadline:
             await asyncio.sleep(0.001)

@@ -42,10 +42,7 @@ class Languages:
         self._identifier: Any = _identifier() if any(len(alike) > 1 for alike in self._by_script.values()) else None
 
     def source(self, code: str, texts: Iterable[str] = ()) -> str:
-        """Returns the model's code for a client's.
-
-        Plain `mn` is Cyrillic, unless the texts or the model say otherwise.
-        """
+        """Returns the model's code for a client's. `mn` is Cyrillic, unless the texts or the model are not."""
         meant = _LIBRETRANSLATES_CODES.get(code) or language_meant(code[:40], texts)
         if found := self._find(meant) or self._find(code[:40]):
             return found
@@ -92,9 +89,7 @@ class Languages:
         return guesses or [Detection(min(self._known, key=lambda one: (one in self.targets, one != "en")), 0)]
 
     def source_of(self, guesses: list[Detection], to: str) -> str | None:
-        """Returns the source language to tell the model, or None if it needs none, so that lines may differ in
-        language.
-        """
+        """Returns the source language to tell the model, or None if it needs none and lines may differ."""
         with suppress(UserError):
             self._card.source_frame(to, None)
             return None

@@ -26,10 +26,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def is_out_of_gpu_memory(error: BaseException) -> bool:
-    """True for any out-of-GPU-memory error.
-
-    The allocator, the driver and cuBLAS differ in type, so it reads the text.
-    """
+    """True if GPU memory ran out. It reads the message, as the allocator, driver and cuBLAS differ in type."""
     return isinstance(error, RuntimeError) and any(words in str(error) for words in ("out of memory", "_ALLOC_FAILED"))
 
 

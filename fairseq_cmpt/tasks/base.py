@@ -225,10 +225,7 @@ class CMPTTask(FairseqTask):
         return next((path for path in paths if path.with_name(adaptation.frozen_file).exists()), paths[0])
 
     def _autocast(self, weight: torch.Tensor, fairseq_amp: bool) -> torch.autocast:
-        """Returns the autocast context for --precision.
-
-        fairseq's --fp16 and --bf16 convert the weights, and need none.
-        """
+        """Returns the autocast for --precision. fairseq's --fp16 and --bf16 convert the weights instead."""
         device, precision = weight.device.type, str(self.cfg.precision)
         if fairseq_amp and device == "cuda":
             return torch.autocast(device, torch.float16)

@@ -76,9 +76,7 @@ class TrainingGuard:
         return self._halving.train_step(trainer, batches)
 
     def after_update(self, updates: int, epoch: int, *fairseqs: bool) -> Due:
-        """Returns whether to validate, save and stop: if fairseq's flags, the timetable or any rank's signal ask for
-        it.
-        """
+        """Returns whether to validate, save and stop, from fairseq's flags, the timetable and any signal."""
         received = sum_numbers(*self._received.values())
         self._signal = next((number for number, count in zip(_STOP_SIGNALS, received, strict=True) if count), 0)
         theirs, ours = Due(*fairseqs), self.pacer.after_update(updates, epoch) if self.pacer else Due()
@@ -118,10 +116,7 @@ def refuse_non_finite(loss: Tensor, logs: dict[str, Any], update: int) -> None:
 
 
 def end_ranks_together() -> None:
-    """Ends every rank when one fails.
-
-    They signal through the rendezvous store, which works during a stuck collective.
-    """
+    """Ends every rank when one fails, through the rendezvous store, which works during a stuck collective."""
     store, rank = dist.distributed_c10d._get_default_store(), dist.get_rank()
     usual_hook, is_ending = sys.excepthook, threading.Event()
 

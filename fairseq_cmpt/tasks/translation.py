@@ -157,10 +157,7 @@ class CMPTTranslationTask(StageTask):
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
 
     def _synthetic(self, real: list[Bitext]) -> Iterator[Bitext]:
-        """Yields the synthetic texts.
-
-        An epoch has all of a teacher's pairs, and no more back-translated ones than real.
-        """
+        """Yields the synthetic texts. An epoch has no more back-translated pairs than real ones."""
         for kind, direction in product((TAUGHT, BACK_TRANSLATED), self.directions) if self.cfg.synthetic else ():
             sides = [Path(self.cfg.synthetic, f"{kind}.{'-'.join(direction)}.{language}") for language in direction]
             if Path(f"{sides[0]}.idx").exists():

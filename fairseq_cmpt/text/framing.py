@@ -7,10 +7,7 @@ TEXT, SOURCE_TAG, TARGET_TAG = "{text}", "{from}", "{to}"
 
 
 class Framing(NamedTuple):
-    """A family's special tokens.
-
-    `TEXT` stands for the sentence, and `SOURCE_TAG` and `TARGET_TAG` for language tags.
-    """
+    """A family's special tokens. `TEXT` stands for the sentence, and `SOURCE_TAG` and `TARGET_TAG` for tags."""
 
     source: tuple[str, ...]
     target_start: tuple[str, ...]  # the decoder starts on the first, and the others are forced

@@ -64,10 +64,7 @@ class Speller(dict[int, str]):
 
 
 def in_ordinary_case(text: str, pieces: Callable[[str], int]) -> str:
-    """Lowers words that are in capitals for emphasis.
-
-    The spelling with fewer `pieces` is the one that a model knows.
-    """
+    """Lowers words that are in capitals for emphasis, if the model knows them in fewer `pieces` that way."""
     if not _TWO_CAPITALS.search(text):
         return text
     is_all_capitals, first = all(map(str.isupper, filter(str.isalpha, text))), _WORD.search(text)

@@ -98,10 +98,7 @@ class Tokenizer:
 
     @staticmethod
     def of_pieces(model: bytes, pieces: Sequence[str], controls: Iterable[int], **more: Any) -> "Tokenizer":
-        """Makes a listed tokenizer.
-
-        `pieces` has each id's SentencePiece text, or its name if it is among `controls`.
-        """
+        """Makes a listed tokenizer from each id's SentencePiece text, or its name if it is in `controls`."""
         controls = set(controls)
         symbols = (piece if index in controls else symbol_of(piece) for index, piece in enumerate(pieces))
         return Tokenizer(model, listing="\n".join(symbols), controls=tuple(sorted(controls)), **more)
@@ -125,10 +122,7 @@ class Tokenizer:
         return Tokenizer(**{"model": b"", **given, "normalization": ordered_rules(stored["normalization"])})
 
     def stored_fields(self) -> dict[str, Any]:
-        """Returns the fields to store.
-
-        Empty bytes are left out: they are pickled as a call, which a safe load refuses.
-        """
+        """Returns the fields to store, without empty bytes, whose pickle a safe load would refuse."""
         stored = {name: value for name, value in asdict(self).items() if value != b"" and name != "wordpiece"}
         if self.wordpiece:
             return {"listing": self.listing, "wordpiece": self.wordpiece}
@@ -198,10 +192,7 @@ class Tokenizer:
         return replace(both, unread=tuple(range(len(self), len(both))), unwritten=unwritten)
 
     def with_only(self, ids: Sequence[int]) -> "Tokenizer":
-        """Returns a tokenizer of only these ids, renumbered from 0.
-
-        They must include the special tokens and the tags.
-        """
+        """Keeps only these ids, renumbered from 0. They must include the special tokens and the tags."""
         new = {old: index for index, old in enumerate(ids)}
         lists: dict[str, Any] = {
             name: tuple(new[old] for old in getattr(self, name) if old in new)

@@ -21,10 +21,7 @@ class AttentionPlan(NamedTuple):
 
 
 def packed_attention(plan: AttentionPlan, queries: Tensor, keys_and_values: Tensor | None = None) -> Tensor:
-    """Returns attention's output, [tokens, width] in float32.
-
-    In self-attention, `queries` holds keys and values too.
-    """
+    """Returns [tokens, width] in float32. In self-attention, `queries` holds the keys and values too."""
     plan = plan._replace(seed=dropout_seed(plan.dropout))
     return _Attention.apply(plan, queries.float(), None if keys_and_values is None else keys_and_values.float())
 

@@ -57,10 +57,7 @@ def prepare_nli(
     overwrite: bool = False,
     positions: int | None = None,
 ) -> dict[str, Any]:
-    """Writes the data folder `out` atomically, and returns its report.
-
-    `files` is by split. `positions` is the encoder's maximum length, if known.
-    """
+    """Writes the data folder `out`, and returns its report. `positions` is the encoder's maximum length, if known."""
     pairs, counts = _clean_pairs(files, tokenizer, options, positions if options.over_long != "cut" else None)
     report: dict[str, Any] = {"pairs": counts, "annotation": {}}
     with new_folder(out, DATA, overwrite) as folder:

@@ -43,10 +43,7 @@ def our_name(theirs: str) -> str:
 
 
 def card_of(source: Pretrained, settings: dict[str, Any], weights: dict[str, Tensor]) -> ModelCard:
-    """Returns the model's card, with sizes read from `weights`.
-
-    Adds the paper's language tags to `weights` in place.
-    """
+    """Returns the model's card, with sizes from `weights`. Adds the paper's language tags to them in place."""
     if settings.get("activation_function", "gelu") != "gelu" or settings.get("scale_embedding"):
         raise UserError(f"{source.source} scales its embeddings or has no GELU, so it is not in the authors' layout")
     tokenizer = source.sentencepiece().with_languages(_LANGUAGES)

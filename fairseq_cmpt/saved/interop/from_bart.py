@@ -96,10 +96,7 @@ def card_of(source: Pretrained, settings: dict[str, Any], weights: dict[str, Ten
 
 
 def with_decoder_start(stored: StoredModel, source: Pretrained, settings: dict[str, Any]) -> StoredModel:
-    """Returns the model with the right decoder start.
-
-    Some BARTs write `<s>` before their text, and some do not. If no setting says which, one decoder step tells.
-    """
+    """Sets whether a BART writes `<s>` before its text. If no setting says so, one decoder step tells."""
     tokenizer = stored.card.tokenizer
     if tokenizer.framing != "bart":
         return stored

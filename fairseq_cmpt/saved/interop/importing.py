@@ -55,10 +55,7 @@ def writing_only(stored: StoredModel, language: str) -> StoredModel:
 
 
 def trimmed(stored: StoredModel, lines: Iterable[str]) -> StoredModel:
-    """Returns the model with its vocabulary trimmed to `lines`.
-
-    A new piece's embedding is the mean of its old pieces'.
-    """
+    """Trims the model's vocabulary to `lines`. A new piece's embedding is the mean of its old pieces'."""
     if stored.card.tokenizer.wordpiece:
         raise UserError("BERT's WordPiece vocabulary cannot be trimmed; leave out --trim-to")
     tokenizer, origins = trim(stored.card.tokenizer, lines)

@@ -26,10 +26,7 @@ _PRESETS = {  # the flags, and each stage's rate
 
 
 def recipe_of_release_1(run: Path, old: dict[str, Any], plan: dict[str, int], user: Options) -> dict[str, Any]:
-    """Returns the recipe that release 1 would have used.
-
-    `old` is the run's settings, and `plan` each stage's updates.
-    """
+    """Returns release 1's recipe for a run. `old` is its settings, and `plan` each stage's updates."""
     report, framing = read_json(run / "data/report.json"), Tokenizer.load(run / "data").framing_size
     (flags, rates), languages, total = _PRESETS[old["preset"]], report["languages"], sum(plan.values())
     positions = max(max(text["longest"] for text in languages.values()) + framing, 32)

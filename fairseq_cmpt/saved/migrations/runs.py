@@ -64,10 +64,7 @@ def _take_history_from_model(run: Path) -> None:
 
 
 def _format_2_settings(run: Path, old: Stored) -> Stored:
-    """Converts format 1's settings to format 2's.
-
-    Format 1 named a model by its path from the working folder. A model that is gone gets no fingerprint.
-    """
+    """Converts format 1's settings to format 2's. A starting model that is gone gets no fingerprint."""
     new = old | {"flags": {"others": old["fairseq_flags"]}}
     if "encoder" in old:
         encoder = Path(old["encoder"])

@@ -112,10 +112,7 @@ class Augmentation:
     def with_copies(
         self, sides: np.ndarray, keys: np.ndarray, lessons: list[CopyExamples | None], longest: int
     ) -> np.ndarray:
-        """Replaces an aligned word by a made-up one in a --copying share of the pairs.
-
-        `lessons` has an entry per pair.
-        """
+        """Puts a made-up word into a --copying share of the pairs. `lessons` has an entry for each pair."""
         for row in np.flatnonzero(uniform(keys, _COPYING) < self.cfg.copying).tolist():
             if teach := lessons[row]:
                 pair = teach(*self._pair(sides, row), int(keys[row]))

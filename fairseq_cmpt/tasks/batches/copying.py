@@ -40,10 +40,7 @@ class CopyExamples:
         self._words = _copied_words(sampled)
 
     def __call__(self, source: list[int], target: list[int], key: int) -> tuple[list[int], list[int]]:
-        """Replaces one aligned word by the same made-up word on both sides.
-
-        A pair without one is returned unchanged.
-        """
+        """Replaces one aligned word, if the pair has any, by the same made-up word on both sides."""
         rng, counts = random.Random(key), Counter(target)
         aligned = [place for place, piece in enumerate(self._translations[source].tolist()) if counts[piece] == 1]
         if not aligned:
