@@ -173,8 +173,8 @@ def _take_its_parts(number: Number, others: list[Number]) -> bool:
     if not _IN_PARTS.fullmatch(number.digits):
         return False
     remaining = list(others)
-    parts = (part.lstrip("0") or "0" * (":" not in number.digits) for part in re.split(r"\D", number.digits))
-    for value in filter(None, parts):  # only a time may lose its zeros
+    zero = "" if ":" in number.digits else "0"  # only a time may lose its zeros
+    for value in filter(None, (part.lstrip("0") or zero for part in re.split(r"\D", number.digits))):
         if not (part := next((one for one in remaining if value in one.values), None)):
             return False
         remaining.remove(part)

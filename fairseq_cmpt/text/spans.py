@@ -152,4 +152,5 @@ def _pattern(only_placeholders: bool) -> regex.Pattern[str]:
     """Most texts have placeholders at most, which are much quicker to look for."""
     kinds = (Kind.BRACES, Kind.PLACEHOLDER) if only_placeholders else _PATTERNS
     choices = "|".join(f"(?P<{kind.value}>{_PATTERNS[kind]})" for kind in kinds)
-    return regex.compile(r"(?=[%${\#])" * only_placeholders + f"(?:{choices})", regex.VERBOSE | regex.VERSION1)
+    first_character = r"(?=[%${\#])" if only_placeholders else ""
+    return regex.compile(f"{first_character}(?:{choices})", regex.VERBOSE | regex.VERSION1)

@@ -54,5 +54,6 @@ def _by_occurrence(text: str, spans: Iterable[Place]) -> dict[tuple[str, int], P
 def _replaced(text: str, spans: dict[tuple[str, int], Place], stand_ins: dict[tuple[str, int], str]) -> str:
     for span, (start, end) in reversed(spans.items()):
         if span in stand_ins:
-            text = text[:start] + stand_ins[span] + " " * text[end : end + 1].isdecimal() + text[end:]
+            gap = " " if text[end : end + 1].isdecimal() else ""
+            text = text[:start] + stand_ins[span] + gap + text[end:]
     return text
