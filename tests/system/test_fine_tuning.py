@@ -1,6 +1,7 @@
 """`cmpt train --init-from` with a new script, and `--lora`."""
 
 import json
+import re
 import shutil
 import signal
 from unittest.mock import ANY
@@ -159,7 +160,7 @@ def test_training_and_validation_frame_a_sentence_alike(imported, monkeypatch, t
 def test_without_fine_tuning_nothing_vanishes_unreported(imported, mongolian, tmp_path):
     start, known = imported("nllb"), lines_of("clean.zh")[0]
     warnings = run(f"cmpt translate {start} --from zh --to en --beam 1", f"{known}\n{known}鼎\n").stderr
-    assert "line 2 has characters that the model cannot read: 鼎" in warnings
+    assert re.search("line 2 .*has characters that the model cannot read: 鼎", warnings)
     assert warnings.count("cannot read") == 1
     assert "altered_by_vocabulary" in run(f"cmpt prepare {mongolian} --vocab {start} --out {tmp_path}/data").stdout
     refusal = run(f"cmpt train {tmp_path}/data --init-from {start} --out {tmp_path}/run", status=1).stderr

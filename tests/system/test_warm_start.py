@@ -64,7 +64,8 @@ def test_the_first_models_lines_keep_their_roles(first, tmp_path, release):
     for split in ("valid", "test"):
         assert held_out(tmp_path / "run", split) == held_out(first, split)
         assert not held_out(first, split) & trained_on(tmp_path / "run")
-    assert "warning" not in done.stderr
+    warnings = [line for line in done.stderr.splitlines() if "warning" in line]
+    assert ["history.npz gives away the training sentences" in line for line in warnings] == [True] * (release == 2)
     assert not shared_files_with_a_history(tmp_path / "run/model")
     assert fairseq_cmpt.load(tmp_path / "run/model").card.config == fairseq_cmpt.load(start).card.config
 

@@ -64,7 +64,8 @@ def in_one_vocabulary(
     A piece that was never a target gets the decoder's row of `<pad>`, which it has learnt not to write.
     """
     row_of = {symbol: row for row, symbol in enumerate(target_symbols)}
-    rows = [row_of.get(symbol, row_of["<pad>"]) for symbol in tokenizer.symbols]
+    padding = row_of[tokenizer.symbols[tokenizer.pad]]
+    rows = [row_of.get(symbol, padding) for symbol in tokenizer.symbols]
     unknown = source[tokenizer.unk].expand(len(tokenizer) - len(source), -1)
     return [torch.cat([source, unknown]), *(table[rows] for table in of_target)]
 
