@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
+from importlib import resources
 from typing import Any, get_args
 
 from fairseq_cmpt.runs.presets import ADAMW, MUON
@@ -50,7 +51,8 @@ def _declared_types() -> dict[str, Any]:
     from fairseq import models, registry, tasks, utils
     from fairseq.dataclass.configs import FairseqConfig
 
-    utils.import_user_module(Namespace(user_dir="fairseq_cmpt"))
+    # By its path: in a clone, the bare name would mean the clone's copy, and not the installed one.
+    utils.import_user_module(Namespace(user_dir=str(resources.files("fairseq_cmpt"))))
     registries = [tasks.TASK_DATACLASS_REGISTRY, models.MODEL_DATACLASS_REGISTRY]
     registries += [one["dataclass_registry"] for one in registry.REGISTRIES.values()]
     ours = [config for one in registries for config in one.values() if not config.__module__.startswith("fairseq.")]

@@ -204,3 +204,10 @@ def test_an_imported_translator_and_adapters_are_only_fine_tuned_and_gently():
 )
 def test_more_pairs_are_joined_where_valid_is_much_longer_than_the_training_text(given, share):
     assert fine_tuning(**given).get("joining") == share
+
+
+def test_flags_are_parsed_beside_another_copy_of_the_package(tmp_path, monkeypatch):
+    (tmp_path / "fairseq_cmpt").mkdir()
+    (tmp_path / "fairseq_cmpt/__init__.py").touch()
+    monkeypatch.chdir(tmp_path)
+    assert parse_flags(["--no-deepnorm"]) == {"deepnorm": False}
