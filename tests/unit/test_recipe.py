@@ -210,4 +210,5 @@ def test_flags_are_parsed_beside_another_copy_of_the_package(tmp_path, monkeypat
     (tmp_path / "fairseq_cmpt").mkdir()
     (tmp_path / "fairseq_cmpt/__init__.py").touch()
     monkeypatch.chdir(tmp_path)
-    assert parse_flags(["--no-deepnorm"]) == {"deepnorm": False}
+    with pytest.raises(UserError, match="--joining: invalid float"):
+        parse_flags(["--joining", "half"])
