@@ -24,10 +24,12 @@ lint: $(INSTALLED)
 test-hub: install
 	$(BIN)/pytest -m hub
 
-gpu: install
-	$(BIN)/cmpt doctor
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m gpu --numprocesses 10 --dist worksteal -rsfE
-	$(BIN)/python -m benchmarks.scoreboard --again 'gpu*'
+# It uses the libraries of PYTHON, and needs no network. The doctor may miss some that training does without.
+gpu:
+	scripts/make_gpu_environment.sh $(PYTHON) .venv-gpu
+	-.venv-gpu/bin/cmpt doctor
+	OMP_NUM_THREADS=1 .venv-gpu/bin/python -m pytest tests/gpu -m gpu --numprocesses 10 --dist worksteal -rsfE
+	.venv-gpu/bin/python -m benchmarks.scoreboard --again 'gpu*'
 
 # DATA holds the corpora of docs/results.md. ONLY='kangyur training-*' limits it to those experiments.
 scoreboard: install

@@ -68,7 +68,8 @@ def serve(folder):
     print("listening", flush=True)
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
     for library in _LIBRARIES:
-        importlib.import_module(library)
+        with suppress(ModuleNotFoundError):  # `make gpu` runs without those that training does not need
+            importlib.import_module(library)
     _warm_up_hydra()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

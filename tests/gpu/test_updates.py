@@ -1,4 +1,4 @@
-"""Updates on a GPU, through fairseq's trainer. These fail without CUDA, because only `make gpu` runs them."""
+"""Updates on a GPU, through fairseq's trainer. Only `make gpu` runs them, so none is skipped without CUDA."""
 
 import pytest
 import torch

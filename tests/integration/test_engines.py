@@ -1,8 +1,6 @@
 """The engines choose alike, on a random network, whose many close calls show any difference in their rules."""
 
-import ctypes
 import os
-import random
 import shutil
 import signal
 import sys
@@ -19,50 +17,17 @@ import torch
 import fairseq_cmpt
 import toy_framing  # noqa: F401
 from fairseq_cmpt.saved.arrays import in_float32
-from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.interop.export import export
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation import ctranslate2_engine
-from fairseq_cmpt.translation.ctranslate2_engine import CUBLAS_REMEDY, CTranslate2Engine, load_pips_cublas
+from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
-from fairseq_cmpt.translation.search import Batch, SearchOptions
+from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
-from helpers import EOS, run, small_network
+from helpers import EOS, run
+from random_model import SHORTLIST, agreed, batch_of, engines_of, save_both, stored_model
 from storing import STORED
-
-SHORTLIST = tuple(range(271, 391, 3))  # of zh; bo has none, so these hold some letters of every script
-
-
-def stored_model(tokenizer, **settings):
-    """Sure enough of itself to end at many lengths, and moved by its source."""
-    network = small_network((2, 2), len(tokenizer), width=32, **settings)
-    with torch.no_grad():
-        network.shared.weight.mul_(3)
-        network.decoder.embed_positions.weight.mul_(3)
-        last_norm = network.decoder.layers[-1].final_layer_norm
-        last_norm.weight[::2] *= -1  # or, with tied embeddings, it would only repeat its last piece
-        last_norm.bias.add_(0.35 * network.shared.weight[EOS])
-        for name, weight in network.state_dict().items():
-            weight *= 3 if name.endswith(("out_proj.weight", "fc2.weight")) else 1
-    return StoredModel(
-        ModelCard(network.config, tokenizer, ("zh", "bo"), shortlists={"zh": SHORTLIST}), network.state_dict()
-    )
-
-
-def save_both(stored, folder):
-    stored.save(folder / "model")
-    export(folder / "model", folder / "export", "ctranslate2")
-    return folder
-
-
-def engines_of(folder, device="cpu"):
-    stored = StoredModel.load(folder / "model")
-    return {
-        "model folder": CTranslate2Engine(stored.card, stored.weights, "cpu"),
-        "export": fairseq_cmpt.load(folder / "export", device).translator.engine,
-        "fairseq": FairseqEngine.of(stored, device),
-    }
 
 
 @pytest.fixture(scope="module")
@@ -73,22 +38,6 @@ def folder(tokenizer, tmp_path_factory):
 @pytest.fixture(scope="module")
 def engines(folder):
     return engines_of(folder)
-
-
-def batch_of(tokenizer, language, count=60, max_length=9):
-    rng, frame = random.Random(0), tokenizer.source_frame(language)
-    sources = [frame.around(rng.choices(range(260, 400), k=rng.randint(1, 9))) for _ in range(count)]
-    return Batch(sources, language, tokenizer.target_frame(language).before, max_length)
-
-
-def agreed(engines, batch, options):
-    """What they all find. Rounding may turn one close call."""
-    ours, *others = (engine.search([batch], options) for engine in engines.values())
-    for name, theirs in zip(list(engines)[1:], others, strict=True):
-        pairs = [(a, b) for a, b in zip(ours, theirs, strict=True) if [x.ids for x in a] == [x.ids for x in b]]
-        assert len(pairs) >= len(ours) - 1, name
-        assert [x.score for a, _ in pairs for x in a] == pytest.approx([x.score for _, b in pairs for x in b], abs=2e-3)
-    return ours
 
 
 @pytest.mark.parametrize(
@@ -253,45 +202,6 @@ def test_top_p_over_more_pieces_than_a_gpu_sorts_runs_on_the_cpu(folder, two_gpu
     for language, device in (("zh", "cuda"), ("bo", "cpu")):
         fairseq_cmpt.load(folder / "export", "cuda").translate("ཀ", language, sampling=True, top_p=0.9)
         assert two_gpus.devices[-1] == (device, 0)
-
-
-@pytest.fixture
-def cublas():
-    """torch may bring another version than CTranslate2 needs."""
-    load_pips_cublas()
-    try:
-        ctypes.CDLL("libcublas.so.12")
-    except OSError:
-        pytest.skip(CUBLAS_REMEDY)
-
-
-@pytest.mark.gpu
-def test_beside_a_gpu_an_export_translates_with_or_without_cublas(folder):
-    by_default, on_cpu = (fairseq_cmpt.load(folder / "export", device).translate("ཀ", "zh") for device in (None, "cpu"))
-    assert by_default == on_cpu
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("language", ["zh", "bo"])
-def test_on_a_gpu_fairseq_finds_what_the_cpu_does(folder, tokenizer, language):
-    on_gpu = FairseqEngine.of(StoredModel.load(folder / "model"), "cuda:0")
-    agreed(engines_of(folder) | {"fairseq": on_gpu}, batch_of(tokenizer, language), SearchOptions())
-
-
-@pytest.mark.gpu
-@pytest.mark.usefixtures("cublas")
-@pytest.mark.parametrize("language", ["zh", "bo"])
-def test_on_a_gpu_every_engine_finds_the_same(folder, tokenizer, language):
-    agreed(engines_of(folder, "cuda:0"), batch_of(tokenizer, language), SearchOptions())
-
-
-@pytest.mark.gpu
-@pytest.mark.usefixtures("cublas")
-def test_on_a_gpu_an_export_samples_with_top_p_from_any_vocabulary(tokenizer, tmp_path):
-    wide = tokenizer.with_languages(f"x{number}" for number in range(9000))
-    served = fairseq_cmpt.load(save_both(stored_model(wide), tmp_path) / "export", "cuda:0")
-    for language in ("zh", "bo"):
-        assert served.translate("ཀ", language, sampling=True, top_p=0.9)
 
 
 @pytest.mark.parametrize("options", [{"length_penalty": 400}, {"sampling": True, "temperature": float("nan")}])
