@@ -4,6 +4,7 @@ Stop it at any time. The same command goes on, and a training run resumes where 
 """
 
 import argparse
+import logging
 import os
 import signal
 import sys
@@ -76,6 +77,7 @@ def _say(name: str, state: str) -> None:
 
 
 if __name__ == "__main__":
+    logging.getLogger("fairseq_cmpt").setLevel(logging.ERROR)  # or each round would print its lines to check
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(main(sys.argv[1:]))
