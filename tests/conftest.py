@@ -20,6 +20,7 @@ def pytest_configure(config):
     """Starts the server of forking.py. pytest's workers inherit the environment, and so share it."""
     if hasattr(config, "workerinput"):
         return
+    os.environ.pop("PYTHONUNBUFFERED", None)  # commands must buffer their output, as they do for users
     folder = tempfile.TemporaryDirectory()
     command, environment = [sys.executable, forking.__file__, folder.name], os.environ | {"OMP_NUM_THREADS": "1"}
     server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)

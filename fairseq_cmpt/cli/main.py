@@ -75,7 +75,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
         return status
     except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
         if (message := user_message(error)) is None:
@@ -83,6 +82,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(message)
     except KeyboardInterrupt:
         return _fail("interrupted", status=130)
+    finally:
+        _drop_unwritable_output()
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try to write it again as it exits, and print an error of its own."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:

@@ -3,6 +3,7 @@
 import json
 import logging
 from itertools import product
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,16 @@ _ADDED_TO_CARDS: Stored = {  # since format 1
 }
 
 
+@cache
+def _warn_once_of(history: Path) -> None:
+    logger.warning("%s gives away the training sentences; delete it before you share this model", history)
+
+
 def upgraded_card(old: Stored, tokenizer: Tokenizer, path: Path) -> Stored:
     """Returns a card with today's fields. Missing directions come from `origin.json`, or else are all possible ones."""
     card = _ADDED_TO_CARDS | old
     if (history := path / HISTORY_FILE).is_file():
-        logger.warning("%s gives away the training sentences; delete it before you share this model", history)
+        _warn_once_of(history.resolve())
     if "directions" in old or tokenizer.wordpiece:
         return card
     # In format 2, an import of NLLB without tokenizer.json put <mask> before the tags.
