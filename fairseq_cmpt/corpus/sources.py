@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairseq_cmpt.corpus.guessing import ReadOptions, warn_once
+from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.guessing.contents import languages_in, sources_in
 from fairseq_cmpt.corpus.guessing.corpus import guess_sources
 from fairseq_cmpt.corpus.guessing.names import language_of, parse_name
@@ -11,7 +11,7 @@ from fairseq_cmpt.corpus.manifest import is_manifest, read_manifest
 from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.formats.endings import ending_of
 from fairseq_cmpt.formats.pairs import PAIR_FORMATS
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import UserError, warn_once
 from fairseq_cmpt.text.languages import Direction, identify
 
 __all__ = ["ReadOptions", "Source", "find_sources", "sources_into"]

@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from fairseq_cmpt.runs.run_folder import claim
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, is_intact
 from fairseq_cmpt.saved.progress import Budget, Progress, Status, Trace, duration
 from fairseq_cmpt.support.cores import usable_cores
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import UserError, warn_once
 from fairseq_cmpt.support.flags import Options, as_arguments
 from fairseq_cmpt.support.programs import find_program, is_running, running
 from fairseq_cmpt.support.progress_bars import progress_bar
@@ -196,10 +197,9 @@ class StageBar:
             total, unit = (round(seconds), "s") if seconds else (self._budget.updates, "updates")
             self.bar = progress_bar(self._title, total, unit, initial=done, shows_speed=not seconds)
         for warning in status.warnings[self._warnings_shown :]:
-            if sys.stderr.isatty():
-                self.bar.write(f"warning: {warning}", file=sys.stderr)
-            else:  # tqdm would draw its bar again, in the middle of a log
-                print(f"warning: {warning}", file=sys.stderr)
+            # In a log, tqdm would draw its bar again.
+            with tqdm.external_write_mode(sys.stderr) if sys.stderr.isatty() else nullcontext():
+                warn_once(warning)
         self._warnings_shown = len(status.warnings)
         notes = [f"update {progress.updates:,}"] if seconds else []
         for point in progress.losses[-1:]:

@@ -2,11 +2,13 @@
 
 import errno
 import importlib
+import logging
 import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import ModuleType, TracebackType
 
@@ -80,3 +82,9 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__context__
+
+
+@cache
+def warn_once(message: str) -> None:
+    """Logs a warning only once, as `cmpt train` and its stages look at the same corpus and model several times."""
+    logging.getLogger(__name__).warning("%s", message)

@@ -1,9 +1,7 @@
 """Guesses the entries of a corpus's manifest, from the names and the first rows of its files."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import Direction
@@ -24,9 +22,3 @@ class Ambiguous(UserError):
 
     def __init__(self, message: str) -> None:
         super().__init__(f"{message}; or describe the file in a manifest (docs/data.md#the-manifest)")
-
-
-@cache
-def warn_once(message: str) -> None:
-    """Logs a warning only once, as `cmpt train` looks at its corpus several times."""
-    logging.getLogger(__name__).warning("%s", message)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from itertools import filterfalse
 from pathlib import Path
 
-from fairseq_cmpt.corpus.guessing import ReadOptions, names, warn_once
+from fairseq_cmpt.corpus.guessing import ReadOptions, names
 from fairseq_cmpt.corpus.guessing.names import EBIBLE, NAMING, ROLES, File, language_of, parse_name, split_of_word
 from fairseq_cmpt.corpus.manifest import is_manifest
 from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.formats.rows import Languages
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import UserError, warn_once
 from fairseq_cmpt.support.ownership import RECORD_FILE
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.tokenizer import DICTIONARY_FILE

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import regex
 
-from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions, warn_once
+from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions
 from fairseq_cmpt.corpus.guessing.columns import Column, ColumnChooser, columns_of, fits_script, holds_text
 from fairseq_cmpt.corpus.guessing.dialects import (
     HEADER_SEARCH_ROWS,
@@ -22,6 +22,7 @@ from fairseq_cmpt.corpus.guessing.dialects import (
 from fairseq_cmpt.corpus.guessing.headings import mentions_heading, read_heading
 from fairseq_cmpt.formats.rows import Cells, FileLayout, Languages, NoPairs
 from fairseq_cmpt.formats.tables import FINAL_STOP, Table, column_named
+from fairseq_cmpt.support.errors import warn_once
 from fairseq_cmpt.text.languages import as_code, identify, is_known_language, is_wrong_script, scripts_of
 
 _SHORT_LABEL = regex.compile(r"(?=.{0,24}[\p{L}\p{M}\d)]$)(?!.*\p{Han}{9})\S+( \S+){0,2}")

@@ -1,20 +1,16 @@
 """Migrates model cards, data folders and scores of formats 1 and 2."""
 
 import json
-import logging
 from itertools import product
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.corpus.history import HISTORY_FILE, History
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import UserError, warn_once
 from fairseq_cmpt.support.ownership import record_of
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import parse_direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
-
-logger = logging.getLogger(__name__)
 
 Stored = dict[str, Any]
 
@@ -24,16 +20,11 @@ _ADDED_TO_CARDS: Stored = {  # since format 1
 }
 
 
-@cache
-def _warn_once_of(history: Path) -> None:
-    logger.warning("%s gives away the training sentences; delete it before you share this model", history)
-
-
 def upgraded_card(old: Stored, tokenizer: Tokenizer, path: Path) -> Stored:
     """Returns a card with today's fields. Missing directions come from `origin.json`, or else are all possible ones."""
     card = _ADDED_TO_CARDS | old
     if (history := path / HISTORY_FILE).is_file():
-        _warn_once_of(history.resolve())
+        warn_once(f"{history.resolve()} gives away the training sentences; delete it before you share this model")
     if "directions" in old or tokenizer.wordpiece:
         return card
     # In format 2, an import of NLLB without tokenizer.json put <mask> before the tags.
