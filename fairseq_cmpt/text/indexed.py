@@ -1,11 +1,12 @@
 """Binarised sentences, in fairseq's memory-mapped format. They are read a batch at a time, and without torch."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _HEADER, _MAGIC = struct.Struct("<9sQBQ"), b"MMIDIDX\0\0"
 _ID_TYPES = {1: np.uint8, 2: np.int8, 3: np.int16, 4: np.int32, 5: np.int64, 8: np.uint16, 9: np.uint32, 10: np.uint64}
 _BLOCK = 1 << 22
 _MOST_MAPPED = 128  # each takes a file handle, of which macOS allows 256 and Linux 1,024
+_Self = TypeVar("_Self", bound="Sentences")
 
 
 def evenly_spaced_rows(total: int, count: int | None) -> np.ndarray:
@@ -33,19 +35,13 @@ def write_sentences(prefix: Path, sentences: Iterable[list[int]], eos: int) -> N
     Path(f"{prefix}.idx").write_bytes(header + sizes.tobytes() + offsets.tobytes())
 
 
-class IndexedText:
-    """One of `fairseq-preprocess`'s files. The ids are memory-mapped while they are in use."""
+class Sentences:
+    """Sentences of ids, held in one array."""
 
-    def __init__(self, prefix: Path) -> None:
-        self.prefix = prefix
-        with Path(f"{prefix}.idx").open("rb") as index:
-            magic, _, id_type, count = _HEADER.unpack(index.read(_HEADER.size).ljust(_HEADER.size))
-            if magic != _MAGIC:
-                raise UserError(f"{index.name} is not memory-mapped; binarise again without --dataset-impl")
-            sizes = np.fromfile(index, np.int32, count)
-        self.lengths = sizes - 1  # without the </s>
-        self._starts = np.cumsum(sizes, dtype=np.int64) - sizes
-        self._file = f"{prefix}.bin", _ID_TYPES[id_type], Path(f"{prefix}.bin").stat().st_mtime_ns
+    def __init__(self, sentences: Sequence[Sequence[int]]) -> None:
+        self.lengths = np.array(list(map(len, sentences)), np.int64)
+        self._starts = self.lengths.cumsum() - self.lengths
+        self._held = np.fromiter(chain.from_iterable(sentences), np.int64)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -56,8 +52,8 @@ class IndexedText:
     def __iter__(self) -> Iterator[list[int]]:
         return map(self.__getitem__, range(len(self)))
 
-    def evenly_spaced(self, count: int | None) -> "IndexedText":
-        """Returns at most `count` of the sentences, evenly spaced over the file."""
+    def evenly_spaced(self: _Self, count: int | None) -> _Self:
+        """Returns at most `count` of the sentences, evenly spaced over the text."""
         if not count or count >= len(self):
             return self
         rows, part = evenly_spaced_rows(len(self), count), copy(self)
@@ -73,9 +69,28 @@ class IndexedText:
         return ids
 
     def distinct_ids(self) -> set[int]:
-        """Returns the ids that occur in the whole file."""
+        """Returns the ids that occur in the whole text."""
         blocks = (self._ids[start : start + _BLOCK] for start in range(0, len(self._ids), _BLOCK))
         return {index for block in blocks for index in np.bincount(block).nonzero()[0].tolist()}
+
+    @property
+    def _ids(self) -> np.ndarray:
+        return self._held
+
+
+class IndexedText(Sentences):
+    """One of `fairseq-preprocess`'s files. The ids are memory-mapped while they are in use."""
+
+    def __init__(self, prefix: Path) -> None:
+        self.prefix = prefix
+        with Path(f"{prefix}.idx").open("rb") as index:
+            magic, _, id_type, count = _HEADER.unpack(index.read(_HEADER.size).ljust(_HEADER.size))
+            if magic != _MAGIC:
+                raise UserError(f"{index.name} is not memory-mapped; binarise again without --dataset-impl")
+            sizes = np.fromfile(index, np.int32, count)
+        self.lengths = sizes - 1  # without the </s>
+        self._starts = np.cumsum(sizes, dtype=np.int64) - sizes
+        self._file = f"{prefix}.bin", _ID_TYPES[id_type], Path(f"{prefix}.bin").stat().st_mtime_ns
 
     @property
     def _ids(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairseq_cmpt.text.indexed import IndexedText
+from fairseq_cmpt.text.indexed import Sentences
 
 _ITERATIONS = 5
 _LEAST_PROBABILITY = 0.001  # entries under it are mere co-occurrences, and are dropped
@@ -21,7 +21,7 @@ class Lexicon(NamedTuple):
     probabilities: np.ndarray  # P(target piece | source piece)
 
 
-def learn_lexicon(source: IndexedText, target: IndexedText, pieces: int, most_links: int) -> Lexicon:
+def learn_lexicon(source: Sentences, target: Sentences, pieces: int, most_links: int) -> Lexicon:
     """Trains IBM Model 1. A large text is sampled down to about `most_links` pairs of source and target tokens."""
     links, choices = map(np.concatenate, zip(*_links(source, target, pieces, most_links), strict=True))
     entries, entry_of = np.unique(links, return_inverse=True)
@@ -50,7 +50,7 @@ def _normalised(sources: np.ndarray, targets: np.ndarray, weights: np.ndarray) -
     return Lexicon(sources, targets, weights / np.bincount(sources, weights)[sources])
 
 
-def _links(source: IndexedText, target: IndexedText, pieces: int, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _links(source: Sentences, target: Sentences, pieces: int, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yields each target token's links to every source token and to NULL, whose id is `pieces`, with their counts."""
     all_links = int((source.lengths + 1).astype(np.int64) @ target.lengths)
     pairs = max(len(source) * most // max(all_links, 1), 1)
