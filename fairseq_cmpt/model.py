@@ -8,6 +8,7 @@ from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
+from fairseq_cmpt.formats.documents import FileOptions
 from fairseq_cmpt.formats.lines import as_line
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.inputs import protecting
@@ -114,13 +115,12 @@ class Model:
     ) -> None:
         """Translates a catalogue, subtitles, HTML or text, by the file's ending, as `cmpt translate --input` does."""
         options, output = SearchOptions(**search).checked(), Path(output)
+        reading = FileOptions(encoding)
         with protecting([*self._files, *_paths(path, glossary, memory)]):
             handling = handling_with(self.translator, to, source, raw, glossary, memory, encoding)
             check_outputs(output, *_paths(review), overwrite=overwrite)
             with Review(Path(review) if review else None, overwrite) as to_check:
-                translate_file(
-                    self.translator, Path(path), output, to, options, handling, to_check, encoding, overwrite
-                )
+                translate_file(self.translator, Path(path), output, to, options, handling, to_check, reading, overwrite)
 
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":
         """Unit vectors: [lines, width], or [width] for a string. A blank line gets zeros."""

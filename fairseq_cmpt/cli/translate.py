@@ -8,6 +8,7 @@ from typing import Any
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import Store, add_device, add_input, add_overwrite, add_terms, warn_of_unused
+from fairseq_cmpt.formats.documents import FileOptions
 from fairseq_cmpt.formats.lines import count_aligned_lines, read_blocks, read_lines
 from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress_bars import progress_bar
@@ -71,8 +72,9 @@ def run(args: Namespace) -> None:
     handling = handling_with(translator, args.to, args.source, args.raw, args.glossary, args.memory, args.encoding)
     with Review(args.review, args.overwrite) as review:
         if is_document:
+            reading = FileOptions(args.encoding)
             translate_file(
-                translator, args.input, args.output, args.to, options, handling, review, args.encoding, args.overwrite
+                translator, args.input, args.output, args.to, options, handling, review, reading, args.overwrite
             )
         else:
             _translate_lines(args, translator, options, handling, review, total)

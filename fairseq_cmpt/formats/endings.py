@@ -7,12 +7,17 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from fairseq_cmpt.formats.catalogues import Catalogue, CatalogueDocument
-from fairseq_cmpt.formats.documents import Document, PlainText
-from fairseq_cmpt.formats.lines import MAX_LINE_CHARACTERS, name_of, open_bytes, refuse_garbling
+from fairseq_cmpt.formats.documents import Document, FileOptions, InputFile
+from fairseq_cmpt.formats.lines import MAX_LINE_CHARACTERS, name_of, open_bytes
 from fairseq_cmpt.support.errors import UserError
 
 MAX_BYTES = 64_000_000  # after unpacking; a catalogue is held in memory
-_HTML = (".html", ".htm")
+# A format is one row. Its reader takes an `InputFile`, returns a `Document`, and is imported on first use.
+READERS = {
+    ".srt": "subtitles:open_srt",
+    **dict.fromkeys([".html", ".htm"], "html:open_html"),
+    ".txt": "documents:open_text",
+}
 _ENDINGS_BY_REMEDY = {
     "convert it to PO or XLIFF, as Translate Toolkit and Weblate do": (
         "json json5 jsonc arb yaml yml toml ini properties strings stringsdict xcstrings plist ftl xml resx resw "
@@ -43,7 +48,7 @@ CATALOGUES = {
     ".ts": _on_demand("qt:QtCatalogue"),
     **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff"], _on_demand("xliff:XliffCatalogue")),
 }
-ENDINGS = (*CATALOGUES, ".srt", *_HTML, ".txt")
+ENDINGS = (*CATALOGUES, *READERS)
 
 
 def ending_of(name: str) -> str:
@@ -74,38 +79,18 @@ def refuse_unsupported(name: str, ending: str) -> None:
         raise UserError(f"{name}: the {ending} format is not supported; {UNSUPPORTED[ending]}")
 
 
-def open_document(content: bytes, name: str, to: str, encoding: str = "utf-8", ending: str | None = None) -> Document:
+def open_document(
+    content: bytes, name: str, to: str, options: FileOptions = FileOptions(), ending: str | None = None
+) -> Document:
     """Opens a document. `ending` is one of `ENDINGS`, by default that of `name`. A catalogue names its own encoding."""
     ending = ending or ending_of(name)
     document: Document
     if ending in CATALOGUES:
         document = CatalogueDocument(CATALOGUES[ending](content, name), name, to)
-    elif ending in _HTML:
-        from fairseq_cmpt.formats.html import Html  # on demand, as every translation asks for `ENDINGS`
-        from fairseq_cmpt.formats.html_page import page_encoding, refuse_other_syntax
-
-        page = _decode(content, name, page_encoding(content) if encoding == "utf-8" else encoding)
-        refuse_other_syntax(page, name)
-        document = Html(page, to)
-    elif ending == ".srt":
-        from fairseq_cmpt.formats.subtitles import Subtitles
-
-        document = Subtitles(_decode(content, name, encoding), name, to)
     else:
-        document = PlainText(_decode(content, name, encoding))
+        reader = resolve_name(f"fairseq_cmpt.formats.{READERS.get(ending, READERS['.txt'])}")
+        document = reader(InputFile(content, name, to, options))
     for line, text in document.segments:
         if len(text) > MAX_LINE_CHARACTERS:
             raise UserError(f"{name}, line {line}: longer than {MAX_LINE_CHARACTERS:,} characters; split it")
     return document
-
-
-def _decode(content: bytes, name: str, encoding: str) -> str:
-    try:
-        refuse_garbling(content, Path(name), encoding)
-        return content.decode(encoding).removeprefix("\ufeff")
-    except LookupError:
-        raise UserError(f"unknown --encoding {encoding}; try utf-8, gb18030 or utf-16") from None
-    except UnicodeError as error:
-        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        remedy = "save it as UTF-8, or give cmpt translate its --encoding"
-        raise UserError(f"{name}, line {line}: not valid {encoding}; {remedy}") from None

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from turbohtml import Comment, Element, Namespace, Node, Text, TokenType, tokenize
 
-from fairseq_cmpt.formats.documents import Document, Filled, Segment
-from fairseq_cmpt.formats.html_page import declared, parse
+from fairseq_cmpt.formats.documents import Document, Filled, InputFile, Segment
+from fairseq_cmpt.formats.html_page import declared, page_encoding, parse, refuse_other_syntax
 from fairseq_cmpt.text.results import Result
 
 _INLINE = re.compile(
@@ -135,6 +135,12 @@ class Html(Document):
     def _slot(self, line: int, text: str, quote: str = "") -> str:
         self.segments.append(Segment(line, re.sub(f"[{_SPACES}]+", " ", text).strip(" ")))
         return f"\0{len(self.segments) - 1}{quote}\0"
+
+
+def open_html(file: InputFile) -> Document:
+    page = file.text(page_encoding(file.content) if file.options.encoding == "utf-8" else None)
+    refuse_other_syntax(page, file.name)
+    return Html(page, file.to)
 
 
 def _tags(tree: Node) -> Iterator[_Tag]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import regex
 import srt
 
-from fairseq_cmpt.formats.documents import Document, Filled, Segment
+from fairseq_cmpt.formats.documents import Document, Filled, InputFile, Segment
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_right_to_left
 from fairseq_cmpt.text.results import Result
@@ -54,6 +54,10 @@ class Subtitles(Document):
                 cue.content = re.sub(f"(?m)^(?=.)({_POSITION})(.*)", "\\1\u202b\\2\u202c", cue.content)
             cue.index = number if cue.index is None else cue.index
         return Filled(srt.compose(self._cues, reindex=False, eol=self._line_end), results)
+
+
+def open_srt(file: InputFile) -> Document:
+    return Subtitles(file.text(), file.name, file.to)
 
 
 def _cues(text: str, name: str) -> list[srt.Subtitle]:

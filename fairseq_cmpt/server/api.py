@@ -106,7 +106,7 @@ class _Api:
         filled = await asyncio.to_thread(document.filled, [ranks[0] for ranks in found])
         ending = ending_of(file_name)
         new_name = f"{file_name[: -len(ending)]}_{to}{'.po' if ending == '.pot' else ending}"
-        key = self._keep(new_name, filled.text.encode())
+        key = self._keep(new_name, filled.data)
         answer: dict[str, Any] = {"translatedFileUrl": f"{request.base_url}download_file/{quote(key, safe='')}"}
         if given.wants_doubts or _is_untrained(filled.results):
             answer |= {"segments": len(document.segments), "doubts": _doubts(document.segments, filled.results)}

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from fairseq_cmpt.support.errors import UserError, naming_full_disk
 from fairseq_cmpt.support.inputs import is_input
@@ -47,6 +47,13 @@ def text_output(path: Path | None, overwrite: bool = False) -> Iterator[TextIO]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with output_file(path, overwrite) as name, opener(name, "at", encoding="utf-8", newline="\n") as file:
         yield file
+
+
+@contextmanager
+def binary_output(path: Path | None, overwrite: bool = False) -> Iterator[BinaryIO]:
+    """Like `text_output`, for bytes."""
+    with text_output(path, overwrite) as file:
+        yield file.buffer
 
 
 def _check_output(path: Path, overwrite: bool) -> None:

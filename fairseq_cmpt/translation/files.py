@@ -6,9 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairseq_cmpt.formats.catalogues import Catalogue
+from fairseq_cmpt.formats.documents import FileOptions
 from fairseq_cmpt.formats.endings import (
     CATALOGUES,
     ENDINGS,
+    READERS,
     UNSUPPORTED,
     ending_of,
     open_document,
@@ -18,7 +20,7 @@ from fairseq_cmpt.formats.endings import (
 )
 from fairseq_cmpt.formats.lines import STANDARD_INPUT, encoding_of, name_of
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.outputs import text_output
+from fairseq_cmpt.support.outputs import binary_output
 from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.storage import read_json
 from fairseq_cmpt.text.languages import find_language
@@ -56,7 +58,7 @@ def translate_file(
     options: SearchOptions,
     handling: Handling,
     review: Review,
-    encoding: str = "utf-8",
+    reading: FileOptions = FileOptions(),
     overwrite: bool = False,
 ) -> None:
     """Writes `output` whole or not at all. Without one, it writes to standard output."""
@@ -66,18 +68,19 @@ def translate_file(
     if options.nbest > 1:
         raise UserError(f"a {ending} file has room for one translation; drop --nbest")
     content = read_whole(source)
-    document = open_document(content, name_of(source), to, encoding_of(source, encoding), ending)
+    reading = reading._replace(encoding=encoding_of(source, reading.encoding))
+    document = open_document(content, name_of(source), to, reading, ending)
     stated = document.source_language and find_language(document.source_language, languages)
     handling = replace(handling, source=handling.source or stated, html=document.is_html)
     texts, results = [segment.text for segment in document.segments], list[Result]()
-    with text_output(output, overwrite) as file, progress_bar("translating", len(texts), "segments") as bar:
+    with binary_output(output, overwrite) as file, progress_bar("translating", len(texts), "segments") as bar:
         if output:
             _check_output(output, ending, content)
         for start in range(0, len(texts), BLOCK_LINES):
             results += translator.results(texts[start : start + BLOCK_LINES], to, options, handling)
             bar.update(len(results) - start)
         filled = document.filled(results)
-        file.write(filled.text)
+        file.write(filled.data)
     for segment, result in zip(document.segments, filled.results, strict=True):
         review.add(*segment, result)
     logger.info("segments translated: %s", f"{len(texts):,}")
@@ -86,7 +89,8 @@ def translate_file(
 def _check_output(output: Path, ending: str, content: bytes) -> None:
     """Refuses another format, and a catalogue that someone has worked on."""
     written = ending_of(output.name)
-    if written in ENDINGS and written != ".txt" and CATALOGUES.get(written) is not CATALOGUES.get(ending):
+    readers = {**CATALOGUES, **READERS}
+    if written in ENDINGS and written != ".txt" and readers[written] != readers[ending]:
         raise UserError(f"a {ending} file stays one; name an output that ends in {ending}, not {output}")
     if written in CATALOGUES and output.is_file() and output.stat().st_size:
         lost = _finished(read_catalogue(output)) - _finished(CATALOGUES[ending](content, ""))

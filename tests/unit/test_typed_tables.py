@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from fairseq_cmpt.formats.documents import FileOptions
 from fairseq_cmpt.formats.endings import open_document
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.support.errors import UserError
@@ -126,7 +127,7 @@ def test_utf8_is_never_read_as_something_else(tmp_path, encoding):
     with pytest.raises(UserError, match="is UTF-8"):
         list(read_lines(write(tmp_path / "text.zh", ["plain"] * 20_000 + ["你好吗"]), encoding))
     with pytest.raises(UserError, match="is UTF-8"):
-        open_document("<p>你好吗</p>".encode(), "page.html", "en", encoding.removeprefix("zh="))
+        open_document("<p>你好吗</p>".encode(), "page.html", "en", FileOptions(encoding.removeprefix("zh=")))
 
 
 @pytest.mark.parametrize(("folder", "name"), [("verse_ranges", "train.en-de"), ("verse_names", "train.de-en")])
