@@ -82,3 +82,7 @@ def babbling(**settings):
 
 def result_of(translator, text, to="zh", options=None, **handling):
     return translator.results([text], to, options or SearchOptions(), Handling(**handling))[0]
+
+
+def kinds(result):
+    return [doubt.kind for doubt in result.doubts]

@@ -3,9 +3,7 @@
 import csv
 import random
 import re
-import unicodedata
 from collections import Counter
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -15,9 +13,9 @@ import fairseq_cmpt
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.text.spans import Kind, find_spans
-from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training, transform_source
+from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
 from fairseq_cmpt.translation.search import SearchOptions
-from scripted import babbling, result_of, scripted
+from scripted import babbling, kinds, result_of, scripted
 from storing import STORED
 
 SPANS = [
@@ -37,18 +35,6 @@ SPANS = [
 @pytest.fixture(scope="module")
 def release_1():
     return fairseq_cmpt.load(STORED / "format1/model")
-
-
-def kinds(result):
-    return [doubt.kind for doubt in result.doubts]
-
-
-def shown(text, **handling):
-    """What the model gets to read."""
-    numbers = count()
-    translator = scripted(lambda source: f"文{chr(0x4E00 + next(numbers))} " + " ".join(re.findall(r"%?\d+", source)))
-    result_of(translator, text, **handling)
-    return sorted(translator.engine.seen)
 
 
 def random_line(rng, words):
@@ -139,8 +125,6 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Open $HOME now", {"Open %1 now": "打开%1now"}, "打开$HOME now", ["span"]),
         ("Open a.org/b now", {"Open %1 now": "打开%1吧"}, "打开a.org/b吧", []),
         ("🔒 Wrong password 🎉", {"Wrong password": "密码错误"}, "🔒 密码错误 🎉", []),
-        ("Delete <b>all</b> files", {"all": "全部", "Delete all files": "删除全部文件"}, "删除<b>全部</b>文件", []),
-        ("Delete <b>all</b>", {"all": "全部", "Delete all": "清空", "Delete %1": "删除%1"}, "删除<b>全部</b>", []),
         (
             "{n, plural, one {# file} other {# files}}",
             {"%1 file": "%1个文件", "%1 files": "%1些文件"},
@@ -148,12 +132,6 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
             [],
         ),
         ("Save &As...", {"Save As": "另存为"}, "另存为(&A)...", []),
-        (
-            "Open **all** of ${a}/b.txt",
-            {"all": "全部", "Open all of %1": "打开%1的全部"},
-            "打开${a}/b.txt的**全部**",
-            [],
-        ),
         ("Call +86 10 5555 0142 or use -a", {"Call %1 or use %2": "用%2或%1"}, "用-a或+86 10 5555 0142", []),
         ("  - Cancel\tDelete ", {"Cancel": "取消", "Delete": "删除"}, "  - 取消\t删除 ", []),
         ("Open 图书馆 now", {"Open %1 now": "打开%1"}, "打开图书馆", ["mixed_scripts"]),
@@ -171,8 +149,6 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Open {a}", {"Open %1": "%1：打开%1"}, "{a}：打开{a}", ["span"]),
         ("Open %s", {"Open %1": "%1：打开%1"}, "%s：打开", ["span"]),
         ("[X0X] of [X6X]", {"%1 of %2": "%2的%1"}, "[X6X]的[X0X]", []),
-        ("<v Bob>Open the file", {"Open the file": "打开文件"}, "<v Bob>打开文件", []),
-        ("<v.loud Bob Lin>Open</v>", {"Open": "打开"}, "<v.loud Bob Lin>打开</v>", []),
         ("<no name>", {"no name": "无名"}, "<无名>", []),
         ("Open <no name>", {"Open <no name>": "打开无名"}, "打开无名", ["span"]),
         ("Open a.org", {"Open %1": "打开%1 %"}, "打开a.org %", ["made_up"]),
@@ -187,10 +163,7 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("{g, select, other {Open}}", {"Open": "打开}"}, "{g, select, other {打开}}}", ["made_up"]),
         ("Open─now", {"Open─now": "打开"}, "打开", []),
         ("%s། ཡིག་ཆ་བསུབ།", {"%1། ཡིག་ཆ་བསུབ།": "%1", "ཡིག་ཆ་བསུབ།": "删除"}, "%s 删除", []),
-        ("<b>ཡིག་ཆ</b>་<i>ཡིག་ཆ</i>།", {"ཡིག་ཆ": "文件"}, "<b>文件</b> <i>文件</i>", []),
-        ("<b>مارت</b>، <i>مارت</i>؟", {"مارت": "三月"}, "<b>三月</b>， <i>三月</i>？", []),
         ("%s།", {}, "%s།", []),
-        ("༄༅། །<b>ཡིག་ཆ</b>", {"ཡིག་ཆ": "文件"}, "<b>文件</b>", []),
         ("Open a.org 1.1", {"Open %1 1.1": ["打开%1.1", "打开%1 1.1"]}, "打开a.org 1.1", []),
         ("[Wrong password]", {"Wrong password": "密码错误"}, "[密码错误]", []),
         ("- [x] *Cancel*", {"Cancel": "取消"}, "- [x] *取消*", []),
@@ -323,13 +296,6 @@ def test_repetition_that_the_source_has_is_no_loop():
     assert not result_of(scripted(lambda _: "圣哉，圣哉，圣哉，"), "Holy, holy, holy").doubts
 
 
-@pytest.mark.parametrize("line", ["\ue32d\ue26c\ue27e\ue2f9 \ue2b1\ue276", "Open \uf300\uf312"])
-def test_a_fonts_private_letters_are_listed_as_a_fault(line):
-    doubt, *_ = result_of(scripted(lambda _: "打开"), line).doubts
-    assert (doubt.kind, doubt.severity.name) == ("unseen_script", "FAULT")
-    assert not result_of(scripted(lambda _: "打开"), "Open \uf015").doubts  # an icon
-
-
 @pytest.mark.parametrize(
     ("source", "to", "answers", "expected"),
     [
@@ -376,51 +342,11 @@ def test_a_sentence_wrapped_over_two_lines_is_translated_whole_and_wrapped_again
     assert first and second
 
 
-def test_html_is_read_and_written_as_html():
-    translator = scripted({"Don't open": "别开 a<b & c"})
-    assert result_of(translator, "<p>Don&#39;t\n open</p>", html=True).text == "<p>别开 a&lt;b &amp; c</p>"
-
-
-@pytest.mark.parametrize(
-    ("variant", "usual"),
-    [
-        ("\u200eNet\u00adwork\u200b\u00a0 settings", "Network settings"),
-        ("Ｄｅｌｅｔｅ the ﬁle", "Delete the file"),
-        ("DELETE THE USB FILE", "Delete the USB file"),
-        ("Don’t", "Don't"),
-        (unicodedata.normalize("NFD", "Open café"), "Open café"),
-        ("སྤྱི༌ལོ༌༢༠༢༡ ཟླ༌བ", "སྤྱི་ལོ་2021 ཟླ་བ"),
-        ("ཡིག་ཆ་ བསུབ་པ །", "ཡིག་ཆ་བསུབ་པ།"),
-        ("ཟླ་བ གསུམ་པ འི་ ཚེས", "ཟླ་བ་གསུམ་པའི་ཚེས"),
-        ("١٤-ﻣﺎﺭﺕ", "14-مارت"),
-    ],
-)
-def test_other_spellings_are_read_as_the_usual_one(variant, usual):
-    assert shown(variant) == shown(usual) == [usual]
-
-
-def test_wylie_and_latin_uyghur_are_read_in_their_own_scripts():
-    assert shown("yig cha {n} bsub pa/", source="bo-Latn") == ["ཡིག་ཆ %1 བསུབ་པ།"]
-    assert shown("spyi lo 2021 zla ba", source="bo-Latn") == ["སྤྱི་ལོ་2021 ཟླ་བ"]
-    assert shown("Höjjetni ëching USB 1,000", source="ug_latn") == ["ھۆججەتنى ئېچىڭ USB 1,000"]
-
-
 def test_a_long_sentence_is_not_cut_at_an_abbreviation():
     translator = scripted(lambda source: "文件5", positions=32)
     result_of(translator, "Ask Dr. Lin to open it, e.g. with the editor, and to save it under No. 5 in the U.S. office")
     assert len(translator.engine.seen) > 2
     assert not [part for part in translator.engine.seen if part.endswith(".")]
-
-
-def test_tibetan_clauses_stay_together_only_if_the_translation_has_them_all():
-    clauses = {"ཡིག་ཆ།": "文件", "བསུབ་པ།": "删除"}
-    for whole, expected in {"文件：删除": "文件：删除", "文件、删除": "文件、删除", "删除": "文件，删除"}.items():
-        assert result_of(scripted(clauses | {"ཡིག་ཆ། བསུབ་པ།": whole}), "ཡིག་ཆ། བསུབ་པ།").text == expected
-
-
-@pytest.mark.parametrize("tail", ["2", " 45", " %1", " [%1] %2"])
-def test_what_follows_a_shad_is_no_clause_without_words(tail):
-    assert result_of(scripted(lambda _: f"文件{tail}"), f"ཡིག་ཆ།{tail}").text == f"文件{tail}"
 
 
 def test_a_latin_name_amid_another_script_ranks_the_beam():
@@ -429,16 +355,6 @@ def test_a_latin_name_amid_another_script_ranks_the_beam():
     translator = scripted(lambda _: ["打开文件", "删除文件"])
     without_it = result_of(translator, "USB ھۆججەتنى ئېچىڭ")
     assert (without_it.text, without_it.doubts, len(translator.engine.seen)) == ("打开文件", (), 1)
-
-
-def test_a_shad_after_a_final_verb_becomes_a_full_stop():
-    assert result_of(scripted({"ཡིག་ཆ་ཡིན།": "文件", "བསུབ་པ།": "删除"}), "ཡིག་ཆ་ཡིན། བསུབ་པ།").text == "文件。删除"
-
-
-def test_a_sentence_that_lacks_a_clause_is_redone_before_anything_else_is_tried():
-    translator = scripted({"ཡིག་ཆ། བསུབ་པ་45": "删除", "ཡིག་ཆ།": "文件", "བསུབ་པ་45": "删除45"})
-    assert result_of(translator, "ཡིག་ཆ། བསུབ་པ་45").text == "文件，删除45"
-    assert len(translator.engine.seen) == 3
 
 
 def test_release_1s_model_translates_every_sentence_and_copies_what_it_cannot_read(release_1):
@@ -465,16 +381,6 @@ def test_each_of_the_nbest_is_checked():
         ("删除487 {a}", ["number"]),
         ("删除4817 {a}", ["span"]),
     ]
-
-
-def test_training_gives_both_sides_the_same_stand_ins_and_the_usual_spelling():
-    pair = ["Copy %s to {b}, %s5 or a\u00ad.org/x $ONLY", "向{b}复制%s，%s5 ཀ༌ %1"]
-    assert transform_for_training(pair, USUAL_TRANSFORMS) == [
-        "Copy %2 to %3, %4 5 or a.org/x $ONLY",
-        "向%3复制%2，%4 5 ཀ་ %1",
-    ]
-    text, restore = transform_source("Copy {a} to %1", USUAL_TRANSFORMS)
-    assert (text, restore("%2 %1")) == ("Copy %1 to %2", "%1 {a}")
 
 
 def test_a_changed_number_is_named():
