@@ -16,7 +16,7 @@ class FileOptions(NamedTuple):
     """How the user wants a file to be read."""
 
     encoding: str = "utf-8"
-    columns: Sequence[str] = ()  # of a table, to translate
+    columns: str | Sequence[str | int] = ()  # of a table, to translate; commas part those in one string
     reflow: bool = False  # joins hard-wrapped lines
 
 
@@ -73,7 +73,8 @@ class Document(ABC):
         """The text as a reader sees it, in order and without tags."""
         if not self.is_html:
             return self.segments
-        return [Segment(line, html.unescape(re.sub("<[^<>]*>", "", text)).strip()) for line, text in self.segments]
+        bare = ((line, re.sub("<[^<>]*>", "", text.replace("<br ", " <br "))) for line, text in self.segments)
+        return [Segment(line, html.unescape(text).strip()) for line, text in bare]
 
 
 class PlainText(Document):

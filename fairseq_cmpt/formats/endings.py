@@ -14,6 +14,8 @@ from fairseq_cmpt.support.errors import UserError
 MAX_BYTES = 64_000_000  # after unpacking; a catalogue is held in memory
 # A format is one row. Its reader takes an `InputFile`, returns a `Document`, and is imported on first use.
 READERS = {
+    **dict.fromkeys([".docx", ".docm", ".dotx"], "word:WordDocument"),
+    **dict.fromkeys([".pptx", ".pptm"], "drawings:Presentation"),
     ".srt": "subtitles:open_srt",
     **dict.fromkeys([".html", ".htm"], "html:open_html"),
     ".txt": "documents:open_text",
@@ -24,12 +26,14 @@ _ENDINGS_BY_REMEDY = {
         "cfg conf desktop lang rc php jsp asp aspx erb vue js"
     ),
     "save the text to translate as a .txt file, with a segment on each line": (
-        "csv tsv jsonl ndjson xls xlsx xlsm ods parquet tmx tbx conllu sgm sgml svg ppt pptx odp pdf"
+        "csv tsv xlsx xlsm odp jsonl ndjson parquet tmx tbx conllu sgm sgml svg pdf"
     ),
     "convert it to HTML, as pandoc does": (
         "md markdown mdx rmd qmd rst adoc asciidoc tex latex ipynb xhtml shtml epub fb2"
     ),
-    "save it as HTML or as plain text": "doc docx docm odt rtf mht mhtml",
+    "save it as .docx": "doc dot odt wps rtf pages fodt mht mhtml",
+    "save it as .xlsx": "xls xlsb ods numbers",
+    "save it as .pptx": "ppt pps",
     "convert it to .srt, as ffmpeg and Subtitle Edit do": "vtt ass ssa sub sbv smi ttml dfxp lrc",
     "translate the .po or .ts file that it was compiled from": "mo gmo qm",
     "unpack it, and translate each file": "zip tar tgz bz2 xz zst 7z rar sdlppx mqxlz",

@@ -1,6 +1,7 @@
 """Translates a document on disk into another."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -74,8 +75,7 @@ def translate_file(
     handling = replace(handling, source=handling.source or stated, html=document.is_html)
     texts, results = [segment.text for segment in document.segments], list[Result]()
     with binary_output(output, overwrite) as file, progress_bar("translating", len(texts), "segments") as bar:
-        if output:
-            _check_output(output, ending, content)
+        _check_output(output, ending, content)
         for start in range(0, len(texts), BLOCK_LINES):
             results += translator.results(texts[start : start + BLOCK_LINES], to, options, handling)
             bar.update(len(results) - start)
@@ -86,11 +86,17 @@ def translate_file(
     logger.info("segments translated: %s", f"{len(texts):,}")
 
 
-def _check_output(output: Path, ending: str, content: bytes) -> None:
-    """Refuses another format, and a catalogue that someone has worked on."""
+def _check_output(output: Path | None, ending: str, content: bytes) -> None:
+    """Refuses another format, an archive on the screen, and a catalogue that someone has worked on."""
+    is_archive = content.startswith(b"PK\3\4")  # which programs open only under its own ending
+    if not output:
+        if is_archive and sys.stdout.isatty():
+            raise UserError(f"a {ending} file cannot be shown here; name an --output that ends in {ending}")
+        return
     written = ending_of(output.name)
     readers = {**CATALOGUES, **READERS}
-    if written in ENDINGS and written != ".txt" and readers[written] != readers[ending]:
+    is_another = written in ENDINGS and written != ".txt" and readers[written] != readers[ending]
+    if is_another or (is_archive and written not in (ending, "")):
         raise UserError(f"a {ending} file stays one; name an output that ends in {ending}, not {output}")
     if written in CATALOGUES and output.is_file() and output.stat().st_size:
         lost = _finished(read_catalogue(output)) - _finished(CATALOGUES[ending](content, ""))

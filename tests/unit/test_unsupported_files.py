@@ -19,8 +19,9 @@ from scripted import scripted
             (name, "PO or XLIFF")
             for name in ("strings.json", "en.YML", "a.json.gz", "a.toml", "a.properties", "a.xml", "a.cfg", "a.php")
         ),
-        *((name, "a .txt file") for name in ("a.csv", "a.tsv", "a.jsonl", "a.xlsx", "a.tmx", "a.pdf")),
-        *((name, "HTML") for name in ("page.md", "a.rst", "a.tex", "a.epub", "a.docx", "a.odt")),
+        *((name, "a .txt file") for name in ("a.jsonl", "a.tmx", "a.pdf")),
+        *(("a.doc", "as .docx"), ("a.xls", "as .xlsx"), ("a.ppt", "as .pptx")),
+        *((name, "HTML") for name in ("page.md", "a.rst", "a.tex")),
         *((name, ".srt") for name in ("captions.vtt", "styled.ass", "a.ssa")),
         *((name, "unpack it") for name in ("a.zip", "a.tar.gz")),
     ],
@@ -34,9 +35,9 @@ def test_a_format_that_lines_would_ruin_is_refused(tmp_path, name, remedy):
 
 def test_the_command_refuses_before_it_loads_a_model(tmp_path):
     (tmp_path / "vocabulary.json").write_text('{"format": 2, "languages": ["en", "zh"]}')
-    (tmp_path / "a.docx").write_bytes(b"PK\3\4\xff\xfe")
-    done = run("cmpt translate . --to zh --input a.docx", cwd=tmp_path, status=1)
-    assert "a.docx: the .docx format is not supported; save it as HTML or as plain text" in done.stderr
+    (tmp_path / "a.doc").write_bytes(b"\xd0\xcf\x11\xe0")
+    done = run("cmpt translate . --to zh --input a.doc", cwd=tmp_path, status=1)
+    assert "a.doc: the .doc format is not supported; save it as .docx" in done.stderr
 
 
 def test_an_ending_that_is_a_language_of_the_model_is_lines(tmp_path):
