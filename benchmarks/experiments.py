@@ -8,6 +8,7 @@ from benchmarks.quality import NLI, Ablation, Training, ZeroShot
 from benchmarks.references import References
 from benchmarks.repairs import Repairs
 from benchmarks.scale import Scale
+from benchmarks.tags import Tags
 from benchmarks.training_speed import ALL_LOSSES, OURS, STOCK, TrainingSpeed
 from benchmarks.translating_speed import TranslatingSpeed
 
@@ -42,6 +43,7 @@ _MULTI30K = ("multi30k",)
 _CHEROKEE = _training("prose/chren", "chr-en", 25)
 _MESSAGES = _training("parallel/l10n_*", "bo-zh,ug-zh,mn-zh", 20)
 _REPAIRED_MESSAGES = _repairs("parallel/l10n_*", "bo-zh,ug-zh,mn-zh,en-zh", 1500)
+_REPAIRED_KANGYUR = _repairs("prose/kangyur", "bo-en", 1200)
 _CHREN_PAPER = "the corpus's paper, its best system"
 _WINNER, _BILINGUAL = "the 2021 contest's winner, with more text", "Helsinki's bilingual Transformer"
 _SNLI = NLI(corpora=("snli",), encoder="google-bert/bert-base-cased")
@@ -130,10 +132,22 @@ EXPERIMENTS = {
     ),
     "repairs-messages": Experiment("Messages", _REPAIRED_MESSAGES),
     "repairs-cherokee": Experiment("ChrEn", _repairs("prose/chren", "chr-en", 1200)),
-    "repairs-kangyur": Experiment("Kangyur", _repairs("prose/kangyur", "bo-en", 1200)),
+    "repairs-kangyur": Experiment("Kangyur", _REPAIRED_KANGYUR),
     "repairs-quran": Experiment("Quran", _repairs("prose/quran", "ug-zh", 800)),
     "repairs-news": Experiment(
         "News, by the messages' model", replace(_REPAIRED_MESSAGES, corpora=("parallel/ntrex",))
+    ),
+    "tags-messages": Experiment(
+        "Messages", Tags(corpora=("parallel/l10n_*",), model=_REPAIRED_MESSAGES.model, cores=1)
+    ),
+    "tags-kangyur": Experiment(
+        "Kangyur",
+        Tags(
+            corpora=("prose/kangyur", "dictionaries"),
+            model=_REPAIRED_KANGYUR.model,
+            dictionaries=("dictionaries/wiktionary.bo-en.tsv", "dictionaries/gatitos.bo-en.tsv"),
+            cores=1,
+        ),
     ),
     "references": Experiment("Human translations", References(corpora=("parallel/*", "prose/*", "multi30k"))),
     "gpu": Experiment(

@@ -16,6 +16,7 @@ from fairseq_cmpt.text.results import Handling, Result, Severity
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
+from fairseq_cmpt.translation.repair.aligning import Scores
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import Marked
 from fairseq_cmpt.translation.repair.repairer import Repairer
@@ -62,7 +63,7 @@ def outcome(layout: Layout, source: str, reference: str) -> list[str]:
     """The names of the counts that this pair adds to. A pair that is wrongly changed is printed."""
     marked = Marked(source, layout.target.language)
     sentence, *others = layout.parts(marked.text, marked)
-    has_elements = any(hidden.inner for hidden in marked.hidden.values())
+    has_elements = marked.has_tags or any(hidden.inner for hidden in marked.hidden.values())
     if others or has_elements or not isinstance(sentence, Sentence):
         return ["skipped"]
     answer, lacks_a_span = perfect_answer(sentence, reference)
@@ -72,8 +73,11 @@ def outcome(layout: Layout, source: str, reference: str) -> list[str]:
         asked.extend(sources)
         return [[Result(answer if one == sentence.shown else one, -0.1)] for one in sources]
 
-    ((result,),) = Repairer(layout, search, SearchOptions()).translate([source], is_html=False)
-    if len({*asked}) > 1 and not {"span", "pieces"} & {doubt.kind for doubt in result.doubts}:  # cut into clauses
+    def score(pairs: Sequence[tuple[str, str]]) -> list[Scores]:
+        return [Scores([], [0.0]) for _ in pairs]  # where a lost span is put back is not judged
+
+    ((result,),) = Repairer(layout, search, score, SearchOptions()).translate([source], is_html=False)
+    if len({*asked}) > 1 and all(doubt.kind != "span" for doubt in result.doubts):  # cut into clauses
         return ["skipped"]
     is_listed = any(doubt.severity > Severity.NOTE for doubt in result.doubts)
     is_changed = result.text != reference

@@ -14,6 +14,7 @@ from benchmarks.references import References
 from benchmarks.repairs import Repairs
 from benchmarks.results import Result, replace_text
 from benchmarks.scale import Scale
+from benchmarks.tags import Tags
 from benchmarks.training_speed import TrainingSpeed
 from benchmarks.translating_speed import TranslatingSpeed
 
@@ -215,6 +216,19 @@ def _review(experiment: Experiment, result: Result) -> Iterator[Row]:
         }
 
 
+def _tags(experiment: Experiment, result: Result) -> Iterator[Row]:
+    for direction, found in result.figures.items():
+        yield {
+            "Set": f"{experiment.title}, {direction}",
+            "Sentences": f"{found['sentences']:,}",
+            "On exactly the right words": f"{found['exact'] / found['sentences']:.0%}",
+            "On some of them": f"{found['overlapping'] / found['sentences']:.0%}",
+            "chrF without tags": f"{found['chrf_without']:.1f}",
+            "With tags": f"{found['chrf']:.1f}",
+            "Time over plain text": f"{found['time_over_plain']:.1f}",
+        }
+
+
 def _references(_: Experiment, result: Result) -> Iterator[Row]:
     headings = {
         "References": "judged",
@@ -247,6 +261,7 @@ TABLES = {
     "repairs": Table(Repairs, _repairs),
     "glossaries": Table(Repairs, _glossaries),
     "review": Table(Repairs, _review),
+    "tags": Table(Tags, _tags),
     "references": Table(References, _references),
 }
 

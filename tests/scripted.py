@@ -39,6 +39,18 @@ class ScriptedEngine:
         self.seen, self.options = self.seen + sources, options
         return [self._candidates(self.answer(source))[: options.nbest] for source in sources]
 
+    def score(self, batch, targets):
+        """A piece is likely if the answer to its source has it. A source without an answer has none."""
+        scores = []
+        for source, target in zip(batch.sources, targets, strict=True):
+            try:
+                answer = self.tokenizer.decode(self._candidates(self.answer(self.tokenizer.decode(source)))[0].ids)
+            except KeyError:
+                answer = ""
+            pieces = (self.tokenizer.piece_text(index).strip() for index in target)
+            scores.append([*(bool(piece) * (-2.0 if piece in answer else -9.0) for piece in pieces), 0.0])
+        return scores
+
     def _candidates(self, answers):
         ranked = enumerate([answers] if isinstance(answers, str) else answers)
         encode = self.tokenizer.encode

@@ -101,6 +101,7 @@ class _CachingEngine:
 
     def __init__(self, engine: Engine) -> None:
         self.batch_hypotheses, self.seed, self._engine = engine.batch_hypotheses, engine.seed, engine
+        self.score = engine.score
         self._found: dict[tuple[object, ...], list[Candidate]] = {}
 
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:

@@ -40,6 +40,11 @@ class _QueuedEngine:
                 found += self._thread.submit(self._engine.search, [part], options).result()
         return found
 
+    def score(self, batch: Batch, targets: list[list[int]]) -> list[list[float]]:
+        if self.is_abandoned:
+            raise ConnectionAbortedError
+        return self._thread.submit(self._engine.score, batch, targets).result()
+
     def seed(self, seed: int) -> None:
         self._engine.seed(seed)
 

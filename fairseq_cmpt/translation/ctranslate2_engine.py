@@ -67,6 +67,15 @@ class CTranslate2Engine:
         started = [(batch, self._start(batch, options)) for batch in reversed(batches)][::-1]
         return [self._best(future.result(), batch, options) for batch, futures in started for future in futures]
 
+    def score(self, batch: Batch, targets: list[list[int]]) -> list[list[float]]:
+        symbols = self.tokenizer.symbols
+        found = self._translator(batch.language, SearchOptions()).score_batch(
+            [[symbols[index] for index in source[self._unframed]] for source in batch.sources],
+            [[symbols[index] for index in (*batch.target_start, *target)] for target in targets],
+            max_input_length=0,
+        )
+        return [one.log_probs[len(batch.target_start) - 1 :] for one in found]
+
     def seed(self, seed: int) -> None:
         self.library.set_random_seed(seed % 2**31)
         # Only a new thread takes a new seed.

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from fairseq.search import Sampling
+from torch.nn import functional as F
 
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.dictionaries import TextDictionary
@@ -39,6 +40,17 @@ class FairseqEngine:
         if self.card.stock_search:
             generator.search_as_stock()
         return [_best(found, batch, options) for batch in batches for found in self._search(generator, batch)]
+
+    @torch.inference_mode()
+    def score(self, batch: Batch, targets: list[list[int]]) -> list[list[float]]:
+        """An ensemble's first model serves, as the scores only tell which words belong together."""
+        network, pad = self.models[0].model.eval(), self.tokenizer.pad
+        read = [[*batch.target_start, *target] for target in targets]
+        written = torch.tensor([index for ids in read for index in (*ids[1:], self.tokenizer.eos)], device=self.device)
+        source = network.encode(padded(batch.sources, pad).to(self.device))
+        logits = network.logits(network.decode(padded(read, pad).to(self.device), source).states)
+        scores = -F.cross_entropy(logits.float(), written, reduction="none").cpu()
+        return [one[len(batch.target_start) - 1 :].tolist() for one in scores.split(list(map(len, read)))]
 
     def seed(self, seed: int) -> None:
         torch.manual_seed(seed)

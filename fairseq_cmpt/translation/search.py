@@ -84,6 +84,9 @@ class Engine(Protocol):
     def search(self, batches: list[Batch], options: SearchOptions) -> list[list[Candidate]]:
         """For each source of each batch, its `options.nbest` best translations."""
 
+    def score(self, batch: Batch, targets: list[list[int]]) -> list[list[float]]:
+        """For each source, the log-probability of each piece of its target, and then of the end."""
+
     def seed(self, seed: int) -> None:
         """Makes sampling repeatable."""
 

@@ -22,6 +22,7 @@ from fairseq_cmpt.text.splitting import encode_in_parts
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, Transformed, transform_source
 from fairseq_cmpt.text.transliteration import TRANSLITERATIONS, in_own_script
+from fairseq_cmpt.translation.repair.aligning import Scores
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.repairer import Repairer
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
@@ -37,6 +38,7 @@ STOCK_LENGTH_LIMIT = 200  # fairseq's --max-len-b
 _USUAL_SEARCH, _USUAL_HANDLING = SearchOptions(), Handling()
 _STRAY_LINE_END = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _LIMIT_STEP = 16  # sentences with the same limit can share a batch
+_MOST_LOGITS = 2**24  # in one batch to score
 
 
 class _Part(NamedTuple):
@@ -107,10 +109,11 @@ class Translator:
         transforms = [name for name in self.tokenizer.transforms if name not in USUAL_TRANSFORMS]
         room = self.card.config.encoder.max_positions - frame.size
         layout = Layout(self._repertoire, language, source, room, handling)
-        repairer = Repairer(
-            layout, partial(self._decoded, frame=frame, language=language, transforms=transforms), options
+        search, score = (
+            partial(method, frame=frame, language=language, transforms=transforms)
+            for method in (self._decoded, self._scored)
         )
-        found = repairer.translate(segments, handling.html)
+        found = Repairer(layout, search, score, options).translate(segments, handling.html)
         found = self._noting_unread(segments, found, self._repertoire.speller.respell)
         return self._noting_untrained(segments, found, source, language)
 
@@ -205,6 +208,25 @@ class Translator:
             self._join(source, of_line, list(islice(found, len(of_line))), language, options.nbest)
             for source, of_line in zip(sources, parts, strict=True)
         ]
+
+    def _scored(
+        self, pairs: Sequence[tuple[str, str]], frame: Frame, language: str, transforms: Sequence[str]
+    ) -> list[Scores]:
+        """How likely the model finds each piece of each source's translation. What is too long for it is cut."""
+        writer, start = self.tokenizer.for_language(language), self.tokenizer.target_frame(language).before
+        room, limit = self.card.config.encoder.max_positions - frame.size, self.card.config.decoder.max_positions
+        targets = {text: writer.encode(text)[: limit - len(start)] for _, text in pairs}
+        ends = {
+            text: [len(writer.decode(ids[: last + 1])) for last in range(len(ids))] for text, ids in targets.items()
+        }
+        waiting, found = sorted(dict.fromkeys(pairs), key=lambda pair: -len(targets[pair[1]])), {}
+        while waiting:
+            size = max(_MOST_LOGITS // (len(writer) * (len(start) + len(targets[waiting[0][1]]))), 1)
+            chosen, waiting = waiting[:size], waiting[size:]
+            sources = self.tokenizer.encode_batch([transform_source(source, transforms).text for source, _ in chosen])
+            batch = Batch([frame.around(ids[:room]) for ids in sources], language, start, limit)
+            found.update(zip(chosen, self.engine.score(batch, [targets[text] for _, text in chosen]), strict=True))
+        return [Scores(ends[pair[1]], found[pair]) for pair in pairs]
 
     def _max_length(self, source: list[int]) -> int:
         room = self.card.config.decoder.max_positions - self.tokenizer.target_start_size

@@ -119,9 +119,8 @@ def test_they_survive_random_weights(tokenizer, tmp_path):
         ("Open %(a)s", {"Open %1": "打开%1 100%"}, "打开%(a)s 100%", ["made_up", "number"]),
         ("Copy {a} to {b}", {"Copy %1 to %2": "向%2复制%1"}, "向{b}复制{a}", []),
         ("Copy {} to {:d}", {"Copy %1 to %2": ["向%2复制%1", "复制%1到%2"]}, "复制{}到{:d}", []),
-        ("Copy {a} to {b}", {"Copy %1 to %2": "复制", "Copy": "复制", "to": "到"}, "复制 {a} 到 {b}", ["pieces"]),
-        ("{a}་{b}་ཡིག་ཆ", {"%1་%2་ཡིག་ཆ": "文件", "་ཡིག་ཆ": "文件"}, "{a} {b}文件", ["pieces"]),
-        ("{a}، {b} ئېچىڭ", {"%1، %2 ئېچىڭ": "打开", "ئېچىڭ": "打开"}, "{a}， {b} 打开", ["pieces"]),
+        ("Copy {a} to {b}", {"Copy %1 to %2": "复制 到"}, "复制{a} 到{b}", ["span", "span"]),
+        ("{a}་{b}་ཡིག་ཆ", {"%1་%2་ཡིག་ཆ": "文件"}, "{a} {b}文件", ["span", "span"]),
         ("Open $HOME now", {"Open %1 now": "打开%1now"}, "打开$HOME now", ["span"]),
         ("Open a.org/b now", {"Open %1 now": "打开%1吧"}, "打开a.org/b吧", []),
         ("🔒 Wrong password 🎉", {"Wrong password": "密码错误"}, "🔒 密码错误 🎉", []),
@@ -185,7 +184,8 @@ def test_a_stop_that_the_model_never_saw_becomes_the_targets_own():
     translator = scripted({"Cancel": "ཡིག་ཆ", "Delete": "ཡིག་ཆ།", "open": "ھۆججەتنى"}, targets=("bo", "ug"))
     assert result_of(translator, "Cancel۔ Delete۔", "bo").text == "ཡིག་ཆ། ཡིག་ཆ།"
     assert result_of(translator, "open؟", "ug").text == "ھۆججەتنى؟"
-    assert result_of(translator, "<b>open</b>。", "ug").text == "<b>ھۆججەتنى</b>."
+    assert result_of(translator, "<b>open</b>۔", "ug").text == "<b>ھۆججەتنى</b>."
+    assert result_of(translator, "<p>open</p>。", "ug").text == "<p>ھۆججەتنى</p>."
 
 
 def right_translations():

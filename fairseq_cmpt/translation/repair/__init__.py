@@ -5,7 +5,8 @@
    what the model can read.
 3. `sentence` shows the model a stand-in for each mark, and checks its hypotheses. A slot is a part of the source that
    the translation must have. A draft is a checked hypothesis, with its faults and the slots that it lacks.
-4. `placing` puts back what was hidden and is still missing.
+4. `placing` puts back what was hidden and is still missing. `tags` puts paired tags, which the model never reads,
+   around their words. Both ask `aligning` which words come from which.
 
 A repair never guesses. It restores what it hid, and chooses among the model's hypotheses. Otherwise it leaves the
 text, and adds a doubt.

@@ -11,6 +11,7 @@ from fairseq_cmpt.text.languages import sentence_separator
 from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, CLOSING, STOPS, in_own_punctuation, own_sign
 from fairseq_cmpt.text.results import Doubt, Handling, Result, Severity, joined, too_long
 from fairseq_cmpt.text.scripts import any_of, characters_of
+from fairseq_cmpt.text.spans import may_hold_spans
 from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, LETTER, in_ordinary_case
 from fairseq_cmpt.text.splitting import sentence_ends, split_to_fit
 from fairseq_cmpt.translation.glossary import Glossary, Memory
@@ -19,6 +20,7 @@ from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Hidden, Marked,
 from fairseq_cmpt.translation.repair.placing import Slot, Target
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.repair.sentence import Sentence
+from fairseq_cmpt.translation.repair.tags import Passage
 
 _BLANK = f"\\s{INVISIBLE}"
 _LIST_MARK = any_of("list_mark")
@@ -39,6 +41,7 @@ _ACCESS_KEY = re.compile(
         ([A-Za-z])(?![A-Za-z]*[_~])""",
     re.VERBOSE,
 )
+_ENDING = re.compile(rf"[\s{STOPS}]*")
 _LONGEST_LABEL = 60  # characters
 _UNSEEN = Doubt("unseen_script", "is in a script that the model never learnt, and was copied", Severity.FAULT)
 
@@ -50,7 +53,7 @@ class Gap(NamedTuple):
     stop: str  # the first one's last character, or a comma for a shad that may only end a clause
 
 
-Part = str | Gap | Result | Sentence  # a string is kept, and a result needs no model
+Part = str | Gap | Result | Passage | Sentence  # a string is kept, and only a sentence needs the model
 
 
 class Layout:
@@ -71,30 +74,53 @@ class Layout:
         if approved := self._approved(text, marked):
             return approved
         parts: list[Part] = []
-        breaks = [found.start() for found in MARK.finditer(text) if marked.hidden[found[0]].role is Role.BREAK]
         by_clauses |= len(text) > _SHORT and tibetan.DOUBLE_SHAD not in text  # classical sentences are long
-        for start, end in pairwise([-1, *breaks, len(text)]):
+        for start, end in pairwise([-1, *_breaks(text, marked), len(text)]):
             parts += self._block(text[start + 1 : end], marked, by_clauses)
             parts.append(text[end : end + 1])
         return [part for part in parts if part != ""]
 
-    def join(self, parts: Sequence[Part], translations: Sequence[Result], marked: Marked) -> Result:
-        """`translations` has one for each `Sentence` among the parts."""
-        if len(parts) == len(translations) == 1:
-            return translations[0]
-        text, doubts, found = list[str](), list[Doubt](), iter(translations)
+    def hiding_approved(self, text: str, marked: Marked) -> str:
+        """Hides what the memory has together with its tags, before those are taken out."""
+        if not (self.memory and marked.has_tags):
+            return text
+        if (approved := self.memory.translation(marked.original(text))) is not None:
+            return marked.mark(approved, Role.BREAK)
+        breaks = (place + after for place in _breaks(text, marked) for after in (0, 1))
+        cuts = sorted({0, *breaks, *sentence_ends(text, self._abbreviating), len(text)})
+        parts = [text[start:end] for start, end in pairwise(cuts)]
+        found = (MARK.search(part) and self.memory.translation(marked.original(part)) for part in parts)
+        return "".join(marked.mark(one, Role.BREAK) if one else part for part, one in zip(parts, found, strict=True))
+
+    def join(
+        self, parts: Sequence[Part], translations: Sequence[Result], marked: Marked
+    ) -> tuple[Result, list[Passage]]:
+        """`translations` has one for each `Sentence` among the parts. Also gives what was written for which text."""
+        if len(parts) == len(translations) == 1 and not marked.has_tags:
+            return translations[0], []
+        passages, doubts, found = list[Passage](), list[Doubt](), iter(translations)
         for before, part, after in zip(["", *parts], parts, [*parts[1:], ""], strict=False):
+            last = passages[-1].translation[-1:] if passages else ""
             if isinstance(part, Gap):
-                text.append(self._between(marked.shown(text[-1][-1:]), part, before, after))
+                passage = Passage(part.spaces, self._between(marked.shown(last), part, before, after), False)
             elif isinstance(part, str):
-                is_doubled = isinstance(before, Sentence) and part[0] in STOPS and text[-1].endswith(part[0])
+                is_doubled = isinstance(before, Sentence) and part[0] in STOPS and last == part[0]
                 kept, is_beside_words = part[is_doubled:], marked.has_words and not LETTER.search(part)
-                text.append(in_own_punctuation(kept, self.target.language) if is_beside_words else kept)
+                passage = Passage(
+                    part, in_own_punctuation(kept, self.target.language) if is_beside_words else kept, False
+                )
+            elif isinstance(part, Passage):
+                passage = part
             else:
                 result = next(found) if isinstance(part, Sentence) else part
-                text.append(result.text)
+                passage = Passage(part.text, result.text, result.text not in (part.text, _escaped(part.text, marked)))
                 doubts += result.doubts
-        return joined(translations, "")._replace(text="".join(text), doubts=tuple(doubts))
+            if passages and _ENDING.fullmatch(passage.source):  # a stop stays with its sentence
+                source, text, is_translated = passages.pop()
+                passage = Passage(source + passage.source, text + passage.translation, is_translated)
+            passages.append(passage)
+        text = "".join(one.translation for one in passages)
+        return joined(translations, "")._replace(text=text, doubts=tuple(doubts)), passages
 
     def _is_plain(self, text: str) -> bool:
         """True of a line that is one sentence and needs no change, as most are. It spares them the slower steps."""
@@ -136,7 +162,8 @@ class Layout:
     def _approved(self, text: str, marked: Marked) -> list[Part]:
         if not self.memory or (approved := self.memory.translation(marked.original(text))) is None:
             return []
-        return [Result(marked.mark(approved if MARK.search(text) else _escaped(approved, marked)), 0.0)]
+        approved = approved if MARK.search(text) else _escaped(approved, marked)
+        return [Passage(text, marked.mark(approved) if may_hold_spans(approved) else approved)]
 
     def _sentence(self, text: str, marked: Marked) -> Iterator[Part]:
         before, core, after = self._without_edges(text, marked) if marked.hidden else ("", text, "")
@@ -218,18 +245,14 @@ class Layout:
             return text, ""
         return text.rstrip(text[-1] + " "), "" if is_shad else own_sign(text[-1], self.target.language)
 
-    def _with_slots(self, text: str, marked: Marked) -> Sentence | str:
-        """The sentence, showing terms, short elements and known placeholders as words, which give context."""
+    def _with_slots(self, text: str, marked: Marked) -> Sentence | Passage:
+        """The sentence, showing terms and known placeholders as words, which give context."""
         if not (marked.hidden or self.glossary):
             return Sentence(text, marked, self.target)
         shown, slots = "", []
         for piece in re.split(f"([{MARKS}])", text):
             hidden = marked.hidden.get(piece)
-            if hidden and hidden.words and not MARK.search(hidden.words + hidden.inner) and hidden.inner.strip():
-                words = self.repertoire.speller.respell(hidden.words)
-                slots.append(Slot(len(shown), len(shown + words), piece, "span", hidden.inner.strip(f" {STOPS}")))
-                piece = words
-            elif hidden and (words := hidden.example or self._known_span(hidden)):
+            if hidden and (words := hidden.example or self._known_span(hidden)):
                 slots.append(Slot(len(shown), len(shown + words), piece, "span", words))
                 piece = words
             elif self.glossary and not hidden:
@@ -239,7 +262,7 @@ class Layout:
             shown += piece
         whole = 0, len(shown.rstrip(characters_of("joiners") + CLAUSE_STOPS))
         if slots and slots[0].kind == "term" and slots[0][:2] == whole:
-            return slots[0].mark
+            return Passage(shown, slots[0].mark)
         return Sentence(shown, marked, self.target, slots)
 
     def _known_span(self, hidden: Hidden) -> str:
@@ -259,6 +282,10 @@ class Layout:
         ):
             return own_sign(gap.stop, self.target.language)
         return " " * (written[-1:].isascii() or written[-1].isalnum())
+
+
+def _breaks(text: str, marked: Marked) -> list[int]:
+    return [found.start() for found in MARK.finditer(text) if marked.hidden[found[0]].role is Role.BREAK]
 
 
 def _without_access_key(label: str, marked: Marked) -> tuple[str, str]:

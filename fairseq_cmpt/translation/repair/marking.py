@@ -10,8 +10,6 @@ from enum import Enum, auto
 from functools import cached_property
 
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, SURE_STOPS
-from fairseq_cmpt.text.scripts import signs_meaning
 from fairseq_cmpt.text.spans import Kind, find_spans, is_filled_by_position, may_hold_spans
 from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.translation.glossary import Glossary
@@ -27,10 +25,9 @@ _BLOCKS = re.compile(
     "head(?:er)?|html|label|li|link|main|meta|nav|[ou]l|option|p|qt|section|select|summary|table|t(?:body|d|foot|h|head|r)|title|"
     r"v|v\..*"  # WebVTT's speakers
 )
-_ENDS_A_CLAUSE = re.compile(rf"[.!?:](?:\s|$)|[{SURE_STOPS}{CLAUSE_STOPS}{signs_meaning(':')}]")
 _JOINS_A_SPAN = re.compile(r"(?<=[!#-&*-~])")
 _CONTINUES_A_SPAN = re.compile(r"""[.,;:!?"')]*[#-&(*+/-9<->@-~-]""")
-_MOST_MARKS_IN_AN_ELEMENT = 6
+_MOST_OPEN_TAGS = 50
 _APOSTROPHE_AND_MARK = re.compile(f"(?<!')'([{MARKS}])")
 _JOINING, _JOINERS = (Kind.PLACEHOLDER, Kind.BRACES, Kind.ADDRESS, Kind.NAME), ("", *"/\\:.-+@=")
 _SHORTEST_WRAPPED_LINE = 30
@@ -42,6 +39,8 @@ class Role(Enum):
     BREAK = auto()  # stays where it is, so the text on each side is translated apart
     WRAP = auto()  # a line break inside a sentence
     CHARACTER = auto()  # an HTML entity that the model reads as its character
+    OPENING = auto()  # one of a pair of tags, which the model does not read
+    CLOSING = auto()
 
 
 @dataclass
@@ -49,8 +48,7 @@ class Hidden:
     text: str  # may hold earlier marks
     role: Role = Role.WORD
     keeps_order: bool = False  # among the others that do
-    inner: str = ""  # an element's or a choice's text to translate, which follows `text`
-    closing: str = ""
+    inner: str = ""  # a choice's branches, which are translated by themselves
     words: str = ""  # what `inner` was before it was translated
     example: str = ""  # a number that the model reads in place of a count
 
@@ -61,7 +59,7 @@ class Marked:
     def __init__(self, segment: str, to: str, is_html: bool = False, glossary: Glossary | None = None) -> None:
         """A name inside a term of the `glossary`, like Node.js, is left for the glossary."""
         self.is_html, self._to, self._glossary = is_html, to, glossary
-        self.is_icu = False
+        self.is_icu = self.has_tags = False
         self.hidden: dict[str, Hidden] = {}
         self.placeholders: Counter[str] = Counter()
         self.text = self._hide(segment) if may_hold_spans(segment) else segment
@@ -84,14 +82,12 @@ class Marked:
         return MARK.sub(self._shown, text) if self.hidden else text
 
     def original(self, text: str) -> str:
-        """As `shown`, but with the source's words in each element."""
+        """As `shown`, but with the source's words in each choice."""
         found = (self.hidden[mark] for mark in MARK.findall(text))
         return MARK.sub(lambda _: self._original(next(found)), text)
 
     def _original(self, hidden: Hidden) -> str:
-        if not hidden.inner:
-            return hidden.text
-        return self.original(hidden.text + (hidden.words or hidden.inner) + hidden.closing)
+        return self.original(hidden.words or hidden.inner) if hidden.inner else hidden.text
 
     def is_reusable(self, mark: str) -> bool:
         """True of a placeholder like {name} or %1, which a translation may hold more than once."""
@@ -109,7 +105,7 @@ class Marked:
         return set_apart, set_apart != restored
 
     def _throughout(self, text: str, pattern: re.Pattern[str], replacement: Callable[[re.Match[str]], str]) -> str:
-        """Replaces in the elements' words too."""
+        """Replaces in the choices' branches too."""
         for hidden in self.hidden.values():
             hidden.inner = pattern.sub(replacement, hidden.inner)
         return pattern.sub(replacement, text)
@@ -133,9 +129,7 @@ class Marked:
 
     def _shown(self, mark: re.Match[str]) -> str:
         hidden = self.hidden[mark[0]]
-        if not hidden.inner:
-            return hidden.text
-        return self.shown(hidden.text + hidden.inner + hidden.closing)
+        return self.shown(hidden.inner) if hidden.inner else hidden.text
 
     def _hide(self, text: str) -> str:
         parts: list[str] = []
@@ -182,37 +176,34 @@ class Marked:
         return self.mark(span, Role.WRAP if is_wrap else Role.BREAK)
 
     def _hide_tag(self, tag: str, parts: list[str], opened: list[tuple[str, int]]) -> None:
-        """A tag without its partner is a placeholder, like <name>. A short element becomes one word."""
+        """A tag without its partner is a placeholder, like <name>. So is an empty element, or a raised number."""
         named = _TAG_NAME.match(tag)
         closes, name = (bool(named[1]), named[2].lower()) if named else (tag.startswith("]"), "")
         if tag == "**":  # Markdown's
             closes, name = any(name == tag for name, _ in opened[-3:]), tag
         is_block = bool(_BLOCKS.fullmatch(name))
+        if name == "a" and not closes and self._follows_a_link(parts):
+            parts.append(self.mark("", Role.BREAK))
         parts.append(self.mark(tag, Role.BREAK if closes or is_block else Role.WORD, keeps_order=True))
         if not closes:
             if not (is_block or tag.endswith("/>")):
                 opened.append((name, len(parts) - 1))
+                del opened[:-_MOST_OPEN_TAGS]
             return
-        recent = range(len(opened) - 1, max(len(opened) - 20, -1), -1)
-        if (depth := next((depth for depth in recent if opened[depth][0] == name), None)) is None:
+        if (depth := max((depth for depth, one in enumerate(opened) if one[0] == name), default=None)) is None:
             return
         first = opened[depth][1]
-        inner = "".join(parts[first + 1 : -1]) if len(parts) - first < 3 * _MOST_MARKS_IN_AN_ELEMENT else "."
-        within = [self.hidden[mark] for mark in MARK.findall(inner)]
-        if _ENDS_A_CLAUSE.search(inner) or any(one.role is Role.BREAK or self._depth(one) > 3 for one in within):
-            for _, place in opened[depth:]:
-                self.hidden[parts[place]].role = Role.BREAK
-            del opened[depth]
-            return
-        element = self.mark(parts[first], keeps_order=any(one.keeps_order for one in within))
-        if inner:
-            self.hidden[element].inner, self.hidden[element].closing = inner, parts[-1]
+        del opened[depth:]
+        inner = parts[first + 1] if len(parts) == first + 3 else None
+        if inner == "" or (inner and name in ("sub", "sup") and not LETTER.search(inner)):
+            parts[first:] = [self.mark(self.shown("".join(parts[first:])))]
         else:
-            self.hidden[element].text = self.shown(parts[first] + parts[-1])
-        parts[first:], opened[depth:] = [element], []
+            self.hidden[parts[first]].role, self.hidden[parts[-1]].role = Role.OPENING, Role.CLOSING
+            self.has_tags = True
 
-    def _depth(self, hidden: Hidden) -> int:
-        return 1 + max((self._depth(self.hidden[mark]) for mark in MARK.findall(hidden.inner)), default=0)
+    def _follows_a_link(self, parts: list[str]) -> bool:
+        """Links with nothing between them are a menu's labels, and no sentence."""
+        return len(parts) > 1 and not parts[-1].strip() and self.shown(parts[-2]).lower() == "</a>"
 
     def _hide_choice(self, span: str, name: str) -> str:
         """In {n, plural, one {# file} other {# files}}, only "file" and "files" are for translating."""

@@ -1,4 +1,4 @@
-"""Where in a translation a mark belongs: in place of its words, or at about its place in the source."""
+"""Where in a translation a mark belongs: in place of its words, or between two words."""
 
 import re
 import unicodedata
@@ -12,7 +12,6 @@ from fairseq_cmpt.translation.glossary import is_in_a_word, is_word_edge, lowere
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked
 
 WORD_OR_MARK = re.compile(rf"[^\W_]|[{MARKS}]")
-_WORD_CHARACTER = re.compile(r"[^\W_]")
 _CLOSING = re.compile(rf"[\s:;,…{STOPS}{PAUSES}{CLOSING}]*$")
 _LONGEST_ENDING = 3
 _UNSPACED_PAIR = re.compile("[“\u3001-\u9fff\uff01-\uff60][”\u3001-\u9fff\uff01-\uff60]")
@@ -43,7 +42,7 @@ def places_of_words(words: str, text: str) -> list[Place]:
     ending = _LONGEST_ENDING * (len(words) > _LONGEST_ENDING and not words[-1].isdecimal())
     return [
         (start, end)
-        for start, end in _places(lowered(words), lowered(text))
+        for start, end in places_of(lowered(words), lowered(text))
         if is_word_edge(text, start) and any(is_word_edge(text, end + more) for more in range(ending + 1))
     ]
 
@@ -52,7 +51,7 @@ def place_of_placeholder(placeholder: str, text: str) -> list[Place]:
     """The first at which it does not run on, as $HOME does in $HOMEDIR."""
     whole = (
         (start, end)
-        for start, end in _places(placeholder, text)
+        for start, end in places_of(placeholder, text)
         if not re.fullmatch(r"\w\w", text[end - 1 : end + 1], re.ASCII)
     )
     return [place] if (place := next(whole, None)) else []
@@ -64,19 +63,15 @@ def replaced(text: str, places: Iterable[Place], mark: str, share: float) -> str
     return text[: place[0]] + mark + text[place[1] :] if place else text
 
 
-def inserted(text: str, slot: Slot, source: str, target: Target) -> str:
-    """With the slot's mark between two words, as far into `text` as it was into `source`."""
+def gaps(text: str, target: Target) -> list[int]:
+    """The places between words, with the start, and the end before any closing punctuation."""
     last = _CLOSING.search(text, max(len(text) - 8, 0))
     end = last.start() if last else len(text)
-    if not _WORD_CHARACTER.search(source, 0, slot.start):
-        place = max(map(text.find, MARK.findall(source, 0, slot.start)), default=-1) + 1
-    elif not _WORD_CHARACTER.search(source, slot.end):
-        place = end
-    else:
-        expected = slot.start / (len(source) - slot.end + slot.start) * end
-        nearest = sorted(range(1, end + 1), key=lambda place: abs(place - expected))
-        place = next((place for place in nearest if place == end or _is_between_words(text, place, target)), end)
-    return join_words([text[:place], slot.mark, text[place:]], target.separator)
+    return [0, *(place for place in range(1, end) if _is_between_words(text, place, target)), end]
+
+
+def inserted(text: str, mark: str, place: int, target: Target) -> str:
+    return join_words([text[:place], mark, text[place:]], target.separator)
 
 
 def join_words(parts: Sequence[str], separator: str) -> str:
@@ -104,7 +99,7 @@ def _joint(left: str, spaces: str, right: str) -> str:
     return "" if _UNSPACED_PAIR.fullmatch(left[-1:] + right[:1]) else tibetan.joint(left, spaces, right)
 
 
-def _places(words: str, text: str) -> Iterator[Place]:
+def places_of(words: str, text: str) -> Iterator[Place]:
     start = -1
     while words and (start := text.find(words, start + 1)) >= 0:
         yield start, start + len(words)

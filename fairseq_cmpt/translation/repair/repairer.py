@@ -8,22 +8,24 @@ resort, what was hidden is put back. Any other fault stays in the text, and gets
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from operator import attrgetter
 
-from fairseq_cmpt.text.punctuation import PAUSES, STOPS, SURE_STOPS, in_own_punctuation
+from fairseq_cmpt.text.punctuation import PAUSES, STOPS, SURE_STOPS
 from fairseq_cmpt.text.results import CUT_OFF, Doubt, Result, Severity, joined
-from fairseq_cmpt.text.spellings import LETTER
 from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.text.tibetan import SHAD
+from fairseq_cmpt.translation.repair.aligning import Aligner, Score
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked
-from fairseq_cmpt.translation.repair.placing import join_words
 from fairseq_cmpt.translation.repair.sentence import LOOPS, Draft, Sentence
+from fairseq_cmpt.translation.repair.tags import Passage, Tagging, without_tags
 from fairseq_cmpt.translation.search import SearchOptions
 
 Search = Callable[[Sequence[str], SearchOptions], Sequence[Iterable[Result]]]
 Attempt = tuple[Sentence, Draft]
+Joined = tuple[Result, list[Passage]]
 
 # These are mean log-probabilities of a translation's pieces, or differences between two.
 _UNSURE = -0.5  # below this, a line is listed
@@ -33,8 +35,6 @@ _UNLIKELY_GAP = 0.45  # a hypothesis this far behind the first cannot win by its
 _BLOCKED_RUN = 3  # pieces that may not come twice, when every hypothesis has looped; 2 scored less on valid
 _SHORT = 60  # characters
 _CLAUSE_END = re.compile(rf"[,.:;!?{PAUSES}{SURE_STOPS}](?=\W*[\w{MARKS}])")
-_MARKS_WITH_PUNCTUATION = re.compile(rf"""([ "'“‘«(\[༼:,]*[{MARKS}](?:[ "'“‘”’«»()\[\]༼༽:,/-]|[{MARKS}])*)""")
-_IN_PIECES = Doubt("pieces", "was translated piece by piece, to keep its placeholders", Severity.CHECK)
 _SET_APART = Doubt("span", "had a placeholder run into its neighbour, and got spaces", Severity.CHECK)
 # One such character is mostly an icon, unless it is among Menksoft's Mongolian letters.
 _PRIVATE_LETTERS = re.compile("[\ue234-\ue34f]|[\ue000-\uf8ff]{2}")
@@ -46,31 +46,32 @@ _UNSURE_OF = Doubt("unsure", "has a translation that the model is unsure of", Se
 class Repairer:
     layout: Layout
     search: Search
+    score: Score
     options: SearchOptions
 
     def translate(self, segments: Sequence[str], is_html: bool) -> list[list[Result]]:
         """For each segment, its `options.nbest` translations."""
         to = self.layout.target.language
         marked = [Marked(segment, to, is_html, self.layout.glossary) for segment in segments]
-        # An element's own words come first, as the sentence around it is searched for their translation.
-        elements = [(one, hidden) for one in marked for hidden in one.hidden.values() if hidden.inner]
+        # Each choice's branches are translated by themselves.
+        choices = [(one, hidden) for one in marked for hidden in one.hidden.values() if hidden.inner]
         inner: dict[Marked, list[Result]] = {}
-        translations = self._texts([(hidden.inner, one) for one, hidden in elements], nbest=1)
-        for (one, hidden), (best,) in zip(elements, translations, strict=True):
+        translations = self._tagged([(hidden.inner, one) for one, hidden in choices], nbest=1)
+        for (one, hidden), (best,) in zip(choices, translations, strict=True):
             hidden.words, hidden.inner = hidden.inner, best.text or " "
             inner.setdefault(one, []).append(best)
-        found = self._texts([(one.text, one) for one in marked], self.options.nbest)
+        found = self._tagged([(one.text, one) for one in marked], self.options.nbest)
         return [
             [self._restored(result, one, inner.get(one, ())) for result in ranks]
             for one, ranks in zip(marked, found, strict=True)
         ]
 
     def _restored(self, result: Result, marked: Marked, inner: Sequence[Result]) -> Result:
-        """With its spans in place of their marks, and with the doubts of its elements' words."""
+        """With its spans in place of their marks, and with the doubts of its choices' words."""
         if not (marked.hidden or result.doubts or result.mean < _UNSURE):
             return result
         doubts = [doubt for one in inner for doubt in one.doubts]
-        if inner and not result.score:  # all of its words are within elements
+        if inner and not result.score:  # all of its words are within choices
             result = joined(inner, "")._replace(text=result.text, doubts=result.doubts)
         if result.mean < _UNSURE:
             doubts.append(_UNSURE_OF)
@@ -81,12 +82,30 @@ class Repairer:
             doubts.append(_SET_APART)
         return result._replace(text=text).with_doubts(*doubts)
 
-    def _texts(self, texts: Sequence[tuple[str, Marked]], nbest: int, by_clauses: bool = False) -> list[list[Result]]:
+    @cached_property
+    def _aligner(self) -> Aligner:
+        def alone(texts: Sequence[str]) -> list[str]:
+            return [next(iter(found)).text for found in self.search(texts, SearchOptions())]
+
+        return Aligner(self.score, alone)
+
+    def _tagged(self, texts: Sequence[tuple[str, Marked]], nbest: int) -> list[list[Result]]:
+        """Translates each text without its paired tags, and then puts them around their words."""
+        bare = [(*without_tags(self.layout.hiding_approved(text, marked), marked), marked) for text, marked in texts]
+        found = self._texts([(text, marked) for text, _, marked in bare], nbest)
+        taggings = [
+            [(result, Tagging(text, tags, passages, marked) if tags else None) for result, passages in ranks]
+            for (text, tags, marked), ranks in zip(bare, found, strict=True)
+        ]
+        self._aligner.weigh([element for ranks in taggings for _, one in ranks if one for element in one.elements])
+        return [[one.tagged(result) if one else result for result, one in ranks] for ranks in taggings]
+
+    def _texts(self, texts: Sequence[tuple[str, Marked]], nbest: int, by_clauses: bool = False) -> list[list[Joined]]:
         """Translates each text by sentences. A Tibetan one that seems to have lost a clause is redone by clauses."""
         laid_out = [self.layout.parts(text, marked, by_clauses) for text, marked in texts]
         sentences = [[part for part in parts if isinstance(part, Sentence)] for parts in laid_out]
         found = iter(self._sentences([one for of_text in sentences for one in of_text], nbest, by_clauses))
-        results, incomplete = list[list[Result]](), []
+        results, incomplete = list[list[Joined]](), []
         for (_, marked), parts, of_text in zip(texts, laid_out, sentences, strict=True):
             ranks = list(islice(found, len(of_text)))
             if not by_clauses and any(map(_may_lack_a_clause, of_text, (best for best, *_ in ranks))):
@@ -107,13 +126,13 @@ class Repairer:
         if not by_clauses:  # one that lacks a clause is about to be redone anyway
             failed = [place for place in failed if not _may_lack_a_clause(best[place][0], best[place][1].result)]
         searches = self._with_wider_beam, self._without_repeats
-        for attempt in (*searches, self._swapping_terms, self._with_stand_ins, self._in_pieces):
+        for attempt in (*searches, self._swapping_terms, self._with_stand_ins):
             if failed := [place for place in failed if _has_failed(best[place][1])]:
                 for place, second in zip(failed, attempt([best[place] for place in failed]), strict=True):
                     if second and second[1].faults < best[place][1].faults:
                         best[place] = second[0], _noting_choice(second[1], best[place][1])
         return [
-            [Sentence.finish(*winner), *map(sentence.finish, ranked[1:nbest])]
+            [Sentence.finish(*winner, self._aligner), *(sentence.finish(one, self._aligner) for one in ranked[1:nbest])]
             for winner, sentence, ranked in zip(best, sentences, drafts, strict=True)
         ]
 
@@ -162,7 +181,7 @@ class Repairer:
             yield (sentence, sentence.swapping(draft, words)) if words else None
 
     def _with_stand_ins(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
-        """Shows the model stand-ins for the terms and elements that it lost."""
+        """Shows the model stand-ins for the terms and placeholders that it lost."""
 
         def hiding(sentence: Sentence, draft: Draft) -> Sentence | None:
             lost = [slot for slot in draft.missing if slot not in sentence.hidden]
@@ -181,25 +200,6 @@ class Repairer:
         drafts = iter(self._drafts([one for one in sentences if one], options))
         return ((one, next(drafts)[0]) if one else None for one in sentences)
 
-    def _in_pieces(self, failed: list[Attempt]) -> Iterator[Attempt | None]:
-        """Translates the text between the spans, which then cannot be lost."""
-        wholes = {
-            place: sentence.hiding([*draft.missing, *sentence.visible])
-            for place, (sentence, draft) in enumerate(failed)
-            if any(slot.kind == "span" for slot in draft.missing) and _is_worth_retrying(sentence, draft)
-        }
-        parts = {place: _pieces_of(whole) for place, whole in wholes.items()}
-        pieces = [part for of_whole in parts.values() for part in of_whole if isinstance(part, Sentence)]
-        drafts = self._drafts(pieces, self.options)
-        results = {piece: piece.finish(best, is_part=True) for piece, (best, *_) in zip(pieces, drafts, strict=True)}
-        for place, whole in ((place, wholes.get(place)) for place in range(len(failed))):
-            if whole:
-                texts = [results[part].text if isinstance(part, Sentence) else part for part in parts[place]]
-                found = joined([results[part] for part in parts[place] if isinstance(part, Sentence)], "")
-                text = join_words(texts, whole.target.separator)
-                result = found._replace(text=text, doubts=(_IN_PIECES, *found.doubts), piece_scores=())
-            yield (whole, Draft(result)) if whole else None
-
 
 def _noting_choice(chosen: Draft, first: Draft) -> Draft:
     """Lists a first choice that lost only for its numbers or its repeats, since it may have been right."""
@@ -217,15 +217,6 @@ def _has_failed(draft: Draft) -> bool:
 
 def _has_looped(draft: Draft) -> bool:
     return LOOPS in draft.result.doubts or CUT_OFF in draft.result.doubts
-
-
-def _pieces_of(sentence: Sentence) -> list[Sentence | str]:
-    return [
-        Sentence(text, sentence.marked, sentence.target)
-        if LETTER.search(text)
-        else in_own_punctuation(text, sentence.target.language)
-        for text in _MARKS_WITH_PUNCTUATION.split(sentence.text)
-    ]
 
 
 def _may_lack_a_clause(sentence: Sentence, result: Result) -> bool:

@@ -13,6 +13,7 @@ from fairseq_cmpt.text.results import MADE_UP, Doubt, Result, Severity
 from fairseq_cmpt.text.spans import Kind, find_spans
 from fairseq_cmpt.text.stand_ins import StandIns
 from fairseq_cmpt.translation.repair import placing
+from fairseq_cmpt.translation.repair.aligning import Aligner, Phrase
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked, Role
 from fairseq_cmpt.translation.repair.placing import WORD_OR_MARK, Slot, Target
 
@@ -25,6 +26,7 @@ _QUOTED_MARK = re.compile(rf"(?<!\w)'([{MARKS}])")
 _LABEL, _ANGLE_BRACKET = re.compile(r"<\w[^<>]*\w>"), re.compile("[<＜〈《]")
 _DIGIT = re.compile(r"\d")
 _LATIN_WORD, _OTHER_LETTER = re.compile("[A-Za-z][A-Za-z0-9]+"), re.compile(r"[^\W\d\x00-\u036f\u1e00-\u1eff]")
+_MOST_GAPS_TRIED = 24  # for a lost span or term; each costs the model one scoring
 
 _WAS_ILL_FORMED = Doubt("ill_formed", "had broken characters in its translation", Severity.CHECK)
 _REORDERED = Doubt("order", "has placeholders that cannot change places; check them", Severity.CHECK)
@@ -120,16 +122,16 @@ class Sentence:
         faults = draft.faults._replace(missing=draft.faults.missing - len(draft.missing) + len(missing))
         return Draft(draft.result._replace(text=text), faults, missing)
 
-    def finish(self, draft: Draft, is_part: bool = False) -> Result:
-        """Puts back whatever was hidden and is still missing. A part of a sentence is escaped with the whole."""
+    def finish(self, draft: Draft, aligner: Aligner) -> Result:
+        """Puts back whatever was hidden and is still missing."""
         if not draft.result.text:
             copied = self.hiding(self.visible)
-            return copied.finish(Draft(draft.result._replace(text=copied.text, doubts=(UNTRANSLATED,))), is_part)
+            return copied.finish(Draft(draft.result._replace(text=copied.text, doubts=(UNTRANSLATED,))), aligner)
         if not (self.marked.hidden or self.marked.is_html):
             return draft.result
         text, doubts = draft.result.text, list(draft.result.doubts)
         for slot in sorted(draft.missing):
-            text = self._inserted(slot, text)
+            text = self._inserted(slot, text, aligner)
             reason = f"lost {self.marked.shown(slot.mark):.60}, which was put back; check its place"
             doubts.append(Doubt(slot.kind, reason, Severity.CHECK))
         if draft.faults.missing and (ordered := self._in_order(text)) != text:
@@ -138,9 +140,9 @@ class Sentence:
             if self.marked.hidden[slot.mark].role is Role.TERM:
                 text = placing.as_a_word(text, slot.mark, self.marked)
         for slot in self._wraps:
-            before, mark, after = (text if slot.mark in text else self._inserted(slot, text)).partition(slot.mark)
+            before, mark, after = (text if slot.mark in text else self._wrapped(slot, text)).partition(slot.mark)
             text = before.rstrip(" ") + mark + after.lstrip(" ")
-        if self.marked.is_html and not is_part:
+        if self.marked.is_html:
             text = html.escape(text, quote=False)
         return draft.result._replace(text=text, doubts=tuple(doubts))
 
@@ -201,8 +203,25 @@ class Sentence:
             return Differences()
         return compare_numbers(self._free_text, text, self.target.source_languages, self.target.language)
 
-    def _inserted(self, slot: Slot, text: str) -> str:
-        return placing.inserted(text, slot, self.text, self.target)
+    def _inserted(self, slot: Slot, text: str, aligner: Aligner) -> str:
+        """Where the model likes it best. In a long sentence, it goes by the words that it held or followed."""
+        gaps = placing.gaps(text, self.target)
+        if (slot.wanted or self.target.copies_stand_ins) and len(gaps) <= _MOST_GAPS_TRIED:
+            choices = [placing.inserted(text, slot.mark, gap, self.target) for gap in self._nearest(gaps, slot)]
+            return aligner.likeliest(self.text, choices, self.marked)
+        phrase = Phrase(self.text, text, self.marked, slot.start, slot.end if slot.wanted else slot.start)
+        aligner.weigh([phrase])
+        start, _ = phrase.place([(0, len(text))])
+        return placing.inserted(text, slot.mark, min(gaps, key=lambda gap: abs(gap - start)), self.target)
+
+    def _wrapped(self, slot: Slot, text: str) -> str:
+        """With a line break that leaves each line its share of the text."""
+        gaps = placing.gaps(text, self.target)
+        return placing.inserted(text, slot.mark, self._nearest(gaps, slot)[0] or gaps[1], self.target)
+
+    def _nearest(self, gaps: list[int], slot: Slot) -> list[int]:
+        expected = gaps[-1] * slot.start / max(len(self.text) - 1, 1)
+        return sorted(gaps, key=lambda gap: abs(gap - expected))
 
     def _in_order(self, text: str) -> str:
         if len(self.hidden) + len(self.visible) < 2:
