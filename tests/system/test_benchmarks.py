@@ -19,6 +19,7 @@ from benchmarks.repairs import Repairs
 from benchmarks.results import Result
 from benchmarks.scale import Scale
 from benchmarks.tables import TABLES, pages, result_file
+from benchmarks.tags import Tags
 from benchmarks.training_speed import ALL_LOSSES, TrainingSpeed
 from benchmarks.translating_speed import TranslatingSpeed
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
@@ -44,6 +45,7 @@ def corpora(once):
             rows = [{"gold_label": "neutral", "sentence1": " ".join(one), "sentence2": one[0]} for one in words]
             write(folder / f"snli/snli_1.0_{split}.jsonl", map(json.dumps, rows))
         write_bert(folder / "bert")
+        write(folder / "words.tsv", ["en\tzh", *(f"{year}\t{year}" for year in range(1000, 3000))])
 
     return once("benchmark_corpora", make)
 
@@ -80,7 +82,7 @@ def test_the_docs_tables_are_those_of_the_result_files():
 
 
 def test_each_kind_of_experiment_is_tried_below():
-    kinds = {Training, TranslatingSpeed, Ablation, ZeroShot, NLI, TrainingSpeed, Scale, Repairs, References}
+    kinds = {Training, TranslatingSpeed, Ablation, ZeroShot, NLI, TrainingSpeed, Scale, Repairs, References, Tags}
     assert {type(one.measurement) for one in EXPERIMENTS.values()} == kinds
 
 
@@ -121,6 +123,9 @@ def test_a_model_is_scored_and_then_serves_other_experiments(measure, clone):
     (repairs,) = measure("repairs-cherokee", **SMALL, model=MODEL, rounds=1).figures.values()
     assert repairs["repaired"]["chrf"] == pytest.approx(quality.figures["test"]["en-zh"]["chrf"], abs=0.01)
     assert repairs["repaired"]["numbers"].endswith("/20")  # a day and a year in each line
+
+    tags = measure("tags-kangyur", **SMALL, model=MODEL, dictionaries=("words.tsv",)).figures["en-zh"]
+    assert tags["exact"] > tags["sentences"] / 2 and tags["chrf"] == tags["chrf_without"]
 
 
 def test_the_stages_stand_beside_a_plain_transformer(measure, clone):

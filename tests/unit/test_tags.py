@@ -77,8 +77,8 @@ def test_a_lost_placeholder_goes_where_the_model_likes_it_best():
 def test_what_a_long_sentence_lost_goes_by_its_words():
     words, others = "Open all files " * 5, "文件 全部 " * 14
     whole = f"{others}设置 {others}".strip()
-    answers = {f"{words}settings": whole, "settings": "选项"}
-    translator = scripted(lambda source: answers.get(source, others), positions=512, shortlists={"zh": ()})
+    answers = {f"{words}settings": whole, f"{words}%1": [""], "settings": "选项"}
+    translator = scripted(lambda source: answers.get(source, others), positions=512)
     result = result_of(translator, f"{words}settings", glossary={"settings": "档案"})
     assert "档案设置" in result.text and "term" in kinds(result)
 

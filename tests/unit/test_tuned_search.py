@@ -15,7 +15,7 @@ SHORT, WHOLE, STUTTER = "open the file", "open the file Delete the files", "Wron
 class BeamEngine:
     """Its likeliest translation is the wrong one."""
 
-    batch_hypotheses, seed = 160, None
+    batch_hypotheses, seed, score = 160, None, None
 
     def __init__(self, tokenizer, beam, blocked_beam=None):
         self.tokenizer, self.beams, self.asked = tokenizer, {0: beam, 3: blocked_beam or beam}, []
