@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import islice, starmap
 from pathlib import Path
@@ -111,11 +111,12 @@ class Model:
         review: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
         encoding: str = "utf-8",
+        columns: str | Sequence[str | int] = (),
         **search: Any,
     ) -> None:
-        """Translates a catalogue, subtitles, HTML or text, by the file's ending, as `cmpt translate --input` does."""
+        """Translates a document in the format that its ending names, as `cmpt translate --input` does."""
         options, output = SearchOptions(**search).checked(), Path(output)
-        reading = FileOptions(encoding)
+        reading = FileOptions(encoding, columns)
         with protecting([*self._files, *_paths(path, glossary, memory)]):
             handling = handling_with(self.translator, to, source, raw, glossary, memory, encoding)
             check_outputs(output, *_paths(review), overwrite=overwrite)

@@ -9,6 +9,7 @@ from typing import Any
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import Store, add_device, add_input, add_overwrite, add_terms, warn_of_unused
 from fairseq_cmpt.formats.documents import FileOptions
+from fairseq_cmpt.formats.endings import TABLES
 from fairseq_cmpt.formats.lines import count_aligned_lines, read_blocks, read_lines
 from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress_bars import progress_bar
@@ -37,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_input(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)")
     add_overwrite(parser)
+    parser.add_argument("--columns", metavar="NAMES", help="of a table, by heading, letter or number, as in title,C")
 
     checks = parser.add_argument_group("terms and checks")
     add_terms(checks)
@@ -61,6 +63,8 @@ def run(args: Namespace) -> None:
     options = SearchOptions(**{name: value for name, value in given.items() if value is not None}).checked()
     if not options.sampling:
         warn_of_unused(args, "without --sampling", "seed")
+    if not args.input.is_dir() and document_ending(args.input, args.output, ()) not in TABLES:
+        warn_of_unused(args, "on a file that is no table", "columns")
     check_outputs(args.output, args.review, overwrite=args.overwrite)
     refuse_before_loading(args.input, args.output, args.model[0])
     # Counting a file first finds its damage before a model is loaded. A pipe can be read only once.
@@ -72,7 +76,7 @@ def run(args: Namespace) -> None:
     handling = handling_with(translator, args.to, args.source, args.raw, args.glossary, args.memory, args.encoding)
     with Review(args.review, args.overwrite) as review:
         if is_document:
-            reading = FileOptions(args.encoding)
+            reading = FileOptions(args.encoding, args.columns or ())
             translate_file(
                 translator, args.input, args.output, args.to, options, handling, review, reading, args.overwrite
             )

@@ -16,6 +16,10 @@ MAX_BYTES = 64_000_000  # after unpacking; a catalogue is held in memory
 READERS = {
     **dict.fromkeys([".docx", ".docm", ".dotx"], "word:WordDocument"),
     **dict.fromkeys([".pptx", ".pptm"], "drawings:Presentation"),
+    **dict.fromkeys([".odt", ".odp"], "opendocument:OpenDocument"),
+    ".epub": "epub:Book",
+    **dict.fromkeys([".xlsx", ".xlsm"], "spreadsheets:Workbook"),
+    **dict.fromkeys([".csv", ".tsv"], "spreadsheets:SeparatedTable"),
     ".srt": "subtitles:open_srt",
     **dict.fromkeys([".html", ".htm"], "html:open_html"),
     ".txt": "documents:open_text",
@@ -26,12 +30,10 @@ _ENDINGS_BY_REMEDY = {
         "cfg conf desktop lang rc php jsp asp aspx erb vue js"
     ),
     "save the text to translate as a .txt file, with a segment on each line": (
-        "csv tsv xlsx xlsm odp jsonl ndjson parquet tmx tbx conllu sgm sgml svg pdf"
+        "jsonl ndjson parquet tmx tbx conllu sgm sgml svg pdf"
     ),
-    "convert it to HTML, as pandoc does": (
-        "md markdown mdx rmd qmd rst adoc asciidoc tex latex ipynb xhtml shtml epub fb2"
-    ),
-    "save it as .docx": "doc dot odt wps rtf pages fodt mht mhtml",
+    "convert it to HTML, as pandoc does": ("md markdown mdx rmd qmd rst adoc asciidoc tex latex ipynb xhtml shtml fb2"),
+    "save it as .docx": "doc dot wps rtf pages fodt mht mhtml",
     "save it as .xlsx": "xls xlsb ods numbers",
     "save it as .pptx": "ppt pps",
     "convert it to .srt, as ffmpeg and Subtitle Edit do": "vtt ass ssa sub sbv smi ttml dfxp lrc",
@@ -53,6 +55,7 @@ CATALOGUES = {
     **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff"], _on_demand("xliff:XliffCatalogue")),
 }
 ENDINGS = (*CATALOGUES, *READERS)
+TABLES = [ending for ending, reader in READERS.items() if reader.startswith("spreadsheets:")]
 
 
 def ending_of(name: str) -> str:

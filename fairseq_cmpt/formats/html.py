@@ -16,7 +16,7 @@ _INLINE = re.compile(
     "a|abbr|b|bd[io]|big|cite|code|data|del|dfn|em|font|i|img|input|ins|kbd|mark|math|q|s|samp|small|span|strike"
     "|strong|su[bp]|svg|time|tt|u|var|wbr|ruby|r[bpt]|rtc|[a-z][a-z0-9]*-[a-z0-9-]*"
 )
-_VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
+VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 _RAW = re.compile("iframe|noembed|noframes|plaintext|script|style|textarea|xmp")
 _CODE = re.compile("code|kbd|math|pre|samp|svg|var")
 _ALLOWED = '[translate="yes" i], [translate=""]'
@@ -191,7 +191,7 @@ def _roles(element: Element, outer: _PieceRole) -> tuple[_PieceRole, _PieceRole,
         return _PieceRole.READING, _PieceRole.READING, True
     if not _INLINE.fullmatch(name):
         return _PieceRole.BOUNDARY, inner, False
-    if _VOID.fullmatch(name) or not (translates or element.select_one(_ALLOWED)):
+    if VOID.fullmatch(name) or not (translates or element.select_one(_ALLOWED)):
         return _PieceRole.KEPT, _PieceRole.KEPT, True
     return _PieceRole.READING if name in ("ruby", "rb") else _PieceRole.OPENING, inner, False
 

@@ -13,7 +13,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from fairseq_cmpt.formats.documents import Document, PlainText, Segment
+from fairseq_cmpt.formats.documents import Document, FileOptions, PlainText, Segment
 from fairseq_cmpt.formats.endings import ENDINGS, UNSUPPORTED, ending_of, open_document
 from fairseq_cmpt.formats.html import Html
 from fairseq_cmpt.metrics.pages import render
@@ -99,7 +99,8 @@ class _Api:
         if not file_name.lower().endswith(ENDINGS):
             remedy = UNSUPPORTED.get(ending_of(file_name), f"send one of {', '.join(ENDINGS)}")
             raise UserError(f"Invalid request: file format not supported; {remedy}")
-        document = await asyncio.to_thread(open_document, content, file_name, to)
+        reading = FileOptions(columns=given.word("columns", ""))
+        document = await asyncio.to_thread(open_document, content, file_name, to, reading)
         stated = document.source_language and find_language(document.source_language, self._languages.sources)
         source = source or stated or self._languages.source_of(self._detect(document), to)
         (found,) = await self._service.translate([document], [source], to, request.is_disconnected)
@@ -157,7 +158,7 @@ class _Api:
         return None if source == "auto" else self._languages.source(source, texts), self._languages.target(target)
 
     def _detect(self, document: Document) -> list[Detection]:
-        return self._languages.detect("\n".join(segment.text for segment in document.segments[:200]))
+        return self._languages.detect("\n".join(segment.text for segment in document.paragraphs()[:200]))
 
 
 async def _refuse_suggestion(_: Request) -> Response:

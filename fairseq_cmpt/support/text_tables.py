@@ -49,14 +49,14 @@ class TextTable(NamedTuple):
 
 
 def csv_of(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
-    """Returns the rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def cell(value: object) -> object:
-        is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
-        return f"'{value}" if is_formula else value
-
-    csv.writer(text := io.StringIO(), delimiter=separator).writerows(map(cell, row) for row in rows)
+    cells = ((never_a_formula(cell) if isinstance(cell, str) else cell for cell in row) for row in rows)
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows(cells)
     return text.getvalue()
+
+
+def never_a_formula(cell: str) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def one_line(text: str) -> str:

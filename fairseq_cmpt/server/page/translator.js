@@ -108,7 +108,8 @@ async function translateFile(file) {
   showFile(`Translating ${file.name} into ${into}…`);
   try {
     if (file.size > megabytes * 1e6) throw new Error(`${file.name} is larger than ${megabytes} MB.`);
-    const { translatedFileUrl: url, segments, doubts } = await post("translate_file", { file }, signal);
+    const fields = { file, columns: $("columns").value };
+    const { translatedFileUrl: url, segments, doubts } = await post("translate_file", fields, signal);
     const done = segments ? `${counted(segments, "segment")} translated into ${into}` : "nothing is left to translate";
     showFile(`${file.name}: ${done}.`, { url, doubts });
   } catch (error) {
