@@ -86,42 +86,40 @@ class DrawingRuns(Runs):
         for paragraph in root.iter(*_PARAGRAPHS):
             document.add(paragraph, self, line, is_fallback(paragraph))
 
-    def turn(self, root: Element) -> None:
-        """Reverses the direction of a part's paragraphs and tables. Here, left and right do not follow it."""
-        for paragraph in root.iter(*_PARAGRAPHS):
-            if paragraph.find("{*}pPr") is None:
-                paragraph.insert(0, paragraph.makeelement(namespace_of(paragraph) + "pPr"))
-        for style in root.iter(*_PARAGRAPH_STYLES, "{*}tblPr"):
-            style.set("rtl", str(int(self._target.is_right_to_left)))
-            if (side := style.get("algn")) in ("l", "r"):
-                style.set("algn", "r" if side == "l" else "l")
-
 
 class Presentation(OfficeDocument):
     """A segment's line is its slide's number."""
 
     def __init__(self, file: InputFile) -> None:
         super().__init__(file)
-        archive, self._target = self.archive, Writing.of_language(file.to)
-        main, self._runs = archive.main_part("presentation"), DrawingRuns(self._target)
+        archive, runs = self.archive, DrawingRuns(self.target)
+        main = archive.main_part("presentation")
         slides, self._parts = archive.related(main, "slide"), {main: 0}
         ids = (value for one in archive.edit(main).iterfind("{*}sldIdLst/*") for value in one.values())
         for number, slide in enumerate((slides[one] for one in ids if one in slides), 1):
             for part in (slide, *archive.related(slide, f"{GRAPHICS}|notesSlide|comments").values()):
                 self._parts.setdefault(part, number)
         for part, number in self._parts.items():
-            self._runs.add_part(self, archive.edit(part), number)
+            runs.add_part(self, archive.edit(part), number)
         for master in archive.related(main, "slideMaster|notesMaster").values():
             for part in (master, *archive.related(master, "slideLayout").values()):
                 self._parts[part] = 0
                 for shape in archive.edit(part).iter("{*}sp"):  # a placeholder's prompt is on no slide
                     if shape.find(".//{*}ph") is None:
-                        self._runs.add_part(self, shape, 1)
+                        runs.add_part(self, shape, 1)
 
     def finish(self) -> None:
-        source = Writing.of_text(text for _, text in self.paragraphs())
-        for root in map(self.archive.edit, self._parts):
-            for properties in root.iterfind(".//{*}defRPr[@lang]"):
-                properties.set("lang", self._target.tag)
-            if source.is_right_to_left != self._target.is_right_to_left:
-                self._runs.turn(root)
+        """Reverses the direction of paragraphs and tables, if need be. Left and right do not follow by themselves."""
+        if self.writing().is_right_to_left == self.target.is_right_to_left:
+            return
+        roots = list(map(self.archive.edit, self._parts))
+        is_inherited = any(root.find(".//{*}lvl1pPr[@algn]") is not None for root in roots)
+        for root in roots:
+            for paragraph in root.iter(*_PARAGRAPHS):
+                if paragraph.find("{*}pPr") is None:
+                    paragraph.insert(0, paragraph.makeelement(namespace_of(paragraph) + "pPr"))
+            for style in root.iter(*_PARAGRAPH_STYLES, "{*}tblPr"):
+                style.set("rtl", str(int(self.target.is_right_to_left)))
+                side = style.get("algn", "" if is_inherited or tag_of(style) != "pPr" else "l")
+                if side in ("l", "r"):
+                    style.set("algn", "r" if side == "l" else "l")

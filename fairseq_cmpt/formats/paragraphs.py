@@ -20,6 +20,7 @@ from lxml import etree
 
 from fairseq_cmpt.formats.archives import Archive
 from fairseq_cmpt.formats.documents import Document, Filled, InputFile, Segment
+from fairseq_cmpt.formats.font_slots import Writing
 from fairseq_cmpt.formats.xml_file import NOT_IN_XML, empty
 from fairseq_cmpt.text.punctuation import CLOSING, PAUSES, STOPS
 from fairseq_cmpt.text.results import Doubt, Result, Severity
@@ -128,9 +129,20 @@ class Paragraph:
             role = Role.BREAK if Role.BREAK in roles else Role.WORD if Role.WORD in roles or is_space else Role.MARK
             return Piece(role, element, lead=pieces)
         shown = [n for n, piece in enumerate(pieces) if piece.role in (Role.TEXT, Role.WORD, Role.GROUP)]
-        lead, core, trail = pieces[: shown[0]], list[Piece](), list[Piece]()
-        for piece in pieces[shown[0] : shown[-1] + 1]:  # a mark would cut the sentence, so it goes to an end
-            (lead if piece.role is Role.START else trail if piece.role in (Role.MARK, Role.END) else core).append(piece)
+        lead, core, trail, marks = pieces[: shown[0]], list[Piece](), list[Piece](), list[Piece]()
+        # A mark would cut the sentence. It goes with a group beside it, as deleted text does, or else to an end.
+        for piece in pieces[shown[0] : shown[-1] + 1]:
+            if piece.role in (Role.START, Role.END):
+                (lead if piece.role is Role.START else trail).append(piece)
+            elif piece.role is Role.MARK:
+                (core[-1].trail if core[-1].role is Role.GROUP else marks).append(piece)
+            elif piece.role is Role.GROUP:
+                core.append(Piece(Role.GROUP, None, lead=marks, core=[piece]))
+                marks = []
+            else:
+                core.append(piece)
+                trail += marks
+                marks = []
         run, core = self._by_look(core)
         return Piece(Role.GROUP, element, run, "", lead, core, trail + pieces[shown[-1] + 1 :])
 
@@ -189,7 +201,7 @@ class OfficeDocument(Document):
     is_html = True
 
     def __init__(self, file: InputFile) -> None:
-        self.archive, self.segments = Archive(file), []
+        self.archive, self.target, self.segments = Archive(file), Writing.of_language(file.to), []
         self._paragraphs: list[tuple[Paragraph, int]] = []  # each with the index of its segment
         self._indices: dict[str, int] = {}
 
@@ -201,6 +213,10 @@ class OfficeDocument(Document):
             self._indices[paragraph.text] = len(self.segments)
             self.segments.append(Segment(line or len(self.segments) + 1, paragraph.text))
         self._paragraphs.append((paragraph, self._indices[paragraph.text]))
+
+    def writing(self) -> Writing:
+        """That of the source."""
+        return Writing.of_text(_TAG.sub("", text) for _, text in self.segments)
 
     @abstractmethod
     def finish(self) -> None:

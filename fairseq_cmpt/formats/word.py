@@ -1,7 +1,6 @@
 """Word's documents: the body, headers, footers, notes and comments, with their tables and text boxes."""
 
 import re
-from collections.abc import Iterator
 from typing import ClassVar
 
 import regex
@@ -15,6 +14,7 @@ from fairseq_cmpt.formats.xml_file import tag_of
 
 _TEXT_FIELD = re.compile(r"(?i)\s*(HYPERLINK|REF|STYLEREF|TOC|INDEX|FORMTEXT)\b")  # any other's result is computed
 _RANGE = re.compile("(.*)(Start|End)")
+_CHARACTERS = {"noBreakHyphen": "-", "softHyphen": "", "proofErr": "", "lastRenderedPageBreak": ""}
 _LANGUAGES = ("val", "eastAsia", "bidi")  # by slot
 _TWINS = {"b": "bCs", "i": "iCs", "sz": "szCs"}  # complex scripts obey only the second of each
 # Word refuses properties that are out of order. These must come after the one that is added.
@@ -46,27 +46,12 @@ class WordRuns(Runs):
         own = rf"\p{{scx={target.script}}}" if self._slot is Slot.COMPLEX else r"\p{L}"
         self._foreign = regex.compile(rf"([^\P{{L}}{own}](?:[^{own}]*[^\W{own}])?)")
 
-    def pieces(self, parent: Element) -> Iterator[Piece]:
-        deleted: list[Piece] = []
-        for piece in super().pieces(parent):
-            name = "" if piece.role is Role.TEXT else tag_of(piece.content)
-            if name == "del":
-                deleted.append(piece)
-            elif name == "ins" and deleted:  # what was deleted stays beside the text that replaces it
-                deleted[0].role, deleted[0].key = Role.START, name
-                yield from (*deleted, piece, Piece(Role.END, None, key=name))
-                deleted = []
-            elif name not in ("proofErr", "lastRenderedPageBreak", "softHyphen"):
-                yield from (*deleted, piece)
-                deleted = []
-        yield from deleted
-
     def piece(self, element: Element, name: str, run: Element | None) -> Piece:
         w, piece = self._w, super().piece(element, name, run)
         if name == "t":
             piece.content = piece.content.replace("\n", " ")
-        elif name == "noBreakHyphen":
-            return Piece(Role.TEXT, "-", run)
+        elif name in _CHARACTERS:
+            return Piece(Role.TEXT, _CHARACTERS[name], run)
         elif name == "ruby":  # its reading spells out the source's characters
             return Piece(Role.TEXT, "".join(one.text or "" for one in element.iterfind(f"{w}rubyBase//{w}t")), run)
         elif name == "fldChar":
@@ -109,14 +94,14 @@ class WordRuns(Runs):
 class WordDocument(OfficeDocument):
     def __init__(self, file: InputFile) -> None:
         super().__init__(file)
-        archive, self._target = self.archive, Writing.of_language(file.to)
+        archive = self.archive
         main = archive.main_part("document")
         texts = [main, *sorted(set(archive.related(main, "footnotes|endnotes|comments|header|footer").values()))]
         self._roots = list(map(archive.edit, [*texts, *archive.related(main, "styles|numbering|settings").values()]))
         self._w = w = namespace_of(self._roots[0])
         if self._writing(self._roots[0]).slot is Slot.COMPLEX:
             self._copy_twins({twin: plain for plain, twin in _TWINS.items()})
-        runs, drawings = WordRuns(w, self._target), DrawingRuns(self._target)
+        runs, drawings = WordRuns(w, self.target), DrawingRuns(self.target)
         for part in texts:
             for paragraph in archive.edit(part).iter(w + "p"):
                 self.add(paragraph, runs, is_copy=is_fallback(paragraph))
@@ -124,7 +109,7 @@ class WordDocument(OfficeDocument):
             drawings.add_part(self, archive.edit(part))
 
     def finish(self) -> None:
-        w, target = self._w, self._target
+        w, target = self._w, self.target
         for root in self._roots:
             for language in root.iter(w + "lang", w + "themeFontLang"):  # the second picks the theme's font
                 language.set(w + _LANGUAGES[target.slot], target.tag)

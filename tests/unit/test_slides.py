@@ -42,3 +42,5 @@ def test_uyghur_starts_at_the_right():
     _, filled = translated(pptx(box(text("Open")), master=master), "a.pptx", ["ئېچىڭ"], "ug")
     assert select(filled, FIRST, "//a:p/a:pPr/@rtl | //a:rPr/@lang") == ["1", "ug-CN"]
     assert select(filled, "ppt/master.xml", "//a:lstStyle/*/@*") == ["r", "1", "ctr", "1"]
+    _, filled = translated(pptx(box(text("Open"))), "a.pptx", ["ئېچىڭ"], "ug")  # nothing says that it is at the left
+    assert select(filled, FIRST, "//a:pPr/@algn") == ["r"]

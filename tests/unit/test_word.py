@@ -115,8 +115,8 @@ def test_tracked_changes_and_a_comments_range_stay_with_their_words():
     texts, filled = translated(content, "a.docx", ["Bois du <g2>thé</g2> <g1>chaud</g1>"])
     assert texts == ["Drink <g1>hot</g1> <g2>tea</g2> now"]
     assert [(etree.QName(one).localname, "".join(one.itertext())) for one in select(filled, BODY, "//w:p/*")] == [
-        *[("r", "Bois du "), ("commentRangeStart", ""), ("r", "thé"), ("commentRangeEnd", ""), ("r", " ")],
-        *[("del", "cold"), ("ins", "chaud"), ("r", "")],
+        *[("r", "Bois du "), ("commentRangeStart", ""), ("r", "thé"), ("commentRangeEnd", ""), ("r", "")],
+        *[("r", " "), ("del", "cold"), ("ins", "chaud")],
     ]
 
 
