@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from lxml import etree
 
 from fairseq_cmpt.formats.documents import InputFile
-from fairseq_cmpt.formats.font_slots import Writing
 from fairseq_cmpt.formats.paragraphs import Element, Markup, OfficeDocument, Piece, Role
 from fairseq_cmpt.formats.xml_file import append_text, tag_of
 
@@ -14,12 +13,14 @@ _TEXT, _STYLE, _FO = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("text", "style", "xsl-fo-compatible")
 )
 _SLOTS = (_FO + "%s", _STYLE + "%s-asian", _STYLE + "%s-complex")  # a property's name in each
+_ALIGN = _FO + "text-align"
+_MIRRORED = {"left": "right", "start": "right", "right": "left", "end": "left"}  # LibreOffice's start is the left
 _UNSEEN = re.compile("rsid|language|country|script|kerning|letter-spacing")
-_RANGE = re.compile("(bookmark|reference-mark|change|annotation|.*-mark)(-start|-end)?")
+_RANGE = re.compile("(bookmark|change(?=-)|annotation|.*-mark)(-start|-end)?")
 _ROLES = {
     **dict.fromkeys(["a", "span", "meta", "bookmark-ref", "reference-ref"], Role.GROUP),
     **dict.fromkeys(["tab", "line-break"], Role.BREAK),
-    **dict.fromkeys(["", "soft-page-break", "number"], Role.MARK),
+    **dict.fromkeys(["", "soft-page-break", "number", "change"], Role.MARK),
 }
 
 
@@ -72,7 +73,6 @@ class Spans(Markup):
 class OpenDocument(OfficeDocument):
     def __init__(self, file: InputFile) -> None:
         super().__init__(file)
-        self._target = Writing.of_language(file.to)
         parts = ["content.xml", *filter(self.archive.parts.__contains__, ["styles.xml"])]  # the second has the headers
         self._roots = list(map(self.archive.edit, parts))
         if self._roots[0].find("{*}body/{*}spreadsheet") is not None:
@@ -84,27 +84,35 @@ class OpenDocument(OfficeDocument):
                     self.add(paragraph, spans)
 
     def finish(self) -> None:
-        source, target = Writing.of_text(text for _, text in self.paragraphs()), self._target
-        old, new, (language, *subtags) = _SLOTS[source.slot], _SLOTS[target.slot], target.tag.split("-")
+        source, is_right_to_left = self.writing(), self.target.is_right_to_left
+        old, new, (language, *subtags) = _SLOTS[source.slot], _SLOTS[self.target.slot], self.target.tag.split("-")
         codes = {"language": language, **{"script" if len(one) == 4 else "country": one for one in subtags}}
-        direction = "rl-tb" if target.is_right_to_left else "lr-tb"
-        for root in self._roots:
-            for default in root.iterfind(f".//{_STYLE}default-style[@{_STYLE}family='paragraph']"):
-                for place, name in enumerate([_STYLE + "paragraph-properties", _STYLE + "text-properties"]):
-                    if default.find(name) is None:
-                        default.insert(place, default.makeelement(name))
-                default.find(_STYLE + "paragraph-properties").set(_STYLE + "writing-mode", direction)
-                default.find(_STYLE + "text-properties").set(new % "language", language)
-            for properties in root.iter(_STYLE + "text-properties"):
-                for name in ("font-size", "font-style", "font-weight"):
-                    if value := properties.get(old % name):
-                        properties.set(new % name, value)
-                if properties.get(new % "language"):
-                    properties.attrib.pop(new % "script", None)
-                    properties.attrib.update({new % name: code for name, code in codes.items()})
-            for properties in root.iterfind(f".//*[@{_STYLE}writing-mode]"):
+        for default in self._roots[-1].iter(_STYLE + "default-style"):
+            if default.get(_STYLE + "family") in ("paragraph", "graphic"):
+                _properties(default, "text").set(new % "language", language)
+                if source.is_right_to_left != is_right_to_left:
+                    as_it_was = {_STYLE + "writing-mode": "lr", _ALIGN: "left" if is_right_to_left else "right"}
+                    _properties(default, "paragraph").attrib.update(as_it_was)  # which is mirrored below
+        for properties in (one for root in self._roots for one in root.iter(_STYLE + "text-properties")):
+            for name in ("font-size", "font-style", "font-weight"):
+                if value := properties.get(old % name):
+                    properties.set(new % name, value)
+            if properties.get(new % "language"):
+                properties.attrib.pop(new % "script", None)
+                properties.attrib.update({new % name: code for name, code in codes.items()})
+        if source.is_right_to_left != is_right_to_left:
+            for properties in (one for root in self._roots for one in root.iter(_STYLE + "*")):
                 if properties.get(_STYLE + "writing-mode") in ("lr-tb", "rl-tb", "lr", "rl"):
-                    properties.set(_STYLE + "writing-mode", direction)
+                    properties.set(_STYLE + "writing-mode", "rl-tb" if is_right_to_left else "lr-tb")
+                if side := _MIRRORED.get(properties.get(_ALIGN)):
+                    properties.set(_ALIGN, side)
+
+
+def _properties(style: Element, kind: str) -> Element:
+    """A style's properties of one kind, which are added if it has none. Those of text come last."""
+    if (found := style.find(f"{_STYLE}{kind}-properties")) is None:
+        style.insert(len(style) - (kind != "text"), found := style.makeelement(f"{_STYLE}{kind}-properties"))
+    return found
 
 
 def _text(text: str | None, run: Element | None) -> Piece:

@@ -17,7 +17,6 @@ from fairseq_cmpt.formats.tables import QUOTED_CELL, SEPARATOR_HINT, column_name
 from fairseq_cmpt.formats.xml_file import tag_of
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.text_tables import never_a_formula
-from fairseq_cmpt.text.languages import is_right_to_left
 from fairseq_cmpt.text.results import Result
 from fairseq_cmpt.text.spellings import LETTER
 
@@ -232,7 +231,7 @@ class Workbook(OfficeDocument):
                 old.getparent().set("uniqueCount", str(count := count + 1))
         for part in () if self._file.options.columns else self._sheets:
             for view in self.archive.edit(part).iterfind("{*}sheetViews/*"):
-                if is_right_to_left(self._file.to):
+                if self.target.is_right_to_left:
                     view.set("rightToLeft", "1")
                 else:
                     view.attrib.pop("rightToLeft", None)

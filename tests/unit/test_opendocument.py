@@ -44,4 +44,5 @@ def test_uyghur_gets_its_direction_language_and_weight():
     names = ("writing-mode", "language-complex", "country-complex", "font-size-complex")
     declared = [select(filled, "styles.xml", f"string(//style:default-style/*/@style:{name})") for name in names]
     assert declared == ["rl-tb", "ug", "CN", "12pt"]
+    assert select(filled, "styles.xml", "//@fo:text-align") == ["right"]
     assert select(filled, "content.xml", "//*[@style:name='bold']/*/@style:font-weight-complex") == ["bold"]
