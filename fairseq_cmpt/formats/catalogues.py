@@ -16,7 +16,7 @@ from fairseq_cmpt.text.scripts import script_of
 
 # GNOME, KDE, GTK and Qt use these messages for the translators' names and for the direction of the text.
 _NOT_MESSAGES = ("translator-credits", "Your names", "Your emails", "default:LTR", "QT_LAYOUT_DIRECTION")
-_BROKEN = Doubt("markup", "is left untranslated, as its translation breaks its markup", Severity.FAULT)
+BROKEN_MARKUP = Doubt("markup", "is left untranslated, as its translation breaks its markup", Severity.FAULT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ class CatalogueDocument(Document):
                 is_sound = False
             if not is_sound:
                 for gap in gaps.values():
-                    found[gap] = found[gap]._replace(doubts=(_BROKEN, *found[gap].doubts))
+                    found[gap] = found[gap]._replace(doubts=(BROKEN_MARKUP, *found[gap].doubts))
         return Filled(self._catalogue.text(), list(found.values()))
 
     def _gaps_in(self, entry: Entry) -> dict[int, Segment]:

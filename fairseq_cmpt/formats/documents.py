@@ -12,6 +12,10 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.results import Result
 
 
+class Unsupported(UserError):
+    """A file has a supported ending, but is of another kind."""
+
+
 class FileOptions(NamedTuple):
     """How the user wants a file to be read."""
 
@@ -89,7 +93,3 @@ class PlainText(Document):
         for segment, result in zip(self.segments, results, strict=True):
             parts[2 * segment.line - 2] = result.text
         return Filled("".join(parts), results)
-
-
-def open_text(file: InputFile) -> Document:
-    return PlainText(file.text())

@@ -20,23 +20,29 @@ READERS = {
     ".epub": "epub:Book",
     **dict.fromkeys([".xlsx", ".xlsm"], "spreadsheets:Workbook"),
     **dict.fromkeys([".csv", ".tsv"], "spreadsheets:SeparatedTable"),
-    ".srt": "subtitles:open_srt",
+    ".srt": "subtitles:Subtitles",
+    ".vtt": "subtitles:WebVtt",
+    **dict.fromkeys([".ass", ".ssa"], "subtitles:Ass"),
+    **dict.fromkeys([".md", ".markdown"], "markdown:Markdown"),
+    ".json": "strings:Json",
+    **dict.fromkeys([".yaml", ".yml"], "strings:Yaml"),
+    ".xml": "android:AndroidStrings",
     **dict.fromkeys([".html", ".htm"], "html:open_html"),
-    ".txt": "documents:open_text",
+    ".txt": "wrapped:open_text",
 }
 _ENDINGS_BY_REMEDY = {
     "convert it to PO or XLIFF, as Translate Toolkit and Weblate do": (
-        "json json5 jsonc arb yaml yml toml ini properties strings stringsdict xcstrings plist ftl xml resx resw "
+        "json5 jsonc arb toml ini properties strings stringsdict xcstrings plist ftl resx resw "
         "cfg conf desktop lang rc php jsp asp aspx erb vue js"
     ),
     "save the text to translate as a .txt file, with a segment on each line": (
         "jsonl ndjson parquet tmx tbx conllu sgm sgml svg pdf"
     ),
-    "convert it to HTML, as pandoc does": ("md markdown mdx rmd qmd rst adoc asciidoc tex latex ipynb xhtml shtml fb2"),
+    "convert it to HTML, as pandoc does": ("mdx rmd qmd rst adoc asciidoc tex latex ipynb xhtml shtml fb2"),
     "save it as .docx": "doc dot wps rtf pages fodt mht mhtml",
     "save it as .xlsx": "xls xlsb ods numbers",
     "save it as .pptx": "ppt pps",
-    "convert it to .srt, as ffmpeg and Subtitle Edit do": "vtt ass ssa sub sbv smi ttml dfxp lrc",
+    "convert it to .srt, as ffmpeg and Subtitle Edit do": "sub sbv smi ttml dfxp lrc",
     "translate the .po or .ts file that it was compiled from": "mo gmo qm",
     "unpack it, and translate each file": "zip tar tgz bz2 xz zst 7z rar sdlppx mqxlz",
 }

@@ -13,9 +13,10 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from fairseq_cmpt.formats.documents import Document, FileOptions, PlainText, Segment
+from fairseq_cmpt.formats.documents import Document, FileOptions, InputFile, Segment
 from fairseq_cmpt.formats.endings import ENDINGS, UNSUPPORTED, ending_of, open_document
 from fairseq_cmpt.formats.html import Html
+from fairseq_cmpt.formats.wrapped import open_text
 from fairseq_cmpt.metrics.pages import render
 from fairseq_cmpt.server.gate import FILES, Gate, error_response
 from fairseq_cmpt.server.languages import Detection, english_name
@@ -78,7 +79,10 @@ class _Api:
         source, to = self._direction(given, texts)
         if (kind := given.word("format", "text")) not in ("text", "html"):
             raise UserError(f"{kind} format is not supported")
-        documents = [Html(text, to) if kind == "html" else PlainText(text) for text in texts]
+        reading = FileOptions(reflow=given.is_on("reflow"))
+        documents = [
+            Html(one, to) if kind == "html" else open_text(InputFile(one.encode(), "q", to, reading)) for one in texts
+        ]
         guesses = [] if source else list(map(self._detect, documents))
         sources = [self._languages.source_of(one, to) for one in guesses] or [source] * len(texts)
         found = await self._service.translate(documents, sources, to, request.is_disconnected, alternatives + 1)
@@ -89,7 +93,7 @@ class _Api:
         if alternatives:
             answer["alternatives"] = [others for _, *others in ranked]
         best = [[ranks[0] for ranks in results] for results in found]
-        if given.wants_doubts or any(map(_is_untrained, best)):
+        if given.is_on("doubts") or any(map(_is_untrained, best)):
             answer["doubts"] = [_doubts(one.segments, results) for one, results in zip(documents, best, strict=True)]
         return JSONResponse(answer if given.is_list else {key: values[0] for key, values in answer.items()})
 
@@ -99,7 +103,7 @@ class _Api:
         if not file_name.lower().endswith(ENDINGS):
             remedy = UNSUPPORTED.get(ending_of(file_name), f"send one of {', '.join(ENDINGS)}")
             raise UserError(f"Invalid request: file format not supported; {remedy}")
-        reading = FileOptions(columns=given.word("columns", ""))
+        reading = FileOptions(columns=given.word("columns", ""), reflow=given.is_on("reflow"))
         document = await asyncio.to_thread(open_document, content, file_name, to, reading)
         stated = document.source_language and find_language(document.source_language, self._languages.sources)
         source = source or stated or self._languages.source_of(self._detect(document), to)
@@ -109,7 +113,7 @@ class _Api:
         new_name = f"{file_name[: -len(ending)]}_{to}{'.po' if ending == '.pot' else ending}"
         key = self._keep(new_name, filled.data)
         answer: dict[str, Any] = {"translatedFileUrl": f"{request.base_url}download_file/{quote(key, safe='')}"}
-        if given.wants_doubts or _is_untrained(filled.results):
+        if given.is_on("doubts") or _is_untrained(filled.results):
             answer |= {"segments": len(document.segments), "doubts": _doubts(document.segments, filled.results)}
         return JSONResponse(answer)
 

@@ -69,9 +69,8 @@ class Parameters:
             raise _invalid(f"alternatives parameter must be <= {MAX_ALTERNATIVES}")
         return count
 
-    @property
-    def wants_doubts(self) -> bool:
-        return self._values.get("doubts") in (True, "true", "True", "1")
+    def is_on(self, name: str) -> bool:
+        return self._values.get(name) in (True, "true", "True", "1")
 
     def file(self) -> tuple[str, bytes]:
         """Returns the uploaded file's name, without any folder, and its content."""

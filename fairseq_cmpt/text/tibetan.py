@@ -41,7 +41,8 @@ _HONORIFIC = re.compile(r"(?<!\d)༧(?=རྒྱལ|གོང་ས|སྐྱབ
 
 _TWO_SYLLABLES = re.compile(f"{LETTER}[\u0f40-\u0f6c]|ང།")  # a tsheg also keeps ང from its shad
 _TAKES_AN_AFFIX = re.compile(f"(?:[\u0f71-\u0fbc]|(?<!{LETTER}).)$")
-_ENDS_WITHOUT_A_SHAD = re.compile("ག[\u0f71-\u0f7d]?$")
+SPACE_FOLLOWS = "ག[\u0f71-\u0f7d]?"  # in place of a shad
+_ENDS_WITHOUT_A_SHAD = re.compile(f"{SPACE_FOLLOWS}$")
 
 _UNIT = re.compile(f"{SYLLABLE.pattern}་?|[\u0f04-\u0f14]")  # a syllable with its tsheg, or a punctuation mark
 _CODES = range(0x17000, 0x187EC)  # Tangut's code points, which SentencePiece joins only to one another

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairseq_cmpt.formats.catalogues import Catalogue
-from fairseq_cmpt.formats.documents import FileOptions
+from fairseq_cmpt.formats.documents import Document, FileOptions, Filled
 from fairseq_cmpt.formats.endings import (
     CATALOGUES,
     ENDINGS,
@@ -21,6 +21,7 @@ from fairseq_cmpt.formats.endings import (
 )
 from fairseq_cmpt.formats.lines import STANDARD_INPUT, encoding_of, name_of
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.support.outputs import binary_output
 from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.support.storage import read_json
@@ -63,27 +64,46 @@ def translate_file(
     overwrite: bool = False,
 ) -> None:
     """Writes `output` whole or not at all. Without one, it writes to standard output."""
-    languages, to = translator.tokenizer.languages, translator.target_language(to, handling.raw)
-    ending = document_ending(source, output, languages) or ".txt"
+    document = open_source(translator, source, output, to, options, handling, reading)
+    with binary_output(output, overwrite) as file:
+        filled = fill(translator, document, to, options, handling)
+        file.write(filled.data)
+    for segment, result in zip(document.segments, filled.results, strict=True):
+        review.add(*segment, result)
+    logger.info("segments translated: %s", f"{len(document.segments):,}")
+
+
+def open_source(
+    translator: Translator,
+    source: Path,
+    output: Path | None,
+    to: str,
+    options: SearchOptions,
+    handling: Handling,
+    reading: FileOptions,
+) -> Document:
+    """Opens a document, and refuses it if its translation cannot go into `output`."""
+    ending = document_ending(source, output, translator.tokenizer.languages) or ".txt"
     refuse_unsupported(name_of(source), ending)
     if options.nbest > 1:
         raise UserError(f"a {ending} file has room for one translation; drop --nbest")
     content = read_whole(source)
     reading = reading._replace(encoding=encoding_of(source, reading.encoding))
-    document = open_document(content, name_of(source), to, reading, ending)
-    stated = document.source_language and find_language(document.source_language, languages)
+    document = open_document(content, name_of(source), translator.target_language(to, handling.raw), reading, ending)
+    with protecting():  # reading the output here does not make it an input
+        _check_output(output, ending, content)
+    return document
+
+
+def fill(translator: Translator, document: Document, to: str, options: SearchOptions, handling: Handling) -> Filled:
+    stated = document.source_language and find_language(document.source_language, translator.tokenizer.languages)
     handling = replace(handling, source=handling.source or stated, html=document.is_html)
     texts, results = [segment.text for segment in document.segments], list[Result]()
-    with binary_output(output, overwrite) as file, progress_bar("translating", len(texts), "segments") as bar:
-        _check_output(output, ending, content)
+    with progress_bar("translating", len(texts), "segments") as bar:
         for start in range(0, len(texts), BLOCK_LINES):
             results += translator.results(texts[start : start + BLOCK_LINES], to, options, handling)
             bar.update(len(results) - start)
-        filled = document.filled(results)
-        file.write(filled.data)
-    for segment, result in zip(document.segments, filled.results, strict=True):
-        review.add(*segment, result)
-    logger.info("segments translated: %s", f"{len(texts):,}")
+    return document.filled(results)
 
 
 def _check_output(output: Path | None, ending: str, content: bytes) -> None:

@@ -35,10 +35,10 @@ one sentence</i>
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_subtitles_keep_numbers_times_positions_and_speakers(line_end):
     segments, filled = translated("\ufeff" + SUBTITLES.replace("\n", line_end), "FILM.SRT")
-    assert segments == [(3, "<i>Two lines of one sentence</i>"), (8, "Who?"), (9, "C:\\new"), (13, "我们走")]
-    expected = SUBTITLES.replace("<i>Two lines of\none sentence</i>", "[<i>Two lines of one sentence</i>]")
+    assert segments == [(3, "Two lines of one sentence"), (8, "Who?"), (9, "C:\\new"), (13, "我们走")]
+    expected = SUBTITLES.replace("<i>Two lines of\none sentence</i>", "<i>[Two lines of one sentence]</i>")
     expected = re.sub("(?m)^- (.*)", r"- [\1]", expected).replace("我们\n走", "[我们走]")
-    assert filled.text == expected.replace("\n", line_end)
+    assert filled.text == "\ufeff" + expected.replace("\n", line_end)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_subtitles_keep_numbers_times_positions_and_speakers(line_end):
 )
 def test_a_wide_subtitle_is_broken_between_words(lines):
     text = (" " if lines[1].isascii() else "").join(lines)
-    _, filled = translated("1\n00:00:01,000 --> 00:00:02,000\nx", "a.srt", change=lambda _: text)
+    _, filled = translated(f"1\n00:00:01,000 --> 00:00:02,000\n{text}", "a.srt", change=lambda text: f"{text} ")
     assert tuple(filled.text.split("\n")[2:4]) == lines
 
 
@@ -142,12 +142,12 @@ def test_refusals(content, name, message):
 def test_a_mark_of_direction_does_not_merge_two_speakers(line):
     times = "1\n00:00:01,000 --> 00:00:01,900\n"
     _, filled = translated(f"{times}{line.format('ئېچىڭ')}\n{line.format('ئۆچۈرۈش')}\n", "a.srt")
-    assert filled.text == f"{times}- [ئېچىڭ]\n- [ئۆچۈرۈش]\n\n"
+    assert filled.text == f"{times}- [ئېچىڭ]\n- [ئۆچۈرۈش]\n"
 
 
 def test_each_line_of_a_right_to_left_cue_is_marked():
     lines = translated(SUBTITLES, "a.srt", "ug", lambda _: "2021-يىلى.")[1].text.split("\n")
-    assert lines[2] == "{\\an8}\u202b2021-يىلى.\u202c"
+    assert lines[2] == "{\\an8}\u202b<i>2021-يىلى.</i>\u202c"
     assert lines[6:8] == ["\u202b- 2021-يىلى.\u202c"] * 2
 
 

@@ -17,12 +17,12 @@ from scripted import scripted
     [
         *(
             (name, "PO or XLIFF")
-            for name in ("strings.json", "en.YML", "a.json.gz", "a.toml", "a.properties", "a.xml", "a.cfg", "a.php")
+            for name in ("strings.json5", "en.INI", "a.toml.gz", "a.toml", "a.properties", "a.xml", "a.cfg", "a.php")
         ),
         *((name, "a .txt file") for name in ("a.jsonl", "a.tmx", "a.pdf")),
         *(("a.doc", "as .docx"), ("a.xls", "as .xlsx"), ("a.ppt", "as .pptx")),
-        *((name, "HTML") for name in ("page.md", "a.rst", "a.tex")),
-        *((name, ".srt") for name in ("captions.vtt", "styled.ass", "a.ssa")),
+        *((name, "HTML") for name in ("page.mdx", "a.rst", "a.tex")),
+        *((name, ".srt") for name in ("a.sbv", "a.ttml")),
         *((name, "unpack it") for name in ("a.zip", "a.tar.gz")),
     ],
 )
@@ -51,5 +51,5 @@ def test_an_ending_that_is_a_language_of_the_model_is_lines(tmp_path):
 
 def test_piped_text_goes_by_the_outputs_name(tmp_path):
     assert document_ending(STANDARD_INPUT, Path("nbest.tsv"), ()) is None
-    with pytest.raises(UserError, match=r"\.json format is not supported"):
-        refuse_before_loading(STANDARD_INPUT, Path("zh.json"), tmp_path / "model")
+    with pytest.raises(UserError, match=r"\.toml format is not supported"):
+        refuse_before_loading(STANDARD_INPUT, Path("zh.toml"), tmp_path / "model")

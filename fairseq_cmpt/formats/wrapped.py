@@ -1,0 +1,59 @@
+"""Joins hard-wrapped lines, each script in its own way."""
+
+import re
+from collections.abc import Iterator
+from statistics import median_high
+
+import regex
+
+from fairseq_cmpt.formats.documents import Document, InputFile, PlainText
+from fairseq_cmpt.formats.splicing import Place, Spliced
+from fairseq_cmpt.text import tibetan
+from fairseq_cmpt.text.scripts import any_of, is_unspaced, wrapping_characters
+
+_JOINS = f"{wrapping_characters()}|[\u202f\u180e]"  # Mongolian's two hold a word together
+_NO_SPACE = regex.compile(
+    rf"""(?<={_JOINS}|\w-|{regex.escape(tibetan.DOUBLE_SHAD)})\n | \xad\n | \n(?={_JOINS}|\p{{M}})
+       | (?<={tibetan.LETTER})(?<!{tibetan.SPACE_FOLLOWS})\n(?=\p{{Tibetan}})""",
+    regex.VERBOSE,
+)
+_LINE = re.compile(r"([ \t\u3000]*)([^\r\n]*)(?:\r\n?|\n)?")
+_ITEM = regex.compile(
+    rf"(?:[-*+•·▪]|\(?(?:\d\d?|[a-z])[.)])\s|[①-⒛]|\p{{Ps}}?[\d\p{{Nt=Nu}}]{{1,3}}{any_of('list_mark', '）')}"
+)
+_RULE = re.compile(r"([-=_*~#])\1{2,}\s*$")
+_SHORT = 0.6  # of the usual line; a line with this much room left was ended by its writer
+
+
+def open_text(file: InputFile) -> Document:
+    text = file.text()
+    return Spliced(file, text, _paragraphs(text)) if file.options.reflow else PlainText(text)
+
+
+def unwrapped(text: str) -> str:
+    """`text` on one line."""
+    lines = (line.strip(" \t\u3000") for line in re.split("[\r\n]", text))
+    return _NO_SPACE.sub("", "\n".join(filter(None, lines))).replace("\n", " ")
+
+
+def _paragraphs(text: str) -> Iterator[Place]:
+    """The paragraphs of plain text. Each is written on one line."""
+    block: list[re.Match[str]] = []
+    for line in _LINE.finditer(text):  # the last is empty
+        if line[2].strip() and not _RULE.match(line[2]):
+            block.append(line)
+        elif block:
+            first, width = block[0], median_high(len(one[2]) for one in block)
+            for one, following in zip(block, [*block[1:], None], strict=True):
+                if not (following and _runs_on(one, following, width)):
+                    yield Place(first.start(2), one.end(2), [unwrapped(text[first.start(2) : one.end(2)])], str)
+                    first = following or first
+            block = []
+
+
+def _runs_on(line: re.Match[str], following: re.Match[str], width: int) -> bool:
+    if _ITEM.match(following[2]):
+        return False
+    is_indented = len(following[1]) > len(line[1]) and not _ITEM.match(line[2])
+    next_word = "" if is_unspaced(following[2][0]) else following[2].split()[0]
+    return following[2][0].islower() or not (is_indented or len(line[2] + next_word) < _SHORT * width)
