@@ -17,6 +17,7 @@ from fairseq_cmpt.text.results import Result
 from fairseq_cmpt.text.tokenizer import MASK
 from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.files import translate_file
+from fairseq_cmpt.translation.folders import translate_folder
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
@@ -112,16 +113,20 @@ class Model:
         overwrite: bool = False,
         encoding: str = "utf-8",
         columns: str | Sequence[str | int] = (),
+        reflow: bool = False,
         **search: Any,
     ) -> None:
-        """Translates a document in the format that its ending names, as `cmpt translate --input` does."""
+        """Translates a document by its ending, or a folder of them, as `cmpt translate --input` does."""
         options, output = SearchOptions(**search).checked(), Path(output)
-        reading = FileOptions(encoding, columns)
+        reading, listed = FileOptions(encoding, columns, reflow), Path(review) if review else None
         with protecting([*self._files, *_paths(path, glossary, memory)]):
             handling = handling_with(self.translator, to, source, raw, glossary, memory, encoding)
-            check_outputs(output, *_paths(review), overwrite=overwrite)
-            with Review(Path(review) if review else None, overwrite) as to_check:
-                translate_file(self.translator, Path(path), output, to, options, handling, to_check, reading, overwrite)
+            task = Path(path), output, to, options, handling
+            if Path(path).is_dir():
+                return translate_folder(self.translator, self._files[:1], *task, listed, reading, overwrite)
+            check_outputs(output, listed, overwrite=overwrite)
+            with Review(listed, overwrite) as to_check:
+                translate_file(self.translator, *task, to_check, reading, overwrite)
 
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":
         """Unit vectors: [lines, width], or [width] for a string. A blank line gets zeros."""

@@ -92,8 +92,8 @@ def add_encoding(parser: _ActionsContainer) -> None:
     )
 
 
-def add_input(parser: ArgumentParser) -> None:
-    parser.add_argument("--input", type=Path, default=STANDARD_INPUT, metavar="FILE", help="(standard input)")
+def add_input(parser: ArgumentParser, metavar: str = "FILE", help: str = "(standard input)") -> None:
+    parser.add_argument("--input", type=Path, default=STANDARD_INPUT, metavar=metavar, help=help)
     add_encoding(parser)
 
 

@@ -15,6 +15,7 @@ from fairseq_cmpt.support.outputs import check_outputs, text_output
 from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.translation.files import document_ending, refuse_before_loading, translate_file
+from fairseq_cmpt.translation.folders import translate_folder
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import BLOCK_LINES, Translator
@@ -35,8 +36,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="source", metavar="LANG", help="the language to read; bo-Latn is Wylie, and ug-Latn Latin Uyghur"
     )
-    add_input(parser)
-    parser.add_argument("--output", type=Path, metavar="FILE", help="written whole or not at all (standard output)")
+    add_input(parser, "PATH", "lines, a document or a folder (standard input)")
+    parser.add_argument("--output", type=Path, metavar="PATH", help="each file is written whole (standard output)")
+    parser.add_argument("--reflow", action="store_true", help="join the hard-wrapped lines of plain text")
     add_overwrite(parser)
     parser.add_argument("--columns", metavar="NAMES", help="of a table, by heading, letter or number, as in title,C")
 
@@ -63,20 +65,24 @@ def run(args: Namespace) -> None:
     options = SearchOptions(**{name: value for name, value in given.items() if value is not None}).checked()
     if not options.sampling:
         warn_of_unused(args, "without --sampling", "seed")
-    if not args.input.is_dir() and document_ending(args.input, args.output, ()) not in TABLES:
-        warn_of_unused(args, "on a file that is no table", "columns")
-    check_outputs(args.output, args.review, overwrite=args.overwrite)
-    refuse_before_loading(args.input, args.output, args.model[0])
+    if not args.input.is_dir():
+        check_outputs(args.output, args.review, overwrite=args.overwrite)
+        refuse_before_loading(args.input, args.output, args.model[0])
+        if document_ending(args.input, args.output, ()) not in TABLES:
+            warn_of_unused(args, "on a file that is no table", "columns")
     # Counting a file first finds its damage before a model is loaded. A pipe can be read only once.
-    is_lines = args.input.is_file() and not document_ending(args.input, args.output, ())
+    is_lines = args.input.is_file() and not (args.reflow or document_ending(args.input, args.output, ()))
     total = count_aligned_lines([args.input], args.encoding) if is_lines else None
     translator = _translator(args.model, args.device)
-    is_document = document_ending(args.input, args.output, translator.tokenizer.languages)
+    is_document = args.reflow or document_ending(args.input, args.output, translator.tokenizer.languages)
     translator.engine.seed(args.seed)
     handling = handling_with(translator, args.to, args.source, args.raw, args.glossary, args.memory, args.encoding)
+    reading = FileOptions(args.encoding, args.columns or (), args.reflow)
+    if args.input.is_dir():
+        task = args.input, args.output, args.to, options, handling
+        return translate_folder(translator, args.model, *task, args.review, reading, args.overwrite)
     with Review(args.review, args.overwrite) as review:
         if is_document:
-            reading = FileOptions(args.encoding, args.columns or ())
             translate_file(
                 translator, args.input, args.output, args.to, options, handling, review, reading, args.overwrite
             )

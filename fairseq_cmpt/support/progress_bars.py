@@ -19,4 +19,5 @@ def progress_bar(label: str, total: int | None, unit: str, initial: int = 0, sho
         maxinterval=2 * interval + 10,
         bar_format=None if shows_speed else "{l_bar}{bar}| {n_fmt}/{total_fmt}{unit}{postfix}",
         dynamic_ncols=True,
+        leave=None,  # a bar under another is cleared when it ends
     )

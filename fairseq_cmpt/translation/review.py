@@ -15,13 +15,14 @@ logger = logging.getLogger(__name__)
 
 _MOST_WARNINGS = 10
 _RISK = {Severity.NOTE: 0.0, Severity.CHECK: 0.3, Severity.FAULT: 10.0}  # as so much less log-probability
-_HEADINGS = ("line", "severity", "reason", "confidence", "source", "translation")
+_HEADINGS = ("file", "line", "severity", "reason", "confidence", "source", "translation")
 
 
 class _Row(NamedTuple):
     line: int
     source: str
     result: Result
+    file: str
 
 
 def risk(result: Result) -> float:
@@ -32,10 +33,10 @@ def risk(result: Result) -> float:
 class Review:
     """A context that takes each line's result. With a path, it writes the table on leaving, whole or not at all."""
 
-    def __init__(self, path: Path | None, overwrite: bool = False) -> None:
+    def __init__(self, path: Path | None, overwrite: bool = False, names_files: bool = False) -> None:
         if path and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise UserError(f"the review list is written as text, which spreadsheets open; name {path.stem}.csv")
-        self._path, self._overwrite = path, overwrite
+        self._path, self._overwrite, self._names_files = path, overwrite, names_files
         self._rows, self._warnings = list[_Row](), 0
 
     def __enter__(self) -> "Review":
@@ -43,15 +44,15 @@ class Review:
         self._file = self._stack.enter_context(text_output(self._path, self._overwrite)) if self._path else None
         return self
 
-    def add(self, line: int, source: str, result: Result) -> None:
+    def add(self, line: int, source: str, result: Result, file: str = "") -> None:
         if not result.doubts:
             return
         if self._file:
-            self._rows.append(_Row(line, source, result))
+            self._rows.append(_Row(line, source, result, file))
         elif grave := [doubt.reason for doubt in result.doubts if doubt.severity > Severity.NOTE]:
             self._warnings += 1
             if self._warnings <= _MOST_WARNINGS:
-                logger.warning("line %d %s", line, one_line("; it ".join(grave[:3])))
+                logger.warning("%sline %d %s", file and f"{file}, ", line, one_line("; it ".join(grave[:3])))
 
     def __exit__(self, *error: Any) -> None:
         if error[0]:
@@ -69,6 +70,7 @@ class Review:
         """Excel takes a table for UTF-8 only if it begins with a byte-order mark."""
         rows = [
             (
+                file,
                 line,
                 max(doubt.severity for doubt in result.doubts).name.lower(),
                 "; ".join(doubt.reason for doubt in result.doubts),
@@ -76,7 +78,9 @@ class Review:
                 source,
                 result.text,
             )
-            for line, source, result in sorted(self._rows, key=lambda row: -risk(row.result))
+            for line, source, result, file in sorted(self._rows, key=lambda row: -risk(row.result))
         ]
         is_csv = ".csv" in map(str.lower, self._path.suffixes) if self._path else True
-        return "\ufeff" + csv_of([_HEADINGS, *rows], "," if is_csv else "\t")
+        return "\ufeff" + csv_of(
+            [row if self._names_files else row[1:] for row in [_HEADINGS, *rows]], "," if is_csv else "\t"
+        )
