@@ -12,6 +12,7 @@ demo: $(INSTALLED)
 
 test: install
 	scripts/install_test_programs.sh
+	$(BIN)/python -c 'import fairseq_cmpt.nn.kernels.loops'  # compiles them once, for all the workers
 	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: $(INSTALLED)

@@ -20,5 +20,5 @@ setup(
         "fairseq": f"{MENDED}/fairseq",
         "fairseq_cli": f"{MENDED}/fairseq_cli",
     },
-    package_data={"": ["*.yaml", "*.html", "*.css", "*.js", "*.c", "*.h", "LICENSE", "py.typed"]},
+    package_data={"": ["*.yaml", "*.html", "*.css", "*.js", "LICENSE", "py.typed"]},
 )

@@ -21,7 +21,7 @@ import psutil
 
 ROOT = Path(__file__).parent.parent
 PROGRAMS = Path(sysconfig.get_path("scripts"))  # of this Python's environment, which need not be activated
-_PRODUCT = ("fairseq_cmpt/**/*.py", "fairseq_cmpt/**/*.c", "fairseq_patches/*.py", "fairseq_patches/added/**/*.py")
+_PRODUCT = ("fairseq_cmpt/**/*.py", "fairseq_patches/*.py", "fairseq_patches/added/**/*.py")
 
 Figures = dict[str, Any]
 

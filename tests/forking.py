@@ -71,6 +71,7 @@ def serve(folder):
         with suppress(ModuleNotFoundError):  # `make gpu` runs without those that training does not need
             importlib.import_module(library)
     _warm_up_hydra()
+    _warm_up_numba()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
@@ -90,6 +91,14 @@ def _warm_up_hydra():
 
     arguments = ["data", "--arch", "transformer", "--optimizer", "adam"]
     convert_namespace_to_omegaconf(options.parse_args_and_arch(options.get_training_parser(), arguments))
+
+
+def _warm_up_numba():
+    """It imports most of itself as it loads its first function. This starts none of its threads."""
+    with suppress(ModuleNotFoundError):
+        from numba.core.registry import cpu_target
+
+        cpu_target.target_context.refresh()
 
 
 def _supervise(client, commands, folder):

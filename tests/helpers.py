@@ -3,11 +3,11 @@
 import random
 import re
 import shlex
-import shutil
 import subprocess
 import sysconfig
 import time
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -28,11 +28,8 @@ ROOT = Path(__file__).parent.parent
 INPUTS = ROOT / "tests" / "inputs"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 
-# This asks the machine, and not our own build: a kernel that does not compile must fail its tests.
-needs_kernels = pytest.mark.skipif(
-    not shutil.which("gcc") or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"),
-    reason="the kernels need gcc, and an x86 processor with AVX2",
-)
+# This asks for Numba, and not for our own loops: a kernel that does not compile must fail its tests.
+needs_kernels = pytest.mark.skipif(not find_spec("numba"), reason="the kernels need Numba")
 
 # Word i of each language translates word i of the others.
 WORDS = {"bo": "ཀཁགངཅཆཇཉ", "zh": "甲乙丙丁戊己庚辛", "ug": "بتجدرسشف"}

@@ -11,7 +11,7 @@ from fairseq_cmpt.corpus.annotation import DEFAULT_PIPELINE, first_synset
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError
 
-_LIBRARIES = ("torch", "ctranslate2", "numpy", "sentencepiece", "sacrebleu", "hydra-core", "nltk", "babel")
+_LIBRARIES = ("torch", "ctranslate2", "numpy", "numba", "sentencepiece", "sacrebleu", "hydra-core", "nltk", "babel")
 _EXTRAS = {"transformers": "huggingface", "spacy": "annotate", "tensorboard": "tensorboard"}
 _PROBLEM = "PROBLEM"
 

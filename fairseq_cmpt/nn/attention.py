@@ -55,7 +55,7 @@ class SelfAttention(Attention):
 
     def forward(self, x: Tensor, layout: Packing, causal: bool) -> Tensor:
         if self.training and self.has_kernel(x):
-            plan = AttentionPlan(self.heads, causal, layout.starts, layout.starts, layout.length, self.dropout.rate)
+            plan = AttentionPlan(self.heads, causal, layout.starts, layout.starts, self.dropout.rate)
             return self.out_proj(packed_attention(plan, self.qkv_proj(x)))
         query, key, value = layout.split_heads(self.qkv_proj(x), 3, self.heads)
         context = self.attend(query, key, value, layout.attention_bias(causal, query.dtype))
@@ -79,8 +79,7 @@ class CrossAttention(Attention):
 
     def forward(self, x: Tensor, layout: Packing, source: Tensor, source_layout: Packing) -> Tensor:
         if self.training and self.has_kernel(x):
-            longest = max(layout.length, source_layout.length)
-            plan = AttentionPlan(self.heads, False, layout.starts, source_layout.starts, longest, self.dropout.rate)
+            plan = AttentionPlan(self.heads, False, layout.starts, source_layout.starts, self.dropout.rate)
             return self.out_proj(packed_attention(plan, self.q_proj(x), self.kv_proj(source)))
         (query,) = layout.split_heads(self.q_proj(x), 1, self.heads)
         key, value = self.keys_and_values(source, source_layout)

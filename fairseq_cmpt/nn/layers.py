@@ -12,8 +12,6 @@ from torch.nn import functional as F
 from fairseq_cmpt.nn.attention import CrossAttention, SelfAttention
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.nn.dropout import Dropout
-from fairseq_cmpt.nn.kernels.library import has_kernels
-from fairseq_cmpt.nn.kernels.operations import fused_deep_norm
 from fairseq_cmpt.nn.linear import Linear
 from fairseq_cmpt.nn.packing import Packing
 
@@ -59,14 +57,8 @@ class Layer(nn.Module):
     def sublayer(self, layer_norm: nn.LayerNorm, alpha: float, x: Tensor, f: Callable, *arguments: object) -> Tensor:
         """`f(x, *arguments)`, with its residual connection and its LayerNorm."""
         if self.pre_norm:
-            return x + self.dropout(f(layer_norm(x), *arguments))
-        return self.deep_norm(layer_norm, alpha, x, f(x, *arguments))
-
-    def deep_norm(self, layer_norm: nn.LayerNorm, alpha: float, x: Tensor, f_of_x: Tensor) -> Tensor:
-        """Equations 7 and 8: LayerNorm(alpha * x + f(x))."""
-        if self.training and x.dtype == torch.float32 and has_kernels(x):
-            return fused_deep_norm(layer_norm, alpha, x, f_of_x, self.dropout.rate)
-        return layer_norm(torch.add(self.dropout(f_of_x), x, alpha=alpha))
+            return self.dropout.added_to(x, f(layer_norm(x), *arguments))
+        return layer_norm(self.dropout.added_to(x, f(x, *arguments), alpha))  # DeepNorm, equations 7 and 8
 
     def feed_forward(self, x: Tensor) -> Tensor:
         return self.fc2(self.activation_dropout(self.activation(self.fc1(x))))

@@ -31,7 +31,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 def chosen_precision(asked: str, device_type: str) -> str:
     """Returns int16, bf16 or fp32. `auto` becomes the fastest that the hardware has instructions for."""
     if asked == "int16" and (device_type != "cpu" or library() is None):
-        raise UserError("--precision int16 needs gcc, and training on an x86 processor with AVX2; use auto")
+        raise UserError("--precision int16 needs a CPU, and the kernels that `cmpt doctor` shows; use auto")
     if asked != "auto":
         return asked
     if device_type == "cpu" and has_fast_int16():

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fairseq_cmpt.nn.attention import Attention
-from fairseq_cmpt.nn.kernels.product import product, rounded, takes_int16
+from fairseq_cmpt.nn.kernels.product import Rounded, product, rounded, takes_int16
 from fairseq_cmpt.nn.linear import Linear, linear
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.roles import WeightRole, role_of
@@ -92,7 +92,7 @@ class AdaptedLinear(nn.Module):
         return super().train(mode)
 
     @cached_property
-    def rounded_weights(self) -> tuple[Tensor, Tensor]:
+    def rounded_weights(self) -> tuple[Rounded, Rounded]:
         """The frozen weight in int16, for the forward and backward products. Caching saves a sixth of each update."""
         return rounded(self.weight.T), rounded(self.weight)
 

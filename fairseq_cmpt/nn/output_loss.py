@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.nn.kernels.library import call, has_kernels
+from fairseq_cmpt.nn.kernels.library import array, has_kernels, kernels
 from fairseq_cmpt.nn.kernels.product import product, takes_int16
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "other": 1 << 27}
@@ -131,7 +131,7 @@ def _replace_by_gradient(logits: Tensor, targets: Tensor, smoothing: float, shar
     if has_kernels(logits):
         if not 0 <= targets.min() <= targets.max() < logits.shape[1]:
             raise IndexError("a target is not in the vocabulary")
-        call("cross_entropy", *logits.shape, logits, targets.long().contiguous(), shares, losses, smoothing)
+        kernels().cross_entropy(array(logits), array(targets.long()), smoothing, array(shares), array(losses))
         return
     wanted = targets[:, None]
     torch.cat([logits.gather(1, wanted), logits @ shares[:, None]], 1, out=losses)

@@ -145,7 +145,7 @@ def test_translating_on_a_cpu_imports_no_torch_and_writes_no_file(folder, monkey
     done = run(f"cmpt translate {folder / name} --to zh --device cpu", "ཀ ཁ\n", installed=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "sentencepiece" in imported
-    assert not imported & {"torch", "fairseq", "transformers"}
+    assert not imported & {"torch", "fairseq", "transformers", "numba"}
     assert done.stdout == fairseq_cmpt.load(folder / "model", "cpu").translate("ཀ ཁ", "zh") + "\n"
     assert before == {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 

@@ -2,13 +2,11 @@
 
 import pytest
 import torch
-from torch.nn import functional as F
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from fairseq_cmpt.nn import cuda_graphs
-from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.kernels import library
 from fairseq_cmpt.nn.packing import Packing
 from helpers import PAD, PREVIOUS, SOURCES, padded, small_network
@@ -54,7 +52,6 @@ def test_replayed_layers_give_the_same_gradients_and_leave_the_same_random_state
     monkeypatch.setattr(cuda_graphs, "recorder_of", lambda _: Recorder())
     # As on a GPU: torch's own dropout, and none of our compiled kernels.
     monkeypatch.setattr(library, "library", lambda: None)
-    monkeypatch.setattr(Dropout, "forward", lambda dropout, x: F.dropout(x, dropout.rate))
 
     def gradients(run):
         network = small_network((4, 4), dropout=0.2, attention_dropout=0.2)

@@ -1,20 +1,21 @@
 """Each compiled kernel against torch's own operations in float64."""
 
+import os
 import random
-import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
-from torch.nn import functional as F
 
+from fairseq_cmpt.nn.dropout import Dropout
 from fairseq_cmpt.nn.kernels import library
-from fairseq_cmpt.nn.kernels import library as building
-from fairseq_cmpt.nn.kernels.operations import AttentionPlan, fused_deep_norm, packed_attention
+from fairseq_cmpt.nn.kernels.operations import AttentionPlan, packed_attention
 from fairseq_cmpt.nn.kernels.product import int16_products, product
 from fairseq_cmpt.nn.linear import chosen_precision
 from fairseq_cmpt.nn.output_loss import chunked_cross_entropy
 from fairseq_cmpt.support.errors import UserError
-from helpers import PAD, needs_kernels, padded, small_network, write
+from helpers import PAD, needs_kernels, padded, small_network
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def error_of(found, exact):
 
 @needs_kernels
 def test_the_kernels_build():
-    assert building.load_kernels().product
+    assert library.load_kernels().product
 
 
 @needs_kernels
@@ -74,31 +75,32 @@ def loss_and_gradients(network):
 @pytest.mark.parametrize(("int16", "tolerance"), [(False, 2e-5), (True, 2e-3)])
 @pytest.mark.parametrize("width", [64, 192])
 def test_a_network_has_the_same_loss_and_gradients_through_the_kernels(monkeypatch, int16, tolerance, width):
-    used, call = set(), library.library().__getattribute__
-    for name in library._SIGNATURES:
-        kernel = call(name)
+    used, of_products = set(), {"product", "round_right"}
+    for name in ("attention", "cross_entropy", *of_products):
+        kernel = getattr(library.library(), name)
         monkeypatch.setattr(library.library(), name, lambda *all_, n=name, k=kernel: used.add(n) or k(*all_))
     exact = loss_and_gradients(small_network(width=width, pad=PAD).double())
     assert not used
     with int16_products(int16):
         found = loss_and_gradients(small_network(width=width))
-    of_frozen_weights = {"panels_of", "round_right"}  # see test_lora.py
-    assert used == set(library._SIGNATURES) - of_frozen_weights - (set() if int16 else {"product"})
+    assert used == {"attention", "cross_entropy"} | (of_products if int16 else set())
     assert max(error_of(found[name], exact[name]) for name in exact) < tolerance
 
 
 @needs_kernels
 def test_fused_dropout_is_fair_and_the_way_back_drops_the_same_units():
     torch.manual_seed(0)
-    norm, x, f = torch.nn.LayerNorm(100), torch.randn(600, 100), torch.randn(600, 100, requires_grad=True)
-    outputs, masks = [], []
+    x, f = (torch.randn(601, 101, requires_grad=True) for _ in "xf")
+    outputs, masks, gradient = [], [], torch.randn(601, 101)
     for _ in range(2):
-        outputs.append(fused_deep_norm(norm, 1.5, x, f, 0.3))
-        masks.append(torch.autograd.grad(outputs[-1], f, torch.randn(600, 100))[0] != 0)
-    torch.testing.assert_close(outputs[0], F.layer_norm(1.5 * x + f * masks[0] / 0.7, (100,)))
+        outputs.append(Dropout(0.3).added_to(x, f, 1.5))
+        d_x, d_f = torch.autograd.grad(outputs[-1], (x, f), gradient)
+        masks.append(d_f != 0)
+    torch.testing.assert_close(outputs[0], 1.5 * x + f * masks[0] / 0.7)
+    torch.testing.assert_close((d_x, d_f), (1.5 * gradient, gradient * masks[1] / 0.7))
     kept = masks[0].float()
     assert kept.mean() == pytest.approx(0.7, abs=0.01)
-    for other in (masks[1], kept.roll(1, 0), kept.roll(1, 1)):
+    for other in (masks[1], kept.roll(1, 0), kept.roll(1, 1), kept.roll(2048)):
         assert (kept * other).mean() == pytest.approx(0.49, abs=0.01)
 
 
@@ -108,7 +110,7 @@ def test_attention_drops_a_fair_share_of_its_weights_and_the_same_on_the_way_bac
     sentences, heads, length = 12, 2, 16
     starts, rows = torch.arange(sentences + 1) * length, torch.randn(sentences, length, 3, heads, length)
     rows[:, :, 2] = torch.eye(length)[:, None]  # with these values, the context is the weights
-    plan, rows = AttentionPlan(heads, False, starts, starts, length, dropout=0.3), rows.requires_grad_()
+    plan, rows = AttentionPlan(heads, False, starts, starts, dropout=0.3), rows.requires_grad_()
     found = packed_attention(plan, rows.view(sentences * length, -1)).view(sentences, length, heads, -1).transpose(1, 2)
     queries, keys, values = rows.permute(2, 0, 3, 1, 4)
     kept, gradient = (found != 0).float(), torch.randn_like(found)
@@ -121,33 +123,79 @@ def test_attention_drops_a_fair_share_of_its_weights_and_the_same_on_the_way_bac
 
 
 @needs_kernels
-def test_products_do_not_depend_on_the_number_of_threads():
+@pytest.mark.parametrize("pieces", [1, 5, 16, 33, 1000])
+def test_the_cross_entropy_is_right_for_any_width_and_for_logits_far_below_zero(pieces):
+    states, weight = torch.randn(9, 8, requires_grad=True), torch.randn(pieces, 8)
+    bias, targets = torch.randn(pieces) * 30 - 500, torch.randint(pieces, (9,))
+    found, _ = chunked_cross_entropy(states, weight, bias, targets, 0.1)
+    logits = (states @ weight.T + bias).double()
+    exact = torch.nn.functional.cross_entropy(logits, targets, reduction="sum", label_smoothing=0.1)
+    torch.testing.assert_close(found.double(), exact, rtol=1e-4, atol=1e-3)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, states) for loss in (found, exact)), rtol=0, atol=1e-3)
+
+
+def python(script, **environment):
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, env=os.environ | environment, text=True, stdout=subprocess.PIPE, check=True).stdout
+
+
+ON_EACH_NUMBER_OF_THREADS = """
+import torch
+torch.set_num_threads(2)
+from fairseq_cmpt.nn.dropout import Dropout
+from fairseq_cmpt.nn.kernels import library, operations, product
+library.library()
+print(torch.get_num_threads())
+found = []
+for threads in (1, 3):
+    torch.set_num_threads(threads)
     torch.manual_seed(0)
-    a, b, threads, found = torch.randn(70, 600), torch.randn(600, 200), torch.get_num_threads(), []
-    for count in (1, 3, threads):
-        torch.set_num_threads(count)
-        found.append(product(a, b))
-    assert found[0].equal(found[1])
+    x, starts = torch.randn(70, 576), torch.tensor([0, 9, 40, 70])
+    context = operations.packed_attention(operations.AttentionPlan(4, True, starts, starts, 0.1), x)
+    found.append([context, Dropout(0.2)(x), product.product(x, x.T), product.product(x[:9], x.T)])
+print(all(map(torch.equal, *found)))
+"""
 
 
-def test_without_a_compiler_training_gives_the_same_gradients(monkeypatch, fresh_library, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    assert library.library() is None
+@needs_kernels
+@pytest.mark.parametrize("layer", ["default", "workqueue"])
+def test_results_need_no_compiler_and_do_not_depend_on_the_number_of_threads(layer):
+    printed = python(ON_EACH_NUMBER_OF_THREADS, NUMBA_NUM_THREADS="3", NUMBA_THREADING_LAYER=layer, PATH="")
+    assert printed.split() == ["2", "True"]  # and loading the kernels leaves torch's threads alone
+
+
+@pytest.mark.parametrize("cause", ["Numba does not import", "CMPT_NO_KERNELS is set"])
+def test_without_the_kernels_training_gives_the_same_gradients(monkeypatch, fresh_library, cause):
+    if "Numba" in cause:
+        monkeypatch.delattr("fairseq_cmpt.nn.kernels.loops", raising=False)
+        monkeypatch.setitem(sys.modules, "fairseq_cmpt.nn.kernels.loops", None)
+    else:
+        monkeypatch.setenv("CMPT_NO_KERNELS", "1")
+    with pytest.raises(library.NoKernels, match=cause):
+        library.load_kernels()
     assert chosen_precision("auto", "cpu") != "int16"
-    with pytest.raises(UserError, match="needs gcc"):
+    with pytest.raises(UserError, match="cmpt doctor"):
         chosen_precision("int16", "cpu")
     found, exact = (loss_and_gradients(small_network(width=64).to(dtype)) for dtype in (torch.float32, torch.float64))
     assert max(error_of(found[name], exact[name]) for name in exact) < 2e-5
 
 
 @needs_kernels
-def test_a_cache_that_cannot_be_written_does_not_cost_the_kernels(monkeypatch, fresh_library, tmp_path):
-    built = library.library()._name
-    library.library.cache_clear()
-    monkeypatch.setattr(building, "_compile", lambda folder: shutil.copy(built, folder))
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
-    assert product(torch.full((1, 1), 2.0), torch.full((1, 1), 3.0)).item() == pytest.approx(6)
+@pytest.mark.filterwarnings("ignore::numba.NumbaPerformanceWarning")
+def test_a_cache_that_cannot_be_written_does_not_cost_the_kernels(monkeypatch):
+    from fairseq_cmpt.nn.kernels.loops.compiling import kernel
+
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
+    assert kernel("(i8,)")(lambda number: number + 1)(2) == 3
+
+
+def test_translating_does_not_load_the_kernels(monkeypatch):
+    monkeypatch.setattr(library, "library", lambda: pytest.fail("loaded"))
+    network, tokens = small_network(width=64, dropout=0.2).eval(), padded([[4, 5, 6]])
+    assert network.logits(network.decode(tokens, network.encode(tokens)).states).isfinite().all()
 
 
 @needs_kernels
@@ -155,10 +203,3 @@ def test_a_cache_that_cannot_be_written_does_not_cost_the_kernels(monkeypatch, f
 def test_the_product_refuses_what_it_would_misread(addend):
     with pytest.raises(ValueError, match="float32"):
         product(torch.ones(2, 3), torch.ones(3, 5), addend)
-
-
-def test_a_failed_build_names_the_compilers_error(monkeypatch, tmp_path):
-    write(tmp_path / "gcc", ["#!/bin/sh", "echo 'omp.h: fatal error: no such file' >&2; exit 1"]).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(building.NoKernels, match=r"gcc failed: omp\.h: fatal error"):
-        building.load_kernels()

@@ -1,1 +1,1 @@
-"""The C kernels of training on a CPU, and their compiling."""
+"""The kernels of training on a CPU, as operations on tensors."""

@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from math import ceil, prod
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from fairseq_cmpt.nn.kernels.library import call, has_kernels, library
+from fairseq_cmpt.nn.kernels.library import array, has_kernels, kernels, library
 
+Rounded = tuple[np.ndarray, np.ndarray]  # panels of int16, and the unit of each of their columns
+
+_NO_SUMS = np.empty(0, np.float32)
 _IS_ON = ContextVar("int16_products", default=False)
 
 
@@ -25,7 +30,9 @@ def int16_products(enabled: bool = True) -> Iterator[None]:
 
 def has_fast_int16() -> bool:
     """Whether these products are this processor's fastest. Only matrix units (AMX) do better, in bf16."""
-    return (kernels := library()) is not None and kernels.int16_is_faster() and not torch.cpu._is_amx_tile_supported()
+    # Processors before Zen 3, Cascade Lake and Alder Lake have neither of these, and would gain too little.
+    is_recent = library() is not None and not library().FEATURES.isdisjoint({"vaes", "avx512vnni"})
+    return is_recent and not torch.cpu._is_amx_tile_supported()
 
 
 def takes_int16(x: Tensor) -> bool:
@@ -41,48 +48,52 @@ def product(
     beta: float = 1.0,
     out: Tensor | None = None,
     row_sums: Tensor | None = None,
-    rounded_b: Tensor | None = None,
+    rounded_b: Rounded | None = None,
 ) -> Tensor:
     """alpha * a @ b + beta * addend, of two matrices or two stacks of them. `addend` may be a vector, or `out` itself.
 
-    `row_sums` gets the sums of the rows of `a`, which must then be the transpose of a contiguous matrix.
+    `row_sums` gains the sums of the rows of `a`, which must then be the transpose of a contiguous matrix.
     `rounded_b` is `rounded(b)`, which spares that work where `b` never changes.
     """
     *stack, rows, depth = a.shape
     columns = b.shape[-1]
     shape = (*stack, rows, columns)
-    out, addend = a.new_empty(shape) if out is None else out, None if addend is None else addend.contiguous()
+    out = a.new_empty(shape) if out is None else out
     if not (
         len(stack) <= 1
         and a.numel() * b.numel()
         and (b.shape, out.shape) == ((*stack, depth, columns), shape)
         and (addend is None or addend.shape in (shape, (columns,)))
-        and (row_sums is None or row_sums.shape == (rows,))
-        and (rounded_b is None or (not stack and rounded_b.shape == _rounded_shape(b)))
+        and (row_sums is None or (row_sums.shape == (rows,) and a.stride(0) == 1 and not stack))
+        and (rounded_b is None or rounded_b[0].shape == _rounded_shape(b))
         and out.is_contiguous()
         and all(x is None or x.dtype == torch.float32 for x in (a, b, addend, out, row_sums))
     ):
         raise ValueError("the product kernel takes float32 tensors whose shapes match, and are not empty")
-    a, b = (x if 1 in x.stride()[-2:] else x.contiguous() for x in (a, b))
-    addend_strides = (rows * columns, columns) if addend is not None and addend.dim() > 1 else (0, 0)
-    sizes = (stack[0] if stack else 1, rows, columns, depth)
-    left, right = (a, a.stride(0), a.stride(-2), a.stride(-1)), (b, b.stride(0), b.stride(-1), b.stride(-2))
-    call("product", *sizes, *left, *right, addend, *addend_strides, out, row_sums, rounded_b, alpha, beta)
+    result, sums = _stack(out), _NO_SUMS if row_sums is None else row_sums.numpy()
+    added, beta = (result, 0) if addend is None else (_stack(addend.contiguous().expand(shape)), beta)
+    kernels().product(result, _stack(a), rounded_b or rounded(b), added, alpha, beta, sums, torch.get_num_threads())
     return out
 
 
-def rounded(b: Tensor) -> Tensor:
-    """Converts a float32 matrix to the kernel's int16 layout, for the right side of `product`."""
-    b = b.float() if 1 in b.stride() else b.float().contiguous()
-    panels = torch.empty(_rounded_shape(b), dtype=torch.uint8)
-    call("round_right", b.shape[1], len(b), b, b.stride(1), b.stride(0), panels)
-    return panels
+def rounded(b: Tensor) -> Rounded:
+    """Converts a matrix, or a stack of them, to the kernel's int16 layout, for the right side of `product`."""
+    shape = _rounded_shape(b)
+    panels = torch.empty(shape, dtype=torch.int32).numpy()  # torch aligns memory to the cache's lines
+    units = np.empty((*shape[:3], shape[4]), np.float32)
+    kernels().round_right(_stack(b.float()), panels, units)
+    return panels, units
 
 
-def _rounded_shape(b: Tensor) -> tuple[int, int]:
-    kernels = library()
-    assert kernels is not None
-    return kernels.panels_of(b.shape[1], len(b)), kernels.panel_bytes()
+def _rounded_shape(b: Tensor) -> tuple[int, ...]:
+    (*stack, depth, columns), stretch, panel = b.shape, library().DEPTH, library().PANEL
+    return prod(stack), ceil(depth / stretch), ceil(columns / panel), ceil(min(depth, stretch) / 2), panel
+
+
+def _stack(x: Tensor) -> np.ndarray:
+    """Returns a stack of matrices, in which either the rows or the columns are contiguous."""
+    matrices = array(x if 1 in x.stride()[-2:] else x.contiguous())
+    return matrices if matrices.ndim == 3 else matrices[None]
 
 
 class Int16Linear(torch.autograd.Function):
@@ -96,5 +107,5 @@ class Int16Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         x, weight = ctx.saved_tensors
-        gradient, d_bias = gradient.contiguous(), x.new_empty(len(weight)) if ctx.needs_input_grad[2] else None
+        gradient, d_bias = gradient.contiguous(), x.new_zeros(len(weight)) if ctx.needs_input_grad[2] else None
         return product(gradient, weight), product(gradient.T, x, row_sums=d_bias), d_bias
