@@ -20,7 +20,7 @@ COMMANDS = {
     "demo": "run the whole method on a built-in corpus, in a few minutes",
     "prepare": "clean a corpus, learn a vocabulary and binarise it for fairseq",
     "train": "prepare, pre-train in two stages, fine-tune and score; run it again to resume or go further",
-    "translate": "translate lines, in order, or a catalogue, subtitles or HTML",
+    "translate": "translate lines, in order, or a document, or a folder of documents",
     "serve": "translate over HTTP, with LibreTranslate's API and a page",
     "score": "score translations against references",
     "compare": "compare the settings of runs, over their seeds and test sentences",

@@ -33,9 +33,8 @@ class AndroidStrings(Spliced):
 
     def __init__(self, file: InputFile) -> None:
         if "<resources" not in (text := file.text()):
-            raise Unsupported(
-                f"{file.name}: the .xml format is not supported; unless it is Android's strings, convert it to PO or XLIFF"
-            )
+            remedy = "unless it is Android's strings, convert it to PO or XLIFF"
+            raise Unsupported(f"{file.name}: the .xml format is not supported; {remedy}")
         text = re.sub(r"""\A(\s*<\?xml[^>]*encoding=["'])(?!(?i:utf-8))[\w-]*""", r"\1utf-8", text)
         XmlFile(text.encode(), file.name, "resources", "Android's strings")
         locale = declarations(r"""<resources\s[^>]*:locale=["']([^"']*)""", text, public_tag(file.to))

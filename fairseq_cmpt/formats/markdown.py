@@ -3,6 +3,7 @@
 import html
 import re
 from array import array
+from bisect import bisect
 from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate, product
@@ -32,15 +33,13 @@ _FRONT_MATTER = re.compile(
 )
 _READ_KEYS = ("title", "subtitle", "description", "summary", "excerpt", "abstract", "sidebar_label", "linkTitle")
 # What site generators add to Markdown: lines of their own, and marks within a line.
-_DIRECTIVE = re.compile(
-    r"[ \t>]*(?::::|!!! |\?\?\?\+? |=== \"|--8<--|\[TOC\]|\{(?:%|:|\{[<%])[^\r\n]*\}[ \t]*(?![^\r\n]))"
-)
+_DIRECTIVE = re.compile(r'(?m)^[ \t>]*(?::::|!!! |\?\?\?\+? |=== "|--8<--|\[TOC\]|\{(?:%|:|\{[<%])(?=.*\}\s*?$)).*')
 _LITERAL = re.compile(r"\[\^[^][]+\]|\[\[[^][]+\]\]|\[[^][]+\]\[[^][]*\]|(?<!\w):[a-z_+-][\w+-]*:|^\[![A-Za-z]+\]")
 _KEPT = '<x translate="no">{}</x>'
 _SPECIAL = regex.compile(r"[\\`*_~\[\]<|&${]|^[-+>#=(:]|(?<=^\d+)[.)]|[!#]$")
 _SIGN = re.compile(r"[`*_~|\[\]]|&lt;")  # a new one could find its partner beyond a line break
 _TOUCHES_NEIGHBOURS = re.compile(r"^[-=:|][^\w<]*$|^\||[\\|]$")
-_CLOSING_PUNCTUATION = re.compile(rf"([,:{STOPS}{PAUSES}{characters_of('joiners')}]+)((?:</g\d+>)+)(?=\w)")
+_CLOSING_PUNCTUATION = re.compile(rf"([,:{STOPS}{PAUSES}{characters_of('joiners')}]{{1,9}})((?:</g\d+>)+)(?=\w)")
 # Emphasis between a letter outside and punctuation inside. Our parser is laxer about ~~ there than others are.
 _UNFLANKED = regex.compile(r"(?<=[^\s\p{P}\p{S}])<g\d+>(?=[\p{P}\p{S}])|(?<=[\p{P}\p{S}])</g\d+>(?=[^\s\p{P}\p{S}])")
 _ELEMENTS = {"*": "em", "_": "em", "**": "strong", "__": "strong", "~": "del", "~~": "del"}
@@ -60,14 +59,14 @@ class Markdown(Spliced):
         text = file.text()
         front = found[0] if (found := _FRONT_MATTER.match(text)) else ""
         skipped = len(front) + len("---") if front else 0
-        body = "\n" * skipped + text[skipped:]
+        body = "\n" * skipped + re.sub("\r(?!\n)", "\n", text[skipped:])
         self._labels = {_label(name) for name in re.findall(r"\[([^][]+)\]:", body)}
         places = [*_front_matter(front, file)] if front.lstrip().startswith("---") else []
         for block, events in _runs(body):
             if block.kind == "HtmlBlock":
-                places.append(_html_block(text, events, file.to))
+                places += _html_block(body, events, file.to)
             elif block.kind != "CodeBlock":
-                places.append(self._paragraph(text, block, events))
+                places.append(self._paragraph(body, block, events))
         super().__init__(file, text, places)
 
     def _paragraph(self, text: str, block: _Event, events: list[_Event]) -> Place:
@@ -87,15 +86,9 @@ class Markdown(Spliced):
         """
         inline.check(source, translation)
         text = _tidied(re.sub(_KEPT.format("(.*?)"), r"\1", translation))
-        starred = Inline(
-            {tag: re.sub("^__?$", lambda one: "*" * len(one[0]), markup) for tag, markup in inline.items()}
-        )
-        as_html = Inline(
-            {
-                tag: re.sub(r"g\d+", _ELEMENTS[markup], tag) if markup in _ELEMENTS else markup
-                for tag, markup in inline.items()
-            }
-        )
+        starred, as_html = Inline(inline), Inline(inline)
+        for tag in (tag for tag in inline if inline[tag] in _ELEMENTS):
+            starred[tag], as_html[tag] = inline[tag].replace("_", "*"), re.sub(r"g\d+", _ELEMENTS[inline[tag]], tag)
         spellings = (inline, text), (starred, _CLOSING_PUNCTUATION.sub(r"\2\1", text)), (as_html, text)
         may_be_plain = {*_SIGN.findall(text)} <= {*_SIGN.findall(source)} and not _TOUCHES_NEIGHBOURS.search(text)
         escapes = [html.unescape, _escaped] if may_be_plain else [_escaped]
@@ -132,14 +125,15 @@ def _events(text: str) -> Iterator[_Event]:
 def _runs(text: str) -> Iterator[tuple[_Event, list[_Event]]]:
     """Yields each run of inline events, after the event that began it. A hard line break ends a run."""
     block, run, depth, done = _Event("", 0, 0), list[_Event](), 0, 0
+    directives = [edge for line in _DIRECTIVE.finditer(text) for edge in line.span()]
     for event in _events(text):
         if event.kind == "Text":
             if event.start > done and text[event.start - 1] == "\\":  # the parser leaves out an escape's backslash
                 event = event._replace(start=event.start - 1)
             done = event.end
         is_inline = event.kind in _INLINE or (event.kind == "DisplayMath" and "\n" not in event.value)
-        is_markdown = block.kind not in ("CodeBlock", "HtmlBlock")
-        if depth or (is_inline and not (is_markdown and _DIRECTIVE.match(text, text.rfind("\n", 0, event.start) + 1))):
+        is_directive = block.kind not in ("CodeBlock", "HtmlBlock") and bisect(directives, event.start) % 2
+        if depth or (is_inline and not is_directive):
             run.append(event)
             depth += (event.kind in _PAIRED) - (event.kind[1:] in _PAIRED)
         else:
@@ -152,7 +146,7 @@ def _shown(text: str, events: list[_Event], inline: Inline) -> str:
     """A run as HTML, with short tags for Markdown's own markup."""
     parts, opened, done = list[str](), list[tuple[_Event, int, int]](), 0
     for number, event in enumerate(events):
-        raw = _on_one_line(text[event.start : event.end])
+        raw = text[event.start : event.end]
         if event.kind in _PAIRED:
             opened.append((event, len(parts), number))
             parts.append("")
@@ -160,7 +154,7 @@ def _shown(text: str, events: list[_Event], inline: Inline) -> str:
             first, place, first_number = opened.pop()
             link_type = first.value["link_type"] if first.value else ""
             if link_type in ("Autolink", "Email") or first_number == number - 1:
-                parts[place:] = [inline.single(raw)]
+                parts[place:] = [inline.single(_on_one_line(raw))]
             else:
                 opening, closing = text[first.start : events[first_number + 1].start], text[done : event.end]
                 if link_type in ("Shortcut", "Collapsed"):  # the words were the label too
@@ -172,10 +166,10 @@ def _shown(text: str, events: list[_Event], inline: Inline) -> str:
         elif event.kind == "SoftBreak":
             parts.append("\n")
         elif event.kind == "HardBreak" or re.fullmatch(r"</?(?![gx]\d)[A-Za-z][^<>]*>", raw):
-            tag = raw if event.kind == "InlineHtml" else "<br>"
+            tag = _on_one_line(raw) if event.kind == "InlineHtml" else "<br>"
             parts.append(inline.setdefault(tag, tag))
         else:
-            parts.append(inline.single(raw))
+            parts.append(inline.single(_on_one_line(raw)))
         done = event.end
     return _tidied("".join(parts))
 
@@ -189,20 +183,19 @@ def _front_matter(front: str, file: InputFile) -> Iterator[Place]:
     yield from declarations(r"""(?m)^dir: *["']?(ltr|rtl)\b""", front, "rtl" if is_right_to_left(file.to) else "ltr")
 
 
-def _html_block(text: str, events: list[_Event], to: str) -> Place:
+def _html_block(text: str, events: list[_Event], to: str) -> Iterator[Place]:
+    """In a quotation or a list, each line has a prefix, which HTML must not take for text."""
     lines = [event for event in events if event.value.strip()]
-    start, end = lines[0].start, lines[-1].start + len(text[lines[-1].start : lines[-1].end].rstrip())
-    line_start = (
-        text[text.rfind("\n", start, lines[-1].start) : lines[-1].start] if lines[1:] else "\n"
-    )  # with > or an indent
-    page = Html(text[start:end].replace(line_start, "\n"), to)
+    start, last = lines[0].start, lines[-1]
+    block = text[start : last.end].rstrip()
+    prefix = text[text.rfind("\n", start, last.start) : last.start] if lines[1:] else "\n"
+    page = Html(block.replace(prefix, "\n"), to)
 
     def write(*translations: str) -> str:
-        return page.filled([Result(unwrapped(one), 0.0) for one in translations]).text.replace("\n", line_start)
+        return page.filled([Result(unwrapped(one), 0.0) for one in translations]).text.replace("\n", prefix)
 
-    return Place(
-        start, end if page.segments else start, [one.text for one in page.segments], write if page.segments else str
-    )
+    if page.segments:
+        yield Place(start, start + len(block), [segment.text for segment in page.segments], write)
 
 
 def _on_one_line(markup: str) -> str:
@@ -211,7 +204,7 @@ def _on_one_line(markup: str) -> str:
 
 def _tidied(text: str) -> str:
     """On one line, with single spaces, and none just inside a pair of tags."""
-    text = re.sub(r"((?:<g\d+>)+)(\s+)", r"\2\1", re.sub(r"[^\S\xa0\u202f\u3000]+", " ", unwrapped(text)))
+    text = re.sub(r"((?:<g\d+>){1,9})(\s+)", r"\2\1", re.sub(r"[^\S\xa0\u202f\u3000]+", " ", unwrapped(text)))
     return re.sub(" +", " ", re.sub(r"(?<!\s)(\s+)((?:</g\d+>)+)", r"\2\1", text)).strip(" ")
 
 

@@ -22,13 +22,14 @@ from fairseq_cmpt.text.splitting import sentence_ends
 _COLUMNS = 42  # the usual limit of a subtitle's line; a Chinese character takes two
 _LONGEST_PAUSE, _MOST_CUES = 1.5, 6  # within one sentence; the first is in seconds
 _PULL = 0.15  # a break moves up to this share of the text's width, to follow punctuation
+_MOST_TAIL = 100  # characters of closing tags; each level of them takes a pass over the speech
 _TIME = r"(?:\d{1,4}:)?\d\d?:\d\d?(?:[,.:，．]\d{0,6})?"
 _TIMES = re.compile(rf"(?<![^\r\n])[ \t]*({_TIME})[ \t]*-[ -]? ?>[ \t]*({_TIME})(?!\S)[^\r\n]*")
-_TAGS = r"</(?P<closes>\w+)>|<(?P<opens>[A-Za-z]\w*)[^<>]*>"
+_TAGS = r"</(?P<closes>\w+)>|<(?P<opens>[A-Za-z]\w*+)[^<>]*>"
 _DROPPED = regex.compile(r"\p{Bidi_Control}|&(?:lrm|rlm);|</?ruby>|<rt>[^<]*(?:</rt>)?")  # these suit only the source
 _DASH, _VOICE = r"[-–—](?!\d)|>>", re.compile(r"<v[ .][^<>]*>")
 _SHORT_TAG, _ELEMENT = re.compile(r"</?[gx]\d+/?>"), re.compile(r"(<(g\d+)>)(.*)(</\2>)")
-_EDGES = regex.compile(rf"((?:<x\d+/>|\s|{_DASH})*+)(.*?)((?<!\s)(?:<x\d+/>|\s)*+)")
+_EDGES = regex.compile(rf"((?:<x\d+/>|\s|{_DASH})*+)(.*?)((?<!\s|/>)(?:<x\d+/>|\s)*+|$)")
 _STOP = re.compile(rf"[{STOPS}…][{CLOSING}]*$")
 _FULL_STOP = re.compile(rf"(?m)(?<!\.)[.{signs_meaning('.')}{CLAUSE_STOPS}]$")
 _SOUND = re.compile(r"[\[(（【].*[\])）】]$|[♪♫]")
@@ -170,7 +171,7 @@ def _seconds(time: str) -> float:
 def _peeled(words: str) -> tuple[str, str, str]:
     """Splits a speech into its lead, its words and its tail."""
     lead = tail = ""
-    while edges := _EDGES.fullmatch(words):
+    while len(tail) < _MOST_TAIL and (edges := _EDGES.fullmatch(words)):
         lead, words, tail = lead + edges[1], edges[2], edges[3] + tail
         if not (element := _ELEMENT.fullmatch(words)):
             break
