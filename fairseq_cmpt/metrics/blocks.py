@@ -2,23 +2,55 @@
 
 import string
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, count
+from typing import NamedTuple
 
 import numpy as np
 from sacrebleu.metrics import CHRF
 
 from fairseq_cmpt.metrics.edit_rate import count_edits
-from fairseq_cmpt.metrics.ngrams import Tokens, Words, matches, new_numbering
 from fairseq_cmpt.metrics.segmentation import Segmentation
+
+Words = list[str]
 
 BLEU_ORDERS = 4
 _BLOCK_CHARACTERS = 200_000
 
 
+class Tokens(NamedTuple):
+    """Lines of words or of characters, as numbers."""
+
+    ids: np.ndarray  # all the lines' tokens, end to end
+    lengths: np.ndarray  # the number of tokens in each line
+
+    @classmethod
+    def of_characters(cls, lines: Sequence[str]) -> "Tokens":
+        ids = np.frombuffer("".join(lines).encode("utf-32-le", "surrogatepass"), np.int32)
+        return cls(ids, np.fromiter(map(len, lines), np.int64))
+
+    @classmethod
+    def of_words(cls, lines: Sequence[Words], numbering: dict[str, int]) -> "Tokens":
+        ids = np.fromiter(map(numbering.__getitem__, chain.from_iterable(lines)), np.int32)
+        return cls(ids, np.fromiter(map(len, lines), np.int64))
+
+    def line_of(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    def room(self) -> np.ndarray:
+        """For each token, the length of the longest n-gram that it starts."""
+        return np.repeat(self.lengths.cumsum(), self.lengths) - np.arange(len(self.ids))
+
+    def totals(self, orders: int) -> np.ndarray:
+        """[lines, orders]: how many n-grams there are."""
+        return np.maximum(self.lengths[:, None] - np.arange(orders), 0)
+
+
 def blocks_of(sides: Sequence[Iterable[str]], segmentation: Segmentation) -> Iterator["Block"]:
     """Yields the lines in blocks. `sides` are the hypotheses, and then each reference."""
-    rows, size, numbering = [], 0, new_numbering()
+    rows, size, numbering = [], 0, _new_numbering()
     for row in zip(*sides, strict=True):
         rows.append(row)
         if (size := size + sum(map(len, row)) + 20) > _BLOCK_CHARACTERS:
@@ -54,14 +86,14 @@ class Block:
         written, *wanted = self.tokens
         lengths = np.sort([side.lengths for side in wanted], axis=0)
         nearest = lengths[np.abs(lengths - written.lengths).argmin(0), np.arange(len(self))]
-        found = matches(written, wanted, BLEU_ORDERS)
+        found = _matches(written, wanted, BLEU_ORDERS)
         return np.column_stack([written.lengths, nearest, found, written.totals(BLEU_ORDERS)])
 
     def chrf(self, word_order: int) -> np.ndarray:
         """Returns each line's chrF statistics, against its best reference."""
         choices = self._of_characters
         if word_order:
-            numbering = new_numbering()
+            numbering = _new_numbering()
             words = [Tokens.of_words(list(map(_chrf_words, side)), numbering) for side in self._sides]
             choices = np.concatenate([choices, _chrf_counts(words, word_order)], axis=2)
         if len(choices) == 1:
@@ -85,7 +117,7 @@ class Block:
 
 def spelled(lines: Sequence[Words]) -> list[str]:
     """Returns the lines as strings with one character for each word, which RapidFuzz compares fastest."""
-    numbering = new_numbering()
+    numbering = _new_numbering()
     return ["".join(map(chr, map(numbering.__getitem__, words))) for words in lines]
 
 
@@ -113,6 +145,33 @@ def _chrf_counts(sides: list[Tokens], orders: int) -> np.ndarray:
     written, by_reference = sides[0], []
     for side in sides[1:]:
         wanted = side.totals(orders)
-        counts = [written.totals(orders) * (wanted > 0), wanted, matches(written, [side], orders)]
+        counts = [written.totals(orders) * (wanted > 0), wanted, _matches(written, [side], orders)]
         by_reference.append(np.stack(counts, axis=2).reshape(len(wanted), -1))
     return np.array(by_reference)
+
+
+def _matches(hypotheses: Tokens, references: Sequence[Tokens], orders: int) -> np.ndarray:
+    """[lines, orders]: the n-grams of each hypothesis, each counted at most as often as one reference has it."""
+    sides, lines = [hypotheses, *references], len(hypotheses.lengths)
+    ids = np.concatenate([side.ids for side in sides]).astype(np.int64)
+    side_of = np.repeat(np.arange(len(sides)), [len(side.ids) for side in sides])
+    room = np.concatenate([side.room() for side in sides])
+    found, base = np.zeros((lines, orders), np.int64), ids.max(initial=0) + 1
+    # A group is one n-gram in one line. It splits by the next token into the groups of the next order.
+    starts, groups = np.arange(len(ids)), np.concatenate([side.line_of() for side in sides])
+    line_of_group = np.arange(lines)
+    for order in range(orders):
+        keys, groups = np.unique(groups * base + ids[starts + order], return_inverse=True)
+        line_of_group = line_of_group[keys // base]
+        counts = np.bincount(side_of[starts] * len(keys) + groups, minlength=len(sides) * len(keys))
+        counts = counts.reshape(len(sides), len(keys))
+        shared = np.minimum(counts[0], counts[1:].max(0))
+        found[:, order] = np.bincount(line_of_group, shared, lines)
+        goes_on = (shared[groups] > 0) & (room[starts] > order + 1)
+        starts, groups = starts[goes_on], groups[goes_on]
+    return found
+
+
+def _new_numbering() -> dict[str, int]:
+    """Returns a dict that gives each new word the next number."""
+    return defaultdict(count().__next__)

@@ -1,22 +1,31 @@
 """What `--html` shows of one test set: faults, scores by kind of line and word, and the lines worth reading."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from fairseq_cmpt.metrics import breakdowns
-from fairseq_cmpt.metrics.breakdowns import Bucket
+from fairseq_cmpt.metrics.blocks import Words
+from fairseq_cmpt.metrics.counts import Counts
 from fairseq_cmpt.metrics.faults import FAULTS, faults_of
+from fairseq_cmpt.metrics.nearest import nearest_lines
 from fairseq_cmpt.metrics.segmentation import Segmentation
 from fairseq_cmpt.metrics.translation import count
 from fairseq_cmpt.text.languages import profile_of
 
 MOST_TRAINING_LINES = 200_000
 _SHOWN_LINES, _SHOWN_FAULTS, _SHOWN_PHRASES = 8, 3, 12
+_LENGTHS, _FREQUENCIES, _CLOSENESSES = (0, 5, 10, 20, 40, 80), (0, 1, 3, 10, 100, 1000), (0, 20, 40, 60, 80)
+
+
+class Bucket(NamedTuple):
+    name: str
+    size: int  # in lines, or in the references' words
+    scores: list[float]  # one for each output
 
 
 class Breakdown(NamedTuple):
@@ -36,11 +45,6 @@ class Lines(NamedTuple):
     title: str
     systems: list[str]
     rows: list[tuple[int, list[Cell]]]  # the line's index, and each system's translation
-
-
-class Phrases(NamedTuple):
-    title: str
-    leads: Sequence[tuple[str, float]]
 
 
 class _Output:
@@ -99,30 +103,31 @@ class ErrorAnalysis:
             means = [bucket._replace(scores=self._mean_over_seeds(bucket.scores)) for bucket in buckets]
             return Breakdown(title, note, unit, means)
 
-        buckets = breakdowns.by_length(references, counts)
+        buckets = by_length(references, counts)
         yield table("By length", "chrF, by the words in the reference.", "Lines", buckets)
         known = Segmentation.of(language).words(training) if training else references
-        buckets = breakdowns.by_rarity(references, known, [one.words for one in self._outputs])
+        buckets = by_rarity(references, known, [one.words for one in self._outputs])
         where = "training text has" if training else "references have"
         yield table("By word rarity", f"F1 of words, by how often the {where} them.", "Words", buckets)
         if training:
-            buckets = breakdowns.by_closeness(self.references[0], training, language, counts)
+            nearest = [training[row] for row in nearest_lines(self.references[0], training)]
+            buckets = _by_value(count("chrf", nearest, self.references[:1], language).by_line(), _CLOSENESSES, counts)
             note = "chrF, by the chrF of the training line that is most like the reference."
             yield table("By closeness to the training text", note, "Lines", buckets)
 
-    def differing_phrases(self) -> Iterator[Phrases]:
-        """The n-grams of up to three words that one system gets right more often than the other."""
+    def differing_phrases(self) -> Iterator[tuple[str, list[tuple[str, float]]]]:
+        """Yields a title, and the n-grams that one system gets right more often than the other, with its lead."""
         script = profile_of(self.languages[1])
         joint = script.joiners[:1] or script.separator
         right = {
-            name: breakdowns.right_phrases(self._reference_words, [one.words for one in outputs])
+            name: right_phrases(self._reference_words, [one.words for one in outputs])
             for name, outputs in self.systems.items()
         }
         for ahead, behind in self._comparisons:
             ours, theirs = len(self.systems[ahead]), len(self.systems[behind])
             leads = Counter({words: n / ours - right[behind][words] / theirs for words, n in right[ahead].items()})
             if shown := [(joint.join(words), lead) for words, lead in leads.most_common(_SHOWN_PHRASES) if lead >= 1]:
-                yield Phrases(f"{ahead} gets these right more often than {behind}", shown)
+                yield f"{ahead} gets these right more often than {behind}", shown
 
     def examples(self) -> Iterator[Lines]:
         """The lines where systems differ most, each system's worst, and its first few with each fault."""
@@ -156,3 +161,54 @@ class ErrorAnalysis:
             return outputs[(len(outputs) - (name != names[0])) // 2].cell(row)
 
         return Lines(title, names, [(row, [median(name, row) for name in names]) for row in rows])
+
+
+def by_length(references: list[Words], outputs: Sequence[Counts]) -> list[Bucket]:
+    return _by_value(list(map(len, references)), _LENGTHS, outputs)
+
+
+def by_rarity(references: list[Words], known: list[Words], outputs: Sequence[list[Words]]) -> list[Bucket]:
+    """Returns word F1, from 0 to 100, in buckets by each word's frequency in `known`."""
+    frequencies = Counter(chain.from_iterable(known))
+
+    def tally(lines: Sequence[Counter[str]]) -> Counter[int]:
+        return Counter(bisect(_FREQUENCIES, frequencies[word]) - 1 for line in lines for word in line.elements())
+
+    wanted = list(map(Counter, references))
+    sizes, tallies = tally(wanted), []
+    for output in outputs:
+        written = list(map(Counter, output))
+        tallies.append((tally([ours & theirs for ours, theirs in zip(written, wanted, strict=True)]), tally(written)))
+    return [
+        Bucket(name, sizes[place], [200 * right[place] / (written[place] + sizes[place]) for right, written in tallies])
+        for place, name in enumerate(_names(_FREQUENCIES))
+        if sizes[place]
+    ]
+
+
+def right_phrases(references: list[Words], outputs: Sequence[list[Words]]) -> Counter[tuple[str, ...]]:
+    """Counts the n-grams of up to three words that match the reference, over all the outputs."""
+    right: Counter[tuple[str, ...]] = Counter()
+    for reference, *written in zip(references, *outputs, strict=True):
+        for order in (1, 2, 3):
+            wanted = _ngrams(reference, order)
+            for words in written:
+                right.update(_ngrams(words, order) & wanted)
+    return right
+
+
+def _ngrams(words: Words, order: int) -> Counter[tuple[str, ...]]:
+    return Counter(tuple(words[start : start + order]) for start in range(len(words) - order + 1))
+
+
+def _by_value(values: Sequence[float], starts: Sequence[int], outputs: Sequence[Counts]) -> list[Bucket]:
+    places = np.searchsorted(starts, values, side="right") - 1
+    chosen = ((name, places == place) for place, name in enumerate(_names(starts)))
+    return [
+        Bucket(name, int(rows.sum()), [one[rows].score() for one in outputs]) for name, rows in chosen if rows.any()
+    ]
+
+
+def _names(starts: Sequence[int]) -> list[str]:
+    ranges = (f"{start}–{end - 1}" if end - start > 1 else str(start) for start, end in pairwise(starts))
+    return [*ranges, f"{starts[-1]:,} or more"]

@@ -20,6 +20,8 @@ def render(template: str, folder: str = "metrics/templates", **values: Any) -> s
 
 def svg_of(figure: Any) -> str:
     """A matplotlib figure as an SVG, in base64."""
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     return b64encode(svg.getvalue()).decode()
 

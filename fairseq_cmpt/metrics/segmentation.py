@@ -1,7 +1,7 @@
 """Splits text into words for scoring, as each language needs."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,6 @@ from sacrebleu.metrics import BLEU, TER
 from fairseq_cmpt.text.languages import profile_of, scripts_of, sentence_separator
 from fairseq_cmpt.text.scripts import characters_of
 
-_Split = Callable[[str], list[str]]
 _JOINER = re.compile(f"[{characters_of('joiners')}]")
 _CHINESE = re.compile("([\u4e00-\u9fbb]+)")
 # sacreBLEU's default, 13a, leaves these scripts' punctuation on its word. Others keep it, to match published scores.
@@ -45,8 +44,8 @@ class Segmentation:
     def words(self, lines: Sequence[str]) -> list[list[str]]:
         """Splits each line into words, as BLEU does."""
         tokenize = self.bleu().tokenizer
-        split = {"13a": _by_word, "zh": _by_run}.get(self.tokenizer, _by_line)(tokenize)
-        words = [split((_JOINER.sub(" ", line) if self.syllables else line).rstrip()) for line in lines]
+        split = {"13a": _by_word, "zh": _by_run}.get(self.tokenizer, _by_line)
+        words = [split(tokenize, (_JOINER.sub(" ", line) if self.syllables else line).rstrip()) for line in lines]
         _forget(tokenize)
         return words
 
@@ -60,35 +59,27 @@ class Segmentation:
         return words
 
 
-def _by_line(tokenize: Any) -> _Split:
-    return lambda line: tokenize(line).split()
+def _by_line(tokenize: Any, line: str) -> list[str]:
+    return tokenize(line).split()
 
 
-def _by_word(tokenize: Any) -> _Split:
-    """Returns a faster 13a tokeniser. No rule of 13a looks past a space, and most words need none of its rules."""
-
-    def split(line: str) -> list[str]:
-        words = line.replace("-\n", "").split()
-        return " ".join([word if word.isalnum() else tokenize(word) for word in words]).split()
-
-    return split
+def _by_word(tokenize: Any, line: str) -> list[str]:
+    """A faster 13a. None of its rules looks past a space, and most words need none of them."""
+    words = line.replace("-\n", "").split()
+    return " ".join([word if word.isalnum() else tokenize(word) for word in words]).split()
 
 
-def _by_run(tokenize: Any) -> _Split:
-    """Returns a faster zh tokeniser, which gives sacreBLEU only the text between runs of Chinese characters."""
-
-    def split(line: str) -> list[str]:
-        words, parts = list[str](), _CHINESE.split(line.strip())
-        for number, part in enumerate(parts):
-            if number % 2:
-                words += part
-            elif part:  # sacreBLEU treats a line's ends differently, so pad the part with a character
-                before, after = "中" if number > 0 else "", "中" if number < len(parts) - 1 else ""
-                found = tokenize(before + part + after).split()
-                words += found[len(before) : len(found) - len(after)]
-        return words
-
-    return split
+def _by_run(tokenize: Any, line: str) -> list[str]:
+    """A faster zh, which gives sacreBLEU only the text between runs of Chinese characters."""
+    words, parts = list[str](), _CHINESE.split(line.strip())
+    for number, part in enumerate(parts):
+        if number % 2:
+            words += part
+        elif part:  # sacreBLEU treats a line's ends differently, so pad the part with a character
+            before, after = "中" if number > 0 else "", "中" if number < len(parts) - 1 else ""
+            found = tokenize(before + part + after).split()
+            words += found[len(before) : len(found) - len(after)]
+    return words
 
 
 def _forget(tokenize: Any) -> None:

@@ -8,9 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
-from fairseq_cmpt.metrics.blocks import BLEU_ORDERS, spelled
+from fairseq_cmpt.metrics.blocks import BLEU_ORDERS, Tokens, Words, spelled
 from fairseq_cmpt.metrics.counts import Formula
-from fairseq_cmpt.metrics.ngrams import Tokens, Words
 
 _ROUGE_BETA = 1.2
 _CIDER_ORDERS, _CIDER_SIGMA = range(1, 5), 6

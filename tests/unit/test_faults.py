@@ -1,7 +1,7 @@
 import pytest
 
-from fairseq_cmpt.metrics.breakdowns import Bucket, by_length, by_rarity, right_phrases
 from fairseq_cmpt.metrics.counts import Counts
+from fairseq_cmpt.metrics.error_analysis import Bucket, by_length, by_rarity, right_phrases
 from fairseq_cmpt.metrics.faults import faults_of
 
 
