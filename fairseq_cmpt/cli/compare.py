@@ -38,12 +38,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from fairseq_cmpt.runs.comparison import presenting
     from fairseq_cmpt.runs.comparison.groups import compare
-    from fairseq_cmpt.runs.comparison.page import page_of
 
     check_outputs(args.html, overwrite=args.overwrite)
     comparison = compare(args.runs, args.score_on, args.metrics)
     if args.html:
-        page = page_of(comparison)  # first, because it reads more of the runs
+        page = presenting.as_html(comparison)  # first, because it reads more of the runs
         with text_output(args.html, args.overwrite) as file:
             file.write(page)
         logger.info("wrote %s", args.html)

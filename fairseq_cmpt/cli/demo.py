@@ -5,9 +5,8 @@ from pathlib import Path
 from fairseq_cmpt.cli.arguments import add_device, training_device, typed_command
 from fairseq_cmpt.cli.train import add_length_arguments, budget_of, print_scores, program_name
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
-from fairseq_cmpt.formats.lines import read_aligned
 from fairseq_cmpt.runs.config import TranslationConfig
-from fairseq_cmpt.runs.run_folder import CORPUS_FOLDER, only_writer
+from fairseq_cmpt.runs.run_folder import CORPUS_FOLDER, only_writer, translations_of
 from fairseq_cmpt.runs.stages import Launch
 from fairseq_cmpt.runs.translation_run import TranslationRun
 from fairseq_cmpt.runs.verdict import Command
@@ -45,8 +44,7 @@ def run(args: Namespace) -> None:
 
     print("\nHeld-out dates, which training never saw in any language:")
     for line, direction in enumerate(_SHOWN):
-        sides = read_aligned([args.out / "test" / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")])
-        source, output, reference = (side[line] for side in sides)
+        source, output, reference = (side[line] for side in translations_of(args.out, "test", direction))
         print(f"\n{direction}  source     {source}\n       output     {output}\n       reference  {reference}")
     print_scores(run.scores)
     print(f"\nThe run's report: {args.out / 'report.html'}")

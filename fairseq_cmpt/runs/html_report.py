@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.corpus.report import lines_in
-from fairseq_cmpt.formats.lines import read_aligned
 from fairseq_cmpt.metrics.pages import render, svg_of
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.run import Run
-from fairseq_cmpt.runs.run_folder import claim
+from fairseq_cmpt.runs.run_folder import claim, translations_of
 from fairseq_cmpt.runs.stages import STAGE_TITLES
 from fairseq_cmpt.runs.verdict import Verdict
 from fairseq_cmpt.saved.progress import Progress
@@ -35,7 +34,7 @@ def write_report(run: Run[TranslationConfig], data_report: dict[str, Any], verdi
         scored_split=split,
         retrieval=retrieval,
         losses=_plot(stages),
-        samples={direction: _samples(folder / split, direction) for direction in run.scores},
+        samples={direction: _samples(folder, split, direction) for direction in run.scores},
         lines_in=lines_in,
     )
     claim(folder, "report.html")
@@ -61,15 +60,13 @@ def _plot(stages: dict[str, Progress]) -> str:
             points = ((validation.updates, validation.loss) for validation in progress.validations)
             axes.plot(*zip(*points, strict=True), "ko:", label="valid", linewidth=1, markersize=3)
         axes.set(title=STAGE_TITLES[stage], xlabel="update")
-        axes.spines[["top", "right"]].set_visible(False)
         if curves:
             axes.legend(frameon=False)
     figure.axes[0].set(ylabel="bits", ylim=(0, None))
     return svg_of(figure)
 
 
-def _samples(folder: Path, direction: str) -> list[tuple[str, ...]]:
+def _samples(run: Path, split: str, direction: str) -> list[tuple[str, ...]]:
     """Returns evenly spaced examples, so that none is picked for being good."""
-    paths = [folder / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")]
-    rows = list(zip(*read_aligned(paths), strict=True)) if all(path.exists() for path in paths) else []
+    rows = list(zip(*translations_of(run, split, direction), strict=True))
     return rows[:: max(len(rows) // _SAMPLES, 1)][:_SAMPLES]

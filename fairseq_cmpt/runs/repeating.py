@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from fairseq_cmpt.runs.state import Plan, Recipe, StageRecipe, State
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.progress import Trace
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.fingerprints import model_fingerprint
+from fairseq_cmpt.support.fingerprints import model_fingerprint, text_fingerprint
 from fairseq_cmpt.support.flags import Options, by_flag
 from fairseq_cmpt.support.ownership import DATA, is_complete
 
@@ -43,7 +42,7 @@ class Repeat:
     def fingerprint(self) -> str:
         """A hash of the original's options and seed. Training the original for longer does not change it."""
         options = [(stage.name, sorted(by_flag(stage.options).items())) for stage in self.original.state.recipe.stages]
-        return sha256(repr(options).encode()).hexdigest()[:16]
+        return text_fingerprint(repr(options))
 
     def config(self, asked: TranslationConfig) -> TranslationConfig:
         """Returns the original's config, with the fields that the user gave taken from `asked`."""

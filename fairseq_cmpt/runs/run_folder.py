@@ -8,10 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from fairseq_cmpt.formats.lines import read_aligned
 from fairseq_cmpt.runs.settings import SETTINGS_FILE, STATE_FILE
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.ownership import DATA, MODEL, RECORD_FILE, RUN, SCORES, Record, record_of, remove_own_files
-from fairseq_cmpt.support.storage import new_file
+from fairseq_cmpt.support.ownership import DATA, MODEL, RECORD_FILE, RUN, SCORES, record_of, remove_own_files
+from fairseq_cmpt.support.storage import write_record
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def only_writer(run: Path) -> Iterator[None]:
                 yield
             finally:  # release unused names, so that a user's later file is not taken for ours
                 if unused := {name for name in _claimed(run) if not (run / name).exists()}:
-                    _record(run, _claimed(run) - unused)
+                    write_record(run, RUN, _claimed(run) - unused)
     except KeyboardInterrupt:
         logger.info("\nThe same command resumes this run.")
         raise
@@ -48,7 +49,12 @@ def claim(run: Path, *names: str) -> None:
     if taken := [name for name in names if name not in claimed and os.path.lexists(run / name)]:
         raise UserError(f"{run / taken[0]} exists, and this run did not write it; move it away")
     if set(names) - claimed or not (run / RECORD_FILE).exists():
-        _record(run, claimed | set(names))
+        write_record(run, RUN, claimed | set(names))
+
+
+def translations_of(run: Path, split: str, direction: str) -> list[list[str]]:
+    """Returns the stored sources, translations and references of one direction."""
+    return read_aligned([run / split / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")])
 
 
 def has_saved_work(run: Path) -> bool:
@@ -80,8 +86,3 @@ def discard_scores(run: Path) -> None:
 def _claimed(run: Path) -> frozenset[str]:
     record = record_of(run)
     return record.files if record and record.kind == RUN else frozenset()
-
-
-def _record(run: Path, names: frozenset[str]) -> None:
-    with new_file(run / RECORD_FILE) as scratch:
-        Record(RUN, names).save(scratch)

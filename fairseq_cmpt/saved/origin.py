@@ -9,8 +9,8 @@ from typing import Any
 
 from fairseq_cmpt import __version__
 from fairseq_cmpt.saved.card import CARD_FILE
-from fairseq_cmpt.support.ownership import add_to_record, record_of
-from fairseq_cmpt.support.storage import read_json, write_json
+from fairseq_cmpt.support.ownership import record_of
+from fairseq_cmpt.support.storage import read_json, write_json, write_record
 
 ORIGIN_FILE = "origin.json"
 _FOLDERS = re.compile(r"""(^|[\s=,:'"])(?:~|\.\.|[A-Za-z]:)?[/\\](?:[^=,]*[/\\])?""")
@@ -41,7 +41,8 @@ class Origin:
         """Writes origin.json into a model folder or an export, unless the user has a file of that name there."""
         if _is_ours(folder) or not (folder / ORIGIN_FILE).exists():
             write_json(folder / ORIGIN_FILE, asdict(self))
-            add_to_record(folder, ORIGIN_FILE)
+            if record := record_of(folder):
+                write_record(folder, record.kind, record.files | {ORIGIN_FILE})
 
 
 def license_of(model: Path) -> str | None:

@@ -21,3 +21,7 @@ def model_fingerprint(path: Path, patterns: Iterable[str] = ("*.safetensors", "*
     if not path.is_dir():
         return fingerprint([(path, "")])
     return fingerprint((file, file.name) for pattern in patterns for file in sorted(path.glob(pattern)))
+
+
+def text_fingerprint(*lines: str) -> str:
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]

@@ -34,13 +34,6 @@ def record_of(folder: Path) -> Record | None:
     return Record(kind, frozenset(inside)) if kind else None
 
 
-def add_to_record(folder: Path, name: str) -> None:
-    """Adds a file to a folder's record, for one that is written later than the rest."""
-    if (record := record_of(folder)) and name not in record.files:
-        record._replace(files=record.files | {name}).save(scratch := folder / f"{RECORD_FILE}.partial")
-        scratch.replace(folder / RECORD_FILE)
-
-
 def is_complete(folder: Path, kind: str) -> bool:
     """Whether we wrote `folder`, and every file of it is there."""
     record = record_of(folder)

@@ -6,7 +6,7 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -103,6 +103,12 @@ def _flush_to_disk(path: Path) -> None:
     """Syncs a file before it is renamed. Otherwise a power cut could keep the name and lose the bytes."""
     with path.open("ab") as file:
         os.fsync(file.fileno())
+
+
+def write_record(folder: Path, kind: str, files: Iterable[str]) -> None:
+    """Replaces the list of our files in a folder, for one whose files are not all written at once."""
+    with new_file(folder / RECORD_FILE) as scratch:
+        Record(kind, frozenset(files)).save(scratch)
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -63,7 +63,7 @@ def test_one_seed_a_side_is_never_a_clear_difference(tmp_path):
     comparison = compare(runs)
     for printed in (presenting.as_text, presenting.as_csv, presenting.as_latex, presenting.as_markdown):
         assert "seed noise is unmeasured" in printed(comparison)
-    assert not any(one["clear"] for one in presenting.json_of(comparison)["differences"])
+    assert not any(one["clear"] for one in json.loads(presenting.as_json(comparison))["differences"])
 
 
 def test_every_format_names_its_split_and_a_fall_back_to_valid_is_announced(tmp_path, caplog):

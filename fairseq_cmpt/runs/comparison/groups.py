@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from fairseq_cmpt.metrics.names import checked_metrics
 from fairseq_cmpt.metrics.significance import Difference, Measure, difference
-from fairseq_cmpt.runs.comparison.reading import read_result, scored_splits
-from fairseq_cmpt.runs.comparison.run_result import RunResult, load_results
+from fairseq_cmpt.runs.comparison.results import RunResult, load_results, read_result, scored_splits
 from fairseq_cmpt.runs.settings import SETTINGS_FILE, runs_inside
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import record_of

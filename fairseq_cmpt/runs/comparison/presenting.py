@@ -1,4 +1,4 @@
-"""A comparison as text, Markdown, LaTeX, CSV and JSON."""
+"""A comparison as text, Markdown, LaTeX, CSV, JSON or an HTML page."""
 
 import json
 import textwrap
@@ -8,11 +8,21 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
+from fairseq_cmpt.corpus.data_folder import DataFolder
+from fairseq_cmpt.metrics.error_analysis import MOST_TRAINING_LINES, ErrorAnalysis
 from fairseq_cmpt.metrics.names import decimals, heading
+from fairseq_cmpt.metrics.pages import render, svg_of
 from fairseq_cmpt.metrics.significance import Difference
+from fairseq_cmpt.runs import settings
 from fairseq_cmpt.runs.comparison.groups import MEAN, Comparison, Group, GroupScore
+from fairseq_cmpt.runs.comparison.results import NLI_TEXT, RunResult
+from fairseq_cmpt.runs.run_folder import translations_of
+from fairseq_cmpt.saved.progress import Progress
+from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.ownership import DATA, is_complete
 from fairseq_cmpt.support.storage import FORMAT_VERSION
 from fairseq_cmpt.support.text_tables import TextTable, csv_of, markdown_text, one_line
+from fairseq_cmpt.text.languages import parse_direction
 
 _SCREEN_WIDTH = 100
 _MOST_SETTINGS_ACROSS = 4
@@ -24,9 +34,9 @@ _UNMEASURED = (
 
 def as_text(comparison: Comparison) -> str:
     notes = "\n".join(
-        textwrap.fill(one_line(note), _SCREEN_WIDTH, break_on_hyphens=False) for note in notes_of(comparison)
+        textwrap.fill(one_line(note), _SCREEN_WIDTH, break_on_hyphens=False) for note in _notes(comparison)
     )
-    parts = [*(table.plain() for table in tables_of(comparison)), notes, "\n".join(comparison.signatures)]
+    parts = [*(table.plain() for table in _tables(comparison)), notes, "\n".join(comparison.signatures)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -54,11 +64,7 @@ def as_csv(comparison: Comparison) -> str:
 
 
 def as_json(comparison: Comparison) -> str:
-    return json.dumps(json_of(comparison), indent=1, ensure_ascii=False) + "\n"
-
-
-def json_of(comparison: Comparison) -> dict[str, Any]:
-    """Returns the comparison as JSON data. A later `cmpt compare` needs only its "runs"."""
+    """Returns the comparison as JSON. A later `cmpt compare` needs only its "runs"."""
     groups: list[dict[str, Any]] = [
         {
             "group": group.label,
@@ -78,18 +84,37 @@ def json_of(comparison: Comparison) -> dict[str, Any]:
             | {"seed_noise_measured": one.counts_seeds, "clear": one.is_clear}
             for label, one in score.differences.items()
         ]
-    return {
+    content = {
         "format": FORMAT_VERSION,
         "split": comparison.runs[0].split,
         "lines": comparison.lines,
         "groups": groups,
         "differences": differences,
-        "notes": notes_of(comparison),
+        "notes": _notes(comparison),
         "runs": [run.to_json() for run in comparison.runs],
     }
+    return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
 
 
-def tables_of(comparison: Comparison) -> list[TextTable]:
+def as_html(comparison: Comparison) -> str:
+    if stored := [run.name for run in comparison.runs if run.folder is None]:
+        raise UserError(f"--html needs the translations, which JSON does not keep; name the folder {stored[0]}")
+    tests = [_errors(comparison, direction) for direction in comparison.directions if direction != NLI_TEXT]
+    notes = _notes(comparison)
+    if tests and len(comparison.runs) > len(comparison.groups):
+        notes.append("Below, counts and scores are means over seeds, and a line shows the seed with the middle score.")
+    return render(
+        "errors.html",
+        title=", ".join(group.name for group in comparison.groups),
+        tables=_tables(comparison),
+        notes=notes,
+        signatures=comparison.signatures,
+        curves=_curves(comparison, "chrF" if tests else "accuracy"),
+        tests=tests,
+    )
+
+
+def _tables(comparison: Comparison) -> list[TextTable]:
     """Returns the tables of the groups' settings, and then the table of their scores."""
     groups, settings = comparison.groups, comparison.settings
     across = settings if len(settings) <= _MOST_SETTINGS_ACROSS else {}
@@ -108,7 +133,7 @@ def tables_of(comparison: Comparison) -> list[TextTable]:
     return [TextTable(about, 3 + len(across)), *many_settings, TextTable(scores, 2)]
 
 
-def notes_of(comparison: Comparison) -> list[str]:
+def _notes(comparison: Comparison) -> list[str]:
     return [*_findings(comparison), *_caveats(comparison)]
 
 
@@ -192,3 +217,46 @@ def _over_baseline(comparison: Comparison, score: GroupScore) -> Difference | No
 
 def _mean(values: list[Any], form: str) -> str:
     return format(fmean(values), form) if all(values) else "-"
+
+
+def _errors(comparison: Comparison, direction: str) -> ErrorAnalysis:
+    split, baseline = comparison.runs[0].split, comparison.runs[0].folder
+    assert baseline
+    sources, _, references = translations_of(baseline, split, direction)
+    systems = {
+        group.label: [translations_of(run.folder, split, direction)[1] for run in group.runs if run.folder]
+        for group in comparison.groups
+    }
+    languages, training = parse_direction(direction), None
+    if is_complete(baseline / "data", DATA):
+        data = DataFolder(baseline / "data")
+        if data.has("train", languages) and (targets := data.parallel("train", languages)[1]):
+            training = list(map(data.tokenizer.decode, targets.evenly_spaced(MOST_TRAINING_LINES)))
+    return ErrorAnalysis(direction, languages, sources, [references], systems, training)
+
+
+def _curves(comparison: Comparison, score: str) -> str | None:
+    """Plots the valid score and loss against the updates of all stages. None if no validation gave a score."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 3), layout="constrained")
+    panels, legend = figure.subplots(1, 2), {}
+    for colour, group in enumerate(comparison.groups):
+        for points in filter(None, map(_validations, group.runs)):
+            updates, *curves = zip(*points, strict=True)
+            for axes, curve in zip(panels, curves, strict=True):
+                (legend[group.label],) = axes.plot(updates, curve, f"C{colour}o-", linewidth=1.1, markersize=3)
+    for axes, title in zip(panels, (f"valid {score}", "valid loss, in bits"), strict=True):
+        axes.set(title=title, xlabel="update", xlim=(0, None))
+        axes.legend(legend.values(), legend.keys(), frameon=False)
+    return svg_of(figure) if legend else None
+
+
+def _validations(run: RunResult) -> list[tuple[int, float, float]]:
+    """Returns the update, the score and the loss of each scored validation, counting on through the stages."""
+    assert run.folder
+    points, before = [], 0
+    for stage in map(Progress.of, settings.read(run.folder)["state"]["progress"].values()):
+        points += [(before + one.updates, one.score, one.loss) for one in stage.validations if one.score is not None]
+        before += stage.updates
+    return points

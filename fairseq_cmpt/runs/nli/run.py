@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from hashlib import sha256
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -25,7 +24,7 @@ from fairseq_cmpt.saved.origin import without_folders
 from fairseq_cmpt.saved.progress import Budget, Trace
 from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint
+from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint, text_fingerprint
 from fairseq_cmpt.support.flags import Options
 from fairseq_cmpt.support.ownership import DATA, MODEL, is_complete
 from fairseq_cmpt.support.progress_bars import progress_bar
@@ -96,8 +95,7 @@ class NLIRun(Run[NLIConfig]):
     def resolve_config(self) -> dict[str, str | None]:
         """Returns the inputs' fingerprints: a local encoder's is its content, and a hub encoder's is its name."""
         for split in self._scored_splits:
-            text = json.dumps([pair[:2] for pair in self.pairs[split]])
-            self.state.sets[split] = sha256(text.encode()).hexdigest()[:16]
+            self.state.sets[split] = text_fingerprint(json.dumps([pair[:2] for pair in self.pairs[split]]))
         config, encoder = self.config, Path(self.config.encoder)
         texts = [*config.corpus.items(), *(("annotation", path) for path in config.data.annotation)]
         return {

@@ -12,8 +12,8 @@ from fairseq_cmpt.saved.progress import Budget, Progress, Status
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.fingerprints import model_fingerprint
 from fairseq_cmpt.support.flags import Options, options_of
-from fairseq_cmpt.support.ownership import RECORD_FILE, Record, record_of
-from fairseq_cmpt.support.storage import new_file, read_json, write_json
+from fairseq_cmpt.support.ownership import record_of
+from fairseq_cmpt.support.storage import read_json, write_json, write_record
 
 _SUPERSEDED = {"plan.json", "recipe.json", "course.json", "choice.json", "followed.json"}
 _OF_RELEASE_1 = "was started by release 1"
@@ -59,8 +59,7 @@ def _take_history_from_model(run: Path) -> None:
     if path.exists() and (run / "data").is_dir() and not (run / "data" / HISTORY_FILE).exists():
         shutil.move(path, run / "data")
     path.unlink(missing_ok=True)
-    with new_file(run / "model" / RECORD_FILE) as scratch:
-        Record(record.kind, record.files - {HISTORY_FILE}).save(scratch)
+    write_record(run / "model", record.kind, record.files - {HISTORY_FILE})
 
 
 def _format_2_settings(run: Path, old: Stored) -> Stored:

@@ -1,38 +1,109 @@
-"""Reads a run of `cmpt train` or `cmpt nli train`, and scores the output that it stored."""
+"""A run's settings and scores, from its folder or from `cmpt compare --json`, which holds no text."""
 
+import json
+from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from fairseq_cmpt.corpus.labels import NLI
 from fairseq_cmpt.corpus.report import REPORT_FILE
-from fairseq_cmpt.formats.lines import read_aligned, read_lines
+from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.metrics.classification import count_labels
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS, checked_metrics
-from fairseq_cmpt.metrics.significance import Measure
+from fairseq_cmpt.metrics.significance import BLOCKS, Measure
 from fairseq_cmpt.metrics.translation import count
 from fairseq_cmpt.runs import settings
-from fairseq_cmpt.runs.comparison.run_result import Input, RunResult, Scored, fingerprint_of
 from fairseq_cmpt.runs.nli.run import NLIRun
 from fairseq_cmpt.runs.run import Run
 from fairseq_cmpt.runs.run_data import data_fingerprint
-from fairseq_cmpt.runs.run_folder import SCORES_FILE
+from fairseq_cmpt.runs.run_folder import SCORES_FILE, translations_of
 from fairseq_cmpt.runs.stages import STAGES
 from fairseq_cmpt.runs.translation_run import TranslationRun
-from fairseq_cmpt.saved.progress import Progress
 from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.fingerprints import text_fingerprint
 from fairseq_cmpt.support.flags import by_flag
 from fairseq_cmpt.support.ragged import Ragged
-from fairseq_cmpt.support.storage import read_json
+from fairseq_cmpt.support.storage import check_format, read_json
 from fairseq_cmpt.text.languages import parse_direction
 
 NLI_TEXT = "pairs"
 _UNCOMPARED_NLI_FIELDS = {"seed", "columns", "encoding", "quotes"}  # the last three only say how the files are written
+
+
+def _measure_to_json(measure: Measure) -> dict[str, Any]:
+    return vars(measure) | {"shifts": b64encode(measure.shifts.astype("<f4").tobytes()).decode()}
+
+
+def _measure_of_json(stored: dict[str, Any]) -> Measure:
+    shifts = np.frombuffer(b64decode(stored["shifts"]), "<f4").reshape(BLOCKS)
+    return Measure(float(stored["score"]), int(stored["lines"]), shifts)
+
+
+_StoredMeasure = Annotated[Measure, PlainValidator(_measure_of_json), PlainSerializer(_measure_to_json)]
+
+
+@dataclass(frozen=True)
+class Input:
+    """A run's data or starting model. The fingerprint identifies it, and the details are shown where two differ."""
+
+    fingerprint: str
+    details: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A run's scores on one test set, or on the part of one that came from one corpus."""
+
+    fingerprints: list[str]  # hashes of the test set, from the coarsest to the finest
+    measures: dict[str, _StoredMeasure]  # by metric
+    signature: str = ""
+
+    @property
+    def lines(self) -> int:
+        return next(iter(self.measures.values())).lines
+
+
+@dataclass(frozen=True)
+class RunResult:
+    name: str
+    seed: int
+    settings: dict[str, str]
+    flags: dict[str, dict[str, str]]  # fairseq-train's flags, by stage
+    inputs: dict[str, Input]
+    updates: int | None
+    minutes: float | None
+    split: str
+    texts: dict[str, Scored]  # by a name like "bo-zh", "bo-zh news" or "pairs"
+    folder: Path | None = field(default=None, compare=False)  # None if it was read from JSON
+
+    @property
+    def setup(self) -> object:
+        """A key that is equal for runs that differ at most in their seed."""
+        return self.settings, self.flags, {name: one.fingerprint for name, one in self.inputs.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        return TypeAdapter(RunResult).dump_python(self, mode="json", exclude={"folder"})
+
+
+def load_results(path: Path) -> list[RunResult]:
+    """Reads the output of `cmpt compare --json`."""
+    try:
+        stored = json.loads(path.read_bytes())
+        check_format(stored["format"], path)
+        if results := TypeAdapter(list[RunResult]).validate_python(stored["runs"]):
+            return [replace(result, folder=None) for result in results]
+    except UserError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError):
+        pass
+    raise UserError(f"{path} is neither a run's folder nor the output of cmpt compare --json; name one of those")
 
 
 def scored_splits(run: Path) -> list[str]:
@@ -46,20 +117,12 @@ def scored_splits(run: Path) -> list[str]:
 
 def read_result(folder: Path, split: str, metrics: Sequence[str] = ()) -> RunResult:
     """Returns a finished run's settings and scores. The default metrics are chrF and BLEU, or accuracy and F1."""
-    run = _finished(folder)
-    return _nli_result(run, split, metrics) if isinstance(run, NLIRun) else _translation_result(run, split, metrics)
+    if settings.read(folder)["command"] == NLIRun.COMMAND:
+        return _nli_result(NLIRun.finished(folder), split, metrics)
+    return _translation_result(TranslationRun.finished(folder), split, metrics)
 
 
-def translations_of(run: Path, split: str, direction: str) -> list[list[str]]:
-    """Returns the stored sources, translations and references of one direction."""
-    return read_aligned([run / split / f"{direction}.{ending}" for ending in ("src", "hyp", "ref")])
-
-
-def stages_of(run: Path) -> dict[str, Progress]:
-    return _finished(run).state.progress
-
-
-def scored_texts(folder: Path, split: str, metrics: Sequence[str] = ()) -> dict[str, Scored]:
+def _scored_texts(folder: Path, split: str, metrics: Sequence[str] = ()) -> dict[str, Scored]:
     """Scores each direction in `folder/split`, and each corpus separately where a direction has several."""
     metrics, texts = checked_metrics(metrics or ("chrf", "bleu"), TRANSLATION_METRICS), {}
     for direction, scores in read_json(folder / split / SCORES_FILE).items():
@@ -73,13 +136,8 @@ def scored_texts(folder: Path, split: str, metrics: Sequence[str] = ()) -> dict[
         for name, rows in {direction: slice(None), **(parts if len(parts) > 1 else {})}.items():
             lines = (f"{sources[row]}\t{references[row]}" for row in np.arange(len(sources))[rows])
             measures = {metric: Measure.of(one[rows]) for metric, one in counts.items()}
-            texts[name] = Scored([fingerprint_of(lines)], measures, signature)
+            texts[name] = Scored([text_fingerprint(*lines)], measures, signature)
     return texts
-
-
-def _finished(folder: Path) -> NLIRun | TranslationRun:
-    is_nli = settings.read(folder).get("command") == NLIRun.COMMAND
-    return NLIRun.finished(folder) if is_nli else TranslationRun.finished(folder)
 
 
 def _translation_result(run: TranslationRun, split: str, metrics: Sequence[str]) -> RunResult:
@@ -97,7 +155,7 @@ def _translation_result(run: TranslationRun, split: str, metrics: Sequence[str])
     flags = {stage.name: by_flag(stage.options | {"seed": None}) for stage in recipe.stages}
     named = {"init-from": "/".join(config.init_from.parts[-2:]) if config.init_from else "none"}
     start = run.state.inputs.get("init_from", named["init-from"]) or "none"
-    inputs, texts = {"data": _data(run), "start": Input(start, named)}, scored_texts(folder, split, metrics)
+    inputs, texts = {"data": _data(run), "start": Input(start, named)}, _scored_texts(folder, split, metrics)
     seed = recipe.stages[-1].options["seed"]
     return RunResult(
         str(folder), seed, shown, flags, inputs, sum(updates.values()), _minutes(run), split, texts, folder
@@ -134,7 +192,7 @@ def _nli_result(run: NLIRun, split: str, metrics: Sequence[str]) -> RunResult:
         raise UserError(f"{folder / split}.labels has changed; remove {folder / SCORES_FILE} and resume the run")
     counts = count_labels(predicted, gold, labels)
     measures = {metric: Measure.of(counts[metric]) for metric in checked_metrics(metrics or counts, counts)}
-    texts = {NLI_TEXT: Scored([fingerprint_of(gold), *filter(None, [state.sets.get(split)])], measures)}
+    texts = {NLI_TEXT: Scored([text_fingerprint(*gold), *filter(None, [state.sets.get(split)])], measures)}
 
     own = settings.flattened(asdict(config))
     shown = {_label(name): _text(value) for name, value in own.items() if name not in _UNCOMPARED_NLI_FIELDS}
