@@ -78,9 +78,28 @@ def count_aligned_lines(paths: Sequence[Path], encoding: str = "utf-8") -> int:
 
 def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> list[list[str]]:
     """The lines of files that must match line by line, in memory. One of them may be standard input."""
-    sides = [list(read_lines(path, encoding)) for path in paths]
-    length = common_length(paths, [_measure(iter([side])) for side in sides])
-    return [side[:length] for side in sides]
+    return list(map(list, hold_aligned(paths, encoding)))
+
+
+def hold_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> list["HeldLines"]:
+    """Like `read_aligned`, in less memory, for files that are only read from start to end."""
+    sides = [["\n".join(lines).encode() for lines in read_blocks(path, encoding)] for path in paths]
+    length = common_length(paths, [_measure(block.decode().split("\n") for block in side) for side in sides])
+    return [HeldLines(side, length) for side in sides]
+
+
+class HeldLines(Collection[str]):
+    def __init__(self, blocks: list[bytes], length: int) -> None:
+        self._blocks, self._length = blocks, length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[str]:
+        return islice(chain.from_iterable(block.decode().split("\n") for block in self._blocks), self._length)
+
+    def __contains__(self, line: object) -> bool:
+        return any(line == held for held in self)
 
 
 def common_length(paths: Sequence[Path], measures: Sequence[tuple[int, int]]) -> int:
@@ -252,33 +271,3 @@ def _refuse_cr_line_ends(only_line: str, path: Path) -> None:
         raise UserError(
             f"{name_of(path)}, line 1: the lines end in CR alone; convert them to LF, as with: tr '\\r' '\\n'"
         )
-
-
-class HeldLines(Collection[str]):
-    def __init__(self, blocks: list[bytes], length: int) -> None:
-        self._blocks, self._length = blocks, length
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[str]:
-        return islice(chain.from_iterable(block.decode().split("\n") for block in self._blocks), self._length)
-
-    def __contains__(self, line: object) -> bool:
-        return any(line == held for held in self)
-
-
-def hold_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> list[HeldLines]:
-    """Like `read_aligned`, in less memory, for files that are only read from start to end."""
-    sides, measures = [], []
-    for path in paths:
-        blocks, total, last_with_text = [], 0, 0
-        for lines in read_blocks(path, encoding):
-            blocks.append((text := "\n".join(lines)).encode())
-            if written := text.rstrip():
-                last_with_text = total + written.count("\n") + 1
-            total += len(lines)
-        sides.append(blocks)
-        measures.append((total, last_with_text))
-    length = common_length(paths, measures)
-    return [HeldLines(blocks, length) for blocks in sides]

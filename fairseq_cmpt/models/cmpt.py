@@ -74,7 +74,7 @@ class DecoderAdapter(FairseqIncrementalDecoder):
     def _logits(self, states: Tensor) -> Tensor:
         """Returns the logits, with -inf for the pieces that only an imported model's source vocabulary had."""
         logits = self.network.logits(states)
-        if unwritten := getattr(self.dictionary.tokenizer, "unwritten", ()):
+        if unwritten := self.dictionary.tokenizer.unwritten:
             logits[..., list(unwritten)] = -torch.inf
         return logits
 

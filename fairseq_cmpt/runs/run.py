@@ -15,9 +15,8 @@ from fairseq_cmpt.runs.state import State
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
 from fairseq_cmpt.saved.migrations.runs import upgrade_run
-from fairseq_cmpt.saved.origin import Origin, without_folders
 from fairseq_cmpt.saved.progress import Budget, Progress
-from fairseq_cmpt.saved.readme import write_readme
+from fairseq_cmpt.saved.readme import Origin, without_folders, write_readme
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options, as_arguments
 from fairseq_cmpt.support.programs import in_own_process

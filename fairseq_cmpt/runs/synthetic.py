@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, TAUGHT, DataFolder
 from fairseq_cmpt.corpus.history import History
-from fairseq_cmpt.saved.origin import license_of
+from fairseq_cmpt.saved.readme import license_of
 from fairseq_cmpt.saved.records import read_history
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.progress_bars import progress_bar

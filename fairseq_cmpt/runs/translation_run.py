@@ -20,8 +20,8 @@ from fairseq_cmpt.runs.state import epochs_to_continue
 from fairseq_cmpt.runs.verdict import Command, Verdict, judge
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
-from fairseq_cmpt.saved.origin import license_of
 from fairseq_cmpt.saved.progress import Progress
+from fairseq_cmpt.saved.readme import license_of
 from fairseq_cmpt.saved.records import read_scores
 from fairseq_cmpt.support.cores import usable_cores
 from fairseq_cmpt.support.errors import UserError, import_extra

@@ -1,8 +1,10 @@
-"""A model's `README.md`, in the layout of Hugging Face's model cards."""
+"""A model's `README.md`, in the layout of Hugging Face's model cards, and the facts from which it is written."""
 
 import logging
 import re
+import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -11,19 +13,68 @@ import yaml
 
 from fairseq_cmpt import __version__
 from fairseq_cmpt.metrics.names import SACREBLEU
-from fairseq_cmpt.saved.card import Imported, ModelCard
-from fairseq_cmpt.saved.origin import Origin
-from fairseq_cmpt.support.storage import new_file
+from fairseq_cmpt.saved.card import CARD_FILE, Imported, ModelCard
+from fairseq_cmpt.support.ownership import record_of
+from fairseq_cmpt.support.storage import new_file, read_json, write_json, write_record
 from fairseq_cmpt.support.text_tables import TextTable, markdown_text, one_line
 
 logger = logging.getLogger(__name__)
 
-README_FILE = "README.md"
+README_FILE, ORIGIN_FILE = "README.md", "origin.json"
 _SEAL = "<!-- cmpt rewrites this file only while it is unedited: {} -->\n"
 _SPLITS = ("train", "valid", "test")
 _MOST_IN_A_TITLE = 12
 _NO_LICENSE = "Its files name no licence, so look up its terms before you share this model."
 _LICENSE_ID = re.compile(r"[a-z0-9][a-z0-9.+-]*")
+_FOLDERS = re.compile(r"""(^|[\s=,:'"])(?:~|\.\.|[A-Za-z]:)?[/\\](?:[^=,]*[/\\])?""")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`origin.json`: how a model was trained and scored. Exports keep it, so it has no corpus text or absolute path."""
+
+    command: str
+    seed: int
+    texts: list[tuple[str, str, dict[str, int]]]  # a pair or a language, a corpus, and its lines by split
+    stages: list[tuple[str, int, str]]  # a title, the updates, and the flags of fairseq-train
+    scores: dict[str, dict[str, Any]]  # by split, as in a run's scores.json
+    directions: list[str] = field(default_factory=list)
+    started_from: str | None = None
+    license: str | None = None
+    version: str = __version__
+    teacher: str | None = None
+    teacher_license: str | None = None
+
+    @classmethod
+    def load(cls, folder: Path) -> "Origin | None":
+        """Returns the folder's origin, or None for a checkpoint or a model that no run trained."""
+        return cls(**read_json(folder / ORIGIN_FILE)) if _is_ours(folder) else None
+
+    def save(self, folder: Path) -> None:
+        """Writes origin.json into a model folder or an export, unless the user has a file of that name there."""
+        if _is_ours(folder) or not (folder / ORIGIN_FILE).exists():
+            write_json(folder / ORIGIN_FILE, asdict(self))
+            if record := record_of(folder):
+                write_record(folder, record.kind, record.files | {ORIGIN_FILE})
+
+
+def license_of(model: Path) -> str | None:
+    """Returns a model folder's licence: the imported model's, or else the one given with --license."""
+    card, origin = read_json(model / CARD_FILE) if (model / CARD_FILE).is_file() else {}, Origin.load(model)
+    return (card.get("imported") or {}).get("license") or (origin.license if origin else None)
+
+
+def without_folders(words: Sequence[str]) -> str:
+    """Joins a command line, shortening each path outside the working folder to its last name."""
+    return shlex.join(
+        _FOLDERS.sub(r"\1", Path(word).name if Path(word).is_absolute() else word) or "." for word in words
+    )
+
+
+def _is_ours(folder: Path) -> bool:
+    record = record_of(folder) if folder.is_dir() else None
+    # A download from a hub may lack the hidden record.
+    return (folder / ORIGIN_FILE).is_file() and (record is None or ORIGIN_FILE in record.files)
 
 
 def write_readme(
@@ -92,7 +143,7 @@ def _sections(card: ModelCard, origin: Origin | None, format: str, python: Seque
     )
     layers = "+".join(str(stack.layers) for stack in config.stacks.values())
     facts = [f"A Transformer of {layers} layers and width {config.width}, with {config.vocabulary_size:,} pieces."]
-    if transforms := getattr(card.tokenizer, "transforms", ()):
+    if transforms := card.tokenizer.transforms:
         facts.append(f"Its text goes through these transforms: {', '.join(transforms)}.")
     facts.append(
         f"Trained with fairseq_cmpt {origin.version}." if origin else f"Written by fairseq_cmpt {__version__}."
@@ -105,10 +156,8 @@ def _sections(card: ModelCard, origin: Origin | None, format: str, python: Seque
     if card.imported:
         yield from _of_the_import(card, card.imported)
     if origin is None:
-        yield from (
-            "## Training",
-            "It was imported, or taken from a checkpoint, so its text and its scores are unknown.",
-        )
+        yield "## Training"
+        yield "It was imported, or taken from a checkpoint, so its text and its scores are unknown."
         return
     if any(origin.scores.values()):
         yield "## Scores"
@@ -116,11 +165,8 @@ def _sections(card: ModelCard, origin: Origin | None, format: str, python: Seque
         if format != "cmpt":
             yield "These are the scores of the model that this export was made from."
     rows = [[text, corpus, *(f"{lines.get(split, 0):,}" for split in _SPLITS)] for text, corpus, lines in origin.texts]
-    yield from (
-        "## Training text",
-        "Lines, after cleaning.",
-        TextTable([["text", "corpus", *_SPLITS], *rows], 2).markdown(),
-    )
+    yield from ("## Training text", "Lines, after cleaning.")
+    yield TextTable([["text", "corpus", *_SPLITS], *rows], 2).markdown()
     yield from ("## Training", _code("sh", one_line(origin.command)))
     start = f", starting from {origin.started_from}" if origin.started_from else ""
     yield markdown_text(f"The seed was {origin.seed}{start}.")

@@ -14,11 +14,10 @@ from torch import Tensor
 
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.adapters import Adaptation
-from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE, fold_deepnorm, in_float32
+from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE
 from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
 from fairseq_cmpt.saved.checkpoints import is_intact, load_pickled_tensors
-from fairseq_cmpt.saved.origin import Origin
-from fairseq_cmpt.saved.readme import write_readme
+from fairseq_cmpt.saved.readme import Origin, write_readme
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL
 from fairseq_cmpt.support.storage import new_folder
@@ -38,8 +37,13 @@ class StoredModel:
     def load(cls, path: Path) -> "StoredModel":
         if not path.exists():
             raise UserError(f"{path} does not exist; name a model folder or a checkpoint")
-        card, state = _read_folder(path) if path.is_dir() else _read_merged(path)
-        return cls(card, {name.removeprefix(PREFIX): w for name, w in state.items() if name.startswith(PREFIX)})
+        if not path.is_dir():
+            card, adaptation, weights = read_checkpoint(path)
+            return cls(card, adaptation.merged(card.config, weights, path) if adaptation else weights)
+        card = ModelCard.load(path)
+        if (path / CTRANSLATE2_FILE).exists():
+            raise UserError(f"{path} is a CTranslate2 export, which only translates; name the model that it came from")
+        return cls(card, _of_network(read_weights(path / WEIGHTS_FILE)))
 
     @classmethod
     def of_arrays(cls, card: ModelCard, weights: Mapping[str, Any]) -> "StoredModel":
@@ -77,11 +81,6 @@ class StoredModel:
             raise UserError(f"this model's encoder was trained on without its {name}; name the model from before that")
         return self
 
-    def as_bart(self) -> dict[str, Tensor]:
-        """The weights of a plain post-LayerNorm Transformer that computes the same."""
-        folded = fold_deepnorm(self.card.config, in_float32(self.weights))
-        return {name: torch.from_numpy(weight) for name, weight in folded.items()}
-
     def network(self) -> Network:
         with torch.device("meta"):
             network = Network(self.card.config)
@@ -104,26 +103,11 @@ def write_weights(weights: dict[str, Tensor], folder: Path, name: str = WEIGHTS_
             file.write(weight.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
 
 
-def _read_folder(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:
-    card = ModelCard.load(folder)
-    if (folder / CTRANSLATE2_FILE).exists():
-        raise UserError(f"{folder} is a CTranslate2 export, which only translates; name the model that it came from")
-    return card, read_weights(folder / WEIGHTS_FILE)
-
-
 def read_weights(path: Path) -> dict[str, Tensor]:
     try:
         return load_file(path)
     except (SafetensorError, FileNotFoundError) as error:
         raise UserError(f"{path} is missing or damaged ({error}); copy it again") from None
-
-
-def _read_merged(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
-    card, adaptation, state = read_checkpoint(path)
-    if adaptation is None:
-        return card, state
-    trained = {name.removeprefix(PREFIX): weight for name, weight in state.items() if name.startswith(PREFIX)}
-    return card, {PREFIX + name: weight for name, weight in adaptation.merged(card.config, trained, path).items()}
 
 
 def read_checkpoint(path: Path) -> tuple[ModelCard, Adaptation | None, dict[str, Tensor]]:
@@ -132,4 +116,8 @@ def read_checkpoint(path: Path) -> tuple[ModelCard, Adaptation | None, dict[str,
     if zipfile.is_zipfile(path) and not is_intact(path):
         raise UserError(f"{path} is damaged: a checksum fails; restore it from a copy, or use another")
     task_state = (checkpoint.get("task_state") if isinstance(checkpoint, dict) else None) or {}
-    return ModelCard.from_task_state(task_state, path), Adaptation.of(task_state), checkpoint["model"]
+    return ModelCard.from_task_state(task_state, path), Adaptation.of(task_state), _of_network(checkpoint["model"])
+
+
+def _of_network(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(PREFIX): weight for name, weight in state.items() if name.startswith(PREFIX)}

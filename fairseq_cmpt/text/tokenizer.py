@@ -171,7 +171,7 @@ class Tokenizer:
         skipped = len(SPECIALS) if tuple(self.symbols[: len(SPECIALS)]) == SPECIALS else 0
         return "".join(f"{symbol} 1\n" for symbol in self.symbols[skipped:])
 
-    # Growing and shrinking
+    # Growing
 
     def listed(self) -> "Tokenizer":
         """Returns a tokenizer with the same ids in an explicit `listing`, so that it can grow."""
@@ -184,22 +184,6 @@ class Tokenizer:
         """Returns a tokenizer with the new `pieces` appended. `changes` may replace fields, such as `model`."""
         new = [symbol for symbol in dict.fromkeys(map(symbol_of, pieces)) if symbol not in self.ids]
         return replace(self.listed(), listing="\n".join([*self.symbols, *new]), **changes)
-
-    def with_target_pieces(self, pieces: Sequence[str]) -> "Tokenizer":
-        """Returns this source vocabulary, merged with the `pieces` of the model's target vocabulary."""
-        both, written = self.with_pieces(pieces), set(pieces)
-        unwritten = tuple(index for index, piece in self.pieces_by_id.items() if piece not in written)
-        return replace(both, unread=tuple(range(len(self), len(both))), unwritten=unwritten)
-
-    def with_only(self, ids: Sequence[int]) -> "Tokenizer":
-        """Keeps only these ids, renumbered from 0. They must include the special tokens and the tags."""
-        new = {old: index for index, old in enumerate(ids)}
-        lists: dict[str, Any] = {
-            name: tuple(new[old] for old in getattr(self, name) if old in new)
-            for name in ("controls", "tags", "unread", "unwritten")
-        }
-        any_tag = None if self.any_tag is None else new[self.any_tag]
-        return replace(self, listing="\n".join(self.symbols[old] for old in ids), any_tag=any_tag, **lists)
 
     def writing_only(self, language: str) -> "Tokenizer":
         """Names the one target language of a model that has no tags."""

@@ -49,8 +49,13 @@ def _without_unused(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokeniz
         for index, symbol in enumerate(tokenizer.symbols)
         if (pieces[index] in texts if index in pieces else not symbol.startswith("<unused:"))
     ]
-    changes = {name: model.SerializeToString() for name, model in models.items()}
-    return replace(tokenizer.with_only(rows), **changes), [[row] for row in rows]
+    changes: dict[str, Any] = {name: model.SerializeToString() for name, model in models.items()}
+    new_ids = {old: new for new, old in enumerate(rows)}
+    for name in ("controls", "tags", "unread", "unwritten"):
+        changes[name] = tuple(new_ids[old] for old in getattr(tokenizer, name) if old in new_ids)
+    changes["any_tag"] = None if tokenizer.any_tag is None else new_ids[tokenizer.any_tag]
+    listing = "\n".join(tokenizer.symbols[row] for row in rows)
+    return replace(tokenizer, listing=listing, **changes), [[row] for row in rows]
 
 
 def _lossless(tokenizer: Tokenizer, lines: Iterable[str]) -> tuple[Tokenizer, list[list[int]]]:

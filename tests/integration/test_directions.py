@@ -9,7 +9,7 @@ import pytest
 import foreign
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.interop.importing import import_model
-from fairseq_cmpt.saved.origin import Origin
+from fairseq_cmpt.saved.readme import Origin
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.server.languages import Languages
 from fairseq_cmpt.text.results import Severity

@@ -21,7 +21,7 @@ from fairseq_cmpt.runs.synthetic import Writer
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.interop.export import export
 from fairseq_cmpt.saved.interop.importing import import_model, trimmed, writing_only
-from fairseq_cmpt.saved.origin import license_of
+from fairseq_cmpt.saved.readme import license_of
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.scoring import score_validation

@@ -8,7 +8,7 @@ from huggingface_hub import ModelCard
 
 from cards import programs_of, run_card
 from fairseq_cmpt.saved.interop.export import export
-from fairseq_cmpt.saved.origin import Origin, without_folders
+from fairseq_cmpt.saved.readme import Origin, without_folders
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.ownership import MODEL, is_complete
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS

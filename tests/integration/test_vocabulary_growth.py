@@ -11,8 +11,8 @@ import foreign
 from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.saved.interop.importing import import_model
-from fairseq_cmpt.saved.new_rows import NewRows
 from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.saved.warm_start import NewRows
 from fairseq_cmpt.text.relatives import related_language
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_growth import grow

@@ -20,8 +20,8 @@ from fairseq_cmpt.runs.run import Run
 from fairseq_cmpt.runs.run_folder import ENCODER_FOLDER, SCORES_FILE, claim
 from fairseq_cmpt.runs.state import Plan, Recipe, StageRecipe
 from fairseq_cmpt.saved.card import CARD_FILE, ModelCard
-from fairseq_cmpt.saved.origin import without_folders
 from fairseq_cmpt.saved.progress import Budget, Trace
+from fairseq_cmpt.saved.readme import without_folders
 from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint, text_fingerprint

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from fairseq_cmpt.nn.config import VOCABULARY_TABLES, NetworkConfig
-from fairseq_cmpt.saved.arrays import in_float32
+from fairseq_cmpt.saved.arrays import fold_deepnorm, in_float32
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.ctranslate2_files import ctranslate2_files
 from fairseq_cmpt.saved.interop.to_tokenizers import their_names, their_tokenizer
-from fairseq_cmpt.saved.origin import Origin
-from fairseq_cmpt.saved.readme import write_readme
+from fairseq_cmpt.saved.readme import Origin, write_readme
 from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
 from fairseq_cmpt.support.errors import UserError, import_extra
 from fairseq_cmpt.support.storage import new_folder
@@ -119,7 +119,8 @@ def _settings(config: NetworkConfig, kind: str) -> dict[str, Any]:
 
 
 def _state(stored: StoredModel, kind: str) -> dict[str, Tensor]:
-    config, weights = stored.card.config, stored.as_bart()
+    config = stored.card.config
+    weights = {name: torch.from_numpy(one) for name, one in fold_deepnorm(config, in_float32(stored.weights)).items()}
     tables = {name: weights.pop(name) for name in VOCABULARY_TABLES if name in weights}
     positions, offset = max(config.encoder.max_positions, config.decoder.max_positions), _POSITION_OFFSETS[kind]
     for name, stack in config.stacks.items():

@@ -14,7 +14,7 @@ from fairseq_cmpt.saved.interop.imported_weights import fewest_tables, in_one_vo
 from fairseq_cmpt.saved.interop.pretrained import Pretrained
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.model_codes import users_code
-from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer, symbol_of
+from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer
 
 
 class Family(NamedTuple):
@@ -52,18 +52,17 @@ def card_of(source: Pretrained, settings: dict[str, Any], weights: dict[str, Ten
     if "shared.weight" not in found and "decoder.embed_tokens.weight" not in found:
         target = found.get("lm_head.weight", target)
     output = found.get("lm_head.weight", target)
-    bias = weights.pop("final_logits_bias", torch.zeros(len(output))).flatten()
+    tables = [embedding, target, output, weights.pop("final_logits_bias", torch.zeros(len(output))).flatten()]
 
     tokenizer = _tokenizer(source, settings, len(embedding))
     if source.json("tokenizer_config.json").get("separate_vocabs"):
         ids = source.json("target_vocab.json")
         pieces = sorted(ids, key=ids.__getitem__)
-        controls = {*SPECIALS, *(tokenizer.symbols[index] for index in tokenizer.controls)}
-        symbols = [piece if piece in controls else symbol_of(piece) for piece in pieces]
-        tokenizer = tokenizer.with_target_pieces([piece for piece in pieces if piece not in controls])
-        embedding, target, output, bias = in_one_vocabulary(tokenizer, symbols, embedding, target, output, bias)
-    tables, sharing = fewest_tables(embedding, target, output, bias)
-    weights.update(tables)
+        names = {*SPECIALS, *(tokenizer.symbols[index] for index in tokenizer.controls)}
+        controls = {row for row, piece in enumerate(pieces) if piece in names}
+        tokenizer, tables = in_one_vocabulary(tokenizer, pieces, controls, *tables)
+    distinct, sharing = fewest_tables(*tables)
+    weights.update(distinct)
 
     encoder, decoder = (
         StackConfig(

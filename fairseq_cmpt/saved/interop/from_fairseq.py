@@ -11,16 +11,16 @@ from typing import Any
 
 from torch import Tensor
 
+from fairseq_cmpt.corpus.stock_folder import SPECIAL_IDS, fitting_model, models_in, read_dictionary, tokenizer_of
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
 from fairseq_cmpt.saved.card import Imported, ModelCard
 from fairseq_cmpt.saved.checkpoints import load_pickled_tensors
 from fairseq_cmpt.saved.interop import imported_weights
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.fairseq_vocabularies import fitting_model, models_in, read_dictionary, tokenizer_of
 from fairseq_cmpt.text.languages import parse_language
 from fairseq_cmpt.text.segmenters import SPACE_MARK
-from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer, symbol_of
+from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -67,16 +67,15 @@ def import_checkpoint(
     activation = imported_weights.our_activation(str(flags.get("activation_fn", "relu")), path)
 
     source, target = (weights.pop(f"{stack}.embed_tokens.weight") for stack in ("encoder", "decoder"))
-    output = weights.pop("decoder.output_projection.weight", target)
+    tables = [source, target, weights.pop("decoder.output_projection.weight", target)]
     flags, around = {"target_lang": to} | flags, _folders_around(path, flags)
     folder, language, dictionaries = _dictionaries(path, flags, [data] if data else around, (len(source), len(target)))
     logger.info("reading %s with the dictionaries in %s", path, folder)
     tokenizer = _tokenizer(dictionaries, flags, models, [folder, folder.absolute().parent, *around])
     tokenizer = tokenizer.writing_only(parse_language(language)) if language else tokenizer
     if dictionaries[0] != dictionaries[1]:
-        symbols = [*SPECIALS, *map(symbol_of, dictionaries[1][len(SPECIALS) :])]
-        source, target, output = imported_weights.in_one_vocabulary(tokenizer, symbols, source, target, output)
-    tables, sharing = imported_weights.fewest_tables(source, target, output, None)
+        tokenizer, tables = imported_weights.in_one_vocabulary(tokenizer, dictionaries[1], SPECIAL_IDS, *tables)
+    distinct, sharing = imported_weights.fewest_tables(*tables)
     config = NetworkConfig(
         len(tokenizer),
         source.shape[1],
@@ -93,7 +92,7 @@ def import_checkpoint(
         **sharing,
     )
     card = ModelCard(config, tokenizer, tokenizer.languages, imported=Imported(path.name, "fairseq"), stock_search=True)
-    return imported_weights.completed(card, weights | tables, str(path), {})
+    return imported_weights.completed(card, weights | distinct, str(path), {})
 
 
 def _flags(checkpoint: dict[str, Any]) -> dict[str, Any]:
@@ -186,8 +185,4 @@ def _tokenizer(
         source = target = None
         logger.warning("with no SentencePiece model, it reads and writes text as fairseq-preprocess was given it")
     target_model = target.read_bytes() if target and target != source else b""
-    tokenizer = tokenizer_of(dictionaries[0], source, framing="plain", target_model=target_model)
-    tokenizer = replace(tokenizer, any_tag=tokenizer.eos)
-    if dictionaries[0] != dictionaries[1]:
-        tokenizer = tokenizer.with_target_pieces(dictionaries[1][len(SPECIALS) :])
-    return tokenizer
+    return tokenizer_of(dictionaries[0], source, framing="plain", target_model=target_model, any_tag=Tokenizer.eos)

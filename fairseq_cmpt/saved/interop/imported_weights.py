@@ -1,7 +1,7 @@
 """Helpers for all importers: converts a model's embedding tables and sizes, and checks the resulting weights."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.tokenizer import Tokenizer, symbol_of
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def stack_of(name: str, weights: dict[str, Tensor], heads: int, positions: int =
 
 
 def fewest_tables(
-    source: Tensor, target: Tensor, output: Tensor, bias: Tensor | None
+    source: Tensor, target: Tensor, output: Tensor, bias: Tensor | None = None
 ) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The embeddings and the output layer, with equal tables tied, and the `NetworkConfig` settings that say so."""
     shares, ties = (a is b or torch.equal(a, b) for a, b in ((source, target), (target, output)))
@@ -56,18 +56,23 @@ def fewest_tables(
 
 
 def in_one_vocabulary(
-    tokenizer: Tokenizer, target_symbols: Sequence[str], source: Tensor, *of_target: Tensor
-) -> list[Tensor]:
-    """Merges a model's separate source and target vocabularies. Returns its tables, with a row for each id.
+    tokenizer: Tokenizer, pieces: Sequence[str], controls: Container[int], source: Tensor, *of_target: Tensor
+) -> tuple[Tokenizer, list[Tensor]]:
+    """Merges a model's two vocabularies. Returns one tokenizer, and the model's tables with a row for each of its ids.
 
-    `tokenizer` lists the source's pieces, then those that only targets have, which get the encoder's row of `<unk>`.
-    A piece that was never a target gets the decoder's row of `<pad>`, which it has learnt not to write.
+    `tokenizer` is the source's. `pieces` has the target's by id, and `controls` the ids there that stand for no text.
+    A piece that only targets have gets the encoder's row of `<unk>`. One that was never a target gets the decoder's row
+    of `<pad>`, which it has learnt not to write.
     """
-    row_of = {symbol: row for row, symbol in enumerate(target_symbols)}
-    padding = row_of[tokenizer.symbols[tokenizer.pad]]
-    rows = [row_of.get(symbol, padding) for symbol in tokenizer.symbols]
-    unknown = source[tokenizer.unk].expand(len(tokenizer) - len(source), -1)
-    return [torch.cat([source, unknown]), *(table[rows] for table in of_target)]
+    written = dict.fromkeys(piece for row, piece in enumerate(pieces) if row not in controls)
+    both = tokenizer.with_pieces(written)
+    unwritten = tuple(index for index, piece in tokenizer.pieces_by_id.items() if piece not in written)
+    both = replace(both, unread=tuple(range(len(tokenizer), len(both))), unwritten=unwritten)
+
+    row_of = {piece if row in controls else symbol_of(piece): row for row, piece in enumerate(pieces)}
+    rows = [row_of.get(symbol, row_of[both.symbols[both.pad]]) for symbol in both.symbols]
+    unknown = source[both.unk].expand(len(both) - len(source), -1)
+    return both, [torch.cat([source, unknown]), *(table[rows] for table in of_target)]
 
 
 def completed(
