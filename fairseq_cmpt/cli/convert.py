@@ -13,24 +13,20 @@ logger = logging.getLogger(__name__)
 
 
 def _add_import_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "source",
         type=NameOrFolder,
         metavar="SOURCE",
         help="a name on the Hugging Face hub, such a model's folder, or a stock fairseq checkpoint or its folder",
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="MODEL")
-    parser.add_argument(
-        "--trim-to", type=Path, nargs="+", metavar="CORPUS", help="keep only the pieces that this training text needs"
-    )
-    parser.add_argument("--to", metavar="LANG", help="the language that a model without tags writes (as its files say)")
-    parser.add_argument(
-        "--license", "--licence", metavar="ID", help="its licence, like cc-by-4.0 (as its model card says)"
-    )
-    parser.add_argument(
-        "--deepnorm", action=BooleanOptionalAction, help="whether a BART is the CMPT authors' (guessed)"
-    )
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier model folder")
+    add("--out", type=Path, required=True, metavar="MODEL")
+    add("--trim-to", type=Path, nargs="+", metavar="CORPUS", help="keep only the pieces that this training text needs")
+    add("--to", metavar="LANG", help="the language that a model without tags writes (as its files say)")
+    add("--license", "--licence", metavar="ID", help="its licence, like cc-by-4.0 (as its model card says)")
+    add("--deepnorm", action=BooleanOptionalAction, help="whether a BART is the CMPT authors' (guessed)")
+    add("--overwrite", action="store_true", help="replace an earlier model folder")
+
     add = parser.add_argument_group("a stock fairseq checkpoint").add_argument
     add("--data", type=Path, metavar="DIR", help="the folder of its dictionaries (sought around it)")
     add("--vocab", type=Path, nargs="+", metavar="FILE", help="its SentencePiece model, or its two (sought around it)")

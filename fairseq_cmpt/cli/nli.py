@@ -23,7 +23,7 @@ from fairseq_cmpt.cli.arguments import (
 )
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.corpus.annotation import DEFAULT_PIPELINE
-from fairseq_cmpt.corpus.labels import parse_objectives, room_for_text
+from fairseq_cmpt.corpus.labels import parse_objectives
 from fairseq_cmpt.formats.lines import STANDARD_INPUT, name_of
 from fairseq_cmpt.metrics.classification import paired_difference, score_labels
 from fairseq_cmpt.runs.nli.pairs import (
@@ -31,7 +31,7 @@ from fairseq_cmpt.runs.nli.pairs import (
     Pair,
     PairFormat,
     nli_labels,
-    pair_lengths,
+    over_long_pairs,
     read_numbered_pairs,
     read_pairs,
     refuse_over_long,
@@ -200,10 +200,8 @@ def _predict(args: Namespace) -> None:
 
 def _check_lengths(numbered: Sequence[tuple[int, Pair]], path: Path, card: ModelCard, over_long: str) -> None:
     positions = card.config.encoder.max_positions
-    lengths = pair_lengths(card.tokenizer, [pair[:2] for _, pair in numbered]) if over_long != "cut" else []
-    for (line, _), length in zip(numbered, lengths, strict=False):
-        if length > room_for_text(card.tokenizer, positions):
-            refuse_over_long(f"{name_of(path)}, line {line}", positions)
+    if over_long != "cut" and (found := over_long_pairs(card.tokenizer, positions, [pair[:2] for _, pair in numbered])):
+        refuse_over_long(f"{name_of(path)}, line {numbered[found[0]][0]}", positions)
 
 
 def _evaluate(args: Namespace) -> None:
@@ -218,10 +216,8 @@ def _evaluate(args: Namespace) -> None:
     for model in models:
         _check_lengths(numbered, args.file, model.card, args.over_long)
     pairs = [pair for _, pair in numbered]
-    gold, predictions = (
-        [pair.label or "" for pair in pairs],
-        [predict_labels(partial(model.classify, over_long=args.over_long), pairs) for model in models],
-    )
+    gold = [pair.label or "" for pair in pairs]
+    predictions = [predict_labels(partial(model.classify, over_long=args.over_long), pairs) for model in models]
     scores = score_labels(predictions[0], gold, labels) | {"unlabelled": skipped}
     if args.baseline:
         scores["baseline"] = paired_difference(*(list(map(str.__eq__, ours, gold)) for ours in predictions))

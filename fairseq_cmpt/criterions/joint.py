@@ -44,8 +44,7 @@ class JointCriterion(WeightedCriterion):
         weights = {task.decoder_loss: cfg.decoder_weight, "mlm": cfg.mlm_weight}
         if task.decoder_loss == "translation":
             weights["contrastive"] = cfg.contrastive_weight
-        super().__init__(task, weights | dict.fromkeys(task.labels, cfg.tagging_weight))
-        self.cfg = cfg
+        super().__init__(cfg, task, weights | dict.fromkeys(task.labels, cfg.tagging_weight))
         self.decoder_loss = task.decoder_loss
 
     def unused_parts(self, network: Network) -> list[nn.Module]:

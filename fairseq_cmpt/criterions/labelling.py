@@ -28,8 +28,7 @@ class TaggingCriterion(WeightedCriterion):
     def __init__(self, cfg: LabelLossConfig, task: Any) -> None:
         if hasattr(task, "decoder_loss") or not set(getattr(task, "labels", ())) & set(OBJECTIVES):
             raise UserError("--criterion cmpt_tagging needs --task cmpt_tagging")
-        super().__init__(task, dict.fromkeys(task.labels, 1.0))
-        self.cfg = cfg
+        super().__init__(cfg, task, dict.fromkeys(task.labels, 1.0))
 
     def terms(self, network: Network, sample: Sample) -> dict[str, Term]:
         return tagging_terms(network, sample["tagged"], self.cfg, by_language=not self.training)
@@ -40,8 +39,7 @@ class ClassificationCriterion(WeightedCriterion):
     def __init__(self, cfg: LabelLossConfig, task: Any) -> None:
         if NLI not in getattr(task, "labels", ()):
             raise UserError("--criterion cmpt_classification needs --task cmpt_nli")
-        super().__init__(task, {NLI: 1.0})
-        self.cfg = cfg
+        super().__init__(cfg, task, {NLI: 1.0})
 
     def terms(self, network: Network, sample: Sample) -> dict[str, Term]:
         logits = network.classify(NLI, sample["net_input"]["src_tokens"], sample["net_input"]["token_types"])

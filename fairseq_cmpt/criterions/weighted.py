@@ -25,11 +25,11 @@ class Term(NamedTuple):
 class WeightedCriterion(FairseqCriterion):
     """The weighted sum of each loss's mean over its own targets."""
 
-    def __init__(self, task: Any, weights: dict[str, float]) -> None:
+    def __init__(self, cfg: Any, task: Any, weights: dict[str, float]) -> None:
         nn.Module.__init__(self)  # skips fairseq's, which needs a dictionary that a BERT task lacks
         if min(weights.values()) < 0 or max(weights.values()) == 0:
             raise UserError(f"loss weights must not be negative, nor all 0: {weights}")
-        self.task = task
+        self.cfg, self.task = cfg, task
         self.weights = {name: weight for name, weight in weights.items() if weight}
 
     def terms(self, network: Network, sample: Sample) -> dict[str, Term]:
@@ -57,14 +57,14 @@ class WeightedCriterion(FairseqCriterion):
     @staticmethod
     def reduce_metrics(logging_outputs: list[dict[str, Any]]) -> None:
         """Losses are logged in bits, as everywhere in fairseq."""
-        sums = _sums(logging_outputs)
+        sums = summed_logs(logging_outputs)
 
         def log_mean(name: str, total: float, count: float) -> None:
             if count:
                 metrics.log_scalar(name, total / count, count, round=3)
 
         log_mean("loss", sums["loss"] / log(2), sums["ntokens"])
-        for name, mean in _mean_losses(sums).items():
+        for name, mean in mean_losses(sums).items():
             metrics.log_scalar(f"{name}_loss", mean, sums[f"{name}_targets"], round=3)
         for name in [name.removeprefix("of/") for name in sums if name.startswith("of/")]:
             log_mean(name, 100 * sums[f"right/{name}"], sums[f"of/{name}"])
@@ -77,16 +77,12 @@ class WeightedCriterion(FairseqCriterion):
         return True
 
 
-def mean_losses(logging_outputs: list[dict[str, Any]]) -> dict[str, float]:
+def mean_losses(sums: Counter[str]) -> dict[str, float]:
     """Each loss over its own targets, in bits."""
-    return _mean_losses(_sums(logging_outputs))
-
-
-def _mean_losses(sums: Counter[str]) -> dict[str, float]:
     return {name: sums[name] / log(2) / sums[f"{name}_targets"] for name in sums if sums[f"{name}_targets"]}
 
 
-def _sums(logging_outputs: list[dict[str, Any]]) -> Counter[str]:
+def summed_logs(logging_outputs: list[dict[str, Any]]) -> Counter[str]:
     sums: Counter[str] = Counter()
     for logs in logging_outputs:
         sums.update({name: utils.item(value) for name, value in logs.items()})

@@ -1,22 +1,36 @@
-"""`--arch cmpt_tiny`, `cmpt_small` and `cmpt_base`, with fairseq's usual flags."""
+"""`--arch cmpt_tiny`, `cmpt_small`, `cmpt_base`, and `cmpt_encoder` for tagging and NLI, with fairseq's flags."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Optional
 
+from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 from fairseq.models import register_model
 
-from fairseq_cmpt.models.cmpt import CMPTModel
-from fairseq_cmpt.models.wrapper import BuildConfig, build_network
-from fairseq_cmpt.nn.config import ARCHITECTURES, NetworkConfig, StackConfig
+from fairseq_cmpt.models.cmpt import CMPTModel, NetworkModel
+from fairseq_cmpt.nn.config import ARCHITECTURES, NO_DECODER, NetworkConfig, StackConfig
+from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
+ParentHead: Any = ChoiceEnum(["pointer", "pieces"])
 _TINY, _SMALL, _BASE = (ARCHITECTURES[f"cmpt_{size}"] for size in ("tiny", "small", "base"))
 _INHERITED_FIELDS = (
     *("epsilon", "activation", "positions", "position_offset", "scales_embeddings", "embedding_norm"),
     *("shares_embeddings", "ties_output", "output_bias", "starts_on_pad"),
 )
+_FROM_SCRATCH = NetworkConfig(0, 256, StackConfig(layers=6, feed_forward=1024, heads=8), NO_DECODER, pad=0)
+
+
+@dataclass
+class BuildConfig(FairseqDataclass):
+    no_deepnorm: bool = flag(False, "alpha = beta = 1: a plain post-LayerNorm Transformer")
+    parent_head: Optional[ParentHead] = flag(
+        None, "pointer (the default) chooses among a sentence's pieces; the paper's has a class for each piece"
+    )
+    checkpoint_activations: bool = flag(False, "recompute each layer in the backward pass, to save memory")
+    compile_layers: bool = flag(False, "torch.compile one layer and reuse it, for fewer kernel launches")
+    cuda_graphs: bool = flag(False, "on a GPU, record one layer for each batch and replay it; for deep, narrow models")
 
 
 @dataclass
@@ -52,6 +66,20 @@ class TinyConfig(BaseConfig):
     encoder_embed_dim: int = _TINY.width
     encoder_ffn_embed_dim: int = _TINY.feed_forward
     encoder_attention_heads: int = _TINY.heads
+
+
+@dataclass
+class EncoderConfig(BuildConfig):
+    """The encoder alone. Each default is that of `--init-from`, or else that of `cmpt_small`."""
+
+    encoder_layers: Optional[int] = flag(None, "keep this many of the starting model's first layers")
+    encoder_embed_dim: Optional[int] = None
+    encoder_ffn_embed_dim: Optional[int] = None
+    encoder_attention_heads: Optional[int] = None
+    max_source_positions: Optional[int] = flag(None, "longer text is cut")
+    dropout: Optional[float] = None
+    attention_dropout: Optional[float] = None
+    activation_dropout: Optional[float] = None
 
 
 def network_config(flags: BaseConfig, tokenizer: Tokenizer, start: NetworkConfig | None = None) -> NetworkConfig:
@@ -97,7 +125,7 @@ class CMPTBase(CMPTModel):
         if not hasattr(task, "decoder_loss"):
             raise UserError("this --arch needs --task cmpt_translation or cmpt_denoising; the others take cmpt_encoder")
         config = network_config(cfg, task.tokenizer, task.start and task.start.config)
-        return cls(build_network(config, cfg, task), task.target_dictionary)
+        return cls(_build_network(config, cfg, task), task.target_dictionary)
 
 
 @register_model("cmpt_small", dataclass=SmallConfig)
@@ -108,3 +136,62 @@ class CMPTSmall(CMPTBase):
 @register_model("cmpt_tiny", dataclass=TinyConfig)
 class CMPTTiny(CMPTBase):
     pass
+
+
+@register_model("cmpt_encoder", dataclass=EncoderConfig)
+class EncoderModel(NetworkModel):
+    @classmethod
+    def build_model(cls, cfg: EncoderConfig, task: Any) -> NetworkModel:
+        if hasattr(task, "decoder_loss") or not hasattr(task, "labels"):
+            raise UserError("--arch cmpt_encoder needs --task cmpt_tagging or cmpt_nli")
+        start = task.start.config if task.start else _FROM_SCRATCH
+        sizes = _given(
+            layers=cfg.encoder_layers,
+            feed_forward=cfg.encoder_ffn_embed_dim,
+            heads=cfg.encoder_attention_heads,
+            max_positions=cfg.max_source_positions,
+        )
+        settings = _given(
+            width=cfg.encoder_embed_dim,
+            dropout=cfg.dropout,
+            attention_dropout=cfg.attention_dropout,
+            activation_dropout=cfg.activation_dropout,
+        )
+        config = replace(
+            start,
+            vocabulary_size=len(task.tokenizer),
+            pad=task.tokenizer.pad,
+            encoder=replace(start.encoder, **sizes),
+            decoder=NO_DECODER,
+            mask_decoder=None,
+            deepnorm=start.deepnorm and not cfg.no_deepnorm,
+            **settings,
+        )
+        return cls(_build_network(config, cfg, task), task.tokenizer)
+
+    def max_positions(self) -> int:
+        return self.model.config.encoder.max_positions
+
+
+def _build_network(config: NetworkConfig, flags: BuildConfig, task: Any) -> Network:
+    """Builds the network, with a head for each of the task's label sets."""
+    if flags.cuda_graphs and flags.compile_layers:
+        raise UserError("--cuda-graphs cannot record what --compile-layers compiles; drop one of them")
+    classes = {head: len(labels) for head, labels in task.labels.items()}
+    network = Network(replace(config, classes=classes, points_at_parents="parent" in classes and _points(flags, task)))
+    for stack in network.stacks:
+        stack.checkpoint_activations = flags.checkpoint_activations
+        stack.cuda_graphs = flags.cuda_graphs
+        if flags.compile_layers:
+            stack.compile_layers()
+    return network
+
+
+def _points(flags: BuildConfig, task: Any) -> bool:
+    if flags.parent_head is None and task.start and "parent" in task.start.labels:
+        return task.start.config.points_at_parents
+    return str(flags.parent_head) != "pieces"
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}

@@ -4,15 +4,68 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from fairseq.models import FairseqEncoder, FairseqIncrementalDecoder
+from fairseq.models import BaseFairseqModel, FairseqEncoder, FairseqIncrementalDecoder
 from torch import Tensor
 
 from fairseq_cmpt.models.dictionaries import TextDictionary
-from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.incremental import IncrementalDecoding
+from fairseq_cmpt.nn.lora import is_adapted, load_unfrozen_weights, unfrozen_weights
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.nn.stacks import Encoded
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.tokenizer import Tokenizer
+
+_VOCABULARY_KEY = "vocabulary/"
+
+
+class NetworkModel(BaseFairseqModel):
+    def __init__(self, network: Network, tokenizer: Tokenizer) -> None:
+        super().__init__()
+        self.model = network  # so that the weights get BART's names: model.encoder.layers.0...
+        self.tokenizer = tokenizer
+
+    def forward(self, compute: Callable[[Network], Any]) -> Any:
+        """Runs `compute` on the network, so that a criterion can use packed states inside data-parallel's wrapper."""
+        return compute(self.model)
+
+    def set_num_updates(self, num_updates: int) -> None:
+        """Does nothing. fairseq's version would visit every module at every update."""
+
+    def state_dict(self, *args: Any, prefix: str = "", **kwargs: Any) -> dict[str, Tensor]:
+        # The trainer restores only weights, so the vocabulary's name is stored in a key, which averaging leaves alone.
+        if is_adapted(self.model):
+            state = kwargs.get("destination", {})
+            state.update({f"{prefix}model.{name}": weight for name, weight in unfrozen_weights(self.model).items()})
+        else:
+            state = super().state_dict(*args, prefix=prefix, **kwargs)
+        state[prefix + _VOCABULARY_KEY + self._vocabulary_name()] = torch.zeros(0)
+        return state
+
+    def load_state_dict(self, state_dict: dict[str, Tensor], strict: bool = True, **_: Any) -> Any:
+        weights = {name: value for name, value in state_dict.items() if not name.startswith(_VOCABULARY_KEY)}
+        for key in state_dict.keys() - weights.keys():
+            self._check_vocabulary(key.removeprefix(_VOCABULARY_KEY))
+        if is_adapted(self.model):
+            return load_unfrozen_weights(self.model, {name.removeprefix("model."): w for name, w in weights.items()})
+        try:
+            return torch.nn.Module.load_state_dict(self, weights, strict)
+        except RuntimeError as error:
+            cause = str(error).split("\n")[1].strip()[:160]
+            raise UserError(
+                f"the checkpoint has another shape ({cause}); repeat its --arch and size flags, "
+                "or take what fits with --init-from"
+            ) from None
+
+    def _vocabulary_name(self) -> str:
+        return f"{self.tokenizer.fingerprint}/{','.join(self.tokenizer.languages)}"
+
+    def _check_vocabulary(self, theirs: str) -> None:
+        ours = self._vocabulary_name()
+        if theirs == ours:
+            return
+        only_languages_differ = theirs.startswith(self.tokenizer.fingerprint)
+        remedy = "start from it with --init-from" if only_languages_differ else "prepare with --vocab its data"
+        raise UserError(f"the checkpoint's vocabulary, {theirs}, is not the data folder's, {ours}; {remedy}")
 
 
 class EncoderOutput(NamedTuple):
@@ -21,8 +74,6 @@ class EncoderOutput(NamedTuple):
 
 
 class CMPTModel(NetworkModel):
-    tokenizer: Tokenizer
-
     def __init__(self, network: Network, dictionary: TextDictionary) -> None:
         super().__init__(network, dictionary.tokenizer)
         self.encoder = EncoderAdapter(network, dictionary)

@@ -11,12 +11,7 @@ from fairseq_cmpt.runs.evaluation import affordable_lines
 from fairseq_cmpt.runs.run_folder import discard_scores
 from fairseq_cmpt.runs.state import Choice, Plan, State
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
-from fairseq_cmpt.saved.checkpoints import (
-    LAST_CHECKPOINT,
-    intact_checkpoints,
-    load_pickled_tensors,
-    progress_in,
-)
+from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, intact_checkpoints, load_pickled_tensors, progress_in
 from fairseq_cmpt.saved.progress import Budget, Progress, Trace
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.ownership import MODEL, is_complete

@@ -14,8 +14,8 @@ from omegaconf import II, MISSING
 
 from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.labels import LabelSets
-from fairseq_cmpt.criterions.weighted import Sample, WeightedCriterion, mean_losses
-from fairseq_cmpt.models.wrapper import NetworkModel
+from fairseq_cmpt.criterions.weighted import Sample, WeightedCriterion, mean_losses, summed_logs
+from fairseq_cmpt.models.cmpt import NetworkModel
 from fairseq_cmpt.nn.hardware import avoid_cudnn_attention, keep_freed_memory, limit_threads
 from fairseq_cmpt.nn.linear import chosen_precision, products_in
 from fairseq_cmpt.nn.network import Network
@@ -26,14 +26,13 @@ from fairseq_cmpt.saved.stored_model import StoredModel, read_checkpoint
 from fairseq_cmpt.saved.warm_start import warm_start
 from fairseq_cmpt.support.errors import UserError, is_out_of_gpu_memory
 from fairseq_cmpt.support.flags import flag
-from fairseq_cmpt.tasks.guard import TrainingGuard, refuse_non_finite
+from fairseq_cmpt.tasks.guard import BatchTooLarge, TrainingGuard, refuse_non_finite
 from fairseq_cmpt.tasks.ignored_flags import (
     command_flag,
     refuse_flags_without_hooks,
     warn_of_ignored_flags,
     warn_of_shards,
 )
-from fairseq_cmpt.tasks.out_of_memory import BatchTooLarge
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -180,7 +179,7 @@ class CMPTTask(FairseqTask):
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: torch.nn.Module) -> None:
         super().reduce_metrics(logging_outputs, criterion)
         if self.guard and self.guard.pacer and criterion.training:
-            self.guard.pacer.note_losses(mean_losses(logging_outputs))
+            self.guard.pacer.note_losses(mean_losses(summed_logs(logging_outputs)))
 
     def post_validate(self, model: torch.nn.Module, stats: dict[str, Any], _meters: Any) -> None:
         if self.guard and self.guard.pacer:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -52,30 +52,23 @@ class CommandEngine(FairseqEngine):
         return forced | own
 
 
-@dataclass
 class CommandTranslator:
     """The object that our task gives fairseq's commands in place of a generator."""
 
-    translator: Translator
-    engine: CommandEngine
-    options: SearchOptions
-    language: str
-    handling: Handling
-    eos: int
-
-    @classmethod
-    def of(
-        cls, card: ModelCard, models: list[CMPTModel], generator: Generator, flags: Any, to: str, handling: Handling
-    ) -> Any:
-        engine, penalty = CommandEngine(card, models, generator), flags.lenpen if generator.normalize_scores else 0
+    def __init__(
+        self, card: ModelCard, models: list[CMPTModel], generator: Generator, flags: Any, to: str, handling: Handling
+    ) -> None:
+        self.language, self.handling, self.eos = to, handling, generator.eos
+        penalty = flags.lenpen if generator.normalize_scores else 0
         blocked = None if flags.no_repeat_ngram_size == NO_LENGTH_GIVEN else flags.no_repeat_ngram_size
-        options = SearchOptions(
+        self.options = SearchOptions(
             generator.beam_size, flags.nbest, None if penalty == NO_PENALTY_GIVEN else penalty, blocked
         )
-        generator.len_penalty = options.length_power
+        generator.len_penalty = self.options.length_power
+        self.engine = CommandEngine(card, models, generator)
         if getattr(flags, "sampling", False):
             card = replace(card, searches={})
-        return cls(Translator(card, engine, _length_limit(flags)), engine, options, to, handling, generator.eos)
+        self.translator = Translator(card, self.engine, _length_limit(flags))
 
     def translate(self, sample: dict[str, Any], **guidance: torch.Tensor | None) -> list[Hypotheses]:
         dictionary = self.engine.models[0].decoder.dictionary

@@ -8,7 +8,9 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +20,11 @@ from torch import Tensor
 from torch import distributed as dist
 
 from fairseq_cmpt.criterions.ranks import is_distributed, sum_numbers
+from fairseq_cmpt.criterions.weighted import Sample
+from fairseq_cmpt.nn.cuda_graphs import free_cached_memory
 from fairseq_cmpt.nn.hardware import chosen_device
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, recover_last_checkpoint
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.tasks.out_of_memory import Halving
 from fairseq_cmpt.tasks.pacing import Due, Pacer, is_paced
 
 logger = logging.getLogger(__name__)
@@ -33,6 +36,7 @@ _ADVICE = (
     "Resume with a lower --lr, a longer --warmup-updates, --clip-norm 1 or --precision fp32"
 )
 _KEY, _POLL_SECONDS = "cmpt/failed_rank", 0.5
+_SMALLER_BATCHES = "halve --max-tokens or --batch-size, and double --update-freq"
 
 
 class TrainingGuard:
@@ -43,7 +47,7 @@ class TrainingGuard:
             end_ranks_together()
         if not cfg.common.cpu and torch.cuda.is_available():
             chosen_device(f"cuda:{torch.cuda.current_device()}")
-        self._halving = Halving()
+        self._halving = _Halving()
         self._received, self._signal, self._has_begun = dict.fromkeys(_STOP_SIGNALS, 0), 0, False
         self._validates = not cfg.dataset.disable_validation
         self.writes = writes = cfg.distributed_training.distributed_rank == 0 and not cfg.checkpoint.no_save
@@ -109,6 +113,54 @@ class TrainingGuard:
             signal.signal(signal.SIGCHLD, lambda *_: None)
 
 
+class BatchTooLarge(RuntimeError):
+    """Raised in place of torch's out-of-memory error in a forward or backward pass, before any weight has changed."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.size, self.examples = _size(sample), len(sample["examples"])
+
+
+class _Halving:
+    """Retries an update with halved batches when GPU memory runs out. fairseq itself would skip the update."""
+
+    def __init__(self) -> None:
+        self._too_large = inf  # the smallest batch size that ran out of memory
+
+    def train_step(self, trainer: Any, samples: list[Sample]) -> Any:
+        while True:
+            try:
+                return trainer.train_step([part for sample in samples for part in self._parts(sample, trainer.task)])
+            except BatchTooLarge as batch:
+                self._note(batch)
+            # The failed pass's tensors are freed only after the `except` block.
+            trainer.zero_grad()
+            free_cached_memory()
+
+    def _parts(self, sample: Sample, task: Any) -> Iterator[Sample]:
+        if self._too_large == inf or _size(sample) < self._too_large or len(sample["examples"]) == 1:
+            yield sample
+            return
+        examples = sample["examples"].tolist()
+        for half in (examples[: len(examples) // 2], examples[len(examples) // 2 :]):
+            yield from self._parts(task.training_batch(half), task)
+
+    def _note(self, batch: BatchTooLarge) -> None:
+        if is_distributed():  # the other ranks are in this pass's collectives, and cannot be called back
+            raise UserError(f"out of GPU memory; {_SMALLER_BATCHES}, or add --checkpoint-activations") from None
+        if batch.examples == 1:
+            raise UserError(
+                "out of GPU memory on a single example; end other programs on the GPU, "
+                "add --checkpoint-activations, or train a smaller model"
+            ) from None
+        if self._too_large == inf:
+            logger.warning(
+                "out of GPU memory on %d examples, so batches as large now train in parts. "
+                "None is dropped, but contrastive negatives come from the part alone",
+                batch.examples,
+            )
+        self._too_large = batch.size
+
+
 def refuse_non_finite(loss: Tensor, logs: dict[str, Any], update: int) -> None:
     if not loss.isfinite():
         names = [name for name in logs if f"{name}_targets" in logs and not logs[name].isfinite()]
@@ -141,3 +193,10 @@ def end_ranks_together() -> None:
     sys.excepthook = hook
     atexit.register(watcher.join, _POLL_SECONDS)
     atexit.register(is_ending.set)  # runs first
+
+
+def _size(sample: Any) -> int:
+    """Returns the number of elements in a batch's tensors, padding included."""
+    if isinstance(sample, dict):
+        return sum(map(_size, sample.values()))
+    return sample.numel() if isinstance(sample, Tensor) else 0

@@ -1,6 +1,7 @@
 """Warns of the flags that fairseq's commands accept, and that do nothing under our tasks."""
 
 import logging
+from operator import attrgetter
 from typing import Any
 
 from fairseq.dataclass.configs import FairseqConfig
@@ -8,6 +9,7 @@ from fairseq.tasks import FairseqTask
 from omegaconf import DictConfig, OmegaConf
 
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.flags import flag_of
 
 logger = logging.getLogger(__name__)
 
@@ -35,15 +37,19 @@ _REASONS = {
 
 def command_flag(task_cfg: Any, name: str, default: Any = None) -> Any:
     """Returns a flag outside the task's own config, such as "dataset.num_shards"."""
-    return OmegaConf.select(task_cfg, f"..{name}", default=default) if _is_of_a_command(task_cfg) else default
+    is_of_a_command = isinstance(task_cfg, DictConfig) and task_cfg._get_parent() is not None
+    return OmegaConf.select(task_cfg, f"..{name}", default=default) if is_of_a_command else default
 
 
-def warn_of_ignored_flags(task_cfg: Any) -> None:
-    _warn(task_cfg, _REASONS)
+def warn_of_ignored_flags(task_cfg: Any, reasons: dict[str, str] = _REASONS) -> None:
+    defaults = FairseqConfig()
+    for name, reason in reasons.items():
+        if command_flag(task_cfg, name) not in (attrgetter(name)(defaults), None):
+            logger.warning("%s has no effect: %s", flag_of(name.partition(".")[2]), reason)
 
 
 def warn_of_shards(task_cfg: Any) -> None:
-    _warn(task_cfg, dict.fromkeys(_SHARDS, "only fairseq-generate takes a share of the text"))
+    warn_of_ignored_flags(task_cfg, dict.fromkeys(_SHARDS, "only fairseq-generate takes a share of the text"))
 
 
 def refuse_flags_without_hooks(task_cfg: Any) -> None:
@@ -52,18 +58,5 @@ def refuse_flags_without_hooks(task_cfg: Any) -> None:
         return
     for name in _NEED_TRAINING_HOOKS:
         if getattr(task_cfg, name, None):
-            flag = name.replace("_", "-")
-            raise UserError(f"--{flag} needs the fairseq that comes with fairseq_cmpt; install that, or drop the flag")
-
-
-def _is_of_a_command(task_cfg: Any) -> bool:
-    return isinstance(task_cfg, DictConfig) and task_cfg._get_parent() is not None
-
-
-def _warn(task_cfg: Any, reasons: dict[str, str]) -> None:
-    defaults = FairseqConfig()
-    for name, reason in reasons.items():
-        group, flag = name.split(".")
-        default = getattr(getattr(defaults, group), flag)
-        if command_flag(task_cfg, name, default) not in (default, None):
-            logger.warning("--%s has no effect: %s", flag.replace("_", "-"), reason)
+            flag = flag_of(name)
+            raise UserError(f"{flag} needs the fairseq that comes with fairseq_cmpt; install that, or drop the flag")

@@ -1,9 +1,11 @@
 """Makes `fairseq-train` validate, save and stop as the timetable says, and reports its progress."""
 
 import logging
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -37,18 +39,6 @@ class Due(NamedTuple):
     stop: bool = False
 
 
-class WarningLog(logging.Handler):
-    """Collects our warnings, which `cmpt` shows."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: list[str] = []
-        logging.getLogger("fairseq_cmpt").addHandler(self)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())
-
-
 def is_paced(cfg: Any) -> bool:
     return bool(
         cfg.task.max_seconds or cfg.task.check_interval or cfg.task.follow or cfg.lr_scheduler._name == "cmpt_hold"
@@ -76,7 +66,9 @@ class Pacer:
         interval = cfg.task.check_interval or _USUAL_CHECK_INTERVAL
         trace = Trace(**read_json(Path(cfg.task.follow))) if cfg.task.follow else None
         self.timetable = Timetable(Progress(self._budget), interval, **settings, trace=trace)
-        self._warnings = WarningLog()
+        self._warnings = BufferingHandler(sys.maxsize)  # for `cmpt` to show
+        self._warnings.setLevel(logging.WARNING)
+        logging.getLogger("fairseq_cmpt").addHandler(self._warnings)
         self._earlier_seconds = self._save_seconds = self._reported_at = 0.0
         self._saved_at = self._paused_at = self.clock()
         self._losses: dict[str, list[float]] = defaultdict(list)
@@ -168,4 +160,5 @@ class Pacer:
     def _report(self) -> None:
         self._reported_at = self.clock()
         if self._writes:
-            Status(self.progress, launch_time(), tuple(self._warnings.messages)).write(self._folder)
+            warnings = tuple(record.getMessage() for record in self._warnings.buffer)
+            Status(self.progress, launch_time(), warnings).write(self._folder)

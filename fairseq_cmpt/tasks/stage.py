@@ -13,9 +13,8 @@ import torch
 from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.labels import label_sets, parse_objectives
 from fairseq_cmpt.criterions.weighted import Sample
-from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.cmpt import CMPTModel, NetworkModel
 from fairseq_cmpt.models.dictionaries import PieceDictionary, TextDictionary
-from fairseq_cmpt.models.wrapper import NetworkModel
 from fairseq_cmpt.nn.attention import Attention
 from fairseq_cmpt.nn.quick_start import resemble_by_spelling, start_quickly
 from fairseq_cmpt.saved.card import ModelCard

@@ -116,7 +116,7 @@ class CMPTTranslationTask(StageTask):
         start = self.start or ModelCard(models[0].model.config, self.tokenizer)
         card = ensemble_card([replace(start, config=model.model.config, tokenizer=self.tokenizer) for model in models])
         handling = Handling(self.cfg.source_lang, self.cfg.raw)
-        return CommandTranslator.of(card, models, generator, args, self._target_language(), handling)
+        return CommandTranslator(card, models, generator, args, self._target_language(), handling)
 
     def inference_step(
         self, generator: Any, models: list[CMPTModel], sample: dict[str, Any], **guidance: torch.Tensor | None

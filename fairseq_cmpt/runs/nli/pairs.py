@@ -16,7 +16,7 @@ from fairseq_cmpt.corpus.guessing.dialects import (
     refuse_sheets_of_splits,
 )
 from fairseq_cmpt.corpus.guessing.headings import read_heading
-from fairseq_cmpt.corpus.labels import NLI
+from fairseq_cmpt.corpus.labels import NLI, room_for_text
 from fairseq_cmpt.formats.lines import name_of
 from fairseq_cmpt.formats.rows import Cells
 from fairseq_cmpt.formats.tables import Table, column_named
@@ -83,10 +83,11 @@ def nli_labels(card: ModelCard) -> tuple[str, ...]:
     return card.labels[NLI]
 
 
-def pair_lengths(tokenizer: Tokenizer, pairs: Sequence[Sequence[str]]) -> list[int]:
-    """Returns the number of pieces in each pair, both sentences together."""
+def over_long_pairs(tokenizer: Tokenizer, positions: int, pairs: Sequence[Sequence[str]]) -> list[int]:
+    """Returns the indices of the pairs that do not fit into an encoder of so many `positions`."""
+    room = room_for_text(tokenizer, positions)
     sides = (tokenizer.encode_batch([pair[side] for pair in pairs]) for side in (0, 1))
-    return [len(premise) + len(hypothesis) for premise, hypothesis in zip(*sides, strict=True)]
+    return [index for index, pieces in enumerate(zip(*sides, strict=True)) if sum(map(len, pieces)) > room]
 
 
 def refuse_over_long(place: str, positions: int, flag: str = "--over-long cut") -> NoReturn:

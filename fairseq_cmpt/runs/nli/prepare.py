@@ -11,11 +11,11 @@ from typing import Any
 from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.annotation import DEFAULT_PIPELINE, Parser, with_synsets
 from fairseq_cmpt.corpus.history import sentence_key
-from fairseq_cmpt.corpus.labels import NLI, LabelWriter, room_for_text
+from fairseq_cmpt.corpus.labels import NLI, LabelWriter
 from fairseq_cmpt.corpus.report import REPORT_FILE
 from fairseq_cmpt.formats.conllu import AnnotatedSentence, read_conllu
 from fairseq_cmpt.formats.rows import Row
-from fairseq_cmpt.runs.nli.pairs import Pair, PairFormat, pair_lengths, read_numbered_pairs, refuse_over_long
+from fairseq_cmpt.runs.nli.pairs import Pair, PairFormat, over_long_pairs, read_numbered_pairs, refuse_over_long
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.ragged import RaggedBuilder
@@ -91,8 +91,7 @@ def _clean_pairs(
     for split, (numbered, unlabelled) in read.items():
         faults: dict[int, str] = {}  # the reason for dropping a pair, by its index
         if positions:
-            room, lengths = room_for_text(tokenizer, positions), pair_lengths(tokenizer, texts[split])
-            faults |= {place: "too_long" for place, length in enumerate(lengths) if length > room}
+            faults |= dict.fromkeys(over_long_pairs(tokenizer, positions, texts[split]), "too_long")
             if faults and split != "train":
                 refuse_over_long(f"{files[split]}, line {numbered[min(faults)][0]}", positions)
         if split == "train" and held_out:
@@ -105,14 +104,8 @@ def _clean_pairs(
         counts[split] = {"kept": len(pairs[split]), "unlabelled": unlabelled, **lost}
         left_out = ", ".join(f"{why} {count:,}" for why, count in counts[split].items() if count and why != "kept")
         example = "".join(f"\n  {name}: {one_line(text[:60])}" for name, text in pairs[split][0]._asdict().items())
-        logger.info(
-            "%s: %s %s pairs%s%s",
-            files[split],
-            f"{len(pairs[split]):,}",
-            split,
-            left_out and f"; left out: {left_out}",
-            example,
-        )
+        kept = f"{len(pairs[split]):,} {split} pairs"
+        logger.info("%s: %s%s%s", files[split], kept, left_out and f"; left out: {left_out}", example)
     return pairs, counts
 
 
@@ -144,7 +137,6 @@ def _annotation(
             # A premise comes with several hypotheses, and is annotated once.
             texts = list(dict.fromkeys(chain.from_iterable(pair[:2] for pair in pairs[split])))[:limit]
             sentences = parser.parse(texts)
-            yield (
-                split,
-                [with_synsets(sentences) if "synset" in options.objectives and parser.is_english else sentences],
-            )
+            if "synset" in options.objectives and parser.is_english:
+                sentences = with_synsets(sentences)
+            yield split, [sentences]

@@ -211,9 +211,8 @@ def encoder_folder(encoder: str, place: Path) -> Path:
         from fairseq_cmpt.saved.interop.importing import import_model
         from fairseq_cmpt.saved.stored_model import StoredModel
 
-        (StoredModel.load(Path(encoder)) if Path(encoder).is_file() else import_model(encoder)).save(
-            place, overwrite=True
-        )
+        stored = StoredModel.load(Path(encoder)) if Path(encoder).is_file() else import_model(encoder)
+        stored.save(place, overwrite=True)
     return place
 
 
