@@ -115,7 +115,7 @@ class ErrorAnalysis:
             note = "chrF, by the chrF of the training line that is most like the reference."
             yield table("By closeness to the training text", note, "Lines", buckets)
 
-    def differing_phrases(self) -> Iterator[tuple[str, list[tuple[str, float]]]]:
+    def differing_phrases(self) -> Iterator[tuple[str, Sequence[tuple[str, float]]]]:
         """Yields a title, and the n-grams that one system gets right more often than the other, with its lead."""
         script = profile_of(self.languages[1])
         joint = script.joiners[:1] or script.separator
