@@ -245,7 +245,8 @@ def _curves(comparison: Comparison, score: str) -> str | None:
         for points in filter(None, map(_validations, group.runs)):
             updates, *curves = zip(*points, strict=True)
             for axes, curve in zip(panels, curves, strict=True):
-                (legend[group.label],) = axes.plot(updates, curve, f"C{colour}o-", linewidth=1.1, markersize=3)
+                (line,) = axes.plot(updates, curve, "o-", color=f"C{colour}", linewidth=1.1, markersize=3)
+                legend[group.label] = line
     for axes, title in zip(panels, (f"valid {score}", "valid loss, in bits"), strict=True):
         axes.set(title=title, xlabel="update", xlim=(0, None))
         axes.legend(legend.values(), legend.keys(), frameon=False)
