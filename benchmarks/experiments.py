@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from benchmarks.bench import Measurement
+from benchmarks.formats import Formats
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
 from benchmarks.references import References
 from benchmarks.repairs import Repairs
@@ -126,6 +127,16 @@ EXPERIMENTS = {
     "training-base": Experiment("`cmpt_base`", replace(_BASE, rounds=1)),
     "translating-messages": Experiment("Software messages", TranslatingSpeed(model=_REPAIRED_MESSAGES.model, copies=2)),
     "translating-prose": Experiment("Cherokee prose", TranslatingSpeed(model=_CHEROKEE), in_readme=False),
+    "formats": Experiment(
+        "News",
+        Formats(
+            corpora=("parallel/ntrex",),
+            model=_REPAIRED_MESSAGES.model,
+            direction="en-zh",
+            paragraphs=(100, 1000),
+            cores=1,
+        ),
+    ),
     "scale": Experiment(
         "Multi30k, spliced",
         Scale(corpora=_MULTI30K, direction="en-de", prepared_pairs=(10**5, 10**6, 10**7), scored_lines=(10**4, 10**5)),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.bench import Measurement
 from benchmarks.experiments import Experiment
+from benchmarks.formats import Formats
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
 from benchmarks.references import References
 from benchmarks.repairs import Repairs
@@ -174,6 +175,16 @@ def _scale(_: Experiment, result: Result) -> Iterator[Row]:
             }
 
 
+def _formats(_: Experiment, result: Result) -> Iterator[Row]:
+    for ending, sizes in result.figures.items():
+        row = {"Format": f"`{ending}`"}
+        for size in sizes:
+            around, count = size["reading"] + size["writing"], f"{size['paragraphs']:,}"
+            row[f"Seconds for {count}"] = f"{around + size['translating']:.2f}"
+            row[f"Reading and writing {count}"] = f"{around / (around + size['translating']):.1%}"
+        yield row
+
+
 def _repairs(experiment: Experiment, result: Result) -> Iterator[Row]:
     for direction, figures in result.figures.items():
         raw, repaired = figures["raw"], figures["repaired"]
@@ -257,6 +268,7 @@ TABLES = {
     "training": Table(TrainingSpeed, _training_speed, lambda experiment: bool(experiment.measurement.corpora)),
     "gpu": Table(TrainingSpeed, _gpu, lambda experiment: not experiment.measurement.corpora),
     "translating": Table(TranslatingSpeed, _translating_speed),
+    "formats": Table(Formats, _formats),
     "scale": Table(Scale, _scale),
     "repairs": Table(Repairs, _repairs),
     "glossaries": Table(Repairs, _glossaries),

@@ -113,7 +113,7 @@ class Presentation(OfficeDocument):
         if self.writing().is_right_to_left == self.target.is_right_to_left:
             return
         roots = list(map(self.archive.edit, self._parts))
-        is_inherited = any(root.find(".//{*}lvl1pPr[@algn]") is not None for root in roots)
+        is_inherited = any(root.find(".//{*}bodyStyle/{*}lvl1pPr[@algn]") is not None for root in roots)
         for root in roots:
             for paragraph in root.iter(*_PARAGRAPHS):
                 if paragraph.find("{*}pPr") is None:

@@ -13,6 +13,7 @@ from fairseq import options
 
 from benchmarks import bench, scoreboard
 from benchmarks.experiments import EXPERIMENTS, Experiment
+from benchmarks.formats import Formats
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
 from benchmarks.references import References
 from benchmarks.repairs import Repairs
@@ -83,6 +84,7 @@ def test_the_docs_tables_are_those_of_the_result_files():
 
 def test_each_kind_of_experiment_is_tried_below():
     kinds = {Training, TranslatingSpeed, Ablation, ZeroShot, NLI, TrainingSpeed, Scale, Repairs, References, Tags}
+    kinds.add(Formats)
     assert {type(one.measurement) for one in EXPERIMENTS.values()} == kinds
 
 
@@ -123,6 +125,9 @@ def test_a_model_is_scored_and_then_serves_other_experiments(measure, clone):
     (repairs,) = measure("repairs-cherokee", **SMALL, model=MODEL, rounds=1).figures.values()
     assert repairs["repaired"]["chrf"] == pytest.approx(quality.figures["test"]["en-zh"]["chrf"], abs=0.01)
     assert repairs["repaired"]["numbers"].endswith("/20")  # a day and a year in each line
+
+    formats = measure("formats", **SMALL, model=MODEL, paragraphs=(3,)).figures
+    assert all(size["translating"] > 0 for (size,) in formats.values()) and ".docx" in formats
 
     tags = measure("tags-kangyur", **SMALL, model=MODEL, dictionaries=("words.tsv",)).figures["en-zh"]
     assert tags["exact"] > tags["sentences"] / 2 and tags["chrf"] == tags["chrf_without"]

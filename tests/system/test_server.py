@@ -14,6 +14,7 @@ from libretranslatepy import LibreTranslateAPI
 import fairseq_cmpt
 from fairseq_cmpt.server.gate import FILES
 from helpers import run, sentence, write
+from office_files import translated, xlsx
 from serving import call, served
 
 BO, UG, ZH = (sentence([0, 1, 2], language) for language in ("bo", "ug", "zh"))
@@ -86,6 +87,12 @@ def test_a_file_comes_back_under_its_name(server):
     assert "file format not supported" in send("a.pdf", "x").json()["error"]
     assert send("a.po", "x").json()["error"].startswith("a.po, line 1: not valid PO")
     assert call(server, "/download_file/0.a.po")[0] == 404
+
+
+def test_a_workbook_comes_back_with_its_columns_translated(server):
+    files = {"file": ("a.xlsx", xlsx([["key", "text"], [BO, BO]]))}
+    answer = requests.post(f"{server.url}/translate_file", TO_ZH | {"columns": "text"}, files=files).json()
+    assert translated(requests.get(answer["translatedFileUrl"]).content, "a.xlsx")[0] == ["key", "text", BO, ZH]
 
 
 def test_32_callers_get_their_own_answers(server, model):

@@ -38,9 +38,9 @@ def test_runs_are_joined_and_formatting_follows_its_words():
 
 
 def test_uyghur_starts_at_the_right():
-    master = '<a:lstStyle><a:lvl1pPr algn="l" rtl="0"/><a:lvl2pPr algn="ctr"/></a:lstStyle>'
+    master = '<p:bodyStyle><a:lvl1pPr algn="l" rtl="0"/><a:lvl2pPr algn="ctr"/></p:bodyStyle>'
     _, filled = translated(pptx(box(text("Open")), master=master), "a.pptx", ["ئېچىڭ"], "ug")
     assert select(filled, FIRST, "//a:p/a:pPr/@rtl | //a:rPr/@lang") == ["1", "ug-CN"]
-    assert select(filled, "ppt/master.xml", "//a:lstStyle/*/@*") == ["r", "1", "ctr", "1"]
+    assert select(filled, "ppt/master.xml", "//p:bodyStyle/*/@*") == ["r", "1", "ctr", "1"]
     _, filled = translated(pptx(box(text("Open"))), "a.pptx", ["ئېچىڭ"], "ug")  # nothing says that it is at the left
     assert select(filled, FIRST, "//a:pPr/@algn") == ["r"]
