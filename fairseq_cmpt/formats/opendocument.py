@@ -45,7 +45,8 @@ class Spans(Markup):
                 yield _text("".join(text for base in child[:1] for text in base.itertext()), run)
             elif edge := _RANGE.fullmatch(name):
                 key = edge[1] + "".join(value for key, value in child.items() if key.endswith(("name", "id")))
-                yield Piece(Role.END if edge[2] == "-end" else Role.START, child, run, key)
+                is_end = edge[2] == "-end"
+                yield Piece(Role.MARK, child, run, opens="" if is_end else key, closes=key if is_end else "")
             elif child.get(_TEXT + "anchor-type", "as-char") != "as-char":
                 yield Piece(Role.MARK, child, run)
             else:

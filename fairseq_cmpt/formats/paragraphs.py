@@ -35,6 +35,7 @@ _ONLY_PUNCTUATION = re.compile(rf"[\s,;:{STOPS}{PAUSES}]{{1,3}}")
 _SENTENCE_END = re.compile(rf"[{STOPS}][{CLOSING}]?$")
 _RAISED_OR_LOWERED = re.compile("superscript|subscript|baseline=-?[1-9]|text-position=(?!0)")
 _CUT_WORD = regex.compile(r"(?<![\p{L}\p{M}])([\p{L}\p{M}]++)(?:(</?g\d+>)++([\p{L}\p{M}]++))++")
+_MOST_OPEN_RANGES = 50
 _BROKEN = Doubt("markup", "is left untranslated, as its translation breaks its formatting", Severity.FAULT)
 
 
@@ -43,8 +44,6 @@ class Role(Enum):
     WORD = auto()  # kept, and moves as a word of its sentence does
     BREAK = auto()  # kept, and stays between the text before and after it
     MARK = auto()  # kept, and not part of the sentence
-    START = auto()  # marks that enclose a range, such as a bookmark
-    END = auto()
     GROUP = auto()  # holds text to translate
 
 
@@ -53,7 +52,9 @@ class Piece:
     role: Role
     content: Any  # a text or an element, or None for a group that has no element of its own
     run: Element | None = None  # whose formatting it has; in a group, that of the text without tags
-    key: str = ""  # the same for a range's start and end
+    opens: str = ""  # the name of a range that starts here, such as a bookmark or a field
+    closes: str = ""
+    look: str = ""
     # A group's pieces. Only those of the `core` are shown to the model.
     lead: list["Piece"] = field(default_factory=list)
     core: list["Piece"] = field(default_factory=list)
@@ -78,9 +79,9 @@ class Markup(ABC):
     @abstractmethod
     def add_text(self, parent: Element, text: str, like: Element | None) -> None: ...
 
-    def is_kept(self, pieces: list[Piece]) -> bool:
-        """True of a range whose text is not for translating."""
-        return False
+    def kept_as(self, pieces: list[Piece]) -> Role | None:
+        """The role of a range whose text is not for translating."""
+        return None
 
 
 class Paragraph:
@@ -112,17 +113,17 @@ class Paragraph:
                 continue
             is_group = piece.role is Role.GROUP
             pieces.append(self._group(piece.content, self._pieces(piece.content)) if is_group else piece)
-            if piece.role is Role.START:
-                starts.append((piece.key, len(pieces) - 1))
-            elif piece.role is Role.END and (depths := [n for n, (key, _) in enumerate(starts) if key == piece.key]):
+            if piece.opens and len(starts) < _MOST_OPEN_RANGES:
+                starts.append((piece.opens, len(pieces) - 1))
+            elif depths := [depth for depth, (name, _) in enumerate(starts) if name == piece.closes]:
                 first, starts = starts[depths[-1]][1], starts[: depths[-1]]
                 pieces[first:] = [self._group(None, pieces[first:])]
         return pieces
 
     def _group(self, element: Element | None, pieces: list[Piece]) -> Piece:
         """Pieces as one. If they have no text to translate, it is not a `GROUP`, and is kept whole."""
-        if element is None and self._markup.is_kept(pieces):
-            return Piece(Role.WORD, None, lead=pieces)
+        if element is None and (role := self._markup.kept_as(pieces)):
+            return Piece(role, None, lead=pieces)
         roles = [piece.role for piece in pieces if piece.role is not Role.TEXT or piece.content.strip()]
         if Role.TEXT not in roles and Role.GROUP not in roles:
             is_space = len(roles) < len(pieces)
@@ -132,8 +133,8 @@ class Paragraph:
         lead, core, trail, marks = pieces[: shown[0]], list[Piece](), list[Piece](), list[Piece]()
         # A mark would cut the sentence. It goes with a group beside it, as deleted text does, or else to an end.
         for piece in pieces[shown[0] : shown[-1] + 1]:
-            if piece.role in (Role.START, Role.END):
-                (lead if piece.role is Role.START else trail).append(piece)
+            if piece.role is Role.MARK and (piece.opens or piece.closes):
+                (lead if piece.opens else trail).append(piece)
             elif piece.role is Role.MARK:
                 (core[-1].trail if core[-1].role is Role.GROUP else marks).append(piece)
             elif piece.role is Role.GROUP:
@@ -144,7 +145,7 @@ class Paragraph:
                 trail += marks
                 marks = []
         run, core = self._by_look(core)
-        return Piece(Role.GROUP, element, run, "", lead, core, trail + pieces[shown[-1] + 1 :])
+        return Piece(Role.GROUP, element, run, lead=lead, core=core, trail=trail + pieces[shown[-1] + 1 :])
 
     def _by_look(self, pieces: list[Piece]) -> tuple[Element | None, list[Piece]]:
         """A run with the usual formatting, and the pieces with each stretch of other formatting as a group."""
@@ -153,17 +154,17 @@ class Paragraph:
             return texts[0].run if texts else None, pieces
         lengths = Counter[str]()
         for piece in texts:
-            piece.key = self._markup.look(piece.run)
-            lengths[piece.key] += len(piece.content)
+            piece.look = self._markup.look(piece.run)
+            lengths[piece.look] += len(piece.content)
         total, grouped = lengths.total(), list[Piece]()
         usual = min(lengths, key=lambda look: (4 * lengths[look] < total, len(look), -lengths[look]))
-        for look, alike in groupby(pieces, lambda piece: piece.key if piece.role is Role.TEXT else usual):
+        for look, alike in groupby(pieces, lambda piece: piece.look if piece.role is Role.TEXT else usual):
             stretch = list(alike)
             if look == usual or _ONLY_PUNCTUATION.fullmatch("".join(piece.content for piece in stretch)):
                 grouped += stretch
             else:
-                grouped.append(Piece(Role.GROUP, None, stretch[0].run, look, core=stretch))
-        return next(piece.run for piece in texts if piece.key == usual), grouped
+                grouped.append(Piece(Role.GROUP, None, stretch[0].run, look=look, core=stretch))
+        return next(piece.run for piece in texts if piece.look == usual), grouped
 
     def _shown(self, group: Piece) -> str:
         text = ""
@@ -172,7 +173,7 @@ class Paragraph:
                 text += html.escape(piece.content, quote=False)
                 continue
             number = len(self._tagged) + 1
-            name = f"{'s' if _RAISED_OR_LOWERED.search(piece.key) else 'g'}{number}"  # `s` may cut a word
+            name = f"{'s' if _RAISED_OR_LOWERED.search(piece.look) else 'g'}{number}"  # `s` may cut a word
             is_break = piece.role is Role.BREAK or _SENTENCE_END.search(text[-2:])  # as a footnote's mark often is
             tag = f"<{name}>" if piece.role is Role.GROUP else f'<br n="{number}"/>' if is_break else f"<x{number}/>"
             self._tagged[tag] = piece

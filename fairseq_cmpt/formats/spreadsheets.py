@@ -153,13 +153,18 @@ def _separator(text: str, usual: str) -> str:
 
 
 class CellRuns(Runs):
+    def pieces(self, parent: Element) -> Iterator[Piece]:
+        return iter([self.piece(parent, "t", None)]) if tag_of(parent) == "v" else super().pieces(parent)
+
     def piece(self, element: Element, name: str, run: Element | None) -> Piece:
         if name == "t":  # Excel writes a carriage return so
             return Piece(Role.TEXT, (element.text or "").replace("_x000D_", ""), run)
         return Piece(Role.MARK, None if name == "rPh" else element, run)  # a reading of the source's characters
 
     def add_text(self, parent: Element, text: str, like: Element | None) -> None:
-        if like is None and not len(parent):
+        if tag_of(parent) == "v":  # as SheetJS writes text
+            parent.text = (parent.text or "") + text
+        elif like is None and not len(parent):
             etree.SubElement(parent, namespace_of(parent) + "t", KEEPS_SPACES).text = text
         elif like is None and tag_of(parent[-1]) == "t":  # a plain string has only one
             parent[-1].text += text
@@ -202,8 +207,8 @@ class Workbook(OfficeDocument):
                 row, column = int(element.get("r", row + 1)), 0
                 for cell in element:
                     column = _column_number(cell.get("r", "").rstrip(digits)) or column + 1
-                    if cell.get("t") in ("s", "inlineStr") and len(cell) and tag_of(cell[0]) in ("v", "is"):
-                        is_shared = tag_of(cell[0]) == "v"  # a formula would come first
+                    if cell.get("t") in ("s", "str", "inlineStr") and len(cell) and tag_of(cell[0]) != "f":
+                        is_shared = cell.get("t") == "s"
                         string = self._strings[int(cell[0].text or "")] if is_shared else cell[0]
                         if text := "".join(string.itertext()).strip():
                             grid.setdefault(row, {})[column] = text

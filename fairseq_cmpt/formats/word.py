@@ -13,6 +13,7 @@ from fairseq_cmpt.formats.paragraphs import Element, OfficeDocument, Piece, Role
 from fairseq_cmpt.formats.xml_file import tag_of
 
 _TEXT_FIELD = re.compile(r"(?i)\s*(HYPERLINK|REF|STYLEREF|TOC|INDEX|FORMTEXT)\b")  # any other's result is computed
+_UNSEEN_FIELD = re.compile(r"(?i)\s*(XE|TC|TA)\b")  # entries for an index
 _RANGE = re.compile("(.*)(Start|End)")
 _CHARACTERS = {"noBreakHyphen": "-", "softHyphen": "", "proofErr": "", "lastRenderedPageBreak": ""}
 _LANGUAGES = ("val", "eastAsia", "bidi")  # by slot
@@ -35,7 +36,7 @@ class WordRuns(Runs):
     roles: ClassVar = {
         **dict.fromkeys(["hyperlink", "ins", "moveTo", "smartTag", "customXml", "sdt", "sdtContent"], Role.GROUP),
         **dict.fromkeys(["dir", "bdo"], Role.GROUP),
-        **dict.fromkeys(["br", "cr", "tab", "ptab", "oMathPara"], Role.BREAK),
+        **dict.fromkeys(["br", "cr", "tab", "ptab", "oMathPara", "fldChar", "instrText"], Role.BREAK),
         **dict.fromkeys(["footnoteReference", "endnoteReference", "oMath", "object", "sym", "pgNum"], Role.WORD),
     }
     unseen: ClassVar = {"lang", "noProof", "webHidden", "hint", "rtl", "cs", "kern", "spacing", "w", *_TWINS.values()}
@@ -54,20 +55,22 @@ class WordRuns(Runs):
             return Piece(Role.TEXT, _CHARACTERS[name], run)
         elif name == "ruby":  # its reading spells out the source's characters
             return Piece(Role.TEXT, "".join(one.text or "" for one in element.iterfind(f"{w}rubyBase//{w}t")), run)
-        elif name == "fldChar":
-            piece.role = {"begin": Role.START, "end": Role.END}.get(element.get(w + "fldCharType"), Role.BREAK)
-            piece.key = name
+        elif name == "fldChar" and (kind := element.get(w + "fldCharType")) != "separate":
+            piece.opens, piece.closes = ("field", "") if kind == "begin" else ("", "field")
         elif name == "fldSimple":
             piece.role = Role.GROUP if _TEXT_FIELD.match(element.get(w + "instr", "")) else Role.WORD
         elif name in ("drawing", "pict", "AlternateContent"):
             piece.role = Role.WORD if element.find(".//{*}inline") is not None else Role.MARK
         elif edge := _RANGE.fullmatch(name):
-            piece.role, piece.key = Role.START if edge[2] == "Start" else Role.END, edge[1] + element.get(w + "id", "")
+            key = edge[1] + element.get(w + "id", "")
+            piece.opens, piece.closes = (key, "") if edge[2] == "Start" else ("", key)
         return piece
 
-    def is_kept(self, pieces: list[Piece]) -> bool:
-        code = (one.content.text or "" for one in pieces if getattr(one.content, "tag", "") == self._w + "instrText")
-        return pieces[0].key == "fldChar" and not _TEXT_FIELD.match("".join(code))
+    def kept_as(self, pieces: list[Piece]) -> Role | None:
+        parts = (one.content for one in pieces if getattr(one.content, "tag", "") == self._w + "instrText")
+        if pieces[0].opens != "field" or _TEXT_FIELD.match(code := "".join(part.text or "" for part in parts)):
+            return None
+        return Role.MARK if _UNSEEN_FIELD.match(code) else Role.WORD
 
     def add_text(self, parent: Element, text: str, like: Element | None) -> None:
         """Latin words get runs of their own, since Word would lay them out as the complex script around them."""
@@ -107,9 +110,13 @@ class WordDocument(OfficeDocument):
                 self.add(paragraph, runs, is_copy=is_fallback(paragraph))
         for part in archive.related(main, GRAPHICS).values():
             drawings.add_part(self, archive.edit(part))
+        self._bound = {one: _control_text(one) for root in self._roots for one in root.iter("{*}dataBinding")}
 
     def finish(self) -> None:
         w, target = self._w, self.target
+        for binding, text in self._bound.items():  # Word would refill a bound control, as a cover's title is
+            if _control_text(binding) != text:
+                binding.getparent().remove(binding)
         for root in self._roots:
             for language in root.iter(w + "lang", w + "themeFontLang"):  # the second picks the theme's font
                 language.set(w + _LANGUAGES[target.slot], target.tag)
@@ -137,6 +144,10 @@ class WordDocument(OfficeDocument):
                     found.addnext(twin) if name in _TWINS else found.addprevious(twin)
                 twin.attrib.clear()
                 twin.attrib.update(found.attrib)
+
+
+def _control_text(binding: Element) -> str:
+    return binding.xpath("string(../..)")
 
 
 def _properties(element: Element) -> Element:

@@ -44,11 +44,11 @@ def test_without_columns_a_workbook_is_translated_whole_but_for_a_tables_heading
 
 def test_rich_and_inline_text_keep_their_form_and_never_become_formulas():
     rich = "<s:r><s:t>Green </s:t></s:r><s:r><s:rPr><s:b/></s:rPr><s:t>tea</s:t></s:r>"
-    content = xlsx([[rich, '<s:c t="inlineStr"><s:is><s:t>salt</s:t></s:is></s:c>']])
-    _, filled = translated(content, "a.xlsx", ["<g1>Thé</g1> vert", "=1+1"])
+    content = xlsx([[rich, '<s:c t="inlineStr"><s:is><s:t>salt</s:t></s:is></s:c>', '<s:c t="str"><s:v>a</s:v></s:c>']])
+    _, filled = translated(content, "a.xlsx", ["<g1>Thé</g1> vert", "=1+1", "un"])
     assert select(filled, "xl/sharedStrings.xml", "//s:si[2]/s:r[s:rPr/s:b]//text()") == ["Thé"]
     cells = load_workbook(BytesIO(filled.data)).active[1]
-    assert [(cell.value, cell.data_type) for cell in cells] == [("Thé vert", "s"), ("=1+1", "s")]
+    assert [(cell.value, cell.data_type) for cell in cells] == [("Thé vert", "s"), ("=1+1", "s"), ("un", "s")]
 
 
 @pytest.mark.parametrize(

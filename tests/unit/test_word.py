@@ -39,6 +39,7 @@ def runs_of(filled):
         ([run("The V"), run("max", '<w:vertAlign w:val="subscript"/>'), run(" is low")], "The V<s1>max</s1> is low"),
         ([run("Open it"), run(".", BOLD)], "Open it."),
         ([run("Name:"), "<w:r><w:tab/><w:t>a &lt;b&gt; c</w:t></w:r>"], 'Name:<br n="1"/>a &lt;b&gt; c'),
+        ([run("Green "), field('XE "tea"', ""), run("tea")], "Green tea"),
         ([run("Name     Date")], 'Name<br n="1"/>Date'),
         ([run("Tea"), NOTE, run(" is hot."), NOTE, run(" Wait.")], 'Tea<x1/> is hot.<br n="2"/> Wait.'),
         ([run("Page "), field(" PAGE ", run("iv")), run(" of it")], "Page <x1/> of it"),
@@ -126,6 +127,20 @@ def test_a_table_of_contents_keeps_its_fields():
     _, filled = translated(docx(paragraph(opening, entry) + paragraph(entry, closing)), "a.docx")
     one = ["TEA", "begin", "PAGEREF a", "separate", "ii", "end"]
     assert select(filled, BODY, "//text() | //@w:fldCharType") == ["begin", r"TOC \o", "separate", *one, *one, "end"]
+
+
+def test_a_field_that_starts_inside_a_paragraph_stays_in_order():
+    opening, closing = field("TOC", "|").split("|")
+    _, filled = translated(
+        docx(paragraph(run("a"), opening, run("b")) + paragraph(run("c"), closing, run("d"))), "a.docx"
+    )
+    assert " ".join(select(filled, BODY, "//text() | //@w:fldCharType")) == "A begin TOC separate B C end D"
+
+
+def test_a_translated_control_is_no_longer_filled_from_the_documents_properties():
+    control = '<w:sdt><w:sdtPr><w:dataBinding w:xpath="{}"/></w:sdtPr><w:sdtContent>{}</w:sdtContent></w:sdt>'
+    body = control.format("title", paragraph(run("tea"))) + control.format("year", paragraph(run("2020")))
+    assert select(translated(docx(body), "a.docx")[1], BODY, "//@w:xpath") == ["year"]
 
 
 def test_uyghur_runs_from_right_to_left():

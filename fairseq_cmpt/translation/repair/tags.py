@@ -71,6 +71,8 @@ class Tagging:
         if not (tags and passage.is_translated):
             return outermost
         translation = html.unescape(passage.translation) if self._marked.is_html else passage.translation
+        if translation.replace(" ", "") == passage.source.replace(" ", ""):  # the tags of a copy stay where they are
+            return outermost
         texts = passage.source, translation, self._marked
         for place, mark in tags:
             if self._marked.hidden[mark].role is Role.OPENING:
