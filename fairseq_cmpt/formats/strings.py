@@ -19,6 +19,14 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uf
 _PLAIN = re.compile(r"(?![yYnN]$)[^\W\d_](?:(?!: | #)[^\t\n])*(?<![: ])")
 
 
+class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
+    """libyaml's parser, which is quick and accepts tabs. Its own composer would crash on deep nesting."""
+
+    def __init__(self, text: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        self.anchors = {}
+
+
 class Json(Spliced):
     holds_messages = True
 
@@ -46,7 +54,7 @@ class Yaml(Spliced):
 def yaml_strings(text: str, name: str) -> Iterator[tuple[str, Place]]:
     """Yields each string value once, with its key."""
     try:
-        waiting = [("", root, False) for root in yaml.compose_all(text, yaml.SafeLoader)]
+        waiting = [("", root, False) for root in yaml.compose_all(text, _Loader)]
     except (yaml.YAMLError, RecursionError) as error:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         cause = cause or "it has a control character, or is nested too deeply"

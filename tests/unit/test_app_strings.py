@@ -30,6 +30,7 @@ def test_only_string_values_change(name):
             '\ufeff{"a\\":" :\t"ONE \\"2\\"\\n",\r\n "b": [1.0e2, null, "TWO", "", {"c": "\\ud800"}], "b": "\\u0031"}',
         ),
         ("a.yml", "# c\nen:  # c\n  é: &x ONE  # c\n  b: *x\n  c: [TWO, 'IT''S', \"A\\tB\"]\n  d: {e: !!str SIX}\n"),
+        ("a.yml", "🎉:\tONE\t\n文: TWO\t# c\n"),
         ("a.yml", "a: yes\nb: 1.5\nc: 2021-03-14\nd: !ref name\ne:\n? [f]\n: ~\n---\n- ONE\n- g: ! 'TWO'\n"),
         ("a.yaml", "a: |+  # c\r\n    ONE\r\n\r\n     TWO\r\n\r\nb: >-\r\n  SIX\r\n\r\n  TEN\r\n# c\r\n"),
         (
