@@ -24,7 +24,7 @@ class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
 
     def __init__(self, text: str) -> None:
         yaml.CSafeLoader.__init__(self, text)
-        self.anchors = {}
+        yaml.composer.Composer.__init__(self)
 
 
 class Json(Spliced):

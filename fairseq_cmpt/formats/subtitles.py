@@ -146,7 +146,7 @@ class Ass(Subtitles):
         for event in re.finditer(r"(?i)(?<=[\r\n])[ \t]*(?:(Format)|Dialogue):([^\r\n]*)", text):
             fields = dict(zip(names, event[2].split(",", len(names) - 1), strict=False))
             if event[1]:
-                names = event[2].lower().replace(",", " ").split()
+                names = [name.strip() for name in event[2].lower().split(",")]
             elif not fields.keys() >= {"start", "end", "text"}:
                 line = len(text[: event.end()].splitlines())
                 raise UserError(f"{name}, line {line}: the event lacks a field, or a Format line above it; add that")

@@ -53,7 +53,7 @@ def translate_folder(
     stamp = sha256(repr(settings).encode()).hexdigest()
 
     def entry_for(file: Path, name: str) -> dict[str, Any]:
-        target, entry, key = output / name, journal.get(name, {}), fingerprint([(file, stamp)])
+        target, entry, key = output / file.relative_to(source), journal.get(name, {}), fingerprint([(file, stamp)])
         is_users = not entry and target.exists() and target.resolve().is_relative_to(source.resolve())
         if is_users or target.resolve() in taken:
             raise UserError(f"its translation would replace {target}, an input or the review list; name another output")
@@ -82,7 +82,7 @@ def translate_folder(
         progress_bar("translating", len(files), "files") as bar,
     ):
         for file in files:
-            name = file.relative_to(source).as_posix()
+            name = os.fsencode(file.relative_to(source).as_posix()).decode(errors="backslashreplace")
             try:
                 with protecting():  # each file's inputs are its own, or checking them all would take quadratic time
                     entry = entry_for(file, name)

@@ -1,5 +1,6 @@
 import csv
 import logging
+import os
 
 import pytest
 
@@ -110,3 +111,9 @@ def test_no_input_is_ever_replaced(source, tmp_path):
         with pytest.raises(UserError):
             translate(source, output, overwrite=True)
     assert before.items() <= found(source).items()
+
+
+def test_a_name_in_another_encoding_is_kept_and_listed(tmp_path):
+    name = os.fsdecode("文件.txt".encode("gbk"))
+    translate(made(tmp_path / "en", {name: "Привет"}), tmp_path / "zh", review=tmp_path / "r.csv")
+    assert [*found(tmp_path / "zh")] == [name] and ".txt,1,fault" in (tmp_path / "r.csv").read_text()
