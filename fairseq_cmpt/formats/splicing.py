@@ -13,6 +13,7 @@ from fairseq_cmpt.formats.catalogues import BROKEN_MARKUP, BrokenMarkup
 from fairseq_cmpt.formats.documents import Document, Filled, InputFile, Segment
 from fairseq_cmpt.text.results import MADE_UP, Result
 
+SHORT_TAG = re.compile(r"</?[gx]\d+/?>")
 _TAG = re.compile("(<[^<>]*>)")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # which an escape can stand for, and no model can read
 
@@ -47,6 +48,9 @@ class Spliced(Document):
                 own = [result.with_doubts(BROKEN_MARKUP) for result in own]
             checked += own
         return Filled("".join(parts) + self._text[done:], checked)
+
+    def paragraphs(self) -> list[Segment]:
+        return [Segment(line, SHORT_TAG.sub("", text)) for line, text in super().paragraphs()]
 
     def _written(self, place: Place, results: list[Result]) -> str:
         texts = [one.text if one.text.strip() else source for one, source in zip(results, place.texts, strict=True)]

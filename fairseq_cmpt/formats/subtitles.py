@@ -11,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from fairseq_cmpt.formats.documents import InputFile
-from fairseq_cmpt.formats.splicing import Inline, Place, Spliced, declarations
+from fairseq_cmpt.formats.splicing import SHORT_TAG, Inline, Place, Spliced, declarations
 from fairseq_cmpt.formats.wrapped import unwrapped
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import is_right_to_left, public_tag
@@ -28,7 +28,7 @@ _TIMES = re.compile(rf"(?<![^\r\n])[ \t]*({_TIME})[ \t]*-[ -]? ?>[ \t]*({_TIME})
 _TAGS = r"</(?P<closes>\w+)>|<(?P<opens>[A-Za-z]\w*+)[^<>]*>"
 _DROPPED = regex.compile(r"\p{Bidi_Control}|&(?:lrm|rlm);|</?ruby>|<rt>[^<]*(?:</rt>)?")  # these suit only the source
 _DASH, _VOICE = r"[-–—](?!\d)|>>", re.compile(r"<v[ .][^<>]*>")
-_SHORT_TAG, _ELEMENT = re.compile(r"</?[gx]\d+/?>"), re.compile(r"(<(g\d+)>)(.*)(</\2>)")
+_ELEMENT = re.compile(r"(<(g\d+)>)(.*)(</\2>)")
 _EDGES = regex.compile(rf"((?:<x\d+/>|\s|{_DASH})*+)(.*?)((?<!\s|/>)(?:<x\d+/>|\s)*+|$)")
 _STOP = re.compile(rf"[{STOPS}…][{CLOSING}]*$")
 _FULL_STOP = re.compile(rf"(?m)(?<!\.)[.{signs_meaning('.')}{CLAUSE_STOPS}]$")
@@ -190,7 +190,7 @@ def _is_complete(text: str, following: str) -> bool:
 
 def _sentences(speeches: list[_Speech]) -> list[list[_Speech]]:
     """Groups the speeches. Many files have no full stops, so the lack of one counts only in a file that has them."""
-    whole = _SHORT_TAG.sub("", "\n".join(speech.words for speech in speeches))
+    whole = SHORT_TAG.sub("", "\n".join(speech.words for speech in speeches))
     has_stops = 10 * len(_FULL_STOP.findall(whole)) >= len(speeches)
     names = {"I", *regex.findall(r"(?<=[\p{L},] )\p{Lu}\w*", whole)}  # their capitals begin no sentence
     sentences = [speeches[:1]] if speeches else []
@@ -240,7 +240,7 @@ def _cut(text: str, share: float, places: list[int]) -> list[str]:
 
 def _widths(text: str) -> list[int]:
     """The columns that the text takes up to each of its positions."""
-    return [0, *accumulate(map(_width, _SHORT_TAG.sub(lambda tag: "\0" * len(tag[0]), text)))]
+    return [0, *accumulate(map(_width, SHORT_TAG.sub(lambda tag: "\0" * len(tag[0]), text)))]
 
 
 def _width(character: str) -> int:

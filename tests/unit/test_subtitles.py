@@ -7,6 +7,7 @@ import srt
 import webvtt
 
 from documents import DOCUMENTS, answered, scrambled, through, translated
+from fairseq_cmpt.formats.endings import open_document
 from fairseq_cmpt.support.errors import UserError
 from scripted import babbling, scripted
 
@@ -99,6 +100,7 @@ def test_a_translation_is_shared_out_by_the_sources_lengths(name, translation, s
 def test_each_cue_keeps_its_own_tags_and_no_element_is_cut():
     text = subtitles("a.srt", "<i>Press the</i>", "{\\an8}<b>big red</b> key.")
     (source,), _ = translated(text, "a.srt")
+    assert open_document(text.encode(), "a.srt", "zh").paragraphs() == [(3, "Press the big red key.")]
     opening, closing = re.findall("<.*?>", source)
     expected = subtitles("a.srt", "<i><b>one two six</b></i>", "{\\an8}ten")
     assert answered(text, "a.srt", f"{opening}one two six{closing} ten").text == expected
