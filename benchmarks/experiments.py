@@ -133,7 +133,7 @@ EXPERIMENTS = {
             corpora=("parallel/ntrex",),
             model=_REPAIRED_MESSAGES.model,
             direction="en-zh",
-            paragraphs=(100, 1000),
+            paragraphs=(50, 500),
             cores=1,
         ),
     ),

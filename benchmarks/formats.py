@@ -1,11 +1,15 @@
 """The time to read, translate and write a document of each format, at a usual size and at ten times that."""
 
+import json
 import random
+import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
-from itertools import islice
+from itertools import islice, pairwise
+
+import yaml
 
 import fairseq_cmpt
 from benchmarks import office_samples as office
@@ -60,6 +64,25 @@ def _qt(texts: Sequence[str]) -> str:
     return f"<TS><context>{messages}</context></TS>"
 
 
+def _halves(texts: Sequence[str]) -> list[str]:
+    """Each text in two parts, as cues have it."""
+    return [" ".join(part) for words in map(str.split, texts) for part in (words[:6], words[6:]) if part]
+
+
+def _cues(form: str, texts: Sequence[str]) -> str:
+    times = [f"{second // 3600}:{second // 60 % 60:02}:{second % 60:02}" for second in range(2 * len(texts) + 1)]
+    return "".join(form.format(*span, text) for span, text in zip(pairwise(times), _halves(texts), strict=False))
+
+
+def _markdown(texts: Sequence[str]) -> str:
+    return _each("{}\n\n", [textwrap.fill(text) for text in _marked(texts, bold="**{}**")])
+
+
+def _android(texts: Sequence[str]) -> str:
+    strings = [text.replace("'", r"\'").replace('"', r"\"") for text in _marked(texts)]
+    return "<resources>\n" + _each('<string name="s{number}">{}</string>\n', strings) + "</resources>"
+
+
 # By ending, how to make a document that holds these texts. A table has them in its column `text`.
 SAMPLES: dict[str, Callable[[Sequence[str]], str | bytes]] = {
     ".docx": _docx,
@@ -72,6 +95,12 @@ SAMPLES: dict[str, Callable[[Sequence[str]], str | bytes]] = {
     ".ts": _qt,
     ".xlf": _xliff,
     ".srt": lambda texts: _each("{number}\n00:00:01,000 --> 00:00:02,000\n{}\n\n", texts),
+    ".vtt": lambda texts: "WEBVTT\n\n" + _cues("0{}.000 --> 0{}.000\n{}\n\n", texts),
+    ".ass": lambda texts: "[Events]\nFormat: Start, End, Text\n" + _cues("Dialogue: {}.00,{}.00,{}\n", texts),
+    ".md": _markdown,
+    ".json": lambda texts: json.dumps(dict(enumerate(texts)), indent=2),
+    ".yml": lambda texts: yaml.safe_dump(dict(enumerate(texts)), allow_unicode=True),
+    ".xml": _android,
     ".html": lambda texts: "<!DOCTYPE html>\n" + _each("<p>{}</p>\n", _marked(texts)),
     ".txt": lambda texts: _each("{}\n", texts),
 }
