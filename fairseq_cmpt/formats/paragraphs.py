@@ -30,7 +30,8 @@ from fairseq_cmpt.text.spellings import LETTER
 Element = etree._Element
 
 _TAG = re.compile(r'(</?[a-z][a-z0-9-]*(?: n="\d+")?/?>)')
-_GAP = re.compile(r"(\s*[\t\n]\s*|[ \xa0]{3,}|\u3000{2,})")
+# Text that is kept: gaps that lay it out, and HTML that was typed or exported into it.
+_KEPT = re.compile(r"([\t\n]\s*|[ \xa0]{3,}|\u3000{2,}|</?[A-Za-z][\w:-]*(?: [\w-]+=[^<>]*| ?/)?>|&#?\w+;)")
 _ONLY_PUNCTUATION = re.compile(rf"[\s,;:{STOPS}{PAUSES}]{{1,3}}")
 _SENTENCE_END = re.compile(rf"[{STOPS}][{CLOSING}]?$")
 _RAISED_OR_LOWERED = re.compile("superscript|subscript|baseline=-?[1-9]|text-position=(?!0)")
@@ -108,8 +109,10 @@ class Paragraph:
         pieces, starts = list[Piece](), list[tuple[str, int]]()
         for piece in self._markup.pieces(parent):
             if piece.role is Role.TEXT:
-                parts = enumerate(_GAP.split(piece.content))
-                pieces += (Piece(Role.BREAK if n % 2 else Role.TEXT, text, piece.run) for n, text in parts if text)
+                for number, text in enumerate(_KEPT.split(piece.content)):
+                    if text:
+                        role = Role.TEXT if number % 2 == 0 else Role.BREAK if text.isspace() else Role.WORD
+                        pieces.append(Piece(role, text, piece.run))
                 continue
             is_group = piece.role is Role.GROUP
             pieces.append(self._group(piece.content, self._pieces(piece.content)) if is_group else piece)

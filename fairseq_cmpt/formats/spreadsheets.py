@@ -71,7 +71,8 @@ def _column_number(letters: str) -> int:
 
 def _advice(grids: Sequence[Grid]) -> str:
     headings = (" ".join(text.split()) for grid in grids for row in _top_rows(grid)[:1] for text in grid[row].values())
-    return f"give --columns the headings, letters or numbers of those to translate; it has {', '.join(headings):.200}"
+    found = ", ".join(headings)[:200] or "none"
+    return f"give --columns the headings, letters or numbers of those to translate; it has {found}"
 
 
 class SeparatedTable(Document):

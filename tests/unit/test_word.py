@@ -38,7 +38,11 @@ def runs_of(filled):
         ([run("O", BOLD), run("pen the file")], "<g1>Open</g1> the file"),
         ([run("The V"), run("max", '<w:vertAlign w:val="subscript"/>'), run(" is low")], "The V<s1>max</s1> is low"),
         ([run("Open it"), run(".", BOLD)], "Open it."),
-        ([run("Name:"), "<w:r><w:tab/><w:t>a &lt;b&gt; c</w:t></w:r>"], 'Name:<br n="1"/>a &lt;b&gt; c'),
+        ([run("Name:"), "<w:r><w:tab/><w:t>a &lt; b</w:t></w:r>"], 'Name:<br n="1"/>a &lt; b'),
+        (
+            [run('Type &lt;name&gt;&amp;nbsp;&lt;a href="b"&gt; &lt;no name&gt;')],
+            "Type <x1/><x2/><x3/> &lt;no name&gt;",
+        ),
         ([run("Green "), field('XE "tea"', ""), run("tea")], "Green tea"),
         ([run("Name     Date")], 'Name<br n="1"/>Date'),
         ([run("Tea"), NOTE, run(" is hot."), NOTE, run(" Wait.")], 'Tea<x1/> is hot.<br n="2"/> Wait.'),
