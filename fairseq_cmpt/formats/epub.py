@@ -33,8 +33,9 @@ class Book(Document):
         self._labels = list(self._package.iter(_DUBLIN_CORE + "title", _DUBLIN_CORE + "description"))
         self._chapters: list[tuple[Element, Html]] = []
         items = {item.get("id"): item for item in self._package.iterfind("{*}manifest/{*}item")}
-        for item in ({one.get("idref"): None for one in self._package.iter("{*}itemref")} | items).values():
-            kind = "" if item is None else item.get("media-type")
+        spine = (reference.get("idref") for reference in self._package.iter("{*}itemref"))
+        for item in (items[name] for name in dict.fromkeys([*spine, *items]) if name in items):
+            kind = item.get("media-type")
             if kind == "application/x-dtbncx+xml":
                 self._labels += archive.edit(archive.find(item.get("href", ""), package)).iter("{*}text")
             elif kind == "application/xhtml+xml":

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeAlias
 
 import regex
 from lxml import etree
@@ -27,7 +27,7 @@ from fairseq_cmpt.text.results import Doubt, Result, Severity
 from fairseq_cmpt.text.scripts import is_unspaced
 from fairseq_cmpt.text.spellings import LETTER
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 _TAG = re.compile(r'(</?[a-z][a-z0-9-]*(?: n="\d+")?/?>)')
 # Text that is kept: gaps that lay it out, and HTML that was typed or exported into it.
