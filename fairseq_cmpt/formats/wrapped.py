@@ -9,7 +9,8 @@ import regex
 from fairseq_cmpt.formats.documents import Document, InputFile, PlainText
 from fairseq_cmpt.formats.splicing import Place, Spliced
 from fairseq_cmpt.text import tibetan
-from fairseq_cmpt.text.scripts import any_of, is_unspaced, wrapping_characters
+from fairseq_cmpt.text.punctuation import CLOSING, STOPS
+from fairseq_cmpt.text.scripts import any_of, is_unspaced, signs_meaning, wrapping_characters
 
 _JOINS = f"{wrapping_characters()}|[\u202f\u180e]"  # Mongolian's two hold a word together
 _NO_SPACE = regex.compile(
@@ -45,15 +46,18 @@ def _paragraphs(text: str) -> Iterator[Place]:
         elif block:
             first, width = block[0], median_high(len(one[2]) for one in block)
             for one, following in zip(block, [*block[1:], None], strict=True):
-                if not (following and _runs_on(one, following, width)):
+                if not (following and _runs_on(first, one, following, width)):
                     yield Place(first.start(2), one.end(2), [unwrapped(text[first.start(2) : one.end(2)])], str)
                     first = following or first
             block = []
 
 
-def _runs_on(line: re.Match[str], following: re.Match[str], width: int) -> bool:
-    if _ITEM.match(following[2]):
-        return False
-    is_indented = len(following[1]) > len(line[1]) and not _ITEM.match(line[2])
+def _runs_on(first: re.Match[str], line: re.Match[str], following: re.Match[str], width: int) -> bool:
+    """True if `following` goes on with the paragraph that runs from `first` to `line`."""
+    has_stop = line[2].rstrip(f" {CLOSING}").endswith((":", *signs_meaning(":"), *STOPS))
     next_word = "" if is_unspaced(following[2][0]) else following[2].split()[0]
-    return following[2][0].islower() or not (is_indented or len(line[2] + next_word) < _SHORT * width)
+    is_short = (has_stop or line is first) and len(line[2] + next_word) < _SHORT * width
+    if _ITEM.match(following[2]):  # or a dash inside a sentence
+        return following[2][0] == "-" and not (has_stop or is_short or _ITEM.match(first[2]))
+    is_indented = len(following[1]) > len(line[1]) and not _ITEM.match(line[2])
+    return following[2][0].islower() or not (is_indented or is_short)

@@ -52,3 +52,9 @@ It does in most books.
         *("Title", "Short", "The f", "- an ", "2) an", "An in", "第一段写到", "第二段也写", "一、第一项", "（二）第二")
     ]
     assert "TITLE\n=====\n" in filled and "\n    AN INDENTED" in filled
+
+
+def test_a_dash_inside_a_sentence_begins_no_item():
+    text = "ئۇ بىزگە ئاز\n- تولا پۇل بەردى.\n\nList\n- the first item\n- the second item\n"
+    expected = ["ئۇ بىزگە ئاز - تولا پۇل بەردى.", "List", "- the first item", "- the second item"]
+    assert translated(text, "a.txt", reflow=True)[0] == expected
