@@ -10,7 +10,7 @@ from string import digits
 
 from lxml import etree
 
-from fairseq_cmpt.formats.documents import Document, Filled, InputFile, Segment
+from fairseq_cmpt.formats.documents import Document, Filled, InputFile, Segment, Unsupported
 from fairseq_cmpt.formats.drawings import KEEPS_SPACES, Runs, namespace_of
 from fairseq_cmpt.formats.paragraphs import Element, OfficeDocument, Piece, Role
 from fairseq_cmpt.formats.tables import QUOTED_CELL, SEPARATOR_HINT, column_named
@@ -98,7 +98,7 @@ class SeparatedTable(Document):
                     "marks around a cell that has a separator or such a mark, and double the marks inside it"
                 )
         if width > 1 and not _names(file, [grid]):
-            raise UserError(f"{file.name} has {width} columns; {_advice([grid])}")
+            raise Unsupported(f"{file.name} has {width} columns; {_advice([grid])}")
         self.segments, self._cells = [], []
         for line, column in sorted(*chosen_cells([grid], file)):
             if LETTER.search(value := grid[line][column]) and not _NOT_TEXT.match(value):
