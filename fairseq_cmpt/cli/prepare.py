@@ -34,6 +34,9 @@ def run(args: Namespace) -> None:
 def add_corpus_arguments(parser: ArgumentParser, vocab_size_default: str, seed_flags: Sequence[str]) -> None:
     parser.add_argument("--lang-pairs", metavar="A-B,...", help="these directions, and their text only (all)")
     parser.add_argument(*seed_flags, type=seed, metavar="N", help="draws the automatic valid and test sets (1)")
+    parser.add_argument(
+        "--dictionary", type=Path, action="append", metavar="FILE", help="also learn a word list; may be repeated"
+    )
 
     add_reading_arguments(parser)
 
@@ -109,6 +112,7 @@ def prepare_options(args: Namespace, default_vocab_size: int) -> PrepareOptions:
         reading=read_options(args),
         limits=Limits(args.max_length, args.over_long, args.max_ratio, args.keep, args.max_dropped),
         directions=parse_directions(args.lang_pairs) if args.lang_pairs is not None else (),
+        dictionary=args.dictionary or (),
         vocab_size=args.vocab_size or default_vocab_size,
         vocab=args.vocab,
         vocab_sample=args.vocab_sample,

@@ -23,6 +23,7 @@ from fairseq_cmpt.cli.prepare import CORPUS_HELP, add_corpus_arguments, prepare_
 from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.corpus.labels import parse_objectives
 from fairseq_cmpt.corpus.prepare import PrepareOptions
+from fairseq_cmpt.metrics.names import ABOUT_BASELINES, BASELINES
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.options import parse_flags
 from fairseq_cmpt.runs.presets import PRESETS
@@ -31,7 +32,7 @@ from fairseq_cmpt.runs.run_data import prepared_folder
 from fairseq_cmpt.runs.settings import flattened, runs_inside
 from fairseq_cmpt.runs.stages import Launch
 from fairseq_cmpt.runs.translation_run import TranslationRun
-from fairseq_cmpt.runs.verdict import BASELINES, Command
+from fairseq_cmpt.runs.verdict import Command
 from fairseq_cmpt.saved.progress import Budget
 from fairseq_cmpt.saved.readme import kind_of_output
 from fairseq_cmpt.support.errors import UserError
@@ -119,7 +120,7 @@ def _config(args: Namespace, folders: dict[int, Path]) -> tuple[TranslationConfi
 def _check_flags_apply(args: Namespace, sources: Sequence[Path], config: TranslationConfig) -> None:
     is_originals = not args.corpus and sources == [args.recipe / "data"]
     if (folder := prepared_folder(sources)) and not is_originals:
-        of_preparing = {*flattened(asdict(config.preparing)), "vocab", "split_seed"} - {"seed"}
+        of_preparing = {*flattened(asdict(config.preparing)), "vocab", "dictionary", "split_seed"} - {"seed"}
         if flags := [flag for name, flag in typed_flags(args).items() if name in of_preparing]:
             raise UserError(f"{folder} is already prepared, so {flags[0]} comes too late; drop it, or name the text")
     if config.vocabulary:
@@ -173,14 +174,15 @@ def program_name() -> str:
 def print_scores(scores: dict[str, Any], split: str = "test") -> None:
     if not scores:
         return
-    print(f"\n{split + ' set':<28}{'lines':>7}{'chrF':>7}{'copy':>7}{'nearest':>9}{'BLEU':>7}{'wrong script':>14}")
+    headings = "".join(f"{name:>8}" for name in BASELINES)
+    print(f"\n{split + ' set':<28}{'lines':>7}{'chrF':>7}{headings}{'BLEU':>7}{'wrong script':>14}")
     for direction, whole in scores.items():
         parts = whole["by_corpus"] if len(whole["by_corpus"]) > 1 else []
         for label, row in [(direction, whole), *((f"  {part['corpus']}", part) for part in parts)]:
-            copy, nearest = (row["baselines"][name]["chrf"] for name in BASELINES)
-            figures = f"{row['chrf']:>7.1f}{copy:>7.1f}{nearest:>9.1f}{row['bleu']:>7.1f}{row['wrong_script']:>13.1f}%"
+            baselines = "".join(f"{row['baselines'][name]['chrf']:>8.1f}" for name in BASELINES)
+            figures = f"{row['chrf']:>7.1f}{baselines}{row['bleu']:>7.1f}{row['wrong_script']:>13.1f}%"
             print(f"{label:<28}{row['lines']:>7,}{figures}")
-    print("copy: the chrF of the untranslated source. nearest: that of the most similar training pair.")
+    print(textwrap.fill(ABOUT_BASELINES, _SCREEN_WIDTH))
     print(kind_of_output(scores))
 
 
@@ -194,6 +196,6 @@ def _other_options(args: Namespace) -> list[str]:
         place
         for place in range(len(words) + 1)
         if list(map(Path, words[place : place + len(args.corpus)])) == args.corpus
-        and (place == 0 or words[place - 1] not in ("--vocab", "--init-from", "--teacher", "--recipe"))
+        and (place == 0 or words[place - 1] not in ("--vocab", "--dictionary", "--init-from", "--teacher", "--recipe"))
     )
     return [*words[:first], *words[first + len(args.corpus) :]]

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,21 @@ from fairseq_cmpt.corpus.report import TEXT_FOLDER
 from fairseq_cmpt.corpus.stock_folder import StockDictionaries
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.storage import read_json, write_json
 from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.text.languages import CODE, Direction
 from fairseq_cmpt.text.lexicon import Lexicon, learn_lexicon, mean_lexicon
 from fairseq_cmpt.text.tokenizer import TOKENIZER_FILE, Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
+from fairseq_cmpt.text.word_list import Learnt, Pair, WordList, learn_words
+from fairseq_cmpt.text.words import WordSplitter
 
 TAUGHT, BACK_TRANSLATED = "taught", "back_translated"  # in place of the split, for pairs that a model wrote
+DICTIONARY = "dictionary"  # in place of the split, for the entries of --dictionary
 # Word links to learn from: for all language pairs together, and the least for one.
 _LEXICON_LINKS, _LEAST_LINKS = 12_000_000, 500_000
+_MOST_PAIRS = 50_000  # for the word list
+_NOVELTY_SLACK = 0.02  # or one new word would be much, in a text that has very few
 _INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<language>{CODE})")
 
 
@@ -54,7 +61,7 @@ class DataFolder:
         if not self.has(split, direction):
             available = ", ".join(map("-".join, self.pairs(split))) or "no pair"
             raise UserError(f"{self.path} has no {split} text for {'-'.join(direction)}; it has {available}")
-        pair = direction if direction in self.pairs(split) else direction[::-1]
+        pair = self._as_stored(split, direction)
         source, target = (f"{split}.{'-'.join(pair)}.{language}" for language in direction)
         if target not in self._prefixes:
             return self._sentences(source), None
@@ -71,21 +78,33 @@ class DataFolder:
             return mean_lexicon([])
         if (path := self._lexicon_path(split, direction)).exists():
             with np.load(path) as stored:
-                if stored["checksum"] == _checksum(source, target):
+                if stored["checksum"] == self._checksum(split, direction):
                     return Lexicon(*(stored[name] for name in Lexicon._fields))
-        links = max(_LEXICON_LINKS // len(self.pairs(split)), _LEAST_LINKS)
-        return learn_lexicon(source, target, len(self.tokenizer), links)
+        return learn_lexicon(source, target, len(self.tokenizer), self._links(split))
+
+    def word_list(self, direction: Direction, split: str = "train") -> WordList:
+        """Returns the lexicon of whole words, with the dictionaries' entries. Like `lexicon`, it may be learnt now."""
+        entries = self._decoded(DICTIONARY, direction)
+        return WordList(direction, self._learnt_words(split, direction), self._word_splitter(direction), entries)
 
     def save_lexicons(self) -> None:
-        """Learns and stores the lexicon of each training pair, in both directions."""
-        for direction in (way for pair in self.pairs("train") for way in (pair, pair[::-1])):
-            lexicon, checksum = self.lexicon(direction), _checksum(*filter(None, self.parallel("train", direction)))
-            np.savez_compressed(self._lexicon_path("train", direction), checksum=checksum, **lexicon._asdict())
+        """Learns and stores the lexicons of each training pair: of pieces in both directions, and of words."""
+        for pair in self.pairs("train"):
+            for direction in (pair, pair[::-1]):
+                path, checksum = self._lexicon_path("train", direction), self._checksum("train", direction)
+                np.savez_compressed(path, checksum=checksum, **self.lexicon(direction)._asdict())
+            words = {"checksum": self._checksum("train", pair), **self._learnt_words("train", pair)}
+            write_json(self._words_path("train", pair), words)
+
+    def valid_novelty(self, direction: Direction) -> float:
+        """Returns how much rarer the words of the valid sources are than those of new text like the training text."""
+        sources, words = (source for source, _ in self._decoded("valid", direction)), self.word_list(direction)
+        return (words.novelty("\n".join(sources)) + _NOVELTY_SLACK) / (words.usual_novelty + _NOVELTY_SLACK)
 
     def held_out_text(self, split: str, direction: Direction) -> list[list[str]]:
         """The sources and any references as the user gave them, or decoded where the folder has only ids."""
         sides = [side for side in self.parallel(split, direction) if side is not None]
-        pair = direction if direction in self.pairs(split) else direction[::-1]
+        pair = self._as_stored(split, direction)
         paths = [self.path / TEXT_FOLDER / f"{split}.{'-'.join(pair)}.{language}" for language in direction]
         if all(map(Path.exists, paths)):
             texts = [list(read_lines(path)) for path in paths]
@@ -112,16 +131,43 @@ class DataFolder:
         names = [name for name in self._names if name["split"] == split]
         return [(name["language"], self._sentences(name[0])) for name in names]
 
+    def _learnt_words(self, split: str, direction: Direction) -> Learnt:
+        pair = self._as_stored(split, direction)
+        stored = read_json(path) if (path := self._words_path(split, pair)).exists() else {}
+        if stored.get("checksum") == self._checksum(split, pair):
+            return stored
+        return learn_words(pair, self._decoded(split, pair, _MOST_PAIRS), self._word_splitter(pair), self._links(split))
+
+    def _word_splitter(self, pair: Direction) -> WordSplitter:
+        """In a script without spaces, the vocabulary's pieces and the dictionaries' entries are the words."""
+        pieces = map(self.tokenizer.piece_text, range(len(self.tokenizer)))
+        return WordSplitter(chain(pieces, *self._decoded(DICTIONARY, pair)))
+
+    def _decoded(self, split: str, direction: Direction, most: int | None = None) -> list[Pair]:
+        source, target = self.parallel(split, direction) if self.has(split, direction) else (None, None)
+        if not (source and target):
+            return []
+        rows = zip(source.evenly_spaced(most), target.evenly_spaced(most), strict=True)
+        return [(self.tokenizer.decode(given), self.tokenizer.decode(written)) for given, written in rows]
+
+    def _as_stored(self, split: str, direction: Direction) -> Direction:
+        return direction if direction in self.pairs(split) else direction[::-1]
+
+    def _links(self, split: str) -> int:
+        return max(_LEXICON_LINKS // len(self.pairs(split)), _LEAST_LINKS)
+
+    def _checksum(self, split: str, direction: Direction) -> int:
+        return zlib.crc32(b"".join(side.lengths.tobytes() for side in self.parallel(split, direction) if side))
+
+    def _words_path(self, split: str, pair: Direction) -> Path:
+        return self.path / f"{split}.{'-'.join(pair)}.words.json"
+
     def _lexicon_path(self, split: str, direction: Direction) -> Path:
         return self.path / f"{split}.{'-'.join(direction)}.lexicon.npz"
 
     def _sentences(self, name: str) -> IndexedText:
         prefix = self._prefixes.get(name, self.path / name)
         return self._stock.sentences(prefix, self.tokenizer) if self._stock else IndexedText(prefix)
-
-
-def _checksum(*sides: IndexedText) -> int:
-    return zlib.crc32(b"".join(side.lengths.tobytes() for side in sides))
 
 
 def _in_our_case(name: str) -> str:

@@ -20,7 +20,7 @@ MANIFEST_FILE = "manifest.yaml"
 _MAX_CHARACTERS = 10_000_000
 _KEYS = {
     "path": "a file, or a list of one for each language; a relative path starts at the manifest's folder",
-    "split": "train, valid or test",
+    "split": "train, valid, test or dictionary",
     "languages": "one code, or the two of a pair",
     "format": "the usual ending of its format, such as txt, csv, xlsx, jsonl, po or tmx",
     "encoding": "such as utf-8 or gb18030, or a list of one for each file",
@@ -34,7 +34,7 @@ _KEYS = {
     "language_columns": "the two columns in which each row names its own languages",
 }
 _CHOICES = {
-    "split": ("train", "valid", "test"),
+    "split": ("train", "valid", "test", "dictionary"),
     "synthetic": ("true", "false"),
     "separator": SEPARATORS,
     "quotes": ("syntax", "text"),

@@ -15,7 +15,8 @@ from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.binarize import binarize
 from fairseq_cmpt.corpus.cleaning import HeldOut, Limits
 from fairseq_cmpt.corpus.collection import Collection
-from fairseq_cmpt.corpus.data_folder import DataFolder
+from fairseq_cmpt.corpus.data_folder import DICTIONARY, DataFolder
+from fairseq_cmpt.corpus.dictionaries import dictionary_sources, read_entries, write_entries
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.labels import LabelWriter
@@ -24,7 +25,7 @@ from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, Report
 from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.formats.conllu import AnnotatedSentence, read_conllu
-from fairseq_cmpt.formats.rows import Row
+from fairseq_cmpt.formats.rows import Languages, Row
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import DATA
 from fairseq_cmpt.support.progress_bars import progress_bar
@@ -49,6 +50,7 @@ class PrepareOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
     limits: Limits = field(default_factory=Limits)
     directions: Sequence[Direction] = ()  # if given, only these pairs' text is used
+    dictionary: Sequence[Path] = ()
     vocab_size: int = 8000
     vocab: Path | None = None
     vocab_sample: int = 200_000  # sentences, shared evenly among the languages
@@ -81,7 +83,10 @@ def prepare(
             tokens = sum(language["pieces"] + language["sentences"] for language in report["languages"].values())
             binarize(folder / PIECES_FOLDER, folder, expected_bytes=tokens * (2 if len(tokenizer) < 65_500 else 4))
             shutil.rmtree(folder / PIECES_FOLDER)
-            DataFolder(folder).save_lexicons()
+            data = DataFolder(folder)
+            data.save_lexicons()
+            directions = (way for pair in data.pairs("train") for way in (pair, pair[::-1]))
+            report["valid_novelty"] = {"-".join(way): round(data.valid_novelty(way), 2) for way in directions}
         elif options.vocab and options.vocab.is_dir():
             tokenizer, report = Tokenizer.load(options.vocab, may_be_berts=True), Report().to_dict()
             tokenizer.save(folder)
@@ -113,6 +118,8 @@ def write_pieces(
     reused = _reused_tokenizer(options)
     rules = reused.normalization if reused else ordered_rules(options.normalize)
     report, history = Report(), History()
+    entries = read_entries([source for source in sources if source.split == DICTIONARY], rules)
+    sources = [source for source in sources if source.split != DICTIONARY]
     training_rows = _survey(sources, options.limits, report)
 
     collections = [Collection(group, options.limits, rules, report, history) for group in _by_languages(sources)]
@@ -130,7 +137,7 @@ def write_pieces(
         if not training_rows and any(collection.held_out_rows() for collection in collections):
             logger.warning("there is no training text, so this folder only shows what was read; add train files")
         rows = {one: one.training_sample(held_out) if training_rows else one.held_out_rows() for one in collections}
-        samples = _vocabulary_samples(rows, options)
+        samples = _vocabulary_samples(rows, entries, options)
         if not any(samples.values()):
             raise _nothing_left(report.to_dict(), leaks=any(collection.sample for collection in collections))
         logger.info("learning a vocabulary from %s sentences", f"{sum(map(len, samples.values())):,}")
@@ -138,7 +145,8 @@ def write_pieces(
             lines[:] = (transform_for_training([line], USUAL_TRANSFORMS)[0] for line in lines)
         reused = Tokenizer(train_sentencepiece(samples, options.vocab_size), (), rules, USUAL_TRANSFORMS)
     elif grows:
-        reused = grow(reused, _vocabulary_samples({one: one.training_sample(held_out) for one in collections}, options))
+        rows = {one: one.training_sample(held_out) for one in collections}
+        reused = grow(reused, _vocabulary_samples(rows, entries, options))
     tokenizer = reused.with_languages(languages)
 
     released = {collection: collection.release_unfit_rows(tokenizer) for collection in collections}
@@ -161,6 +169,8 @@ def write_pieces(
         history.include(held_out.earlier)
     history.save(folder)
     summary = report.to_dict()
+    if entries:
+        summary["dictionaries"] = write_entries(entries, folder, tokenizer, held_out)
     for code, language in summary["languages"].items():
         if language["byte_fallback_rate"] > _BYTE_FALLBACK_TO_WARN_OF:
             rate = 100 * language["byte_fallback_rate"]
@@ -220,8 +230,15 @@ def _reused_tokenizer(options: PrepareOptions) -> Tokenizer | None:
     return Tokenizer.of_sentencepiece(options.vocab, rules)
 
 
+def all_sources(corpora: Sequence[Path], options: PrepareOptions) -> list[Source]:
+    """Returns the corpus's sources, and then the dictionaries'."""
+    sources = find_sources(corpora, options.reading, options.directions)
+    pairs = {frozenset(source.languages): source.languages for source in sources if len(source.languages) == 2}
+    return sources + dictionary_sources(options.dictionary, list(pairs.values()), options.reading.encoding)
+
+
 def chosen_sources(corpora: Sequence[Path], options: PrepareOptions) -> list[Source]:
-    sources, directions = find_sources(corpora, options.reading, options.directions), options.directions
+    sources, directions = all_sources(corpora, options), options.directions
     if not directions:
         return sources
     available = {frozenset(s.languages): "-".join(s.languages) for s in sources if not s.is_annotated}
@@ -243,12 +260,14 @@ def _by_languages(sources: list[Source]) -> list[list[Source]]:
     return [groups[languages] for languages in sorted(groups)]
 
 
-def _vocabulary_samples(rows: dict[Collection, list[Row]], options: PrepareOptions) -> dict[str, list[str]]:
-    """Distinct training sentences, with the same allowance for every language."""
+def _vocabulary_samples(
+    rows: dict[Collection, list[Row]], entries: dict[Languages, list[Row]], options: PrepareOptions
+) -> dict[str, list[str]]:
+    """Distinct training sentences and dictionary entries, with the same allowance for every language."""
     pools: dict[str, dict[str, None]] = defaultdict(dict)
-    for collection, sample in rows.items():
+    for languages, sample in (*((one.languages, sample) for one, sample in rows.items()), *entries.items()):
         for row in sample:
-            for language, text in zip(collection.languages, row, strict=True):
+            for language, text in zip(languages, row, strict=True):
                 pools[language][text] = None
     samples: dict[str, list[str]] = {}
     for language, pool in sorted(pools.items()):

@@ -88,6 +88,7 @@ def lines_in(text: dict[str, Any], split: str) -> int:
 def summarize(report: dict[str, Any]) -> Iterator[str]:
     """The report as lines for a terminal."""
     yield from _text_tables(report) if report["texts"] else ()
+    yield from (f"dictionary {name}: {entries:,} entries" for name, entries in report.get("dictionaries", {}).items())
     for name, counts in report["annotation"].items():
         yield f"annotated {name}: " + ", ".join(f"{kind} {count:,}" for kind, count in counts.items())
 

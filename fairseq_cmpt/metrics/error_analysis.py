@@ -16,8 +16,10 @@ from fairseq_cmpt.metrics.nearest import nearest_lines
 from fairseq_cmpt.metrics.segmentation import Segmentation
 from fairseq_cmpt.metrics.translation import count
 from fairseq_cmpt.text.languages import profile_of
+from fairseq_cmpt.text.word_list import WordList
 
 MOST_TRAINING_LINES = 200_000
+_UNMATCHED = ("Source words left untranslated", "Words that nothing in the source supports")
 _SHOWN_LINES, _SHOWN_FAULTS, _SHOWN_PHRASES = 8, 3, 12
 _LENGTHS, _FREQUENCIES, _CLOSENESSES = (0, 5, 10, 20, 40, 80), (0, 1, 3, 10, 100, 1000), (0, 20, 40, 60, 80)
 
@@ -76,11 +78,13 @@ class ErrorAnalysis:
         references: Sequence[list[str]],
         systems: dict[str, list[list[str]]],  # the first is the baseline. Each has translations for each seed.
         training: list[str] | None = None,  # in the translations' language
+        words: WordList | None = None,  # of the training pairs
     ) -> None:
         self.title, self.languages, self.sources, self.references = title, languages, sources, references
         self.systems = {name: [_Output(lines, self) for lines in seeds] for name, seeds in systems.items()}
         self._outputs = [output for outputs in self.systems.values() for output in outputs]
         self._training, self._reference_words = training, Segmentation.of(languages[1]).words(references[0])
+        self._words = words
         baseline, *others = systems
         self._comparisons = [pair for other in others for pair in ((other, baseline), (baseline, other))]
 
@@ -89,6 +93,17 @@ class ErrorAnalysis:
         return {
             heading: self._mean_over_seeds(sum(fault in line for line in one.faults) for one in self._outputs)
             for fault, heading in FAULTS.items()
+        }
+
+    def unmatched_words(self) -> dict[str, tuple[int, list[float]]]:
+        """For each kind of unmatched word, how many the references have, and how many each system has."""
+        if not (self._words and self.sources):
+            return {}
+        texts = [self.references[0], *(one.lines for one in self._outputs)]
+        totals = np.array([np.sum(list(map(self._words.unmatched, self.sources, lines)), 0) for lines in texts])
+        return {
+            heading: (of_references, self._mean_over_seeds(of_outputs))
+            for heading, (of_references, *of_outputs) in zip(_UNMATCHED, totals.T.tolist(), strict=True)
         }
 
     def length_ratios(self) -> list[float]:

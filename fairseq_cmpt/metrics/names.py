@@ -12,6 +12,17 @@ TABLE_2 = {
     "cider": "CIDEr",
 }
 TRANSLATION_METRICS = SACREBLEU | TABLE_2
+# What a run's model is compared with. None needs a model.
+BASELINES = {
+    "copy": "copying the source",
+    "nearest": "the nearest training sentence",
+    "words": "translating word for word",
+}
+ABOUT_BASELINES = (
+    "Three baselines need no model. Copy is the chrF of the untranslated source, nearest that of the most similar "
+    "training pair, and words that of a word-for-word translation."
+)
+UNFAMILIAR = "the least familiar fifth"  # of a test set's lines, by the rarity of their words in the training text
 
 
 def heading(metric: str) -> str:

@@ -1,4 +1,4 @@
-"""Scores a run's model beside two baselines."""
+"""Scores a run's model beside three baselines."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.metrics.names import TRANSLATION_METRICS
 from fairseq_cmpt.metrics.nearest import nearest_lines
-from fairseq_cmpt.metrics.significance import Measure, difference
+from fairseq_cmpt.metrics.significance import FEWEST_LINES, Measure, difference
 from fairseq_cmpt.metrics.translation import count, score_in_full, score_translations
 from fairseq_cmpt.nn.config import NetworkConfig
 from fairseq_cmpt.runs.run_folder import SCORES_FILE, claim
@@ -89,32 +89,40 @@ def _scores(
     parts: list[tuple[str, int]],
 ) -> dict[str, Any]:
     (sources, translations, references), language = texts, direction[1]
-    baselines = {"copy": sources, "nearest": nearest_translations(data, direction, sources)}
+    words, transforms = data.word_list(direction), data.tokenizer.transforms
+    shown = [transform_source(source, transforms) for source in sources]
+    baselines = {
+        "copy": sources,
+        "nearest": nearest_translations(data, direction, sources),
+        "words": [one.restore(words.translate(one.text)) for one in shown],
+    }
 
-    def of_baselines(lines: slice) -> dict[str, Any]:
+    def of_part(rows: Sequence[int]) -> dict[str, Any]:
+        ours, wanted = ([lines[row] for row in rows] for lines in (translations, references))
         found = {}
         for name, output in baselines.items():
-            scores = score_translations(output[lines], references[lines], language)
-            gain = chrf_gain(translations[lines], output[lines], references[lines], language)
+            scores = score_translations(theirs := [output[row] for row in rows], wanted, language)
+            gain = chrf_gain(ours, theirs, wanted, language)
             found[name] = {"chrf": scores["chrf"], "bleu": scores["bleu"], "interval": gain.interval}
-        return {"baselines": found}
+        return score_translations(ours, wanted, language) | {"baselines": found}
 
     most = min(affordable_lines(translator.card.config, len(sources)), _TRAINING_LINES)
     seen, wanted = (list(map(data.tokenizer.decode, side)) for side in _training_pairs(data, direction, most))
-    whole = of_baselines(slice(None))
+    whole = of_part(range(len(sources)))
+    by_novelty = sorted(range(len(sources)), key=lambda row: -words.novelty(shown[row].text))
+    unfamiliar = by_novelty[: len(sources) // 5]
     unrepaired = translator.results(sources, language, SearchOptions(), Handling(direction[0], raw=True))
     raw = score_translations([result.text for result in unrepaired], references, language)
     return score_in_full(translations, references, language, _METRICS) | {
         "output": "repaired",
         "raw": {"chrf": raw["chrf"], "bleu": raw["bleu"]},  # the scores under `cmpt translate --raw`
-        **whole,
+        "baselines": whole["baselines"],
+        "unfamiliar": of_part(unfamiliar) if len(unfamiliar) >= FEWEST_LINES else None,
         "training_chrf": score_translations(
             translator.best(seen, language, SearchOptions(), direction[0]), wanted, language
         )["chrf"],
         "by_corpus": [
-            {"corpus": corpus, **score_translations(translations[lines], references[lines], language)}
-            | (of_baselines(lines) if len(parts) > 1 else whole)
-            for corpus, lines in _slices(parts)
+            {"corpus": corpus} | (of_part(rows) if len(parts) > 1 else whole) for corpus, rows in _rows(parts)
         ],
     }
 
@@ -125,9 +133,9 @@ def _training_pairs(data: DataFolder, direction: Direction, most: int) -> tuple[
     return sources.evenly_spaced(most), targets.evenly_spaced(most)
 
 
-def _slices(parts: list[tuple[str, int]]) -> Iterator[tuple[str, slice]]:
+def _rows(parts: list[tuple[str, int]]) -> Iterator[tuple[str, range]]:
     start = 0
     for corpus, lines in parts:
         if lines:
-            yield corpus, slice(start, start + lines)
+            yield corpus, range(start, start + lines)
         start += lines

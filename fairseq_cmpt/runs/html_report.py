@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.corpus.report import lines_in
+from fairseq_cmpt.metrics.names import ABOUT_BASELINES
 from fairseq_cmpt.metrics.pages import render, svg_of
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.run import Run
@@ -31,6 +32,7 @@ def write_report(run: Run[TranslationConfig], data_report: dict[str, Any], verdi
         data=data_report,
         scores=run.scores,
         kind_of_output=kind_of_output(run.scores),
+        about_baselines=ABOUT_BASELINES,
         scored_split=split,
         retrieval=retrieval,
         losses=_plot(stages),

@@ -156,7 +156,7 @@ class Repeat:
 
 def _cleaning_and_pieces(config: TranslationConfig) -> object:
     options = replace(config.preparing, directions=())
-    return flattened(asdict(options)), options.vocab and options.vocab.resolve()
+    return flattened(asdict(options)), [path.resolve() for path in (options.vocab, *options.dictionary) if path]
 
 
 def _changes(old: Recipe, new: Recipe) -> list[str]:

@@ -15,7 +15,7 @@ from fairseq_cmpt.saved.progress import Budget
 from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options
-from fairseq_cmpt.text.languages import Direction, parse_direction
+from fairseq_cmpt.text.languages import Direction, parse_direction, scripts_of
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _PRESETS_BY_SIZE = ("quick", "tiny", "small")
@@ -27,6 +27,8 @@ _USUAL_PASSES, _MIN_UPDATES = 60, 300
 _MIN_POSITIONS = 32
 _MONOLINGUAL_LINES_PER_PAIR = 2
 _LONG_VALID, _CONCATENATED_FOR_LONG_VALID = 1.5, 0.7
+_NOVEL_VALID = 1.5  # in-domain valid sets had up to 1.3, and those of another domain from 1.6
+_SWAPPED, _GLOSSED = 0.2, 0.2
 _PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)
 _VALID_LINES, _MIN_VALID_LINES = 400, 50  # for all directions together, and the least for each
 
@@ -54,6 +56,14 @@ class Corpus(NamedTuple):
             if lines_in(text, "valid") and lines_in(text, "train")
         ]
         return sum(pieces for pieces, _ in usual) > _LONG_VALID * sum(expected for _, expected in usual)
+
+    def has_novel_valid(self, direction: Direction) -> bool:
+        """True if the valid sources have clearly rarer words than new lines of the training text's kind would."""
+        novelty = self.report.get("valid_novelty", {}).get("-".join(direction), 0)
+        return novelty > _NOVEL_VALID and self.lines("valid") >= _MIN_VALID_LINES
+
+    def has_dictionary(self, direction: Direction) -> bool:
+        return "-".join(sorted(direction)) in self.report.get("dictionaries", {})
 
     def training_lines(self, *languages: str) -> int:
         """Returns the number of monolingual training lines of one language, or of training pairs of two."""
@@ -146,6 +156,12 @@ def _stage_options(
     pays = any(corpus.training_lines(target) >= corpus.training_lines(source, target) for source, target in directions)
     if pays and preset.fitted and not (is_warm or config.back_translate):
         translation["denoising_share"] = 1
+    if any(map(corpus.has_dictionary, directions)):
+        translation["swapping"] = _SWAPPED
+    # Within the domain these two cost more than they give. Glossing copies unknown words, so it needs one script.
+    is_far = any(corpus.has_novel_valid(pair) and len(set(map(scripts_of, pair))) == 1 for pair in directions)
+    if is_far and preset.fitted and not is_warm:
+        translation |= {"swapping": _SWAPPED, "glossing": _GLOSSED}
     pre_training = validation | {"mlm_weight": preset.encoder_weight}
     if config.objectives:
         pre_training |= {"objectives": ",".join(config.objectives), "tagging_weight": preset.encoder_weight}

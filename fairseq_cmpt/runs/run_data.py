@@ -11,10 +11,9 @@ from typing import Any
 
 from fairseq_cmpt.corpus.history import HISTORY_FILE, History
 from fairseq_cmpt.corpus.manifest import is_manifest
-from fairseq_cmpt.corpus.prepare import PrepareOptions, chosen_sources, prepare
+from fairseq_cmpt.corpus.prepare import PrepareOptions, all_sources, chosen_sources, prepare
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, lines_in, summarize
 from fairseq_cmpt.corpus.source import Source
-from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.run_folder import claim
@@ -79,7 +78,7 @@ def model_fingerprints(config: TranslationConfig) -> dict[str, str | None]:
 def corpus_fingerprint(corpora: Sequence[Path], options: PrepareOptions) -> str:
     if folder := prepared_folder(corpora):
         return data_fingerprint(folder)
-    sources = find_sources(corpora, options.reading, options.directions)
+    sources = all_sources(corpora, options)
     if any(map(is_manifest, corpora)):  # a manifest's entries replace the reading flags, so they count too
         return fingerprint((path, source._replace(paths=())) for source in sources for path in source.paths)
     return fingerprint(dict.fromkeys((path, (one.split, one.languages)) for one in sources for path in one.paths))

@@ -31,7 +31,7 @@ _INPUTS = {
     "repeats": "--recipe names another run, or none",
     "encoder": "the encoder is another",
 }
-_UNCOMPARED = {*_INPUTS, "annotation", "flags", "license", "score_on"}
+_UNCOMPARED = {*_INPUTS, "annotation", "dictionary", "flags", "license", "score_on"}
 
 Changes = dict[str, tuple[Any, Any]]  # the old value and the new
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from fairseq_cmpt.metrics.names import BASELINES, UNFAMILIAR
 from fairseq_cmpt.metrics.significance import FEWEST_LINES
 from fairseq_cmpt.models.timetable import FLAT_VALIDATIONS, is_flat
 from fairseq_cmpt.runs.config import TranslationConfig
@@ -19,7 +20,6 @@ from fairseq_cmpt.runs.stages import STAGE_TITLES, how_it_ended
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.progress import Budget, Validation, duration
 
-BASELINES = {"copy": "copying the source", "nearest": "the nearest training sentence"}
 # All in chrF. They are rules of thumb.
 _NEARLY_PERFECT, _MEMORISED, _WIDE_GAP = 90, 80, 20
 _FEW_PAIRS = 10_000
@@ -97,7 +97,7 @@ def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, A
         findings.append("That gave no better model on valid, so the earlier one stays, and these are its scores.")
     findings += _against_start(against_start, split)
     if run.scores:
-        findings += _against_baselines(run.scores)
+        findings += _against_baselines(run.scores) + _on_unfamiliar_lines(run.scores)
     old_sets = [row for kind in ("own", "directions") for row in against_start.get(kind, {}).values()]
     if "worse" in map(_change, old_sets):
         advice = "It has forgotten. To keep what it knew, add the earlier pairs, in place of EARLIER_TEXT:"
@@ -170,6 +170,16 @@ def _against_start(scores: Mapping[str, Any], split: str) -> list[str]:
     return findings
 
 
+def _on_unfamiliar_lines(scores: dict[str, Any]) -> list[str]:
+    """Says how the model does on the lines with the rarest words, which are the nearest thing to another domain."""
+    figures = [
+        f"{row['chrf']:.0f} in {name}, where word for word has {row['baselines']['words']['chrf']:.0f}"
+        for name, whole in scores.items()
+        if (row := whole.get("unfamiliar"))
+    ]
+    return [f"On {UNFAMILIAR} of the lines, its chrF is {'; '.join(figures)}."] if figures else []
+
+
 def _against_baselines(scores: dict[str, Any]) -> list[str]:
     """Returns sentences on the model against the baselines. A win or a loss must be outside the interval."""
     findings = []
@@ -178,7 +188,7 @@ def _against_baselines(scores: dict[str, Any]) -> list[str]:
             description: _change(
                 {"lines": row["lines"], "after": row["chrf"], "before": one["chrf"], "interval": one["interval"]}
             )
-            for description, one in ((BASELINES[key], row["baselines"][key]) for key in BASELINES)
+            for description, one in ((BASELINES[key], one) for key, one in row["baselines"].items())
         }
         if row["lines"] < FEWEST_LINES:
             findings.append(f"In {{}}, {row['lines']} lines are too few to compare it with the baselines.")
@@ -187,7 +197,7 @@ def _against_baselines(scores: dict[str, Any]) -> list[str]:
         elif ties := [description for description, change in changes.items() if change != "better"]:
             findings.append(f"In {{}} it is not clearly better than {' or '.join(ties)}, which needs no model.")
         else:
-            findings.append("It beats both baselines in {}.")
+            findings.append("It beats every baseline in {}.")
     directions = defaultdict(list)
     for name, finding in zip(scores, findings, strict=True):
         directions[finding].append(name)

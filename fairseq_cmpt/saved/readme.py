@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from fairseq_cmpt import __version__
-from fairseq_cmpt.metrics.names import SACREBLEU
+from fairseq_cmpt.metrics.names import ABOUT_BASELINES, BASELINES, SACREBLEU
 from fairseq_cmpt.saved.card import CARD_FILE, Imported, ModelCard
 from fairseq_cmpt.support.ownership import record_of
 from fairseq_cmpt.support.storage import new_file, read_json, write_json, write_record
@@ -204,19 +204,17 @@ def _of_the_import(card: ModelCard, imported: Imported) -> Iterator[str]:
 
 
 def _translation_scores(origin: Origin) -> Iterator[str]:
-    rows, signatures = [["direction", "set", "lines", "chrF", "BLEU", "chrF of copying", "chrF of the nearest"]], []
+    rows, signatures = [["direction", "set", "lines", "chrF", "BLEU", *BASELINES]], []
     for split, by_direction in origin.scores.items():
         for direction, whole in by_direction.items():
             parts = [(f"{split}, {part['corpus']}", part) for part in whole["by_corpus"] if len(whole["by_corpus"]) > 1]
             for name, row in [(split, whole), *parts]:
-                figures = row["chrf"], row["bleu"], *(row["baselines"][one]["chrf"] for one in ("copy", "nearest"))
-                rows.append([direction, name, f"{row['lines']:,}", *(f"{figure:.1f}" for figure in figures)])
+                baselines = (f"{one['chrf']:.1f}" if (one := row["baselines"].get(key)) else "–" for key in BASELINES)
+                figures = f"{row['lines']:,}", f"{row['chrf']:.1f}", f"{row['bleu']:.1f}", *baselines
+                rows.append([direction, name, *figures])
             signatures += [word for word in whole["signature"].split() if word.startswith(("BLEU", "chrF"))]
     yield TextTable(rows, 2).markdown()
-    yield (
-        "Two baselines need no model: copying the source, and giving the translation of the nearest training sentence. "
-        "The scores are of one seed, and text of another kind will score lower."
-    )
+    yield f"{ABOUT_BASELINES} The scores are of one seed, and text of another kind will score lower."
     yield from dict.fromkeys(map(kind_of_output, origin.scores.values()))
     yield _code("text", "\n".join(dict.fromkeys(signatures)))
 

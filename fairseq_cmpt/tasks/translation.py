@@ -12,7 +12,7 @@ import torch
 from fairseq import metrics
 from fairseq.tasks import register_task
 
-from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, TAUGHT
+from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, DICTIONARY, TAUGHT
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.generator import Generator
@@ -149,12 +149,20 @@ class CMPTTranslationTask(StageTask):
             self.refuse_or_skip(split, f"{self.folder.path} has no parallel {split} text for these languages")
             return
         texts = [Bitext(*self._sides(split, pair), pair) for pair in directions]
-        if self.is_training(split) and self.cfg.copying:
-            texts = [replace(text, lexicon=self.folder.lexicon(text.languages, split)) for text in texts]
+        if self.is_training(split) and (self.cfg.copying or self.cfg.swapping or self.cfg.glossing):
+            texts = [replace(text, words=self.folder.word_list(text.languages, split)) for text in texts]
         if self.is_training(split):
-            texts += [*self._synthetic(texts), *self._to_denoise(split)]
+            texts += [*self._dictionaries(texts), *self._synthetic(texts), *self._to_denoise(split)]
         noise = self.span_noise() if self.is_training(split) else None
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
+
+    def _dictionaries(self, real: list[Bitext]) -> Iterator[Bitext]:
+        """Yields the dictionaries' entries as pairs. An epoch has no more of them than of real pairs."""
+        for text in real:
+            if self.folder.has(DICTIONARY, text.languages):
+                source, target = self.folder.parallel(DICTIONARY, text.languages)
+                assert target is not None
+                yield Bitext(source, target, text.languages, min(len(text.source) / len(source), 1))
 
     def _synthetic(self, real: list[Bitext]) -> Iterator[Bitext]:
         """Yields the synthetic texts. An epoch has no more back-translated pairs than real ones."""

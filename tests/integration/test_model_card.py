@@ -42,7 +42,7 @@ def test_huggingface_hub_reads_the_card_of_a_model_and_of_its_export(stored, tmp
         assert results == {("no: yes", "bleu"): 9, ("no: yes", "chrf"): 31.23}
         for line in (
             r"| bo-zh | a\|\<b\> | 1,234 | 0 | 0 |",
-            "| bo-zh | test | 5 | 31.2 | 9.0 | 1.0 | 20.0 |",
+            "| bo-zh | test | 5 | 31.2 | 9.0 | 1.0 | 20.0 | – |",
             "````sh",
         ):
             assert line in card.text.split("\n")

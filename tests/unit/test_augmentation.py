@@ -9,12 +9,12 @@ import pytest
 from fairseq_cmpt.nn.packing import padded
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.batches.augmentation import Augmentation, AugmentationConfig
-from fairseq_cmpt.tasks.batches.copying import CopyExamples
 from fairseq_cmpt.tasks.batches.pairs import Bitext, PairDataset
 from fairseq_cmpt.text.indexed import IndexedText, write_sentences
-from fairseq_cmpt.text.lexicon import learn_lexicon
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
+from fairseq_cmpt.text.word_list import WordList, learn_words
+from fairseq_cmpt.text.words import WordSplitter
 
 RNG = random.Random(0)
 WORDS = {"".join(RNG.choices("abcdefgh", k=6)): "".join(RNG.choices("qrstuvwx", k=5)) for _ in range(400)}
@@ -34,10 +34,11 @@ def shown(tmp_path_factory):
     for language, lines in sides.items():
         write_sentences(folder / language, tokenizer.encode_batch(lines), tokenizer.eos)
 
-    def shown(rows=slice(300), epoch=61, ceiling=1, **rates):
+    learnt = learn_words(("es", "gn"), list(zip(*sides.values(), strict=True)), WordSplitter(), 10**7)
+
+    def shown(rows=slice(300), epoch=61, ceiling=1, dictionary=(), **rates):
         texts = IndexedText(folder / "es"), IndexedText(folder / "gn")
-        lexicon = learn_lexicon(*texts, len(tokenizer), 10**7) if "copying" in rates else None
-        text = Bitext(*texts, ("es", "gn"), lexicon=lexicon)
+        text = Bitext(*texts, ("es", "gn"), words=WordList(("es", "gn"), learnt, WordSplitter(), dictionary))
         dataset = PairDataset(
             [text], tokenizer, mixes_lengths=True, augmentation=Augmentation(tokenizer, AugmentationConfig(**rates))
         )
@@ -83,19 +84,33 @@ def test_a_made_up_word_takes_the_place_of_a_word_and_its_translation(shown):
     assert dataset.copied_pieces >= set(dataset.augmentation.tokenizer.encode(f"%1 {SOURCES[0]} 4817"))
 
 
-def test_whether_a_language_has_spaces_does_not_depend_on_its_pieces(tmp_path):
-    sides = {"ug": ["بۇ ھۆججەتلەرنى ساقلىيالمىدى"] * 3, "zh": ["好", "是", "否"]}
-    tokenizer = Tokenizer(train_sentencepiece(sides, 400))  # of single letters
-    for language, lines in sides.items():
-        write_sentences(tmp_path / language, tokenizer.encode_batch(lines), tokenizer.eos)
-    assert CopyExamples(IndexedText(tmp_path / "ug"), IndexedText(tmp_path / "zh"), None, tokenizer)._is_spaced == [
-        True,
-        False,
-    ]
+def test_swapped_pairs_are_new_and_still_translations(shown):
+    _, _, texts = shown(swapping=1)
+    assert np.mean([translation(source) == target for source, target in texts]) > 0.98
+    assert np.mean([source in SOURCES for source, _ in texts]) < 0.2
+    assert np.mean([word in WORDS for source, _ in texts for word in source.split()]) > 0.85
+
+
+def test_a_dictionarys_words_are_swapped_into_sentences(shown):
+    dictionary = [(f"abc{letter}", f"xw{letter} q") for letter in "abcdefgh"] * 20
+    pairs = [pair for pair in shown(swapping=1, dictionary=dictionary)[2] if "abcd" in pair[0].split()]
+    assert pairs and all("xwd q" in target and source != "abcd" for source, target in pairs)
+
+
+def test_a_glossed_source_has_unknown_words_which_its_target_copies(shown):
+    glossed = [pair for pair in shown(glossing=1)[2] if pair[0] not in SOURCES]
+    assert len(glossed) > 100  # the others are too short, or would outgrow the longest example
+    assert all(translation(source) == target for source, target in glossed)
+    assert all(any(word not in WORDS for word in source.split()) for source, _ in glossed)
+
+
+def test_shares_of_swapping_that_add_up_to_over_one_are_refused(tokenizer):
+    with pytest.raises(UserError, match="add up to 1"):
+        Augmentation(tokenizer, AugmentationConfig(swapping=0.6, glossing=0.6))
 
 
 def test_an_example_is_the_same_in_any_batch_and_never_outgrows_the_longest(shown):
-    rates = dict.fromkeys(("joining", "copying", "source_splitting", "target_splitting"), 0.5)
+    rates = dict.fromkeys(("joining", "copying", "swapping", "glossing", "source_splitting", "target_splitting"), 0.3)
     (_, whole, texts), (_, _, of_part) = shown(**rates), shown(slice(100, 120), **rates)
     assert of_part == texts[100:120]
     longest = max(shown(slice(None))[1]["net_input"][name].shape[1] for name in ("src_tokens", "prev_output_tokens"))

@@ -212,3 +212,21 @@ def test_flags_are_parsed_beside_another_copy_of_the_package(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     with pytest.raises(UserError, match="--joining: invalid float"):
         parse_flags(["--joining", "half"])
+
+
+@pytest.mark.parametrize(
+    ("pair", "reported", "valid", "shares"),
+    [
+        ("es-gn", {"valid_novelty": {"es-gn": 1.2}}, 500, (None, None)),
+        ("es-gn", {"valid_novelty": {"es-gn": 2.4}}, 500, (0.2, 0.2)),
+        ("es-gn", {"valid_novelty": {"es-gn": 2.4}}, 10, (None, None)),
+        ("bo-zh", {"valid_novelty": {"bo-zh": 2.4}}, 500, (None, None)),
+        ("ug-en", {"dictionaries": {"en-ug": 900}}, 500, (0.2, None)),
+    ],
+)
+def test_words_are_swapped_for_a_dictionary_or_for_a_valid_set_of_another_domain(pair, reported, valid, shares):
+    splits = {"train": [("corpus", 5000)], "valid": [("corpus", valid)]}
+    languages = {code: {"pieces_per_sentence": 10, "longest": 50} for code in pair.split("-")}
+    report = {"texts": {pair: {"splits": splits, "pieces": {"train": 1, "valid": 0}}}, "languages": languages}
+    options = resolve_recipe(TranslationConfig(preset="quick"), Corpus(report | reported, 2)).stages[-1].options
+    assert (options.get("swapping"), options.get("glossing")) == shares

@@ -76,7 +76,7 @@ def test_a_run_whose_valid_loss_has_risen_is_not_sent_further():
 
 
 def test_a_model_that_loses_to_a_baseline_is_called_so():
-    assert "beats both baselines in bo-zh" in verdict(20, 25)[0]
+    assert "beats every baseline in bo-zh" in verdict(20, 25)[0]
     findings, _ = verdict(20, 25, nearest=21)
     assert "In bo-zh it loses to the nearest training sentence" in findings
     assert "beats" not in findings and "copying" not in findings

@@ -227,12 +227,13 @@ def _errors(comparison: Comparison, direction: str) -> ErrorAnalysis:
         group.label: [translations_of(run.folder, split, direction)[1] for run in group.runs if run.folder]
         for group in comparison.groups
     }
-    languages, training = parse_direction(direction), None
+    languages, training, words = parse_direction(direction), None, None
     if is_complete(baseline / "data", DATA):
         data = DataFolder(baseline / "data")
         if data.has("train", languages) and (targets := data.parallel("train", languages)[1]):
             training = list(map(data.tokenizer.decode, targets.evenly_spaced(MOST_TRAINING_LINES)))
-    return ErrorAnalysis(direction, languages, sources, [references], systems, training)
+            words = data.word_list(languages)
+    return ErrorAnalysis(direction, languages, sources, [references], systems, training, words)
 
 
 def _curves(comparison: Comparison, score: str) -> str | None:

@@ -1,5 +1,6 @@
 """Data augmentation for sentence pairs. Each random choice depends only on the example's key."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -9,16 +10,16 @@ from fairseq.dataclass import FairseqDataclass
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag, flag_of
-from fairseq_cmpt.tasks.batches.copying import CopyExamples
 from fairseq_cmpt.tasks.batches.sampling import hash_keys, uniform
 from fairseq_cmpt.tasks.batches.subword_sampling import SubwordSampler
+from fairseq_cmpt.tasks.batches.swapping import WordSwapper
 from fairseq_cmpt.text.punctuation import STOPS
 from fairseq_cmpt.text.splitting import split_sentences
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _MOST_RATIO = 2  # the most by which a sentence's and its translation's shares of their sides may differ
 _CHINESE_COMMA = "，"  # it often joins what other languages write as two sentences
-_CONCATENATION, _COPYING, _SOURCE_SUBWORDS, _SENTENCES, _TARGET_SUBWORDS = range(5)  # separate random streams
+_CONCATENATION, _SWAPPING, _SOURCE_SUBWORDS, _SENTENCES, _TARGET_SUBWORDS = range(5)  # separate random streams
 _DENOISING_RAMP, _SAMPLING_RAMP = 10, 60  # epochs
 
 
@@ -58,6 +59,8 @@ class AugmentationConfig(FairseqDataclass):
     joining: float = flag(0.0, "concatenation: the share of the examples that are followed by another")
     parting: float = flag(0.0, "sentence splitting: the share of the longer pairs that are shown sentence by sentence")
     copying: float = flag(0.0, "share of the pairs in which a word and its translation become one made-up word")
+    swapping: float = flag(0.0, "share of the pairs in which aligned words become other entries of the lexicon")
+    glossing: float = flag(0.0, "share of the pairs whose source gets other words, and is translated word for word")
     source_splitting: float = flag(
         0.0, "subword sampling: the share of source pieces shown as smaller ones by epoch 60"
     )
@@ -76,6 +79,10 @@ class Augmentation:
         for name in (one.name for one in fields(AugmentationConfig) if one.type is float):
             if not 0 <= getattr(self.cfg, name) <= 1:
                 raise UserError(f"{flag_of(name)} must be from 0 to 1")
+        if self.cfg.copying + self.cfg.swapping + self.cfg.glossing > 1:
+            raise UserError(
+                "--copying, --swapping and --glossing take different pairs, so they may add up to 1 at most"
+            )
 
     def split_sentences(
         self, sides: np.ndarray, keys: np.ndarray, is_plain: np.ndarray
@@ -109,13 +116,16 @@ class Augmentation:
         sides = np.take_along_axis(sides, np.argsort(sides == pad, axis=2, kind="stable"), 2)
         return sides[:, :, : (sides != pad).sum(2).max()]
 
-    def with_copies(
-        self, sides: np.ndarray, keys: np.ndarray, lessons: list[CopyExamples | None], longest: int
+    def swap_words(
+        self, sides: np.ndarray, keys: np.ndarray, swappers: list[WordSwapper | None], longest: int
     ) -> np.ndarray:
-        """Puts a made-up word into a --copying share of the pairs. `lessons` has an entry for each pair."""
-        for row in np.flatnonzero(uniform(keys, _COPYING) < self.cfg.copying).tolist():
-            if teach := lessons[row]:
-                pair = teach(*self._pair(sides, row), int(keys[row]))
+        """Rewrites the --copying, --swapping and --glossing shares of the pairs. `swappers` has one for each pair."""
+        shares = np.cumsum([self.cfg.copying, self.cfg.swapping, self.cfg.glossing])
+        kinds = np.searchsorted(shares, uniform(keys, _SWAPPING), side="right")
+        for row in np.flatnonzero(kinds < len(shares)).tolist():
+            if swapper := swappers[row]:
+                rewrite = (swapper.copy, swapper.swap, swapper.gloss)[kinds[row]]
+                pair = rewrite(list(self._pair(sides, row)), random.Random(int(keys[row])))
                 if (length := max(map(len, pair))) <= longest:
                     sides = self._widened(sides, length)
                     sides[:, row] = self._padded(pair, sides.shape[2])

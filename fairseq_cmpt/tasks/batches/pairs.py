@@ -13,14 +13,14 @@ from fairseq_cmpt.nn.packing import framed
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.batches.augmentation import Augmentation
 from fairseq_cmpt.tasks.batches.base import IndexDataset
-from fairseq_cmpt.tasks.batches.copying import CopyExamples
 from fairseq_cmpt.tasks.batches.labelled import TaggedSupply
 from fairseq_cmpt.tasks.batches.noise import CodeSwitching, SpanNoise
 from fairseq_cmpt.tasks.batches.sampling import draw, hash_keys, mostly_short, sampling_rates, unpadded_batches
+from fairseq_cmpt.tasks.batches.swapping import WordSwapper
 from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.text.languages import Direction
-from fairseq_cmpt.text.lexicon import Lexicon
 from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.word_list import WordList
 
 _COUNTED_SENTENCES = 20_000
 
@@ -32,7 +32,7 @@ class Bitext:
     languages: Direction
     rate: float | None = None  # how often an epoch shows each example; by default the temperature decides
     noise: CodeSwitching | None = None  # always applied to the sources
-    lexicon: Lexicon | None = None  # for --copying
+    words: WordList | None = None  # for swapping words
 
     @property
     def is_plain(self) -> bool:
@@ -71,9 +71,7 @@ class PairDataset(IndexDataset):
         augmentation: Augmentation | None = None,
     ) -> None:
         self.augmentation = augmentation = augmentation or Augmentation(tokenizer)
-        self.lessons = [
-            text.lexicon and CopyExamples(text.source, text.target, text.lexicon, tokenizer) for text in texts
-        ]
+        self.swappers = [text.words and WordSwapper(text.words, tokenizer) for text in texts]
         self.tagged, self.short_first, self.mixes_lengths = tagged, short_first, mixes_lengths
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
         self.pad, self._framing_size = tokenizer.pad, tokenizer.framing_size
@@ -143,7 +141,7 @@ class PairDataset(IndexDataset):
 
     @cached_property
     def copied_pieces(self) -> set[int]:
-        return set().union(*(lessons.copied_pieces() for lessons in self.lessons if lessons))
+        return set().union(*(swapper.copied_pieces() for swapper in self.swappers if swapper))
 
     @cached_property
     def synthetic_pieces(self) -> list[tuple[str, set[int]]]:
@@ -223,7 +221,7 @@ class PairDataset(IndexDataset):
         return lengths + (self._lengths[partners] - self._framing_size) * (partners >= 0)
 
     def _augmented_pairs(self, indices: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Like `_read`, after sentence splitting, concatenation and copying. Also returns each row's original index."""
+        """Like `_read`, after sentence splitting, concatenation and swapping. Also returns each row's index."""
         (sides, frame_rows), partners = self._read(indices % len(self)), self._partners(indices)
         keys, is_plain = hash_keys(self.seed, indices), np.array([text.is_plain for text in self.texts])
         sides, origins = self.augmentation.split_sentences(sides, keys, is_plain[frame_rows[0] // 2])
@@ -231,8 +229,8 @@ class PairDataset(IndexDataset):
         partners = np.pad(partners, (0, len(origins) - len(keys)), constant_values=-1)
         if (has_partner := partners >= 0).any():
             sides = self.augmentation.concatenate(sides, has_partner, self._read(partners[has_partner])[0])
-        lessons = [self.lessons[row // 2] for row in frame_rows[0]]
-        return self.augmentation.with_copies(sides, keys[origins], lessons, room), frame_rows, indices[origins]
+        swappers = [self.swappers[row // 2] for row in frame_rows[0]]
+        return self.augmentation.swap_words(sides, keys[origins], swappers, room), frame_rows, indices[origins]
 
     def _read(self, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both sides' ids, [2, pairs, length], and their rows in the tables of frames, [2, pairs]."""
