@@ -18,7 +18,10 @@ from fairseq_cmpt.nn.roles import role_of
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag
 
-_QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
+# Each is the odd quintic that is nearest to 1 over the range that the one before leaves (Amsel et al., 2025).
+# Together they bring every singular value from 0.01 to 1 within 0.3 of 1, with room for the rounding of bf16.
+# They train as well as Muon's usual five steps.
+_QUINTICS = (8.0172, -22.941, 16.6113), (3.6119, -2.6521, 0.5123), (2.661, -1.9451, 0.4357)
 _ADAMW_UPDATE_SIZE = 0.2  # the usual RMS of AdamW's update, so both share a rate (Liu et al., 2025)
 _NO_DECAY = {"weight_decay": 0.0}  # turns off AdamW's own decay, which would apply to every weight
 
@@ -44,6 +47,7 @@ class FusedAdamW(FairseqOptimizer):
         self._optimizer = torch.optim.AdamW(params, fused=True, **self.optimizer_config)
         self._factor = 1.0  # the pending gradient scale, applied in `step`
         self._layers = max(role_of(weight).layer for weight in self.params)
+        self._rises, self._head_factor = cfg.rising_lr, cfg.head_lr_factor  # reading a config is slow
 
     @property
     def optimizer_config(self) -> dict[str, Any]:
@@ -63,8 +67,8 @@ class FusedAdamW(FairseqOptimizer):
 
     def rate_factor(self, weight: torch.Tensor) -> float:
         role = role_of(weight)
-        of_layer = 2 * role.layer / (self._layers + 1) if self.cfg.rising_lr else 1
-        return of_layer * (self.cfg.head_lr_factor if role.is_head else 1)
+        of_layer = 2 * role.layer / (self._layers + 1) if self._rises else 1
+        return of_layer * (self._head_factor if role.is_head else 1)
 
     def multiply_grads(self, c: float | torch.Tensor) -> None:
         self._factor *= float(c)
@@ -122,10 +126,11 @@ class Muon(FusedAdamW):
 
     @torch.no_grad()
     def step(self, closure: Callable | None = None, scale: float = 1.0, groups: Any = None) -> None:
-        rate, momentum, by_shape = self.get_lr(), self.cfg.muon_momentum, defaultdict(list)
+        rate, momentum, decay = self.get_lr(), self.cfg.muon_momentum, self.cfg.weight_decay
+        by_shape = defaultdict(list)
         # LayerNorm's gains and the biases do not decay. At Muon's rates they would fade, and attention with them.
         for weight in (weight for weight in self.params if weight.grad is not None and weight.dim() == 2):
-            weight.mul_(1 - rate * self.rate_factor(weight) * self.cfg.weight_decay)
+            weight.mul_(1 - rate * self.rate_factor(weight) * decay)
             if role_of(weight).is_layer_matrix:
                 by_shape[weight.shape].append(weight)
         in_16_bits = str(self.cfg.precision) != "fp32"
@@ -154,14 +159,13 @@ def orthogonalized(matrices: Tensor, in_16_bits: bool) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalized(matrices.mT, in_16_bits).mT
     x = torch.nn.functional.normalize(matrices.float(), dim=(1, 2))  # type: ignore[arg-type]
-    linear, cubic, quintic = _QUINTIC
     if in_16_bits and x.is_cpu and has_fast_int16():
-        for _ in range(_ITERATIONS):
+        for linear, cubic, quintic in _QUINTICS:
             gram = product(x, x.mT)
             x = product(product(gram, gram, gram, beta=cubic, alpha=quintic), x, x, beta=linear)
         return x
     x = x.bfloat16() if in_16_bits and has_fast_bf16(x.device.type) else x
-    for _ in range(_ITERATIONS):
+    for linear, cubic, quintic in _QUINTICS:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
     return x

@@ -5,9 +5,11 @@ import pytest
 import torch
 from fairseq.optim import AMPOptimizer, build_optimizer
 from fairseq.optim.sgd import SGD
+from torch.nn.functional import normalize
 from torch.testing import assert_close
 
-from fairseq_cmpt.models.optimizers import AdamWConfig, FusedAdamW, Muon, MuonConfig
+from fairseq_cmpt.models.optimizers import AdamWConfig, FusedAdamW, Muon, MuonConfig, orthogonalized
+from fairseq_cmpt.nn.kernels.library import library
 from helpers import build_job, small_network
 
 
@@ -53,7 +55,21 @@ def set_gradients(network, seed, factor=1):
         weight.grad = factor * torch.randn_like(weight)
 
 
-def test_muon_equals_torchs_on_the_layers_matrices_and_adamw_elsewhere():
+@pytest.mark.parametrize("numbers", ["fp32", "int16", "bf16"])
+def test_orthogonalising_keeps_the_directions_and_evens_out_their_sizes(monkeypatch, numbers):
+    if numbers == "int16" and not library():
+        pytest.skip("int16 needs the kernels")
+    monkeypatch.setattr("fairseq_cmpt.models.optimizers.has_fast_int16", lambda: numbers == "int16")
+    monkeypatch.setattr("fairseq_cmpt.models.optimizers.has_fast_bf16", lambda _: numbers == "bf16")
+    left, right = (torch.linalg.qr(torch.randn(100, size, 8))[0] for size in (24, 16))
+    sizes = normalize(torch.rand(100, 8) ** torch.randint(1, 40, (100, 1)))  # in many, one direction is nearly all
+    found = left.mT @ orthogonalized(1e-5 * left * sizes[:, None] @ right.mT, numbers != "fp32").float() @ right
+    assert found.abs().max() < 1.35
+    assert found.diagonal(dim1=1, dim2=2)[sizes > 0.02].min() > 0.6
+
+
+def test_muon_equals_torchs_on_the_layers_matrices_and_adamw_elsewhere(monkeypatch):
+    monkeypatch.setattr("fairseq_cmpt.models.optimizers._QUINTICS", [(3.4445, -4.775, 2.0315)] * 5)  # torch's
     start, ours, theirs = small_network(), small_network(), small_network()
     named = dict(theirs.named_parameters())
     matrices = [named.pop(name) for name, weight in list(named.items()) if ".layers." in name and weight.dim() == 2]

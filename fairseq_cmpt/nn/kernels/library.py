@@ -2,7 +2,7 @@
 
 import logging
 import os
-from functools import cache
+from functools import cache, lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -50,8 +50,13 @@ def has_kernels(x: Tensor) -> bool:
 
 def kernels() -> Any:
     """Returns the kernels, set to as many threads as torch has. They check their arrays' types, but not the shapes."""
-    library().use_threads(torch.get_num_threads())
+    _use_threads(torch.get_num_threads())
     return library()
+
+
+@lru_cache(maxsize=1)
+def _use_threads(count: int) -> None:
+    library().use_threads(count)
 
 
 def array(x: Tensor) -> np.ndarray:
