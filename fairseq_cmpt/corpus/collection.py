@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from itertools import chain, compress, islice
 from pathlib import Path
 from typing import TextIO
@@ -18,6 +19,7 @@ from fairseq_cmpt.corpus.report import Report
 from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.formats.rows import Row, Rows
 from fairseq_cmpt.text.normalization import RULES
+from fairseq_cmpt.text.spellings import spelling_of_corpus
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 
@@ -154,7 +156,8 @@ class Collection:
 
     def training_sample(self, held_out: HeldOut) -> list[Row]:
         suspects = held_out.suspects(self.languages, _keys(self.sample))
-        return [row for place, row in enumerate(self.sample) if place not in suspects or not self._leak(row, held_out)]
+        rows = (row for place, row in enumerate(self.sample) if place not in suspects or not self._leak(row, held_out))
+        return list(map(self._respelled, rows))
 
     def held_out_rows(self) -> list[Row]:
         return self._set("valid") + self._set("test")
@@ -240,7 +243,8 @@ class Collection:
         lengths = self._length_checks(tokenizer)
         rows, kept, is_kept = [row for _, row in batch], [], []
         suspects = held_out.suspects(self.languages, keys := _keys(rows))
-        for place, ((line, row), encoded) in enumerate(zip(batch, self._encode(rows, tokenizer), strict=True)):
+        texts = list(map(self._respelled, rows)) if "spellings" in tokenizer.transforms else rows
+        for place, ((line, row), encoded) in enumerate(zip(batch, self._encode(texts, tokenizer), strict=True)):
             fault = (self._leak(row, held_out) if place in suspects else None) or lengths.fault(encoded)
             is_kept.append(not fault)
             if fault:
@@ -256,6 +260,14 @@ class Collection:
         for language, of_side in zip(self.languages, keys, strict=True):
             self.history.add_keys("train", language, compress(of_side, is_kept))
         return kept
+
+    @cached_property
+    def _spellings(self) -> list[Callable[[str], str]]:
+        sample = self.sample[:_RATIO_SAMPLE_ROWS]
+        return [spelling_of_corpus(code, [row[side] for row in sample]) for side, code in enumerate(self.languages)]
+
+    def _respelled(self, row: Row) -> Row:
+        return tuple(spelling(text) for spelling, text in zip(self._spellings, row, strict=True))
 
     def _encode(self, rows: Sequence[Row], tokenizer: Tokenizer) -> list[Pieces]:
         texts = [transform_for_training(row, tokenizer.transforms) for row in rows] if tokenizer.transforms else rows

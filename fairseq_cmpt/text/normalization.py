@@ -6,17 +6,9 @@ from collections.abc import Callable, Iterable
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.scripts import PRESENTATION_FORMS
+from fairseq_cmpt.text.variants import SUFFIX_SEPARATOR
 
 _PLAIN_FORMS = str.maketrans(PRESENTATION_FORMS)
-_VARIATION = "[\u180b-\u180d\u180f]*"
-_WORD_CHARACTER = "[\u180b-\u180d\u180f\u1820-\u18aa]"
-# Case, reflexive and plural suffixes, which are written apart from their stem.
-_SUFFIXES = (
-    "ᠶᠢᠨ ᠤᠨ ᠦᠨ ᠤ ᠦ ᠶᠢ ᠢ ᠳᠤ ᠳᠦ ᠲᠤ ᠲᠦ ᠳᠤᠷ ᠳᠦᠷ ᠲᠤᠷ ᠲᠦᠷ ᠠᠴᠠ ᠡᠴᠡ ᠪᠠᠷ ᠪᠡᠷ ᠢᠶᠠᠷ ᠢᠶᠡᠷ "
-    "ᠪᠠᠨ ᠪᠡᠨ ᠢᠶᠠᠨ ᠢᠶᠡᠨ ᠲᠠᠢ ᠲᠡᠢ ᠤᠳ ᠦᠳ ᠨᠤᠭᠤᠳ ᠨᠦᠭᠦᠳ"
-)
-_SUFFIX = "|".join("".join(letter + _VARIATION for letter in suffix) for suffix in _SUFFIXES.split())
-SUFFIX_SEPARATOR = re.compile(f"(?<={_WORD_CHARACTER})[ \u180e](?=(?:{_SUFFIX})(?!{_WORD_CHARACTER}))")
 
 SPACES = re.compile("[ \t]+")
 

@@ -5,13 +5,20 @@ are imported, so a new script needs only its row.
 """
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
 from fontTools.unicodedata import script, script_horizontal_direction
 
 from fairseq_cmpt.text import tibetan
+from fairseq_cmpt.text.variants import (
+    Spelling,
+    in_simplified_characters,
+    in_uyghur_letters,
+    joining_suffixes_by,
+    mongolian_as_in,
+)
 
 
 @dataclass(frozen=True)
@@ -23,10 +30,13 @@ class Script:
     wraps_anywhere: bool = False  # a line may break after any of its characters, and not only between words
     joiners: str = ""  # between syllables, the usual one first
     variants: Mapping[str, str] = field(default_factory=dict)  # other spellings, with the usual one
+    # By language, what folds text into its usual spelling, or into each of several. Another language's text is not folded.
+    spellings: Mapping[str, tuple[Spelling, ...]] = field(default_factory=dict)
+    spelling_of_pieces: Callable[[Iterable[str]], Spelling] | None = None  # if only a vocabulary tells the usual one
     fallbacks: Mapping[str, str] = field(default_factory=dict)  # what a model reads for a character that it lacks
     powers: Mapping[str, int] = field(default_factory=dict)  # words after digits, with their power of ten
     # The rest are regular expressions.
-    list_mark: str = ""  # after the number of a list's item
+    list_number: str = ""  # before an item, with its brackets or its stop
     term_ending: str = ""  # what may follow a glossary's term inside its word
     per_cent_before: str = ""
     per_cent_after: str = ""
@@ -46,6 +56,8 @@ PRESENTATION_FORMS = {
 }
 _UYGHUR_SUFFIXES = "(?:ل[اە]ر|لىر)?(?:ى[مڭ](?:ىز)?|ڭىز|س?ى)?(?:نىڭ|نى|[غقگك][اە]|[دت](?:[اە]|ىن|ىكى))?(?:مۇ)?"
 _CHINESE_POWERS = {"百": 2, "千": 3, "万": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "十亿": 9, "万亿": 12}
+_CHINESE_ORDINAL = r"(?:[一二三四五六七八九十]{1,3}|\d\d?)"
+_RANGES = "一、二|二、三|三、四|四、五|五、六|六、七|七、八|八、九"  # 三、四个 is "three or four"
 
 # The profiles, by ISO 15924 code.
 SCRIPTS = {
@@ -59,7 +71,7 @@ SCRIPTS = {
         clause_stops=tibetan.SHADS,
         joiners="་༌",
         variants={"༌": "་"},
-        list_mark="༽",
+        list_number=r"༼?(?:\d\d?|[ཀ-ཨ])༽",
         term_ending=tibetan.TERM_ENDING,
         per_cent_before="བརྒྱ་ཆ་? ?",
         month_before="ཟླ་(?:བ་)? ?",
@@ -67,6 +79,7 @@ SCRIPTS = {
     "Arab": Script(
         signs={"،": ",", "؛": ";", "؟": "?", ".": ".", "۔": "."},
         variants={**PRESENTATION_FORMS, "\u0640": ""},  # U+0640 is the tatweel
+        spellings={"ug": (in_uyghur_letters,)},
         powers={"مىڭ": 3, "مىليون": 6, "مىليارد": 9, "تىرىليون": 12},
         term_ending=rf"(?<=[\u0620-\u06d5]{{3}}){_UYGHUR_SUFFIXES}(?!\w)",
         per_cent_before=r"(?<!\d)٪",
@@ -76,6 +89,8 @@ SCRIPTS = {
     "Mong": Script(
         signs={"᠂": ",", "᠃": ".", "᠄": ":", "᠈": ",", "᠉": "."},
         fallbacks={"\u202f": " ", "\u180e": " "},  # these join a suffix or a last vowel to its word
+        spellings={"mn": (joining_suffixes_by("\u202f"), joining_suffixes_by("\u180e"))},
+        spelling_of_pieces=mongolian_as_in,
         powers={"ᠮᠢᠩᠭᠠᠨ": 3, "ᠮᠢᠩᠭ\u180eᠠ": 3, "ᠲᠦᠮᠡᠨ": 4, "ᠰᠠᠶ\u180eᠠ": 6, "ᠲᠡᠷᠪᠤᠮ": 9},
         term_ending=r"[\u180b-\u180d](?!\w)",  # the selector of a letter's shape
         per_cent_after="ᠬᠤᠪᠢ",
@@ -84,8 +99,9 @@ SCRIPTS = {
         signs={"，": ",", "。": ".", "：": ":", "；": ";", "！": "!", "？": "?", "、": ","},
         separator="",
         wraps_anywhere=True,
+        spellings={"zh": (in_simplified_characters,)},
         powers={**_CHINESE_POWERS, "萬": 4, "百萬": 6, "千萬": 7, "億": 8},
-        list_mark="、",
+        list_number=rf"[（(]?{_CHINESE_ORDINAL}[）)]|(?!{_RANGES}){_CHINESE_ORDINAL}[、．](?! ?\d)",
         per_cent_before="百分之",
         per_cent_after="％|个百分点",
         month_after=" ?月",

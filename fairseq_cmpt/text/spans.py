@@ -13,6 +13,7 @@ import regex
 
 CURRENCY_SIGN = "[$¢£¥฿₠-₿￥]"
 PREFIXED_SIGN = rf"(?:(?<![A-Za-z])[A-Z]{{1,3}}\$|{CURRENCY_SIGN})"  # R$ and HK$ are not just dollars
+FOLIO = r"\[(?:F\.)?[0-9]{1,4}\.?[ab](?:\.?[0-9]{1,2})?\]"  # a page of a Tibetan book, and a line: [1b.4] or [F.12.a]
 
 
 class Kind(Enum):
@@ -55,20 +56,28 @@ _ATTRIBUTE = rf"\s++[\w:.@-]++(?:\s*+=\s*+{_VALUE})?"
 _INSIDE = r"(?s:(?!</?(?P=element)\b).)*+</(?P=element)\s*>"
 # Chinese texts use ─ and ━ as dashes.
 _EMOJI = r"[[\p{Extended_Pictographic}\p{So}\p{Co}\u2190-\u21ff]--[°℃℉№\ufffd─━\p{Tibetan}\p{Arabic}]]"
+_ESCAPED_BREAK = r"\\[nrt](?![a-z]{2,20}\{)"  # but not LaTeX's \ref{
+_STYLE = r"\\(?:emph|text(?:bf|it|sc|sl)|underline|(?:sub){0,2}section|chapter|caption)\*?\{"  # LaTeX's, of words
 _PATTERNS = {
-    Kind.BREAK: r"""(?:[\x00-\x1f\x7f-\x9f\u2028\u2029]|\\[nrt]|\x20{3}|\x20\|\x20|^\|\x20|\x20\|$|(?<=\));;)
-                    (?:[\x00-\x20\x7f-\x9f\u2028\u2029]|\\[nrt])*+""",
+    Kind.BREAK: rf"""(?:[\x00-\x1f\x7f-\x9f\u2028\u2029]|{_ESCAPED_BREAK}|\x20{{3}}|\x20\|\x20|^\|\x20|\x20\|$|(?<=\));;
+        | \x20?::(?=\x20?(?:\n|$))) (?:[\x00-\x20\x7f-\x9f\u2028\u2029]|{_ESCAPED_BREAK})*+""",
     Kind.MARKUP: rf"""<!--(?s:(?!<!--|-->).)*+--> | <%(?:(?!<%|%>).)*+%> | <[!?][A-Za-z\[][^<>]*+>
         | (?i:<(?P<element>script|style|code|kbd|samp|pre|textarea|svg|math)\b[^<>]*+>{_INSIDE})
         | (?i:<(?P<element>\w++)(?=[^<>]*?(?:translate=["']?no\b|\bnotranslate\b))[^<>]*+>{_INSIDE})
-        | `[^`\s][^`'\n]{{0,200}}+`""",
+        | ``[^`\n]{{1,200}}+`` | (?<![{_WORD}])(?::[a-z][a-z0-9_.+-]{{0,30}}+){{1,3}}:`[^`\n]{{1,200}}+`  # reStructuredText's
+        | `[^`\s][^`'\n]{{0,200}}+(?:(?<!>)`(?:__?(?!\w))?|`(?!_))
+        | \$\$[^$]{{1,1000}}+\$\$ | \\\((?:(?!\\[()]).){{1,1000}}+\\\) | \\\[(?:(?!\\[\[\]]).){{1,1000}}+\\\]  # LaTeX's
+        | (?<![{_WORD}])\$(?![\s({{]|\w\w+\$|[0-9][^$\\^=]*+\$)[\x20-\#%-~\p{{Greek}}]{{1,300}}+(?<=\S)\$(?![{_WORD}({{])
+        | (?!{_STYLE})\\[A-Za-z]{{3,20}}+\*?(?:\[[^\[\]]{{0,100}}+\])?(?:{_nested_braces(3)}){{1,3}}+""",
     # Without an = or a /, several words in angle brackets are more often a label, as in <no name>.
     Kind.TAG: rf"""</?[A-Za-z0-9][{_WORD}:.-]*+
             (?:(?=[^<>]*[=/]|\s+(?:hidden|disabled|open|controls|checked|required|selected)\b)(?:{_ATTRIBUTE})+)?\s*/?>
         | <(?:v|lang)(?:\.[\w.-]++)?\x20[^<>]{{1,200}}+> | <[0-9]{{2}}[0-9:]{{3,8}}\.[0-9]{{3}}>  # WebVTT's
         | \[/?(?:b|i|u|s|url|color|size|quote|code)(?:=[^\[\]\s]*+)?\](?!\()
         | \*\*(?=[^\s*][^*\n]{{0,200}}+\*\*) | (?<=\*\*[^*\n]{{0,200}}[^\s*])\*\*
-        | !?\[(?=[^\[\]\n]{{1,200}}+\]\([^\s()]{{1,500}}+\)) | \]\([^\s()]{{1,500}}+\)""",
+        | !?\[(?=[^\[\]\n]{{1,200}}+\]\([^\s()]{{1,500}}+\)) | \]\([^\s()]{{1,500}}+\)
+        | `(?=[^`<\n]{{1,200}}+<[^`<>]{{1,500}}+>`_) | \x20?<[^`<>]{{1,500}}+>`__?  # a link in reStructuredText
+        | {_STYLE} | \}}(?<={_STYLE}(?:[^{{}}]|\{{[^{{}}]{{0,200}}\}}){{0,500}}\}})""",
     Kind.ENTITY: r"&(?:[A-Za-z][A-Za-z0-9.]{1,30}|\#[0-9]{1,7}|\#[xX][0-9A-Fa-f]{1,6});",
     Kind.ADDRESS: rf"""(?<![{_WORD}])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:){_URL_TAIL}
         | (?<![{_WORD}.+-])[{_WORD}.+-]++@[{_WORD}-]++(?:\.[{_WORD}-]++)++
@@ -84,6 +93,7 @@ _PATTERNS = {
         | (?!(?<=\d)%[a-z]{{2}})%[-+\#0']{{0,5}}(?![0-9])(?&size)[A-Za-z@]  # but not 20%in
         | %[%\#] | %<\w+> | (?<!\d\x20?)%\x20d(?![\w'’])
         | \$t\([^()\n]{{1,80}}\) | \[X[0-9]{{1,5}}X\]  # i18next's and Weblate's
+        | {FOLIO}
         | \[\[[{_WORD}]{{1,40}}\]\] | (?<![{_WORD}])__[A-Z][A-Z0-9_]{{0,40}}__ | (?<!\S):[a-z][a-z_]++(?![\w:])
         | \$[A-Za-z_\#][{_WORD}]*+(?:\$(?![{_WORD}({{]))? | \$\([^()\n]{{1,80}}\) | \$[@*?]
         | \$[0-9](?![.,]?[0-9]|\x20?(?:[mb]illion|trillion|bn)\b|[kKmMB]\b)
@@ -107,7 +117,8 @@ _PATTERNS = {
         | (?<![0-9.,]){_DECIMAL}\x20?[‰‱¢] | [‰‱]{_DECIMAL}
         | (?<![{_WORD}-])--[a-z][a-z0-9-]*+(?<!-)(?:=[A-Z_]++)? | (?<![{_WORD}])@[A-Za-z_][{_WORD}]++
         | (?<![{_WORD}])[A-Za-z][A-Za-z0-9]++(?:_[A-Za-z0-9]++){{2,}}+ | (?<![{_WORD}])[A-Z][A-Z0-9]++_[A-Z0-9]++\b
-        | (?<![^\s(\["'‘“|])(?!^-[A-Z]\x20)-[A-Za-z](?![^\s,.)\]"'’”|]) | \([&_~][A-Za-z0-9]\) | (?<!\d)\d{{24,}}+""",
+        | (?<![^\s(\["'‘“|])(?!^-[A-Z]\x20)-[A-Za-z](?![^\s,.)\]"'’”|]) | \([&_~][A-Za-z0-9]\) | (?<!\d)\d{{24,}}+
+        | (?<![\w\\])\\[A-Za-z]{{2,20}}+(?![\\.]\w)""",
     Kind.SYMBOL: rf"""(?:(?:{_EMOJI}|[0-9\#*]\ufe0f?\u20e3)
             [\ufe0e\ufe0f\u200d\p{{Emoji_Modifier}}\U000e0020-\U000e007f]*+)++
         | (?P<rule>[-=_*~\#+·…─━])(?P=rule){{4,}}+ | \.{{7,}}+""",
@@ -121,10 +132,10 @@ _OTHER_SIGNS = (
     r"[-. \d#=*~+·…(;](?:(?<=\.)(?:[a-z7]|\d+:)|(?<=-)(?:-|[A-Za-z]\b|\w{2,4}-)|(?<= )  |(?<=\*)[*.]|(?<=[+#])|(?<=\(~)"
     rf"|(?<={CURRENCY_SIGN}-)|(?<=\d)[kKmMB](?![A-Za-z])"
     r"|(?<=\()\)|(?<=;);|(?<=\d)(?:[x×]|[eE][-+]?\d|(?<=F.)|(?<=F-.)| ?(?:" + _UNIT + r"))|\d{23}|[#=.~+·…]{4})"
-    r"|:(?<!\S:)[a-z]"
+    r"|:(?<!\S:)[a-z]|::"
 )
 may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|{_OTHER_SIGNS}").search
-_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-zX\[]|\]\(|{_OTHER_SIGNS}")
+_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-zX\[]|\]\(|\$[^$]*\$|{_OTHER_SIGNS}")
 # Uyghur writes 40% as %40.
 _PERCENTAGE, _ARABIC = re.compile(r"%\d[.,]?\d"), re.compile("[\u0620-\u06d5]")
 _PRICE = re.compile(r"\$[3-9]")  # unless a message has earlier parameters too

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 
 from fairseq_cmpt.text import tibetan
-from fairseq_cmpt.text.scripts import merged
+from fairseq_cmpt.text.languages import identify, profile_of, scripts_of
+from fairseq_cmpt.text.scripts import merged, script_of
+from fairseq_cmpt.text.variants import Spelling
 
 # Soft hyphens, zero-width spaces, and marks of direction. The two joiners are not here: some scripts need them.
 INVISIBLE = "\u00ad\u034f\u061c\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufeff"
@@ -20,6 +22,7 @@ CAPITALS = "[A-ZÀ-ÖØ-ÞΆ-ΫЀ-Я]"
 _TWO_CAPITALS = re.compile(CAPITALS * 2)
 _WORD = re.compile(r"(?<![^\W_])[^\W\d_]+(?:['’][^\W\d_]+)?(?![^\W_])")
 _LONGEST_ACRONYM = 4
+_MOST_STRAY_PIECES = 0.1  # a vocabulary with a larger share in the other spelling was trained on that too
 
 
 def fold(text: str) -> str:
@@ -30,6 +33,35 @@ def fold(text: str) -> str:
         text = text.translate(_variant_table())
     text = unicodedata.normalize("NFC", text)
     return tibetan.join_syllables(text) if tibetan.TSHEG in text else text
+
+
+def spellings_of(language: str) -> tuple[Spelling, ...]:
+    """What folds this language's text into each of its usual spellings. Chinese that is named traditional stays so."""
+    known = identify(language)
+    return profile_of(language).spellings.get(known.base, ()) if known.script != "Hant" else ()
+
+
+def spelling_of_corpus(language: str, sample: Sequence[str]) -> Spelling:
+    """Folds a few lines into the spelling of the many. A corpus that is mostly in another spelling keeps it."""
+    changed = {fold: sum(fold(line) != line for line in sample) for fold in spellings_of(language)}
+    usual = min(changed, key=changed.__getitem__, default=str)
+    return usual if changed.get(usual, 0) < len(sample) / 2 else str
+
+
+def spelling_of_model(language: str, pieces: Sequence[str]) -> Spelling:
+    """Folds text for a model whose text in this language had these pieces. What it learnt to read stays."""
+    if fitted := profile_of(language).spelling_of_pieces:
+        return fitted(pieces)
+    (usual,), scripts = spellings_of(language), scripts_of(language)
+    # Any stray character gets a piece, so only the longer ones show what is common.
+    longer = [piece for piece in pieces if len(piece.strip()) > 1 and script_of(piece[-1]) in scripts]
+    others = [{*piece} - {*folded} for piece in longer if (folded := usual(piece)) != piece]
+    if len(others) > _MOST_STRAY_PIECES * len(longer):
+        return str
+    if not (learnt := "".join(set().union(*others))):
+        return usual
+    unlearnt = re.compile(f"[^{learnt}]+")
+    return lambda text: unlearnt.sub(lambda run: usual(run[0]), text)
 
 
 class Speller(dict[int, str]):

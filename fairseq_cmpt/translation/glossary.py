@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,14 @@ class Glossary(dict[str, str]):
     def __init__(self, terms: Mapping[str, str] | None = None) -> None:
         cleaned = ((_bare(fold(source)), _bare(target)) for source, target in (terms or {}).items())
         super().__init__((source, target) for source, target in cleaned if source and target)
+        self._respelled: dict[tuple[Callable[[str], str], ...], Glossary] = {}
+
+    def respelled(self, spellings: Sequence[Callable[[str], str]]) -> "Glossary":
+        """With each term also as it is spelled for a model."""
+        if (key := tuple(spellings)) not in self._respelled:
+            others = {spelling(source): target for spelling in spellings for source, target in self.items()}
+            self._respelled[key] = self if others.keys() <= self.keys() else Glossary(others | self)
+        return self._respelled[key]
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Where each term starts and ends, and what to write for it. Of two that overlap, the longer wins."""

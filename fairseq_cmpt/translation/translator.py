@@ -114,7 +114,7 @@ class Translator:
             for method in (self._decoded, self._scored)
         )
         found = Repairer(layout, search, score, options).translate(segments, handling.html)
-        found = self._noting_unread(segments, found, self._repertoire.speller.respell)
+        found = self._noting_unread(segments, found, layout.respell)
         return self._noting_untrained(segments, found, source, language)
 
     def target_language(self, to: str, raw: bool = False) -> str:

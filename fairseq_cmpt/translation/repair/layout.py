@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from fairseq_cmpt.text.languages import sentence_separator
 from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, CLOSING, STOPS, in_own_punctuation, own_sign
 from fairseq_cmpt.text.results import Doubt, Handling, Result, Severity, joined, too_long
 from fairseq_cmpt.text.scripts import any_of, characters_of
-from fairseq_cmpt.text.spans import may_hold_spans
+from fairseq_cmpt.text.spans import FOLIO, may_hold_spans
 from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, LETTER, in_ordinary_case
 from fairseq_cmpt.text.splitting import sentence_ends, split_to_fit
 from fairseq_cmpt.translation.glossary import Glossary, Memory
@@ -23,16 +24,17 @@ from fairseq_cmpt.translation.repair.sentence import Sentence
 from fairseq_cmpt.translation.repair.tags import Passage
 
 _BLANK = f"\\s{INVISIBLE}"
-_LIST_MARK = any_of("list_mark")
+_LIST_NUMBER = any_of("list_number", "[①-⒛⓫-⓾❶-➓㈠-㈩㊀-㊉]")
 _LEADING = re.compile(
     rf"[{_BLANK}]*(?:(?:[-*] \[[ x]\]|[-*+•·▪–—>#]{{1,6}}|\(?\d{{1,2}}[.)]|[IVX]{{1,6}}\.|\(?[a-z]\))\s+"
-    rf"|\d\d?{_LIST_MARK} ?(?!\s*\d))?"
+    rf"|{_LIST_NUMBER}\s*)?"
 )
 _WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_|<[^<>]+>")
+_QUOTED = re.compile(r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|「[^「」]+」')
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
 _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
 _PLAIN = re.compile(
-    rf"(?!..?(?:[.)]|{_LIST_MARK})|.*(?:{CAPITALS}{{2}}|{tibetan.MAY_END_INSIDE}|[&_~]|s\)))[^{STOPS}]*(?:[{STOPS}]|\S)"
+    rf"(?!..?[.)]|{_LIST_NUMBER}|.*(?:{CAPITALS}{{2}}|{tibetan.MAY_END_INSIDE}|[&_~]|s\)))[^{STOPS}]*(?:[{STOPS}]|\S)"
 )
 _SHORT = 160  # characters
 _ACCESS_KEY = re.compile(
@@ -63,7 +65,9 @@ class Layout:
         self.letters, self._abbreviating = repertoire.letters(to, source), repertoire.abbreviating(to, source)
         copies_stand_ins = repertoire.copies_stand_ins(to)
         self.target = Target(to, sentence_separator(to), copies_stand_ins, repertoire.joins, self._abbreviating)
-        self.glossary = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
+        self.respell = partial(repertoire.respell, to=to, source=source)
+        terms = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
+        self.glossary = terms.respelled(repertoire.spellings(to, source))
         self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
         self._may_be_plain = not (self.glossary or self.memory or (self.letters.shares_a_script and not source))
 
@@ -131,7 +135,7 @@ class Layout:
             and text[0].isalnum()
             and (classes := text.translate(self.letters)).strip(" m") != ""
             and is_all_readable(classes)
-            and self.repertoire.speller.respell(text) == text
+            and self.respell(text) == text
             and self._fits(text)
         )
 
@@ -145,7 +149,9 @@ class Layout:
         leading = _LEADING.match(text)
         start = leading.end() if leading else 0
         core = text[start:].rstrip()
-        yield text[:start].translate(_WITHOUT_INVISIBLE)
+        if _QUOTED.fullmatch(core) and sentence_ends(core[1:-1], self._abbreviating):  # no one sentence has both marks
+            start, core = start + 1, core[1:-1]
+        yield Passage(text[:start], text[:start].translate(_WITHOUT_INVISIBLE), False) if start else ""
         # A mark may be a word, or stand for a space.
         plain = MARK.sub(lambda mark: _for_splitting(mark[0], marked), core) if marked.hidden else core
         ends = sentence_ends(plain, self._abbreviating, doubtful=by_clauses or bool(self.memory))
@@ -201,18 +207,17 @@ class Layout:
                 lambda mark: _character(hidden[mark[0]].text) if hidden[mark[0]].role is Role.CHARACTER else mark[0],
                 text,
             )
-        return self.repertoire.speller.respell(_OPTIONAL_PLURAL.sub(r"\1", text)).strip()
+        return self.respell(_OPTIONAL_PLURAL.sub(r"\1", text)).strip()
 
     def _without_edges(self, text: str, marked: Marked) -> tuple[str, str, str]:
-        """Splits off the emoji and spaces at each end, which the model need not read."""
+        """Splits off the emoji, folio marks and spaces at each end, which the model need not read."""
 
         def is_edge(character: str) -> bool:
             if not (hidden := marked.hidden.get(character)):
                 return character.isspace()
             is_symbol = not hidden.inner and (hidden.text[:1] > "~" or len({*hidden.text}) == 1 < len(hidden.text))
-            return (is_symbol and hidden.text != "%%") or (
-                hidden.role is Role.CHARACTER and not _character(hidden.text).strip()
-            )
+            is_space = hidden.role is Role.CHARACTER and not _character(hidden.text).strip()
+            return (is_symbol and hidden.text != "%%") or is_space or bool(re.fullmatch(FOLIO, hidden.text))
 
         start = next((place for place, character in enumerate(text) if not is_edge(character)), len(text))
         end = next((place for place in range(len(text), start, -1) if not is_edge(text[place - 1])), start)

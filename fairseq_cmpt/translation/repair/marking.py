@@ -30,6 +30,8 @@ _CONTINUES_A_SPAN = re.compile(r"""[.,;:!?"')]*[#-&(*+/-9<->@-~-]""")
 _MOST_OPEN_TAGS = 50
 _APOSTROPHE_AND_MARK = re.compile(f"(?<!')'([{MARKS}])")
 _JOINING, _JOINERS = (Kind.PLACEHOLDER, Kind.BRACES, Kind.ADDRESS, Kind.NAME), ("", *"/\\:.-+@=")
+# reStructuredText reads its markup only where no letter touches it.
+_OPENS_APART, _CLOSES_APART = re.compile("``|:.*`|`$|`.*`_"), re.compile("``|:.*`|.*`_")
 _SHORTEST_WRAPPED_LINE = 30
 
 
@@ -98,6 +100,7 @@ class Marked:
         """As `shown`, but no neighbour changes a placeholder. Also tells if that took a space, as in "%1 5"."""
         if translation == self.text and not self.is_icu:
             return self.shown(translation), False
+        translation = MARK.sub(self._spaced, translation)
         restored = self.shown(self._throughout(translation, _APOSTROPHE_AND_MARK, self._unquoted))
         if not self.placeholders or not self.placeholders - Marked(restored, "", self.is_html).placeholders:
             return restored, False
@@ -118,6 +121,12 @@ class Marked:
         if self.is_icu:
             return f"'{found[0]}"
         return f"’{found[1]}" if is_elision else found[0]
+
+    def _spaced(self, mark: re.Match[str]) -> str:
+        hidden, (start, end) = self.hidden[mark[0]].text, mark.span()
+        before = mark.string[start - 1 : start].isalnum() and _OPENS_APART.match(hidden)
+        after = mark.string[end : end + 1].isalnum() and _CLOSES_APART.match(hidden)
+        return " " * bool(before) + mark[0] + " " * bool(after)
 
     def _set_apart(self, mark: re.Match[str]) -> str:
         if self.hidden[mark[0]].role is not Role.WORD:
@@ -177,8 +186,8 @@ class Marked:
 
     def _hide_tag(self, tag: str, parts: list[str], opened: list[tuple[str, int]]) -> None:
         """A tag without its partner is a placeholder, like <name>. So is an empty element, or a raised number."""
-        named = _TAG_NAME.match(tag)
-        closes, name = (bool(named[1]), named[2].lower()) if named else (tag.startswith("]"), "")
+        named = None if tag.endswith("_") else _TAG_NAME.match(tag)
+        closes, name = (bool(named[1]), named[2].lower()) if named else (tag.endswith((")", "_", "}")), "")
         if tag == "**":  # Markdown's
             closes, name = any(name == tag for name, _ in opened[-3:]), tag
         is_block = bool(_BLOCKS.fullmatch(name))

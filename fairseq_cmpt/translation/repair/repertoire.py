@@ -9,10 +9,11 @@ from statistics import median
 
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.text import tibetan
-from fairseq_cmpt.text.languages import identify, scripts_of
+from fairseq_cmpt.text.languages import identify, profile_of, scripts_of
 from fairseq_cmpt.text.spans import find_spans
-from fairseq_cmpt.text.spellings import Speller
+from fairseq_cmpt.text.spellings import Speller, spelling_of_model, spellings_of
 from fairseq_cmpt.text.stand_ins import STAND_INS
+from fairseq_cmpt.text.variants import Spelling
 from fairseq_cmpt.translation.repair.letters import Letters, script_of_letter, weights_of
 
 _SHARE_OF_A_SCRIPT = 0.05  # of the pieces. Less than that comes from stray names.
@@ -32,17 +33,41 @@ class Repertoire:
         self._added_scripts = _main_scripts(self._texts(added))
         self._joined = "\n".join(self._pieces)
         self.alphabet = frozenset(self._joined)
-        self.speller = Speller(self.alphabet, self._own_digits(), self._spaces_tibetan())
+        self._speller = Speller(self.alphabet, self._own_digits(), self._spaces_tibetan())
         # A Chinese vocabulary without 。 was trained on names and dates, and not on sentences.
         self.knows_sentences = "。" in self.alphabet or not any(scripts_of(one) == ("Hani",) for one in self.languages)
         self.positions = card.config.encoder.max_positions
         self.copies_stand_ins = cache(self._copies_stand_ins)
         self.letters = cache(self._letters)
+        self.spellings = cache(self._spellings)
+        self._spelling_of = cache(self._spelling_as_learnt)
         self._sources_into = cache(self._sources_by_training)
         self.knows_span = lru_cache(1024)(self._knows_span)
 
     def pieces(self, text: str) -> int:
         return len(self._tokenizer.encode(text))
+
+    def respell(self, text: str, to: str, source: str | None) -> str:
+        """The text as the model learnt to read it."""
+        if not text.isascii():
+            for spelling in self.spellings(to, source):
+                text = spelling(text)
+        return self._speller.respell(text)
+
+    def _spellings(self, to: str, source: str | None) -> list[Spelling]:
+        """Unless the source is named, a language's rules apply only if no other language of the model has its script."""
+        read = [source] if source else [one for one in self.languages if one != to and self._has_its_own_script(one)]
+        return [self._spelling_of(language) for language in read if spellings_of(language)]
+
+    def _has_its_own_script(self, language: str) -> bool:
+        return all(one == language or {*scripts_of(one)}.isdisjoint(scripts_of(language)) for one in self.languages)
+
+    def _spelling_as_learnt(self, language: str) -> Spelling:
+        """An import's pieces are other languages' too, so they tell nothing of this one's spelling."""
+        if listed := self._card.shortlists.get(language):
+            return spelling_of_model(language, self._texts(listed))
+        is_telling = self._has_its_own_script(language) or profile_of(language).spelling_of_pieces
+        return spelling_of_model(language, self._pieces if is_telling else [])
 
     def _knows_span(self, span: str) -> bool:
         """True of a placeholder that was common in the model's text, which had no stand-ins."""
