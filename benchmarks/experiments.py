@@ -9,6 +9,7 @@ from benchmarks.quality import NLI, Ablation, Training, ZeroShot
 from benchmarks.references import References
 from benchmarks.repairs import Repairs
 from benchmarks.scale import Scale
+from benchmarks.spellings import Spellings
 from benchmarks.tags import Tags
 from benchmarks.training_speed import ALL_LOSSES, OURS, STOCK, TrainingSpeed
 from benchmarks.translating_speed import TranslatingSpeed
@@ -159,6 +160,13 @@ EXPERIMENTS = {
             dictionaries=("dictionaries/wiktionary.bo-en.tsv", "dictionaries/gatitos.bo-en.tsv"),
             cores=1,
         ),
+    ),
+    "spellings-messages": Experiment(
+        "Messages", Spellings(corpora=("parallel/l10n_*",), model=_REPAIRED_MESSAGES.model, cores=1)
+    ),
+    "spellings-chinese": Experiment(
+        "Messages",
+        Spellings(corpora=("parallel/l10n_*",), model=_repairs("parallel/l10n_*", "zh-en", 600).model, cores=1),
     ),
     "references": Experiment("Human translations", References(corpora=("parallel/*", "prose/*", "multi30k"))),
     "gpu": Experiment(

@@ -15,6 +15,7 @@ from benchmarks.references import References
 from benchmarks.repairs import Repairs
 from benchmarks.results import Result, replace_text
 from benchmarks.scale import Scale
+from benchmarks.spellings import Spellings
 from benchmarks.tags import Tags
 from benchmarks.training_speed import TrainingSpeed
 from benchmarks.translating_speed import TranslatingSpeed
@@ -240,6 +241,16 @@ def _tags(experiment: Experiment, result: Result) -> Iterator[Row]:
         }
 
 
+def _spellings(experiment: Experiment, result: Result) -> Iterator[Row]:
+    for direction, spellings in result.figures.items():
+        for name, chrf in spellings.items():
+            yield {
+                "Set": f"{experiment.title}, {direction}",
+                "Spelling": name,
+                "chrF": f"{chrf['raw']:.1f} → {chrf['repaired']:.1f}",
+            }
+
+
 def _references(_: Experiment, result: Result) -> Iterator[Row]:
     headings = {
         "References": "judged",
@@ -274,6 +285,7 @@ TABLES = {
     "glossaries": Table(Repairs, _glossaries),
     "review": Table(Repairs, _review),
     "tags": Table(Tags, _tags),
+    "spellings": Table(Spellings, _spellings),
     "references": Table(References, _references),
 }
 

@@ -75,6 +75,7 @@ class Model:
         to: str,
         *,
         source: str | None = None,
+        via: str | None = None,
         raw: bool = False,
         glossary: Pairs = None,
         memory: Pairs = None,
@@ -90,7 +91,7 @@ class Model:
         options, language = SearchOptions(**search).checked(), self.translator.target_language(to, raw)
         remaining, results = iter(_lines(lines)), list[list[Result]]()
         with protecting([*self._files, *_paths(glossary, memory)] if review else ()):
-            handling = handling_with(self.translator, to, source, raw, glossary, memory)
+            handling = handling_with(self.translator, to, source, raw, glossary, memory, via=via)
             with Review(Path(review) if review else None, overwrite) as to_check:
                 while block := list(islice(remaining, BLOCK_LINES)):
                     found = self.translator.translate(block, language, options, handling)
@@ -106,6 +107,7 @@ class Model:
         to: str,
         *,
         source: str | None = None,
+        via: str | None = None,
         raw: bool = False,
         glossary: Pairs = None,
         memory: Pairs = None,
@@ -120,7 +122,7 @@ class Model:
         options, output = SearchOptions(**search).checked(), Path(output)
         reading, listed = FileOptions(encoding, columns, reflow), Path(review) if review else None
         with protecting([*self._files, *_paths(path, glossary, memory)]):
-            handling = handling_with(self.translator, to, source, raw, glossary, memory, encoding)
+            handling = handling_with(self.translator, to, source, raw, glossary, memory, encoding, via)
             task = Path(path), output, to, options, handling
             if Path(path).is_dir():
                 return translate_folder(self.translator, self._files[:1], *task, listed, reading, overwrite)

@@ -36,6 +36,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="source", metavar="LANG", help="the language to read; bo-Latn is Wylie, and ug-Latn Latin Uyghur"
     )
+    parser.add_argument(
+        "--via", metavar="LANG", help="translate twice, through this language (where a direction needs it)"
+    )
     add_input(parser, "PATH", "lines, a document or a folder (standard input)")
     parser.add_argument("--output", type=Path, metavar="PATH", help="each file is written whole (standard output)")
     parser.add_argument("--reflow", action="store_true", help="join the hard-wrapped lines of plain text")
@@ -76,7 +79,9 @@ def run(args: Namespace) -> None:
     translator = _translator(args.model, args.device)
     is_document = args.reflow or document_ending(args.input, args.output, translator.tokenizer.languages)
     translator.engine.seed(args.seed)
-    handling = handling_with(translator, args.to, args.source, args.raw, args.glossary, args.memory, args.encoding)
+    handling = handling_with(
+        translator, args.to, args.source, args.raw, args.glossary, args.memory, args.encoding, args.via
+    )
     reading = FileOptions(args.encoding, args.columns or (), args.reflow)
     if args.input.is_dir():
         task = args.input, args.output, args.to, options, handling

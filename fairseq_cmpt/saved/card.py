@@ -103,6 +103,14 @@ class ModelCard:
             return True
         return not self.directions or (source, to) in {tuple(map(tokenizer.own_code, one)) for one in self.directions}
 
+    def pivot(self, source: str, to: str) -> str | None:
+        """Returns a language that leads from `source` to `to` by trained directions, if the direct one is untrained."""
+        if self.was_trained_on(source, to):
+            return None
+        return next(
+            (via for via in self.targets if self.was_trained_on(source, via) and self.was_trained_on(via, to)), None
+        )
+
     def example_direction(self) -> tuple[str, str]:
         """Returns a trained direction, for examples. For a multilingual import, Chinese and English are preferred."""
         if last := [(source, to) for source, to in self.directions if source in self.sources and to in self.targets]:

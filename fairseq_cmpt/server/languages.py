@@ -14,8 +14,9 @@ from fairseq_cmpt.formats.catalogues import language_meant
 from fairseq_cmpt.metrics.pages import text_flow
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import find_language, identify, public_tag, scripts_of
+from fairseq_cmpt.text.languages import as_code, find_language, identify, public_tag, scripts_of
 from fairseq_cmpt.text.scripts import script_of
+from fairseq_cmpt.text.spellings import conversion_into
 
 _ROMANISED = {"bo_latn": "Tibetan (Wylie)", "ug_latn": "Uyghur (Latin)"}  # the translator converts these
 _LIBRETRANSLATES_CODES = {"zt": "zh_hant", "pb": "pt_br"}
@@ -46,6 +47,8 @@ class Languages:
         meant = _LIBRETRANSLATES_CODES.get(code) or language_meant(code[:40], texts)
         if found := self._find(meant) or self._find(code[:40]):
             return found
+        if conversion_into(meant) and (simplified := self._find("zh")):
+            return simplified
         raise UserError(f"{code[:40]} is not supported")
 
     def target(self, code: str) -> str:
@@ -54,14 +57,15 @@ class Languages:
         if (language := self.source(code)) not in self.targets or (meant != code and not self._find(meant)):
             name, written = english_name(meant if meant != code else language), ", ".join(map(public_tag, self.targets))
             raise UserError(f"{name} ({code}) is not available as a target language; choose from {written}")
-        return language
+        asked = _LIBRETRANSLATES_CODES.get(code, as_code(code[:40]))
+        return asked if conversion_into(asked) and not conversion_into(language) else language
 
     def listed(self) -> list[dict[str, Any]]:
         """The answer to `GET /languages`."""
         return [{key: one[key] for key in ("code", "name", "targets")} for one in self.described()]
 
     def described(self) -> list[dict[str, Any]]:
-        """Returns what the page shows of each language. Its `targets` are those that it was trained into."""
+        """Returns what the page shows of each language. Its `targets` are those that the model can reach."""
         return [
             {
                 "code": public_tag(language),
@@ -99,7 +103,8 @@ class Languages:
 
     def _trained_targets(self, language: str) -> list[str]:
         read = language if language in self._known else language.removesuffix("_latn")
-        return sorted(public_tag(to) for to in self.targets if to != read and self._card.was_trained_on(read, to))
+        ways = self._card.was_trained_on, self._card.pivot
+        return sorted(public_tag(to) for to in self.targets if to != read and any(way(read, to) for way in ways))
 
     def _shares(self, alike: list[str], sample: str) -> dict[str, float]:
         """Probabilities of languages with one script. Those that py3langid lacks share what the others leave."""

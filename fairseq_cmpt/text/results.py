@@ -15,6 +15,7 @@ class Handling:
     html: bool = False  # segments are HTML, and so are their translations
     glossary: Mapping[str, str] = field(default_factory=dict)  # source term: the term to write
     memory: Mapping[str, str] = field(default_factory=dict)  # source text: its approved translation
+    via: str | None = None  # a language to translate through; the target itself means directly
 
 
 class Severity(IntEnum):
@@ -57,6 +58,15 @@ def joined(results: Sequence[Result], separator: str) -> Result:
         tuple(score for one in results for score in one.piece_scores),
         sum(one.mean for one in results) / max(len(results), 1),
     )
+
+
+def in_two_steps(first: Result, second: Result) -> Result:
+    """The translation of a translation, with the doubts of both. It is as sure as the less sure of the two."""
+    # A text may be in the third language already, and the first step writes the user's terms in the target's script.
+    doubts = [doubt for doubt in first.doubts if doubt.kind != "in_target"]
+    doubts += [doubt for doubt in second.doubts if doubt.kind not in ("in_target", "mixed_scripts")]
+    result = second._replace(score=first.score + second.score, mean=min(first.mean, second.mean), doubts=())
+    return result.with_doubts(*doubts)
 
 
 def too_long(positions: int, parts: int) -> Doubt:

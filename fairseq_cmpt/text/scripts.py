@@ -30,7 +30,7 @@ class Script:
     wraps_anywhere: bool = False  # a line may break after any of its characters, and not only between words
     joiners: str = ""  # between syllables, the usual one first
     variants: Mapping[str, str] = field(default_factory=dict)  # other spellings, with the usual one
-    # By language, what folds text into its usual spelling, or into each of several. Another language's text is not folded.
+    # By language, what folds its text into the usual spelling, or into each of several.
     spellings: Mapping[str, tuple[Spelling, ...]] = field(default_factory=dict)
     spelling_of_pieces: Callable[[Iterable[str]], Spelling] | None = None  # if only a vocabulary tells the usual one
     fallbacks: Mapping[str, str] = field(default_factory=dict)  # what a model reads for a character that it lacks

@@ -64,10 +64,12 @@ _PATTERNS = {
     Kind.MARKUP: rf"""<!--(?s:(?!<!--|-->).)*+--> | <%(?:(?!<%|%>).)*+%> | <[!?][A-Za-z\[][^<>]*+>
         | (?i:<(?P<element>script|style|code|kbd|samp|pre|textarea|svg|math)\b[^<>]*+>{_INSIDE})
         | (?i:<(?P<element>\w++)(?=[^<>]*?(?:translate=["']?no\b|\bnotranslate\b))[^<>]*+>{_INSIDE})
-        | ``[^`\n]{{1,200}}+`` | (?<![{_WORD}])(?::[a-z][a-z0-9_.+-]{{0,30}}+){{1,3}}:`[^`\n]{{1,200}}+`  # reStructuredText's
+        | ``[^`\n]{{1,200}}+``  # reStructuredText's literals and roles
+        | (?<![{_WORD}])(?::[a-z][a-z0-9_.+-]{{0,30}}+){{1,3}}:`[^`\n]{{1,200}}+`
         | `[^`\s][^`'\n]{{0,200}}+(?:(?<!>)`(?:__?(?!\w))?|`(?!_))
         | \$\$[^$]{{1,1000}}+\$\$ | \\\((?:(?!\\[()]).){{1,1000}}+\\\) | \\\[(?:(?!\\[\[\]]).){{1,1000}}+\\\]  # LaTeX's
-        | (?<![{_WORD}])\$(?![\s({{]|\w\w+\$|[0-9][^$\\^=]*+\$)[\x20-\#%-~\p{{Greek}}]{{1,300}}+(?<=\S)\$(?![{_WORD}({{])
+        | (?<![{_WORD}])\$(?![\s({{]|\w\w+\$|[0-9][^$\\^=]*+\$)  # but no variable and no price
+            [\x20-\#%-~\p{{Greek}}]{{1,300}}+(?<=\S)\$(?![{_WORD}({{])
         | (?!{_STYLE})\\[A-Za-z]{{3,20}}+\*?(?:\[[^\[\]]{{0,100}}+\])?(?:{_nested_braces(3)}){{1,3}}+""",
     # Without an = or a /, several words in angle brackets are more often a label, as in <no name>.
     Kind.TAG: rf"""</?[A-Za-z0-9][{_WORD}:.-]*+
@@ -135,7 +137,7 @@ _OTHER_SIGNS = (
     r"|:(?<!\S:)[a-z]|::"
 )
 may_hold_spans = re.compile(rf"[{_SIGNS}#$%&/\[{{]|{_OTHER_SIGNS}").search
-_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-zX\[]|\]\(|\$[^$]*\$|{_OTHER_SIGNS}")
+_MAY_NEED_ALL = re.compile(rf"[{_SIGNS}]|&[#\w]|/[\w.]|\[[/a-zXF\d\[]|\]\(|\$[^$]*\$|{_OTHER_SIGNS}")
 # Uyghur writes 40% as %40.
 _PERCENTAGE, _ARABIC = re.compile(r"%\d[.,]?\d"), re.compile("[\u0620-\u06d5]")
 _PRICE = re.compile(r"\$[3-9]")  # unless a message has earlier parameters too

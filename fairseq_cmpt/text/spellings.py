@@ -41,6 +41,12 @@ def spellings_of(language: str) -> tuple[Spelling, ...]:
     return profile_of(language).spellings.get(known.base, ()) if known.script != "Hant" else ()
 
 
+def conversion_into(language: str) -> str | None:
+    """OpenCC's conversion of simplified Chinese into this language, if it is Chinese in traditional characters."""
+    base, script, region, _ = identify(language)
+    return ("s2hk" if region in ("HK", "MO") else "s2tw") if (base, script) == ("zh", "Hant") else None
+
+
 def spelling_of_corpus(language: str, sample: Sequence[str]) -> Spelling:
     """Folds a few lines into the spelling of the many. A corpus that is mostly in another spelling keeps it."""
     changed = {fold: sum(fold(line) != line for line in sample) for fold in spellings_of(language)}
@@ -55,7 +61,8 @@ def spelling_of_model(language: str, pieces: Sequence[str]) -> Spelling:
     (usual,), scripts = spellings_of(language), scripts_of(language)
     # Any stray character gets a piece, so only the longer ones show what is common.
     longer = [piece for piece in pieces if len(piece.strip()) > 1 and script_of(piece[-1]) in scripts]
-    others = [{*piece} - {*folded} for piece in longer if (folded := usual(piece)) != piece]
+    folded = usual("\n".join(longer)).split("\n")
+    others = [{*piece} - {*one} for piece, one in zip(longer, folded, strict=False) if one != piece]
     if len(others) > _MOST_STRAY_PIECES * len(longer):
         return str
     if not (learnt := "".join(set().union(*others))):

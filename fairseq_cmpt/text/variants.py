@@ -20,8 +20,8 @@ _MONGOLIAN = "[\u180b-\u180d\u180f\u1820-\u18aa]"
 _SUFFIXES = (
     "ᠶᠢᠨ ᠤᠨ ᠦᠨ ᠤ ᠦ ᠶᠢ ᠢ ᠳᠤ ᠳᠦ ᠲᠤ ᠲᠦ ᠳᠤᠷ ᠳᠦᠷ ᠲᠤᠷ ᠲᠦᠷ ᠠᠴᠠ ᠡᠴᠡ ᠪᠠᠷ ᠪᠡᠷ ᠢᠶᠠᠷ ᠢᠶᠡᠷ "
     "ᠪᠠᠨ ᠪᠡᠨ ᠢᠶᠠᠨ ᠢᠶᠡᠨ ᠲᠠᠢ ᠲᠡᠢ ᠤᠳ ᠦᠳ ᠨᠤᠭᠤᠳ ᠨᠦᠭᠦᠳ"
-).split()
-_SUFFIX = "|".join("".join(f"{letter}{_SELECTOR}*" for letter in suffix) for suffix in _SUFFIXES)
+)
+_SUFFIX = "|".join("".join(f"{letter}{_SELECTOR}*" for letter in suffix) for suffix in _SUFFIXES.split())
 _BEFORE_A_SUFFIX = f"(?=(?:{_SUFFIX})(?!{_MONGOLIAN}))"
 SUFFIX_SEPARATOR = re.compile(f"(?<={_MONGOLIAN})[ \u180e]{_BEFORE_A_SUFFIX}")
 _JOINER = re.compile(f"[\u180e\u202f]{_BEFORE_A_SUFFIX}")
@@ -73,8 +73,8 @@ def mongolian_as_in(pieces: Iterable[str]) -> Spelling:
     suffixes: dict[str, str] = {}  # their selectors do not suit a word that only begins like them
     for piece in filter(_MONGOLIAN_PIECE.fullmatch, pieces):
         bare = _bare_mongolian(piece)
-        (suffixes if bare[:1] == " " and bare[1:] in _SUFFIXES else known).setdefault(bare, piece)
-    for suffix in _SUFFIXES:  # it may know one only after a space, or only after a joiner
+        (suffixes if bare[:1] == " " and bare[1:] in _SUFFIXES.split() else known).setdefault(bare, piece)
+    for suffix in _SUFFIXES.split():  # it may know one only after a space, or only after a joiner
         if piece := suffixes.get(f" {suffix}") or known.get(f"\u202f{suffix}"):
             suffixes[f" {suffix}"] = piece
             known.setdefault(f"\u202f{suffix}", piece)

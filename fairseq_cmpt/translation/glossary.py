@@ -51,6 +51,11 @@ class Glossary(dict[str, str]):
         return iter(sorted(chosen))
 
     @cached_property
+    def of_targets(self) -> "Glossary":
+        """Keeps the terms that a first step has written through a second one."""
+        return Glossary({target: target for target in self.values()})
+
+    @cached_property
     def _forms(self) -> dict[str, str]:
         """Also the inflections that change a term's own letters, as "directories" does."""
         changed = (_RAISED_VOWEL.sub("ى", _FINAL_Y.sub("ies", source)) for source in self)
@@ -102,6 +107,10 @@ class Memory(dict[str, str]):
             return None
         start = text.index(core)
         return text[:start] + approved + text[start + len(core) :]
+
+    @cached_property
+    def of_targets(self) -> "Memory":
+        return Memory({target: target for target in self.values()})
 
     @cached_property
     def _folded(self) -> dict[str, str]:

@@ -5,23 +5,26 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain, groupby, islice
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.framing import Frame
 from fairseq_cmpt.text.languages import find_language, identify, parse_language, sentence_separator
-from fairseq_cmpt.text.results import CUT_OFF, Doubt, Handling, Result, Severity, joined, too_long
+from fairseq_cmpt.text.results import CUT_OFF, Doubt, Handling, Result, Severity, in_two_steps, joined, too_long
+from fairseq_cmpt.text.spellings import conversion_into
 from fairseq_cmpt.text.splitting import encode_in_parts
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, Transformed, transform_source
 from fairseq_cmpt.text.transliteration import TRANSLITERATIONS, in_own_script
+from fairseq_cmpt.text.variants import converted, in_simplified_characters
+from fairseq_cmpt.translation.glossary import Glossary, Memory
 from fairseq_cmpt.translation.repair.aligning import Scores
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.repairer import Repairer
@@ -89,10 +92,45 @@ class Translator:
     def _ranked(
         self, segments: Sequence[str], to: str, options: SearchOptions, handling: Handling
     ) -> list[list[Result]]:
-        language = self.target_language(to, handling.raw)
+        """Translates each segment directly, or through a third language."""
+        pivots = self._pivots(segments, self._written(self.target_language(to, handling.raw)), handling)
+        found = {}
+        for via in dict.fromkeys(pivots):
+            chosen = [segment for segment, own in zip(segments, pivots, strict=True) if own == via]
+            way = partial(self._through, via) if via else self._directly
+            found[via] = iter(way(chosen, to, options, handling))
+        return [next(found[via]) for via in pivots]
+
+    def _pivots(self, segments: Sequence[str], to: str, handling: Handling) -> list[str | None]:
+        source, _ = self.source_language(handling.source)
+        if via := handling.via and self._written(self.target_language(handling.via, handling.raw)):
+            is_direct = via in (source, to) or source == to
+            return [None if is_direct or (not source and self._repertoire.is_in(one, to)) else via for one in segments]
+        if handling.raw or not self.card.directions or source == to:
+            return [None] * len(segments)
+        sources = ([source] if source else self._repertoire.untrained_sources(one, to) for one in segments)
+        pivot = cache(partial(self.card.pivot, to=to))
+        return [next(filter(None, map(pivot, likely)), None) for likely in sources]
+
+    def _through(
+        self, via: str, segments: Sequence[str], to: str, options: SearchOptions, handling: Handling
+    ) -> list[list[Result]]:
+        """The first step already writes the user's terms and approved translations, and the second keeps them."""
+        firsts = [best for best, *_ in self._directly(segments, via, replace(options, nbest=1), handling)]
+        terms = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
+        memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
+        second = replace(handling, source=via, glossary=terms.of_targets, memory=memory.of_targets)
+        found = self._directly([one.text for one in firsts], to, options, second)
+        return [[in_two_steps(first, one) for one in ranks] for first, ranks in zip(firsts, found, strict=True)]
+
+    def _directly(
+        self, segments: Sequence[str], to: str, options: SearchOptions, handling: Handling
+    ) -> list[list[Result]]:
+        language = self._written(wanted := self.target_language(to, handling.raw))
+        convert = partial(converted, conversion=str(conversion_into(wanted))) if language != wanted else str
         source, is_romanised = self.source_language(handling.source)
         if (tokenizer := self.card.source_tokenizer(language, source)) is not self.tokenizer:
-            return self._with_source_tokenizer(tokenizer)._ranked(segments, to, options, handling)
+            return self._with_source_tokenizer(tokenizer)._directly(segments, to, options, handling)
         frame = self.card.source_frame(language, source)
         if is_romanised:
             segments = [in_own_script(segment, str(source)) for segment in segments]
@@ -101,25 +139,32 @@ class Translator:
             if handling.glossary or handling.memory:
                 raise UserError("--raw gives the model's own words; drop it, or --glossary and --memory")
             found = self._noting_unread(segments, self._unrepaired(segments, frame, language, options))
+            found = [[one._replace(text=convert(one.text)) for one in ranks] for ranks in found]
             return self._noting_untrained(segments, found, source, language)
         if source == language:
-            return [[Result(segment, 0.0)] * options.nbest for segment in segments]
+            return [[Result(convert(segment), 0.0)] * options.nbest for segment in segments]
 
         # Each sentence gets its spelling and its `StandIns` from the repairs, which must know where its spans went.
         transforms = [name for name in self.tokenizer.transforms if name not in USUAL_TRANSFORMS]
         room = self.card.config.encoder.max_positions - frame.size
-        layout = Layout(self._repertoire, language, source, room, handling)
-        search, score = (
-            partial(method, frame=frame, language=language, transforms=transforms)
-            for method in (self._decoded, self._scored)
-        )
+        layout = Layout(self._repertoire, language, source, room, handling, convert)
+        settings: dict[str, Any] = {"frame": frame, "language": language, "transforms": transforms}
+
+        def search(lines: Sequence[str], options: SearchOptions) -> Sequence[Iterable[Result]]:
+            found = self._decoded(lines, options, **settings)
+            return found if convert is str else [(one._replace(text=convert(one.text)) for one in of) for of in found]
+
+        def score(pairs: Sequence[tuple[str, str]]) -> list[Scores]:
+            as_written = str if convert is str else in_simplified_characters
+            return self._scored([(line, as_written(text)) for line, text in pairs], **settings)
+
         found = Repairer(layout, search, score, options).translate(segments, handling.html)
         found = self._noting_unread(segments, found, layout.respell)
         return self._noting_untrained(segments, found, source, language)
 
     def target_language(self, to: str, raw: bool = False) -> str:
         """The model's code for `to`. Refuses a language that it never learnt to write; with `raw`, only warns."""
-        self.tokenizer.tag(language := self._own_code(to))
+        self.tokenizer.tag(language := self._written(wanted := self._own_code(to)))
         if self.tokenizer.languages and not self.card.writes(language):
             trained = f"this model was last trained to translate into {', '.join(self.card.targets) or 'no language'}"
             was_learnt = language in map(self.tokenizer.own_code, self.card.earlier_targets)
@@ -128,13 +173,15 @@ class Translator:
             if language not in self._warned_of:
                 self._warned_of.add(language)
                 logger.warning("%s, not %s", trained, language)
-        return language
+        return wanted
 
     def source_language(self, code: str | None) -> tuple[str | None, bool]:
         """The model's code for a source's language, and whether the text must first be put into its own script."""
         if not code:
             return None, False
         language = self._own_code(code)
+        if conversion_into(language) and language not in self.tokenizer.languages and self._has_chinese:
+            return self._own_code("zh"), False
         base, script, *_ = identify(language)
         if script == "Latn" and base in TRANSLITERATIONS and language not in self.tokenizer.languages:
             return self._own_code(base), True
@@ -158,6 +205,15 @@ class Translator:
         if language in self.tokenizer.languages:
             return language
         return find_language(language, self.tokenizer.languages) or language
+
+    def _written(self, language: str) -> str:
+        """The language that the model writes for a target. Traditional Chinese can be made from simplified."""
+        is_converted = conversion_into(language) and not self.card.writes(language) and self._has_chinese
+        return self._own_code("zh") if is_converted else language
+
+    @cached_property
+    def _has_chinese(self) -> bool:
+        return self._own_code("zh") in self.tokenizer.languages
 
     def _noting_unread(
         self, segments: Sequence[str], found: list[list[Result]], respell: Callable[[str], str] = str

@@ -24,14 +24,16 @@ def handling_with(
     glossary: Pairs = None,
     memory: Pairs = None,
     encoding: str = "utf-8",
+    via: str | None = None,
 ) -> Handling:
     """Without `source`, every language of a file but `to` is one."""
     to, (language, _) = translator.target_language(to, raw), translator.source_language(source)
+    via = via and translator.target_language(via, raw)
 
     def read(pairs: Pairs) -> Mapping[str, str]:
         return _read(Path(pairs), language, to, encoding) if isinstance(pairs, str | os.PathLike) else pairs or {}
 
-    return Handling(source, raw, glossary=Glossary(read(glossary)), memory=Memory(read(memory)))
+    return Handling(source, raw, glossary=Glossary(read(glossary)), memory=Memory(read(memory)), via=via)
 
 
 def _read(path: Path, source: str | None, to: str, encoding: str) -> dict[str, str]:

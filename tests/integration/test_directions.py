@@ -33,12 +33,12 @@ def translator():
     return scripted(lambda _: UG, sources=ALL, targets=ALL, directions=BY_CHINESE)
 
 
-@pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.parametrize(("raw", "via"), [(False, "ug"), (True, None)])
 @pytest.mark.parametrize(("text", "source"), [(EN, "en"), (EN, None), (BO, None), ("yig cha", "bo-Latn")])
-def test_an_untrained_direction_is_translated_with_a_doubt(translator, text, source, raw):
-    (doubt,) = doubted(translator, text, "ug", source=source, raw=raw)
+def test_an_untrained_direction_that_is_taken_directly_gets_a_doubt(translator, text, source, raw, via):
+    (doubt,) = doubted(translator, text, "ug", source=source, raw=raw, via=via)
     assert doubt.severity > Severity.NOTE and f"from {'en' if text == EN else 'bo'} into ug" in doubt.reason
-    assert result_of(translator, text, "ug", source=source, raw=raw).text == UG
+    assert result_of(translator, text, "ug", source=source, raw=raw, via=via).text == UG
     assert not doubted(translator, text, "zh", source=source, raw=raw)
 
 
@@ -55,12 +55,18 @@ def test_the_pieces_tell_an_untrained_source_from_a_trained_one_in_its_script(tr
     pairs = (("en", "de"), ("de", "en"), ("en", "fr"), ("fr", "en"))
     card = replace(translator.card, tokenizer=tokenizer, targets=tuple(texts), directions=pairs, shortlists=shortlists)
     translator = Translator(card, ScriptedEngine(tokenizer, lambda _: "la"))
-    assert doubted(translator, texts["de"], "fr") and not doubted(translator, EN, "fr")
+    assert doubted(translator, texts["de"], "fr", via="fr") and not doubted(translator, EN, "fr", via="fr")
 
 
-def test_the_server_lists_only_trained_directions(translator):
-    listed = {one["code"]: one["targets"] for one in Languages(translator.card, ALL).listed()}
-    assert listed == {"zh": ["bo", "en", "ug"]} | {code: ["zh"] for code in ("en", "bo", "ug", "bo-Latn", "ug-Latn")}
+def test_the_server_lists_the_directions_that_were_trained_or_can_be_reached(translator):
+    card = replace(translator.card, directions=(("bo", "zh"), ("zh", "ug"), ("ug", "en")))
+    listed = {one["code"]: one["targets"] for one in Languages(card, ALL).listed()}
+    assert (listed["bo"], listed["bo-Latn"], listed["zh"], listed["en"]) == (
+        ["ug", "zh"],
+        ["ug", "zh"],
+        ["en", "ug"],
+        [],
+    )
 
 
 def test_training_records_its_directions_and_keeps_those_of_its_start(data, tmp_path):

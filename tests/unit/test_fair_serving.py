@@ -128,7 +128,7 @@ def test_a_full_queue_refuses_and_recovers():
 
 
 def test_a_caller_is_told_of_an_untrained_direction_without_asking():
-    translator = scripted(lambda _: "open", sources=("bo", "zh"), directions=(("bo", "zh"), ("zh", "en")))
+    translator = scripted(lambda _: "open", sources=("bo", "zh"), directions=(("en", "bo"), ("zh", "en")))
     app = create_app(service_of(translator), None, is_private=False)
 
     async def doubts(text):

@@ -15,6 +15,7 @@ from fairseq_cmpt.text.scripts import any_of, characters_of
 from fairseq_cmpt.text.spans import FOLIO, may_hold_spans
 from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, LETTER, in_ordinary_case
 from fairseq_cmpt.text.splitting import sentence_ends, split_to_fit
+from fairseq_cmpt.text.variants import Spelling
 from fairseq_cmpt.translation.glossary import Glossary, Memory
 from fairseq_cmpt.translation.repair.letters import foreign_words, is_all_readable, main_class
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Hidden, Marked, Role
@@ -31,6 +32,7 @@ _LEADING = re.compile(
 )
 _WRAPPED = re.compile(r"\[+[^][]+\]+|\*[^*]+\*|_[^_]+_|<[^<>]+>")
 _QUOTED = re.compile(r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|「[^「」]+」')
+_QUOTATION_MARK = re.compile('["“”„«»「」『』]')
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\((e?s)\)")
 _WITHOUT_INVISIBLE = str.maketrans(dict.fromkeys(INVISIBLE))
 _PLAIN = re.compile(
@@ -59,9 +61,17 @@ Part = str | Gap | Result | Passage | Sentence  # a string is kept, and only a s
 
 
 class Layout:
-    def __init__(self, repertoire: Repertoire, to: str, source: str | None, room: int, handling: Handling) -> None:
-        """`room` is the number of pieces that the model can read."""
-        self.repertoire, self.source, self.room = repertoire, source, room
+    def __init__(
+        self,
+        repertoire: Repertoire,
+        to: str,
+        source: str | None,
+        room: int,
+        handling: Handling,
+        convert: Spelling = str,
+    ) -> None:
+        """`room` is the number of pieces that the model can read. `convert` respells what is in the target language."""
+        self.repertoire, self.source, self.room, self._convert = repertoire, source, room, convert
         self.letters, self._abbreviating = repertoire.letters(to, source), repertoire.abbreviating(to, source)
         copies_stand_ins = repertoire.copies_stand_ins(to)
         self.target = Target(to, sentence_separator(to), copies_stand_ins, repertoire.joins, self._abbreviating)
@@ -180,7 +190,7 @@ class Layout:
         spelled = self._spelled(core, marked)
         classes = spelled.translate(self.letters)
         if doubt := self._reason_to_copy(spelled, classes):
-            yield Result(text, 0.0, (doubt,))
+            yield Result(text if doubt is _UNSEEN else self._convert(text), 0.0, (doubt,))
             return
         if "s" not in classes and "S" not in classes:
             yield text
@@ -239,7 +249,7 @@ class Layout:
             return text, []
         kept = ", ".join(text[start:end] for start, end in places[:3])
         for start, end in reversed(places):
-            text = text[:start] + marked.mark(_escaped(text[start:end], marked)) + text[end:]
+            text = text[:start] + marked.mark(_escaped(self._convert(text[start:end]), marked)) + text[end:]
         return text, [Doubt("mixed_scripts", f"has words in another script, which stay: {kept:.40}", Severity.NOTE)]
 
     def _without_unknown_stop(self, text: str) -> tuple[str, str]:
@@ -287,6 +297,12 @@ class Layout:
         ):
             return own_sign(gap.stop, self.target.language)
         return " " * (written[-1:].isascii() or written[-1].isalnum())
+
+
+def is_unclosed(source: str, translation: str) -> bool:
+    """True if each of the source's quotations is opened and closed, and one of the translation's is not."""
+    counts = [len(_QUOTATION_MARK.findall(text)) for text in (source, translation)]
+    return counts[0] > 0 and counts[0] % 2 < counts[1] % 2
 
 
 def _breaks(text: str, marked: Marked) -> list[int]:

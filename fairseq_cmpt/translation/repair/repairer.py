@@ -17,7 +17,7 @@ from fairseq_cmpt.text.results import CUT_OFF, Doubt, Result, Severity, joined
 from fairseq_cmpt.text.splitting import sentence_ends
 from fairseq_cmpt.text.tibetan import SHAD
 from fairseq_cmpt.translation.repair.aligning import Aligner, Score
-from fairseq_cmpt.translation.repair.layout import Layout
+from fairseq_cmpt.translation.repair.layout import Layout, is_unclosed
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Marked
 from fairseq_cmpt.translation.repair.sentence import LOOPS, Draft, Sentence
 from fairseq_cmpt.translation.repair.tags import Passage, Tagging, without_tags
@@ -39,6 +39,7 @@ _SET_APART = Doubt("span", "had a placeholder run into its neighbour, and got sp
 # One such character is mostly an icon, unless it is among Menksoft's Mongolian letters.
 _PRIVATE_LETTERS = re.compile("[\ue234-\ue34f]|[\ue000-\uf8ff]{2}")
 _NOT_UNICODE = Doubt("unseen_script", "has a font's private letters, which were copied; convert them", Severity.FAULT)
+_UNCLOSED = Doubt("quote", "has a quotation that its translation does not both open and close", Severity.CHECK)
 _UNSURE_OF = Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE)
 
 
@@ -68,6 +69,8 @@ class Repairer:
 
     def _restored(self, result: Result, marked: Marked, inner: Sequence[Result]) -> Result:
         """With its spans in place of their marks, and with the doubts of its choices' words."""
+        if is_unclosed(marked.text, result.text):
+            result = result.with_doubts(_UNCLOSED)
         if not (marked.hidden or result.doubts or result.mean < _UNSURE):
             return result
         doubts = [doubt for one in inner for doubt in one.doubts]

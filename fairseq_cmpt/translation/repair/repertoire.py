@@ -55,7 +55,7 @@ class Repertoire:
         return self._speller.respell(text)
 
     def _spellings(self, to: str, source: str | None) -> list[Spelling]:
-        """Unless the source is named, a language's rules apply only if no other language of the model has its script."""
+        """Without a named source, a language's rules apply only if no other of the model's has its script."""
         read = [source] if source else [one for one in self.languages if one != to and self._has_its_own_script(one)]
         return [self._spelling_of(language) for language in read if spellings_of(language)]
 
@@ -97,12 +97,17 @@ class Repertoire:
         untrained, letters = self._sources_into(to)
         if not untrained:
             return []
-        edges = [0, *(edge for span in find_spans(text) for edge in span[:2]), len(text)]
-        text = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+        text = _without_spans(text)
         weights = weights_of(text, text.translate(letters))
         if weights["t"] > weights["s"]:
             return [one for one in untrained if not self._scripts[one].isdisjoint(map(script_of_letter, text))]
         return [one for one in untrained if letters.shares_a_script and self.reads_as_target(text, one)]
+
+    def is_in(self, text: str, language: str) -> bool:
+        """True if its script shows a text to be in this language."""
+        text = _without_spans(text)
+        weights = weights_of(text, text.translate(self.letters(language, None)))
+        return weights["t"] > weights["s"]
 
     def _sources_by_training(self, to: str) -> tuple[list[str], Letters]:
         """The languages never trained into `to`, and a table that gives the class t to their own letters."""
@@ -168,6 +173,11 @@ class Repertoire:
         """True of a model whose Tibetan was split into words, so that most of its pieces start one."""
         starts = re.findall(f"(?m)^( ?){tibetan.LETTER}.+", self._joined)
         return starts.count(" ") > 0.6 * len(starts)
+
+
+def _without_spans(text: str) -> str:
+    edges = [0, *(edge for span in find_spans(text) for edge in span[:2]), len(text)]
+    return " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 
 def _main_scripts(pieces: Iterable[str], share: float = _SHARE_OF_A_SCRIPT) -> frozenset[str]:
