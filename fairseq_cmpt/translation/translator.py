@@ -27,6 +27,7 @@ from fairseq_cmpt.text.variants import converted, in_simplified_characters
 from fairseq_cmpt.translation.glossary import Glossary, Memory
 from fairseq_cmpt.translation.repair.aligning import Scores
 from fairseq_cmpt.translation.repair.layout import Layout
+from fairseq_cmpt.translation.repair.marking import Marked
 from fairseq_cmpt.translation.repair.repairer import Repairer
 from fairseq_cmpt.translation.repair.repertoire import Repertoire
 from fairseq_cmpt.translation.repair.sentence import UNTRANSLATED
@@ -52,6 +53,11 @@ class _Part(NamedTuple):
 def usual_length_limit(source_pieces: int) -> int:
     """About three times the source, so that a loop ends soon and no translation depends on its batch."""
     return _LIMIT_STEP * ((3 * source_pieces + 25) // _LIMIT_STEP)
+
+
+def _converted(text: str, convert: Callable[[str], str]) -> str:
+    marked = Marked(text, "zh")
+    return marked.shown(convert(marked.text))
 
 
 class Translator:
@@ -142,7 +148,8 @@ class Translator:
             found = [[one._replace(text=convert(one.text)) for one in ranks] for ranks in found]
             return self._noting_untrained(segments, found, source, language)
         if source == language:
-            return [[Result(convert(segment), 0.0)] * options.nbest for segment in segments]
+            texts = segments if convert is str else [_converted(segment, convert) for segment in segments]
+            return [[Result(text, 0.0)] * options.nbest for text in texts]
 
         # Each sentence gets its spelling and its `StandIns` from the repairs, which must know where its spans went.
         transforms = [name for name in self.tokenizer.transforms if name not in USUAL_TRANSFORMS]

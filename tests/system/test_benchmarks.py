@@ -19,6 +19,7 @@ from benchmarks.references import References
 from benchmarks.repairs import Repairs
 from benchmarks.results import Result
 from benchmarks.scale import Scale
+from benchmarks.spellings import Spellings
 from benchmarks.tables import TABLES, pages, result_file
 from benchmarks.tags import Tags
 from benchmarks.training_speed import ALL_LOSSES, TrainingSpeed
@@ -83,7 +84,19 @@ def test_the_docs_tables_are_those_of_the_result_files():
 
 
 def test_each_kind_of_experiment_is_tried_below():
-    kinds = {Training, TranslatingSpeed, Ablation, ZeroShot, NLI, TrainingSpeed, Scale, Repairs, References, Tags}
+    kinds = {
+        Training,
+        TranslatingSpeed,
+        Ablation,
+        ZeroShot,
+        NLI,
+        TrainingSpeed,
+        Scale,
+        Repairs,
+        References,
+        Spellings,
+        Tags,
+    }
     kinds.add(Formats)
     assert {type(one.measurement) for one in EXPERIMENTS.values()} == kinds
 
@@ -171,6 +184,13 @@ def test_every_system_is_timed_on_the_same_tokens(measure, name):
 def test_the_repairs_leave_right_translations_alone(measure):
     counts = measure("references", **SMALL, lines=20).figures
     assert counts["judged"] + counts.get("skipped", 0) == 80 and "changed" not in counts
+
+
+def test_other_spellings_score_as_the_usual_one(measure):
+    model = replace(MODEL, directions="ug-zh")
+    usual, *others = measure("spellings-messages", **SMALL, model=model).figures["ug-zh"].values()
+    assert {one["repaired"] for one in others} == {usual["repaired"]}
+    assert min(one["raw"] for one in others) < usual["raw"]
 
 
 def test_scale(measure):
