@@ -19,9 +19,7 @@ _NO_SPACE = regex.compile(
     regex.VERBOSE,
 )
 _LINE = re.compile(r"([ \t\u3000]*)([^\r\n]*)(?:\r\n?|\n)?")
-_ITEM = regex.compile(
-    rf"(?:[-*+•·▪]|\(?(?:\d\d?|[a-z])[.)])\s|[①-⒛]|\p{{Ps}}?[\d\p{{Nt=Nu}}]{{1,3}}{any_of('list_mark', '）')}"
-)
+_ITEM = regex.compile(rf"(?:[-*+•·▪]|\(?(?:\d\d?|[a-z])[.)])\s|[①-⒛]|{any_of('list_number')}")
 _RULE = re.compile(r"([-=_*~#])\1{2,}\s*$")
 _SHORT = 0.6  # of the usual line; a line with this much room left was ended by its writer
 

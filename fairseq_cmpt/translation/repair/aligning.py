@@ -23,6 +23,7 @@ from fairseq_cmpt.translation.repair.placing import places_of
 
 # These are log-probabilities, chosen on valid sets.
 _LEAST_GAIN = 1.5  # that the phrase must give a word
+_OWN_WORD_GAIN = 2.0  # for a word of the phrase's own translation
 _FORESEEN = -1.0  # a word that is likelier with every source only continues the one before it
 _WHOLE_WEIGHT = 0.7  # of the score for the whole source, beside that for the phrase alone
 _CERTAIN = 100.0  # the gain of a mark, whose place in the source is known
@@ -101,12 +102,11 @@ class Phrase:
 
     def _exact_place(self, surest: Word, low: int, high: int) -> Place | None:
         """A piece may hold several words. A copy of the phrase, or its own translation, tells where they part."""
-        (first, last), text = self.sides()[0], self.translation
-        for is_copy, words in ((True, self.source[first:last]), (False, self.alone.strip(f" ,{STOPS}{PAUSES}"))):
-            for start, end in places_of(lowered(words), lowered(text)):
-                is_there = low <= start < surest.end and surest.start < end <= high
-                if is_there and is_word_edge(text, start) and is_word_edge(text, end):
-                    if is_copy:  # tags may be inside a word, as in Fe<b>ll</b>ini
+        (first, last), _ = self.sides()
+        for is_copy, words in ((True, self.source[first:last]), (False, self.alone)):
+            for start, end in _whole_places(words, self.translation):
+                if low <= start < surest.end and surest.start < end <= high:
+                    if is_copy:  # tags may be inside a word, as in H<i>2</i>O
                         return start + max(self.start - first, 0), end - max(last - self.end, 0)
                     return start, end
         return None
@@ -133,11 +133,11 @@ class Aligner:
                 pairs += [(show(text).strip(), show(phrase.translation)) for text in (phrase.source, inside, outside)]
                 if len(inside) <= _LONGEST_ALONE and not (is_wordless or MARK.search(inside)):
                     short.append((phrase, inside))
+        for (phrase, _), alone in zip(short, self.translate([text for _, text in short]) if short else (), strict=True):
+            phrase.alone = alone.strip(f" ,{STOPS}{PAUSES}")
         scores = iter(self.score(pairs) if pairs else ())
         for phrase, show in asked:
             phrase.words = _weighed(phrase, show, *islice(scores, 3))
-        for (phrase, _), alone in zip(short, self.translate([text for _, text in short]) if short else (), strict=True):
-            phrase.alone = alone
 
     def likeliest(self, source: str, translations: Sequence[str], marked: Marked) -> str:
         show = _showing(source, marked)
@@ -154,6 +154,7 @@ def _showing(source: str, marked: Marked) -> Callable[[str], str]:
 
 def _weighed(phrase: Phrase, show: Callable[[str], str], whole: Scores, alone: Scores, without: Scores) -> list[Word]:
     words, text, done = list[Word](), phrase.translation, 0
+    own = _whole_places(phrase.alone, text)
     for word in phrase.words:
         if abs(word.gain) == _CERTAIN:
             words.append(word)
@@ -162,12 +163,20 @@ def _weighed(phrase: Phrase, show: Callable[[str], str], whole: Scores, alone: S
         done = bisect_left(whole.ends, len(show(text[: word.end]))) + 1
         rows = list(zip(*(one.values[first:done] for one in (whole, alone, without)), strict=True))
         gain = sum(_WHOLE_WEIGHT * one + (1 - _WHOLE_WEIGHT) * other - lacking for one, other, lacking in rows)
+        if any(start < word.end and word.start < end for start, end in own):
+            gain += _OWN_WORD_GAIN
         is_next = words and abs(words[-1].gain) != _CERTAIN and not text[words[-1].end : word.start].strip(_BLANKS)
         if is_next and sum(map(min, rows)) > _FORESEEN:  # as is a word within the last one's piece, which has no rows
             words[-1] = Word(words[-1].start, word.end, words[-1].gain + gain)
         else:
             words.append(word._replace(gain=gain - _LEAST_GAIN))
     return words
+
+
+def _whole_places(words: str, text: str) -> list[Place]:
+    return [
+        place for place in places_of(lowered(words), lowered(text)) if all(is_word_edge(text, one) for one in place)
+    ]
 
 
 def _reach(edge: str, following: str, is_at_the_end: bool = False) -> int:
