@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sacrebleu.metrics import CHRF
@@ -40,7 +41,7 @@ class Tags(Measurement):
 
     def measure(self, bench: Bench) -> Figures:
         model, figures = fairseq_cmpt.load(self.model.trained(bench) / "model", self.device), {}
-        listed = [row.split("\t") for name in self.dictionaries for row in read_lines(bench.data / name)[1:]]
+        listed = [row.split("\t") for name in self.dictionaries for row in read_lines(Path(bench.data or "", name))[1:]]
         for direction in self.model.directions.split(","):
             corpora = [one for one in bench.folders(self.model) if any(one.glob(f"test.{direction}.*"))]
             train, test = ([row for one in corpora for row in read_pairs(one, split, direction)] for split in _SPLITS)

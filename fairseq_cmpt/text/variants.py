@@ -75,7 +75,7 @@ def mongolian_as_in(pieces: Iterable[str]) -> Spelling:
         bare = _bare_mongolian(piece)
         (suffixes if bare[:1] == " " and bare[1:] in _SUFFIXES.split() else known).setdefault(bare, piece)
     for suffix in _SUFFIXES.split():  # it may know one only after a space, or only after a joiner
-        if piece := suffixes.get(f" {suffix}") or known.get(f"\u202f{suffix}"):
+        if piece := suffixes.get(f" {suffix}") or known.get(f"\u202f{suffix}", ""):
             suffixes[f" {suffix}"] = piece
             known.setdefault(f"\u202f{suffix}", piece)
     longest = max(map(len, known), default=0)

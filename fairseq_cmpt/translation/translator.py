@@ -282,7 +282,8 @@ class Translator:
         ends = {
             text: [len(writer.decode(ids[: last + 1])) for last in range(len(ids))] for text, ids in targets.items()
         }
-        waiting, found = sorted(dict.fromkeys(pairs), key=lambda pair: -len(targets[pair[1]])), {}
+        waiting = sorted(dict.fromkeys(pairs), key=lambda pair: -len(targets[pair[1]]))
+        found: dict[tuple[str, str], list[float]] = {}
         while waiting:
             size = max(_MOST_LOGITS // (len(writer) * (len(start) + len(targets[waiting[0][1]]))), 1)
             chosen, waiting = waiting[:size], waiting[size:]

@@ -2,11 +2,14 @@
 
 import pytest
 
+import fairseq_cmpt
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
 from fairseq_cmpt.translation.search import SearchOptions
+from helpers import run
 from scripted import kinds, result_of, scripted
+from storing import STORED
 
 ALL = ("en", "zh", "bo", "ug")
 BY_CHINESE = tuple(pair for other in ("en", "bo", "ug") for pair in ((other, "zh"), ("zh", other)))
@@ -66,3 +69,14 @@ def test_terms_and_approved_translations_come_through_both_steps():
     assert result_of(by_chinese(), "Delete files", "bo", glossary={"files": "སྐར་མ"}).text == "སྐར་མ བསུབ་པ"
     result = result_of(by_chinese(), "Delete files", "bo", memory={"Delete files": "སྐར་མ།"})
     assert (result.text, kinds(result)) == ("སྐར་མ།", [])
+
+
+def test_python_and_the_command_take_via(tmp_path):
+    model = fairseq_cmpt.load(STORED / "format2/model")
+    model.translator = by_chinese(directions=())
+    assert model.translate("Delete files", "bo", via="zh") == "ཡིག་ཆ་བསུབ་པ"
+    (tmp_path / "in.txt").write_text("Delete files\n")
+    model.translate_file(tmp_path / "in.txt", tmp_path / "out.txt", "bo", via="zh")
+    assert (tmp_path / "out.txt").read_text(encoding="utf-8") == "ཡིག་ཆ་བསུབ་པ\n"
+    refused = run(f"cmpt translate {STORED}/format2/model --to zh --via fr --input {tmp_path}/in.txt", status=1)
+    assert "unknown language 'fr'" in refused.stderr

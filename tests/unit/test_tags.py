@@ -7,10 +7,14 @@ import pytest
 from lxml import etree
 
 import fairseq_cmpt
+import foreign
+from fairseq_cmpt.saved.interop.importing import import_model
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
+from fairseq_cmpt.translation.engines import fastest_engine
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 from fairseq_cmpt.translation.search import Batch
+from fairseq_cmpt.translation.translator import Translator
 from scripted import babbling, kinds, result_of, scripted
 from storing import STORED
 
@@ -161,6 +165,19 @@ def test_a_stored_model_places_tags_alike_with_both_engines(format):
         assert ours == pytest.approx(theirs, abs=1e-3) and len(ours) == len(ids) + 1
     for one in (translator, other):
         assert result_of(one, "ཉ ཀ <b>ཆ ཁ</b> ང").text == "辛甲<b>己乙</b>丁"
+
+
+@pytest.mark.parametrize("write", [foreign.write_bart, foreign.write_marian, foreign.write_nllb])
+def test_an_import_places_tags_alike_with_both_engines(write, tmp_path):
+    write(tmp_path)
+    stored = import_model(str(tmp_path))
+    to = "fr" if stored.card.tokenizer.needs_source_language else (*stored.card.targets, "fr")[0]
+    texts = []
+    for engine in (fastest_engine(stored.card, stored.weights, "cpu"), FairseqEngine.of(stored, "cpu")):
+        translator = Translator(stored.card, engine)
+        texts.append(result_of(translator, "the <b>dog</b> runs", to, source="en").text)
+        assert TAG.sub("", texts[-1]) == result_of(translator, "the dog runs", to, source="en").text != "the dog runs"
+    assert texts[0] == texts[1] and TAG.findall(texts[0]) == ["<b>", "</b>"]
 
 
 def test_html_is_read_and_written_as_html():

@@ -126,7 +126,9 @@ class Aligner:
             has_inside, has_outside = (bool(_WORD.search(MARK.sub("", text))) for text in (inside, outside))
             gains = dict.fromkeys(MARK.findall(outside), -_CERTAIN) | dict.fromkeys(MARK.findall(inside), _CERTAIN)
             words = _WORD.finditer(phrase.translation)
-            phrase.words = [Word(*word.span(), gains.get(word[0], 1 if has_inside else -1)) for word in words]
+            phrase.words = [
+                Word(word.start(), word.end(), gains.get(word[0], 1 if has_inside else -1)) for word in words
+            ]
             if has_inside and has_outside:
                 show = _showing(phrase.source, phrase.marked)
                 asked.append((phrase, show))
