@@ -36,6 +36,7 @@ from fairseq_cmpt.runs.verdict import Command
 from fairseq_cmpt.saved.progress import Budget
 from fairseq_cmpt.saved.readme import kind_of_output
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.languages import parse_directions
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +61,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=numbers,
         metavar="A,B,C",
         help="the budget's shares for stage 1, stage 2 and fine-tuning; 0 skips (the preset's)",
+    )
+    parser.add_argument(
+        "--fine-tune", metavar="A-B,...", help="pre-train on all the text, then fine-tune and score only these"
     )
     parser.add_argument(
         "--score-on", choices=("test", "valid"), default="test", help="use valid while you try settings (%(default)s)"
@@ -104,6 +108,7 @@ def run(args: Namespace) -> None:
 def _config(args: Namespace, folders: dict[int, Path]) -> tuple[TranslationConfig, Repeat | None]:
     given = {one.name: getattr(args, one.name) for one in fields(TranslationConfig) if one.name in args}
     given |= {"objectives": parse_objectives(args.objectives), "seed": next(iter(folders))}
+    given["fine_tune"] = parse_directions(args.fine_tune) if args.fine_tune is not None else ()
     flags = ({"lora": args.lora} if args.lora else {}) | parse_flags(args.fairseq_flags)
     config = TranslationConfig(**given, preparing=prepare_options(args, PrepareOptions.vocab_size), flags=flags)
     if not args.recipe:

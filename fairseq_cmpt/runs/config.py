@@ -9,6 +9,7 @@ from typing import ClassVar
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options
+from fairseq_cmpt.text.languages import Direction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class TranslationConfig(RunConfig):
     split_seed: int | None = None
     preset: str | None = None
     shares: Sequence[float] | None = None
+    fine_tune: Sequence[Direction] = ()  # the directions to fine-tune and score, if fewer than are pre-trained
     objectives: Sequence[str] = ()  # tagging objectives, for both pre-training stages
     init_from: Path | None = None  # a model folder
     teacher: Path | None = None

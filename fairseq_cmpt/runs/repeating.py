@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 _SCHEDULE_OPTIONS = ("lr_scheduler", "warmup_updates", "warmup_share", "decay_share")
 # Each of these config fields decides several options.
-_RECIPE_FIELDS = {"preset", "shares", "objectives", "init_from", "back_translate", "directions"}
+_RECIPE_FIELDS = {"preset", "shares", "objectives", "init_from", "back_translate", "directions", "fine_tune"}
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,8 @@ class Repeat:
     ) -> Recipe:
         """Applies the options that the rules change under a new preset, start, shares, objectives or directions."""
         earlier = self.original.config
-        trained, path = replace(earlier.preparing, directions=recipe.directions), earlier.init_from
+        trained = earlier.preparing if earlier.fine_tune else replace(earlier.preparing, directions=recipe.directions)
+        path = earlier.init_from
         earlier_start = (ModelCard.load(path) if path.exists() else start) if path else None
         earlier = replace(earlier, flags=config.flags, seed=config.seed, preparing=trained)
         old = resolve_recipe(earlier, corpus, earlier_start)

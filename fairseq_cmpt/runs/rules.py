@@ -15,7 +15,7 @@ from fairseq_cmpt.saved.progress import Budget
 from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options
-from fairseq_cmpt.text.languages import Direction, parse_direction, scripts_of
+from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, scripts_of
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _PRESETS_BY_SIZE = ("quick", "tiny", "small")
@@ -114,9 +114,18 @@ def resolve_recipe(config: TranslationConfig, corpus: Corpus, start: ModelCard |
     if shared.get("joining") and corpus.has_long_valid_pairs:  # only then does more concatenation pay
         shared["joining"] = _CONCATENATED_FOR_LONG_VALID
 
-    directions = list(config.preparing.directions) or _all_directions(corpus)
+    pre_trained = list(config.preparing.directions) or _all_directions(corpus)
+    directions = list(config.fine_tune) or pre_trained
+    if absent := [pair for pair in directions if pair not in pre_trained and pair[::-1] not in pre_trained]:
+        pairs = ", ".join("-".join(sorted(pair)) for pair in one_way(pre_trained))
+        raise UserError(f"cannot --fine-tune {'-'.join(absent[0])}, as the run has pairs only of {pairs}")
     own = _stage_options(preset, config, corpus, directions, is_warm=start is not None)
-    shares = config.shares or _shares(preset, corpus, network)
+    has_helpers = len(one_way(pre_trained)) > len(one_way(directions))
+    if has_helpers:
+        own["stage2"] = _stage_options(preset, config, corpus, pre_trained, is_warm=start is not None)["stage2"]
+    shares = config.shares or _shares(preset, corpus, network, has_helpers)
+    if has_helpers and not all(shares[1:]):
+        raise UserError("--fine-tune needs both stage 2 and fine-tuning; give each a share, like --shares 0,50,50")
     if config.back_translate and not all(shares[1:]):
         raise UserError("--back-translate needs both stage 2 and fine-tuning; give each a share, like --shares 5,45,50")
     stages = [
@@ -136,11 +145,16 @@ def _all_directions(corpus: Corpus) -> list[Direction]:
     return [direction for a, b in map(parse_direction, pairs) for direction in ((a, b), (b, a))]
 
 
-def _shares(preset: Preset, corpus: Corpus, start: NetworkConfig | None) -> tuple[float, float, float]:
+def _shares(
+    preset: Preset, corpus: Corpus, start: NetworkConfig | None, has_helpers: bool
+) -> tuple[float, float, float]:
     """Returns the stages' shares. Stage 1 is skipped after a translator, or if monolingual text is scarce."""
     has_little_text = corpus.lines("train", parallel=False) < _MONOLINGUAL_LINES_PER_PAIR * corpus.lines("train")
     skips_stage_1 = (start and start.has_decoder) or (preset.fitted and has_little_text)
-    return (0, *preset.shares[1:]) if skips_stage_1 else preset.shares
+    first, second, last = preset.shares
+    if has_helpers and second < last:  # stage 2 is all the time that the other pairs get
+        second = last = (second + last) / 2
+    return 0 if skips_stage_1 else first, second, last
 
 
 def _stage_options(

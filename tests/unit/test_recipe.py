@@ -230,3 +230,17 @@ def test_words_are_swapped_for_a_dictionary_or_for_a_valid_set_of_another_domain
     report = {"texts": {pair: {"splits": splits, "pieces": {"train": 1, "valid": 0}}}, "languages": languages}
     options = resolve_recipe(TranslationConfig(preset="quick"), Corpus(report | reported, 2)).stages[-1].options
     assert (options.get("swapping"), options.get("glossing")) == shares
+
+
+def test_fine_tune_pre_trains_on_every_pair_and_keeps_only_the_named_directions():
+    text = {"splits": {"train": [("corpus", 5000)]}}
+    languages = {code: {"pieces_per_sentence": 10, "longest": 50} for code in ("bo", "ug", "zh")}
+    texts = {name: text | {"pieces": {}} for name in ("bo-zh", "ug-zh")}
+    corpus, config = Corpus({"texts": texts, "languages": languages}, 2), TranslationConfig(preset="quick")
+    found = resolve_recipe(replace(config, fine_tune=[("zh", "bo")]), corpus)
+    assert [stage.options["lang_pairs"] for stage in found.stages] == ["bo-zh,zh-bo,ug-zh,zh-ug", "zh-bo"]
+    assert (found.directions, found.shares) == ([("zh", "bo")], {"stage2": 0.5, "finetune": 0.5})
+    with pytest.raises(UserError, match="cannot --fine-tune bo-ug, as the run has pairs only of bo-zh, ug-zh"):
+        resolve_recipe(replace(config, fine_tune=[("bo", "ug")]), corpus)
+    with pytest.raises(UserError, match="needs both stage 2 and fine-tuning"):
+        resolve_recipe(replace(config, fine_tune=[("bo", "zh")], shares=(0, 0, 1)), corpus)
