@@ -1,23 +1,23 @@
-"""Translates the chosen columns of a CSV file or an Excel workbook. A segment's line is its row."""
+"""Translates the chosen columns of a CSV file or an Excel workbook. In a workbook, a segment's line is its row."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from string import digits
 
 from lxml import etree
 
-from fairseq_cmpt.formats.documents import Document, Filled, InputFile, Segment, Unsupported
+from fairseq_cmpt.formats.documents import InputFile, Unsupported
 from fairseq_cmpt.formats.drawings import KEEPS_SPACES, Runs, namespace_of
 from fairseq_cmpt.formats.paragraphs import Element, OfficeDocument, Piece, Role
+from fairseq_cmpt.formats.splicing import Place, Spliced
 from fairseq_cmpt.formats.tables import QUOTED_CELL, SEPARATOR_HINT, column_named
 from fairseq_cmpt.formats.xml_file import tag_of
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.text_tables import never_a_formula
-from fairseq_cmpt.text.results import Result
 from fairseq_cmpt.text.spellings import LETTER
 
 Grid = dict[int, dict[int, str]]  # the cells that have text, by row and column, each counted from 1
@@ -30,16 +30,19 @@ def chosen_cells(grids: Sequence[Grid], file: InputFile) -> list[set[tuple[int, 
     """For each sheet, the row and column of each cell to translate. Without columns, that is every cell."""
     if not (names := _names(file, grids)):
         return [{(row, column) for row, cells in grid.items() for column in cells} for grid in grids]
-    chosen = [set[tuple[int, int]]() for _ in grids]
+    chosen, missing = [set[tuple[int, int]]() for _ in grids], list[str]()
     for name in names:
         starts = [_heading(name, grid) for grid in grids]
         if not any(starts):
             number = int(name) if name.isdecimal() else _column_number(name)
             if not any(number in cells for grid in grids for cells in grid.values()):
-                raise UserError(f"{file.name} has no text in a column {name}; {_advice(grids)}")
+                missing.append(name)
             starts = [(0, number)] * len(grids)
         for places, grid, start in zip(chosen, grids, starts, strict=True):
             places |= {(row, start[1]) for row in grid if start and row > start[0] and start[1] in grid[row]}
+    if missing:
+        error = Unsupported if missing == names else UserError
+        raise error(f"{file.name} has no text in a column {missing[0]}; {_advice(grids)}")
     return chosen
 
 
@@ -75,15 +78,13 @@ def _advice(grids: Sequence[Grid]) -> str:
     return f"give --columns the headings, letters or numbers of those to translate; it has {found}"
 
 
-class SeparatedTable(Document):
+class SeparatedTable(Spliced):
     """Only the translated cells are written anew, so separators, quoting and line ends stay."""
 
     def __init__(self, file: InputFile) -> None:
-        self._text = text = file.text()
-        # Excel takes a table for UTF-8 only if it begins with a byte-order mark.
-        self._mark = "" if file.content == text.encode() else "\ufeff"
-        self._separator = _separator(text, "\t" if ".tsv" in file.name.lower() else ",")
-        rows = dict(_rows(text, self._separator))
+        text = file.text()
+        separator = _separator(text, "\t" if ".tsv" in file.name.lower() else ",")
+        rows = dict(_rows(text, separator))
         grid = {
             line: {column: value for column, cell in enumerate(cells, 1) if (value := _value(cell).strip())}
             for line, cells in rows.items()
@@ -91,33 +92,33 @@ class SeparatedTable(Document):
         headers = [len(rows[start[0]]) for name in _names(file, [grid]) if (start := _heading(name, grid))]
         usual = Counter(map(len, rows.values())).most_common(1)
         width = max(headers or [*(len(rows[line]) for line in _top_rows(grid)[:1]), *dict(usual)], default=0)
+        if width > 1 and not _names(file, [grid]):
+            raise Unsupported(f"{file.name} has {width} columns; {_advice([grid])}")
+        (chosen,), places = chosen_cells([grid], file), []
         for line, cells in rows.items():
-            if max(grid[line], default=0) > width or (self._separator != "\t" and _has_broken_quotes(cells)):
+            if max(grid[line], default=0) > width or (separator != "\t" and _has_broken_quotes(cells)):
                 raise UserError(
                     f"{file.name}, line {line}: this row does not fit the table's {width} columns; put quotation "
                     "marks around a cell that has a separator or such a mark, and double the marks inside it"
                 )
-        if width > 1 and not _names(file, [grid]):
-            raise Unsupported(f"{file.name} has {width} columns; {_advice([grid])}")
-        self.segments, self._cells = [], []
-        for line, column in sorted(*chosen_cells([grid], file)):
+        for line, column in chosen:
             if LETTER.search(value := grid[line][column]) and not _NOT_TEXT.match(value):
-                self.segments.append(Segment(line, value))
-                self._cells.append(rows[line][column - 1])
+                cell = rows[line][column - 1]
+                span = cell.span("quoted" if cell["quoted"] else "plain")
+                places.append(Place(*span, [value], partial(_written, cell, separator)))
+        super().__init__(file, text, places)
+        if file.content != text.encode():  # Excel takes a table for UTF-8 only if it begins with a byte-order mark
+            self._mark = "\ufeff"
 
-    def filled(self, results: Sequence[Result]) -> Filled:
-        parts, done = [self._mark], 0
-        for segment, cell, result in zip(self.segments, self._cells, results, strict=True):
-            if result.text != segment.text:
-                text = never_a_formula(_value(cell).replace(segment.text, result.text, 1))
-                # Between tabs, a quotation mark is text, unless it newly starts the cell.
-                is_syntax = self._separator != "\t" or (text.lstrip().startswith('"') and segment.text[0] != '"')
-                if cell["quoted"] or re.search(f"[{self._separator}\r\n]", text) or ('"' in text and is_syntax):
-                    text = '"' + text.replace('"', '""') + '"'
-                start, end = cell.span("quoted" if cell["quoted"] else "plain")
-                parts += [self._text[done:start], text]
-                done = end
-        return Filled("".join(parts) + self._text[done:], results)
+
+def _written(cell: re.Match[str], separator: str, translation: str) -> str:
+    source = _value(cell).strip()
+    text = never_a_formula(_value(cell).replace(source, translation, 1))
+    # Between tabs, a quotation mark is text, unless it newly starts the cell.
+    is_syntax = separator != "\t" or (text.lstrip().startswith('"') and source[0] != '"')
+    if cell["quoted"] or re.search(f"[{separator}\r\n]", text) or ('"' in text and is_syntax):
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[re.Match[str]]]]:

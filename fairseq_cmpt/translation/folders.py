@@ -3,29 +3,32 @@
 import json
 import logging
 import os
+from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from hashlib import sha256
+from hashlib import sha256, shake_256
+from operator import xor
 from pathlib import Path
 from typing import Any
 
 from fairseq_cmpt.formats.documents import FileOptions, Unsupported
-from fairseq_cmpt.formats.endings import ENDINGS, ending_of, read_whole
+from fairseq_cmpt.formats.endings import ENDINGS, TABLES, ending_of, read_whole
+from fairseq_cmpt.formats.lines import encoding_of, open_bytes
 from fairseq_cmpt.support.errors import UserError, raise_if_disk_full, user_message
-from fairseq_cmpt.support.fingerprints import fingerprint, model_fingerprint
+from fairseq_cmpt.support.fingerprints import model_fingerprint
 from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.support.outputs import binary_output, check_outputs
 from fairseq_cmpt.support.progress_bars import progress_bar
 from fairseq_cmpt.text.results import Doubt, Handling, Result, Severity
-from fairseq_cmpt.translation.files import fill, open_source
+from fairseq_cmpt.translation.files import document_ending, fill, open_source
 from fairseq_cmpt.translation.review import Review
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 
-JOURNAL = ".cmpt-translated.jsonl"  # a line for each file: hashes of its source and its output, and its doubts
+JOURNAL = ".cmpt-translated.jsonl"
 
 
 def translate_folder(
@@ -43,35 +46,42 @@ def translate_folder(
     """Files that fail are reported as they come, and make it raise once the others are written."""
     if not output or output.is_file() or output.resolve() == source.resolve():
         raise UserError(f"{source} is a folder; give --output another folder for its translation")
-    paths, journal = list(_paths(source, output.resolve())), _read_journal(output)
-    endings = (*ENDINGS, *(f".{language}" for language in translator.tokenizer.languages))
+    journal, languages = _Journal(output), translator.tokenizer.languages
+    if review and review.is_file() and not review.is_symlink() and journal.get(review).get("list") == _hash(review):
+        review.unlink()  # an earlier run's, which nobody has edited; its lines are in the journal
+    paths, endings = list(_paths(source, output.resolve())), (*ENDINGS, *(f".{one}" for one in languages))
     files = [one for one in paths if one.is_file() and ending_of(one.name) in endings and one.name[0] not in ".~"]
     if not files:
         raise UserError(f"{source} holds no file to translate; their endings are {', '.join(ENDINGS)}")
     passed_over, taken = set(paths) - set(files), {one.resolve() for one in [*paths, review or source]}
-    settings = [*map(model_fingerprint, models), to, options, handling, reading]
-    stamp = sha256(repr(settings).encode()).hexdigest()
+    settings = sha256(repr([*map(model_fingerprint, models), to, options, handling]).encode()).hexdigest()
 
-    def entry_for(file: Path, name: str) -> dict[str, Any]:
-        target, entry, key = output / file.relative_to(source), journal.get(name, {}), fingerprint([(file, stamp)])
+    def listed_lines(file: Path, target: Path) -> list[Any]:
+        """Translates the file, unless that was done earlier. Returns its lines for the review list."""
+        entry, ending = journal.get(target), document_ending(file, target, languages)
         is_users = not entry and target.exists() and target.resolve().is_relative_to(source.resolve())
         if is_users or target.resolve() in taken:
             raise UserError(f"its translation would replace {target}, an input or the review list; name another output")
-        if entry.get("source") == key and target.is_file() and (not overwrite or _hash(target) == entry["output"]):
+        columns = reading.columns if ending in TABLES else ()
+        own = FileOptions(encoding_of(file, reading.encoding), columns, reading.reflow and not ending)
+        secret = sha256(repr([settings, own]).encode() + read_whole(file)).digest()
+        is_done = entry.get("source") == sha256(secret).hexdigest() and target.is_file()
+        if is_done and (not overwrite or _hash(target) == entry["output"]):
             counts["done earlier"] += 1
-            return entry
-        document = open_source(translator, file, target, to, options, handling, reading)
+            return list(json.loads(_cipher(b64decode(entry["lines"]), secret + entry["output"].encode())))
+        document = open_source(translator, file, target, to, options, handling, own)
         target.parent.mkdir(parents=True, exist_ok=True)
         with binary_output(target, overwrite) as written:
             filled = fill(translator, document, to, options, handling)
-            written.write(filled.data)
+            written.write(data := filled.data)
             rows = zip(document.segments, filled.results, strict=True)
-            doubts = [(*segment, one.text, one.mean, one.doubts) for segment, one in rows if one.doubts]
-            entry = {"file": name, "source": key, "output": sha256(filled.data).hexdigest(), "doubts": doubts}
-            with (output / JOURNAL).open("a") as lines:  # before the output appears, so that no kill comes between
-                lines.write("\n" + json.dumps(entry))
+            lines = [(*segment, one.text, one.mean, one.doubts) for segment, one in rows if one.doubts]
+            digest = sha256(data).hexdigest()
+            sealed = b64encode(_cipher(json.dumps(lines).encode(), secret + digest.encode())).decode()
+            # This comes before the output appears, so that no kill leaves an output without its entry.
+            journal.add(target, source=sha256(secret).hexdigest(), output=digest, lines=sealed)
         counts["translated"] += 1
-        return entry
+        return lines
 
     output.mkdir(parents=True, exist_ok=True)
     counts = Counter({"translated": 0})
@@ -85,17 +95,21 @@ def translate_folder(
             name = os.fsencode(file.relative_to(source).as_posix()).decode(errors="backslashreplace")
             try:
                 with protecting():  # each file's inputs are its own, or checking them all would take quadratic time
-                    entry = entry_for(file, name)
-                for line, text, translation, mean, rows in entry["doubts"]:
+                    lines = listed_lines(file, output / file.relative_to(source))
+                for line, text, translation, mean, rows in lines:
                     doubts = tuple(Doubt(kind, reason, Severity(severity)) for kind, reason, severity in rows)
                     to_check.add(line, text, Result(translation, 0.0, doubts, mean=mean), name)
-            except Unsupported:
+            except Unsupported as error:
                 passed_over.add(file)
+                if ending_of(name) in TABLES:  # another --columns would translate it
+                    logger.info("passed over: %s", error)
             except (UserError, OSError) as error:
                 raise_if_disk_full(str(error), output)
                 logger.warning("%s was not translated: %s", name, user_message(error))
                 counts["failed"] += 1
             bar.update()
+    if review and review.is_file():
+        journal.add(review, list=_hash(review))
     kinds = Counter(ending_of(path.name) or "other" for path in passed_over).most_common(8)
     shown = ", ".join(f"{what}: {count:,}" for what, count in [*counts.items(), ("passed over", len(passed_over))])
     logger.info("files %s%s", shown, f" ({', '.join(f'{count:,} {kind}' for kind, count in kinds)})" if kinds else "")
@@ -113,15 +127,35 @@ def _paths(folder: Path, output: Path) -> Iterator[Path]:
             yield from _paths(path, output)
 
 
-def _read_journal(output: Path) -> dict[str, dict[str, Any]]:
-    entries = {}
-    for line in (output / JOURNAL).read_bytes().splitlines() if (output / JOURNAL).exists() else ():
-        with suppress(ValueError):  # a kill may have cut a line
-            entry = json.loads(line)
-            entries[entry["file"]] = entry
-    return entries
+class _Journal:
+    """An entry for each file that was written. People hand the folder on, so no name or text can be read in it.
+
+    Names, sources and outputs are hashes. The lines for the review list are encrypted with a hash of their source file.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._path, self._entries = folder / JOURNAL, dict[str, dict[str, str]]()
+        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
+            with suppress(ValueError):  # a kill may have cut a line
+                entry = json.loads(line)
+                self._entries[entry["file"]] = entry
+
+    def get(self, file: Path) -> dict[str, str]:
+        return self._entries.get(self._key(file), {})
+
+    def add(self, file: Path, **entry: str) -> None:
+        with self._path.open("a") as lines:
+            lines.write("\n" + json.dumps({"file": self._key(file), **entry}))
+
+    def _key(self, file: Path) -> str:
+        return sha256(os.fsencode(os.path.relpath(file, self._path.parent))).hexdigest()
 
 
-def _hash(output: Path) -> str:
-    with protecting():  # reading it here does not make it an input
-        return sha256(read_whole(output)).hexdigest()
+def _cipher(data: bytes, key: bytes) -> bytes:
+    """Encrypts or decrypts, with SHAKE-256 as the key stream."""
+    return bytes(map(xor, data, shake_256(key).digest(len(data))))
+
+
+def _hash(file: Path) -> str:
+    with protecting(), open_bytes(file) as stream:  # reading it here does not make it an input
+        return sha256(stream.read()).hexdigest()

@@ -1,9 +1,14 @@
+import base64
 import csv
+import gzip
+import json
 import logging
 import os
 
 import pytest
 
+from fairseq_cmpt.formats.documents import FileOptions
+from fairseq_cmpt.formats.endings import read_whole
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.text.results import Handling
@@ -28,12 +33,12 @@ def found(folder):
     return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
 
 
-def translate(source, output, answers=ANSWERS, review=None, overwrite=False, **handling):
+def translate(source, output, answers=ANSWERS, review=None, overwrite=False, reading=FileOptions(), **handling):
     """Returns what the model was asked."""
     translator = scripted(answers)
     with protecting([source]):
         task = source, output, "zh", SearchOptions(), Handling(**handling)
-        translate_folder(translator, [], *task, review, overwrite=overwrite)
+        translate_folder(translator, [], *task, review, reading, overwrite)
     return translator.engine.seen
 
 
@@ -78,6 +83,38 @@ def test_a_stopped_run_goes_on_and_its_review_list_is_whole(source, tmp_path, ov
     (row,) = csv.DictReader(review.open(encoding="utf-8-sig"))
     assert (row["file"], row["line"], row["severity"], row["source"]) == ("a.md", "3", "fault", "Привет")
     assert translate(source, output) == []
+
+
+def test_the_output_holds_no_source_text_and_the_list_is_whole_after_any_run(tmp_path):
+    source, output = made(tmp_path / "en", {"salaries.txt": "Ελένη Delete\n"}), tmp_path / "zh"
+    translate(source, output, lambda text: "删除 77", tmp_path / "first.csv")
+    (entry, _) = map(json.loads, (journal := (output / JOURNAL).read_bytes()).strip().splitlines())
+    for text in (b"Delete", b"salaries", b"u5220", b"translation"):
+        assert text not in journal + base64.b64decode(entry["lines"])
+    assert translate(source, output.rename(tmp_path / "moved"), review=tmp_path / "second.csv") == []
+    assert "Ελένη Delete" in (tmp_path / "second.csv").read_text() == (tmp_path / "first.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["check.csv", "en/check.csv", "zh/check.csv.gz"])
+def test_the_same_command_renews_its_review_list_unless_that_was_edited(source, tmp_path, name):
+    review = tmp_path / name
+    translate(source, tmp_path / "zh", review=review)
+    translate(made(source, {"new.txt": "Привет"}), tmp_path / "zh", review=review)
+    assert read_whole(review).decode().count("fault") == 2
+    review.write_bytes(edited := gzip.compress(b"mine") if name.endswith(".gz") else b"mine")
+    with pytest.raises(UserError, match=r"check\.csv"):
+        translate(source, tmp_path / "zh", review=review)
+    assert review.read_bytes() == edited
+
+
+def test_a_table_waits_for_its_columns_and_the_other_files_stay_done(source, tmp_path, caplog):
+    made(source, {"t.csv": "id,text\na,open\n", "ragged.csv": "id,size\n1,2,3\n"})
+    with caplog.at_level(logging.INFO):
+        translate(source, tmp_path / "zh")
+        assert "t.csv has 2 columns; give --columns" in caplog.text and "passed over: 2 (2 .csv)" in caplog.text
+        assert translate(source, tmp_path / "zh", reading=FileOptions("t.csv=gbk", "text")) == ["open"]
+    assert "translated: 1, done earlier: 3, passed over: 1 (1 .csv)" in caplog.text
+    assert found(tmp_path / "zh") == TRANSLATED | {"t.csv": "id,text\na,打开\n"}
 
 
 def test_nothing_is_replaced_without_overwrite(source, tmp_path):
