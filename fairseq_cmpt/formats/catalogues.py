@@ -8,15 +8,14 @@ from dataclasses import dataclass
 
 from babel import UnknownLocaleError
 
-from fairseq_cmpt.formats.documents import Document, Filled, Segment
+from fairseq_cmpt.formats.documents import BROKEN_MARKUP, BrokenMarkup, Document, Filled, Segment
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import identify, public_tag, same_language
-from fairseq_cmpt.text.results import MADE_UP, Doubt, Result, Severity
+from fairseq_cmpt.text.results import MADE_UP, Result
 from fairseq_cmpt.text.scripts import script_of
 
 # GNOME, KDE, GTK and Qt use these messages for the translators' names and for the direction of the text.
 _NOT_MESSAGES = ("translator-credits", "Your names", "Your emails", "default:LTR", "QT_LAYOUT_DIRECTION")
-BROKEN_MARKUP = Doubt("markup", "is left untranslated, as its translation breaks its markup", Severity.FAULT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +58,6 @@ class Catalogue(ABC):
     @abstractmethod
     def text(self) -> str:
         """The whole file, to be saved as UTF-8."""
-
-
-class BrokenMarkup(ValueError):
-    """A translation has lost, repeated or crossed its source's inline elements."""
 
 
 def language_meant(tag: str, texts: Iterable[str]) -> str:

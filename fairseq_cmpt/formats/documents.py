@@ -3,13 +3,19 @@
 import html
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cmpt.formats.lines import refuse_garbling
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.results import Result
+from fairseq_cmpt.text.results import Doubt, Result, Severity
+
+BROKEN_MARKUP = Doubt("markup", "is left untranslated, as its translation breaks its markup", Severity.FAULT)
+
+
+class BrokenMarkup(ValueError):
+    """A translation has lost, repeated or crossed its source's tags."""
 
 
 class Unsupported(UserError):
@@ -20,7 +26,7 @@ class FileOptions(NamedTuple):
     """How the user wants a file to be read."""
 
     encoding: str = "utf-8"
-    columns: str | Sequence[str | int] = ()  # of a table, to translate; commas part those in one string
+    columns: str | Sequence[str | int] = ()  # of a table, to translate; one string may list several, with commas
     reflow: bool = False  # joins hard-wrapped lines
 
 
@@ -81,15 +87,12 @@ class Document(ABC):
         return [Segment(line, html.unescape(text).strip()) for line, text in bare]
 
 
-class PlainText(Document):
-    """Each line with text is a segment. Line ends stay as they are."""
-
-    def __init__(self, text: str) -> None:
-        self._parts = re.split(r"(\r\n?|\n)", text)
-        self.segments = [Segment(number, line) for number, line in enumerate(self._parts[::2], 1) if line.strip()]
-
-    def filled(self, results: Sequence[Result]) -> Filled:
-        parts = list(self._parts)
-        for segment, result in zip(self.segments, results, strict=True):
-            parts[2 * segment.line - 2] = result.text
-        return Filled("".join(parts), results)
+def unpaired(tags: Iterable[str]) -> list[str]:
+    """The opening and closing tags that have no partner, or that cross another pair."""
+    left: list[str] = []
+    for tag in tags:
+        if left and tag == f"</{left[-1][1:-1].split()[0]}>":
+            left.pop()
+        elif not tag.endswith("/>"):
+            left.append(tag)
+    return left

@@ -85,6 +85,7 @@ class DrawingRuns(Runs):
     def add_part(self, document: OfficeDocument, root: Element, line: int = 0) -> None:
         for paragraph in root.iter(*_PARAGRAPHS):
             document.add(paragraph, self, line, is_fallback(paragraph))
+        document.add_descriptions(root, line)
 
 
 class Presentation(OfficeDocument):
@@ -110,7 +111,7 @@ class Presentation(OfficeDocument):
 
     def finish(self) -> None:
         """Reverses the direction of paragraphs and tables, if need be. Left and right do not follow by themselves."""
-        if self.writing().is_right_to_left == self.target.is_right_to_left:
+        if self.source_writing().is_right_to_left == self.target.is_right_to_left:
             return
         roots = list(map(self.archive.edit, self._parts))
         is_inherited = any(root.find(".//{*}bodyStyle/{*}lvl1pPr[@algn]") is not None for root in roots)

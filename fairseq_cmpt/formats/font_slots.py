@@ -35,7 +35,7 @@ class Writing(NamedTuple):
 
     @classmethod
     def of_text(cls, texts: Iterable[str]) -> "Writing":
-        """That of most letters at the text's start."""
+        """The script of most letters at the text's start."""
         scripts = Counter(map(script_of, islice(filter(str.isalpha, chain.from_iterable(texts)), 5000)))
         return cls(max(filter(None, scripts), key=scripts.__getitem__, default="Latn"))
 

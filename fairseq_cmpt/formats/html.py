@@ -31,6 +31,7 @@ _READ_ATTRIBUTES = {
 _TEMPLATE_CODE = re.compile("[{<][{%?]")
 _STAND_IN = re.compile(r'<[a-z0-9-]+ n="(\d+)"/?>')
 _SLOT = re.compile("\0(\\d+)(.?)\0")  # a segment's number, and the quotation mark around it if it is an attribute
+_MOST_OPEN = 50  # elements that `still_protected` follows, so that its callers take linear time
 _SPACES = " \t\r\n\f"
 
 
@@ -143,6 +144,17 @@ def open_html(file: InputFile) -> Document:
     return Html(page, file.to)
 
 
+def still_protected(markup: str) -> str:
+    """Start tags that stand for the elements which `markup` leaves open, from the first that is not translated."""
+    tags, translates = "", True
+    for probe in parse(markup + "<p cmpt-probe>").select("[cmpt-probe]")[-1:]:
+        for element in reversed([one for one in probe.ancestors if isinstance(one, Element)][-_MOST_OPEN:]):
+            translates = _translates(element, translates and not _CODE.fullmatch(element.tag))
+            if tags or not translates:
+                tags += f'<{element.tag} translate="{"yes" if translates else "no"}">'
+    return tags
+
+
 def _tags(tree: Node) -> Iterator[_Tag]:
     """Yields each tag that is written in the source, in no particular order."""
     for node, role, outer in _walk(tree):
@@ -183,9 +195,8 @@ def _walk(tree: Node) -> Iterator[tuple[Node, _PieceRole, _PieceRole]]:
 def _roles(element: Element, outer: _PieceRole) -> tuple[_PieceRole, _PieceRole, bool]:
     """The roles of an element's tags and of its text, and whether all that it holds shares them."""
     name = element.tag
-    translates = _translates(element, outer is _PieceRole.TEXT and not _CODE.fullmatch(name)) and not _RAW.fullmatch(
-        name
-    )
+    inherited = outer is _PieceRole.TEXT and not _CODE.fullmatch(name)
+    translates = _translates(element, inherited) and not _RAW.fullmatch(name)
     inner = _PieceRole.TEXT if translates else _PieceRole.KEPT
     if name in ("rp", "rt", "rtc"):
         return _PieceRole.READING, _PieceRole.READING, True

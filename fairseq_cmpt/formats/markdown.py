@@ -13,9 +13,8 @@ import pyromark
 import regex
 from pyromark import Options
 
-from fairseq_cmpt.formats.catalogues import BrokenMarkup
-from fairseq_cmpt.formats.documents import InputFile
-from fairseq_cmpt.formats.html import Html
+from fairseq_cmpt.formats.documents import BrokenMarkup, InputFile
+from fairseq_cmpt.formats.html import Html, still_protected
 from fairseq_cmpt.formats.splicing import Inline, Place, Spliced, declarations
 from fairseq_cmpt.formats.strings import yaml_strings
 from fairseq_cmpt.formats.wrapped import unwrapped
@@ -33,7 +32,11 @@ _FRONT_MATTER = re.compile(
 )
 _READ_KEYS = ("title", "subtitle", "description", "summary", "excerpt", "abstract", "sidebar_label", "linkTitle")
 # What site generators add to Markdown: lines of their own, and marks within a line.
-_DIRECTIVE = re.compile(r'(?m)^[ \t>]*(?::::|!!! |\?\?\?\+? |=== "|--8<--|\[TOC\]|\{(?:%|:|\{[<%])(?=.*\}\s*?$)).*')
+_DIRECTIVE = re.compile(r"(?m)^[ \t>]*(?::::|-   !!|--8<--|\[TOC\]|\*\[.+\]:|\{(?:%|:|\{[<%])(?=.*\}\s*?$)).*")
+_NOTE = re.compile(r'(?m)^([ \t>]*)(?:(?:!!!|\?\?\?)[ +].|=== ").')  # or a tab, in MkDocs
+_DEFINITION = re.compile(r"(?m)^([ \t>]*):(?= +\S)")
+_ATTRIBUTES = re.compile(r"(</g\d+>|<x\d+/>)(\{:? *(?:[.#]|[\w-]+=)[^{}<>]*\})")  # as in ![a](b){ width=50% }
+_TAG_WITH_ATTRIBUTES = re.compile(r"<[A-Za-z][^<>]*=[^<>]*>")
 _LITERAL = re.compile(r"\[\^[^][]+\]|\[\[[^][]+\]\]|\[[^][]+\]\[[^][]*\]|(?<!\w):[a-z_+-][\w+-]*:|^\[![A-Za-z]+\]")
 _KEPT = '<x translate="no">{}</x>'
 _SPECIAL = regex.compile(r"[\\`*_~\[\]<|&${]|^[-+>#=(:]|(?<=^\d+)[.)]|[!#]$")
@@ -62,11 +65,14 @@ class Markdown(Spliced):
         body = "\n" * skipped + re.sub("\r(?!\n)", "\n", text[skipped:])
         self._labels = {_label(name) for name in re.findall(r"\[([^][]+)\]:", body)}
         places = [*_front_matter(front, file)] if front.lstrip().startswith("---") else []
-        for block, events in _runs(body):
+        self._to, around = file.to, ""  # the open elements of HTML, if one of them is not translated
+        for block, events in _runs(_as_list_items(body)):
             if block.kind == "HtmlBlock":
-                places += _html_block(body, events, file.to)
-            elif block.kind != "CodeBlock":
+                places += _html_block(body, events, around, file.to)
+            elif block.kind != "CodeBlock" and (not around or Html(around + "text", file.to).segments):
                 places.append(self._paragraph(body, block, events))
+            if around or block.kind == "HtmlBlock":
+                around = still_protected(around + "".join(one.value for one in events if one.kind.endswith("Html")))
         super().__init__(file, text, places)
 
     def _paragraph(self, text: str, block: _Event, events: list[_Event]) -> Place:
@@ -77,7 +83,18 @@ class Markdown(Spliced):
             context = "# {}" if text.startswith("#", block.start) else "{}\n==="
         source = _LITERAL.sub(lambda found: _KEPT.format(found[0]), _shown(text, events, inline))
         written = [event for event in events if event.kind != "SoftBreak"] or events
-        return Place(written[0].start, written[-1].end, [source], partial(self._write, inline, context, source))
+        tags = {tag: page for tag in _TAG_WITH_ATTRIBUTES.findall(source) if (page := Html(tag, self._to)).segments}
+
+        def write(translation: str, *attributes: str) -> str:
+            own_source, remaining = source, iter(attributes)
+            for tag, page in tags.items():
+                values = (_tidied(next(remaining)).replace("|", "&#124;") for _ in page.segments)
+                new = page.filled([Result(value, 0.0) for value in values]).text
+                inline[new], own_source, translation = new, own_source.replace(tag, new), translation.replace(tag, new)
+            return self._write(inline, context, own_source, translation)
+
+        texts = [source, *(segment.text for page in tags.values() for segment in page.segments)]
+        return Place(written[0].start, written[-1].end, texts, write)
 
     def _write(self, inline: Inline, context: str, source: str, translation: str) -> str:
         """Returns the plainest spelling that is read back as the translation.
@@ -102,6 +119,11 @@ class Markdown(Spliced):
             if _shape(_shown(page, events, Inline())) == _shape(shown):
                 return written
         raise BrokenMarkup
+
+
+def _as_list_items(text: str) -> str:
+    """Notes and definitions indent their text, which CommonMark would take for code. Positions stay the same."""
+    return _DEFINITION.sub(r"\1-", _NOTE.sub(r"\1-   !!", text))
 
 
 def _events(text: str) -> Iterator[_Event]:
@@ -171,7 +193,14 @@ def _shown(text: str, events: list[_Event], inline: Inline) -> str:
         else:
             parts.append(inline.single(_on_one_line(raw)))
         done = event.end
-    return _tidied("".join(parts))
+
+    def with_attributes(found: re.Match[str]) -> str:
+        if inline[found[1]] in _ELEMENTS:
+            return found[0]
+        inline[found[1]] += html.unescape(found[2])
+        return found[1]
+
+    return _ATTRIBUTES.sub(with_attributes, _tidied("".join(parts)))
 
 
 def _front_matter(front: str, file: InputFile) -> Iterator[Place]:
@@ -183,16 +212,17 @@ def _front_matter(front: str, file: InputFile) -> Iterator[Place]:
     yield from declarations(r"""(?m)^dir: *["']?(ltr|rtl)\b""", front, "rtl" if is_right_to_left(file.to) else "ltr")
 
 
-def _html_block(text: str, events: list[_Event], to: str) -> Iterator[Place]:
+def _html_block(text: str, events: list[_Event], around: str, to: str) -> Iterator[Place]:
     """In a quotation or a list, each line has a prefix, which HTML must not take for text."""
     lines = [event for event in events if event.value.strip()]
     start, last = lines[0].start, lines[-1]
     block = text[start : last.end].rstrip()
     prefix = text[text.rfind("\n", start, last.start) : last.start] if lines[1:] else "\n"
-    page = Html(block.replace(prefix, "\n"), to)
+    page = Html(around + block.replace(prefix, "\n"), to)
 
     def write(*translations: str) -> str:
-        return page.filled([Result(unwrapped(one), 0.0) for one in translations]).text.replace("\n", prefix)
+        filled = page.filled([Result(unwrapped(one), 0.0) for one in translations])
+        return filled.text.replace(around, "", 1).replace("\n", prefix)
 
     if page.segments:
         yield Place(start, start + len(block), [segment.text for segment in page.segments], write)

@@ -9,9 +9,8 @@ from fairseq_cmpt.formats.documents import InputFile
 from fairseq_cmpt.formats.paragraphs import Element, Markup, OfficeDocument, Piece, Role
 from fairseq_cmpt.formats.xml_file import append_text, tag_of
 
-_TEXT, _STYLE, _FO = (
-    f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("text", "style", "xsl-fo-compatible")
-)
+_NAMESPACE = "{urn:oasis:names:tc:opendocument:xmlns:%s:1.0}"
+_TEXT, _STYLE, _FO, _SVG = (_NAMESPACE % name for name in ("text", "style", "xsl-fo-compatible", "svg-compatible"))
 _SLOTS = (_FO + "%s", _STYLE + "%s-asian", _STYLE + "%s-complex")  # a property's name in each
 _ALIGN = _FO + "text-align"
 _MIRRORED = {"left": "right", "start": "right", "right": "left", "end": "left"}  # LibreOffice's start is the left
@@ -83,9 +82,11 @@ class OpenDocument(OfficeDocument):
             for paragraph in root.iter(_TEXT + "p", _TEXT + "h"):
                 if next(paragraph.iterancestors(_TEXT + "tracked-changes"), None) is None:
                     self.add(paragraph, spans)
+            for description in root.iter(_SVG + "title", _SVG + "desc"):
+                self.add(description, Markup())
 
     def finish(self) -> None:
-        source, is_right_to_left = self.writing(), self.target.is_right_to_left
+        source, is_right_to_left = self.source_writing(), self.target.is_right_to_left
         old, new, (language, *subtags) = _SLOTS[source.slot], _SLOTS[self.target.slot], self.target.tag.split("-")
         codes = {"language": language, **{"script" if len(one) == 4 else "country": one for one in subtags}}
         for default in self._roots[-1].iter(_STYLE + "default-style"):

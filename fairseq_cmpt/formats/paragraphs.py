@@ -7,23 +7,23 @@ every other element is moved, so the paragraphs inside a text box or a note are 
 
 import html
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any, TypeAlias
 
 import regex
 from lxml import etree
 
 from fairseq_cmpt.formats.archives import Archive
-from fairseq_cmpt.formats.documents import Document, Filled, InputFile, Segment
+from fairseq_cmpt.formats.documents import BROKEN_MARKUP, Document, Filled, InputFile, Segment, unpaired
 from fairseq_cmpt.formats.font_slots import Writing
-from fairseq_cmpt.formats.xml_file import NOT_IN_XML, empty
+from fairseq_cmpt.formats.xml_file import NOT_IN_XML, append_text, empty
 from fairseq_cmpt.text.punctuation import CLOSING, PAUSES, STOPS
-from fairseq_cmpt.text.results import Doubt, Result, Severity
+from fairseq_cmpt.text.results import Result
 from fairseq_cmpt.text.scripts import is_unspaced
 from fairseq_cmpt.text.spellings import LETTER
 
@@ -36,8 +36,8 @@ _ONLY_PUNCTUATION = re.compile(rf"[\s,;:{STOPS}{PAUSES}]{{1,3}}")
 _SENTENCE_END = re.compile(rf"[{STOPS}][{CLOSING}]?$")
 _RAISED_OR_LOWERED = re.compile("superscript|subscript|baseline=-?[1-9]|text-position=(?!0)")
 _CUT_WORD = regex.compile(r"(?<![\p{L}\p{M}])([\p{L}\p{M}]++)(?:(</?g\d+>)++([\p{L}\p{M}]++))++")
+_FILE_NAME = re.compile(r"\w\.[A-Za-z]{3,4}$")  # which programs put in for a picture without a description
 _MOST_OPEN_RANGES = 50
-_BROKEN = Doubt("markup", "is left untranslated, as its translation breaks its formatting", Severity.FAULT)
 
 
 class Role(Enum):
@@ -62,23 +62,23 @@ class Piece:
     trail: list["Piece"] = field(default_factory=list)
 
 
-class Markup(ABC):
-    """How a format writes the inside of a paragraph."""
+class Markup:
+    """How a format writes the inside of a paragraph. This base class is for an element that holds only text."""
 
-    @abstractmethod
     def pieces(self, parent: Element) -> Iterator[Piece]:
         """The pieces of a paragraph, or of an element that it gave as a `GROUP`."""
+        yield Piece(Role.TEXT, parent.text or "")
 
-    @abstractmethod
     def look(self, run: Element | None) -> str:
         """The run's formatting, without what a reader cannot see. It is empty for plain text."""
+        return ""
 
-    @abstractmethod
     def add_run(self, parent: Element, like: Element | None) -> Element:
         """Appends an empty run with the formatting of `like`, and returns it."""
+        return parent
 
-    @abstractmethod
-    def add_text(self, parent: Element, text: str, like: Element | None) -> None: ...
+    def add_text(self, parent: Element, text: str, like: Element | None) -> None:
+        append_text(parent, text)
 
     def kept_as(self, pieces: list[Piece]) -> Role | None:
         """The role of a range whose text is not for translating."""
@@ -176,7 +176,8 @@ class Paragraph:
                 text += html.escape(piece.content, quote=False)
                 continue
             number = len(self._tagged) + 1
-            name = f"{'s' if _RAISED_OR_LOWERED.search(piece.look) else 'g'}{number}"  # `s` may cut a word
+            # A superscript gets <s1>, which stays inside its word, as in "1st". A <g1> is moved out of it.
+            name = f"{'s' if _RAISED_OR_LOWERED.search(piece.look) else 'g'}{number}"
             is_break = piece.role is Role.BREAK or _SENTENCE_END.search(text[-2:])  # as a footnote's mark often is
             tag = f"<{name}>" if piece.role is Role.GROUP else f'<br n="{number}"/>' if is_break else f"<x{number}/>"
             self._tagged[tag] = piece
@@ -208,6 +209,7 @@ class OfficeDocument(Document):
         self.archive, self.target, self.segments = Archive(file), Writing.of_language(file.to), []
         self._paragraphs: list[tuple[Paragraph, int]] = []  # each with the index of its segment
         self._indices: dict[str, int] = {}
+        self._descriptions: list[tuple[Element, str, Element]] = []  # a shape, its attribute, and a holder of the text
 
     def add(self, element: Element, markup: Markup, line: int = 0, is_copy: bool = False) -> None:
         """Adds a paragraph, by default with the next number. A copy shares the segment of the same text."""
@@ -218,8 +220,15 @@ class OfficeDocument(Document):
             self.segments.append(Segment(line or len(self.segments) + 1, paragraph.text))
         self._paragraphs.append((paragraph, self._indices[paragraph.text]))
 
-    def writing(self) -> Writing:
-        """That of the source."""
+    def add_descriptions(self, root: Element, line: int = 0) -> None:
+        """Adds the alternative text of DrawingML's pictures and shapes."""
+        for shape, name in product(root.iter("{*}docPr", "{*}cNvPr"), ("title", "descr")):
+            if (text := shape.get(name)) and not _FILE_NAME.search(text):
+                (holder := etree.Element(name)).text = text
+                self.add(holder, Markup(), line, is_copy=True)
+                self._descriptions.append((shape, name, holder))
+
+    def source_writing(self) -> Writing:
         return Writing.of_text(_TAG.sub("", text) for _, text in self.segments)
 
     @abstractmethod
@@ -231,6 +240,8 @@ class OfficeDocument(Document):
         for paragraph, index in self._paragraphs:
             if results[index].text != paragraph.text:
                 paragraph.fill(results[index].text)
+        for shape, name, holder in self._descriptions:
+            shape.set(name, holder.text)
         self.finish()
         return Filled(self.archive.packed(), results)
 
@@ -239,20 +250,14 @@ def checked(source: str, result: Result) -> Result:
     """The result with text that XML can hold. If it has lost, gained or crossed a tag, the source takes its place."""
     parts = _TAG.split(result.text)
     if _structure(parts[1::2]) != _structure(_TAG.findall(source)) or not result.text.strip():
-        return result._replace(text=source).with_doubts(_BROKEN)
+        return result._replace(text=source).with_doubts(BROKEN_MARKUP)
     parts[::2] = (html.escape(NOT_IN_XML.sub("", html.unescape(text)), quote=False) for text in parts[::2])
     return result._replace(text="".join(parts))
 
 
 def _structure(tags: list[str]) -> tuple[list[str], ...]:
     """What a translation may not change: which tags there are, the order of the breaks, and the tags left unpaired."""
-    unpaired: list[str] = []
-    for tag in tags:
-        if unpaired and tag == f"</{unpaired[-1][1:-1].split()[0]}>":
-            unpaired.pop()
-        elif not tag.endswith("/>"):
-            unpaired.append(tag)
-    return sorted(tags), [tag for tag in tags if tag.startswith("<br ")], unpaired
+    return sorted(tags), [tag for tag in tags if tag.startswith("<br ")], unpaired(tags)
 
 
 def _whole_word(found: regex.Match[str]) -> str:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from fairseq_cmpt.formats.catalogues import BROKEN_MARKUP, BrokenMarkup
-from fairseq_cmpt.formats.documents import Document, Filled, InputFile, Segment
+from fairseq_cmpt.formats.documents import BROKEN_MARKUP, BrokenMarkup, Document, Filled, InputFile, Segment, unpaired
 from fairseq_cmpt.text.results import MADE_UP, Result
 
 SHORT_TAG = re.compile(r"</?[gx]\d+/?>")
@@ -97,13 +96,7 @@ class Inline(dict[str, str]):
     def check(self, source: str, translation: str) -> None:
         """Raises `BrokenMarkup` if the translation has lost, repeated or crossed the source's tags."""
         wanted, found = ([tag for tag in _TAG.findall(text) if tag in self] for text in (source, translation))
-        opened: list[str] = []
-        for tag in (tag for tag in found if re.fullmatch(r"</?g\d+>", tag)):
-            if opened and tag == opened[-1].replace("<", "</"):
-                opened.pop()
-            else:
-                opened.append(tag)
-        if opened or sorted(wanted) != sorted(found):
+        if unpaired(filter(SHORT_TAG.fullmatch, found)) or sorted(wanted) != sorted(found):
             raise BrokenMarkup
 
     def written(self, text: str, escape: Callable[[str], str]) -> str:

@@ -11,7 +11,7 @@ from string import digits
 from lxml import etree
 
 from fairseq_cmpt.formats.documents import InputFile, Unsupported
-from fairseq_cmpt.formats.drawings import KEEPS_SPACES, Runs, namespace_of
+from fairseq_cmpt.formats.drawings import GRAPHICS, KEEPS_SPACES, DrawingRuns, Runs, namespace_of
 from fairseq_cmpt.formats.paragraphs import Element, OfficeDocument, Piece, Role
 from fairseq_cmpt.formats.splicing import Place, Spliced
 from fairseq_cmpt.formats.tables import QUOTED_CELL, SEPARATOR_HINT, column_named
@@ -159,7 +159,7 @@ class CellRuns(Runs):
         return iter([self.piece(parent, "t", None)]) if tag_of(parent) == "v" else super().pieces(parent)
 
     def piece(self, element: Element, name: str, run: Element | None) -> Piece:
-        if name == "t":  # Excel writes a carriage return so
+        if name == "t":  # _x000D_ is a carriage return
             return Piece(Role.TEXT, (element.text or "").replace("_x000D_", ""), run)
         return Piece(Role.MARK, None if name == "rPh" else element, run)  # a reading of the source's characters
 
@@ -200,6 +200,9 @@ class Workbook(OfficeDocument):
                     self._copies[string] = copy(string), []
                     self.add(self._copies[string][0], runs, row)
                 self._copies[string][1].append(value)
+            for drawing in () if file.options.columns else archive.related(part, "drawing").values():
+                for graphic in (drawing, *archive.related(drawing, GRAPHICS).values()):
+                    DrawingRuns(self.target).add_part(self, archive.edit(graphic), 1)
 
     def _cells(self, part: str) -> tuple[Grid, dict[tuple[int, int], tuple[Element, Element | None]]]:
         """A sheet's texts, and each one's string, with the value that points to it if it is shared."""

@@ -108,6 +108,8 @@ class WordDocument(OfficeDocument):
         for part in texts:
             for paragraph in archive.edit(part).iter(w + "p"):
                 self.add(paragraph, runs, is_copy=is_fallback(paragraph))
+        for part in texts:
+            self.add_descriptions(archive.edit(part))
         for part in archive.related(main, GRAPHICS).values():
             drawings.add_part(self, archive.edit(part))
         self._bound = {one: _control_text(one) for root in self._roots for one in root.iter("{*}dataBinding")}
@@ -127,7 +129,8 @@ class WordDocument(OfficeDocument):
                     flag.getparent().remove(flag)
             for element in root.iter(w + "p", w + "tbl", w + "sectPr") if target.is_right_to_left else ():
                 name = tag_of(element)
-                _property(element if name == "sectPr" else _properties(element), "bidi" + "Visual" * (name == "tbl"))
+                properties = element if name == "sectPr" else _properties(element)
+                _property(properties, "bidiVisual" if name == "tbl" else "bidi")
         if target.slot is Slot.COMPLEX:
             self._copy_twins(_TWINS)
 

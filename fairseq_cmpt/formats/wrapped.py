@@ -1,4 +1,4 @@
-"""Joins hard-wrapped lines, each script in its own way."""
+"""Plain text, by lines or by paragraphs. Each script has its own way to join hard-wrapped lines."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from statistics import median_high
 
 import regex
 
-from fairseq_cmpt.formats.documents import Document, InputFile, PlainText
+from fairseq_cmpt.formats.documents import Document, InputFile
 from fairseq_cmpt.formats.splicing import Place, Spliced
 from fairseq_cmpt.text import tibetan
 from fairseq_cmpt.text.punctuation import CLOSING, STOPS
@@ -26,7 +26,8 @@ _SHORT = 0.6  # of the usual line; a line with this much room left was ended by 
 
 def open_text(file: InputFile) -> Document:
     text = file.text()
-    return Spliced(file, text, _paragraphs(text)) if file.options.reflow else PlainText(text)
+    lines = (Place(*line.span(), [line[0]], str) for line in re.finditer(r"[^\r\n]+", text))
+    return Spliced(file, text, _paragraphs(text) if file.options.reflow else lines)
 
 
 def unwrapped(text: str) -> str:

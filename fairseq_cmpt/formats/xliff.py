@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from fairseq_cmpt.formats.catalogues import BrokenMarkup, Catalogue, Entry
+from fairseq_cmpt.formats.catalogues import Catalogue, Entry
+from fairseq_cmpt.formats.documents import BrokenMarkup
 from fairseq_cmpt.formats.xml_file import NOT_IN_XML, XmlFile, add_after, append_text, empty, tag_of
 from fairseq_cmpt.support.errors import UserError
 

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from fairseq_cmpt.formats import endings as formats
-from fairseq_cmpt.formats.catalogues import BrokenMarkup
+from fairseq_cmpt.formats.documents import BrokenMarkup
 from fairseq_cmpt.formats.endings import CATALOGUES, read_catalogue
 from fairseq_cmpt.support.errors import UserError
 

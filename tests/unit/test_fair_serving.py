@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from starlette.responses import Response
 
-from fairseq_cmpt.formats.documents import PlainText
+from fairseq_cmpt.formats.endings import open_document
 from fairseq_cmpt.server import gate
 from fairseq_cmpt.server.api import create_app
 from fairseq_cmpt.server.service import Service
@@ -24,7 +24,7 @@ def service_of(translator):
 
 
 async def translated(service, text, is_abandoned=lambda: asyncio.sleep(0, False)):
-    (((best,),),) = await service.translate([PlainText(text)], ["en"], "zh", is_abandoned)
+    (((best,),),) = await service.translate([open_document(text.encode(), "a.txt", "zh")], ["en"], "zh", is_abandoned)
     return best.text
 
 

@@ -1,4 +1,5 @@
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -22,6 +23,7 @@ def structure(text):
         for token in tokens or ():
             if token.type not in ("text", "softbreak"):
                 name = token.content if token.type in ("code_inline", "html_inline") else token.tag or token.type
+                name = re.sub(' alt="[^"]*"', "", name)
                 yield name.strip("</>").replace("del", "s"), token.attrs.get("href") or token.attrs.get("src")
             yield from elements(token.children)
 
@@ -54,6 +56,11 @@ def test_keys_code_emphasis_marks_and_labels_stay():
         "\ufeff---\r\nlayout: post\r\ntitle: 'ONE'  # c\r\ntags: [a]\r\n---\r\n\r\nTWO\r\n\r\n---\r\nTHREE\r\n---\r\n",
         '+++\ntitle = "a"\n+++\nONE\n$$\nx\n$$\nTWO\n',
         ":::tip\nONE\n:::\n\n!!! note\n    TWO\n\n{% include a.html %}\nTHREE\n{: .wide }\n\n\\* FOUR\n",
+        '!!! tip "a"\n\n    ONE\n\n    ???+ note\n        TWO\n\n            code\n',
+        '=== "b"\n\n    THREE\n\n```\n!!! a b\n```\n\n<div>FOUR<pre>\n!!! note\n: c\n</pre></div>\n',
+        "ONE\n: TWO\n\nTHREE\n:   FOUR\n\n*[html]: hyper text\n",
+        '<div translate="no">\n\na\n\n- b\n\n<div>c\n\nd\n\n</div>\n\ne\n\n</div>\nONE\n\nTWO\n',
+        '<section class="notranslate">\n\n<div translate="yes">\n\nONE\n\n</div>\n\na </section>\n\nTWO\n',
     ],
 )
 def test_only_text_changes(expected):
@@ -87,6 +94,18 @@ def test_a_link_whose_words_are_its_label_keeps_its_address():
 )
 def test_emphasis_is_spelt_so_that_it_holds_in_any_script(source, translation, expected):
     assert answered(source, "a.md", translation).text == expected
+
+
+def test_attributes_of_inline_html_are_translated():
+    page = '| <a href="b" title="see"><img src="a.png" alt="a map"></a> here |\n|-|\n'
+    filled = answered(page, "a.md", '在<a href="b" title="see"><img src="a.png" alt="a map"></a>', "看", '"地|图"')
+    assert filled.text == '| 在<a href="b" title="看"><img src="a.png" alt="&#34;地&#124;图&#34;"></a> |\n|-|\n'
+
+
+def test_an_attribute_list_moves_with_its_image():
+    assert (
+        answered("![map](a.png){ width=50% } here", "a.md", "在<g1>图</g1>里").text == "在![图](a.png){ width=50% }里"
+    )
 
 
 def test_a_translation_that_loses_a_tag_is_left_out_and_listed():
@@ -126,6 +145,7 @@ def random_page(rng):
         "![art](p.png)",
         "x[^1]",
         "~~old~~",
+        'a <img alt="art">',
     ]
     blocks = [
         "{}\n{}",
