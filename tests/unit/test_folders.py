@@ -14,6 +14,7 @@ from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.translation.folders import JOURNAL, translate_folder
 from fairseq_cmpt.translation.search import SearchOptions
+from office_files import docx, paragraph, run, unzipped
 from scripted import scripted
 
 ANSWERS = {"Delete": "删除", "Network": "网络", "open": "打开"}
@@ -107,6 +108,13 @@ def test_the_same_command_renews_its_review_list_unless_that_was_edited(source, 
     assert review.read_bytes() == edited
 
 
+def test_the_list_keeps_the_lines_of_a_translation_that_other_options_leave_in_place(source, tmp_path):
+    translate(source, tmp_path / "zh", review=tmp_path / "r.csv")
+    with pytest.raises(UserError, match="3 of the files"):
+        translate(source, tmp_path / "zh", review=tmp_path / "r.csv", memory={"Network": "网"})
+    assert "a.md,3,fault" in (tmp_path / "r.csv").read_text()
+
+
 def test_a_table_waits_for_its_columns_and_the_other_files_stay_done(source, tmp_path, caplog):
     made(source, {"t.csv": "id,text\na,open\n", "ragged.csv": "id,size\n1,2,3\n"})
     with caplog.at_level(logging.INFO):
@@ -154,3 +162,11 @@ def test_a_name_in_another_encoding_is_kept_and_listed(tmp_path):
     name = os.fsdecode("文件.txt".encode("gbk"))
     translate(made(tmp_path / "en", {name: "Привет"}), tmp_path / "zh", review=tmp_path / "r.csv")
     assert [*found(tmp_path / "zh")] == [name] and ".txt,1,fault" in (tmp_path / "r.csv").read_text()
+
+
+def test_traditional_chinese_is_declared_though_the_model_writes_simplified(tmp_path):
+    source, output = made(tmp_path / "en", {"a.html": "<html>Network"}), tmp_path / "zh"
+    (source / "a.docx").write_bytes(docx(paragraph(run("Network"))))
+    translate_folder(scripted(ANSWERS), [], source, output, "zh-Hant", SearchOptions(), Handling(), None)
+    assert (output / "a.html").read_text() == '<html lang="zh-Hant"><meta charset="utf-8"/>網絡'
+    assert b'w:eastAsia="zh-TW"' in unzipped((output / "a.docx").read_bytes())["word/document.xml"]
