@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from benchmarks.bench import Measurement
+from benchmarks.estimates import Estimates
 from benchmarks.formats import Formats
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
 from benchmarks.references import References
@@ -41,11 +42,18 @@ def _repairs(corpus: str, directions: str, updates: int) -> Repairs:
     return Repairs(corpora=(corpus,), model=model, cores=1)
 
 
+def _estimates(repairs: Repairs) -> Estimates:
+    return Estimates(corpora=repairs.corpora, model=repairs.model, cores=1)
+
+
 _MULTI30K = ("multi30k",)
 _CHEROKEE = _training("prose/chren", "chr-en", 25)
 _MESSAGES = _training("parallel/l10n_*", "bo-zh,ug-zh,mn-zh", 20)
 _REPAIRED_MESSAGES = _repairs("parallel/l10n_*", "bo-zh,ug-zh,mn-zh,en-zh", 1500)
 _REPAIRED_KANGYUR = _repairs("prose/kangyur", "bo-en", 1200)
+_REPAIRED_CHEROKEE = _repairs("prose/chren", "chr-en", 1200)
+_REPAIRED_QURAN = _repairs("prose/quran", "ug-zh", 800)
+_REPAIRED_NEWS = replace(_REPAIRED_MESSAGES, corpora=("parallel/ntrex",))
 _CHREN_PAPER = "the corpus's paper, its best system"
 _WINNER, _BILINGUAL = "the 2021 contest's winner, with more text", "Helsinki's bilingual Transformer"
 _SNLI = NLI(corpora=("snli",), encoder="google-bert/bert-base-cased")
@@ -143,12 +151,15 @@ EXPERIMENTS = {
         Scale(corpora=_MULTI30K, direction="en-de", prepared_pairs=(10**5, 10**6, 10**7), scored_lines=(10**4, 10**5)),
     ),
     "repairs-messages": Experiment("Messages", _REPAIRED_MESSAGES),
-    "repairs-cherokee": Experiment("ChrEn", _repairs("prose/chren", "chr-en", 1200)),
+    "repairs-cherokee": Experiment("ChrEn", _REPAIRED_CHEROKEE),
     "repairs-kangyur": Experiment("Kangyur", _REPAIRED_KANGYUR),
-    "repairs-quran": Experiment("Quran", _repairs("prose/quran", "ug-zh", 800)),
-    "repairs-news": Experiment(
-        "News, by the messages' model", replace(_REPAIRED_MESSAGES, corpora=("parallel/ntrex",))
-    ),
+    "repairs-quran": Experiment("Quran", _REPAIRED_QURAN),
+    "repairs-news": Experiment("News, by the messages' model", _REPAIRED_NEWS),
+    "estimates-messages": Experiment("Messages", _estimates(_REPAIRED_MESSAGES)),
+    "estimates-cherokee": Experiment("ChrEn", _estimates(_REPAIRED_CHEROKEE)),
+    "estimates-kangyur": Experiment("Kangyur", _estimates(_REPAIRED_KANGYUR)),
+    "estimates-quran": Experiment("Quran", _estimates(_REPAIRED_QURAN)),
+    "estimates-news": Experiment("News, by the messages' model", _estimates(_REPAIRED_NEWS)),
     "tags-messages": Experiment(
         "Messages", Tags(corpora=("parallel/l10n_*",), model=_REPAIRED_MESSAGES.model, cores=1)
     ),

@@ -8,6 +8,7 @@ from types import UnionType
 from typing import Any, NamedTuple
 
 from benchmarks.bench import Measurement
+from benchmarks.estimates import Estimates
 from benchmarks.experiments import Experiment
 from benchmarks.formats import Formats
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
@@ -228,6 +229,21 @@ def _review(experiment: Experiment, result: Result) -> Iterator[Row]:
         }
 
 
+def _estimates(experiment: Experiment, result: Result) -> Iterator[Row]:
+    figures = result.figures
+    yield {
+        "Set": experiment.title,
+        "Lines": f"{figures['lines']:,}",
+        "Correlation": f"{figures['correlation']:.2f}",
+        "Of the confidence alone": f"{figures['correlation_of_probability']:.2f}",
+        "Mean estimate": f"{figures['mean_estimate']:.1f}",
+        "Mean chrF": f"{figures['mean_chrf']:.1f}",
+        "chrF of the best 30%": f"{figures['chrf_of_the_best_30']:.1f}",
+        "Listed": f"{figures['listed']:.0%}",
+        "Extra time": f"{figures['cost']:+.0%}",
+    }
+
+
 def _tags(experiment: Experiment, result: Result) -> Iterator[Row]:
     for direction, found in result.figures.items():
         yield {
@@ -284,6 +300,7 @@ TABLES = {
     "repairs": Table(Repairs, _repairs),
     "glossaries": Table(Repairs, _glossaries),
     "review": Table(Repairs, _review),
+    "estimates": Table(Estimates, _estimates),
     "tags": Table(Tags, _tags),
     "spellings": Table(Spellings, _spellings),
     "references": Table(References, _references),

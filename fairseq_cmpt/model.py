@@ -80,10 +80,12 @@ class Model:
         glossary: Pairs = None,
         memory: Pairs = None,
         review: str | os.PathLike[str] | None = None,
+        review_below: float | None = None,
+        review_share: float | None = None,
         overwrite: bool = False,
         **search: Any,
     ) -> list[list[Result]]:
-        """For each line, its `nbest` translations with their scores and doubts, best first.
+        """For each line, its `nbest` translations with their scores, estimates and doubts, best first.
 
         The options are the flags of `cmpt translate`, like `beam=5`, and `source` is its `--from`. A glossary or a
         memory is a file, or a dictionary by source text.
@@ -91,8 +93,10 @@ class Model:
         options, language = SearchOptions(**search).checked(), self.translator.target_language(to, raw)
         remaining, results = iter(_lines(lines)), list[list[Result]]()
         with protecting([*self._files, *_paths(glossary, memory)] if review else ()):
-            handling = handling_with(self.translator, to, source, raw, glossary, memory, via=via)
-            with Review(Path(review) if review else None, overwrite) as to_check:
+            handling = handling_with(
+                self.translator, to, source, raw, glossary, memory, "utf-8", via, review_below, review_share
+            )
+            with Review(Path(review) if review else None, overwrite, share=review_share) as to_check:
                 while block := list(islice(remaining, BLOCK_LINES)):
                     found = self.translator.translate(block, language, options, handling)
                     for line, ranks in zip(block, found, strict=True):
@@ -112,6 +116,8 @@ class Model:
         glossary: Pairs = None,
         memory: Pairs = None,
         review: str | os.PathLike[str] | None = None,
+        review_below: float | None = None,
+        review_share: float | None = None,
         overwrite: bool = False,
         encoding: str = "utf-8",
         columns: str | Sequence[str | int] = (),
@@ -122,12 +128,14 @@ class Model:
         options, output = SearchOptions(**search).checked(), Path(output)
         reading, listed = FileOptions(encoding, columns, reflow), Path(review) if review else None
         with protecting([*self._files, *_paths(path, glossary, memory)]):
-            handling = handling_with(self.translator, to, source, raw, glossary, memory, encoding, via)
+            handling = handling_with(
+                self.translator, to, source, raw, glossary, memory, encoding, via, review_below, review_share
+            )
             task = Path(path), output, to, options, handling
             if Path(path).is_dir():
                 return translate_folder(self.translator, self._files[:1], *task, listed, reading, overwrite)
             check_outputs(output, listed, overwrite=overwrite)
-            with Review(listed, overwrite) as to_check:
+            with Review(listed, overwrite, share=review_share) as to_check:
                 translate_file(self.translator, *task, to_check, reading, overwrite)
 
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":

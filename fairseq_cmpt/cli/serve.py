@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--api-key", metavar="KEY", help=f"a key that callers must send; ${_KEY_VARIABLE} hides it from ps (none)")
     add("--to", metavar="LANG", help="write only this language (all that the model can)")
     add_terms(parser)
+    add("--review-below", type=float, metavar="CHRF", help="mark lines with a lower estimate (the model's own level)")
     add("--beam", type=int, default=SearchOptions.beam, metavar="N", help="the beam size (%(default)s)")
 
 
@@ -41,7 +42,9 @@ def run(args: Namespace) -> None:
         host, port = listener.getsockname()[:2]
         translator = load(args.model, args.device).translator
         targets = _targets(args, translator)
-        handling = handling_with(translator, targets[0], glossary=args.glossary, memory=args.memory)
+        handling = handling_with(
+            translator, targets[0], glossary=args.glossary, memory=args.memory, review_below=args.review_below
+        )
         service = Service(translator, targets, options, handling)
         app = create_app(service, api_key, is_private=is_loopback(host) and not api_key)
         if not (is_loopback(host) or api_key):

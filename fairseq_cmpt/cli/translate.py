@@ -49,6 +49,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_terms(checks)
     add = checks.add_argument
     add("--review", type=Path, metavar="FILE", help="a .csv or .tsv of the lines to check, worst first")
+    add("--review-below", type=float, metavar="CHRF", help="list lines with a lower estimate (the model's own level)")
+    add("--review-share", type=share, metavar="SHARE", help="list the worst lines up to this share, like 20%%")
     add("--raw", action="store_true", help="leave the model's output unrepaired, as for a paper")
 
     add = parser.add_argument_group("search").add_argument
@@ -61,6 +63,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--top-p", type=float, metavar="P", help="draw among the fewest pieces that hold probability P")
     add("--temperature", type=float, metavar="T", help="lower makes sampling less random (1)")
     add("--seed", type=int, default=1, metavar="N", help="the seed for --sampling (%(default)s)")
+
+
+def share(text: str) -> float:
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def run(args: Namespace) -> None:
@@ -80,13 +86,22 @@ def run(args: Namespace) -> None:
     is_document = args.reflow or document_ending(args.input, args.output, translator.tokenizer.languages)
     translator.engine.seed(args.seed)
     handling = handling_with(
-        translator, args.to, args.source, args.raw, args.glossary, args.memory, args.encoding, args.via
+        translator,
+        args.to,
+        args.source,
+        args.raw,
+        args.glossary,
+        args.memory,
+        args.encoding,
+        args.via,
+        args.review_below,
+        args.review_share,
     )
     reading = FileOptions(args.encoding, args.columns or (), args.reflow)
     if args.input.is_dir():
         task = args.input, args.output, args.to, options, handling
         return translate_folder(translator, args.model, *task, args.review, reading, args.overwrite)
-    with Review(args.review, args.overwrite) as review:
+    with Review(args.review, args.overwrite, share=args.review_share) as review:
         if is_document:
             translate_file(
                 translator, args.input, args.output, args.to, options, handling, review, reading, args.overwrite

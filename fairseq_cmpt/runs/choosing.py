@@ -1,23 +1,27 @@
-"""Saves the best checkpoint on valid as the run's model, and tunes its search on valid."""
+"""Saves the best checkpoint on valid as the run's model, and fits its search and its estimate to valid."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
+from operator import itemgetter
 from pathlib import Path
 
 from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.metrics.translation import score_translations
+from fairseq_cmpt.runs.estimating import FEWEST_TO_FIT, fitted_estimator
 from fairseq_cmpt.runs.evaluation import affordable_lines
 from fairseq_cmpt.runs.run_folder import discard_scores
 from fairseq_cmpt.runs.state import Choice, Plan, State
-from fairseq_cmpt.saved.card import ModelCard, TunedSearch
+from fairseq_cmpt.saved.card import Estimator, ModelCard, TunedSearch
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, intact_checkpoints, load_pickled_tensors, progress_in
 from fairseq_cmpt.saved.progress import Budget, Progress, Trace
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.ownership import MODEL, is_complete
 from fairseq_cmpt.text.indexed import evenly_spaced_rows
 from fairseq_cmpt.text.languages import Direction
+from fairseq_cmpt.text.results import Handling, Result
 from fairseq_cmpt.translation.engines import fastest_engine
+from fairseq_cmpt.translation.repair.sentence import UNTRANSLATED
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions, ranked
 from fairseq_cmpt.translation.translator import Translator
 
@@ -42,10 +46,10 @@ def keep_best_model(run: Path, state: State, budget: Budget, device: str | None)
 
     discard_scores(run)
     before = intact_checkpoints([run / name / LAST_CHECKPOINT for name, _ in reversed(earlier_stages)])
-    if directions and not stored.card.imported:  # an imported model's search was tuned on far more text
+    if directions:
         engine, data = fastest_engine(stored.card, stored.weights, device), DataFolder(run / "data")
         lines = sum(len(data.parallel("test", pair)[0]) for pair in data.pairs("test"))
-        stored = replace(stored, card=tuned_searches(stored.card, engine, data, directions, lines))
+        stored = replace(stored, card=tuned_on_valid(stored.card, engine, data, directions, lines))
     stored.save(run / "model", overwrite=True, pretrained=next(map(StoredModel.load, before), None))
     return Choice(end, Plan(budget, _traces(run, state.progress, checkpoint)), valid)
 
@@ -59,11 +63,12 @@ def _traces(run: Path, stages: dict[str, Progress], chosen: Path) -> dict[str, T
     return {name: Trace.of(found) if (found := saved[name]) else Trace(stages[name].updates) for name in stages}
 
 
-def tuned_searches(
+def tuned_on_valid(
     card: ModelCard, engine: Engine, data: DataFolder, directions: Sequence[Direction], scored_lines: int = 0
 ) -> ModelCard:
+    """Returns the card with a search and an estimator for each target language that has enough valid lines."""
     most = min(affordable_lines(card.config, scored_lines), _MOST_LINES)
-    searches, caching = {}, _CachingEngine(engine)
+    searches, estimators, caching = {}, {}, _CachingEngine(engine)
     for language in dict.fromkeys(target for _, target in directions):
         valid = [
             (pair[0], *lines)
@@ -71,23 +76,32 @@ def tuned_searches(
             if pair[1] == language and data.has("valid", pair)
             for lines in zip(*data.held_out_text("valid", pair), strict=True)
         ]
-        if min(len(valid), most) < _FEWEST_LINES:
+        if min(len(valid), most) < FEWEST_TO_FIT:
             continue
         valid = [valid[row] for row in evenly_spaced_rows(len(valid), most)]
-        translators = (Translator(replace(card, searches={language: one}), caching) for one in _CHOICES)
-        scores = [_score(translator, valid, language) for translator in translators]
-        if max(scores) >= scores[0] + _LEAST_GAIN:
-            searches[language] = _CHOICES[scores.index(max(scores))]
-    return replace(card, searches=searches)
+        if len(valid) >= _FEWEST_LINES and not card.imported:  # an imported model's search was tuned on far more text
+            translators = (Translator(replace(card, searches={language: one}), caching) for one in _CHOICES)
+            scores = [_score(translator, valid, language) for translator in translators]
+            if max(scores) >= scores[0] + _LEAST_GAIN:
+                searches[language] = _CHOICES[scores.index(max(scores))]
+        # A translator notes its sentences' features only if it has an estimator, so it gets an empty one.
+        noting = Translator(replace(card, searches=searches, estimators={language: Estimator({}, {})}), caching)
+        if estimator := fitted_estimator(_results(noting, valid, language), [row[2] for row in valid], language):
+            estimators[language] = estimator
+    return replace(card, searches=searches, estimators=estimators)
+
+
+def _results(translator: Translator, valid: list[tuple[str, ...]], language: str) -> list[Result]:
+    """`valid` has each line's source language, its source and its reference."""
+    results = []
+    for source, rows in groupby(valid, itemgetter(0)):
+        results += translator.results([row[1] for row in rows], language, SearchOptions(), Handling(source))
+    return results
 
 
 def _score(translator: Translator, valid: list[tuple[str, ...]], language: str) -> float:
-    translations, references = list[str](), list[str]()
-    for source in dict.fromkeys(row[0] for row in valid):
-        _, given, wanted = zip(*(row for row in valid if row[0] == source), strict=True)
-        translations += translator.best(given, language, SearchOptions(), source)
-        references += wanted
-    scores = score_translations(translations, references, language)
+    translations = ["" if UNTRANSLATED in one.doubts else one.text for one in _results(translator, valid, language)]
+    scores = score_translations(translations, [row[2] for row in valid], language)
     return scores["chrf"] + scores["bleu"]
 
 

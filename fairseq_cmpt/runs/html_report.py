@@ -13,6 +13,7 @@ from fairseq_cmpt.runs.run import Run
 from fairseq_cmpt.runs.run_folder import claim, translations_of
 from fairseq_cmpt.runs.stages import STAGE_TITLES
 from fairseq_cmpt.runs.verdict import Verdict
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.progress import Progress
 from fairseq_cmpt.saved.readme import kind_of_output
 from fairseq_cmpt.support.storage import new_file
@@ -35,7 +36,8 @@ def write_report(run: Run[TranslationConfig], data_report: dict[str, Any], verdi
         about_baselines=ABOUT_BASELINES,
         scored_split=split,
         retrieval=retrieval,
-        losses=_plot(stages),
+        estimators=ModelCard.load(folder / "model").estimators,
+        losses=_plots(stages),
         samples={direction: _samples(folder, split, direction) for direction in run.scores},
         lines_in=lines_in,
     )
@@ -44,14 +46,14 @@ def write_report(run: Run[TranslationConfig], data_report: dict[str, Any], verdi
         scratch.write_text(page, encoding="utf-8")
 
 
-def _plot(stages: dict[str, Progress]) -> str:
-    """Plots each stage's losses, and returns the SVG in base64."""
+def _plots(stages: dict[str, Progress]) -> dict[str, str]:
+    """Plots each stage's losses by themselves, small enough for a phone. Returns SVGs in base64, by title."""
     from matplotlib.figure import Figure
 
-    figure, colours = Figure(figsize=(10, 2.8), layout="constrained"), dict[str, str]()
-    (panels,) = figure.subplots(1, len(stages), sharey=True, squeeze=False)
-    for axes, (stage, progress) in zip(panels, stages.items(), strict=True):
-        curves: dict[str, dict[float, float]] = defaultdict(dict)
+    figures, colours = {}, dict[str, str]()
+    for stage, progress in stages.items():
+        figure = figures[STAGE_TITLES[stage]] = Figure(figsize=(3.8, 2.8), layout="constrained")
+        axes, curves = figure.subplots(), defaultdict[str, dict[float, float]](dict)
         for point in progress.losses:
             for name in sorted(point.keys() - {"updates"}):
                 curves[name][point["updates"]] = point[name]
@@ -61,11 +63,13 @@ def _plot(stages: dict[str, Progress]) -> str:
         if progress.validations:
             points = ((validation.updates, validation.loss) for validation in progress.validations)
             axes.plot(*zip(*points, strict=True), "ko:", label="valid", linewidth=1, markersize=3)
-        axes.set(title=STAGE_TITLES[stage], xlabel="update")
+        axes.set(title=STAGE_TITLES[stage], xlabel="update", ylabel="bits")
         if curves:
             axes.legend(frameon=False)
-    figure.axes[0].set(ylabel="bits", ylim=(0, None))
-    return svg_of(figure)
+    top = max(figure.axes[0].get_ylim()[1] for figure in figures.values())
+    for figure in figures.values():
+        figure.axes[0].set(ylim=(0, top))
+    return {title: svg_of(figure) for title, figure in figures.items()}
 
 
 def _samples(run: Path, split: str, direction: str) -> list[tuple[str, ...]]:

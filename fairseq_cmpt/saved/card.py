@@ -1,5 +1,6 @@
 """A model's description, which checkpoints, model folders and exports all carry. It needs no torch."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +33,17 @@ class TunedSearch(NamedTuple):
     no_repeat_ngram: int = 0  # only for a source without digits or repetition of its own
 
 
+class Estimator(NamedTuple):
+    """What `translation/estimates.py` needs to estimate a line's chrF, and how well that did on valid."""
+
+    weights: dict[str, list[float]]  # by feature: its weight, and the least and the most that count
+    limits: dict[str, list[float]]  # by feature: the most that is usual, and its spread
+    bias: float = 0.0
+    level: float = 0.0  # a line with a lower estimate is listed for review
+    correlation: float = 0.0
+    best_lines: Sequence[list[float]] = ()  # a share of the lines, their lowest estimate, and their mean chrF
+
+
 @dataclass(frozen=True)
 class ModelCard:
     """Everything about a model but its weights."""
@@ -52,6 +64,7 @@ class ModelCard:
     copied_ids: tuple[int, ...] = ()  # pieces that it learnt to copy, which are allowed beside any shortlist
     searches: dict[str, TunedSearch] = field(default_factory=dict)  # by target language, where tuning beat the default
     directions: tuple[Direction, ...] = ()  # all that it was trained on here, in any run; empty if unknown
+    estimators: dict[str, Estimator] = field(default_factory=dict)  # by target language, where valid was large enough
 
     def translating_tokenizer(self) -> Tokenizer:
         """Returns the tokenizer. Refuses a model that cannot translate."""
@@ -165,6 +178,7 @@ class ModelCard:
             "shortlists": {language: " ".join(map(str, ids)) for language, ids in self.shortlists.items()},
             "copied_ids": " ".join(map(str, self.copied_ids)),
             "searches": {language: search._asdict() for language, search in self.searches.items()},
+            "estimators": {language: one._asdict() for language, one in self.estimators.items()},
             "stale_heads": self.stale_heads,
             "imported": self.imported and asdict(self.imported),
         }
@@ -182,6 +196,7 @@ class ModelCard:
             shortlists={to: tuple(map(int, ids.split())) for to, ids in stored["shortlists"].items()},
             copied_ids=tuple(map(int, stored["copied_ids"].split())),
             searches={to: TunedSearch(**search) for to, search in stored["searches"].items()},
+            estimators={to: Estimator(**one) for to, one in stored["estimators"].items()},
             stock_search=stored["stock_search"],
             imported=stored["imported"] and Imported(**stored["imported"]),
             **{name: tuple(stored[name]) for name in ("sources", "targets", "earlier_targets", "stale_heads")},

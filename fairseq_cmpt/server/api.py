@@ -24,8 +24,7 @@ from fairseq_cmpt.server.parameters import MAX_CHARACTERS, Parameters
 from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import find_language, public_tag
-from fairseq_cmpt.text.results import Result
-from fairseq_cmpt.translation.translator import UNTRAINED
+from fairseq_cmpt.text.results import UNTRAINED, Result
 
 _PAGE_FOLDER = "server/page"
 _KEPT_MINUTES, _KEPT_MEGABYTES, _KEPT_FILES = 30, 100, 1000  # limits on translated files, which are held in memory

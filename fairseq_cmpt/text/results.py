@@ -16,6 +16,8 @@ class Handling:
     glossary: Mapping[str, str] = field(default_factory=dict)  # source term: the term to write
     memory: Mapping[str, str] = field(default_factory=dict)  # source text: its approved translation
     via: str | None = None  # a language to translate through; the target itself means directly
+    review_below: float | None = None  # a line with a lower estimate is unsure; None is the model's own level
+    review_share: float | None = None  # the review list holds this share of the lines
 
 
 class Severity(IntEnum):
@@ -31,6 +33,8 @@ class Doubt(NamedTuple):
 
 
 MADE_UP = "made_up"  # the kind of doubt about a placeholder or a tag that only the translation has
+UNTRAINED = "untrained_direction"  # the kind of doubt about a direction that the model never learnt
+UNSURE = Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE)
 CUT_OFF = Doubt("cut_off", "was cut off at the length limit", Severity.FAULT)
 
 
@@ -40,6 +44,8 @@ class Result(NamedTuple):
     doubts: tuple[Doubt, ...] = ()  # the most severe first
     piece_scores: tuple[float, ...] = ()  # if the engine gives them
     mean: float = 0.0  # the mean log-probability of its pieces, whatever the length penalty
+    estimate: float | None = None  # of its chrF, if the model has an estimator and had to translate it
+    features: tuple[tuple[float, ...], ...] = ()  # of each sentence, for the estimate
 
     def with_doubts(self, *more: Doubt) -> "Result":
         """Adds these, and keeps each doubt once, the gravest first."""
@@ -57,6 +63,7 @@ def joined(results: Sequence[Result], separator: str) -> Result:
         tuple(dict.fromkeys(doubt for one in results for doubt in one.doubts)),
         tuple(score for one in results for score in one.piece_scores),
         sum(one.mean for one in results) / max(len(results), 1),
+        features=tuple(sentence for one in results for sentence in one.features),
     )
 
 
@@ -66,7 +73,8 @@ def in_two_steps(first: Result, second: Result) -> Result:
     doubts = [doubt for doubt in first.doubts if doubt.kind != "in_target"]
     doubts += [doubt for doubt in second.doubts if doubt.kind not in ("in_target", "mixed_scripts")]
     result = second._replace(score=first.score + second.score, mean=min(first.mean, second.mean), doubts=())
-    return result.with_doubts(*doubts)
+    estimates = [one.estimate for one in (first, second) if one.estimate is not None]
+    return result._replace(estimate=min(estimates, default=None)).with_doubts(*doubts)
 
 
 def too_long(positions: int, parts: int) -> Doubt:

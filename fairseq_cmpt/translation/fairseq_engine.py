@@ -109,7 +109,7 @@ def ensemble_translator(paths: Sequence[Path], device: str | None = None) -> Tra
 def ensemble_card(cards: Sequence[ModelCard]) -> ModelCard:
     """It reads and writes no more than its shortest member can, and writes any piece that one of them may.
 
-    It keeps a tuned search only where all have the same.
+    It keeps a tuned search only where all have the same, and no estimator, as each fits one member.
     """
     stacks = {
         name: min((card.config.stacks[name] for card in cards), key=lambda stack: stack.max_positions)
@@ -133,4 +133,5 @@ def ensemble_card(cards: Sequence[ModelCard]) -> ModelCard:
         shortlists=shortlists,
         copied_ids=copied,
         searches=searches,
+        estimators={},
     )

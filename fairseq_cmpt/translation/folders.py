@@ -10,7 +10,6 @@ from contextlib import suppress
 from hashlib import sha256, shake_256
 from operator import xor
 from pathlib import Path
-from typing import Any
 
 from fairseq_cmpt.formats.documents import FileOptions, Unsupported
 from fairseq_cmpt.formats.endings import ENDINGS, TABLES, ending_of, read_whole
@@ -80,7 +79,11 @@ def translate_folder(
             filled = fill(translator, document, to, options, handling)
             written.write(data := filled.data)
             rows = zip(document.segments, filled.results, strict=True)
-            lines = [(*segment, one.text, one.mean, one.doubts) for segment, one in rows if one.doubts]
+            lines = [
+                (*segment, one.text, one.mean, one.estimate, one.doubts)
+                for segment, one in rows
+                if one.doubts or handling.review_share
+            ]
             digest = sha256(data).hexdigest()
             sealed = b64encode(_cipher(json.dumps(lines).encode(), key + stamp + digest)).decode()
             # This comes before the output appears, so that no kill leaves an output without its entry.
@@ -92,7 +95,7 @@ def translate_folder(
     with protecting(paths):
         check_outputs(review, overwrite=overwrite)
     with (
-        Review(review, overwrite, names_files=True) as to_check,
+        Review(review, overwrite, names_files=True, share=handling.review_share) as to_check,
         progress_bar("translating", len(files), "files") as bar,
     ):
         for file in files:
@@ -153,9 +156,9 @@ class _Journal:
         with suppress(UserError, OSError):  # a source that cannot be read has been reported
             if entry and target.is_file() and entry.get("source") == text_fingerprint(key := _hash(source)):
                 lines = json.loads(_cipher(b64decode(entry["lines"]), key + entry["settings"] + entry["output"]))
-        for line, text, translation, mean, rows in lines:
+        for line, text, translation, mean, estimate, rows in lines:
             doubts = tuple(Doubt(kind, reason, Severity(severity)) for kind, reason, severity in rows)
-            yield line, text, Result(translation, 0.0, doubts, mean=mean)
+            yield line, text, Result(translation, 0.0, doubts, mean=mean, estimate=estimate)
 
     def add(self, file: Path, **entry: str) -> None:
         self._entries[self._key(file)] = entry

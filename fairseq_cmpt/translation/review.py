@@ -2,20 +2,21 @@
 
 import logging
 from contextlib import ExitStack
-from math import exp
+from itertools import compress
+from math import ceil, exp, log
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.text_tables import csv_of, one_line
-from fairseq_cmpt.text.results import Result, Severity
+from fairseq_cmpt.text.results import UNSURE, Result, Severity
 
 logger = logging.getLogger(__name__)
 
 _MOST_WARNINGS = 10
 _RISK = {Severity.NOTE: 0.0, Severity.CHECK: 0.3, Severity.FAULT: 10.0}  # as so much less log-probability
-_HEADINGS = ("file", "line", "severity", "reason", "confidence", "source", "translation")
+_HEADINGS = ("file", "line", "severity", "reason", "confidence", "estimate", "source", "translation")
 
 
 class _Row(NamedTuple):
@@ -27,17 +28,23 @@ class _Row(NamedTuple):
 
 def risk(result: Result) -> float:
     """The higher, the worse a translation is likely to be."""
-    return max((_RISK[doubt.severity] for doubt in result.doubts), default=0.0) - result.mean
+    quality = result.mean if result.estimate is None else log(max(result.estimate, 0.1) / 100)
+    return max((_RISK[doubt.severity] for doubt in result.doubts), default=0.0) - quality
 
 
 class Review:
     """A context that takes each line's result. With a path, it writes the table on leaving, whole or not at all."""
 
-    def __init__(self, path: Path | None, overwrite: bool = False, names_files: bool = False) -> None:
+    def __init__(
+        self, path: Path | None, overwrite: bool = False, names_files: bool = False, share: float | None = None
+    ) -> None:
+        if share and not path:
+            raise UserError("--review-share sets the length of the review list; name that with --review")
         if path and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise UserError(f"the review list is written as text, which spreadsheets open; name {path.stem}.csv")
         self._path, self._overwrite, self._names_files = path, overwrite, names_files
         self._rows, self._warnings = list[_Row](), 0
+        self._share = share
 
     def __enter__(self) -> "Review":
         self._stack = ExitStack()
@@ -45,7 +52,7 @@ class Review:
         return self
 
     def add(self, line: int, source: str, result: Result, file: str = "") -> None:
-        if not result.doubts:
+        if not (result.doubts or (self._share and source.strip())):
             return
         if self._file:
             self._rows.append(_Row(line, source, result, file))
@@ -60,11 +67,24 @@ class Review:
             return
         with self._stack:
             if self._file:
+                self._rows = self._listed()
                 self._file.write(self._table())
                 logger.info("lines to check: %s, listed in %s", f"{len(self._rows):,}", self._path)
             elif self._warnings > _MOST_WARNINGS:
                 more = self._warnings - _MOST_WARNINGS
                 logger.warning("%s more lines need a check; --review FILE lists them all", f"{more:,}")
+
+    def _listed(self) -> list[_Row]:
+        """Worst first. With a share, only the worst lines are unsure. A line with another doubt is always listed."""
+        rows = sorted(self._rows, key=lambda row: -risk(row.result))
+        if not self._share:
+            return rows
+        worst, listed = ceil(round(self._share * len(rows), 6)), []
+        for place, row in enumerate(rows):
+            others = tuple(doubt for doubt in row.result.doubts if doubt != UNSURE)
+            if doubts := others or ((UNSURE,) if place < worst and row.result.mean else ()):
+                listed.append(row._replace(result=row.result._replace(doubts=doubts)))
+        return listed
 
     def _table(self) -> str:
         """Excel takes a table for UTF-8 only if it begins with a byte-order mark."""
@@ -75,12 +95,13 @@ class Review:
                 max(doubt.severity for doubt in result.doubts).name.lower(),
                 "; ".join(doubt.reason for doubt in result.doubts),
                 f"{exp(min(result.mean, 0)):.2f}" if result.mean else "",
+                "" if result.estimate is None else f"{result.estimate:.0f}",
                 source,
                 result.text,
             )
-            for line, source, result, file in sorted(self._rows, key=lambda row: -risk(row.result))
+            for line, source, result, file in self._rows
         ]
         is_csv = ".csv" in map(str.lower, self._path.suffixes) if self._path else True
-        return "\ufeff" + csv_of(
-            [row if self._names_files else row[1:] for row in [_HEADINGS, *rows]], "," if is_csv else "\t"
-        )
+        is_wanted = {"file": self._names_files, "estimate": any(row.result.estimate is not None for row in self._rows)}
+        columns = [is_wanted.get(heading, True) for heading in _HEADINGS]
+        return "\ufeff" + csv_of((compress(row, columns) for row in [_HEADINGS, *rows]), "," if is_csv else "\t")

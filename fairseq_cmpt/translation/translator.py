@@ -17,13 +17,24 @@ from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.framing import Frame
 from fairseq_cmpt.text.languages import find_language, identify, parse_language, sentence_separator
-from fairseq_cmpt.text.results import CUT_OFF, Doubt, Handling, Result, Severity, in_two_steps, joined, too_long
+from fairseq_cmpt.text.results import (
+    CUT_OFF,
+    UNTRAINED,
+    Doubt,
+    Handling,
+    Result,
+    Severity,
+    in_two_steps,
+    joined,
+    too_long,
+)
 from fairseq_cmpt.text.spellings import conversion_into
 from fairseq_cmpt.text.splitting import encode_in_parts
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, Transformed, transform_source
 from fairseq_cmpt.text.transliteration import TRANSLITERATIONS, in_own_script
 from fairseq_cmpt.text.variants import converted, in_simplified_characters
+from fairseq_cmpt.translation.estimates import features_of, judged
 from fairseq_cmpt.translation.glossary import Glossary, Memory
 from fairseq_cmpt.translation.repair.aligning import Scores
 from fairseq_cmpt.translation.repair.layout import Layout
@@ -37,7 +48,6 @@ from fairseq_cmpt.translation.unread import UnreadCharacters
 logger = logging.getLogger(__name__)
 
 BLOCK_LINES = 2000  # enough to give `translate` at once, for full batches
-UNTRAINED = "untrained_direction"  # the kind of a doubt
 STOCK_LENGTH_LIMIT = 200  # fairseq's --max-len-b
 _USUAL_SEARCH, _USUAL_HANDLING = SearchOptions(), Handling()
 _STRAY_LINE_END = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -167,7 +177,9 @@ class Translator:
 
         found = Repairer(layout, search, score, options).translate(segments, handling.html)
         found = self._noting_unread(segments, found, layout.respell)
-        return self._noting_untrained(segments, found, source, language)
+        found = self._noting_untrained(segments, found, source, language)
+        estimator = self.card.estimators.get(language)
+        return [[judged(one, estimator, handling.review_below) for one in ranks] for ranks in found]
 
     def target_language(self, to: str, raw: bool = False) -> str:
         """The model's code for `to`. Refuses a language that it never learnt to write; with `raw`, only warns."""
@@ -193,6 +205,9 @@ class Translator:
         if script == "Latn" and base in TRANSLITERATIONS and language not in self.tokenizer.languages:
             return self._own_code(base), True
         return language, False
+
+    def has_estimate(self, to: str) -> bool:
+        return self._written(self._own_code(to)) in self.card.estimators
 
     def with_engine(self, engine: Engine) -> "Translator":
         """It shares what this one has worked out about the model."""
@@ -330,4 +345,8 @@ class Translator:
 
     def _result(self, source: list[int], found: Candidate) -> Result:
         doubts = (CUT_OFF,) if len(found.ids) >= self._max_length(source) else ()
-        return Result(self.tokenizer.decode(found.ids), found.score, doubts, tuple(found.piece_scores), found.mean)
+        result = Result(self.tokenizer.decode(found.ids), found.score, doubts, tuple(found.piece_scores), found.mean)
+        if not self.card.estimators:
+            return result
+        features = features_of(source, self.tokenizer.decode(source), found.ids, result.text, found.mean)
+        return result._replace(features=(features,))

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from fairseq_cmpt.support.errors import UserError
@@ -25,15 +26,25 @@ def handling_with(
     memory: Pairs = None,
     encoding: str = "utf-8",
     via: str | None = None,
+    review_below: float | None = None,
+    review_share: float | None = None,
 ) -> Handling:
     """Without `source`, every language of a file but `to` is one."""
     to, (language, _) = translator.target_language(to, raw), translator.source_language(source)
     via = via and translator.target_language(via, raw)
+    if review_below is not None and review_share is not None:
+        raise UserError("choose one of --review-below and --review-share")
+    if not (0 <= (review_below or 0) <= 100 and (review_share is None or 0 < review_share <= 1)):
+        raise UserError("--review-below is a chrF from 0 to 100, and --review-share a share like 0.2 or 20%")
+    if review_below is not None and (raw or not translator.has_estimate(to)):
+        cause = "--raw gives no estimate" if raw else f"this model has no estimate of its chrF into {to}"
+        raise UserError(f"{cause}; use --review-share in place of --review-below")
 
     def read(pairs: Pairs) -> Mapping[str, str]:
         return _read(Path(pairs), language, to, encoding) if isinstance(pairs, str | os.PathLike) else pairs or {}
 
-    return Handling(source, raw, glossary=Glossary(read(glossary)), memory=Memory(read(memory)), via=via)
+    handling = Handling(source, raw, glossary=Glossary(read(glossary)), memory=Memory(read(memory)), via=via)
+    return replace(handling, review_below=review_below, review_share=review_share)
 
 
 def _read(path: Path, source: str | None, to: str, encoding: str) -> dict[str, str]:

@@ -12,9 +12,9 @@ from fairseq_cmpt.saved.interop.importing import import_model
 from fairseq_cmpt.saved.readme import Origin
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.server.languages import Languages
-from fairseq_cmpt.text.results import Severity
+from fairseq_cmpt.text.results import UNTRAINED, Severity
 from fairseq_cmpt.text.vocabulary_growth import grow
-from fairseq_cmpt.translation.translator import UNTRAINED, Translator
+from fairseq_cmpt.translation.translator import Translator
 from helpers import TOY_MODEL, build_job
 from scripted import ScriptedEngine, result_of, scripted
 from storing import STORED

@@ -12,6 +12,7 @@ import pytest
 from fairseq import options
 
 from benchmarks import bench, scoreboard
+from benchmarks.estimates import Estimates
 from benchmarks.experiments import EXPERIMENTS, Experiment
 from benchmarks.formats import Formats
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
@@ -39,7 +40,7 @@ def corpora(once):
         write_builtin_corpus(dates)
         for path in list(dates.iterdir()):
             if "en-zh" in path.name or "ug-zh" in path.name:
-                write(path, lines_of(path)[: 120 if path.name.startswith("train") else 10])
+                write(path, lines_of(path)[: {"train": 120, "valid": 50, "test": 10}[path.name.partition(".")[0]]])
             else:
                 path.unlink()
         for place, split in enumerate(("train", "dev", "test")):
@@ -93,6 +94,7 @@ def test_each_kind_of_experiment_is_tried_below():
         TrainingSpeed,
         Scale,
         Repairs,
+        Estimates,
         References,
         Spellings,
         Tags,
@@ -138,6 +140,9 @@ def test_a_model_is_scored_and_then_serves_other_experiments(measure, clone):
     (repairs,) = measure("repairs-cherokee", **SMALL, model=MODEL, rounds=1).figures.values()
     assert repairs["repaired"]["chrf"] == pytest.approx(quality.figures["test"]["en-zh"]["chrf"], abs=0.01)
     assert repairs["repaired"]["numbers"].endswith("/20")  # a day and a year in each line
+
+    estimates = measure("estimates-cherokee", **SMALL, model=MODEL, rounds=1).figures
+    assert estimates["lines"] == 10 and estimates["mean_estimate"] == pytest.approx(estimates["mean_chrf"], abs=10)
 
     formats = measure("formats", **SMALL, model=MODEL, paragraphs=(3,)).figures
     assert all(size["translating"] > 0 for (size,) in formats.values()) and ".docx" in formats

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from fairseq_cmpt.runs.choosing import tuned_searches
+from fairseq_cmpt.runs.choosing import tuned_on_valid
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.translation.fairseq_engine import ensemble_card
@@ -60,7 +60,7 @@ def translator_with(beam, blocked_beam=None, **card):
 )
 def test_valid_chooses_the_search_where_it_is_large_enough(beams, lines, reference, searches):
     translator = translator_with(*beams)
-    card = tuned_searches(translator.card, translator.engine, Valid(lines, reference), [("zh", "en")])
+    card = tuned_on_valid(translator.card, translator.engine, Valid(lines, reference), [("zh", "en")])
     assert card.searches == searches
     assert len(translator.engine.asked) <= 2 * lines
 
@@ -69,7 +69,7 @@ def test_valid_chooses_the_search_where_it_is_large_enough(beams, lines, referen
 def test_a_large_models_search_is_tuned_only_beside_a_large_test_set(scored, is_tuned):
     translator = translator_with({SHORT: -0.2, WHOLE: -0.21})
     card = replace(translator.card, config=replace(translator.card.config, width=16_384))
-    assert bool(tuned_searches(card, translator.engine, Valid(500, WHOLE), [("zh", "en")], scored).searches) == is_tuned
+    assert bool(tuned_on_valid(card, translator.engine, Valid(500, WHOLE), [("zh", "en")], scored).searches) == is_tuned
 
 
 @pytest.mark.parametrize("given", [None, 2])

@@ -28,7 +28,6 @@ Attempt = tuple[Sentence, Draft]
 Joined = tuple[Result, list[Passage]]
 
 # These are mean log-probabilities of a translation's pieces, or differences between two.
-_UNSURE = -0.5  # below this, a line is listed
 _RETRY_FLOOR = -0.7  # below this, a long sentence gains little from the rest of the beam, or from a second search
 _MOST_LOSS_BY_HIDING = 0.1  # for a term's stand-in; chosen on the valid sets of software messages
 _UNLIKELY_GAP = 0.45  # a hypothesis this far behind the first cannot win by its numbers or names
@@ -40,7 +39,6 @@ _SET_APART = Doubt("span", "had a placeholder run into its neighbour, and got sp
 _PRIVATE_LETTERS = re.compile("[\ue234-\ue34f]|[\ue000-\uf8ff]{2}")
 _NOT_UNICODE = Doubt("unseen_script", "has a font's private letters, which were copied; convert them", Severity.FAULT)
 _UNCLOSED = Doubt("quote", "has a quotation that its translation does not both open and close", Severity.CHECK)
-_UNSURE_OF = Doubt("unsure", "has a translation that the model is unsure of", Severity.NOTE)
 
 
 @dataclass
@@ -71,13 +69,11 @@ class Repairer:
         """With its spans in place of their marks, and with the doubts of its choices' words."""
         if is_unclosed(marked.text, result.text):
             result = result.with_doubts(_UNCLOSED)
-        if not (marked.hidden or result.doubts or result.mean < _UNSURE):
+        if not (marked.hidden or result.doubts):
             return result
         doubts = [doubt for one in inner for doubt in one.doubts]
         if inner and not result.score:  # all of its words are within choices
             result = joined(inner, "")._replace(text=result.text, doubts=result.doubts)
-        if result.mean < _UNSURE:
-            doubts.append(_UNSURE_OF)
         if any(_PRIVATE_LETTERS.search(hidden.text) for hidden in marked.hidden.values()):
             doubts.append(_NOT_UNICODE)
         text, is_set_apart = marked.restore(result.text)
