@@ -1,7 +1,7 @@
 """The other ways in which people type Uyghur, Mongolian and Chinese. Each rule is right for one language only."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -28,6 +28,7 @@ _JOINER = re.compile(f"[\u180e\u202f]{_BEFORE_A_SUFFIX}")
 _LAST_VOWEL = re.compile(f"\u202f(?=[ᠠᠡ](?!{_MONGOLIAN}))")
 _MONGOLIAN_PIECE = re.compile(f" ?(?:{_MONGOLIAN}|[\u180e\u202f])+")
 _MONGOLIAN_WORD = re.compile(f"[ \u180e\u202f]?{_MONGOLIAN}(?:{_MONGOLIAN}|[\u180e\u202f]){{0,200}}")
+_UNKNOWN_COST = 3  # the pieces of a character that is written as bytes
 
 _KANA = re.compile("[\u3041-\u30fa]")
 
@@ -68,28 +69,40 @@ def joining_suffixes_by(joiner: str) -> Spelling:
 
 
 def mongolian_as_in(pieces: Iterable[str]) -> Spelling:
-    """Gives each word the selectors and joiners of the longest pieces that spell it. The commonest must come first."""
+    """Gives text the joiner of these pieces, and their selectors if it has none. The commonest must come first."""
+    typed = dict.fromkeys(filter(_MONGOLIAN_PIECE.fullmatch, pieces))
+    joiners = set(_JOINER.findall("\n".join(typed)))
+    joined = joining_suffixes_by(*joiners) if len(joiners) == 1 else str
+    has_selectors = any(re.search(_SELECTOR, piece) for piece in typed)
     known: dict[str, str] = {}
     suffixes: dict[str, str] = {}  # their selectors do not suit a word that only begins like them
-    for piece in filter(_MONGOLIAN_PIECE.fullmatch, pieces):
+    for piece in typed:
         bare = _bare_mongolian(piece)
         (suffixes if bare[:1] == " " and bare[1:] in _SUFFIXES.split() else known).setdefault(bare, piece)
     for suffix in _SUFFIXES.split():  # it may know one only after a space, or only after a joiner
         if piece := suffixes.get(f" {suffix}") or known.get(f"\u202f{suffix}", ""):
             suffixes[f" {suffix}"] = piece
             known.setdefault(f"\u202f{suffix}", piece)
-    longest = max(map(len, known), default=0)
+    longest = max(map(len, typed), default=0)
+
+    def cut(word: str, table: Container[str]) -> Iterator[str]:
+        while word:
+            yield (start := next((word[:size] for size in range(longest, 1, -1) if word[:size] in table), word[0]))
+            word = word[len(start) :]
+
+    def cost(word: str) -> int:
+        return sum(1 if part in typed else _UNKNOWN_COST for part in cut(word, typed))
 
     def respelled(word: re.Match[str]) -> str:
-        rest, spelled = word[0], ""
-        while rest:
-            start = next((rest[:size] for size in range(longest, 1, -1) if rest[:size] in known), rest[0])
-            rest, spelled = rest[len(start) :], spelled + known.get(start, start)
-        return suffixes.get(word[0], spelled)
+        bare = _bare_mongolian(word[0])
+        usual = suffixes.get(bare) or "".join(known.get(part, part) for part in cut(bare, known))
+        return min(word[0], usual, key=cost)  # in a tie, it stays as it was typed
 
     def spelling(text: str) -> str:
-        has_words = known and _MONGOLIAN_WORD.search(text)
-        return _MONGOLIAN_WORD.sub(respelled, f" {_bare_mongolian(text)}").removeprefix(" ") if has_words else text
+        text = joined(text)
+        if not known or (has_selectors and re.search(_SELECTOR, text)):
+            return text
+        return _MONGOLIAN_WORD.sub(respelled, f" {text}").removeprefix(" ")
 
     return spelling
 

@@ -106,6 +106,11 @@ def test_a_model_that_learnt_the_other_spelling_still_reads_it(name):
     assert read_by(trained_on({name[-2:]: others}), others) == others
 
 
+def test_mongolian_selectors_that_the_model_learnt_stay_though_it_knows_the_word_without_them():
+    lines = ["ᠳᠤᠮᠠᠢᠨ ᠦᠨ"] * 9 + ["ᠳ\u180bᠤᠮᠠᠢᠨ ᠦ\u180bᠨ"]
+    assert read_by(trained_on({"mn": lines + lines_in("joiners.mn")[::2]}), lines[-2:]) == lines[-2:]
+
+
 def test_a_traditional_character_that_the_model_learnt_stays():
     usual = [*lines_in("traditional.zh")[::2], *"打开 文件 关闭 窗口 删除 保存 复制 取消 确定 帮助 然後".split()]  # noqa: SIM905
     assert read_by(trained_on({"zh": usual}), ["然後設置"]) == ["然後设置"]
