@@ -1,18 +1,58 @@
-"""CMPT for fairseq. `fairseq-train --user-dir fairseq_cmpt` trains; `load` opens what it trained."""
+"""Train and use your own translator. `load` opens a model, and the other functions are commands of `cmpt`.
+
+A command's other flags are keywords, like `lang_pairs="bo-zh"`, and `cmpt train --help` lists them. A mistake raises
+`UserError`. Each function imports what it needs when it is called, so that importing the package costs nothing.
+"""
 
 import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from fairseq_cmpt.support.errors import UserError
 
 if TYPE_CHECKING:
+    from fairseq_cmpt.cli.train import FinishedRun
     from fairseq_cmpt.model import Model
 
 __version__ = "0.3.0.dev0"
-__all__ = ["load"]
+__all__ = ["UserError", "load", "score", "train"]
+
+File = str | os.PathLike[str]
+Option = File | float | Sequence[File | float] | None  # True passes a switch, and False or None leaves a flag out
 
 
-def load(model: str | os.PathLike[str], device: str | None = None) -> "Model":
+def load(model: File, device: str | None = None) -> "Model":
     """Opens a model folder, a checkpoint or a CTranslate2 export."""
-    from fairseq_cmpt.model import Model  # on demand, so that importing the package costs nothing
+    from fairseq_cmpt.model import Model
 
     return Model(Path(model), device)
+
+
+def train(
+    corpus: File | Sequence[File] = (),
+    *,
+    out: File,
+    minutes: float | None = None,
+    fairseq: Mapping[str, Option] | None = None,
+    **options: Option,
+) -> "FinishedRun":
+    """`cmpt train`. Call it again to resume. `fairseq` has the flags of fairseq-train, like `{"dropout": 0.2}`."""
+    from fairseq_cmpt.cli.calling import call
+
+    if options.get("seeds"):
+        raise UserError("train returns one run; call it for each seed, with an out of its own")
+    (run,) = call("train", [corpus], {"out": out, "minutes": minutes, **options}, fairseq)
+    return run
+
+
+def score(
+    translations: File | Iterable[str], *references: File | Iterable[str], lang: str, **options: Option
+) -> dict[str, Any]:
+    """`cmpt score`. Returns what its `--json` prints. Each text is a file or a list of lines, and so is `baseline`."""
+    from fairseq_cmpt.cli.calling import as_files, call
+
+    texts = {"hyp": translations} | {name: options.pop(name) for name in ("baseline", "src") if name in options}
+    with as_files(texts | {f"ref{number}": one for number, one in enumerate(references, start=1)}) as files:
+        named = {name: files.pop(name) for name in texts}
+        return call("score", [], {"lang": lang, "ref": [*files.values()], "json": True, **named, **options})

@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_cmpt.cli.arguments import add_device, training_device, typed_command
-from fairseq_cmpt.cli.train import add_length_arguments, budget_of, print_scores, program_name
+from fairseq_cmpt.cli.train import add_length_arguments, budget_of, program_name, score_table
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.run_folder import CORPUS_FOLDER, only_writer, translations_of
@@ -46,6 +46,6 @@ def run(args: Namespace) -> None:
     for line, direction in enumerate(_SHOWN):
         source, output, reference = (side[line] for side in translations_of(args.out, "test", direction))
         print(f"\n{direction}  source     {source}\n       output     {output}\n       reference  {reference}")
-    print_scores(run.scores)
+    print(*score_table(run.scores), sep="\n")
     print(f"\nThe run's report: {args.out / 'report.html'}")
     print(f"\n{_CAVEAT}\n\nTry it: echo 'March 14, 2021' | {command.translate('zh')}")

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from fairseq_cmpt import __version__
 from fairseq_cmpt.cli.arguments import NameOrFolder, Store, warn_of_repeats
-from fairseq_cmpt.support.errors import naming_full_disk, user_message
+from fairseq_cmpt.support.errors import UserError, naming_full_disk, user_message
 from fairseq_cmpt.support.inputs import protecting
 
 COMMANDS = {
@@ -47,13 +47,19 @@ _SHARED_MODULES = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _UsageError(UserError):
+    def __init__(self, program: str, message: str) -> None:
+        super().__init__(f"{message}; see {program} --help")
+        self.program = program
+
+
+class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.register("action", None, Store)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message}; see {self.prog} --help\n")
+        raise _UsageError(self.prog, message)
 
 
 class _Formatter(logging.Formatter):
@@ -68,12 +74,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # As on Ctrl-C, so that half-written folders are removed and fairseq is stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        args = _parse(list(sys.argv[1:] if arguments is None else arguments))
-        with protecting(_inputs(args)), naming_full_disk(getattr(args, "out", "standard output")):
-            status = args.run(args) or 0
+        args = parse(list(sys.argv[1:] if arguments is None else arguments))
+        result = run_command(args)
         with naming_full_disk("standard output"):
+            if args.show:
+                args.show(result, args)
             sys.stdout.flush()
-        return status
+        return result if isinstance(result, int) else 0
+    except _UsageError as error:
+        return _fail(str(error), status=2, program=error.program)
     except BrokenPipeError:  # as under `| head`
         return 141
     except Exception as error:
@@ -86,6 +95,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _drop_unwritable_output()
 
 
+def run_command(args: argparse.Namespace) -> Any:
+    """Returns the command's result, which its `show` prints, or else its exit status."""
+    with protecting(_inputs(args)), naming_full_disk(getattr(args, "out", "standard output")):
+        return args.run(args)
+
+
 def _drop_unwritable_output() -> None:
     """Or Python would try to write it again as it exits, and print an error of its own."""
     try:
@@ -94,14 +109,14 @@ def _drop_unwritable_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = _Parser(prog="cmpt", description="Train and use your own translator.")
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = Parser(prog="cmpt", description="Train and use your own translator.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if arguments[:1] == [name]:
-            _add_command(command, name)
+            add_command(command, name)
     for_fairseq: list[str] = []
     trains = arguments[:1] == ["train"] or arguments[:2] == ["nli", "train"]
     if trains and "--" in arguments:
@@ -116,11 +131,11 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return args
 
 
-def _add_command(parser: argparse.ArgumentParser, name: str) -> None:
+def add_command(parser: argparse.ArgumentParser, name: str) -> None:
     """Imports the command's module, which is slow, so only the command that was typed is added."""
     command = pkgutil.resolve_name(f"fairseq_cmpt.cli.{_SHARED_MODULES.get(name, name + ':')}")
     command.add_arguments(parser)
-    parser.set_defaults(run=command.run)
+    parser.set_defaults(run=command.run, show=getattr(command, "show", None))
 
 
 def _inputs(args: argparse.Namespace) -> Iterator[Path]:
@@ -131,13 +146,18 @@ def _inputs(args: argparse.Namespace) -> Iterator[Path]:
                 yield Path(item)
 
 
-def _log_to_standard_error() -> None:
-    handler, logger = logging.StreamHandler(sys.stderr), logging.getLogger("fairseq_cmpt")
+def log_handler() -> logging.Handler:
+    handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter())
-    logger.handlers = [handler]
+    return handler
+
+
+def _log_to_standard_error() -> None:
+    logger = logging.getLogger("fairseq_cmpt")
+    logger.handlers = [log_handler()]
     logger.setLevel(logging.INFO)
 
 
-def _fail(message: str, status: int = 1) -> int:
-    print(f"cmpt: error: {message}", file=sys.stderr)
+def _fail(message: str, status: int = 1, program: str = "cmpt") -> int:
+    print(f"{program}: error: {message}", file=sys.stderr)
     return status

@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_overwrite(parser)
 
 
-def run(args: Namespace) -> None:
+def run(args: Namespace) -> dict[str, Any]:
     language = parse_language(args.lang)
     chosen = checked_metrics(args.metrics or (), TRANSLATION_METRICS)
     check_outputs(args.html, overwrite=args.overwrite)
@@ -78,9 +78,14 @@ def run(args: Namespace) -> None:
         _write_page(args, scores, shown, list(map(list, references)))
     if args.per_line:
         scores["per_line"] = {metric: one.by_line() for metric, one in counts.items()}
+    return scores
+
+
+def show(scores: dict[str, Any], args: Namespace) -> None:
     if args.json:
         print(json.dumps(scores, indent=2))
     elif args.per_line:
+        metrics = list(scores["per_line"])
         print("line", *metrics, sep="\t")
         for line, row in enumerate(zip(*scores["per_line"].values(), strict=True), start=1):
             print(line, *(f"{value:.{decimals(name)}f}" for name, value in zip(metrics, row, strict=True)), sep="\t")

@@ -2,10 +2,12 @@ import logging
 import shlex
 import shutil
 import sys
+import sysconfig
 import textwrap
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from fairseq_cmpt.cli.seeds import add_seeds, runs_by_seed
 from fairseq_cmpt.corpus.labels import parse_objectives
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.metrics.names import ABOUT_BASELINES, BASELINES
+from fairseq_cmpt.model import Model
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.options import parse_flags
 from fairseq_cmpt.runs.presets import PRESETS
@@ -41,6 +44,33 @@ from fairseq_cmpt.text.languages import parse_directions
 logger = logging.getLogger(__name__)
 
 _SCREEN_WIDTH = 100
+
+
+class FinishedRun:
+    """What `fairseq_cmpt.train` returns. Printed, it is the command's last screen."""
+
+    def __init__(self, run: TranslationRun, command: Command) -> None:
+        self._run = run
+        self.folder, self.report = run.folder, run.folder / "report.html"
+        self.scores = run.scores  # by direction
+        self.verdict, self._model = run.verdict(), run.folder.absolute() / "model"
+        self._translating = command.translate(*run.state.recipe.directions[0][::-1]) + " < FILE"
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self._model, self._run.launch.device)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        verdict = self.verdict
+        findings = (textwrap.fill(finding, _SCREEN_WIDTH, break_on_hyphens=False) for finding in verdict.findings)
+        lines = [*score_table(self.scores, self._run.config.score_on), "", *findings]
+        lines += ["", verdict.advice, f"  {verdict.command}", "", f"The run's report: {self.report}"]
+        if self._translating != verdict.command:
+            lines.append(f"Translate with: {self._translating}")
+        return "\n".join(lines)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -84,7 +114,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "Flags after -- go to fairseq-train in every stage, as in: -- --dropout 0.3"
 
 
-def run(args: Namespace) -> None:
+def run(args: Namespace) -> list[FinishedRun]:
+    """Returns a run for each seed."""
     folders, budget = runs_by_seed(args), budget_of(args)
     config, repeat = _config(args, folders)
     sources = repeat.sources(config) if repeat else config.corpus
@@ -93,16 +124,22 @@ def run(args: Namespace) -> None:
     launch = Launch(device, args.tensorboard, typed_command(args, "train"))
     length = repeat.plan.budget if repeat and budget.is_open else budget
     command = Command(program_name(), sources, args.out, length, _other_options(args), args.fairseq_flags)
+    finished = []
     for number, folder in folders.items():
         run = TranslationRun(folder, config, budget, launch, repeat=repeat, command=command)
         if args.seeds:
             logger.info("\nseed %d, in %s", number, folder)
             run.config, run.siblings = replace(config, seed=number), runs_inside(args.out)
         run.train()
+        finished.append(FinishedRun(run, command))
+    return finished
+
+
+def show(runs: list[FinishedRun], args: Namespace) -> None:
     if args.seeds:
-        _print_seeds(list(folders.values()) if run.scores else [], command)
+        _print_seeds([run.folder for run in runs if run.scores], args.out)
     else:
-        _print_outcome(run, command)
+        print(*runs)
 
 
 def _config(args: Namespace, folders: dict[int, Path]) -> tuple[TranslationConfig, Repeat | None]:
@@ -136,26 +173,14 @@ def _check_flags_apply(args: Namespace, sources: Sequence[Path], config: Transla
         warn_of_unused(args, "beside a length after --, which each stage gets", "updates", "minutes")
 
 
-def _print_seeds(runs: list[Path], command: Command) -> None:
+def _print_seeds(runs: list[Path], out: Path) -> None:
     from fairseq_cmpt.runs.comparison.groups import compare
     from fairseq_cmpt.runs.comparison.presenting import as_text
 
     if runs:
         print(f"\n{as_text(compare(runs))}", end="")
-    print(f"\nEach seed's folder in {command.run} has its model, and its verdict in report.html.")
-    print(f"Compare with: {shlex.join([command.program, 'compare', str(command.run)])} OTHER_RUNS")
-
-
-def _print_outcome(run: TranslationRun, command: Command) -> None:
-    print_scores(run.scores, run.config.score_on)
-    verdict = run.verdict()
-    print(
-        "", *(textwrap.fill(finding, _SCREEN_WIDTH, break_on_hyphens=False) for finding in verdict.findings), sep="\n"
-    )
-    print(f"\n{verdict.advice}\n  {verdict.command}")
-    print(f"\nThe run's report: {command.run / 'report.html'}")
-    if (translating := command.translate(*run.state.recipe.directions[0][::-1]) + " < FILE") != verdict.command:
-        print(f"Translate with: {translating}")
+    print(f"\nEach seed's folder in {out} has its model, and its verdict in report.html.")
+    print(f"Compare with: {shlex.join([program_name(), 'compare', str(out)])} OTHER_RUNS")
 
 
 def add_length_arguments(parser: ArgumentParser, default: str) -> None:
@@ -173,22 +198,25 @@ def budget_of(args: Namespace) -> Budget:
 
 
 def program_name() -> str:
-    return "cmpt" if shutil.which("cmpt") else sys.argv[0]  # `make demo` activates no environment
+    """How the user can start `cmpt`. `make demo` activates no environment, and a notebook need not."""
+    if shutil.which("cmpt"):
+        return "cmpt"
+    return sys.argv[0] if Path(sys.argv[0]).stem == "cmpt" else str(Path(sysconfig.get_path("scripts"), "cmpt"))
 
 
-def print_scores(scores: dict[str, Any], split: str = "test") -> None:
+def score_table(scores: dict[str, Any], split: str = "test") -> Iterator[str]:
     if not scores:
         return
     headings = "".join(f"{name:>8}" for name in BASELINES)
-    print(f"\n{split + ' set':<28}{'lines':>7}{'chrF':>7}{headings}{'BLEU':>7}{'wrong script':>14}")
+    yield f"\n{split + ' set':<28}{'lines':>7}{'chrF':>7}{headings}{'BLEU':>7}{'wrong script':>14}"
     for direction, whole in scores.items():
         parts = whole["by_corpus"] if len(whole["by_corpus"]) > 1 else []
         for label, row in [(direction, whole), *((f"  {part['corpus']}", part) for part in parts)]:
             baselines = "".join(f"{row['baselines'][name]['chrf']:>8.1f}" for name in BASELINES)
             figures = f"{row['chrf']:>7.1f}{baselines}{row['bleu']:>7.1f}{row['wrong_script']:>13.1f}%"
-            print(f"{label:<28}{row['lines']:>7,}{figures}")
-    print(textwrap.fill(ABOUT_BASELINES, _SCREEN_WIDTH))
-    print(kind_of_output(scores))
+            yield f"{label:<28}{row['lines']:>7,}{figures}"
+    yield textwrap.fill(ABOUT_BASELINES, _SCREEN_WIDTH)
+    yield kind_of_output(scores)
 
 
 def _other_options(args: Namespace) -> list[str]:

@@ -17,10 +17,10 @@ from fairseq_cmpt.runs.run_folder import claim
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, is_intact
 from fairseq_cmpt.saved.progress import Budget, Progress, Status, Trace, duration
 from fairseq_cmpt.support.cores import usable_cores
-from fairseq_cmpt.support.errors import UserError, warn_once
+from fairseq_cmpt.support.errors import UserError, naming_full_disk, warn_once
 from fairseq_cmpt.support.flags import Options, as_arguments
 from fairseq_cmpt.support.programs import find_program, is_running, running
-from fairseq_cmpt.support.progress_bars import progress_bar
+from fairseq_cmpt.support.progress_bars import is_watched, progress_bar
 from fairseq_cmpt.support.storage import temporary_folder, write_json
 
 logger = logging.getLogger(__name__)
@@ -108,7 +108,7 @@ class Stage:
                 return earlier
             else:  # the last checkpoint is damaged, so redo the end of the stage
                 budget = earlier.budget
-        logger.info("\n%s: %s\n$ %s", self.title, budget, shlex.join(self.command(budget)))
+        logger.info("\n%s: %s; logged in %s", self.title, budget, self.folder / LOG_FILE)
         claim(self.folder.parent, self.folder.name, *([TENSORBOARD_FOLDER] if self.launch.tensorboard else []))
         self.folder.mkdir(exist_ok=True)
         if self.trace:
@@ -124,6 +124,8 @@ class Stage:
 
     def _train(self, budget: Budget) -> Progress:
         earlier, log = Status.read(self.folder), self.folder / LOG_FILE
+        with naming_full_disk(log), log.open("a", encoding="utf-8", errors="surrogateescape") as file:
+            file.write(f"$ {shlex.join(self.command(budget))}\n")
         with (
             StageBar(self.title, budget) as bar,
             temporary_folder() as links,
@@ -198,7 +200,7 @@ class StageBar:
             self.bar = progress_bar(self._title, total, unit, initial=done, shows_speed=not seconds)
         for warning in status.warnings[self._warnings_shown :]:
             # In a log, tqdm would draw its bar again.
-            with tqdm.external_write_mode(sys.stderr) if sys.stderr.isatty() else nullcontext():
+            with tqdm.external_write_mode(sys.stderr) if is_watched() else nullcontext():
                 warn_once(warning)
         self._warnings_shown = len(status.warnings)
         notes = [f"update {progress.updates:,}"] if seconds else []

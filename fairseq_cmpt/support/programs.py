@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 from fairseq_cmpt.support.errors import UserError, raise_if_disk_full, user_message
@@ -107,7 +108,12 @@ def in_own_process(function: Callable[..., T], *arguments: Any) -> T:
     context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
     ours, theirs = context.Pipe(duplex=False)
     process = context.Process(target=_answer, args=(theirs, function, arguments))
-    process.start()
+    # The child would run the caller's script again, and so start a second training.
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        process.start()
+    finally:
+        sys.modules["__main__"] = script
     theirs.close()
     try:
         result = ours.recv()

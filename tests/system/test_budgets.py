@@ -53,7 +53,7 @@ def test_a_larger_budget_takes_a_finished_run_further(command, tmp_path):
     hold = progress_of(tmp_path / "run/finetune").decay_update
 
     second = run(command("--updates 120 --shares 0,1,3"), cwd=tmp_path)
-    assert second.stderr.count("$ fairseq-train") == 1
+    assert second.stderr.count("; logged in") == 1
     assert f"going on from update {hold}," in (tmp_path / "run/finetune/train.log").read_text()
     assert [progress_of(tmp_path / "run" / stage).updates for stage in ("stage2", "finetune")] == [15, 105]
     assert TranslationRun.load(tmp_path / "run").state.recipe == recipe
@@ -65,7 +65,7 @@ def test_a_larger_budget_takes_a_finished_run_further(command, tmp_path):
     assert f"{scores['chrf']:.1f}" not in first.stdout.split("copy:")[0].split()[-5]
 
     model = (tmp_path / "run/model/model.safetensors").read_bytes()
-    assert "$ fairseq-train" not in run(command("--updates 60 --shares 0,1,3"), cwd=tmp_path).stderr
+    assert "; logged in" not in run(command("--updates 60 --shares 0,1,3"), cwd=tmp_path).stderr
     for checkpoint in tmp_path.glob("run/*/*.pt"):
         checkpoint.unlink()
     assert "no checkpoint to go on from" in run(command("--shares 0,1,3"), cwd=tmp_path, status=1).stderr

@@ -160,7 +160,7 @@ def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     command = "cmpt train text --out run --preset demo --lang-pairs ug-zh --updates 40 --objectives pos"
     command += " -- --encoder-layers 1 --encoder-embed-dim 32 --max-tokens 256"
     first = run(command, cwd=tmp_path)
-    assert first.stderr.count("$ fairseq-train") == 3
+    assert first.stderr.count("; logged in") == 3
     assert first.stderr.count("valid pos accuracy") == 2
     scores = json.loads((tmp_path / "run/test/scores.json").read_bytes())
     assert scores.keys() == {"format", "ug-zh"}
@@ -183,7 +183,7 @@ def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
         shutil.rmtree(tmp_path / "run" / lost)
     damage(tmp_path / "run/stage2/checkpoint_last.pt")
     again = run(command, cwd=tmp_path)
-    assert again.stderr.count("$ fairseq-train") == 2
+    assert again.stderr.count("; logged in") == 2
     assert "stage2/checkpoint_last.pt is damaged" in again.stderr
     assert (tmp_path / "run/model/model.safetensors").read_bytes() == weights
 

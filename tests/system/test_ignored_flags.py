@@ -20,8 +20,8 @@ def actions_of(parser):
 
 @pytest.mark.parametrize("command", main.COMMANDS)
 def test_no_flag_keeps_its_last_value_unannounced(command):
-    parser = main._Parser()
-    main._add_command(parser, command)
+    parser = main.Parser()
+    main.add_command(parser, command)
     assert not [action.dest for action in actions_of(parser) if type(action) is _StoreAction]
 
 
@@ -34,7 +34,7 @@ def test_a_second_file_is_refused(flag):
 def test_a_second_setting_wins_with_a_warning_and_lists_add_up(monkeypatch, caplog):
     monkeypatch.setattr(main.logging.getLogger("fairseq_cmpt"), "handlers", [])
     files = "--train a --valid a --encoder a --out a --annotation b --annotation c d"
-    args = main._parse(f"nli train {files} --lr 1 --lr 2 --epochs 3 --epochs 3 -- --dropout 0 --dropout=1".split())
+    args = main.parse(f"nli train {files} --lr 1 --lr 2 --epochs 3 --epochs 3 -- --dropout 0 --dropout=1".split())
     assert (args.lr, args.annotation) == (2, list(map(Path, "bcd")))
     assert caplog.messages == [
         "--lr was given twice, so 1.0 is ignored for 2.0",

@@ -60,9 +60,10 @@ def test_nli_is_learnt_from_bert_in_one_command(tmp_path):
     assert "valid pos accuracy" in done.stderr
     assert "valid synset accuracy" in done.stderr
     assert "unused: heads.pos" in (tmp_path / "run/finetune/train.log").read_text()
-    assert "--lr 2e-05 --head-lr-factor 100.0 --dropout 0 --fp16-no-flatten-grads" in done.stderr
-    assert done.stderr.count("--head-lr-factor") == 1  # the classifier learns at the encoder's rate
-    assert done.stderr.count("--rising-lr") == 1
+    commands = "".join(log.read_text().partition("\n")[0] for log in tmp_path.glob("run/*/train.log"))
+    assert "--lr 2e-05 --head-lr-factor 100.0 --dropout 0 --fp16-no-flatten-grads" in commands
+    assert commands.count("--head-lr-factor") == 1  # the classifier learns at the encoder's rate
+    assert commands.count("--rising-lr") == 1
     # What a repeated command leaves open stays as it was, so a new default does not refuse an old run.
     assert run(command.replace("--lr 5e-3 --epochs 12", ""), cwd=tmp_path).stdout == done.stdout
     assert run(command.replace("--lr", "--heads-lr 2e-3 --lr"), cwd=tmp_path).stdout == done.stdout

@@ -8,7 +8,7 @@ import sys
 import pytest
 from huggingface_hub import ModelCard
 
-from fairseq_cmpt.cli.main import _parse
+from fairseq_cmpt.cli.main import parse
 from fairseq_cmpt.runs import choosing
 from fairseq_cmpt.runs.comparison.groups import compare
 from fairseq_cmpt.runs.stages import Stage
@@ -73,7 +73,7 @@ def test_seeds_share_one_split_and_resume(corpus, data, tmp_path):
     command = f"cmpt train text --vocab {data} --out runs --split-seed 5 --updates 2"
     run(f"{command} --seeds 1 --license mit {QUICK}", cwd=tmp_path)
     done = run(f"{command} --seeds 1,0 {QUICK}", cwd=tmp_path)
-    assert done.stderr.count("$ fairseq-train") == 1
+    assert done.stderr.count("; logged in") == 1
     assert re.search(r"bo-zh, \d+ lines +A +[\d.]+ ± ", done.stdout)
     runs = [tmp_path / "runs" / name for name in ("seed0", "seed1")]
     assert (runs[0] / "data/test.bo-zh.zh.bin").samefile(runs[1] / "data/test.bo-zh.zh.bin")
@@ -114,7 +114,7 @@ def test_a_run_of_release_1_keeps_the_split_that_its_seed_drew(corpus, tmp_path,
     arguments = json.loads((STORED / "format1/run.json").read_bytes())["arguments"]
 
     def resume(flags):
-        args = _parse(f"train {corpus} --out run --vocab letters.model {flags} {arguments}".split())
+        args = parse(f"train {corpus} --out run --vocab letters.model {flags} {arguments}".split())
         args.run(args)
 
     with pytest.raises(UserError, match="split_seed was 3, not 1"):

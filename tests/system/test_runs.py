@@ -126,7 +126,7 @@ def test_finished_runs_of_earlier_formats_are_read_without_being_written_to(inpu
 def test_a_finished_run_of_release_2_keeps_its_model_and_sheds_its_history(inputs, corpus, history):
     if history == "deleted":
         (inputs / "finished/model/history.npz").unlink()
-    assert "$ fairseq-train" not in run(f"cmpt train {corpus} --out finished {FINISHED}").stderr
+    assert "; logged in" not in run(f"cmpt train {corpus} --out finished {FINISHED}").stderr
     now, stored = contents(inputs / "finished"), contents(STORED / "format2/finished")
     assert stored.keys() - now.keys() == {"model/history.npz", "recipe.json", "course.json", "choice.json"}
     assert all(now[name] == stored[name] for name in ("model/model.safetensors", "data/history.npz"))

@@ -78,7 +78,7 @@ def test_back_translated_pairs_join_the_real_ones(model, corpus, tmp_path):
     sampled = "".join(lines_of(tmp_path / "synthetic/train.bo-zh.bo")).replace(" ", "")
     assert sum(letter in WORDS["bo"] for letter in sampled) > 0.95 * len(sampled)  # Sampling strays now and then.
     assert sizes(tmp_path / "run/data")["bo-zh"][0] > len(lines_of(corpus / "train.bo-zh.bo"))
-    assert done.stderr.count("$ fairseq-train") == 1
+    assert done.stderr.count("; logged in") == 1
     assert json.loads((tmp_path / "run/valid/scores.json").read_bytes())["bo-zh"]["chrf"] > 90
     assert not (tmp_path / "run/test").exists()
     events = EventAccumulator(str(tmp_path / "run/tensorboard/finetune/train_inner")).Reload()

@@ -54,7 +54,7 @@ def test_a_stored_unfinished_run_resumes_as_it_would_have(folder, corpus, tmp_pa
         logged = [(record["num_updates"], float(record["lr"])) for record in records if "loss" in record]
         assert [rate for update, rate in logged if update in rates] == pytest.approx(list(rates.values()))
     assert json.loads((tmp_path / "run/test/scores.json").read_bytes())["bo-zh"]["chrf"] > 80
-    assert "$ fairseq-train" not in run(command, cwd=tmp_path).stderr
+    assert "; logged in" not in run(command, cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize("file", ["data/vocabulary.json", "model/cmpt.json", "ctranslate2/cmpt.json"])

@@ -128,7 +128,7 @@ def test_numbered_labels_are_named_as_the_refusal_suggests():
 
 
 def test_the_command_and_python_have_the_same_defaults():
-    args = main._parse(["nli", "train", "--train", "a", "--valid", "b", "--encoder", "c", "--out", "d"])
+    args = main.parse(["nli", "train", "--train", "a", "--valid", "b", "--encoder", "c", "--out", "d"])
     assert nli._data_options(args) == NLIDataOptions()
     for name in ("epochs", "lr", "tagging_epochs", "tagging_lr", "heads_lr", "batch_size", "label_loss", "processes"):
         assert getattr(args, name) == getattr(NLIConfig(), name)
