@@ -19,6 +19,8 @@ _INLINE = re.compile(
 VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 _RAW = re.compile("iframe|noembed|noframes|plaintext|script|style|textarea|xmp")
 _CODE = re.compile("code|kbd|math|pre|samp|svg|var")
+# An older Mastodon does not mark its @names, or its addresses, of which it hides the beginning and the end.
+_FORBIDDEN = '[translate="no" i], .notranslate, a.u-url.mention, a:has(> span.invisible:first-child)'
 _ALLOWED = '[translate="yes" i], [translate=""]'
 # The attributes that people read, and the elements on which they do. A named button's value is sent to the server.
 _READ_ATTRIBUTES = {
@@ -210,7 +212,7 @@ def _roles(element: Element, outer: _PieceRole) -> tuple[_PieceRole, _PieceRole,
 def _translates(element: Element, inherited: bool) -> bool:
     if element.tag in ("html", "body"):  # a mark on the whole page only keeps browsers from offering a translation
         return True
-    if element.matches('[translate="no" i], .notranslate'):
+    if element.matches(_FORBIDDEN):
         return False
     return inherited or element.matches(_ALLOWED)
 

@@ -59,6 +59,7 @@ class Gate:
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
+        scope["path"] = "/" + scope["path"].lstrip("/")  # Mastodon adds `/translate` to an address that ends in a slash
         if self._is_private and not _is_from_here(headers):
             raise HTTPException(403, "This server is only for its own computer. For others, start it with --api-key")
         if scope["method"] != "POST":

@@ -14,12 +14,15 @@ from fairseq_cmpt.formats.catalogues import language_meant
 from fairseq_cmpt.metrics.pages import text_flow
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import as_code, find_language, identify, public_tag, scripts_of
+from fairseq_cmpt.text.languages import as_code, find_language, identify, is_known_language, public_tag, scripts_of
 from fairseq_cmpt.text.scripts import script_of
 from fairseq_cmpt.text.spellings import conversion_into
 
 _ROMANISED = {"bo_latn": "Tibetan (Wylie)", "ug_latn": "Uyghur (Latin)"}  # the translator converts these
 _LIBRETRANSLATES_CODES = {"zt": "zh_hant", "pb": "pt_br"}
+_CLIENTS_TAGS = {"mn_cyrl": "mn", "fil": "tl"}
+# A client asks only for a code that is listed. Weblate would take `zh` for traditional Chinese too.
+_ALSO_LISTED = {"zh": "zh_hant", "no": "nb"}
 _OWN_NAMES = {"mn": "ᠮᠣᠩᠭᠣᠯ"}  # CLDR's is Cyrillic
 _SAMPLE_CHARACTERS = 2000
 _NO_WORDS = re.compile(r"<[^<>]*>|&#?\w+;|\{\w*\}|%[\w(][\w)$]*|\b(?:https?://|www\.)\S+", re.ASCII)
@@ -49,26 +52,40 @@ class Languages:
             return found
         if conversion_into(meant) and (simplified := self._find("zh")):
             return simplified
+        if self._card.imported:
+            # Its own codes differ, as M2M-100's `no` does from `nb`. One that names no source takes any.
+            own = self._card.tokenizer.own_code(as_code(meant))
+            if own in self.sources or (not self._card.sources and is_known_language(own) and self._card.reads(own)):
+                return own
         raise UserError(f"{code[:40]} is not supported")
 
     def target(self, code: str) -> str:
         """Returns the model's code for a target. A client's `mn` means Cyrillic, and never the traditional script."""
         meant = language_meant(code, ())
         if (language := self.source(code)) not in self.targets or (meant != code and not self._find(meant)):
-            name, written = english_name(meant if meant != code else language), ", ".join(map(public_tag, self.targets))
+            name, written = english_name(meant if meant != code else language), ", ".join(map(client_tag, self.targets))
             raise UserError(f"{name} ({code}) is not available as a target language; choose from {written}")
         asked = _LIBRETRANSLATES_CODES.get(code, as_code(code[:40]))
         return asked if conversion_into(asked) and not conversion_into(language) else language
 
     def listed(self) -> list[dict[str, Any]]:
         """The answer to `GET /languages`."""
-        return [{key: one[key] for key in ("code", "name", "targets")} for one in self.described()]
+        described = {one["code"]: one for one in self.described()}
+        names = {code: {code: one["name"]} for code, one in described.items()}
+        for code, other in _ALSO_LISTED.items():
+            if code in names and client_tag(other) not in names:
+                names[code][client_tag(other)] = english_name(other)
+        return [
+            {"code": tag, "name": name, "targets": sorted(to for target in one["targets"] for to in names[target])}
+            for code, one in described.items()
+            for tag, name in names[code].items()
+        ]
 
     def described(self) -> list[dict[str, Any]]:
         """Returns what the page shows of each language. Its `targets` are those that the model can reach."""
         return [
             {
-                "code": public_tag(language),
+                "code": client_tag(language),
                 "name": english_name(language),
                 "targets": self._trained_targets(language),
                 "ownName": _own_name(language),
@@ -104,7 +121,7 @@ class Languages:
     def _trained_targets(self, language: str) -> list[str]:
         read = language if language in self._known else language.removesuffix("_latn")
         ways = self._card.was_trained_on, self._card.pivot
-        return sorted(public_tag(to) for to in self.targets if to != read and any(way(read, to) for way in ways))
+        return sorted(client_tag(to) for to in self.targets if to != read and any(way(read, to) for way in ways))
 
     def _shares(self, alike: list[str], sample: str) -> dict[str, float]:
         """Probabilities of languages with one script. Those that py3langid lacks share what the others leave."""
@@ -116,6 +133,11 @@ class Languages:
         shares = {language: known.get(language, rest) + 1e-30 for language in alike}
         total = sum(shares.values())
         return {language: share / total for language, share in shares.items()}
+
+
+def client_tag(language: str) -> str:
+    """The code by which LibreTranslate's clients know a language."""
+    return _CLIENTS_TAGS.get(language) or public_tag(language)
 
 
 def english_name(language: str) -> str:

@@ -13,6 +13,7 @@ from fairseq_cmpt.saved.interop.from_tokenizers import read_tokenizer
 from fairseq_cmpt.saved.interop.imported_weights import fewest_tables, in_one_vocabulary, our_activation
 from fairseq_cmpt.saved.interop.pretrained import Pretrained
 from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.text.languages import is_known_language
 from fairseq_cmpt.text.model_codes import users_code
 from fairseq_cmpt.text.tokenizer import SPECIALS, Tokenizer
 
@@ -91,7 +92,8 @@ def card_of(source: Pretrained, settings: dict[str, Any], weights: dict[str, Ten
         **sharing,
     )
     name = "NLLB" if is_m2m and not source.file("vocab.json") else family.name
-    return ModelCard(config, tokenizer, tokenizer.languages, imported=Imported(source.name, name))
+    sources = tuple(code for code in _named_sources(source) if code not in tokenizer.languages)
+    return ModelCard(config, tokenizer, tokenizer.languages, imported=Imported(source.name, name), sources=sources)
 
 
 def with_decoder_start(stored: StoredModel, source: Pretrained, settings: dict[str, Any]) -> StoredModel:
@@ -109,6 +111,13 @@ def with_decoder_start(stored: StoredModel, source: Pretrained, settings: dict[s
         if start == tokenizer.eos and network.logits(states).argmax() == tokenizer.bos:
             return stored
     return replace(stored, card=replace(stored.card, tokenizer=replace(tokenizer, framing="cmpt", any_tag=start)))
+
+
+def _named_sources(source: Pretrained) -> list[str]:
+    """The languages that a Marian model reads, as in `en` or `da+nb`. A group, like ROMANCE or `mul`, names none."""
+    codes = str(source.json("tokenizer_config.json").get("source_lang") or "").split("+")
+    are_languages = all(is_known_language(code) and code != "mul" for code in codes)
+    return [users_code(code, in_a_model=True) for code in codes] if are_languages else []
 
 
 def _tokenizer(source: Pretrained, settings: dict[str, Any], size: int) -> Tokenizer:
