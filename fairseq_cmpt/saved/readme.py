@@ -82,7 +82,7 @@ def write_readme(
 ) -> None:
     """Adds `origin` and a README to a model folder or an export. A README that the user wrote or edited is kept.
 
-    `python` has the programs that use it, where `cmpt` does not.
+    `python` has the programs that use it through another library.
     """
     if origin:
         origin.save(folder)
@@ -152,7 +152,11 @@ def _sections(card: ModelCard, origin: Origin | None, format: str, python: Seque
         facts.append(f"Licence: {origin.license}.")
     yield markdown_text(" ".join(facts))
     yield from ("## How to use it", "`MODEL` is this folder.")
-    yield from [_code("python", program) for program in python] or [_usage(card)]
+    if format != "huggingface":
+        yield _usage(card)
+    if format == "ctranslate2":
+        yield "You can also call CTranslate2 yourself. Then nothing splits sentences, or protects placeholders."
+    yield from (_code("python", program) for program in python)
     if card.imported:
         yield from _of_the_import(card, card.imported)
     if origin is None:

@@ -1,5 +1,6 @@
 """Each imported family against `transformers`, on small models that it builds and saves."""
 
+import json
 import re
 import shutil
 from dataclasses import replace
@@ -23,6 +24,7 @@ from fairseq_cmpt.saved.interop.export import export
 from fairseq_cmpt.saved.interop.importing import import_model, trimmed, writing_only
 from fairseq_cmpt.saved.readme import license_of
 from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.server.languages import Languages
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.scoring import score_validation
 from fairseq_cmpt.text.languages import parse_language
@@ -246,6 +248,40 @@ def test_what_the_tokenizer_keeps_from_the_model_is_reported(imported, raw, capl
         model.translate(known, "en")
 
 
+def served_languages(card):
+    return Languages(card, card.targets)
+
+
+def test_a_served_marian_lists_and_takes_its_own_source(imported):
+    languages = served_languages(card := ModelCard.load(imported("marian") / "model"))
+    assert languages.listed()[-1] == {"code": "en", "name": "English", "targets": ["zh", "zh-Hant"]}
+    assert (languages.source("en-GB"), languages.detect("the dog")[0].language) == ("en", "en")
+    with pytest.raises(UserError, match="fr is not supported"):
+        languages.source("fr")
+    assert served_languages(replace(card, sources=())).source("fr") == "fr"
+    assert fairseq_cmpt.load(imported("marian") / "model").translate(SOURCES[3], "zh", source="en", beam=1)
+
+
+@pytest.mark.parametrize(
+    ("named", "sources"), [("deu", ("de",)), ("da+sv", ("da", "sv")), ("ROMANCE", ()), ("mul", ()), ("gem", ())]
+)
+def test_marians_sources_are_read_unless_they_are_a_group(imported, named, sources, tmp_path):
+    settings = shutil.copytree(imported("marian") / "source", tmp_path / "source") / "tokenizer_config.json"
+    settings.write_text(json.dumps(json.loads(settings.read_bytes()) | {"source_lang": named}))
+    assert import_model(str(settings.parent)).card.sources == sources
+
+
+def test_a_served_m2m100_has_the_codes_that_clients_know(imported):
+    languages = served_languages(card := ModelCard.load(imported("m2m100") / "model"))
+    (targets,) = (one["targets"] for one in languages.listed() if one["code"] == "en")
+    assert {"nb", "no", "tl", "mn"} <= {*targets} and "fil" not in targets
+    for code, tag in {"nb": "__no__", "nb-NO": "__no__", "tl": "__tl__", "fil": "__tl__", "mn": "__mn__"}.items():
+        assert card.tokenizer.symbols[card.tokenizer.tag(languages.target(code))] == tag
+    assert all(languages.source(one["code"]) for one in languages.listed())
+    with pytest.raises(UserError, match="bo is not supported"):
+        languages.source("bo")
+
+
 def test_a_model_that_names_only_its_target_translates_from_the_same_script(imported, tmp_path):
     writing_only(StoredModel.load(imported("marian") / "model"), "de").save(tmp_path / "model")
     assert fairseq_cmpt.load(tmp_path / "model").translate(SOURCES[3], "de", beam=1) != SOURCES[3]
@@ -304,6 +340,17 @@ def test_the_code_in_an_exports_card_runs(imported, name, tmp_path):
     found, family = run_card(tmp_path / "out", SOURCES[3]), FAMILIES[name]
     start = found["tokenizer"].convert_tokens_to_ids(family.start)
     assert found["output"][0, : len(start)].tolist() == start
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_ctranslate2_call_in_an_exports_card_frames_text_as_we_do(imported, name, tmp_path):
+    export(imported(name) / "model", tmp_path / "out", "ctranslate2")
+    found, card = run_card(tmp_path / "out", SOURCES[3]), ModelCard.load(tmp_path / "out")
+    (source, to), spell = card.example_direction(), card.tokenizer.spell
+    assert found["source"] == spell(card.source_frame(to, source).around(card.tokenizer.encode(SOURCES[3]))).split()
+    (_, *forced), written = FAMILIES[name].start, found["result"].hypotheses[0]
+    assert written[: len(forced)] == forced
+    assert found["translation"] == card.tokenizer.decode([card.tokenizer.ids[one] for one in written[len(forced) :]])
 
 
 def test_the_licence_stays_with_the_model_and_its_exports(imported, tmp_path):

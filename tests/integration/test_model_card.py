@@ -6,10 +6,12 @@ from dataclasses import replace
 import pytest
 from huggingface_hub import ModelCard
 
+import fairseq_cmpt
 from cards import programs_of, run_card
 from fairseq_cmpt.saved.interop.export import export
 from fairseq_cmpt.saved.readme import Origin, without_folders
-from fairseq_cmpt.saved.stored_model import StoredModel
+from fairseq_cmpt.saved.stored_model import PRETRAINED_FILE, StoredModel
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.ownership import MODEL, is_complete
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
 from storing import STORED
@@ -75,3 +77,27 @@ def test_the_code_in_the_card_of_a_model_and_of_its_export_runs(stored, tmp_path
     assert "fairseq_cmpt" not in programs_of(tmp_path / "out")[0]
     source = run_card(tmp_path / "out", "ཀ {name}")["source"]
     assert "{name}" not in source.text and source.restore(source.text) == "ཀ {name}"
+
+
+@pytest.mark.parametrize("quantization", ["float32", "int8"])
+def test_a_ctranslate2_exports_card_translates_with_ctranslate2_alone(tmp_path, quantization):
+    export(STORED / "format3/model", tmp_path, "ctranslate2", quantization)
+    assert "fairseq_cmpt" not in programs_of(tmp_path)[-1]
+    assert run_card(tmp_path, "ག ཉ ང")["translation"] == "丙辛丁"
+
+
+def test_what_is_shared_translates_without_the_pretrained_encoder(stored, tmp_path):
+    """A hub's download has links for files, and here it lacks the hidden record too."""
+    tuned = replace(stored, card=replace(stored.card, stale_heads=("mask_decoder",)))
+    tuned.save(model := tmp_path / "model", origin=ORIGIN, pretrained=stored)
+    assert (model / PRETRAINED_FILE).exists()
+    (tmp_path / "download").mkdir()
+    for name in {path.name for path in model.glob("[!.]*")} - {PRETRAINED_FILE}:
+        (tmp_path / "download" / name).symlink_to(model / name)
+    for format in ("cmpt", "ctranslate2"):
+        export(model, tmp_path / format, format)
+    for name in ("download", "cmpt", "ctranslate2"):
+        assert not (tmp_path / name / PRETRAINED_FILE).exists()
+        assert fairseq_cmpt.load(tmp_path / name).translate("ག ཉ ང", "zh") == "丙辛丁"
+    with pytest.raises(UserError, match=f"a copy that has {PRETRAINED_FILE}"):
+        fairseq_cmpt.load(tmp_path / "download").fill_mask("ག<mask>")

@@ -13,6 +13,7 @@ from fairseq_cmpt.nn.config import VOCABULARY_TABLES, NetworkConfig
 from fairseq_cmpt.saved.arrays import fold_deepnorm, in_float32
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.ctranslate2_files import ctranslate2_files
+from fairseq_cmpt.saved.interop.ctranslate2_usage import ctranslate2_program
 from fairseq_cmpt.saved.interop.to_tokenizers import their_names, their_tokenizer
 from fairseq_cmpt.saved.readme import Origin, write_readme
 from fairseq_cmpt.saved.stored_model import StoredModel, write_weights
@@ -41,6 +42,7 @@ def export(model: Path, out: Path, format: str, quantization: str = "float32", o
             for name, content in ctranslate2_files(stored.card, in_float32(stored.weights), quantization).items():
                 (folder / name).write_bytes(content)
             stored.card.save(folder)
+            usage = [ctranslate2_program(stored.card)]
     else:
         with new_folder(out, "Hugging Face export", overwrite) as folder:
             usage = _write_huggingface(stored, folder)
