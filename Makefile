@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 LANGUAGE_DATA := .venv/language-data
+RUNTIME := .venv-runtime/installed
+PACKAGING := constraints.txt pyproject.toml setup.py $(wildcard requirements/*.txt) $(shell find fairseq_patches -name mended -prune -o -name '*.py' -print)
 
-.PHONY: demo test test-hub gpu scoreboard lint install
+.PHONY: demo test test-runtime test-hub gpu scoreboard lint install runtime
 
 # The demo needs neither spaCy's pipeline nor WordNet, so it goes on where they cannot be fetched.
 demo: $(INSTALLED)
@@ -14,6 +16,10 @@ test: install
 	scripts/install_test_programs.sh
 	$(BIN)/python -c 'import fairseq_cmpt.nn.kernels.loops'  # compiles them once, for all the workers
 	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
+
+test-runtime: $(INSTALLED) $(RUNTIME)
+	scripts/install_test_programs.sh
+	scripts/test_runtime.sh .venv .venv-runtime
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -38,12 +44,21 @@ scoreboard: install
 
 install: $(INSTALLED) $(LANGUAGE_DATA)
 
+# It translates and serves, with no torch and no compiler.
+runtime: $(RUNTIME)
+
+$(RUNTIME): $(PACKAGING)
+	test -x .venv-runtime/bin/python || $(PYTHON) -m venv .venv-runtime
+	.venv-runtime/bin/python -m pip install --no-warn-conflicts --constraint constraints.txt --requirement requirements/runtime.txt
+	.venv-runtime/bin/python -m pip install --no-deps --editable .
+	touch $@
+
 $(LANGUAGE_DATA): scripts/install_language_data.sh | $(INSTALLED)
 	scripts/install_language_data.sh .venv
 	touch $@
 
-$(INSTALLED): constraints.txt pyproject.toml setup.py $(wildcard fairseq_patches/*.py) $(shell find fairseq_patches/added -name '*.py')
+$(INSTALLED): $(PACKAGING)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[annotate,huggingface,serve,tensorboard,dev]'
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[annotate,huggingface,tensorboard,dev]'
 	$(BIN)/python -m compileall -q fairseq_cmpt fairseq_patches/mended
 	touch $@

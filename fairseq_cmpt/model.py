@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from fairseq_cmpt.formats.documents import FileOptions
 from fairseq_cmpt.formats.lines import as_line
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import UserError, naming_missing_library
 from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.support.outputs import check_outputs
 from fairseq_cmpt.text.results import Result
@@ -45,6 +45,7 @@ class Model:
     does a model folder that only translates on a CPU.
     """
 
+    @naming_missing_library()
     def __init__(self, path: Path, device: str | None = None) -> None:
         with protecting() as opened:
             self._loaded = Loaded.of(path, device)
@@ -138,6 +139,7 @@ class Model:
             with Review(listed, overwrite, share=review_share) as to_check:
                 translate_file(self.translator, *task, to_check, reading, overwrite)
 
+    @naming_missing_library()
     def embed(self, lines: str | Iterable[str]) -> "np.ndarray":
         """Unit vectors: [lines, width], or [width] for a string. A blank line gets zeros."""
         from fairseq_cmpt.models.encoder_heads import sentence_vectors
@@ -145,6 +147,7 @@ class Model:
         vectors = sentence_vectors(self._network("similarity_decoder"), self.card.tokenizer, _lines(lines))
         return vectors[0] if isinstance(lines, str) else vectors
 
+    @naming_missing_library()
     def fill_mask(self, line: str, top: int = 5, mask: str = MASK) -> "list[list[Guess]]":
         """For each `mask` in the line, the `top` likeliest pieces."""
         from fairseq_cmpt.models.encoder_heads import guess_masks
@@ -154,6 +157,7 @@ class Model:
             raise UserError("--top must be at least 1, and --mask not empty")
         return guess_masks(network, self.card.tokenizer, line, top, mask) if mask in line else []
 
+    @naming_missing_library()
     def classify(self, pairs: Iterable[tuple[str, str]], over_long: str = "refuse") -> "list[Prediction]":
         """For each premise and hypothesis, the likeliest label and every label's probability.
 
@@ -168,6 +172,7 @@ class Model:
         return classify(self._network(), self.card, premises, hypotheses, over_long=over_long)
 
     @cached_property
+    @naming_missing_library()
     def translator(self) -> Translator:
         return self._loaded.translator()
 

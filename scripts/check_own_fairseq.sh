@@ -2,7 +2,7 @@
 # Prepares, trains, resumes and generates through --user-dir, on the unmended fairseq of another environment.
 # To make one:
 #   micromamba create -p ENV -c conda-forge python=3.10 fairseq 'pytorch=*=cpu*' pip
-#   ENV/bin/pip install --only-deps .
+#   ENV/bin/pip install -r requirements/runtime.txt -r requirements/training.txt
 set -euo pipefail
 (($# == 1 || $# == 2)) || { echo "usage: $0 ENV [WORK_FOLDER]" >&2; exit 2; }
 clone=$(cd "$(dirname "$0")/.." && pwd)

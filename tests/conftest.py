@@ -2,18 +2,15 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
-import torch
 from filelock import FileLock
 
 import forking
-from fairseq_cmpt.runs.nli.prepare import NLIDataOptions, prepare_nli
-from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from helpers import SCRIPTS, TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
-from storing import STORED
+from helpers import SCRIPTS, STORED, TOY_MODEL, WORDS, lines_of, run, write_toy_corpus, write_toy_pairs
 
 
 def pytest_configure(config):
@@ -34,7 +31,8 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def same_draws():
     """Or a test's random tensors would depend on which tests its worker had run."""
-    torch.manual_seed(0)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")
@@ -45,9 +43,10 @@ def tokenizer():
 
 @pytest.fixture(scope="session")
 def once(tmp_path_factory):
-    """Makes a folder once for all of pytest's workers."""
+    """Makes a folder once for all of pytest's workers. The light install cannot train, so it is given their folder."""
     base = tmp_path_factory.getbasetemp()
     base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    base = Path(os.environ.get("CMPT_TEST_FIXTURES", base))
 
     def once(name, make):
         with FileLock(base / f"{name}.lock"):
@@ -76,6 +75,8 @@ def data(once, corpus):
 
 @pytest.fixture(scope="session")
 def nli_data(once, data):
+    from fairseq_cmpt.runs.nli.prepare import NLIDataOptions, prepare_nli
+
     def prepare(folder):
         sizes = {"train": 400, "valid": 30}
         files = {split: write_toy_pairs(folder.with_name(split), n, WORDS["bo"], seed=n) for split, n in sizes.items()}
@@ -116,4 +117,4 @@ def checkpoint(stage2):
 
 @pytest.fixture(scope="session")
 def model(once, checkpoint):
-    return once("model", lambda folder: StoredModel.load(checkpoint).save(folder))
+    return once("model", lambda folder: run(f"cmpt export {checkpoint} --format cmpt --out {folder}"))

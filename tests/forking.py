@@ -68,10 +68,11 @@ def serve(folder):
     print("listening", flush=True)
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
     for library in _LIBRARIES:
-        with suppress(ModuleNotFoundError):  # `make gpu` runs without those that training does not need
+        with suppress(ModuleNotFoundError):  # `make gpu` and the light install lack some
             importlib.import_module(library)
-    _warm_up_hydra()
-    _warm_up_numba()
+    for warm_up in (_warm_up_hydra, _warm_up_numba):
+        with suppress(ModuleNotFoundError):
+            warm_up()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
@@ -95,10 +96,9 @@ def _warm_up_hydra():
 
 def _warm_up_numba():
     """It imports most of itself as it loads its first function. This starts none of its threads."""
-    with suppress(ModuleNotFoundError):
-        from numba.core.registry import cpu_target
+    from numba.core.registry import cpu_target
 
-        cpu_target.target_context.refresh()
+    cpu_target.target_context.refresh()
 
 
 def _supervise(client, commands, folder):

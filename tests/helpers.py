@@ -1,4 +1,4 @@
-"""A toy corpus, small networks, and the real commands."""
+"""A toy corpus, small networks, and the real commands. The light install's tests import this, and have no torch."""
 
 import random
 import re
@@ -13,23 +13,21 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-import torch
-from fairseq import options, tasks
-from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.nn.config import NetworkConfig, StackConfig
-from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.runs.nli.pairs import LABELS
 from forking import PATIENCE
 
 BOS, PAD, EOS, UNK = range(4)
 ROOT = Path(__file__).parent.parent
+STORED = ROOT / "tests" / "stored"
 INPUTS = ROOT / "tests" / "inputs"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 
 # This asks for Numba, and not for our own loops: a kernel that does not compile must fail its tests.
 needs_kernels = pytest.mark.skipif(not find_spec("numba"), reason="the kernels need Numba")
+needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="the light install has no torch")
 
 # Word i of each language translates word i of the others.
 WORDS = {"bo": "ཀཁགངཅཆཇཉ", "zh": "甲乙丙丁戊己庚辛", "ug": "بتجدرسشف"}
@@ -151,6 +149,10 @@ def rows(output, kind):
 
 def build_job(folder, flags="", task="cmpt_translation"):
     """Sets up what `fairseq-train` would, from its flags."""
+    import torch
+    from fairseq import options, tasks
+    from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+
     arguments = shlex.split(f"{folder} {TOY_TASKS[task]} --task {task} {flags}")
     cfg = convert_namespace_to_omegaconf(options.parse_args_and_arch(options.get_training_parser(), arguments))
     torch.manual_seed(0)
@@ -163,6 +165,10 @@ def build_job(folder, flags="", task="cmpt_translation"):
 
 def small_network(layers=(2, 3), vocabulary_size=40, width=16, **settings):
     """Random everywhere, so that a misplaced bias or gain shows."""
+    import torch
+
+    from fairseq_cmpt.nn.network import Network
+
     torch.manual_seed(0)
     stacks = [StackConfig(count, 2 * width, heads=4, max_positions=32) for count in layers]
     network = Network(NetworkConfig(vocabulary_size, width, *stacks, **({"dropout": 0.0, "pad": PAD} | settings)))
@@ -174,6 +180,8 @@ def small_network(layers=(2, 3), vocabulary_size=40, width=16, **settings):
 
 
 def padded(sentences, left=False):
+    import torch
+
     length = max(map(len, sentences))
     fill = [[PAD] * (length - len(ids)) for ids in sentences]
     return torch.tensor([pad + ids if left else ids + pad for ids, pad in zip(sentences, fill, strict=True)])

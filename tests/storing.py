@@ -15,9 +15,8 @@ from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.storage import FORMAT_VERSION
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
-from helpers import ROOT, TOY_TASKS, WORDS, build_job, run, sentence, started, write_toy_corpus, write_toy_pairs
+from helpers import STORED, TOY_TASKS, WORDS, build_job, run, sentence, started, write_toy_corpus, write_toy_pairs
 
-STORED = ROOT / "tests" / "stored"
 SIZES = "--encoder-embed-dim 32 --encoder-ffn-embed-dim 32 --encoder-attention-heads 2 --keep-best-checkpoints 0"
 TRANSLATION = "--lang-pairs bo-zh --objectives pos --decoder-layers 1 --contrastive-weight 0.1 --mask-rate 0.02"
 TRAINING = f"--task cmpt_translation {TOY_TASKS['cmpt_translation']} {SIZES} {TRANSLATION}"

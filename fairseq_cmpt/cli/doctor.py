@@ -3,15 +3,16 @@ import os
 import platform
 import shutil
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata, util
 
 from fairseq_cmpt import __version__
 from fairseq_cmpt.corpus.annotation import DEFAULT_PIPELINE, first_synset
 from fairseq_cmpt.support.cores import usable_cores
-from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.errors import FULL_INSTALL, UserError
 
-_LIBRARIES = ("torch", "ctranslate2", "numpy", "numba", "sentencepiece", "sacrebleu", "hydra-core", "nltk", "babel")
+_FOR_TRANSLATING = ("ctranslate2", "numpy", "sentencepiece", "sacrebleu", "babel", "starlette")
+_FOR_TRAINING = ("torch", "numba", "hydra-core", "nltk")
 _EXTRAS = {"transformers": "huggingface", "spacy": "annotate", "tensorboard": "tensorboard"}
 _PROBLEM = "PROBLEM"
 
@@ -21,16 +22,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    rows = [*_versions(), *_fairseq(), *_language_data(), *_hardware()]
+    rows = [
+        ("fairseq_cmpt", __version__),
+        ("python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
+        *_versions(_FOR_TRANSLATING),
+    ]
+    if util.find_spec("torch"):
+        rows += [*_versions([*_FOR_TRAINING, *_EXTRAS]), *_fairseq(), *_language_data(), *_hardware()]
+    else:
+        rows.append(("torch", f"not installed, so this only translates, scores and serves; to train, {FULL_INSTALL}"))
     for label, state in rows:
         print(f"{label:<16}{state}")
     return int(any(label == _PROBLEM for label, _ in rows))
 
 
-def _versions() -> Iterator[tuple[str, str]]:
-    yield "fairseq_cmpt", __version__
-    yield "python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
-    for name in (*_LIBRARIES, *_EXTRAS):
+def _versions(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for name in names:
         try:
             yield name, metadata.version(name)
         except metadata.PackageNotFoundError:
@@ -72,8 +79,6 @@ def _language_data() -> Iterator[tuple[str, str]]:
 
 
 def _hardware() -> Iterator[tuple[str, str]]:
-    if util.find_spec("torch") is None:
-        return
     import torch
 
     from fairseq_cmpt.nn.hardware import default_device, limit_threads

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from fairseq_cmpt import __version__
 from fairseq_cmpt.cli.arguments import NameOrFolder, Store, warn_of_repeats
-from fairseq_cmpt.support.errors import UserError, naming_full_disk, user_message
+from fairseq_cmpt.support.errors import UserError, naming_full_disk, naming_missing_library, user_message
 from fairseq_cmpt.support.inputs import protecting
 
 COMMANDS = {
@@ -95,6 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _drop_unwritable_output()
 
 
+@naming_missing_library()
 def run_command(args: argparse.Namespace) -> Any:
     """Returns the command's result, which its `show` prints, or else its exit status."""
     with protecting(_inputs(args)), naming_full_disk(getattr(args, "out", "standard output")):
@@ -131,6 +132,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     return args
 
 
+@naming_missing_library()
 def add_command(parser: argparse.ArgumentParser, name: str) -> None:
     """Imports the command's module, which is slow, so only the command that was typed is added."""
     command = pkgutil.resolve_name(f"fairseq_cmpt.cli.{_SHARED_MODULES.get(name, name + ':')}")

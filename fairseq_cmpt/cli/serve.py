@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_model, add_terms, below
-from fairseq_cmpt.support.errors import UserError, import_extra
+from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 from fairseq_cmpt.translation.user_pairs import handling_with
@@ -29,7 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    uvicorn, *_ = [import_extra(name, "serve") for name in ("uvicorn", "starlette", "python_multipart", "py3langid")]
+    import uvicorn
+
     from fairseq_cmpt.server.api import create_app
     from fairseq_cmpt.server.gate import is_loopback
     from fairseq_cmpt.server.service import Service

@@ -9,6 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from fairseq_cmpt.nn.config import NetworkConfig
+from fairseq_cmpt.support.errors import UserError
 
 WEIGHTS_FILE = "model.safetensors"
 PREFIX = "model."  # before each tensor's name, as in BART
@@ -22,18 +23,18 @@ _INPUT_PROJECTIONS = (
 )
 
 
-def read_arrays(folder: Path) -> dict[str, np.ndarray] | None:
-    """Returns a model folder's state dict, or None if the file is unreadable or has bfloat16, which NumPy lacks."""
+def read_arrays(folder: Path) -> dict[str, np.ndarray]:
+    """Returns a model folder's state dict."""
+    path = folder / WEIGHTS_FILE
     try:
-        with safe_open(folder / WEIGHTS_FILE, "numpy") as file:
+        with safe_open(path, "numpy") as file:
             names = [name for name in file.keys() if name.startswith(PREFIX)]  # noqa: SIM118, as it is no dict
-            if any(file.get_slice(name).get_dtype() == "BF16" for name in names):
-                return None
-            if (folder / WEIGHTS_FILE).stat().st_size > _MAX_READ_BYTES:
-                return _mapped(folder / WEIGHTS_FILE, names)
+            has_bfloat16 = any(file.get_slice(name).get_dtype() == "BF16" for name in names)
+            if has_bfloat16 or path.stat().st_size > _MAX_READ_BYTES:
+                return _mapped(path, names)
             return {name.removeprefix(PREFIX): file.get_tensor(name) for name in names}
-    except (SafetensorError, OSError):
-        return None
+    except (SafetensorError, OSError) as error:
+        raise UserError(f"{path} is missing or damaged ({error}); copy it again") from None
 
 
 def _mapped(path: Path, names: list[str]) -> dict[str, np.ndarray]:
@@ -42,10 +43,11 @@ def _mapped(path: Path, names: list[str]) -> dict[str, np.ndarray]:
     start = 8 + int.from_bytes(content[:8].tobytes(), "little")
     header, arrays = json.loads(content[8:start].tobytes()), {}
     for name in names:
-        (first, end), kind = header[name]["data_offsets"], header[name]["dtype"].replace("F", "float")
-        arrays[name.removeprefix(PREFIX)] = (
-            content[start + first : start + end].view(kind).reshape(header[name]["shape"])
-        )
+        (first, end), kind = header[name]["data_offsets"], header[name]["dtype"]
+        stored = content[start + first : start + end]
+        if kind == "BF16":  # NumPy lacks it. It is the upper half of a float32.
+            stored, kind = stored.view(np.uint16).astype(np.uint32) << 16, "F32"
+        arrays[name.removeprefix(PREFIX)] = stored.view(kind.replace("F", "float")).reshape(header[name]["shape"])
     return arrays
 
 

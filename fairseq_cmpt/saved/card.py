@@ -17,6 +17,11 @@ CARD_FILE = "cmpt.json"
 CTRANSLATE2_FILE = "model.bin"  # beside the card, in an export
 
 
+def refuse_missing_model(path: Path) -> None:
+    if not path.exists():
+        raise UserError(f"{path} does not exist; name a model folder or a checkpoint")
+
+
 @dataclass(frozen=True)
 class Imported:
     """The imported model that this one is, or was fine-tuned from. Its licence applies to both."""

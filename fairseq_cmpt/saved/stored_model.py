@@ -15,7 +15,7 @@ from torch import Tensor
 from fairseq_cmpt.nn.network import Network
 from fairseq_cmpt.saved.adapters import Adaptation
 from fairseq_cmpt.saved.arrays import PREFIX, WEIGHTS_FILE
-from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
+from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard, refuse_missing_model
 from fairseq_cmpt.saved.checkpoints import is_intact, load_pickled_tensors
 from fairseq_cmpt.saved.readme import Origin, write_readme
 from fairseq_cmpt.support.errors import UserError
@@ -35,8 +35,7 @@ class StoredModel:
 
     @classmethod
     def load(cls, path: Path) -> "StoredModel":
-        if not path.exists():
-            raise UserError(f"{path} does not exist; name a model folder or a checkpoint")
+        refuse_missing_model(path)
         if not path.is_dir():
             card, adaptation, weights = read_checkpoint(path)
             return cls(card, adaptation.merged(card.config, weights, path) if adaptation else weights)
@@ -78,7 +77,8 @@ class StoredModel:
         if not self.weights[f"{head}.dense.bias"].any():
             raise UserError(f"this model's {name} was never trained; train with stage 2, as --shares 0,1,1 does")
         if head in self.card.stale_heads:
-            raise UserError(f"this model's encoder was trained on without its {name}; name the model from before that")
+            remedy = f"name the model from before that, or a copy that has {PRETRAINED_FILE}"
+            raise UserError(f"this model's encoder was trained on without its {name}; {remedy}")
         return self
 
     def network(self) -> Network:

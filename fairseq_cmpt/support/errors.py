@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType, TracebackType
 
+FULL_INSTALL = "in the clone, run `pip install .` (without a GPU, see docs/install.md first)"
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SHORT_NUMPY_WRITE = re.compile(r"\d+ requested and \d+ written|Not enough free space to write")
 
@@ -25,6 +26,17 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise UserError(f"{error.name} is not installed; in the clone, run: pip install '.[{extra}]'") from None
+
+
+@contextmanager
+def naming_missing_library() -> Iterator[None]:
+    """Says what to install where the light install, which only translates and serves, lacks a library."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if not error.name or "." in error.name:  # a part of a package that is there
+            raise
+        raise UserError(f"{error.name} is not installed; this needs the full install: {FULL_INSTALL}") from None
 
 
 def is_out_of_gpu_memory(error: BaseException) -> bool:

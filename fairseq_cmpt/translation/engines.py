@@ -1,16 +1,18 @@
 """From a model folder, a checkpoint or an export to its engine: CTranslate2 on a CPU, and fairseq's generator on a GPU.
 
-Both give the same text. torch takes seconds to import, so it is imported only where it is needed.
+Both give the same text. torch takes seconds to import, so it is imported only where it is needed. The light
+install has none, and there CTranslate2 serves any device.
 """
 
 import ctypes
 import sys
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fairseq_cmpt.saved.arrays import read_arrays
-from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard
+from fairseq_cmpt.saved.card import CTRANSLATE2_FILE, ModelCard, refuse_missing_model
 from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
 from fairseq_cmpt.translation.search import Engine
 from fairseq_cmpt.translation.translator import Translator
@@ -29,10 +31,11 @@ class Loaded(NamedTuple):
     def of(cls, path: Path, device: str | None = None) -> "Loaded":
         if (path / CTRANSLATE2_FILE).exists():
             return cls(path, device, ModelCard.load(path), None)
-        if device:
+        if device and _has_torch():
             _means_cpu(device)  # refuses a wrong one first
-        if arrays := read_arrays(path):
-            return cls(path, device, ModelCard.load(path), arrays)
+        if path.is_dir():
+            return cls(path, device, ModelCard.load(path), read_arrays(path))
+        refuse_missing_model(path)
         from fairseq_cmpt.saved.stored_model import StoredModel
 
         stored = StoredModel.load(path)
@@ -47,7 +50,9 @@ class Loaded(NamedTuple):
 def fastest_engine(card: ModelCard, weights: Mapping[str, Any], device: str | None = None) -> Engine:
     """`weights` is a `Network`'s state dict, of tensors or of arrays."""
     card.translating_tokenizer()  # refuses an encoder alone
-    if _means_cpu(device) and _suits_ctranslate2(card):
+    if not _has_torch() and _suits_ctranslate2(card):
+        return CTranslate2Engine(card, weights, device or "cpu")
+    if _suits_ctranslate2(card) and _means_cpu(device):
         return CTranslate2Engine(card, weights, "cpu")
     from fairseq_cmpt.saved.stored_model import StoredModel
     from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
@@ -76,6 +81,10 @@ def _means_cpu(device: str | None) -> bool:
     from fairseq_cmpt.nn.hardware import chosen_device
 
     return chosen_device(device).type == "cpu"
+
+
+def _has_torch() -> bool:
+    return find_spec("torch") is not None
 
 
 def _has_gpu_driver() -> bool:

@@ -7,9 +7,8 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
 from fairseq_cmpt.translation.search import SearchOptions
-from helpers import run
+from helpers import STORED, run
 from scripted import kinds, result_of, scripted
-from storing import STORED
 
 ALL = ("en", "zh", "bo", "ug")
 BY_CHINESE = tuple(pair for other in ("en", "bo", "ug") for pair in ((other, "zh"), ("zh", other)))

@@ -15,8 +15,8 @@ from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.text.spans import Kind, find_spans
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS
 from fairseq_cmpt.translation.search import SearchOptions
+from helpers import STORED, needs_torch
 from scripted import babbling, kinds, result_of, scripted
-from storing import STORED
 
 SPANS = [
     *"%s %d %5.2f %lu %% %2$s %(path)s %1 %L2 %n %[1]q %PRODUCTNAME %name% {} {0} {count}".split(),  # noqa: SIM905
@@ -100,6 +100,7 @@ def test_they_survive_release_1s_model(release_1):
     assert_nothing_is_lost(release_1.translator, ["ཀ", "ཁ", "ཆ"], 60, seed=2)
 
 
+@needs_torch
 def test_they_survive_random_weights(tokenizer, tmp_path):
     from fairseq_cmpt.saved.card import ModelCard
     from fairseq_cmpt.saved.stored_model import StoredModel

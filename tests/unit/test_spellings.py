@@ -15,7 +15,7 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training, transform_source
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
 from fairseq_cmpt.translation.translator import Translator
-from helpers import run, write
+from helpers import needs_torch, run, write
 from scripted import ScriptedEngine, kinds, result_of, scripted
 
 
@@ -160,6 +160,7 @@ def test_training_gives_mongolian_suffixes_the_commoner_joiner_and_keeps_the_sel
     assert spelling_of_corpus("mn", [old, new, new])(old) == new
 
 
+@needs_torch
 def test_a_prepared_corpus_is_folded_but_not_its_references(tmp_path):
     usual, others = lines_in("traditional.zh")[::2], lines_in("traditional.zh")[1::2]
     for split, lines in {"train": [*usual, "打开文件", others[0] + "文件"], "test": [others[1] + "吗"]}.items():

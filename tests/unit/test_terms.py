@@ -8,9 +8,8 @@ import fairseq_cmpt
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation.glossary import Glossary
 from fairseq_cmpt.translation.user_pairs import handling_with
-from helpers import run, write
+from helpers import STORED, run, write
 from scripted import babbling, result_of, scripted
-from storing import STORED
 
 MODEL = STORED / "format1/model"
 TBX_2008 = """<martif type="TBX"><text><body><termEntry>
