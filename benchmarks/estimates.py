@@ -3,14 +3,18 @@
 import time
 from dataclasses import dataclass, replace
 from math import exp
-from statistics import StatisticsError, correlation, fmean, median
+from statistics import StatisticsError, correlation, fmean
 
 from sacrebleu.metrics import CHRF
 
 import fairseq_cmpt
 from benchmarks.bench import Bench, CannotMeasure, Figures, Measurement, read_pairs
 from benchmarks.quality import Training
+from fairseq_cmpt.translation.estimates import Judge, judged
 from fairseq_cmpt.translation.translator import Translator
+
+_TIMED_LINES = 300
+_BAD = 20  # chrF
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +22,6 @@ class Estimates(Measurement):
     """The test sets of all the corpora and directions count as one. The model must have one target language."""
 
     model: Training
-    rounds: int = 3  # of timing, in CPU time
 
     def measure(self, bench: Bench) -> Figures:
         directions = self.model.directions.split(",")
@@ -43,9 +46,6 @@ class Estimates(Measurement):
         ]
         lines.sort(key=lambda line: -(line[0].estimate or 0))
         estimates, truth = [result.estimate or 0 for result, _ in lines], [chrf for _, chrf in lines]
-        without = Translator(replace(translator.card, estimators={}), translator.engine)
-        without.results(sources[:9], to)  # which loads all that the timed rounds need
-        costs = (_seconds(translator, sources, to) / _seconds(without, sources, to) - 1 for _ in range(self.rounds))
         return {
             "lines": len(lines),
             "correlation": _correlation(estimates, truth),
@@ -54,7 +54,9 @@ class Estimates(Measurement):
             "mean_chrf": fmean(truth),
             "chrf_of_the_best_30": fmean(truth[: round(0.3 * len(truth))]),
             "listed": fmean(bool(result.doubts) for result, _ in lines),
-            "cost": median(costs),
+            "bad": sum(chrf < _BAD for chrf in truth),
+            "bad_listed": sum(chrf < _BAD for result, chrf in lines if result.doubts),
+            "cost": _cost(translator, sources[:_TIMED_LINES], to),
         }
 
 
@@ -65,7 +67,14 @@ def _correlation(first: list[float], second: list[float]) -> float:
         return 0.0
 
 
-def _seconds(translator: Translator, sources: list[str], to: str) -> float:
+def _cost(translator: Translator, sources: list[str], to: str) -> float:
+    """Estimating's CPU time over translating's. It is timed alone, as whole runs differ by more than it takes."""
+    plain = Translator(replace(translator.card, estimators={}), translator.engine)
+    plain.results(sources[:1], to)  # which loads what any translation needs
     start = time.process_time()
-    translator.results(sources, to)
-    return time.process_time() - start
+    results = plain.results(sources, to)
+    translated = time.process_time()
+    judge = Judge(translator.card.estimators[to], translator.tokenizer.decode)
+    for result in results:
+        judged(result, judge, None)
+    return (time.process_time() - translated) / (translated - start)

@@ -160,6 +160,9 @@ EXPERIMENTS = {
     "estimates-kangyur": Experiment("Kangyur", _estimates(_REPAIRED_KANGYUR)),
     "estimates-quran": Experiment("Quran", _estimates(_REPAIRED_QURAN)),
     "estimates-news": Experiment("News, by the messages' model", _estimates(_REPAIRED_NEWS)),
+    "estimates-bible": Experiment(
+        "The Bible, by the Kangyur's model", _estimates(replace(_REPAIRED_KANGYUR, corpora=("prose/bible_bo",)))
+    ),
     "tags-messages": Experiment(
         "Messages", Tags(corpora=("parallel/l10n_*",), model=_REPAIRED_MESSAGES.model, cores=1)
     ),

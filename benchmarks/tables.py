@@ -240,6 +240,7 @@ def _estimates(experiment: Experiment, result: Result) -> Iterator[Row]:
         "Mean chrF": f"{figures['mean_chrf']:.1f}",
         "chrF of the best 30%": f"{figures['chrf_of_the_best_30']:.1f}",
         "Listed": f"{figures['listed']:.0%}",
+        "Listed, of those under chrF 20": f"{figures['bad_listed']} of {figures['bad']}",
         "Extra time": f"{figures['cost']:+.0%}",
     }
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.metrics.translation import score_translations
-from fairseq_cmpt.runs.estimating import FEWEST_TO_FIT, fitted_estimator
+from fairseq_cmpt.runs.estimating import FEWEST_TO_FIT, MOST_TO_FIT, fitted_estimator, shareable_lexicon
 from fairseq_cmpt.runs.evaluation import affordable_lines
 from fairseq_cmpt.runs.run_folder import discard_scores
 from fairseq_cmpt.runs.state import Choice, Plan, State
-from fairseq_cmpt.saved.card import Estimator, ModelCard, TunedSearch
+from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT, intact_checkpoints, load_pickled_tensors, progress_in
 from fairseq_cmpt.saved.progress import Budget, Progress, Trace
 from fairseq_cmpt.saved.stored_model import StoredModel
@@ -22,7 +22,7 @@ from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.results import Handling, Result
 from fairseq_cmpt.translation.engines import fastest_engine
 from fairseq_cmpt.translation.repair.sentence import UNTRANSLATED
-from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions, ranked
+from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions, part_of, ranked
 from fairseq_cmpt.translation.translator import Translator
 
 _BEST_CHECKPOINT = "checkpoint_best.pt"
@@ -67,7 +67,7 @@ def tuned_on_valid(
     card: ModelCard, engine: Engine, data: DataFolder, directions: Sequence[Direction], scored_lines: int = 0
 ) -> ModelCard:
     """Returns the card with a search and an estimator for each target language that has enough valid lines."""
-    most = min(affordable_lines(card.config, scored_lines), _MOST_LINES)
+    most = min(affordable_lines(card.config, scored_lines), MOST_TO_FIT)
     searches, estimators, caching = {}, {}, _CachingEngine(engine)
     for language in dict.fromkeys(target for _, target in directions):
         valid = [
@@ -81,12 +81,13 @@ def tuned_on_valid(
         valid = [valid[row] for row in evenly_spaced_rows(len(valid), most)]
         if len(valid) >= _FEWEST_LINES and not card.imported:  # an imported model's search was tuned on far more text
             translators = (Translator(replace(card, searches={language: one}), caching) for one in _CHOICES)
-            scores = [_score(translator, valid, language) for translator in translators]
+            fewer = [valid[row] for row in evenly_spaced_rows(len(valid), _MOST_LINES)]
+            scores = [_score(translator, fewer, language) for translator in translators]
             if max(scores) >= scores[0] + _LEAST_GAIN:
                 searches[language] = _CHOICES[scores.index(max(scores))]
-        # A translator notes its sentences' features only if it has an estimator, so it gets an empty one.
-        noting = Translator(replace(card, searches=searches, estimators={language: Estimator({}, {})}), caching)
-        if estimator := fitted_estimator(_results(noting, valid, language), [row[2] for row in valid], language):
+        results = _results(Translator(replace(card, searches=searches, estimators={}), caching), valid, language)
+        lexicon = shareable_lexicon(data, [pair for pair in directions if pair[1] == language])
+        if estimator := fitted_estimator(results, [row[2] for row in valid], language, lexicon, card.tokenizer.decode):
             estimators[language] = estimator
     return replace(card, searches=searches, estimators=estimators)
 
@@ -119,7 +120,8 @@ class _CachingEngine:
         def keys(batch: Batch) -> list[tuple[object, ...]]:
             return [(whole_beam, batch.language, *source) for source in batch.sources]
 
-        if new := [batch for batch in batches if not all(key in self._found for key in keys(batch))]:
+        parts = (part_of(batch, [key not in self._found for key in keys(batch)]) for batch in batches)
+        if new := [part for part in parts if part.sources]:
             found = self._engine.search(new, whole_beam)
             self._found.update(zip((key for batch in new for key in keys(batch)), found, strict=True))
         return [_ranked(self._found[key], batch, options) for batch in batches for key in keys(batch)]

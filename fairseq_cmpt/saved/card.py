@@ -42,7 +42,7 @@ class Estimator(NamedTuple):
     """What `translation/estimates.py` needs to estimate a line's chrF, and how well that did on valid."""
 
     weights: dict[str, list[float]]  # by feature: its weight, and the least and the most that count
-    limits: dict[str, list[float]]  # by feature: the most that is usual, and its spread
+    lexicon: dict[str, str]  # by a target piece's id: each source piece's id, and its probability in percent
     bias: float = 0.0
     level: float = 0.0  # a line with a lower estimate is listed for review
     correlation: float = 0.0
@@ -183,7 +183,7 @@ class ModelCard:
             "shortlists": {language: " ".join(map(str, ids)) for language, ids in self.shortlists.items()},
             "copied_ids": " ".join(map(str, self.copied_ids)),
             "searches": {language: search._asdict() for language, search in self.searches.items()},
-            "estimators": {language: one._asdict() for language, one in self.estimators.items()},
+            "estimates": {language: one._asdict() for language, one in self.estimators.items()},
             "stale_heads": self.stale_heads,
             "imported": self.imported and asdict(self.imported),
         }
@@ -201,7 +201,7 @@ class ModelCard:
             shortlists={to: tuple(map(int, ids.split())) for to, ids in stored["shortlists"].items()},
             copied_ids=tuple(map(int, stored["copied_ids"].split())),
             searches={to: TunedSearch(**search) for to, search in stored["searches"].items()},
-            estimators={to: Estimator(**one) for to, one in stored["estimators"].items()},
+            estimators={to: Estimator(**one) for to, one in stored["estimates"].items()},
             stock_search=stored["stock_search"],
             imported=stored["imported"] and Imported(**stored["imported"]),
             **{name: tuple(stored[name]) for name in ("sources", "targets", "earlier_targets", "stale_heads")},

@@ -38,6 +38,15 @@ UNSURE = Doubt("unsure", "has a translation that the model is unsure of", Severi
 CUT_OFF = Doubt("cut_off", "was cut off at the length limit", Severity.FAULT)
 
 
+class Searched(NamedTuple):
+    """A sentence and its translation as the model had them, before any repair."""
+
+    source: list[int]
+    ids: list[int]
+    text: str
+    mean: float
+
+
 class Result(NamedTuple):
     text: str
     score: float  # the log-probability, over the length to the power of the length penalty; 0 if no model wrote it
@@ -45,7 +54,7 @@ class Result(NamedTuple):
     piece_scores: tuple[float, ...] = ()  # if the engine gives them
     mean: float = 0.0  # the mean log-probability of its pieces, whatever the length penalty
     estimate: float | None = None  # of its chrF, if the model has an estimator and had to translate it
-    features: tuple[tuple[float, ...], ...] = ()  # of each sentence, for the estimate
+    searched: tuple[Searched, ...] = ()  # its sentences, until the estimate is made from them
 
     def with_doubts(self, *more: Doubt) -> "Result":
         """Adds these, and keeps each doubt once, the gravest first."""
@@ -63,7 +72,7 @@ def joined(results: Sequence[Result], separator: str) -> Result:
         tuple(dict.fromkeys(doubt for one in results for doubt in one.doubts)),
         tuple(score for one in results for score in one.piece_scores),
         sum(one.mean for one in results) / max(len(results), 1),
-        features=tuple(sentence for one in results for sentence in one.features),
+        searched=tuple(sentence for one in results for sentence in one.searched),
     )
 
 

@@ -129,7 +129,7 @@ def _blocking(
     by_size = {}
     for size in {size for of_batch in sizes for size in of_batch}:
         parts = (
-            _part(batch, [own == size for own in of_batch]) for batch, of_batch in zip(batches, sizes, strict=True)
+            part_of(batch, [own == size for own in of_batch]) for batch, of_batch in zip(batches, sizes, strict=True)
         )
         by_size[size] = iter(
             engine.search([one for one in parts if one.sources], replace(options, no_repeat_ngram=size))
@@ -146,5 +146,5 @@ def _may_repeat(source: list[int], decode: Decode) -> bool:
     return len(set(pairwise(source))) < len(source) - 1 or any(map(str.isdecimal, decode(source)))
 
 
-def _part(batch: Batch, is_chosen: list[bool]) -> Batch:
+def part_of(batch: Batch, is_chosen: list[bool]) -> Batch:
     return batch._replace(sources=[*compress(batch.sources, is_chosen)], lines=[*compress(batch.lines, is_chosen)])

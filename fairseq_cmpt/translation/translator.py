@@ -23,6 +23,7 @@ from fairseq_cmpt.text.results import (
     Doubt,
     Handling,
     Result,
+    Searched,
     Severity,
     in_two_steps,
     joined,
@@ -34,7 +35,7 @@ from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, Transformed, transform_source
 from fairseq_cmpt.text.transliteration import TRANSLITERATIONS, in_own_script
 from fairseq_cmpt.text.variants import converted, in_simplified_characters
-from fairseq_cmpt.translation.estimates import features_of, judged
+from fairseq_cmpt.translation.estimates import Judge, judged
 from fairseq_cmpt.translation.glossary import Glossary, Memory
 from fairseq_cmpt.translation.repair.aligning import Scores
 from fairseq_cmpt.translation.repair.layout import Layout
@@ -79,6 +80,7 @@ class Translator:
         self._warned_of: set[str] = set()
         self._unread = UnreadCharacters(self.tokenizer)
         self._reversed: Translator | None = None
+        self._judges = {to: Judge(estimator, self.tokenizer.decode) for to, estimator in card.estimators.items()}
 
     def best(self, lines: Sequence[str], to: str, options: SearchOptions, source: str | None = None) -> list[str]:
         """The text of each line's best translation, for scoring. Untranslated lines are scored as empty."""
@@ -178,8 +180,8 @@ class Translator:
         found = Repairer(layout, search, score, options).translate(segments, handling.html)
         found = self._noting_unread(segments, found, layout.respell)
         found = self._noting_untrained(segments, found, source, language)
-        estimator = self.card.estimators.get(language)
-        return [[judged(one, estimator, handling.review_below) for one in ranks] for ranks in found]
+        judge = self._judges.get(language)
+        return [[judged(one, judge, handling.review_below) for one in ranks] for ranks in found]
 
     def target_language(self, to: str, raw: bool = False) -> str:
         """The model's code for `to`. Refuses a language that it never learnt to write; with `raw`, only warns."""
@@ -345,8 +347,5 @@ class Translator:
 
     def _result(self, source: list[int], found: Candidate) -> Result:
         doubts = (CUT_OFF,) if len(found.ids) >= self._max_length(source) else ()
-        result = Result(self.tokenizer.decode(found.ids), found.score, doubts, tuple(found.piece_scores), found.mean)
-        if not self.card.estimators:
-            return result
-        features = features_of(source, self.tokenizer.decode(source), found.ids, result.text, found.mean)
-        return result._replace(features=(features,))
+        searched = Searched(source, found.ids, self.tokenizer.decode(found.ids), found.mean)
+        return Result(searched.text, found.score, doubts, tuple(found.piece_scores), found.mean, searched=(searched,))

@@ -141,7 +141,7 @@ def test_a_model_is_scored_and_then_serves_other_experiments(measure, clone):
     assert repairs["repaired"]["chrf"] == pytest.approx(quality.figures["test"]["en-zh"]["chrf"], abs=0.01)
     assert repairs["repaired"]["numbers"].endswith("/20")  # a day and a year in each line
 
-    estimates = measure("estimates-cherokee", **SMALL, model=MODEL, rounds=1).figures
+    estimates = measure("estimates-cherokee", **SMALL, model=MODEL).figures
     assert estimates["lines"] == 10 and estimates["mean_estimate"] == pytest.approx(estimates["mean_chrf"], abs=10)
 
     formats = measure("formats", **SMALL, model=MODEL, paragraphs=(3,)).figures

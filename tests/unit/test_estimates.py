@@ -1,15 +1,21 @@
 import csv
 import random
 from dataclasses import replace
+from itertools import chain
 from statistics import correlation, fmean
+from types import SimpleNamespace
 
 import pytest
 from sacrebleu.metrics import CHRF
 
 from fairseq_cmpt.runs.choosing import tuned_on_valid
+from fairseq_cmpt.runs.estimating import fitted_estimator, shareable_lexicon
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.results import UNSURE, Doubt, Handling, Result, Severity
+from fairseq_cmpt.text.indexed import Sentences
+from fairseq_cmpt.text.lexicon import learn_lexicon
+from fairseq_cmpt.text.results import UNSURE, Doubt, Handling, Result, Searched, Severity
+from fairseq_cmpt.translation.estimates import Judge, judged
 from fairseq_cmpt.translation.fairseq_engine import ensemble_card
 from fairseq_cmpt.translation.folders import translate_folder
 from fairseq_cmpt.translation.review import Review
@@ -45,7 +51,7 @@ class Valid:
         self.lines = lines
 
     def has(self, split, direction):
-        return True
+        return split == "valid"
 
     def held_out_text(self, split, direction):
         assert split == "valid"
@@ -84,12 +90,46 @@ def test_the_estimate_foretells_chrf_on_new_lines(translator):
     assert (share, best) == (1, 100) and top_level > 80 and mean == pytest.approx(fmean(truth), abs=8)
 
 
-def test_text_unlike_valid_gets_a_low_estimate_and_a_paragraph_does_not(translator):
+def test_a_paragraph_is_judged_by_its_sentences(translator):
     def mean(lines):
         return fmean(one.estimate for one in translator.results(lines, "en"))
 
-    assert mean(sources(30, length=40)) < 10
-    assert mean(["。".join(sources(8, seed)) + "。" for seed in range(9)]) > 30
+    paragraphs = [[line + "。" for line in sources(8, seed)] for seed in range(9)]
+    assert mean(list(map("".join, paragraphs))) == pytest.approx(mean(list(chain(*paragraphs))), abs=8)
+
+
+def test_a_confident_translation_of_unknown_words_gets_a_low_estimate():
+    """The search is as sure of every line, so only the lexicon can tell. Piece 100 + n translates piece n."""
+    rng, lexicon = random.Random(0), {str(100 + piece): f"{piece} 90" for piece in range(10, 20)}
+
+    def decode(ids):
+        return "".join(chr(0x4E00 + index) for index in ids)
+
+    def line(unknown):
+        meaning = rng.sample(range(10, 20), 6)
+        source = [piece + 10 * (place < unknown) for place, piece in enumerate(meaning)]
+        written = [piece + 100 for piece in meaning]
+        result = Result(decode(written), -0.2, mean=-0.2, searched=(Searched(source, written, decode(written), -0.2),))
+        return result, decode(piece + 100 for piece in source)
+
+    results, references = zip(*(line(rng.randrange(4)) for _ in range(100)), strict=True)
+    judge = Judge(fitted_estimator(results, references, "zh", lexicon, decode), decode)
+    known, unknown = (judged(line(count)[0], judge, None) for count in (0, 6))
+    assert known.estimate > 75 and not known.doubts
+    assert unknown.estimate < 35 and unknown.doubts == (UNSURE,)
+
+
+def test_the_lexicon_holds_nothing_that_only_one_sentence_has():
+    """Even if that sentence comes many times, or with several translations."""
+    pairs = [([1, 10 + line], [101, 110 + line]) for line in range(3)]
+    pairs += [([7, 8, 9], [107, 108, 109])] * 5 + [([7, 8, 9], [107, 108, 120 + line]) for line in range(5)]
+    sides = [Sentences(side) for side in zip(*pairs, strict=True)]
+    reverse = learn_lexicon(*sides[::-1], pieces=200, most_links=10**6)
+    data = SimpleNamespace(has=lambda *_: True, parallel=lambda *_: sides, lexicon={("en", "zh"): reverse}.get)
+    assert {107, 108, 109} < set(reverse.sources)
+    assert {target: row.split()[::2] for target, row in shareable_lexicon(data, [("zh", "en")]).items()} == {
+        "101": ["1"]
+    }
 
 
 def test_a_small_valid_set_leaves_the_constant_threshold():

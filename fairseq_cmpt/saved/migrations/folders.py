@@ -17,7 +17,7 @@ Stored = dict[str, Any]
 _ADDED_TO_CARDS: Stored = {  # since format 1
     **dict.fromkeys(("sources", "targets", "earlier_targets", "stale_heads", "directions"), ()),
     **{"shortlists": {}, "copied_ids": "", "searches": {}, "stock_search": False, "imported": None},
-    "estimators": {},
+    "estimates": {},
 }
 
 
