@@ -3,6 +3,7 @@ import os
 import socket
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
+from pathlib import Path
 
 from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_model, add_terms, below
@@ -24,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--api-key", metavar="KEY", help=f"a key that callers must send; ${_KEY_VARIABLE} hides it from ps (none)")
     add("--to", metavar="LANG", help="write only this language (all that the model can)")
     add_terms(parser)
+    add("--corrections", type=Path, metavar="FILE", help="a .csv to which users may add corrections (none are kept)")
     add("--review-below", type=float, metavar="CHRF", help="mark lines with a lower estimate (the model's own level)")
     add("--beam", type=int, default=SearchOptions.beam, metavar="N", help="the beam size (%(default)s)")
 
@@ -32,6 +34,7 @@ def run(args: Namespace) -> None:
     import uvicorn
 
     from fairseq_cmpt.server.api import create_app
+    from fairseq_cmpt.server.corrections import CorrectionsFile
     from fairseq_cmpt.server.gate import is_loopback
     from fairseq_cmpt.server.service import Service
 
@@ -39,6 +42,7 @@ def run(args: Namespace) -> None:
     api_key = os.environ.get(_KEY_VARIABLE) if args.api_key is None else args.api_key
     if api_key == "":
         raise UserError(f"the API key is empty; give one, or leave out both --api-key and {_KEY_VARIABLE}")
+    corrections = args.corrections and CorrectionsFile(args.corrections)
     with _listening(args.host, args.port) as listener:
         host, port = listener.getsockname()[:2]
         translator = load(args.model, args.device).translator
@@ -47,7 +51,7 @@ def run(args: Namespace) -> None:
             translator, targets[0], glossary=args.glossary, memory=args.memory, review_below=args.review_below
         )
         service = Service(translator, targets, options, handling)
-        app = create_app(service, api_key, is_private=is_loopback(host) and not api_key)
+        app = create_app(service, api_key, is_private=is_loopback(host) and not api_key, corrections=corrections)
         if not (is_loopback(host) or api_key):
             logger.warning("anyone who can reach this computer can use the model; --api-key keeps others out")
         # A URL may hold the user's text, so uvicorn logs no requests.

@@ -83,8 +83,12 @@ class Document(ABC):
         """The text as a reader sees it, in order and without tags."""
         if not self.is_html:
             return self.segments
-        bare = ((line, re.sub("<[^<>]*>", "", text.replace("<br ", " <br "))) for line, text in self.segments)
-        return [Segment(line, html.unescape(text).strip()) for line, text in bare]
+        return [Segment(line, without_tags(text)) for line, text in self.segments]
+
+
+def without_tags(markup: str) -> str:
+    """The plain text of a segment that is HTML."""
+    return html.unescape(re.sub("<[^<>]*>", "", markup.replace("<br ", " <br "))).strip()
 
 
 def unpaired(tags: Iterable[str]) -> list[str]:

@@ -1,9 +1,8 @@
-"""LibreTranslate's routes, and the page."""
+"""The app, and LibreTranslate's routes for translating."""
 
 import asyncio
 import secrets
 from collections.abc import Sequence
-from importlib import resources
 from typing import Any
 from urllib.parse import quote
 
@@ -14,49 +13,40 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from fairseq_cmpt.formats.documents import Document, FileOptions, InputFile, Segment
-from fairseq_cmpt.formats.endings import ENDINGS, UNSUPPORTED, ending_of, open_document
+from fairseq_cmpt.formats.endings import ENDINGS
 from fairseq_cmpt.formats.html import Html
 from fairseq_cmpt.formats.wrapped import open_text
-from fairseq_cmpt.metrics.pages import render
-from fairseq_cmpt.server.gate import FILES, Gate, error_response
+from fairseq_cmpt.server.corrections import CorrectionsFile
+from fairseq_cmpt.server.desk import Desk
+from fairseq_cmpt.server.files import attachment, detect, open_upload
+from fairseq_cmpt.server.gate import Gate, error_response
 from fairseq_cmpt.server.languages import Detection, client_tag, english_name
+from fairseq_cmpt.server.page_files import page_files
 from fairseq_cmpt.server.parameters import MAX_CHARACTERS, Parameters
 from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.languages import find_language
 from fairseq_cmpt.text.results import UNTRAINED, Result
 
-_PAGE_FOLDER = "server/page"
 _KEPT_MINUTES, _KEPT_MEGABYTES, _KEPT_FILES = 30, 100, 1000  # limits on translated files, which are held in memory
 # Weblate saves a service only if it answers this, whatever its languages. Any other model gives the word back.
 _WEBLATES_TRIAL = ["test"], "en", "de"
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",
-}
 
 
-def create_app(service: Service, api_key: str | None, is_private: bool) -> Starlette:
+def create_app(
+    service: Service, api_key: str | None, is_private: bool, corrections: CorrectionsFile | None = None
+) -> Starlette:
     """Builds the app. With `is_private`, it serves only this computer's own programs and pages."""
-    api, app = _Api(service, api_key), Starlette()
+    api, desk, app = _Api(service, api_key), Desk(service, api_key, corrections), Starlette()
     app.add_route("/translate", api.translate, ["POST"])
     app.add_route("/translate_file", api.translate_file, ["POST"])
     app.add_route("/detect", api.detect, ["POST"])
-    app.add_route("/suggest", _refuse_suggestion, ["POST"])
+    app.add_route("/suggest", desk.suggest, ["POST"])
     app.add_route("/download_file/{key}", api.download_file)
-    files, settings, languages = (
-        resources.files("fairseq_cmpt") / _PAGE_FOLDER,
-        api.settings(),
-        service.languages.described(),
-    )
-    page = render("translator.html", _PAGE_FOLDER, languages=languages, settings=settings, megabytes=FILES.megabytes)
+    for route in (desk.open_text, desk.open_file, desk.translate, desk.check, desk.save, desk.corrections):
+        app.add_route(f"/desk/{route.__name__}", route, ["POST"])
+    settings = api.settings(takes_suggestions=bool(corrections))
     fixed = {
-        "/": Response(page, 200, _PAGE_HEADERS, "text/html"),
-        "/translator.css": Response((files / "translator.css").read_bytes(), 200, _PAGE_HEADERS, "text/css"),
-        "/translator.js": Response((files / "translator.js").read_bytes(), 200, _PAGE_HEADERS, "text/javascript"),
+        **page_files(service.languages, settings),
         "/languages": JSONResponse(service.languages.listed()),
         "/frontend/settings": JSONResponse(settings),
         "/health": JSONResponse({"status": "ok"}),
@@ -89,7 +79,7 @@ class _Api:
         documents = [
             Html(one, to) if kind == "html" else open_text(InputFile(one.encode(), "q", to, reading)) for one in texts
         ]
-        guesses = [] if source else list(map(self._detect, documents))
+        guesses = [] if source else [detect(one, self._languages) for one in documents]
         sources = [self._languages.source_of(one, to) for one in guesses] or [source] * len(texts)
         found = await self._service.translate(documents, sources, to, request.is_disconnected, alternatives + 1)
         ranked = [_ranked(one, results, alternatives + 1) for one, results in zip(documents, found, strict=True)]
@@ -101,50 +91,42 @@ class _Api:
         best = [[ranks[0] for ranks in results] for results in found]
         if given.is_on("doubts") or any(map(_is_untrained, best)):
             answer["doubts"] = [_doubts(one.segments, results) for one, results in zip(documents, best, strict=True)]
+        if given.is_on("estimates"):
+            answer["estimates"] = [_estimates(one.segments, found) for one, found in zip(documents, best, strict=True)]
         return JSONResponse(answer if given.is_list else {key: values[0] for key, values in answer.items()})
 
     async def translate_file(self, request: Request) -> Response:
         given = await Parameters.of(request, self._api_key)
-        (file_name, content), (source, to) = given.file(), self._direction(given)
-        if not file_name.lower().endswith(ENDINGS):
-            remedy = UNSUPPORTED.get(ending_of(file_name), f"send one of {', '.join(ENDINGS)}")
-            raise UserError(f"Invalid request: file format not supported; {remedy}")
-        reading = FileOptions(columns=given.word("columns", ""), reflow=given.is_on("reflow"))
-        document = await asyncio.to_thread(open_document, content, file_name, to, reading)
-        stated = document.source_language and find_language(document.source_language, self._languages.sources)
-        source = source or stated or self._languages.source_of(self._detect(document), to)
+        source, to = self._direction(given)
+        document, new_name, stated = await open_upload(given, to, self._languages)
+        source = source or stated or self._languages.source_of(detect(document, self._languages), to)
         (found,) = await self._service.translate([document], [source], to, request.is_disconnected)
         filled = await asyncio.to_thread(document.filled, [ranks[0] for ranks in found])
-        ending = ending_of(file_name)
-        new_name = f"{file_name[: -len(ending)]}_{to}{'.po' if ending == '.pot' else ending}"
         key = self._keep(new_name, filled.data)
         answer: dict[str, Any] = {"translatedFileUrl": f"{request.base_url}download_file/{quote(key, safe='')}"}
         if given.is_on("doubts") or _is_untrained(filled.results):
-            answer |= {"segments": len(document.segments), "doubts": _doubts(document.segments, filled.results)}
+            answer["doubts"] = _doubts(document.segments, filled.results)
+        if given.is_on("estimates"):
+            answer["estimates"] = _estimates(document.segments, filled.results)
         return JSONResponse(answer)
 
     async def download_file(self, request: Request) -> Response:
         if (key := request.path_params["key"]) not in self._downloads:
             raise HTTPException(404, f"No such file; a translation is kept for at most {_KEPT_MINUTES} minutes")
-        headers = {
-            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(key.partition('.')[2], safe='')}",
-            "X-Content-Type-Options": "nosniff",
-            "Cache-Control": "no-store",
-        }
-        return Response(self._downloads[key], headers=headers, media_type="application/octet-stream")
+        return attachment(key.partition(".")[2], self._downloads[key])
 
     async def detect(self, request: Request) -> Response:
         given = await Parameters.of(request, self._api_key)
         return JSONResponse(list(map(_detected, self._languages.detect("\n".join(given.texts())))))
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, takes_suggestions: bool) -> dict[str, Any]:
         target = self._languages.targets[0]
         return {
             "charLimit": MAX_CHARACTERS,
             "frontendTimeout": 500,
             "apiKeys": bool(self._api_key),
             "keyRequired": bool(self._api_key),
-            "suggestions": False,
+            "suggestions": takes_suggestions,
             "filesTranslation": True,
             "supportedFilesFormat": ENDINGS,
             "language": {
@@ -167,13 +149,6 @@ class _Api:
         source, target = given.word("source"), given.word("target")
         return None if source == "auto" else self._languages.source(source, texts), self._languages.target(target)
 
-    def _detect(self, document: Document) -> list[Detection]:
-        return self._languages.detect("\n".join(segment.text for segment in document.paragraphs()[:200]))
-
-
-async def _refuse_suggestion(_: Request) -> Response:
-    raise HTTPException(403, "Suggestions are disabled on this server.")
-
 
 def _ranked(document: Document, results: list[list[Result]], count: int) -> list[str]:
     """Returns up to `count` different translations of a whole text. The nth joins the nth of each segment."""
@@ -188,6 +163,10 @@ def _detected(guess: Detection) -> dict[str, Any]:
 def _is_untrained(results: Sequence[Result]) -> bool:
     """Whether the model was never trained on this direction. That is reported even without `doubts=true`."""
     return any(doubt.kind == UNTRAINED for result in results for doubt in result.doubts)
+
+
+def _estimates(segments: Sequence[Segment], results: Sequence[Result]) -> list[dict[str, Any]]:
+    return [{"line": line, "estimate": result.estimate} for (line, _), result in zip(segments, results, strict=True)]
 
 
 def _doubts(segments: Sequence[Segment], results: Sequence[Result]) -> list[dict[str, Any]]:

@@ -30,7 +30,9 @@ class Limit:
     at_once: int  # requests, whether waiting or being translated
 
 
-TEXTS, FILES = Limit(megabytes=1, at_once=128), Limit(megabytes=5, at_once=4)
+TEXTS, FILES = Limit(megabytes=1, at_once=128), Limit(megabytes=50, at_once=4)
+EDITED_FILES = Limit(megabytes=100, at_once=2)  # a file with its translations
+_LIMITS_BY_ROUTE = {"translate_file": FILES, "open_file": FILES, "corrections": FILES, "save": EDITED_FILES}
 
 
 class Gate:
@@ -65,7 +67,7 @@ class Gate:
         if scope["method"] != "POST":
             await self._app(scope, receive, send)
             return
-        limit = FILES if scope["path"].endswith("/translate_file") else TEXTS
+        limit = _LIMITS_BY_ROUTE.get(scope["path"].rpartition("/")[2], TEXTS)
         try:
             unread = [await asyncio.wait_for(self._body(headers, receive, limit), _TIMEOUT_SECONDS)]
         except asyncio.TimeoutError:

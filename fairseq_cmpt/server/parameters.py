@@ -3,7 +3,8 @@
 import json
 import re
 import secrets
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from starlette.datastructures import UploadFile
@@ -11,16 +12,19 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from fairseq_cmpt.server.gate import FILES
+from fairseq_cmpt.server.gate import EDITED_FILES
 from fairseq_cmpt.support.errors import UserError
 
 MAX_CHARACTERS, MAX_TEXTS, MAX_ALTERNATIVES = 50_000, 1000, 10
 _MAX_FIELDS = MAX_TEXTS + 100
+_MOST_BYTES = EDITED_FILES.megabytes * 10**6
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+Record = TypeVar("Record")
 
 
 class _InMemoryParser(MultiPartParser):
-    spool_max_size = FILES.megabytes * 10**6  # users' files never touch the disk
+    spool_max_size = _MOST_BYTES  # users' files never touch the disk
 
 
 class Parameters:
@@ -49,16 +53,32 @@ class Parameters:
     def is_list(self) -> bool:
         return isinstance(self._values.get("q"), list)
 
-    def texts(self) -> list[str]:
-        if not (value := self._values.get("q")):
-            raise _invalid("missing q parameter")
-        texts = value if self.is_list else [value]
+    def texts(self, name: str = "q") -> list[str]:
+        if not (value := self._values.get(name)):
+            raise _invalid(f"missing {name} parameter")
+        texts = value if isinstance(value, list) else [value]
         if not all(isinstance(text, str) and not _SURROGATE.search(text) for text in texts):
-            raise _invalid("q parameter is not a text, or a list of texts")
-        for size, limit in ((len(texts), MAX_TEXTS), (sum(map(len, texts)), MAX_CHARACTERS)):
+            raise _invalid(f"{name} parameter is not a text, or a list of texts")
+        characters = sum(len(text) - text.count("\r\n") for text in texts)  # a form doubles each line break
+        for size, limit in ((len(texts), MAX_TEXTS), (characters, MAX_CHARACTERS)):
             if size > limit:
                 raise _invalid(f"request ({size}) exceeds text limit ({limit})")
         return texts
+
+    def text(self, name: str = "q") -> str:
+        if len(texts := self.texts(name)) > 1:
+            raise _invalid(f"{name} parameter is not one text")
+        return texts[0]
+
+    def records(self, name: str, kind: type[Record]) -> list[Record]:
+        """Parses a parameter that holds JSON: a list of rows, each with the fields of the named tuple `kind`."""
+        types = list(kind.__annotations__.values())
+        with suppress(ValueError, TypeError, RecursionError):
+            rows = json.loads(self._values.get(name, ""))
+            is_well_formed = not _SURROGATE.search(json.dumps(rows, ensure_ascii=False))
+            if is_well_formed and all(list(map(type, row)) == types for row in rows):
+                return [kind(*row) for row in rows]
+        raise _invalid(f"{name} parameter is not a list of {name}")
 
     def alternatives(self) -> int:
         try:
@@ -88,8 +108,9 @@ def _invalid(cause: str) -> UserError:
 async def _body_values(request: Request) -> dict[str, Any]:
     kind = request.headers.get("content-type", "").lower()
     if kind.startswith("multipart/form-data"):
+        limits = {"max_files": 1, "max_fields": _MAX_FIELDS, "max_part_size": _MOST_BYTES}
         try:
-            form = await _InMemoryParser(request.headers, request.stream(), max_files=1, max_fields=_MAX_FIELDS).parse()
+            form = await _InMemoryParser(request.headers, request.stream(), **limits).parse()
         except MultiPartException as error:
             raise _invalid(error.message) from None
         return _form_values(form.multi_items())

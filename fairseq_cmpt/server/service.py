@@ -14,6 +14,10 @@ from fairseq_cmpt.server.batching import Batcher
 from fairseq_cmpt.server.gate import FILES, TEXTS
 from fairseq_cmpt.server.languages import Languages
 from fairseq_cmpt.text.results import Handling, Result
+from fairseq_cmpt.text.spellings import conversion_into
+from fairseq_cmpt.text.transliteration import in_own_script
+from fairseq_cmpt.text.variants import in_simplified_characters
+from fairseq_cmpt.translation.glossary import Memory
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
@@ -64,6 +68,7 @@ class Service:
     ) -> None:
         self.languages = Languages(translator.card, targets)
         self._translator, self._options, self._handling = translator, options, handling
+        self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
         self._batcher = Batcher(partial(self._translate, translator))
         self._long_lines = ThreadPoolExecutor(TEXTS.at_once + FILES.at_once, "long line")
 
@@ -82,6 +87,21 @@ class Service:
             texts[kind] += [segment.text for segment in document.segments]
         found = {kind: iter(await self._answers(texts[kind], kind, is_abandoned)) for kind in texts}
         return [list(islice(found[kind], len(one.segments))) for kind, one in zip(kinds, documents, strict=True)]
+
+    async def best(
+        self, texts: list[str], source: str | None, to: str, is_html: bool, is_abandoned: Callable[[], Awaitable[bool]]
+    ) -> list[Result]:
+        """Each text's best translation."""
+        return [best for best, *_ in await self._answers(texts, _RequestKind(source, to, is_html, 1), is_abandoned)]
+
+    def as_learnt(self, text: str, language: str) -> tuple[str, str]:
+        """The model's own language for a text, and the text in its script. It may have been Wylie, or traditional."""
+        own, is_romanised = self._translator.source_language(language)
+        if is_romanised:
+            text = in_own_script(text, str(own))
+        elif conversion_into(language) and own != language:
+            text = in_simplified_characters(text)
+        return str(own), text
 
     async def _answers(
         self, texts: list[str], kind: _RequestKind, is_abandoned: Callable[[], Awaitable[bool]]

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from fairseq_cmpt.text import tibetan
-from fairseq_cmpt.text.languages import profile_of, scripts_of
+from fairseq_cmpt.text.languages import profile_of, scripts_of, sentence_separator
 from fairseq_cmpt.text.scripts import SCRIPTS, characters_of, merged, signs_meaning
 
 SURE_STOPS = signs_meaning(".!?")  # unlike the plain ones, these end no abbreviation
@@ -30,6 +30,16 @@ def own_sign(sign: str, language: str) -> str:
     """Returns the language's own sign for a stop or a pause of any script."""
     script, plain = profile_of(language), _MEANINGS.get(sign, sign)
     return script.clause_stops[:1] or script.sign_for(plain)
+
+
+def between_sentences(written: str, stop: str, language: str) -> str:
+    """What follows a translation that ends in the character `written`, where its source ended in `stop`."""
+    if separator := sentence_separator(language):
+        return separator
+    # Without spaces, only punctuation keeps two sentences apart.
+    if (written.isalnum() or written in ("}", ">", "%")) and stop in (",", *STOPS):
+        return own_sign(stop, language)
+    return " " * (written.isascii() or written.isalnum())
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fairseq_cmpt.text import tibetan
 from fairseq_cmpt.text.languages import sentence_separator
-from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, CLOSING, STOPS, in_own_punctuation, own_sign
+from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, CLOSING, STOPS, between_sentences, in_own_punctuation, own_sign
 from fairseq_cmpt.text.results import Doubt, Handling, Result, Severity, joined, too_long
 from fairseq_cmpt.text.scripts import any_of, characters_of
 from fairseq_cmpt.text.spans import FOLIO, may_hold_spans
@@ -287,16 +287,7 @@ class Layout:
     def _between(self, written: str, gap: Gap, before: Part, after: Part) -> str:
         if not (isinstance(before, Sentence) or isinstance(after, Sentence)) or gap.spaces.strip(" "):
             return gap.spaces
-        if self.target.separator:
-            return self.target.separator
-        # Without spaces, only punctuation keeps two sentences apart.
-        if (
-            (written[-1:].isalnum() or written[-1:] in ("}", ">", "%"))
-            and isinstance(before, Sentence)
-            and gap.stop in (",", *STOPS)
-        ):
-            return own_sign(gap.stop, self.target.language)
-        return " " * (written[-1:].isascii() or written[-1].isalnum())
+        return between_sentences(written[-1:], gap.stop if isinstance(before, Sentence) else "", self.target.language)
 
 
 def is_unclosed(source: str, translation: str) -> bool:

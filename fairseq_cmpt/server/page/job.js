@@ -1,0 +1,127 @@
+// A text or a file on the desk: its sentences, their translations, and how far it has got.
+
+import { $, figure } from "./dom.js";
+import { post } from "./server.js";
+
+const BATCH = { sentences: 50, characters: 4000 };  // small enough for steady progress, and to fill the model's batches
+
+/** A row is a sentence as desk/open_text gives it, with what desk/translate adds, and `text`, `isApproved` and `fault`. */
+export const isTranslated = (row) => "machine" in row;
+export const isCorrected = (row) => row.isApproved || row.text !== row.machine;
+
+export class Job {
+  text = "";
+  columns = "";
+  rows = [];
+  opened = null;  // the server's answer, once `rows` are those of the present text and languages
+  error = null;
+  state = "done";  // or "running" or "stopped"
+  #known = new Map();  // rows by key, so that an edit outlives a change to the text around it, or to the languages
+  #request;
+  #content;
+
+  constructor(onChange, source, target, file = null) {
+    Object.assign(this, { onChange, source, target, file });
+  }
+
+  get corrected() {
+    return [...this.#known.values()].filter(isCorrected);
+  }
+
+  /** Forgets the sentences, as the text or the languages have changed. They stay in view until `run` has new ones. */
+  reset() {
+    this.#request?.abort();
+    Object.assign(this, { opened: null, error: null, state: "running" });
+  }
+
+  stop() {
+    this.#request?.abort();
+    this.state = "stopped";
+    this.onChange();
+  }
+
+  /** Translates what is still untranslated. */
+  async run() {
+    this.#request?.abort();
+    const { signal } = (this.#request = new AbortController());
+    Object.assign(this, { error: null, state: "running" });
+    this.onChange();
+    try {
+      if (!this.opened) await this.#open(signal);
+      while (await this.#translateSome(this.rows, this.opened, signal)) this.onChange();
+      this.state = "done";
+    } catch (error) {
+      if (signal.aborted) return;
+      Object.assign(this, { error, state: "stopped", rows: this.opened ? this.rows : [] });
+    }
+    this.onChange();
+  }
+
+  /** The translation of a typed text, with its line breaks. */
+  translation() {
+    const lines = this.text.split("\n");
+    for (const { line } of this.rows) lines[line - 1] = "";
+    for (const row of this.rows) lines[row.line - 1] += row.before + row.text + (row.after ?? row.space);
+    return lines.join("\n");
+  }
+
+  /** Returns the name and the content of the translation. Without `force`, sentences that break a file are refused. */
+  async save(force) {
+    if (!this.file) return [`translation_${this.target}.txt`, new Blob([this.translation()])];
+    const { rows, opened } = this;
+    const sentences = rows.map((row) => [row.segment, row.source, row.before, row.text, row.after ?? row.space]);
+    try {
+      return [opened.name, await post("save", { ...(await this.#fields()), sentences: JSON.stringify(sentences), force })];
+    } catch (error) {
+      for (const [place, fault] of Object.entries(error.faults ?? {})) rows[place].fault = fault;
+      throw error;
+    }
+  }
+
+  async #fields() {
+    const { file, text, source, target, columns } = this;
+    if (!file) {
+      const { limit } = $("input").dataset;
+      if ([...text].length > limit) throw new Error(`The text has over ${figure(+limit)} characters. Open it as a file.`);
+      return { q: text, source, target };
+    }
+    const { megabytes } = $("file").dataset;
+    if (file.size >= megabytes * 1e6) throw new Error(`${file.name} is over ${megabytes} MB. Use cmpt translate for it.`);
+    // A copy, as the browser cannot read a file again once it has changed on disk.
+    this.#content ??= new File([await file.arrayBuffer()], file.name);
+    return { file: this.#content, source, target, columns };
+  }
+
+  async #open(signal) {
+    const isEmpty = !this.file && !this.text.trim();
+    const route = this.file ? "open_file" : "open_text";
+    const opened = isEmpty ? { sentences: [] } : await post(route, await this.#fields(), signal);
+    const repeats = new Map();
+    const rows = opened.sentences.map((sentence) => {
+      const same = JSON.stringify([sentence.source, sentence.language, this.target, sentence.after === null]);
+      repeats.set(same, (repeats.get(same) ?? 0) + 1);
+      const key = same + repeats.get(same);
+      return Object.assign(this.#known.get(key) ?? { key, target: this.target, isHtml: opened.isHtml }, sentence);
+    });
+    if (!this.file) await this.#translateSome(rows, opened, signal);  // or the desk would blink at each key
+    signal.throwIfAborted();
+    this.#known = new Map([...this.corrected, ...rows].map((row) => [row.key, row]));
+    Object.assign(this, { rows, opened });
+    this.onChange();
+  }
+
+  async #translateSome(rows, { source, isHtml }, signal) {
+    let room = BATCH.characters;
+    const waiting = rows.filter((row) => !isTranslated(row)).slice(0, BATCH.sentences);
+    const batch = waiting.filter((row, place) => (room -= row.source.length) > 0 || !place);
+    if (!batch.length) return false;
+    const found = await post("translate", { q: batch.map((row) => row.source), source, target: this.target, isHtml }, signal);
+    batch.forEach((row, place) => {
+      // Before another sentence, one may need a space, or a stop that the model left out.
+      const stop = row.after === null ? found[place].gap.trim() : "";
+      const machine = found[place].machine + stop;
+      Object.assign(row, found[place], { machine, text: machine, space: stop ? "" : found[place].gap });
+    });
+    return true;
+  }
+}

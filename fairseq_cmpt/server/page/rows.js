@@ -1,0 +1,133 @@
+// Shows sentences side by side, and takes their edits. It fires "edit" on the list after each.
+
+import { $, element, fit, fromTemplate, setScript } from "./dom.js";
+import { isCorrected } from "./job.js";
+import { post } from "./server.js";
+
+const PAGE = 50;  // rows that are added at a time, as a book has too many to lay out
+const list = $("rows");
+const views = new WeakMap();
+let rows = [];
+let shown = PAGE;
+
+/** Shows these rows in this order. A row that stays keeps its element, and so its focus and its undo history. */
+export function showRows(wanted, isNewList = false) {
+  rows = wanted;
+  if (isNewList) shown = PAGE;
+  const items = rows.slice(0, shown).map(viewOf);
+  const added = items.filter((item) => !item.isConnected);
+  for (const item of [...list.children]) if (!items.includes(item)) item.remove();
+  items.forEach((item, place) => list.children[place] === item || list.insertBefore(item, list.children[place]));
+  rows.slice(0, shown).forEach(refresh);
+  fit(...added.flatMap((item) => [...item.querySelectorAll(".text")]));
+  $("more").hidden = rows.length <= shown;
+}
+
+export function focusRow(row) {
+  shown = Math.max(shown, rows.indexOf(row) + 2);
+  showRows(rows);
+  views.get(row).querySelector("textarea").focus({ preventScroll: true });
+  views.get(row).scrollIntoView({ block: "nearest" });
+}
+
+function viewOf(row) {
+  if (views.has(row)) return views.get(row);
+  const item = fromTemplate("row");
+  const box = setScript(item.querySelector("textarea"), row.target);
+  setScript(item.querySelector(".source"), row.language).append(...withMarks(row.shown, row.kept));
+  box.value = row.text;
+  box.oninput = () => edit(row, { text: box.value });
+  box.onchange = () => check(row);
+  box.onkeydown = (event) => {
+    // Safari ends an input method's composition before its Enter arrives, which only the code 229 tells.
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
+    event.preventDefault();
+    edit(row, { isApproved: true });
+    const next = rows[rows.indexOf(row) + 1];
+    next ? focusRow(next) : check(row);
+  };
+  item.querySelector(".approve").onclick = () => edit(row, { isApproved: !row.isApproved });
+  item.querySelector(".estimate").textContent = row.estimate === null ? "" : Math.round(row.estimate);
+  item.querySelector(".estimate").style.setProperty("--share", `${row.estimate}%`);
+  views.set(row, item);
+  return item;
+}
+
+/** The source, with the tags and placeholders that the translation must keep set apart. */
+function withMarks(text, kept) {
+  const parts = [];
+  for (const span of kept) {
+    const start = text.indexOf(span);
+    if (start < 0) continue;
+    parts.push(text.slice(0, start), Object.assign(element("code", "", span), { dir: "ltr" }));
+    text = text.slice(start + span.length);
+  }
+  return [...parts, text];
+}
+
+function edit(row, changes) {
+  Object.assign(row, changes, { isSaved: false, isSent: false, isExported: false });
+  refresh(row);
+  fit(views.get(row).querySelector("textarea"));
+  if (row.fault) check(row);
+  list.dispatchEvent(new Event("edit"));
+}
+
+function replace(row, text) {
+  const box = views.get(row).querySelector("textarea");
+  box.select();
+  box.focus();
+  if (!document.execCommand("insertText", false, text)) edit(row, { text: (box.value = text) });  // the first can be undone
+  check(row);
+}
+
+async function check(row) {
+  const { text } = row;
+  // If the server is away, saving the file checks again.
+  const answer = await post("check", { q: row.shown, s: text || " " }).catch(() => null);
+  if (!answer || text !== row.text) return;
+  row.fault = answer.fault;
+  refresh(row);
+  list.dispatchEvent(new Event("edit"));
+}
+
+function refresh(row) {
+  const item = views.get(row);
+  const isEdited = row.text !== row.machine;
+  const state = JSON.stringify([row.number, row.fault, isEdited, row.isApproved]);
+  if (item.dataset.state === state) return;
+  item.dataset.state = state;
+  item.className = `row ${row.fault ? "fault" : isCorrected(row) ? "done" : (row.doubts[0]?.severity ?? "")}`;
+  item.querySelector(".number").textContent = row.number;
+  item.querySelector("textarea").ariaLabel = `Translation ${row.number}`;
+  item.querySelector("textarea").ariaInvalid = Boolean(row.fault);
+  item.querySelector(".approve").ariaLabel = `Approve translation ${row.number}`;
+  item.querySelector(".approve").ariaPressed = Boolean(row.isApproved);
+  const notes = row.doubts.map(({ severity, reason }) => element("li", `doubt ${severity}`, `This ${reason}.`));
+  if (row.fault) notes.unshift(element("li", "fault", `The translation ${row.fault}.`));
+  if (row.match) notes.push(matchNote(row));
+  if (isEdited) notes.push(element("li", "", "Edited.", action("Restore", row, row.machine)));
+  item.querySelector(".notes").replaceChildren(...notes);
+  fit(...item.querySelectorAll(".notes .text"));
+}
+
+function matchNote(row) {
+  const { percent, source, translation } = row.match;
+  const texts = [[source, row.language], [translation, row.target]].map(([text, code]) => setScript(element("div", "text", text), code));
+  return element("li", "match", element("p", "", `${percent}% match in the memory`, action("Use", row, translation)), ...texts);
+}
+
+function action(label, row, text) {
+  return Object.assign(element("button", "", label), { onclick: () => replace(row, text) });
+}
+
+function showMore() {
+  shown += PAGE;
+  showRows(rows);
+}
+
+$("more").onclick = showMore;
+new IntersectionObserver((entries) => entries.at(-1).isIntersecting && showMore(), { rootMargin: "600px" }).observe($("more"));
+
+let width = innerWidth;  // a phone's keyboard changes only the height
+addEventListener("resize", () => width !== (width = innerWidth) && fit(...document.querySelectorAll(".text")));

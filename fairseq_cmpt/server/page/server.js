@@ -1,0 +1,42 @@
+// Requests to the server. Addresses are relative, as a proxy may serve the page under any path.
+
+import { $ } from "./dom.js";
+
+const RETRY_MS = 1500;
+let isWatching = false;
+
+/** Fires "back" when a server that did not answer does so again. */
+export const server = new EventTarget();
+
+/** Returns the answer's JSON, or a file. A refusal is thrown, with the fields of its answer. */
+export async function post(route, fields, signal) {
+  fields = { ...fields, api_key: $("key")?.value ?? "" };
+  const body = fields.file ? form(fields) : JSON.stringify(fields);
+  let response, answer;
+  try {
+    response = await fetch(`desk/${route}`, { method: "POST", body, signal });
+    answer = await (response.headers.get("content-type") === "application/json" ? response.json() : response.blob());
+  } catch {
+    signal?.throwIfAborted();
+  }
+  if (answer && response.ok) return answer;
+  if (answer?.error) throw Object.assign(new Error(answer.error), answer);
+  if (answer && response.status < 500) throw new Error(`The server answered ${response.status}.`);
+  watch();
+  throw Object.assign(new Error("The server does not answer. Your work is kept until it is back."), { isDown: true });
+}
+
+function form(fields) {
+  const body = new FormData();
+  for (const [name, value] of Object.entries(fields)) body.append(name, value);
+  return body;
+}
+
+async function watch() {
+  if (isWatching) return;
+  isWatching = true;
+  do await new Promise((wake) => setTimeout(wake, RETRY_MS));
+  while (!(await fetch("health", { cache: "no-store" }).catch(() => null))?.ok);
+  isWatching = false;
+  server.dispatchEvent(new Event("back"));
+}
