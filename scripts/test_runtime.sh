@@ -12,7 +12,7 @@ export CMPT_TEST_FIXTURES=${CMPT_TEST_FIXTURES:-$scratch} CUDA_VISIBLE_DEVICES='
 tools=(libretranslatepy mdit-py-plugins psutil pysubs2 pytest pytest-xdist requests ruamel.yaml srt webvtt-py)
 system=(light_install office_files server translating_files translating_folders)
 unit=(
-    any_format app_strings archives batching catalogues clients damaged_files descriptions detecting documents epub
+    any_format app_strings archives batching catalogues clients damaged_files descriptions desk detecting documents epub
     fair_serving filling_catalogues folders html markdown markup office_properties opendocument pivots reflow repairs
     sample_documents slides spellings spreadsheets subtitles terms unsupported_files word
 )

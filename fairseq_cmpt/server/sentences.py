@@ -22,7 +22,7 @@ def cut(text: str, languages: Sequence[str]) -> list[str]:
     """Returns sentences that join to `text`. No cut is inside a quotation, a placeholder or a pair of tags."""
     masked, done, opened = "", 0, list[str]()
     for start, end, kind in find_spans(text):
-        masked += (_MASK * (start - done) if opened else text[done:start]) + _MASK * (end - start)
+        masked += ("X" * (start - done) if opened else text[done:start]) + _MASK * (end - start)
         done = end
         if kind is Kind.TAG:
             opened = unpaired([*opened, tag]) if _TAG.fullmatch(tag := text[start:end]) else []

@@ -108,12 +108,12 @@ def test_a_request_past_a_limit_is_refused_under_a_memory_cap(server):
     assert call(server, "/translate", q=BO, **TO_ZH)[0] == 200
     process = psutil.Process(server.pid)
     usual = process.rlimit(resource.RLIMIT_AS)
-    process.rlimit(resource.RLIMIT_AS, (process.memory_info().vms + 50_000_000, usual[1]))
+    process.rlimit(resource.RLIMIT_AS, (process.memory_info().vms + 100_000_000, usual[1]))
     try:
         assert call(server, "/translate", b"", {"Content-Length": str(10**12), "Expect": "100-continue"})[0] == 413
-        assert call(server, "/translate_file", (bytes(10**6) for _ in range(80))) == (
+        assert call(server, "/translate_file", (bytes(10**6) for _ in range(130))) == (
             413,
-            {"error": "Invalid request: it is larger than 5 MB; send it in parts"},
+            {"error": "Invalid request: it is larger than 50 MB; send it in parts"},
         )
         assert call(server, "/translate", q=BO, **TO_ZH) == (200, {"translatedText": ZH})
     finally:
