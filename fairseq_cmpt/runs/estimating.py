@@ -19,7 +19,8 @@ _RIDGE = 0.5  # on standardised features
 _LEAST_PROBABILITY = 0.02  # of an entry of the lexicon
 _FEWEST_PAIRS = 3  # that hold both pieces of an entry
 _MOST_COUNTED_PAIRS = 100_000
-_LISTED_SHARE, _HIGHEST_LEVEL = 1 / 3, 50.0  # the worst third is listed, except where even those lines are good
+_LISTED_SHARE = 1 / 3  # the worst lines are listed for review
+_LEVELS = (10.0, 50.0)  # but every line under the first, and none over the second
 _SHARES = (0.1, 0.3, 0.5, 0.7, 1.0)  # of the best lines, for the report
 
 
@@ -71,7 +72,7 @@ def fitted_estimator(
     kept = {share: best_first[: round(share * len(lines))] for share in _SHARES}
     return _regression(table, chrf)._replace(
         lexicon=lexicon,
-        level=min(round(float(np.quantile(estimates, _LISTED_SHARE)), 1), _HIGHEST_LEVEL),
+        level=round(float(np.quantile(estimates, _LISTED_SHARE).clip(*_LEVELS)), 1),
         correlation=float(np.corrcoef(estimates, chrf)[0, 1]) if min(estimates.std(), chrf.std()) > 1e-6 else 0.0,
         best_lines=[[share, float(estimates[rows].min()), float(chrf[rows].mean())] for share, rows in kept.items()],
     )
