@@ -52,8 +52,8 @@ class Catalogue(ABC):
         return [entry.source]
 
     @abstractmethod
-    def fill(self, entry: Entry, targets: Sequence[str]) -> None:
-        """Sets each form of the translation, and marks it as needing review. Raises `BrokenMarkup`."""
+    def fill(self, entry: Entry, targets: Sequence[str], is_reviewed: bool = False) -> None:
+        """Sets each form of the translation, and marks it as a draft unless it `is_reviewed`. Raises `BrokenMarkup`."""
 
     @abstractmethod
     def text(self) -> str:
@@ -106,9 +106,11 @@ class CatalogueDocument(Document):
         for entry, gaps in self._gaps.items():
             forms = range(len(self._catalogue.form_sources(entry)))
             is_sound = all(doubt.kind != MADE_UP for gap in gaps.values() for doubt in found[gap].doubts)
+            targets = [found[gaps[n]].text if n in gaps else entry.targets[n] for n in forms]
+            is_reviewed = all(n in gaps and found[gaps[n]].is_reviewed for n in forms)
             try:
                 if is_sound:
-                    self._catalogue.fill(entry, [found[gaps[n]].text if n in gaps else entry.targets[n] for n in forms])
+                    self._catalogue.fill(entry, targets, is_reviewed)
             except BrokenMarkup:
                 is_sound = False
             if not is_sound:

@@ -83,12 +83,16 @@ class PoCatalogue(Catalogue):
             return [entry.plural] * count
         return [entry.source if form == singular else entry.plural for form in range(count)]
 
-    def fill(self, entry: Entry, targets: Sequence[str]) -> None:
+    def fill(self, entry: Entry, targets: Sequence[str], is_reviewed: bool = False) -> None:
         keys = ["msgstr"] if entry.plural is None else [f"msgstr[{form}]" for form in range(len(targets))]
         span = self._spans[entry]
         lines = self._with(span, [line for key, text in zip(keys, targets, strict=True) for line in _field(key, text)])
         flags = [number for number, line in enumerate(lines) if line.lstrip().startswith("#,")]
-        if not flags:
+        if is_reviewed:
+            for number in flags:
+                lines[number] = re.sub(r",\s*fuzzy\b", "", lines[number])
+            lines = [line for number, line in enumerate(lines) if number not in flags or line.strip() != "#"]
+        elif not flags:
             lines.insert(self._find(span, ("#|", "msgctxt", "msgid"), span.start) - span.start, "#, fuzzy")
         elif not any(re.search(r",\s*fuzzy\b", lines[number]) for number in flags):
             lines[flags[0]] = lines[flags[0]].replace("#,", "#, fuzzy,", 1)

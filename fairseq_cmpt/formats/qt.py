@@ -48,11 +48,14 @@ class QtCatalogue(Catalogue):
         count = _FORMS.get(identify(language).base) or plural_rule(language)[0]
         return [entry.source] * max(count, len(entry.targets) if any(entry.targets) else 0)
 
-    def fill(self, entry: Entry, targets: Sequence[str]) -> None:
+    def fill(self, entry: Entry, targets: Sequence[str], is_reviewed: bool = False) -> None:
         message = self._messages[entry]
         if (translation := message.find("translation")) is None:
             translation = add_after(list(message.iterchildren(etree.Element))[-1], "translation")
-        translation.set("type", "unfinished")
+        if is_reviewed:
+            translation.attrib.pop("type", None)
+        else:
+            translation.set("type", "unfinished")
         places = [translation]
         if entry.plural is not None:
             places = translation.findall("numerusform") or [etree.SubElement(translation, "numerusform")]

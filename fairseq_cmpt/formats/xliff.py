@@ -45,7 +45,7 @@ class XliffCatalogue(Catalogue):
         for element in self._described:
             element.set(self._keys[1], language if language == self.target_language else language.replace("_", "-"))
 
-    def fill(self, entry: Entry, targets: Sequence[str]) -> None:
+    def fill(self, entry: Entry, targets: Sequence[str], is_reviewed: bool = False) -> None:
         place = self._places[entry]
         written = _Inline(place.source).element_of(targets[0])
         if place.target is None:
@@ -53,11 +53,14 @@ class XliffCatalogue(Catalogue):
         target = place.target
         assert target is not None
         target.text, target[:] = written.text, list(written)
-        if self._version_2:
+        if self._version_2 and is_reviewed:
+            place.holder.set("state", "translated")
+            place.holder.attrib.pop("subState", None)
+        elif self._version_2:
             place.holder.attrib.update({"state": "initial", "subState": "cmpt:needs-review"})
         else:
             place.holder.attrib.pop("approved", None)
-            place.holder.find("{*}target").set("state", "needs-review-translation")
+            place.holder.find("{*}target").set("state", "translated" if is_reviewed else "needs-review-translation")
 
     def text(self) -> str:
         return self._file.text()

@@ -21,7 +21,7 @@ from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import identify, is_wrong_script
 from fairseq_cmpt.text.punctuation import CLOSING, between_sentences
-from fairseq_cmpt.text.results import Doubt, Result
+from fairseq_cmpt.text.results import UNSURE, Doubt, Result
 from fairseq_cmpt.translation.review import risk
 
 MAX_SEGMENTS, MAX_FILE_CHARACTERS = 50_000, 2_000_000  # so that the translations fit into a request to save them
@@ -35,6 +35,7 @@ class Edited(NamedTuple):
     before: str
     translation: str  # as typed
     after: str
+    is_reviewed: bool
 
 
 class Corrected(NamedTuple):
@@ -166,7 +167,7 @@ class Desk:
             "isCopied": result.text == source or (not result.score and _any_kind(result, "in_target", "unseen_script")),
             "estimate": result.estimate,
             "risk": min(risk(result), 100),
-            "doubts": [{"severity": one.severity.name.lower(), "reason": one.reason} for one in result.doubts],
+            "doubts": [{"severity": one.severity.name.lower(), "text": _worded(one)} for one in result.doubts],
         }
 
     def _pairs(self, corrected: Sequence[Corrected]) -> Iterator[Correction]:
@@ -184,12 +185,13 @@ def _filled(document: Document, sentences: Sequence[Edited]) -> tuple[bytes, dic
     """Returns the file, and what is wrong with each sentence that breaks it, by the sentence's place."""
     texts, faults = [""] * len(document.segments), dict[int, str]()
     doubts: list[list[Doubt]] = [[] for _ in texts]
-    for place, (segment, source, before, typed, after) in enumerate(sentences):
+    for place, (segment, source, before, typed, after, _) in enumerate(sentences):
         texts[segment] += before + (as_markup(typed, source) if document.is_html else typed) + after
         if fault := breakage(as_typed(source, source) if document.is_html else source, typed):
             faults[place] = fault.reason
             doubts[segment].append(fault)
-    results = [Result(text, 0.0, tuple(own)) for text, own in zip(texts, doubts, strict=True)]
+    drafts = {one.segment for place, one in enumerate(sentences) if place in faults or not one.is_reviewed}
+    results = [Result(text, 0.0, tuple(doubts[n]), is_reviewed=n not in drafts) for n, text in enumerate(texts)]
     if document.is_html:
         results = [checked(segment.text, result) for segment, result in zip(document.segments, results, strict=True)]
     filled = document.filled(results)
@@ -197,6 +199,10 @@ def _filled(document: Document, sentences: Sequence[Edited]) -> tuple[bytes, dic
         if BROKEN_MARKUP in filled.results[one.segment].doubts and not doubts[one.segment]:
             faults[place] = "breaks the file's markup"
     return filled.data, faults
+
+
+def _worded(doubt: Doubt) -> str:
+    return "The model is unsure of this." if doubt == UNSURE else f"This {doubt.reason}."
 
 
 def _any_kind(result: Result, *kinds: str) -> bool:

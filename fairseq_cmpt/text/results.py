@@ -55,6 +55,7 @@ class Result(NamedTuple):
     mean: float = 0.0  # the mean log-probability of its pieces, whatever the length penalty
     estimate: float | None = None  # of its chrF, if the model has an estimator and had to translate it
     searched: tuple[Searched, ...] = ()  # its sentences, until the estimate is made from them
+    is_reviewed: bool = False  # a person has corrected or approved it
 
     def with_doubts(self, *more: Doubt) -> "Result":
         """Adds these, and keeps each doubt once, the gravest first."""

@@ -156,7 +156,8 @@ def test_an_edit_that_breaks_a_placeholder_is_named(page):
     expect(page.get_by_role("alert")).to_contain_text("1 sentence would break")
     expect(box(page, 2)).to_be_focused()
     assert 'msgstr "删除"' in downloaded(page, "#remedy").read_text()
-    box(page, 2).fill("删除%(name)s")
+    box(page, 2).press("End")
+    page.locator(".source code").click()
     expect(page.locator(".row.fault")).to_have_count(0)
     assert 'msgstr "删除%(name)s"' in downloaded(page).read_text()
 
@@ -304,6 +305,17 @@ def test_the_right_key_ends_the_keys_errors(page):
     expect(box(page)).to_have_value("密码错误")
     expect(page.locator(".tab.fault")).to_have_count(0)
     expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_a_key_that_is_mended_during_a_request_is_tried(page):
+    held = []
+    page.route("**/desk/open_file", lambda route: route.continue_() if held else held.append(route))
+    page.fill("#key", "ke")
+    with page.expect_request("**/desk/open_file"):
+        open_file(page, "a.txt", "Cancel")
+    page.fill("#key", "key")
+    held[0].continue_()
+    expect(box(page)).to_have_value("全部")
 
 
 def test_the_translation_has_a_focus_ring(page):

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from fairseq_cmpt.formats.endings import open_document
+from fairseq_cmpt.formats.endings import CATALOGUES, open_document
 from fairseq_cmpt.server import corrections, desk
 from fairseq_cmpt.server.api import create_app
 from fairseq_cmpt.server.corrections import CorrectionsFile
@@ -64,11 +64,14 @@ def post(app, path, file=None, form=None, **fields):
     return SimpleNamespace(status=sent[0]["status"], body=json.loads(body) if is_json else body)
 
 
-def saved(name, content, edit, **fields):
+def saved(name, content, edit, is_reviewed=True, **fields):
     """Opens a file as the page does, types `edit` of each source as its translation, and saves it."""
     app, file = app_of(), (name, content)
     found = post(app, "/desk/open_file", file, **TO_ZH).body["sentences"]
-    rows = [[one["segment"], one["source"], one["before"], edit(one["shown"]), one["after"] or ""] for one in found]
+    rows = [
+        [one["segment"], one["source"], one["before"], edit(one["shown"]), one["after"] or "", is_reviewed]
+        for one in found
+    ]
     return post(app, "/desk/save", file, sentences=json.dumps(rows), **TO_ZH, **fields)
 
 
@@ -144,6 +147,34 @@ def test_text_with_broken_tags_is_refused_or_left_untranslated(name):
     assert open_document(saved(name, FILES[name], edit, force=True).body, name, "zh").segments[0].text.startswith("Del")
 
 
+@pytest.mark.parametrize(
+    ("ending", "content"),
+    [
+        (".po", '#, fuzzy\nmsgid "Cancel"\nmsgstr ""\n'),
+        (".po", '#, fuzzy, c-format\nmsgid "Cancel"\nmsgstr ""\n'),
+        (
+            ".ts",
+            '<TS><context><message><source>Cancel</source><translation type="unfinished"/></message></context></TS>',
+        ),
+        (
+            ".xlf",
+            '<xliff version="1.2"><file><body><trans-unit id="1"><source>Cancel</source></trans-unit>'
+            "</body></file></xliff>",
+        ),
+        (
+            ".xlf",
+            '<xliff version="2.0"><file><unit id="1"><segment><source>Cancel</source></segment></unit></file></xliff>',
+        ),
+    ],
+)
+def test_only_a_reviewed_message_is_finished(ending, content):
+    for is_reviewed in (False, True):
+        written = saved(f"a{ending}", content, lambda _: "取消", is_reviewed).body
+        (entry,) = CATALOGUES[ending](written, "a").entries
+        assert (entry.target, entry.finished) == ("取消", is_reviewed)
+        assert (b"c-format" in written) == ("c-format" in content)
+
+
 def test_a_made_up_placeholder_never_enters_a_catalogue():
     assert b"%s" not in saved("a.po", 'msgid "Cancel"\nmsgstr ""\n', lambda _: "取消%s", force=True).body
 
@@ -159,9 +190,18 @@ def test_sentences_join_as_the_translator_joins_them():
 
 def test_bad_requests_are_refused(monkeypatch):
     app, file = app_of(), ("a.txt", "One\nTwo")
-    for rows in ("", "7", "[7]", '[[0, "a"]]', '[["0", "a", "", "b", ""]]', '[[0, "a", "", "\\ud800", ""]]'):
+    for rows in (
+        "",
+        "7",
+        "[7]",
+        '[[0, "a"]]',
+        '[["0", "a", "", "b", "", true]]',
+        '[[0, "a", "", "\\ud800", "", true]]',
+    ):
         assert "not a list" in post(app, "/desk/save", file, sentences=rows, **TO_ZH).body["error"]
-    assert "has changed" in post(app, "/desk/save", file, sentences='[[0, "a", "", "b", ""]]', **TO_ZH).body["error"]
+    assert (
+        "has changed" in post(app, "/desk/save", file, sentences='[[0, "a", "", "b", "", true]]', **TO_ZH).body["error"]
+    )
     monkeypatch.setattr(desk, "MAX_SEGMENTS", 1)
     assert "use cmpt translate" in post(app, "/desk/open_file", file, **TO_ZH).body["error"]
     for route in ("open_text", "open_file", "translate", "check", "save", "corrections"):

@@ -7,7 +7,7 @@ const BATCH = { sentences: 50, characters: 4000 };  // small enough for steady p
 
 /** A row is a sentence as desk/open_text gives it, with what desk/translate adds, and `text`, `isApproved` and `fault`. */
 export const isTranslated = (row) => "machine" in row;
-export const isCorrected = (row) => row.isApproved || row.text !== row.machine;
+export const isCorrected = (row) => Boolean(row.isApproved) || row.text !== row.machine;
 
 export class Job {
   text = "";
@@ -69,11 +69,11 @@ export class Job {
   async save(force) {
     if (!this.file) return [`translation_${this.target}.txt`, new Blob([this.translation()])];
     const { rows, opened } = this;
-    const sentences = rows.map((row) => [row.segment, row.source, row.before, row.text, row.after ?? row.space]);
+    const sentences = rows.map((row) => [row.segment, row.source, row.before, row.text, row.after ?? row.space, isCorrected(row)]);
     try {
       return [opened.name, await post("save", { ...(await this.#fields()), sentences: JSON.stringify(sentences), force })];
     } catch (error) {
-      for (const [place, fault] of Object.entries(error.faults ?? {})) rows[place].fault = fault;
+      if (error.faults) error.rows = Object.entries(error.faults).map(([place, fault]) => Object.assign(rows[place], { fault }));
       throw error;
     }
   }
@@ -98,10 +98,12 @@ export class Job {
     const opened = isEmpty ? { sentences: [] } : await post(route, await this.#fields(), signal);
     const repeats = new Map();
     const rows = opened.sentences.map((sentence) => {
-      const same = JSON.stringify([sentence.source, sentence.language, this.target, sentence.after === null]);
+      const same = JSON.stringify([sentence.source, sentence.language, this.target]);
       repeats.set(same, (repeats.get(same) ?? 0) + 1);
       const key = same + repeats.get(same);
-      return Object.assign(this.#known.get(key) ?? { key, target: this.target, isHtml: opened.isHtml }, sentence);
+      const known = this.#known.get(key);
+      const isKept = known && (isCorrected(known) || (known.after === null) === (sentence.after === null));
+      return Object.assign(isKept ? known : { key, target: this.target, isHtml: opened.isHtml }, sentence);
     });
     if (!this.file) await this.#translateSome(rows, opened, signal);  // or the desk would blink at each key
     signal.throwIfAborted();
@@ -118,9 +120,9 @@ export class Job {
     const found = await post("translate", { q: batch.map((row) => row.source), source, target: this.target, isHtml }, signal);
     batch.forEach((row, place) => {
       // Before another sentence, one may need a space, or a stop that the model left out.
-      const stop = row.after === null ? found[place].gap.trim() : "";
-      const machine = found[place].machine + stop;
-      Object.assign(row, found[place], { machine, text: machine, space: stop ? "" : found[place].gap });
+      const { gap } = found[place];
+      const machine = found[place].machine + (row.after === null ? gap.trim() : "");
+      Object.assign(row, found[place], { machine, text: machine, space: gap.trim() ? "" : gap });
     });
     return true;
   }

@@ -15,7 +15,7 @@ let job = typed;
 let failure = null;  // of the last download
 let replaced = null;  // what Clear or Swap took away
 let files = Promise.resolve();  // they are translated one after another
-let timer;
+let timer, keyTimer;
 
 const corrections = () => [...ofClosedFiles, ...[...tabs.keys()].flatMap((one) => one.corrected)];
 const show = (id, isShown) => ($(id).hidden = !isShown);
@@ -31,7 +31,8 @@ function draw(isNewList = false) {
   drawTools();
   job.rows.forEach((row, place) => (row.number = place + 1));
   const rows = job.rows.filter(isTranslated);
-  showRows($("worst").checked ? rows.sort((a, b) => b.risk - a.risk) : rows, isNewList);
+  if ($("worst").checked) rows.sort((a, b) => b.risk - a.risk);
+  showRows([...new Set([...(failure?.rows ?? []), ...rows])], isNewList);  // those that stopped a download come first
   drawNotices();
 }
 
@@ -59,8 +60,10 @@ function drawTools() {
   Object.assign($("progress"), { max: rows.length || 1, value: opened ? done.length : 0 });
   show("cancel", isLong && state === "running");
   show("resume", state === "stopped");
+  $("desk").classList.toggle("unfinished", isLong && state !== "done");
   show("order", rows.length > 1);
   show("copy", !job.file);
+  show("about-estimates", done.some((row) => row.estimate !== null));
   $("copy").disabled = $("download").disabled = state !== "done";
 }
 
@@ -76,8 +79,8 @@ function summary(rows) {
 
 function drawNotices() {
   const error = failure ?? job.error;
-  const broken = error?.faults && job.rows.filter((row) => row.fault).length;
-  const message = !error?.faults ? error?.message
+  const broken = error?.rows?.filter((row) => row.fault).length;
+  const message = !error?.rows ? error?.message
     : broken && `${counted(broken, "sentence")} would break the file's formatting or placeholders.`;
   show("notice", message);
   show("remedy", broken);
@@ -115,12 +118,17 @@ function select(one) {
   draw(true);
 }
 
+function enqueue(one) {
+  Object.assign(one, { error: null, state: "running" });
+  if (one.file) files = files.then(() => one.state === "running" && one.run());
+  else one.run();
+}
+
 function openFiles(chosen) {
   const added = [...chosen].map((file) => new Job(draw, job.source, job.target, file));
   for (const one of added) {
-    one.reset();
     addTab(one);
-    files = files.then(() => one.state === "running" && one.run());
+    enqueue(one);
   }
   if (added.length) select(added[0]);
 }
@@ -149,12 +157,12 @@ function replaceText(changes) {
 /** Runs a button's request, and shows its failure. */
 async function attempt(button, request) {
   if (button.ariaBusy === "true") return;
+  const asking = job;
   [button.ariaBusy, failure] = [true, null];
-  await request().catch((error) => (failure = error));
+  await request().catch((error) => (failure = error.rows && asking !== job ? null : error));
   button.ariaBusy = false;
   draw();
-  const broken = failure?.faults && job.rows.find((row) => row.fault);
-  if (broken) focusRow(broken);
+  if (failure?.rows) focusRow(failure.rows[0]);
 }
 
 async function save(force) {
@@ -173,7 +181,7 @@ async function exportCorrections(keep) {
 
 function retry(isMended) {
   if (failure && isMended(failure)) failure = null;
-  for (const one of tabs.keys()) if (one.error && isMended(one.error)) one.run();
+  for (const one of tabs.keys()) if (one.error && isMended(one.error)) enqueue(one);
   draw();
 }
 
@@ -215,7 +223,10 @@ $("rows").addEventListener("edit", () => {
   drawNotices();
 });
 
-$("key")?.addEventListener("input", () => retry(() => true));
+$("key")?.addEventListener("input", () => {
+  clearTimeout(keyTimer);
+  keyTimer = setTimeout(() => retry(() => true), PAUSE_MS);
+});
 server.addEventListener("back", () => retry((error) => error.isDown));
 addEventListener("beforeunload", (event) => {
   if (corrections().some((row) => !(row.isSaved || row.isSent || row.isExported))) event.preventDefault();

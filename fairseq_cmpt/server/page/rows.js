@@ -16,7 +16,8 @@ export function showRows(wanted, isNewList = false) {
   if (isNewList) shown = PAGE;
   const items = rows.slice(0, shown).map(viewOf);
   const added = items.filter((item) => !item.isConnected);
-  for (const item of [...list.children]) if (!items.includes(item)) item.remove();
+  const staying = new Set(items);
+  for (const item of [...list.children]) if (!staying.has(item)) item.remove();
   items.forEach((item, place) => list.children[place] === item || list.insertBefore(item, list.children[place]));
   rows.slice(0, shown).forEach(refresh);
   fit(...added.flatMap((item) => [...item.querySelectorAll(".text")]));
@@ -35,6 +36,7 @@ function viewOf(row) {
   const item = fromTemplate("row");
   const box = setScript(item.querySelector("textarea"), row.target);
   setScript(item.querySelector(".source"), row.language).append(...withMarks(row.shown, row.kept));
+  for (const mark of item.querySelectorAll("code")) mark.onclick = () => insert(row, mark.textContent);
   box.value = row.text;
   box.oninput = () => edit(row, { text: box.value });
   box.onchange = () => check(row);
@@ -59,7 +61,7 @@ function withMarks(text, kept) {
   for (const span of kept) {
     const start = text.indexOf(span);
     if (start < 0) continue;
-    parts.push(text.slice(0, start), Object.assign(element("code", "", span), { dir: "ltr" }));
+    parts.push(text.slice(0, start), Object.assign(element("code", "", span), { dir: "ltr", title: "Click to put it into the translation" }));
     text = text.slice(start + span.length);
   }
   return [...parts, text];
@@ -73,12 +75,9 @@ function edit(row, changes) {
   list.dispatchEvent(new Event("edit"));
 }
 
-function replace(row, text) {
-  const box = views.get(row).querySelector("textarea");
-  box.select();
-  box.focus();
-  if (!document.execCommand("insertText", false, text)) edit(row, { text: (box.value = text) });  // the first can be undone
-  check(row);
+function insert(row, text) {
+  views.get(row).querySelector("textarea").focus();
+  document.execCommand("insertText", false, text);  // unlike setting the value, this can be undone
 }
 
 async function check(row) {
@@ -103,7 +102,7 @@ function refresh(row) {
   item.querySelector("textarea").ariaInvalid = Boolean(row.fault);
   item.querySelector(".approve").ariaLabel = `Approve translation ${row.number}`;
   item.querySelector(".approve").ariaPressed = Boolean(row.isApproved);
-  const notes = row.doubts.map(({ severity, reason }) => element("li", `doubt ${severity}`, `This ${reason}.`));
+  const notes = row.doubts.map(({ severity, text }) => element("li", `doubt ${severity}`, text));
   if (row.fault) notes.unshift(element("li", "fault", `The translation ${row.fault}.`));
   if (row.match) notes.push(matchNote(row));
   if (isEdited) notes.push(element("li", "", "Edited.", action("Restore", row, row.machine)));
@@ -118,7 +117,12 @@ function matchNote(row) {
 }
 
 function action(label, row, text) {
-  return Object.assign(element("button", "", label), { onclick: () => replace(row, text) });
+  const onclick = () => {
+    views.get(row).querySelector("textarea").select();
+    insert(row, text);
+    check(row);
+  };
+  return Object.assign(element("button", "", label), { onclick });
 }
 
 function showMore() {

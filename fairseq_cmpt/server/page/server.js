@@ -3,6 +3,7 @@
 import { $ } from "./dom.js";
 
 const RETRY_MS = 1500;
+const apiKey = () => $("key")?.value ?? "";
 let isWatching = false;
 
 /** Fires "back" when a server that did not answer does so again. */
@@ -10,8 +11,8 @@ export const server = new EventTarget();
 
 /** Returns the answer's JSON, or a file. A refusal is thrown, with the fields of its answer. */
 export async function post(route, fields, signal) {
-  fields = { ...fields, api_key: $("key")?.value ?? "" };
-  const body = fields.file ? form(fields) : JSON.stringify(fields);
+  const all = { ...fields, api_key: apiKey() };
+  const body = fields.file ? form(all) : JSON.stringify(all);
   let response, answer;
   try {
     response = await fetch(`desk/${route}`, { method: "POST", body, signal });
@@ -20,6 +21,7 @@ export async function post(route, fields, signal) {
     signal?.throwIfAborted();
   }
   if (answer && response.ok) return answer;
+  if (all.api_key !== apiKey()) return post(route, fields, signal);  // it was still being typed
   if (answer?.error) throw Object.assign(new Error(answer.error), answer);
   if (answer && response.status < 500) throw new Error(`The server answered ${response.status}.`);
   watch();
