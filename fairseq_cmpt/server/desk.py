@@ -16,7 +16,7 @@ from fairseq_cmpt.server.corrections import HEADER, Correction, CorrectionsFile,
 from fairseq_cmpt.server.files import Upload, attachment, detect, open_upload
 from fairseq_cmpt.server.languages import client_tag
 from fairseq_cmpt.server.parameters import Parameters
-from fairseq_cmpt.server.sentences import as_markup, as_typed, breakage, cut, kept_spans
+from fairseq_cmpt.server.sentences import as_markup, as_shown, breakage, cut, kept_spans
 from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import identify, is_wrong_script
@@ -146,7 +146,7 @@ class Desk:
             for place, part in enumerate(parts):
                 source = part.strip() or part
                 before, _, after = part.partition(source)
-                shown = as_typed(source, source) if document.is_html else source
+                shown = as_shown(source, source) if document.is_html else source
                 is_other = may_mix and is_wrong_script(shown, language)
                 yield {
                     "segment": index,
@@ -160,7 +160,7 @@ class Desk:
                 }
 
     def _row(self, source: str, result: Result, to: str, is_html: bool) -> dict[str, Any]:
-        text = as_typed(result.text, source) if is_html else result.text
+        text = as_shown(result.text, source) if is_html else result.text
         return {
             "machine": text,
             "gap": between_sentences(text[-1:], source.rstrip(CLOSING)[-1:], to),
@@ -187,7 +187,7 @@ def _filled(document: Document, sentences: Sequence[Edited]) -> tuple[bytes, dic
     doubts: list[list[Doubt]] = [[] for _ in texts]
     for place, (segment, source, before, typed, after, _) in enumerate(sentences):
         texts[segment] += before + (as_markup(typed, source) if document.is_html else typed) + after
-        if fault := breakage(as_typed(source, source) if document.is_html else source, typed):
+        if fault := breakage(as_shown(source, source) if document.is_html else source, typed):
             faults[place] = fault.reason
             doubts[segment].append(fault)
     drafts = {one.segment for place, one in enumerate(sentences) if place in faults or not one.is_reviewed}

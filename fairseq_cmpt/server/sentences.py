@@ -37,7 +37,7 @@ def cut(text: str, languages: Sequence[str]) -> list[str]:
     return [text[start:end] for start, end in pairwise([*cuts, len(text)])]
 
 
-def as_typed(markup: str, source: str) -> str:
+def as_shown(markup: str, source: str) -> str:
     """HTML as a person reads and types it: with tags, but no entities. Text that looks like a tag gets a ‹."""
     tags, parts = set(_TAG.findall(source)), _TAG.split(markup)
     parts[::2] = (
@@ -48,7 +48,7 @@ def as_typed(markup: str, source: str) -> str:
 
 
 def as_markup(typed: str, source: str) -> str:
-    """The reverse of `as_typed`. Only the source's own tags are tags."""
+    """The reverse of `as_shown`. Only the source's own tags are tags."""
     tags, parts = set(_TAG.findall(source)), _TAG.split(typed)
     markup = "".join(part if part in tags else html.escape(part, quote=False) for part in parts)
     return re.sub("‹([^‹&]*)&gt;", lambda found: f"&lt;{found[1]}&gt;" if f"<{found[1]}>" in tags else found[0], markup)

@@ -13,7 +13,7 @@ from fairseq_cmpt.formats.endings import CATALOGUES, open_document
 from fairseq_cmpt.server import corrections, desk
 from fairseq_cmpt.server.api import create_app
 from fairseq_cmpt.server.corrections import CorrectionsFile
-from fairseq_cmpt.server.sentences import as_markup, as_typed, breakage, cut
+from fairseq_cmpt.server.sentences import as_markup, as_shown, breakage, cut
 from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.results import Handling
@@ -118,8 +118,8 @@ def test_an_edit_is_checked(source, translation, reason):
 
 def test_entities_are_typed_as_characters():
     markup = "<b>R&amp;D</b> &lt;b&gt; &lt;i&gt; &amp;amp;"
-    assert as_typed(markup, markup) == "<b>R&D</b> ‹b> <i> &amp;"
-    assert as_markup(as_typed(markup, markup), markup) == markup
+    assert as_shown(markup, markup) == "<b>R&D</b> ‹b> <i> &amp;"
+    assert as_markup(as_shown(markup, markup), markup) == markup
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -129,7 +129,7 @@ def test_an_edited_file_keeps_its_formatting(name):
 
     def sentences(content):
         document = open_document(content.encode() if isinstance(content, str) else content, name, "zh")
-        texts = [as_typed(text, text) if document.is_html else text for _, text in document.segments]
+        texts = [as_shown(text, text) if document.is_html else text for _, text in document.segments]
         return [re.sub(r"\s", "", text) for text in texts]
 
     answer = saved(name, FILES[name], edit)
