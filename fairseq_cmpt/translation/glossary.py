@@ -1,4 +1,4 @@
-"""The user's own terms and approved translations, and where a source has them."""
+"""The user's own terms, and where a source has them."""
 
 import re
 import unicodedata
@@ -92,30 +92,3 @@ def is_word_edge(text: str, place: int) -> bool:
 
 def is_in_a_word(character: str) -> bool:
     return unicodedata.category(character)[0] in "LMN"
-
-
-class Memory(dict[str, str]):
-    """By source text, its approved translation."""
-
-    def __init__(self, pairs: Mapping[str, str] | None = None) -> None:
-        stripped = ((source.strip(), target.strip()) for source, target in (pairs or {}).items())
-        super().__init__((source, target) for source, target in stripped if source and target)
-
-    def translation(self, text: str) -> str | None:
-        """With the white space that `text` has around it. Another spelling of a source finds it too."""
-        if not (core := text.strip()) or (approved := self.get(core) or self._folded.get(_key(core))) is None:
-            return None
-        start = text.index(core)
-        return text[:start] + approved + text[start + len(core) :]
-
-    @cached_property
-    def of_targets(self) -> "Memory":
-        return Memory({target: target for target in self.values()})
-
-    @cached_property
-    def _folded(self) -> dict[str, str]:
-        return {_key(source): target for source, target in self.items()}
-
-
-def _key(text: str) -> str:
-    return re.sub(r"[^\S\u202f]+", " ", fold(text)).strip()

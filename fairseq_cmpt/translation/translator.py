@@ -36,7 +36,8 @@ from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, Transformed, transfor
 from fairseq_cmpt.text.transliteration import TRANSLITERATIONS, in_own_script
 from fairseq_cmpt.text.variants import converted, in_simplified_characters
 from fairseq_cmpt.translation.estimates import Judge, judged
-from fairseq_cmpt.translation.glossary import Glossary, Memory
+from fairseq_cmpt.translation.glossary import Glossary
+from fairseq_cmpt.translation.memory import Memory
 from fairseq_cmpt.translation.repair.aligning import Scores
 from fairseq_cmpt.translation.repair.layout import Layout
 from fairseq_cmpt.translation.repair.marking import Marked

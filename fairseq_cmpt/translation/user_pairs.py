@@ -9,7 +9,8 @@ from pathlib import Path
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import same_language
 from fairseq_cmpt.text.results import Handling
-from fairseq_cmpt.translation.glossary import Glossary, Memory
+from fairseq_cmpt.translation.glossary import Glossary
+from fairseq_cmpt.translation.memory import Memory
 from fairseq_cmpt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ def handling_with(
     def read(pairs: Pairs) -> Mapping[str, str]:
         return _read(Path(pairs), language, to, encoding) if isinstance(pairs, str | os.PathLike) else pairs or {}
 
-    handling = Handling(source, raw, glossary=Glossary(read(glossary)), memory=Memory(read(memory)), via=via)
+    handling = Handling(source, raw, glossary=Glossary(read(glossary)), memory=Memory(read(memory), to), via=via)
     return replace(handling, review_below=review_below, review_share=review_share)
 
 

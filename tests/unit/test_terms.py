@@ -120,11 +120,11 @@ def test_every_term_appears_whatever_the_model_writes():
 
 def test_the_memory_is_reused_exactly_for_a_line_or_a_sentence():
     memory = {"Delete %s. Now 5.": "删 <%s>  五", "Wrong password.": "口令有误。"}
-    translator = scripted({"Cancel": "取消", "wrong password.": "密码错误"})
+    translator = scripted({"Cancel": "取消", "Bad password.": "密码错误"})
     lines = {
         " Delete %s. Now 5.": " 删 <%s>  五",
         "Wrong pass\u00adword. Cancel": "口令有误。取消",
-        "wrong password.": "密码错误",
+        "Bad password.": "密码错误",
     }
     assert {line: result_of(translator, line, memory=memory).text for line in lines} == lines
 

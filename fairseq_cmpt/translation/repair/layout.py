@@ -16,7 +16,8 @@ from fairseq_cmpt.text.spans import FOLIO, may_hold_spans
 from fairseq_cmpt.text.spellings import CAPITALS, INVISIBLE, LETTER, in_ordinary_case
 from fairseq_cmpt.text.splitting import sentence_ends, split_to_fit
 from fairseq_cmpt.text.variants import Spelling
-from fairseq_cmpt.translation.glossary import Glossary, Memory
+from fairseq_cmpt.translation.glossary import Glossary
+from fairseq_cmpt.translation.memory import Memory
 from fairseq_cmpt.translation.repair.letters import foreign_words, is_all_readable, main_class
 from fairseq_cmpt.translation.repair.marking import MARK, MARKS, Hidden, Marked, Role
 from fairseq_cmpt.translation.repair.placing import Slot, Target
@@ -78,7 +79,7 @@ class Layout:
         self.respell = partial(repertoire.respell, to=to, source=source)
         terms = handling.glossary if isinstance(handling.glossary, Glossary) else Glossary(handling.glossary)
         self.glossary = terms.respelled(repertoire.spellings(to, source))
-        self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory)
+        self.memory = handling.memory if isinstance(handling.memory, Memory) else Memory(handling.memory, to)
         self._may_be_plain = not (self.glossary or self.memory or (self.letters.shares_a_script and not source))
 
     def parts(self, text: str, marked: Marked, by_clauses: bool = False) -> list[Part]:

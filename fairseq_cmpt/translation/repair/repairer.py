@@ -60,6 +60,9 @@ class Repairer:
             hidden.words, hidden.inner = hidden.inner, best.text or " "
             inner.setdefault(one, []).append(best)
         found = self._tagged([(one.text, one) for one in marked], self.options.nbest)
+        for segment, ranks in zip(segments, found, strict=True) if self.layout.memory else ():
+            matches = self.layout.memory.near_matches(segment)
+            ranks[:] = (result.with_doubts(*matches) for result in ranks)
         return [
             [self._restored(result, one, inner.get(one, ())) for result in ranks]
             for one, ranks in zip(marked, found, strict=True)
