@@ -13,10 +13,11 @@ from fairseq_cmpt.support.errors import UserError
 
 if TYPE_CHECKING:
     from fairseq_cmpt.cli.train import FinishedRun
+    from fairseq_cmpt.cli.update import FinishedUpdate
     from fairseq_cmpt.model import Model
 
 __version__ = "0.3.0.dev0"
-__all__ = ["UserError", "load", "score", "train"]
+__all__ = ["UserError", "load", "score", "select", "train", "update"]
 
 File = str | os.PathLike[str]
 Option = File | float | Sequence[File | float] | None  # True passes a switch, and False or None leaves a flag out
@@ -44,6 +45,28 @@ def train(
         raise UserError("train returns one run; call it for each seed, with an out of its own")
     (run,) = call("train", [corpus], {"out": out, "minutes": minutes, **options}, fairseq)
     return run
+
+
+def update(
+    run: File,
+    corrections: File | Sequence[File],
+    *,
+    out: File,
+    fairseq: Mapping[str, Option] | None = None,
+    **options: Option,
+) -> "FinishedUpdate":
+    """`cmpt update`. Call it again to resume. The result's `is_worse` says whether the old model stayed."""
+    from fairseq_cmpt.cli.calling import call
+
+    return call("update", [run, corrections], {"out": out, **options}, fairseq)
+
+
+def select(model: File, pool: File | Iterable[str], count: int | None = None, **options: Option) -> list[str]:
+    """`cmpt select`. Returns the sentences to have translated, best first. `pool` is a file or a list of lines."""
+    from fairseq_cmpt.cli.calling import as_files, call
+
+    with as_files({"pool": pool}) as files:
+        return call("select", [model, files["pool"]], {"count": count, **options})
 
 
 def score(

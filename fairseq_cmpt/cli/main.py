@@ -20,6 +20,8 @@ COMMANDS = {
     "demo": "run the whole method on a built-in corpus, in a few minutes",
     "prepare": "clean a corpus, learn a vocabulary and binarise it for fairseq",
     "train": "prepare, pre-train in two stages, fine-tune and score; run it again to resume or go further",
+    "update": "teach a finished run your corrections, and keep what it knew",
+    "select": "choose the sentences of a pool that are most worth a translator's time",
     "translate": "translate lines, in order, or a document, or a folder of documents",
     "serve": "translate over HTTP, with LibreTranslate's API and a page",
     "score": "score translations against references",
@@ -119,7 +121,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         if arguments[:1] == [name]:
             add_command(command, name)
     for_fairseq: list[str] = []
-    trains = arguments[:1] == ["train"] or arguments[:2] == ["nli", "train"]
+    trains = arguments[:1] in (["train"], ["update"]) or arguments[:2] == ["nli", "train"]
     if trains and "--" in arguments:
         arguments, for_fairseq = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
     args, unknown = parser.parse_known_args(

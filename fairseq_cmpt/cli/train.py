@@ -95,9 +95,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--fine-tune", metavar="A-B,...", help="pre-train on all the text, then fine-tune and score only these"
     )
-    parser.add_argument(
-        "--score-on", choices=("test", "valid"), default="test", help="use valid while you try settings (%(default)s)"
-    )
+    add_score_on(parser)
     parser.add_argument("--tensorboard", action="store_true", help="also log to RUN/tensorboard")
     add_license(parser)
     add_processes(parser)
@@ -190,6 +188,12 @@ def add_length_arguments(parser: ArgumentParser, default: str) -> None:
     )
     length.add_argument(
         "--updates", type=positive(int), metavar="N", help="end training after this many updates in all"
+    )
+
+
+def add_score_on(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--score-on", choices=("test", "valid"), default="test", help="use valid while you try settings (%(default)s)"
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairseq_cmpt.corpus.report import TEXT_FOLDER
+from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER
 from fairseq_cmpt.corpus.stock_folder import StockDictionaries
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.support.errors import UserError
@@ -22,6 +22,8 @@ from fairseq_cmpt.text.words import WordSplitter
 
 TAUGHT, BACK_TRANSLATED = "taught", "back_translated"  # in place of the split, for pairs that a model wrote
 DICTIONARY = "dictionary"  # in place of the split, for the entries of --dictionary
+# An update's training text ends with these two parts. A folder's name cannot hold the slash.
+EARLIER_CORRECTIONS, NEW_CORRECTIONS = "corrections/earlier", "corrections/new"
 # Word links to learn from: for all language pairs together, and the least for one.
 _LEXICON_LINKS, _LEAST_LINKS = 12_000_000, 500_000
 _MOST_PAIRS = 50_000  # for the word list
@@ -70,6 +72,17 @@ class DataFolder:
             sizes = [f"{side.prefix} has {len(side)}" for side in sides]
             raise UserError(f"{sizes[0]} lines but {sizes[1]}; binarise again")
         return sides
+
+    def training_parts(self, direction: Direction) -> dict[str, tuple[IndexedText, ...]]:
+        """Returns the training text's sides in parts: under "" its corpora, and then an update's corrections."""
+        sides, parts = list(filter(None, self.parallel("train", direction))), {}
+        texts = read_json(path).get("texts", {}) if (path := self.path / REPORT_FILE).exists() else {}
+        text, end = texts.get("-".join(self._as_stored("train", direction))), len(sides[0])
+        sizes = dict(text["splits"].get("train", ())) if text else {}
+        for name in (NEW_CORRECTIONS, EARLIER_CORRECTIONS, ""):
+            if (start := end - sizes.get(name, 0) if name else 0) < end:
+                parts[name], end = tuple(side.part(slice(start, end)) for side in sides), start
+        return dict(reversed(parts.items()))
 
     def lexicon(self, direction: Direction, split: str = "train") -> Lexicon:
         """Returns the stored lexicon. It is learnt now if there is none, or if the text was binarised again."""

@@ -1,6 +1,6 @@
 """Saves the best checkpoint on valid as the run's model, and fits its search and its estimate to valid."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby, product
 from operator import itemgetter
@@ -31,8 +31,13 @@ _FEWEST_LINES, _MOST_LINES = 200, 500  # valid lines per target language; fewer 
 _LEAST_GAIN = 0.4  # in chrF plus BLEU, as chrF alone would reward long output
 
 
-def keep_best_model(run: Path, state: State, budget: Budget, device: str | None) -> Choice:
-    """Writes `run/model` after training, unless the model of an earlier, shorter budget scored better."""
+def keep_best_model(
+    run: Path, state: State, budget: Budget, device: str | None, revise: Callable[[StoredModel], StoredModel] | None
+) -> Choice:
+    """Writes `run/model` after training, unless the model of an earlier, shorter budget scored better.
+
+    `revise` may change the weights first. It then chooses the search too.
+    """
     *earlier_stages, (stage, progress) = state.progress.items()
     end, earlier = (progress.updates, progress.seconds), state.choice if is_complete(run / "model", MODEL) else None
     if earlier and earlier.end == end:
@@ -45,11 +50,14 @@ def keep_best_model(run: Path, state: State, budget: Budget, device: str | None)
         return Choice(end, Plan(budget, earlier.plan.traces), earlier.valid, is_earlier=True)
 
     discard_scores(run)
+    stored = revise(stored) if revise else stored
     before = intact_checkpoints([run / name / LAST_CHECKPOINT for name, _ in reversed(earlier_stages)])
     if directions:
         engine, data = fastest_engine(stored.card, stored.weights, device), DataFolder(run / "data")
         lines = sum(len(data.parallel("test", pair)[0]) for pair in data.pairs("test"))
-        stored = replace(stored, card=tuned_on_valid(stored.card, engine, data, directions, lines))
+        stored = replace(
+            stored, card=tuned_on_valid(stored.card, engine, data, directions, lines, tunes_search=not revise)
+        )
     stored.save(run / "model", overwrite=True, pretrained=next(map(StoredModel.load, before), None))
     return Choice(end, Plan(budget, _traces(run, state.progress, checkpoint)), valid)
 
@@ -64,11 +72,16 @@ def _traces(run: Path, stages: dict[str, Progress], chosen: Path) -> dict[str, T
 
 
 def tuned_on_valid(
-    card: ModelCard, engine: Engine, data: DataFolder, directions: Sequence[Direction], scored_lines: int = 0
+    card: ModelCard,
+    engine: Engine,
+    data: DataFolder,
+    directions: Sequence[Direction],
+    scored_lines: int = 0,
+    tunes_search: bool = True,
 ) -> ModelCard:
     """Returns the card with a search and an estimator for each target language that has enough valid lines."""
     most = min(affordable_lines(card.config, scored_lines), MOST_TO_FIT)
-    searches, estimators, caching = {}, {}, _CachingEngine(engine)
+    searches, estimators, caching = {} if tunes_search else card.searches, {}, _CachingEngine(engine)
     for language in dict.fromkeys(target for _, target in directions):
         valid = [
             (pair[0], *lines)
@@ -79,7 +92,8 @@ def tuned_on_valid(
         if min(len(valid), most) < FEWEST_TO_FIT:
             continue
         valid = [valid[row] for row in evenly_spaced_rows(len(valid), most)]
-        if len(valid) >= _FEWEST_LINES and not card.imported:  # an imported model's search was tuned on far more text
+        # An imported model's search was tuned on far more text.
+        if tunes_search and len(valid) >= _FEWEST_LINES and not card.imported:
             translators = (Translator(replace(card, searches={language: one}), caching) for one in _CHOICES)
             fewer = [valid[row] for row in evenly_spaced_rows(len(valid), _MOST_LINES)]
             scores = [_score(translator, fewer, language) for translator in translators]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fairseq_cmpt.corpus.data_folder import DataFolder
+from fairseq_cmpt.corpus.data_folder import NEW_CORRECTIONS, DataFolder
 from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.prepare import PrepareOptions
 from fairseq_cmpt.corpus.sources import find_sources
@@ -26,7 +26,7 @@ from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
 
 FORGETTING_FILE = "forgetting.json"
-_MOST_LINES = 1000  # per set
+_MOST_LINES, _MOST_CORRECTIONS = 1000, 200  # per set
 
 Sets = dict[tuple[str, Direction], list[Row]]  # by kind and direction
 
@@ -61,22 +61,43 @@ def compare_with_start(
     sets |= {("directions", pair): rows for pair, rows in left_out.items() if pair not in trained}
     sets = {(kind, (a, b)): rows for (kind, (a, b)), rows in sets.items() if card.reads(a) and card.writes(b)}
 
-    lines = affordable_lines(card.config, max(map(len, new.values()), default=0))
-    search = SearchOptions(beam=1) if lines < FEWEST_LINES else SearchOptions()
-    most = min(max(lines, FEWEST_LINES), _MOST_LINES)
-    sets = {name: [rows[row] for row in evenly_spaced_rows(len(rows), most)] for name, rows in sets.items()}
-    scores = _scores(sets, start, run / "model", search, device)
-    write_json(path, found := identity | {"knows_history": history is not None} | scores)
+    scores = _scores(sets, start, run / "model", max(map(len, new.values()), default=0), device)
+    write_json(path, found := identity | {"knows_history": history is not None, "new": {}, "directions": {}} | scores)
     return found
 
 
-def _scores(sets: Sets, start: Path, model: Path, search: SearchOptions, device: str | None) -> dict[str, Any]:
-    scores: dict[str, Any] = {"new": {}, "own": {}, "directions": {}}
+def compare_with_old(
+    run: Path, old: Path, trained: Sequence[Direction], split: str, device: str | None
+) -> dict[str, Any]:
+    """The same for an update: "own" is the held-out lines, of the other split if need be, and "corrected" its pairs."""
+    data = DataFolder(run / "data")
+    split = next((one for one in (split, "test", "valid") if data.pairs(one)), split)
+    sets = {("own", pair): rows for pair, rows in _held_out(run / "data", split) if pair in trained}
+    scored_lines = max(map(len, sets.values()), default=0)
+    sets |= {("corrected", pair): rows for pair, rows in new_corrections(data, trained, _MOST_CORRECTIONS).items()}
+    return {"split": split, "corrected": {}} | _scores(sets, old, run / "model", scored_lines, device)
+
+
+def new_corrections(data: DataFolder, directions: Sequence[Direction], most: int) -> dict[Direction, list[Row]]:
+    found = {}
+    for direction in directions:
+        if sides := data.training_parts(direction).get(NEW_CORRECTIONS):
+            rows = zip(*(side.evenly_spaced(most) for side in sides), strict=True)
+            found[direction] = [tuple(map(data.tokenizer.decode, row)) for row in rows]
+    return found
+
+
+def _scores(sets: Sets, start: Path, model: Path, scored_lines: int, device: str | None) -> dict[str, Any]:
+    lines = affordable_lines(ModelCard.load(start).config, scored_lines)
+    search = SearchOptions(beam=1) if lines < FEWEST_LINES else SearchOptions()
+    most = min(max(lines, FEWEST_LINES), _MOST_LINES)
+    sets = {name: [rows[row] for row in evenly_spaced_rows(len(rows), most)] for name, rows in sets.items()}
+    scores: dict[str, Any] = {"own": {}}
     before, after = (_translated(sets, folder, search, device) for folder in (start, model))
     for (kind, direction), rows in sets.items():
         references = [reference for _, reference in rows]
         found = chrf_gain(after[kind, direction], before[kind, direction], references, direction[1])
-        scores[kind]["-".join(direction)] = {"lines": len(rows), **found._asdict()}
+        scores.setdefault(kind, {})["-".join(direction)] = {"lines": len(rows), **found._asdict()}
     return scores
 
 

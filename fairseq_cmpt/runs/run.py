@@ -114,13 +114,13 @@ class Run(ABC, Generic[Config]):
         """Runs before a stage. Returns its extra options, and the seconds of the budget that this step used."""
         return {}, 0
 
-    def keep_best_model(self) -> None:
-        """Writes the best checkpoint to `model/`."""
+    def keep_best_model(self, revise: Callable[..., Any] | None = None) -> None:
+        """Writes the best checkpoint to `model/`, as `revise` returns it."""
         from fairseq_cmpt.runs.choosing import keep_best_model
 
         claim(self.folder, "model")
         self.state.choice = self.call_on_device(
-            keep_best_model, self.folder, self.state, self.budget, self.launch.device
+            keep_best_model, self.folder, self.state, self.budget, self.launch.device, revise
         )
         self.save()
 

@@ -27,6 +27,7 @@ _INPUTS = {
     "corpus": "the files or their text changed",
     "vocab": "the vocabulary is another",
     "init_from": "the model of --init-from is another",
+    "old_run": "the run to update is another, or its model has changed",
     "teacher": "the model of --teacher is another",
     "repeats": "--recipe names another run, or none",
     "encoder": "the encoder is another",

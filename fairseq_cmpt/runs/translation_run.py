@@ -16,7 +16,7 @@ from fairseq_cmpt.runs.repeating import Repeat
 from fairseq_cmpt.runs.run import Run
 from fairseq_cmpt.runs.run_folder import SYNTHETIC_FOLDER, claim, has_saved_work
 from fairseq_cmpt.runs.stages import STAGE_TITLES
-from fairseq_cmpt.runs.state import epochs_to_continue
+from fairseq_cmpt.runs.state import Recipe, epochs_to_continue
 from fairseq_cmpt.runs.verdict import Command, Verdict, judge
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.checkpoints import LAST_CHECKPOINT
@@ -95,8 +95,7 @@ class TranslationRun(Run[TranslationConfig]):
             changeable = {name: value for name, value in config.flags.items() if name in settings.CHANGEABLE_ON_RESUME}
             state.recipe = state.recipe.amended(changeable)
         else:
-            start = ModelCard.load(self.start) if self.start else None
-            state.recipe = (repeat.recipe if repeat else rules.resolve_recipe)(config, self.corpus, start)
+            state.recipe = self.new_recipe()
             state.data, state.threads = run_data.data_fingerprint(self.folder / "data"), usable_cores()
         if repeat:
             state.plan = repeat.plan_for(state)
@@ -107,6 +106,10 @@ class TranslationRun(Run[TranslationConfig]):
         is_used = state.recipe.uses_monolingual_text or config.teacher or config.shares
         if self.corpus.lines("train", parallel=False) and not is_used:
             logger.info("the monolingual text is not trained on; --shares can give stage 1 a part")
+
+    def new_recipe(self) -> Recipe:
+        start = ModelCard.load(self.start) if self.start else None
+        return (self.repeat.recipe if self.repeat else rules.resolve_recipe)(self.config, self.corpus, start)
 
     def before_stage(self, name: str, done: Mapping[str, Progress]) -> tuple[Options, float]:
         teacher, seconds = self.config.teacher, 0.0
@@ -119,11 +122,16 @@ class TranslationRun(Run[TranslationConfig]):
 
     def score(self) -> None:
         from fairseq_cmpt.runs.evaluation import score_once
-        from fairseq_cmpt.runs.forgetting import compare_with_start
 
         asked = self.state.recipe.directions, self.config.score_on, self.launch.device
         self.scores = self.call_on_device(score_once, self.folder, *asked)
+        self.compare_with_start()
+
+    def compare_with_start(self) -> None:
+        from fairseq_cmpt.runs.forgetting import compare_with_start
+
         if self.start:
+            asked = self.state.recipe.directions, self.config.score_on, self.launch.device
             text = self.sources, self.config.preparing
             self.against_start = self.call_on_device(compare_with_start, self.folder, self.start, *text, *asked)
 

@@ -154,15 +154,19 @@ def _change(row: Mapping[str, float]) -> str:
     return "better" if row["after"] > row["before"] else "worse"
 
 
+def changes_in_words(rows: Mapping[str, Mapping[str, float]]) -> str:
+    return ", ".join(
+        f"{name} from {row['before']:.1f} to {row['after']:.1f} on {row['lines']:,} lines ({_change(row)})"
+        for name, row in rows.items()
+    )
+
+
 def _against_start(scores: Mapping[str, Any], split: str) -> list[str]:
     findings = []
     for kind, place in _AGAINST_START.items():
-        changes = [
-            f"{name} from {row['before']:.1f} to {row['after']:.1f} on {row['lines']:,} lines ({_change(row)})"
-            for name, row in scores.get(kind, {}).items()
-        ]
+        changes = changes_in_words(scores.get(kind, {}))
         if changes and not (kind == "new" and scores["new"] == scores["own"]):  # often they are the same lines
-            findings.append(f"{place.format(split=split)}, training took chrF: {', '.join(changes)}.")
+            findings.append(f"{place.format(split=split)}, training took chrF: {changes}.")
     if scores and not scores["own"]:
         findings.append(f"None of the starting model's own {split} lines could be scored, so it may have lost there.")
     if scores and not scores["knows_history"]:

@@ -59,6 +59,11 @@ def never_a_formula(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
+def as_typed(cell: str) -> str:
+    """Undoes `never_a_formula`."""
+    return cell[1:] if never_a_formula(cell[1:]) == cell else cell
+
+
 def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 

@@ -5,6 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, product
+from math import inf
 from pathlib import Path
 from typing import Any, Optional
 
@@ -12,7 +13,7 @@ import torch
 from fairseq import metrics
 from fairseq.tasks import register_task
 
-from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, DICTIONARY, TAUGHT
+from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, DICTIONARY, EARLIER_CORRECTIONS, NEW_CORRECTIONS, TAUGHT
 from fairseq_cmpt.formats.lines import read_lines
 from fairseq_cmpt.models.cmpt import CMPTModel
 from fairseq_cmpt.models.generator import Generator
@@ -47,6 +48,8 @@ class TranslationTaskConfig(StageConfig):
     source_lang: Optional[str] = flag(None, "the language to translate from", alias="-s")
     target_lang: Optional[str] = flag(None, "the language to translate into", alias="-t")
     raw: bool = flag(False, "leave the translations of fairseq-generate and fairseq-interactive unrepaired")
+    correction_weight: float = flag(1.0, "show each of an update's new corrections this many times as often")
+    earlier_correction_weight: float = flag(1.0, "the same for those of earlier updates")
     score_valid: bool = flag(False, "at each validation, log BLEU, chrF and retrieval accuracy by direction")
 
 
@@ -152,9 +155,20 @@ class CMPTTranslationTask(StageTask):
         if self.is_training(split) and (self.cfg.copying or self.cfg.swapping or self.cfg.glossing):
             texts = [replace(text, words=self.folder.word_list(text.languages, split)) for text in texts]
         if self.is_training(split):
-            texts += [*self._dictionaries(texts), *self._synthetic(texts), *self._to_denoise(split)]
+            others = [*self._dictionaries(texts), *self._synthetic(texts), *self._to_denoise(split)]
+            texts = [*(part for text in texts for part in self._weighted(split, text)), *others]
         noise = self.span_noise() if self.is_training(split) else None
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
+
+    def _weighted(self, split: str, text: Bitext) -> Iterator[Bitext]:
+        """Yields a text, with an update's corrections apart. They are learnt as they are, with no word swapped."""
+        weights = {NEW_CORRECTIONS: self.cfg.correction_weight, EARLIER_CORRECTIONS: self.cfg.earlier_correction_weight}
+        if not all(0 <= weight < inf for weight in weights.values()):
+            raise UserError("--correction-weight and --earlier-correction-weight must be 0 or more")
+        parts = self.folder.training_parts(text.languages) if split == "train" else {"": (text.source, text.target)}
+        for name, (source, target) in parts.items():
+            part = replace(text, source=source, target=target)
+            yield replace(part, words=None, weight=weights[name]) if name else part
 
     def _dictionaries(self, real: list[Bitext]) -> Iterator[Bitext]:
         """Yields the dictionaries' entries as pairs. An epoch has no more of them than of real pairs."""

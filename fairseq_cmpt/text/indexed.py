@@ -56,7 +56,10 @@ class Sentences:
         """Returns at most `count` of the sentences, evenly spaced over the text."""
         if not count or count >= len(self):
             return self
-        rows, part = evenly_spaced_rows(len(self), count), copy(self)
+        return self.part(evenly_spaced_rows(len(self), count))
+
+    def part(self: _Self, rows: np.ndarray | slice) -> _Self:
+        part = copy(self)
         part.lengths, part._starts = self.lengths[rows], self._starts[rows]
         return part
 

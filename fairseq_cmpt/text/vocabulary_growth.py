@@ -31,7 +31,9 @@ _OFTEN_FOLDED = "\t\u00a0\u200c\u200d\u202f\u3000…！（），：；？"
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
 
 
-def grow(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenizer:
+def grow(
+    tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]], max_byte_share: float = _MAX_BYTE_SHARE
+) -> Tokenizer:
     """Returns a vocabulary that spells the `samples` of each language without unknowns or bytes, and alters no text."""
     listed, transforms = tokenizer.listed(), tokenizer.transforms
     samples = {code: [transform_for_training([line], transforms)[0] for line in samples[code]] for code in samples}
@@ -47,7 +49,7 @@ def grow(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenize
                 for language, lines in samples.items()
                 if (listed.for_language(language) is listed) == (field == "model")
             }
-            model = _grown_model(replace(listed, model=old, target_model=b""), own)
+            model = _grown_model(replace(listed, model=old, target_model=b""), own, max_byte_share)
             texts = (entry.piece for entry in model.pieces if entry.type in (_Entry.NORMAL, _Entry.BYTE))
             grown = grown.with_pieces(texts, **{field: model.SerializeToString()})
     if len(grown) == len(tokenizer) and tokenizer.is_lossless:
@@ -56,7 +58,7 @@ def grow(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Tokenize
     return grown
 
 
-def _grown_model(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> Any:
+def _grown_model(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]], max_byte_share: float) -> Any:
     model = _lossless_model(tokenizer)
     segmenter, lone_letters, learnt = _processor(model), _lone_letters(tokenizer), dict[str, float]()
     characters = {SPACE_MARK: None} | dict.fromkeys(
@@ -67,7 +69,7 @@ def _grown_model(tokenizer: Tokenizer, samples: Mapping[str, Sequence[str]]) -> 
         byte_of = {segmenter.piece_to_id(piece): byte for byte, piece in enumerate(BYTE_PIECES)}
         in_bytes = bytes(byte_of[piece] for piece in pieces if piece in byte_of)
         is_known = tokenizer.is_lossless and tokenizer.own_code(language) in tokenizer.languages
-        if not is_known or len(in_bytes) > _MAX_BYTE_SHARE * len(pieces):
+        if not is_known or len(in_bytes) > max_byte_share * len(pieces):
             missing = dict.fromkeys(sorted(set(in_bytes.decode().replace(SPACE_MARK, "")) - set("\0\n\r")))
             characters |= missing
             learnt = _learn(lines, lone_letters.union(missing), _is_bpe(model)) | learnt

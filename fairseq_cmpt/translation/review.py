@@ -11,12 +11,13 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
 from fairseq_cmpt.support.text_tables import csv_of, one_line
 from fairseq_cmpt.text.results import UNSURE, Result, Severity
+from fairseq_cmpt.translation.memory import NEAR_MATCH
 
 logger = logging.getLogger(__name__)
 
 _MOST_WARNINGS = 10
 _RISK = {Severity.NOTE: 0.0, Severity.CHECK: 0.3, Severity.FAULT: 10.0}  # as so much less log-probability
-_HEADINGS = ("file", "line", "severity", "reason", "confidence", "estimate", "source", "translation")
+_HEADINGS = ("file", "line", "severity", "reason", "confidence", "estimate", "source", "translation", "machine")
 
 
 class _Row(NamedTuple):
@@ -44,7 +45,7 @@ class Review:
             raise UserError(f"the review list is written as text, which spreadsheets open; name {path.stem}.csv")
         self._path, self._overwrite, self._names_files = path, overwrite, names_files
         self._rows, self._warnings = list[_Row](), 0
-        self._share = share
+        self._share, self._near_matches = share, 0
 
     def __enter__(self) -> "Review":
         self._stack = ExitStack()
@@ -54,6 +55,7 @@ class Review:
     def add(self, line: int, source: str, result: Result, file: str = "") -> None:
         if not (result.doubts or (self._share and source.strip())):
             return
+        self._near_matches += any(doubt.kind == NEAR_MATCH for doubt in result.doubts)
         if self._file:
             self._rows.append(_Row(line, source, result, file))
         elif grave := [doubt.reason for doubt in result.doubts if doubt.severity > Severity.NOTE]:
@@ -73,6 +75,8 @@ class Review:
             elif self._warnings > _MOST_WARNINGS:
                 more = self._warnings - _MOST_WARNINGS
                 logger.warning("%s more lines need a check; --review FILE lists them all", f"{more:,}")
+            if self._near_matches and not self._file:
+                logger.info("lines with a near match in the memory: %d; --review FILE shows them", self._near_matches)
 
     def _listed(self) -> list[_Row]:
         """Worst first. With a share, only the worst lines are unsure. A line with another doubt is always listed."""
@@ -98,6 +102,7 @@ class Review:
                 "" if result.estimate is None else f"{result.estimate:.0f}",
                 source,
                 result.text,
+                result.text,  # the reviewer changes the first copy, so that cmpt update sees which rows were corrected
             )
             for line, source, result, file in self._rows
         ]

@@ -25,6 +25,7 @@ from fairseq_cmpt.runs.run_data import data_fingerprint
 from fairseq_cmpt.runs.run_folder import SCORES_FILE, translations_of
 from fairseq_cmpt.runs.stages import STAGES
 from fairseq_cmpt.runs.translation_run import TranslationRun
+from fairseq_cmpt.runs.updating.run import finished_translator
 from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.fingerprints import text_fingerprint
@@ -119,7 +120,7 @@ def read_result(folder: Path, split: str, metrics: Sequence[str] = ()) -> RunRes
     """Returns a finished run's settings and scores. The default metrics are chrF and BLEU, or accuracy and F1."""
     if settings.read(folder)["command"] == NLIRun.COMMAND:
         return _nli_result(NLIRun.finished(folder), split, metrics)
-    return _translation_result(TranslationRun.finished(folder), split, metrics)
+    return _translation_result(finished_translator(folder), split, metrics)
 
 
 def _scored_texts(folder: Path, split: str, metrics: Sequence[str] = ()) -> dict[str, Scored]:

@@ -33,6 +33,7 @@ class Bitext:
     rate: float | None = None  # how often an epoch shows each example; by default the temperature decides
     noise: CodeSwitching | None = None  # always applied to the sources
     words: WordList | None = None  # for swapping words
+    weight: float = 1  # multiplies the rate that the temperature gives
 
     @property
     def is_plain(self) -> bool:
@@ -89,7 +90,9 @@ class PairDataset(IndexDataset):
         sizes = [int(part.sum()) for part in np.split(self._fits, self._starts[1:-1])]
         drawn = [size * (text.rate is None) for size, text in zip(sizes, texts, strict=True)]
         rates = sampling_rates(drawn, [text.languages for text in texts], temperature)
-        self._rates = [rate if text.rate is None else text.rate for rate, text in zip(rates, texts, strict=True)]
+        self._rates = [
+            rate * text.weight if text.rate is None else text.rate for rate, text in zip(rates, texts, strict=True)
+        ]
         self._showings = int(max(self._rates)) + 2  # the most passes over one text in an epoch
         self._longest = int((self._lengths * self._fits).max(initial=0))  # no augmentation makes an example longer
         self.too_long = len(self) - sum(sizes)

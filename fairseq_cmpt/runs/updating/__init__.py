@@ -1,0 +1,1 @@
+"""`cmpt update`: a finished run learns corrections, while it replays its own data."""
