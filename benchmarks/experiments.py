@@ -14,6 +14,7 @@ from benchmarks.spellings import Spellings
 from benchmarks.tags import Tags
 from benchmarks.training_speed import ALL_LOSSES, OURS, STOCK, TrainingSpeed
 from benchmarks.translating_speed import TranslatingSpeed
+from benchmarks.updating import LargeMemory, Selecting, Updating
 
 
 class Published(NamedTuple):
@@ -182,6 +183,19 @@ EXPERIMENTS = {
         "Messages",
         Spellings(corpora=("parallel/l10n_*",), model=_repairs("parallel/l10n_*", "zh-en", 600).model, cores=1),
     ),
+    "update": Experiment(
+        "Messages, with everyday Uyghur",
+        Updating(corpora=("prose/tatoeba_ug",), model=_REPAIRED_MESSAGES.model, direction="ug-zh", cores=1),
+    ),
+    "select": Experiment(
+        "LibreOffice's messages, for a model of 3,179 others",
+        Selecting(
+            corpora=("parallel/l10n_libreoffice",),
+            model=replace(_repairs("", "en-zh", 200).model, corpora=("parallel/l10n_ukui", "parallel/l10n_mediawiki")),
+            cores=1,
+        ),
+    ),
+    "memory": Experiment("Kangyur", LargeMemory(corpora=("prose/kangyur",), model=_REPAIRED_KANGYUR.model, cores=1)),
     "references": Experiment("Human translations", References(corpora=("parallel/*", "prose/*", "multi30k"))),
     "gpu": Experiment(
         "5 to 45 pieces",

@@ -22,19 +22,19 @@ class Scale(Measurement):
         for size in self.prepared_pairs:
             with bench.scratch() as scratch:
                 for language, lines in zip(languages, sides, strict=True):
-                    write_lines(scratch / f"corpus/train.{self.direction}.{language}", _spliced(lines, size))
+                    write_lines(scratch / f"corpus/train.{self.direction}.{language}", spliced(lines, size))
                 finished = bench.run("cmpt prepare {} --out {}", scratch / "corpus", scratch / "data")
                 figures["cmpt prepare"].append(_cost(size, finished))
         for size in self.scored_lines:
             with bench.scratch() as scratch:
                 # A translation shares its first half with its reference.
-                files = [write_lines(scratch / name, _spliced(sides[1], size, name)) for name in ("ref", "hyp")]
+                files = [write_lines(scratch / name, spliced(sides[1], size, name)) for name in ("ref", "hyp")]
                 finished = bench.run(f"cmpt score --lang {languages[1]} --ref {{}} --hyp {{}}", *files)
                 figures["cmpt score"].append(_cost(size, finished))
         return figures
 
 
-def _spliced(lines: tuple[str, ...], count: int, seed_of_ends: str = "") -> Iterator[str]:
+def spliced(lines: tuple[str, ...], count: int, seed_of_ends: str = "") -> Iterator[str]:
     """Both sides of a corpus draw the same rows, so they stay parallel."""
     starts, ends, sentences = random.Random(0), random.Random(seed_of_ends), [line.split() for line in lines]
     for _ in range(count):

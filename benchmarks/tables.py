@@ -20,6 +20,7 @@ from benchmarks.spellings import Spellings
 from benchmarks.tags import Tags
 from benchmarks.training_speed import TrainingSpeed
 from benchmarks.translating_speed import TranslatingSpeed
+from benchmarks.updating import LargeMemory, Selecting, Updating
 
 Row = dict[str, str]  # each cell under its column's heading
 
@@ -268,6 +269,37 @@ def _spellings(experiment: Experiment, result: Result) -> Iterator[Row]:
             }
 
 
+def _update(_: Experiment, result: Result) -> Iterator[Row]:
+    headings = {"own": "That week's", "first_week": "The first week's", "unseen": "Unseen", "old_test": "Old test"}
+    for name, found in result.figures.items():
+        yield {
+            "Model": name,
+            "CPU seconds": f"{found['seconds']:.0f}" if "seconds" in found else "",
+            **{heading: f"{found[key]:.1f}" for key, heading in headings.items() if key in found},
+        }
+
+
+def _select(experiment: Experiment, result: Result) -> Iterator[Row]:
+    chrf = {name: [seed["chrf"] for seed in seeds] for name, seeds in result.figures.items()}
+    gains = [ours - theirs for ours, theirs in zip(chrf["selected"], chrf["random"], strict=True)]
+    yield {
+        "Pool": experiment.title,
+        "Words added": f"{fmean(seed['words'] for seed in result.figures['selected']):,.0f}",
+        **{name.capitalize(): _over_seeds(scores) for name, scores in chrf.items()},
+        "Gain, by seed": ", ".join(f"{gain:+.1f}" for gain in gains),
+    }
+
+
+def _memory(experiment: Experiment, result: Result) -> Iterator[Row]:
+    found = result.figures
+    yield {
+        "Text": experiment.title,
+        **{name.replace("_", " ").capitalize(): f"{found[name]:,}" for name in ("pairs", "lines", "near_matches")},
+        "CPU seconds without": f"{found['without']:.1f}",
+        "With the memory": f"{found['with']:.1f}",
+    }
+
+
 def _references(_: Experiment, result: Result) -> Iterator[Row]:
     headings = {
         "References": "judged",
@@ -304,6 +336,9 @@ TABLES = {
     "estimates": Table(Estimates, _estimates),
     "tags": Table(Tags, _tags),
     "spellings": Table(Spellings, _spellings),
+    "update": Table(Updating, _update),
+    "select": Table(Selecting, _select),
+    "memory": Table(LargeMemory, _memory),
     "references": Table(References, _references),
 }
 

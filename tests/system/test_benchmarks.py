@@ -25,6 +25,7 @@ from benchmarks.tables import TABLES, pages, result_file
 from benchmarks.tags import Tags
 from benchmarks.training_speed import ALL_LOSSES, TrainingSpeed
 from benchmarks.translating_speed import TranslatingSpeed
+from benchmarks.updating import LargeMemory, Selecting, Updating
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
 from foreign import ENGLISH, write_bert
 from helpers import ROOT, lines_of, run, write
@@ -100,6 +101,7 @@ def test_each_kind_of_experiment_is_tried_below():
         Tags,
     }
     kinds.add(Formats)
+    kinds |= {Updating, Selecting, LargeMemory}
     assert {type(one.measurement) for one in EXPERIMENTS.values()} == kinds
 
 
@@ -196,6 +198,22 @@ def test_other_spellings_score_as_the_usual_one(measure):
     usual, *others = measure("spellings-messages", **SMALL, model=model).figures["ug-zh"].values()
     assert {one["repaired"] for one in others} == {usual["repaired"]}
     assert min(one["raw"] for one in others) < usual["raw"]
+
+
+def test_updates_selection_and_a_memory(measure, corpora, clone):
+    (other := corpora / "other").mkdir(exist_ok=True)
+    for language, words in {"en": ENGLISH, "zh": "甲乙丙丁戊己"}.items():
+        write(other / f"train.en-zh.{language}", [f"{a} {b} {a}" for a in words[:4] for b in words[:6]])
+    given = SMALL | {"corpora": ("other",), "model": MODEL}
+    weeks = measure("update", **given, direction="en-zh", weeks=1, pairs=5).figures
+    assert list(weeks) == ["The first run", "Week 1", "Trained anew"]
+    assert weeks["Week 1"]["own"] == weeks["Week 1"]["first_week"]
+
+    added = measure("select", **given, sentences=3, test_lines=4, seeds=(1,)).figures
+    assert added["selected"][0]["words"] == added["random"][0]["words"] == 9
+
+    memory = measure("memory", **SMALL, model=MODEL, pairs=150).figures
+    assert (memory["pairs"], memory["lines"]) == (150, 10) and memory["near_matches"] > 0
 
 
 def test_scale(measure):
