@@ -19,6 +19,7 @@ from fairseq_cmpt.support.inputs import protecting
 COMMANDS = {
     "demo": "run the whole method on a built-in corpus, in a few minutes",
     "prepare": "clean a corpus, learn a vocabulary and binarise it for fairseq",
+    "align": "pair the sentences of translated documents",
     "train": "prepare, pre-train in two stages, fine-tune and score; run it again to resume or go further",
     "update": "teach a finished run your corrections, and keep what it knew",
     "select": "choose the sentences of a pool that are most worth a translator's time",

@@ -7,14 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_cmpt.formats.conllu import read_conllu
+from fairseq_cmpt.formats.documents import FileOptions, Segment
+from fairseq_cmpt.formats.endings import open_document, read_whole
 from fairseq_cmpt.formats.lines import common_length
 from fairseq_cmpt.formats.pairs import SIDE_FORMATS, read_pairs
 from fairseq_cmpt.formats.rows import FileLayout, Languages, Notes, Row, Rows
+from fairseq_cmpt.formats.wrapped import is_wrapped
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.text_tables import one_line
 from fairseq_cmpt.text.languages import sentence_separator
+from fairseq_cmpt.text.splitting import split_sentences
 
 CONLLU = ".conllu"
+DOCUMENT = ".document"  # running text in any format of documents; two of them are yet to be aligned
 NUMBERED = re.compile(r"\S*\d\t")  # a line that starts with its id
 
 _RANGE = "<range>"
@@ -54,10 +59,26 @@ class Source(NamedTuple):
     def holds_both(self) -> bool:
         return len(self.paths) < len(self.languages)
 
+    @property
+    def needs_aligning(self) -> bool:
+        return self.ending == DOCUMENT and len(self.paths) == 2
+
+    def paragraphs(self, side: int, keep_lines: bool = False) -> list[Segment]:
+        """Returns the text of one document. Hard-wrapped lines are joined, unless they are to be kept."""
+
+        def read(reflow: bool) -> list[Segment]:
+            path, options = self.paths[side], FileOptions(self.encodings[side], reflow=reflow, is_running_text=True)
+            return open_document(read_whole(path), str(path), self.languages[side], options).paragraphs()
+
+        found = read(reflow=False)
+        return read(reflow=True) if not keep_lines and is_wrapped([one.text for one in found[:1000]]) else found
+
     def rows(self, notes: Notes | None = None) -> Rows:
         path, encoding, notes = self.paths[0], self.encodings[0], Notes() if notes is None else notes
         if self.is_annotated:
             return ((sentence.line, (sentence.text,)) for sentence in read_conllu(path, encoding))
+        if self.ending == DOCUMENT:
+            return self._sentences()
         if self.holds_both:
             rows = read_pairs(path, self.ending, encoding, self.layout, self.languages, notes)
         else:
@@ -83,6 +104,13 @@ class Source(NamedTuple):
             shown = (one_line(text[:_SHOWN_CHARACTERS]) + ("…" if text[_SHOWN_CHARACTERS:] else "") for text in row)
             lines += [f"  {language}: {text}" for language, text in zip(self.languages, shown, strict=True)]
         return "\n".join(lines)
+
+    def _sentences(self) -> Rows:
+        """Yields each document's sentences. Until two are aligned, the other side of each row is empty."""
+        for side in (sides := range(len(self.paths))):
+            for line, paragraph in self.paragraphs(side):
+                for sentence in split_sentences(one_line(paragraph)):
+                    yield line, tuple(sentence if one == side else "" for one in sides)
 
     def _sides(self) -> Iterator[Iterator[str]]:
         return map(SIDE_FORMATS[self.ending], self.paths, self.encodings)

@@ -28,6 +28,7 @@ class FileOptions(NamedTuple):
     encoding: str = "utf-8"
     columns: str | Sequence[str | int] = ()  # of a table, to translate; one string may list several, with commas
     reflow: bool = False  # joins hard-wrapped lines
+    is_running_text: bool = False  # its reader cuts it up, so a line may have any length
 
 
 class InputFile(NamedTuple):

@@ -30,6 +30,8 @@ READERS = {
     **dict.fromkeys([".html", ".htm"], "html:open_html"),
     ".txt": "wrapped:open_text",
 }
+_PROSE_READERS = ("word", "drawings", "opendocument", "epub", "subtitles", "markdown", "html", "wrapped")
+PROSE = {ending for ending, reader in READERS.items() if reader.partition(":")[0] in _PROSE_READERS}
 _ENDINGS_BY_REMEDY = {
     "convert it to PO or XLIFF, as Translate Toolkit and Weblate do": (
         "json5 jsonc arb toml ini properties strings stringsdict xcstrings plist ftl resx resw "
@@ -104,6 +106,6 @@ def open_document(
         reader = resolve_name(f"fairseq_cmpt.formats.{READERS.get(ending, READERS['.txt'])}")
         document = reader(InputFile(content, name, to, options))
     for line, text in document.segments:
-        if len(text) > MAX_LINE_CHARACTERS:
+        if len(text) > MAX_LINE_CHARACTERS and not options.is_running_text:
             raise UserError(f"{name}, line {line}: longer than {MAX_LINE_CHARACTERS:,} characters; split it")
     return document

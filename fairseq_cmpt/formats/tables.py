@@ -20,6 +20,7 @@ from fairseq_cmpt.formats.rows import (
     take_top,
 )
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.support.text_tables import as_typed
 from fairseq_cmpt.text.punctuation import CLOSING, STOPS
 
 WORKBOOKS, JSON = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json")
@@ -106,7 +107,8 @@ def table_pairs(table: Table, languages: Languages, notes: Notes) -> Rows:
     if max(places) >= width:
         raise UserError(f"{table.place} has {width} columns; mend its columns, its separator or its header_rows")
     remedy = ", or add a header row that names every column" if columns[0].isdecimal() else ""
-    for line, (first, second, *labels) in table.body(layout.header_rows, width, places, remedy):
+    for line, cells in table.body(layout.header_rows, width, places, remedy):
+        first, second, *labels = map(as_typed, cells)
         if not (first or second):
             continue
         if not labels or all(map(labels_for, languages, ([labels[0]], [labels[1]]))):

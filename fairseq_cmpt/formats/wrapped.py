@@ -1,8 +1,9 @@
 """Plain text, by lines or by paragraphs. Each script has its own way to join hard-wrapped lines."""
 
 import re
-from collections.abc import Iterator
-from statistics import median_high
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from statistics import median_high, quantiles
 
 import regex
 
@@ -21,6 +22,8 @@ _NO_SPACE = regex.compile(
 _LINE = re.compile(r"([ \t\u3000]*)([^\r\n]*)(?:\r\n?|\n)?")
 _ITEM = regex.compile(rf"(?:[-*+•·▪]|\(?(?:\d\d?|[a-z])[.)])\s|[①-⒛]|{any_of('list_number')}")
 _RULE = re.compile(r"([-=_*~#])\1{2,}\s*$")
+_WIDE = regex.compile(r"\p{East_Asian_Width=Wide}")
+_NARROWEST, _WIDEST = 30, 200  # columns, at which text is wrapped
 _SHORT = 0.6  # of the usual line; a line with this much room left was ended by its writer
 
 
@@ -28,6 +31,15 @@ def open_text(file: InputFile) -> Document:
     text = file.text()
     lines = (Place(*line.span(), [line[0]], str) for line in re.finditer(r"[^\r\n]+", text))
     return Spliced(file, text, _paragraphs(text) if file.options.reflow else lines)
+
+
+def is_wrapped(lines: Sequence[str]) -> bool:
+    """True if most lines are about as wide as the widest, and end in mid-sentence."""
+    widths = [len(line) + len(_WIDE.findall(line)) for line in lines]
+    if len(lines) < 3 or not _NARROWEST <= (usual := quantiles(widths, n=10, method="inclusive")[-1]) <= _WIDEST:
+        return False
+    is_open = (not line.rstrip(f" {CLOSING}").endswith(tuple(STOPS)) for line in lines)
+    return sum(width >= 0.8 * usual for width in compress(widths, is_open)) > len(lines) / 2
 
 
 def unwrapped(text: str) -> str:

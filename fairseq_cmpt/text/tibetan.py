@@ -65,6 +65,15 @@ def sentence_ends(text: str, doubtful: bool) -> list[int]:
     return [shad.start() + len(shad[0].rstrip()) for shad in shads]
 
 
+def finality(clause: str) -> int:
+    """Returns 2 if a clause's last word ends a sentence, 0 if it leads on to the next clause, and otherwise 1."""
+    words = clause[-30:].rstrip(f"{SHADS}་༌ ")
+    last = "".join(SYLLABLE.findall(words)[-1:])
+    if _FINAL_VERB.fullmatch(last) or _FINAL_PARTICLE.search(words[-5:] + SHAD):
+        return 2
+    return 0 if _CONNECTIVE.fullmatch(last) else 1
+
+
 def _is_verse(text: str) -> bool:
     """True if the text's lines have one length, and end in a double shad."""
     lengths = [len(SYLLABLE.findall(line)) for line in re.split("[།༎] +།|(?<=ག) +།", text)]

@@ -92,7 +92,7 @@ def parse_name(path: Path, named: Collection[str] = ()) -> File:
         return File(path, _without_role(base), ".txt", pair, last)
     pair = pair_in(base, named)
     if ending in SIDE_FORMATS or split_of_word(last):  # like story-en.txt and eng_Latn.dev
-        stem, side = _take_side(base, pair, named)
+        stem, side = take_side(base, pair, named)
         if side:
             own = ending if is_format else ".txt"
             return File(path, _without_role(stem) + ("" if is_format else ending), own, pair, side)
@@ -166,7 +166,7 @@ def _adjacent_languages(part: str, named: Collection[str]) -> list[Direction]:
     return one_way(pairs[::-1])
 
 
-def _take_side(base: str, pair: Direction | None, named: Collection[str]) -> tuple[str, str | None]:
+def take_side(base: str, pair: Direction | None, named: Collection[str]) -> tuple[str, str | None]:
     """Splits a language off the end or the start of a name. Returns the rest, and the language."""
     words = split_codes(base, "[-_. ]")
     is_whole = (last_part := split_codes(base.rpartition(".")[2]))[0] in (*named, *(pair or ())) and len(last_part) == 1
