@@ -12,7 +12,7 @@ from fairseq_cmpt.text.languages import is_wrong_script
 
 Fault = tuple[str, int | None]  # the reason, and the side at fault unless it is the whole row
 
-OPTIONAL_CHECKS = ("duplicate", "wrong_script", "ratio", "leak")
+OPTIONAL_CHECKS = ("duplicate", "wrong_script", "ratio", "leak", "mismatch")
 # Added to both lengths, so that one piece may still be paired with five.
 _RATIO_SLACK = 5
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import chain, compress, islice
+from itertools import accumulate, chain, compress, islice, pairwise, starmap
 from pathlib import Path
 from typing import TextIO
 
@@ -16,7 +16,7 @@ from fairseq_cmpt.corpus import sanity_checks
 from fairseq_cmpt.corpus.cleaning import Fault, HeldOut, LengthChecks, Limits, TextChecks
 from fairseq_cmpt.corpus.history import History, sentence_key
 from fairseq_cmpt.corpus.report import Report
-from fairseq_cmpt.corpus.source import Source
+from fairseq_cmpt.corpus.source import DOCUMENT, Source
 from fairseq_cmpt.formats.rows import Row, Rows
 from fairseq_cmpt.text.normalization import RULES
 from fairseq_cmpt.text.spellings import spelling_of_corpus
@@ -27,10 +27,20 @@ logger = logging.getLogger(__name__)
 
 Batch = list[tuple[int, Row]]
 Pieces = Sequence[list[int]]  # the ids of each side of a row
+_Entry = tuple[Source, int, int, Row]  # with its index among the source's rows, and its line
 
 _BATCH_ROWS = 2000
+_FEWEST_JUDGED, _JUDGED_ROWS = 120, 100_000
 _MAX_HELD_OUT, _HELD_OUT_SHARE = 1000, 0.03
 _RATIO_SAMPLE_ROWS = 5000
+_SLIP = (
+    "%s: the sides slip out of step at line %d, so the rows up to line %d are dropped; "
+    "add or remove a line there, or pair them anew with cmpt align --lines"
+)
+
+
+def held_out_size(rows: int) -> int:
+    return min(_MAX_HELD_OUT, int(_HELD_OUT_SHARE * rows))
 
 
 class Collection:
@@ -72,39 +82,25 @@ class Collection:
 
     def screen(self, sample_size: int, rng: random.Random, earlier: History | None, bar: tqdm) -> None:
         """Applies the checks on text, and keeps an even sample of the rows that pass."""
-        checks, passed_so_far = TextChecks(self.languages, self.limits), 0
-        for source in self.sources:
-            if source.split != "train":
-                continue
-            passed = self._passed[source] = bytearray()
-            is_synthetic = source.is_synthetic
-            for batch in _batches(self._rows(source, count=True), bar):
-                for line, row in batch:
-                    fault = checks.fault(row)
-                    passed.append(fault is None)
-                    if fault:
-                        # A sheet or a memory that is half translated has lost nothing, and nor has a blank line.
-                        is_loss = fault[0] != "empty" or (not source.holds_both and any(map(str.strip, row)))
-                        self._drop(fault, source, line, is_loss)
-                        continue
-                    passed_so_far += 1
-                    if passed_so_far <= sample_size:
-                        self.sample.append(row)
-                    elif (slot := int(rng.random() * passed_so_far)) < sample_size:
-                        self.sample[slot] = row
-                    if is_synthetic and (passed_so_far <= sample_size or slot < sample_size):
-                        self._synthetic.add(row)
-                    if earlier and not is_synthetic:
-                        split, *others = set(earlier.splits_of(self.languages, row, exact=True))
-                        if split in self._inherited and not others:
-                            self._inherited[split].append(row)
-            self.report.texts[self.name].read += len(passed)
+        for passed_so_far, (source, _, _, row) in enumerate(self._matching(self._sound_rows(bar)), start=1):
+            if passed_so_far <= sample_size:
+                self.sample.append(row)
+            elif (slot := int(rng.random() * passed_so_far)) < sample_size:
+                self.sample[slot] = row
+            if source.is_synthetic and (passed_so_far <= sample_size or slot < sample_size):
+                self._synthetic.add(row)
+            if earlier and not source.is_synthetic:
+                split, *others = set(earlier.splits_of(self.languages, row, exact=True))
+                if split in self._inherited and not others:
+                    self._inherited[split].append(row)
         rng.shuffle(self.sample)
 
     def refuse_heavy_losses(self) -> None:
         """Refuses a text that cleaning drops too much of, or a file that is mostly in the wrong script."""
         examples, lost, distinct = self.report.texts[self.name].dropped, Counter[str](), 0
         for source, passed in self._passed.items():
+            if source.ending == DOCUMENT and len(self.languages) == 1:
+                continue  # what found no partner is often no sentence
             own = Counter(self._losses[source])
             rows = len(passed) - own.pop("duplicate", 0) - own.pop("harmless", 0)
             own.pop("held_out", 0)
@@ -118,7 +114,7 @@ class Collection:
     def split_off_missing_sets(self, held_out: HeldOut) -> None:
         """Makes any missing valid or test set, from the starting model's or else from the sample."""
         real_rows = sum(sum(passed) for source, passed in self._passed.items() if not source.is_synthetic)
-        size = min(_MAX_HELD_OUT, int(_HELD_OUT_SHARE * real_rows))
+        size = held_out_size(real_rows)
         for split in ("valid", "test") if len(self.languages) == 2 else ():
             if self.evaluation[split]:
                 continue
@@ -189,6 +185,45 @@ class Collection:
                     written += len(kept)
                 bar.update(passed.count(0))
                 self.report.texts[self.name].splits["train"].append((source.corpus, written))
+
+    def _sound_rows(self, bar: tqdm) -> Iterator[_Entry]:
+        checks = TextChecks(self.languages, self.limits)
+        for source in (source for source in self.sources if source.split == "train"):
+            passed = self._passed[source] = bytearray()
+            for line, row in chain.from_iterable(_batches(self._rows(source, count=True), bar)):
+                if fault := checks.fault(row):
+                    # A sheet or a memory that is half translated has lost nothing, and nor has a blank line.
+                    is_loss = fault[0] != "empty" or (not source.holds_both and any(map(str.strip, row)))
+                    self._drop(fault, source, line, is_loss)
+                passed.append(not fault)
+                if not fault:
+                    yield source, len(passed) - 1, line, row
+            self.report.texts[self.name].read += len(passed)
+
+    def _matching(self, entries: Iterator[_Entry]) -> Iterator[_Entry]:
+        """Drops the rows that do not translate each other. Blocks are judged apart, so memory does not grow."""
+        while (
+            len(self.languages) == 2
+            and "mismatch" not in self.limits.keep
+            and (block := list(islice(entries, _JUDGED_ROWS)))
+        ):
+            # Aligned documents have been judged, and a model's own pairs teach it whether they are right or not.
+            judged = [entry for entry in block if entry[0].ending != DOCUMENT and not entry[0].is_synthetic]
+            if len(judged) < _FEWEST_JUDGED:
+                yield from block
+                continue
+            from fairseq_cmpt.corpus.aligning.mismatches import find_mismatches  # Numba is slow to import
+
+            ends = accumulate(Counter(source for source, *_ in judged).values(), initial=0)
+            found = find_mismatches([row for *_, row in judged], list(starmap(range, pairwise(ends))))
+            for slip in found.slips:
+                (source, _, first, _), (_, _, last, _) = judged[slip[0]], judged[slip[-1]]
+                logger.warning(_SLIP, " and ".join(map(str, source.paths)), first, last)
+            for source, place, line, _ in compress(judged, found.is_wrong):
+                self._passed[source][place] = False
+                self._drop(("mismatch", None), source, line)
+            yield from (entry for entry in block if self._passed[entry[0]][entry[1]])
+        yield from entries
 
     def _set(self, split: str) -> list[Row]:
         return [row for _, of_corpus in self.evaluation[split] for row in of_corpus]

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from fairseq_cmpt.corpus.source import CONLLU, Source
-from fairseq_cmpt.formats.endings import ending_of
+from fairseq_cmpt.corpus.source import CONLLU, DOCUMENT, Source
+from fairseq_cmpt.formats.endings import PROSE, ending_of
 from fairseq_cmpt.formats.lines import read_text
 from fairseq_cmpt.formats.pairs import PAIR_FORMATS, SIDE_FORMATS, reader_keys
 from fairseq_cmpt.formats.rows import FileLayout
@@ -22,7 +22,7 @@ _KEYS = {
     "path": "a file, or a list of one for each language; a relative path starts at the manifest's folder",
     "split": "train, valid, test or dictionary",
     "languages": "one code, or the two of a pair",
-    "format": "the usual ending of its format, such as txt, csv, xlsx, jsonl, po or tmx",
+    "format": "the usual ending of its format, such as txt, csv, xlsx, po or tmx; or document, for running text",
     "encoding": "such as utf-8 or gb18030, or a list of one for each file",
     "synthetic": "true if a model wrote it, so that it is never scored on",
     "sheet": "the title of a workbook's sheet",
@@ -103,10 +103,10 @@ def _source(node: yaml.Node, manifest: Path) -> Source:
             raise UserError(f"{absent[0]} is no file; mend the path, or remove the entry")
         layout = FileLayout(**{key: entry[key] for key in FileLayout._fields if key in entry})
         ending = "." + entry["format"].lower().lstrip(".") if "format" in entry else ending_of(paths[0].name)
-        side_formats = (*SIDE_FORMATS, CONLLU) if len(paths) == 1 else tuple(SIDE_FORMATS)
+        side_formats = (*SIDE_FORMATS, DOCUMENT, CONLLU) if len(paths) == 1 else (*SIDE_FORMATS, DOCUMENT)
         formats = PAIR_FORMATS if len(paths) < len(languages) else side_formats
         if "format" not in entry and ending not in (*formats, *PAIR_FORMATS):
-            ending = ".txt"  # as in train.zh
+            ending = DOCUMENT if ending in PROSE else ".txt"  # as in train.zh
         if ending not in formats:
             raise UserError(f"give its format as one of {' '.join(formats).replace('.', '')}, or mend its languages")
         used = reader_keys(ending) if formats == PAIR_FORMATS else ("encoding",)

@@ -22,7 +22,7 @@ from fairseq_cmpt.corpus.history import History
 from fairseq_cmpt.corpus.labels import LabelWriter
 from fairseq_cmpt.corpus.manifest import MANIFEST_FILE, write_manifest
 from fairseq_cmpt.corpus.report import REPORT_FILE, TEXT_FOLDER, Report
-from fairseq_cmpt.corpus.source import Source
+from fairseq_cmpt.corpus.source import DOCUMENT, Source
 from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.formats.conllu import AnnotatedSentence, read_conllu
 from fairseq_cmpt.formats.rows import Languages, Row
@@ -74,6 +74,10 @@ def prepare(
     with new_folder(out, DATA, overwrite) as folder:
         sources = chosen_sources(corpora, options)
         write_manifest(sources, folder / MANIFEST_FILE)
+        if any(source.needs_aligning for source in sources):
+            from fairseq_cmpt.corpus.aligning.corpus import with_documents_aligned  # Numba is slow to import
+
+            sources = with_documents_aligned(sources, options.seed)
         annotated = [source for source in sources if source.is_annotated]
         held_out = HeldOut(history)
         tokenizer: Tokenizer
@@ -212,7 +216,8 @@ def _survey(sources: list[Source], limits: Limits, report: Report) -> int:
     for source in sources:
         surveys[source] = source.survey()
         report.add_file(source, surveys[source])
-        logger.info("%s", source.summary(surveys[source]))
+        if source.ending != DOCUMENT:  # there may be thousands, and aligning has said what they gave
+            logger.info("%s", source.summary(surveys[source]))
     for group in _by_languages(sources) if "wrong_script" not in limits.keep else ():
         sanity_checks.refuse_swapped_sides({source: surveys[source] for source in group})
     return sum(survey.size for source, survey in surveys.items() if source.split == "train")

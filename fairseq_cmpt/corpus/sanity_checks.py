@@ -70,7 +70,7 @@ def remedy(reason: str) -> str:
     if reason == "wrong_script":
         return _WRONG_SCRIPT
     if reason == "too_long":
-        return "put a sentence on each line, raise --max-length, or pass --over-long cut"
+        return "put a sentence on each line, as cmpt align does, raise --max-length, or pass --over-long cut"
     if reason in OPTIONAL_CHECKS:
         return f"check that the files are the right ones and match line by line, or pass --keep {reason}"
     return "check that the sides are whole"

@@ -10,6 +10,7 @@ from pathlib import Path
 from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions
 from fairseq_cmpt.corpus.guessing.columns import fits_script
 from fairseq_cmpt.corpus.guessing.contents import languages_in, source_of, sources_in
+from fairseq_cmpt.corpus.guessing.documents import guess_documents
 from fairseq_cmpt.corpus.guessing.folders import Listing
 from fairseq_cmpt.corpus.guessing.names import EBIBLE, NAMING, File, shortened
 from fairseq_cmpt.corpus.guessing.sides import SideMatcher, first_lines
@@ -27,8 +28,10 @@ def guess_sources(
     corpora: Sequence[Path], options: ReadOptions, directions: Sequence[Direction], listed: Sequence[Source]
 ) -> list[Source]:
     """Returns the sources of the files that no manifest has `listed`."""
-    listing = Listing(corpora, options, directions, listed)
-    sources = _sources(listing)
+    wanted = directions or ([options.pair] if options.pair else [])
+    documents = guess_documents(corpora, wanted, options.encoding, listed)
+    listing = Listing(corpora, options, directions, [*listed, *documents])
+    sources = _sources(listing) + documents
     listing.report([*listed, *sources])
     return _with_one_code_each(sources, [*listing.wanted, *(source.languages for source in listed)])
 

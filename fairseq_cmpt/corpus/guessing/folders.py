@@ -20,7 +20,8 @@ UNREAD_FORMATS = {
     **dict.fromkeys(("xls", "ods", "numbers", "xlsb"), "save it as .xlsx or CSV"),
     **dict.fromkeys(("zip", "bz2", "xz", "tar", "tgz", "7z", "rar", "zst"), "unpack it"),
     **dict.fromkeys(("parquet", "arrow"), "save it as JSON lines"),
-    **dict.fromkeys(("doc", "docx", "odt", "rtf", "pdf", "srt"), "save its text, a sentence a line"),
+    **dict.fromkeys(("doc", "rtf", "pdf"), "save it as .docx or .txt"),
+    **dict.fromkeys(("docx", "odt", "srt"), "to have them aligned, name them like a.bo.docx and a.zh.docx"),
     "mo": "turn it into PO with msgunfmt",
     "qm": "turn it into TS with lconvert",
 }

@@ -135,7 +135,7 @@ class SideMatcher:
             remedy = f"if they are a pair, check their order and pass --pair {'-'.join(pair)}"
         else:
             cause = f"{first.path} has {sizes[0]:,} lines but {second.path} has {sizes[1]:,}"
-            remedy = "if they are a pair, add or remove the odd lines"
+            remedy = "if they are a pair, add or remove the odd lines or use cmpt align"
         raise Ambiguous(f"{cause}; {remedy}, and if not, give them different names, like train.web.{pair[1]}")
 
     def _lengths_agree(self, pair: Languages) -> bool | None:
