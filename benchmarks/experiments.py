@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from benchmarks.aligning import AligningSpeed, FromDocuments, Mismatched, PeopleAligned, RunningText
 from benchmarks.bench import Measurement
 from benchmarks.estimates import Estimates
 from benchmarks.formats import Formats
@@ -47,6 +48,20 @@ def _estimates(repairs: Repairs) -> Estimates:
     return Estimates(corpora=repairs.corpora, model=repairs.model, cores=1)
 
 
+def _running_text(corpus: str, direction: str, start: int, units: int) -> dict[str, Experiment]:
+    """Many documents, and one alone."""
+    many, name = (
+        RunningText(corpora=(f"prose/{corpus}",), direction=direction, start=start, units=units, cores=1),
+        corpus.replace("_", "-"),
+    )
+    alone = replace(many, split="test", start=0, units=400, per_document=400)
+    return {
+        f"aligning-{name}": Experiment(f"`{corpus}`", many),
+        f"aligning-{name}-400": Experiment(f"`{corpus}`", alone),
+    }
+
+
+_ALIGNING_SPEED = AligningSpeed(corpora=("prose/bible_bo",), direction="bo-zh", units=30_000, missing=0.02, cores=1)
 _MULTI30K = ("multi30k",)
 _CHEROKEE = _training("prose/chren", "chr-en", 25)
 _MESSAGES = _training("parallel/l10n_*", "bo-zh,ug-zh,mn-zh", 20)
@@ -196,6 +211,26 @@ EXPERIMENTS = {
         ),
     ),
     "memory": Experiment("Kangyur", LargeMemory(corpora=("prose/kangyur",), model=_REPAIRED_KANGYUR.model, cores=1)),
+    "aligning-article": Experiment("Text+Berg", PeopleAligned(corpora=("alignment",), direction="de-fr", cores=1)),
+    **_running_text("bible_bo", "bo-zh", 9500, 4000),
+    **_running_text("bible_ug", "ug-zh", 9500, 4000),
+    **_running_text("kangyur", "bo-en", 60_000, 20_000),
+    "aligning-training": Experiment(
+        "`bible_bo`",
+        FromDocuments(
+            corpora=("prose/bible_bo",),
+            direction="bo-zh",
+            start=16_778,
+            units=10_000,
+            length="--updates 800",
+            flags="--preset quick --shares 0,0,1",
+            cores=1,
+        ),
+    ),
+    "aligning-speed": Experiment("`bible_bo`", _ALIGNING_SPEED),
+    "aligning-speed-one": Experiment("`bible_bo`", replace(_ALIGNING_SPEED, per_document=30_000)),
+    "aligning-speed-large": Experiment("`bible_bo`", replace(_ALIGNING_SPEED, units=300_000)),
+    "mismatches": Experiment("Mismatched pairs", Mismatched(corpora=("parallel/*", "prose/*", "multi30k"), cores=1)),
     "references": Experiment("Human translations", References(corpora=("parallel/*", "prose/*", "multi30k"))),
     "gpu": Experiment(
         "5 to 45 pieces",

@@ -7,6 +7,7 @@ from statistics import fmean, median, stdev
 from types import UnionType
 from typing import Any, NamedTuple
 
+from benchmarks.aligning import AligningSpeed, FromDocuments, Mismatched, PeopleAligned, RunningText
 from benchmarks.bench import Measurement
 from benchmarks.estimates import Estimates
 from benchmarks.experiments import Experiment
@@ -311,6 +312,48 @@ def _references(_: Experiment, result: Result) -> Iterator[Row]:
     yield {heading: f"{result.figures.get(count, 0):,}" for heading, count in headings.items()}
 
 
+def _people_aligned(experiment: Experiment, result: Result) -> Iterator[Row]:
+    ours, theirs = (f"{result.figures[name]:.2f}" for name in ("ours", "gale_church"))
+    yield {"Text": experiment.title, "Strict F1": ours, "Gale-Church": theirs}
+
+
+def _of_documents(experiment: Experiment, result: Result) -> Row:
+    units, direction = result.settings["units"], _direction(result.settings["direction"])
+    documents = -(-units // result.settings["per_document"])
+    return {"Text": experiment.title, "Languages": direction, "Units": f"{units:,}", "Documents": f"{documents:,}"}
+
+
+def _running_text(experiment: Experiment, result: Result) -> Iterator[Row]:
+    ours, theirs = result.figures["ours"], result.figures["gale_church"]
+    yield _of_documents(experiment, result) | {
+        "Pairs right": f"{ours['right']:.1f}%",
+        "Text held": f"{ours['held']:.1f}%",
+        "Gale-Church": f"{theirs['right']:.0f}% and {theirs['held']:.0f}%",
+    }
+
+
+def _from_documents(experiment: Experiment, result: Result) -> Iterator[Row]:
+    yield _of_documents(experiment, result) | {
+        f"chrF from {name}": f"{one:.1f}" for name, one in result.figures.items()
+    }
+
+
+def _aligning_speed(experiment: Experiment, result: Result) -> Iterator[Row]:
+    cost = {"CPU seconds": f"{result.figures['cpu_seconds']:.0f}", "Peak GB": f"{result.figures['peak_gb']:.2f}"}
+    yield _of_documents(experiment, result) | cost
+
+
+def _mismatched(_: Experiment, result: Result) -> Iterator[Row]:
+    for name, one in result.figures.items():
+        yield {
+            "Corpus": f"`{name}`",
+            "Pairs": f"{one['rows']:,}",
+            "Dropped as it is": f"{one['clean']:.2f}%",
+            "Wrong pairs found": f"{one['found']:.0f}%",
+            "Good pairs dropped": f"{one['good']:.2f}%",
+        }
+
+
 class Table(NamedTuple):
     kind: type[Measurement] | UnionType
     rows: Callable[[Experiment, Result], Iterator[Row]]
@@ -339,6 +382,11 @@ TABLES = {
     "update": Table(Updating, _update),
     "select": Table(Selecting, _select),
     "memory": Table(LargeMemory, _memory),
+    "aligning-article": Table(PeopleAligned, _people_aligned),
+    "aligning": Table(RunningText, _running_text),
+    "aligning-training": Table(FromDocuments, _from_documents),
+    "aligning-speed": Table(AligningSpeed, _aligning_speed),
+    "mismatches": Table(Mismatched, _mismatched),
     "references": Table(References, _references),
 }
 

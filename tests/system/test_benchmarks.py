@@ -12,6 +12,7 @@ import pytest
 from fairseq import options
 
 from benchmarks import bench, scoreboard
+from benchmarks.aligning import AligningSpeed, FromDocuments, Mismatched, PeopleAligned, RunningText
 from benchmarks.estimates import Estimates
 from benchmarks.experiments import EXPERIMENTS, Experiment
 from benchmarks.formats import Formats
@@ -102,6 +103,7 @@ def test_each_kind_of_experiment_is_tried_below():
     }
     kinds.add(Formats)
     kinds |= {Updating, Selecting, LargeMemory}
+    kinds |= {AligningSpeed, FromDocuments, Mismatched, PeopleAligned, RunningText}
     assert {type(one.measurement) for one in EXPERIMENTS.values()} == kinds
 
 
@@ -214,6 +216,29 @@ def test_updates_selection_and_a_memory(measure, corpora, clone):
 
     memory = measure("memory", **SMALL, model=MODEL, pairs=150).figures
     assert (memory["pairs"], memory["lines"]) == (150, 10) and memory["near_matches"] > 0
+
+
+def test_aligning(measure, corpora):
+    documents = SMALL | {"direction": "en-zh", "units": 120, "per_document": 40, "start": 0}
+    figures = measure("aligning-bible-bo", **documents).figures
+    assert figures["ours"]["right"] > 95 > figures["gale_church"]["right"] > 0
+    assert measure("aligning-speed", **documents).figures["pairs"] > 80
+    assert min(measure("aligning-training", **documents, length="--updates 8").figures.values()) > 0
+
+
+def test_aligning_an_article(measure, corpora):
+    lines = {language: lines_of(corpora / f"dates/train.en-zh.{language}")[:30] for language in ("en", "zh")}
+    write(corpora / "article/dev.en", lines["en"])
+    write(corpora / "article/dev.zh", lines["zh"][1:])
+    write(corpora / "article/dev.enzh", ["[0]:[]", *(f"[{line + 1}]:[{line}]" for line in range(29))])
+    assert measure("aligning-article", corpora=("article",), direction="en-zh").figures["ours"] == 1
+
+
+def test_mismatches(measure, corpora):
+    (corpora / "all_dates").mkdir(exist_ok=True)
+    write_builtin_corpus(corpora / "all_dates")
+    figures = measure("mismatches", corpora=("all_dates",), most_rows=300).figures["all_dates en-zh"]
+    assert figures["clean"] == 0 and figures["found"] > 50 > figures["good"]
 
 
 def test_scale(measure):
