@@ -108,7 +108,7 @@ def table_pairs(table: Table, languages: Languages, notes: Notes) -> Rows:
         raise UserError(f"{table.place} has {width} columns; mend its columns, its separator or its header_rows")
     remedy = ", or add a header row that names every column" if columns[0].isdecimal() else ""
     for line, cells in table.body(layout.header_rows, width, places, remedy):
-        first, second, *labels = map(as_typed, cells)
+        first, second, *labels = map(as_typed, cells) if table.ending in SEPARATED else cells
         if not (first or second):
             continue
         if not labels or all(map(labels_for, languages, ([labels[0]], [labels[1]]))):

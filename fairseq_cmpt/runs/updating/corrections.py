@@ -55,10 +55,7 @@ def read_corrections(
         else:
             order = 1 if find_language(source.languages[0], direction) == direction[0] else -1
             logger.info("%s", source.summary(source.survey()))
-            unguarded = as_typed if source.ending in SEPARATED else str
-            rows = (
-                Correction(f"{source}:{n}", direction, (*map(unguarded, row),)[::order]) for n, row in source.rows()
-            )
+            rows = (Correction(f"{source}:{n}", direction, row[::order]) for n, row in source.rows())
             found.setdefault(source.paths[0], []).extend(one for one in rows if all(map(str.strip, one.row)))
     if not any(found.values()):
         raise UserError(
