@@ -10,6 +10,7 @@ from sacrebleu.metrics import CHRF
 import fairseq_cmpt
 from benchmarks.bench import Bench, CannotMeasure, Figures, Measurement, read_pairs
 from benchmarks.quality import Training
+from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.translation.estimates import Judge, judged
 from fairseq_cmpt.translation.translator import Translator
 
@@ -72,7 +73,7 @@ def _cost(translator: Translator, sources: list[str], to: str) -> float:
     plain = Translator(replace(translator.card, estimators={}), translator.engine)
     plain.results(sources[:1], to)  # which loads what any translation needs
     start = time.process_time()
-    results = plain.results(sources, to)
+    results = plain.results(sources, to, handling=Handling(keeps_searched=True))
     translated = time.process_time()
     judge = Judge(translator.card.estimators[to], translator.tokenizer.decode)
     for result in results:

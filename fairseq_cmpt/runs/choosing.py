@@ -110,7 +110,8 @@ def _results(translator: Translator, valid: list[tuple[str, ...]], language: str
     """`valid` has each line's source language, its source and its reference."""
     results = []
     for source, rows in groupby(valid, itemgetter(0)):
-        results += translator.results([row[1] for row in rows], language, SearchOptions(), Handling(source))
+        handling = Handling(source, keeps_searched=True)
+        results += translator.results([row[1] for row in rows], language, SearchOptions(), handling)
     return results
 
 

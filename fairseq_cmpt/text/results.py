@@ -18,6 +18,7 @@ class Handling:
     via: str | None = None  # a language to translate through; the target itself means directly
     review_below: float | None = None  # a line with a lower estimate is unsure; None is the model's own level
     review_share: float | None = None  # the review list holds this share of the lines
+    keeps_searched: bool = False  # in each result, to fit an estimator on
 
 
 class Severity(IntEnum):
@@ -54,7 +55,7 @@ class Result(NamedTuple):
     piece_scores: tuple[float, ...] = ()  # if the engine gives them
     mean: float = 0.0  # the mean log-probability of its pieces, whatever the length penalty
     estimate: float | None = None  # of its chrF, if the model has an estimator and had to translate it
-    searched: tuple[Searched, ...] = ()  # its sentences, until the estimate is made from them
+    searched: tuple[Searched, ...] = ()  # its sentences, for the estimate; empty in a translator's answers
     is_reviewed: bool = False  # a person has corrected or approved it
 
     def with_doubts(self, *more: Doubt) -> "Result":

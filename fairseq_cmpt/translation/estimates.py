@@ -101,7 +101,7 @@ def judged(result: Result, judge: Judge | None, level: float | None) -> Result:
         faults = [doubt.kind for doubt in result.doubts if doubt.severity is Severity.FAULT]
         if result.searched and "empty" not in faults:
             chrf = round(estimate(judge.estimator, judge.features(result)), 1)
-            result = result._replace(estimate=chrf, searched=())
+            result = result._replace(estimate=chrf)
             is_unsure = chrf < (judge.estimator.level if level is None else level)
         elif faults:
             result, is_unsure = result._replace(estimate=0.0), False

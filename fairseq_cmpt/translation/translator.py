@@ -118,7 +118,10 @@ class Translator:
             chosen = [segment for segment, own in zip(segments, pivots, strict=True) if own == via]
             way = partial(self._through, via) if via else self._directly
             found[via] = iter(way(chosen, to, options, handling))
-        return [next(found[via]) for via in pivots]
+        results = [next(found[via]) for via in pivots]
+        if handling.keeps_searched:
+            return results
+        return [[one._replace(searched=()) for one in ranks] for ranks in results]
 
     def _pivots(self, segments: Sequence[str], to: str, handling: Handling) -> list[str | None]:
         source, _ = self.source_language(handling.source)
