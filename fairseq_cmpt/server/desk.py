@@ -22,6 +22,7 @@ from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.languages import identify, is_wrong_script
 from fairseq_cmpt.text.punctuation import CLOSING, between_sentences
 from fairseq_cmpt.text.results import UNSURE, Doubt, Result
+from fairseq_cmpt.translation.memory import NEAR_MATCH
 from fairseq_cmpt.translation.review import risk
 
 MAX_SEGMENTS, MAX_FILE_CHARACTERS = 50_000, 2_000_000  # so that the translations fit into a request to save them
@@ -161,13 +162,16 @@ class Desk:
 
     def _row(self, source: str, result: Result, to: str, is_html: bool) -> dict[str, Any]:
         text = as_shown(result.text, source) if is_html else result.text
+        match = self._service.memory.nearest(source) if _any_kind(result, NEAR_MATCH) else None
+        doubts = [one for one in result.doubts if not (match and one.kind == NEAR_MATCH)]
         return {
             "machine": text,
             "gap": between_sentences(text[-1:], source.rstrip(CLOSING)[-1:], to),
             "isCopied": result.text == source or (not result.score and _any_kind(result, "in_target", "unseen_script")),
             "estimate": result.estimate,
             "risk": min(risk(result), 100),
-            "doubts": [{"severity": one.severity.name.lower(), "text": _worded(one)} for one in result.doubts],
+            "doubts": [{"severity": one.severity.name.lower(), "text": _worded(one)} for one in doubts],
+            "match": match and match._asdict(),
         }
 
     def _pairs(self, corrected: Sequence[Corrected]) -> Iterator[Correction]:

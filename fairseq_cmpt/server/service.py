@@ -17,7 +17,7 @@ from fairseq_cmpt.text.results import Handling, Result
 from fairseq_cmpt.text.spellings import conversion_into
 from fairseq_cmpt.text.transliteration import in_own_script
 from fairseq_cmpt.text.variants import in_simplified_characters
-from fairseq_cmpt.translation.glossary import Memory
+from fairseq_cmpt.translation.memory import Memory
 from fairseq_cmpt.translation.search import Batch, Candidate, Engine, SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 

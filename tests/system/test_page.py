@@ -10,6 +10,8 @@ import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
+from fairseq_cmpt.corpus.guessing import ReadOptions
+from fairseq_cmpt.runs.updating.corrections import read_corrections
 from fairseq_cmpt.server.api import create_app
 from fairseq_cmpt.server.corrections import CorrectionsFile
 from fairseq_cmpt.server.service import Service
@@ -27,6 +29,7 @@ MEMORY = {TEXTS[source]: TEXTS[target] for source, target in NEXT.items()} | {
     "长文": LONG_MONGOLIAN,
     MARKUP: MARKUP * 2,
 }
+MEMORY["Delete all the old files"] = "<b>删除所有旧文件"
 ANSWERS = {"Cancel": "全部", "Network settings": "网络设置", "Wrong password": "密码错误", "全部": "Cancel"}
 PHONE, DESKTOP = {"width": 360, "height": 640}, {"width": 1280, "height": 800}
 IS_ALL_SHOWN = "box => box.scrollWidth <= box.clientWidth + 1 && box.scrollHeight <= box.clientHeight + 1"
@@ -109,9 +112,9 @@ def hold(page, after=0):
 
 
 @pytest.mark.parametrize("size", [PHONE, DESKTOP])
-def test_a_file_in_each_script_is_translated_corrected_and_downloaded(page, size):
+def test_a_file_in_each_script_is_translated_corrected_and_downloaded(page, size, tmp_path):
     page.set_viewport_size(size)
-    expected = [["source_lang", "target_lang", "source", "translation"]]
+    expected = {}
     for language, to in NEXT.items():
         page.get_by_role("button", name="Text", exact=True).click()
         page.select_option("#target", to)
@@ -121,11 +124,13 @@ def test_a_file_in_each_script_is_translated_corrected_and_downloaded(page, size
             expect(side).to_have_attribute("lang", code)
             expect(side).to_have_css("direction", "rtl" if code == "ug" else "ltr")
             expect(side).to_have_css("writing-mode", "vertical-lr" if code == "mn-Mong" else "horizontal-tb")
-        box(page).fill(correction := f"{TEXTS[to]} & 1 < 2")
-        assert translated(downloaded(page).read_bytes(), "a.docx")[0] == [f"{TEXTS[to]} &amp; 1 &lt; 2"]
+        box(page).fill(correction := f"={TEXTS[to]} & 1 < 2")
+        assert translated(downloaded(page).read_bytes(), "a.docx")[0] == [f"={TEXTS[to]} &amp; 1 &lt; 2"]
         assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
-        expected.append([language[:2], to[:2], TEXTS[language], correction])
-    assert rows_of(downloaded(page, "#export")) == expected
+        expected[language[:2], to[:2]] = TEXTS[language], correction
+    table = shutil.copy(downloaded(page, "#export"), tmp_path / "corrections.csv")
+    learnt = read_corrections([table], ReadOptions(), list(expected), translate=None)
+    assert {one.direction: one.row for one in learnt} == expected
 
 
 def test_sentences_are_corrected_by_keyboard_and_keep_their_edits(page, server):
@@ -169,6 +174,29 @@ def test_users_text_stays_text(page):
     expect(page.locator(".tab").last).to_have_text("<img src=x>.pdf")
     expect(page.get_by_role("alert")).to_contain_text("not supported")
     expect(page.locator("img, b")).to_have_count(0)
+
+
+def test_a_near_match_is_shown_and_can_be_used(page):
+    type_in(page, "Delete all the new files", "删除文件。")
+    expect(page.locator(".match > *")).to_have_text(
+        ["88% match in the memoryUse", "Delete all the old files", "<b>删除所有旧文件"]
+    )
+    page.get_by_role("button", name="Use").click()
+    expect(box(page)).to_have_value("<b>删除所有旧文件")
+
+
+def test_estimates_are_shown_and_order_the_sentences(page, monkeypatch):
+    estimates = {"全部": 71.4, "网络设置": 12.0, "密码错误": 40.0}
+    best = Service.best
+
+    async def estimated(*arguments):
+        return [one._replace(estimate=estimates[one.text]) for one in await best(*arguments)]
+
+    monkeypatch.setattr(Service, "best", estimated)
+    type_in(page, "Cancel\nNetwork settings\nWrong password", "全部")
+    page.get_by_label("Worst first").check()
+    expect(page.locator(".estimate")).to_have_text(["12", "40", "71"])
+    expect(page.locator(".number")).to_have_text(["2", "3", "1"])
 
 
 def test_traditional_chinese_is_a_target(page):

@@ -16,8 +16,9 @@ from fairseq_cmpt.server.corrections import CorrectionsFile
 from fairseq_cmpt.server.sentences import as_markup, as_shown, breakage, cut
 from fairseq_cmpt.server.service import Service
 from fairseq_cmpt.support.errors import UserError
-from fairseq_cmpt.text.results import Handling
+from fairseq_cmpt.text.results import Handling, Result
 from fairseq_cmpt.translation.search import SearchOptions
+from fairseq_cmpt.translation.translator import Translator
 from office_files import docx, epub, paragraph, run, xlsx
 from scripted import scripted
 
@@ -206,6 +207,12 @@ def test_bad_requests_are_refused(monkeypatch):
     assert "use cmpt translate" in post(app, "/desk/open_file", file, **TO_ZH).body["error"]
     for route in ("open_text", "open_file", "translate", "check", "save", "corrections"):
         assert post(app_of(key="key"), f"/desk/{route}", api_key="other").status == 403
+
+
+def test_the_api_gives_each_lines_estimate(monkeypatch):
+    monkeypatch.setattr(Translator, "results", lambda _, texts, *__: [Result(t, 0.0, estimate=len(t)) for t in texts])
+    app, expected = app_of(), [{"line": 1, "estimate": 3}, {"line": 3, "estimate": 5}]
+    assert post(app, "/translate", q="One\n\nThree", estimates=True, **TO_ZH).body["estimates"] == expected
 
 
 def test_a_forms_line_break_counts_once():
