@@ -80,7 +80,7 @@ function summary(rows) {
 function drawNotices() {
   const error = failure ?? job.error;
   const broken = error?.rows?.filter((row) => row.fault).length;
-  const message = !error?.rows ? error?.message
+  const message = !error?.rows ? error?.message.replace("--columns", "“Columns to translate”")
     : broken && `${counted(broken, "sentence")} would break the file's formatting or placeholders.`;
   show("notice", message);
   show("remedy", broken);
@@ -90,7 +90,7 @@ function drawNotices() {
   $("corrected").textContent = counted(all.length, "correction");
   if (!$("send")) return;
   $("send").disabled = all.every((row) => row.isSent);
-  $("send").textContent = $("send").disabled ? "Sent" : "Send to the server";
+  $("send").textContent = $("send").disabled ? "Sent" : "Send";
 }
 
 function addTab(one) {
