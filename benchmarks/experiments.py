@@ -62,6 +62,7 @@ def _running_text(corpus: str, direction: str, start: int, units: int) -> dict[s
 
 
 _ALIGNING_SPEED = AligningSpeed(corpora=("prose/bible_bo",), direction="bo-zh", units=30_000, missing=0.02, cores=1)
+_MISMATCHED = ("prose/bible_bo", "prose/kangyur", "prose/americas", "parallel/tatoeba", "parallel/l10n_deepin")
 _MULTI30K = ("multi30k",)
 _CHEROKEE = _training("prose/chren", "chr-en", 25)
 _MESSAGES = _training("parallel/l10n_*", "bo-zh,ug-zh,mn-zh", 20)
@@ -214,15 +215,15 @@ EXPERIMENTS = {
     "aligning-article": Experiment("Text+Berg", PeopleAligned(corpora=("alignment",), direction="de-fr", cores=1)),
     **_running_text("bible_bo", "bo-zh", 9500, 4000),
     **_running_text("bible_ug", "ug-zh", 9500, 4000),
-    **_running_text("kangyur", "bo-en", 60_000, 20_000),
+    **_running_text("kangyur", "bo-en", 60_000, 8000),
     "aligning-training": Experiment(
         "`bible_bo`",
         FromDocuments(
             corpora=("prose/bible_bo",),
             direction="bo-zh",
-            start=16_778,
-            units=10_000,
-            length="--updates 800",
+            start=20_778,
+            units=6000,
+            length="--updates 500",
             flags="--preset quick --shares 0,0,1",
             cores=1,
         ),
@@ -230,7 +231,7 @@ EXPERIMENTS = {
     "aligning-speed": Experiment("`bible_bo`", _ALIGNING_SPEED),
     "aligning-speed-one": Experiment("`bible_bo`", replace(_ALIGNING_SPEED, per_document=30_000)),
     "aligning-speed-large": Experiment("`bible_bo`", replace(_ALIGNING_SPEED, units=300_000)),
-    "mismatches": Experiment("Mismatched pairs", Mismatched(corpora=("parallel/*", "prose/*", "multi30k"), cores=1)),
+    "mismatches": Experiment("Mismatched pairs", Mismatched(corpora=_MISMATCHED, most_rows=10_000, cores=1)),
     "references": Experiment("Human translations", References(corpora=("parallel/*", "prose/*", "multi30k"))),
     "gpu": Experiment(
         "5 to 45 pieces",

@@ -48,13 +48,13 @@ def match_clauses(
 ) -> list[list[Match]]:
     """Returns the sure pairs of each two documents, in order. `known` has translations of words or sentences."""
     aligner, matches = _Aligner(documents, known), []
-    with progress_bar("aligning", len(documents) + 1, "steps") as bar:
-        aligner.learn()
+    aligner.learn()
+    with progress_bar("aligning", len(documents), "documents") as bar:
         for whole in aligner.wholes:
-            bar.update()
             paths = list(map(paired, aligner.draw(whole, _DRAWS, _LATE[0])[0]))
             breaks = [np.maximum(side.breaks, Break.SENTENCE * are_sentences) for side in aligner.within(whole)]
             matches.append(choose_matches(paths, breaks))
+            bar.update()
     return matches
 
 

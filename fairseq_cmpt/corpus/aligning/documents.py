@@ -67,6 +67,8 @@ def align_documents(
         sentences = [text for sides in sound for _, text in _sentences(sides[0])]
         sentences = [sentences[place] for place in evenly_spaced_rows(len(sentences), _MOST_TRANSLATED)]
         known = [*known, *zip(sentences, translate(sentences), strict=True)]
+    if sound:
+        logger.info("learning which words translate which")
     found, alignments = iter(match_clauses(sound, known, lines) if sound else ()), []
     for source, sides, fault in zip(sources, documents, faults, strict=True):
         matches = [] if fault else next(found)
