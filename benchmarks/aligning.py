@@ -154,7 +154,7 @@ class Mismatched(Measurement):
                 swapped = random.Random(0).sample(range(len(rows)), int(self.share * len(rows)))
                 partners = dict(zip(swapped, np.roll(swapped, 1), strict=True))
                 noisy = [(row[0], rows[partners.get(place, place)][1]) for place, row in enumerate(rows)]
-                clean, dropped = (find_mismatches(text, [range(len(rows))]).is_wrong for text in (rows, noisy))
+                clean, dropped = (find_mismatches(text, [len(rows)]).is_wrong for text in (rows, noisy))
                 figures[f"{folder.name} {pair}"] = {
                     "rows": len(rows),
                     "clean": 100 * clean.mean(),

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import accumulate, chain, compress, islice, pairwise, starmap
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -214,8 +214,7 @@ class Collection:
                 continue
             from fairseq_cmpt.corpus.aligning.mismatches import find_mismatches  # Numba is slow to import
 
-            ends = accumulate(Counter(source for source, *_ in judged).values(), initial=0)
-            found = find_mismatches([row for *_, row in judged], list(starmap(range, pairwise(ends))))
+            found = find_mismatches([entry[3] for entry in judged], Counter(entry[0] for entry in judged).values())
             for slip in found.slips:
                 (source, _, first, _), (_, _, last, _) = judged[slip[0]], judged[slip[-1]]
                 logger.warning(_SLIP, " and ".join(map(str, source.paths)), first, last)

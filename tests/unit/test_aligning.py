@@ -260,16 +260,23 @@ def test_one_document_gives_only_its_end_to_valid_and_test(tmp_path):
 
 def test_mismatched_pairs_are_found_and_right_ones_stay():
     pairs = story(1000)
-    assert not find_mismatches(pairs, [range(1000)]).is_wrong.any()
+    assert not find_mismatches(pairs, [1000]).is_wrong.any()
     noisy = [(pair[0], pairs[place - 500][1]) if place % 5 == 0 else pair for place, pair in enumerate(pairs)]
-    found = find_mismatches(noisy, [range(1000)])
+    found = find_mismatches(noisy, [1000])
     assert found.is_wrong[::5].sum() >= 190 and found.is_wrong.sum() - found.is_wrong[::5].sum() < 8
     assert not found.slips
 
 
+def test_a_sample_of_a_large_corpus_shows_a_slip_near_a_files_end(monkeypatch):
+    monkeypatch.setattr("fairseq_cmpt.corpus.aligning.mismatches._SAMPLED_ROWS", 400)
+    first, second = map(list, zip(*story(2000), strict=True))
+    second.insert(999, second.pop(940))
+    assert find_mismatches(list(zip(first, second, strict=True)), [1000, 1000]).slips == [range(940, 1000)]
+
+
 def test_where_words_tell_nothing_no_pair_is_dropped():
     pairs = [(one[0], other[1]) for one, other in zip(story(600, 1), story(600, 2), strict=True)]
-    assert not find_mismatches(pairs, [range(600)]).is_wrong.any()
+    assert not find_mismatches(pairs, [600]).is_wrong.any()
 
 
 @pytest.mark.parametrize("keep", [(), ("mismatch",)])

@@ -1,7 +1,8 @@
 """Finds the rows of a corpus that do not translate each other, and the stretches in which a file is out of step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import accumulate, chain, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from fairseq_cmpt.formats.rows import Row
 from fairseq_cmpt.text.indexed import evenly_spaced_rows
 
 _LINKS = 2_000_000, 16_000_000  # a second round is only for a corpus with many wrong rows
+_SAMPLED_ROWS, _NEGLIGIBLE = 6000, 0.003  # the share of wrong rows in a sample that counts as clean
 _FITTED_ROWS, _STEPS = 10_000, 32
 _SHARPENING = 1.15  # of each row's odds in EM, or it would drift towards calling every row a little right
 _SURE = 0.8  # the chance that a row is wrong, at which it is dropped
@@ -24,10 +26,28 @@ class Mismatches(NamedTuple):
     slips: list[range]  # all their rows are wrong
 
 
-def find_mismatches(rows: Sequence[Row], files: Sequence[range]) -> Mismatches:
-    """Judges each row by a lexicon that is learnt from the others. `files` has the rows of each file."""
+def find_mismatches(rows: Sequence[Row], sizes: Iterable[int]) -> Mismatches:
+    """Judges each row by a lexicon that is learnt from the others. `sizes` has each file's number of rows.
+
+    Most corpora are clean, so a large one is judged whole only if a sample of it is not.
+    """
+    files = _ranges(sizes)
+    if (step := len(rows) // _SAMPLED_ROWS) > 1:
+        # The runs count from each file's end, since a slip seldom mends itself.
+        sample = [[rows[row] for row in file if (file.stop - 1 - row) // _SLIP_ROWS % step == 0] for file in files]
+        found = _judged([*chain(*sample)], _ranges(map(len, sample)), _LINKS[:1])
+        if not found.slips and found.is_wrong.mean() < _NEGLIGIBLE:
+            return Mismatches(np.zeros(len(rows), bool), [])
+    return _judged(rows, files, _LINKS)
+
+
+def _ranges(sizes: Iterable[int]) -> list[range]:
+    return list(starmap(range, pairwise(accumulate(sizes, initial=0))))
+
+
+def _judged(rows: Sequence[Row], files: Sequence[range], rounds: Sequence[int]) -> Mismatches:
     judge, places, is_wrong = _Judge(rows), np.arange(len(rows)), np.zeros(len(rows), bool)
-    for links in _LINKS:
+    for links in rounds:
         judge.evidence.learn(_beads(places, places)[~is_wrong], links)
         wins = _margins(judge.shifted(places, 1))[0] >= 0
         slips = [slip for file in files for one in _losing_stretches(wins, file) if (slip := judge.slip_in(one, file))]
