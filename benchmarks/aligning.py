@@ -14,7 +14,7 @@ import numpy as np
 from nltk.translate.gale_church import LanguageIndependent, align_blocks
 
 from benchmarks.bench import Bench, Figures, Measurement, read_lines, read_pairs, write_lines, write_pairs
-from fairseq_cmpt.cli.align import align
+from fairseq_cmpt import align
 from fairseq_cmpt.corpus.aligning.mismatches import find_mismatches
 from fairseq_cmpt.text.languages import parse_direction, sentence_separator
 from fairseq_cmpt.text.splitting import split_sentences
@@ -85,7 +85,7 @@ class RunningText(_Documents):
         pair = parse_direction(self.direction)
         with bench.scratch() as scratch:
             documents, ours = self.documents(bench, scratch), []
-            for alignment in align(scratch / pair[0], scratch / pair[1], self.direction):
+            for alignment in align(scratch / pair[0], scratch / pair[1], self.direction, scratch / "pairs.tsv"):
                 spans = zip(*map(_spans, zip(*(one.row for one in alignment.passages), strict=True)), strict=True)
                 ours.append([span for span, one in zip(spans, alignment.passages, strict=True) if one.score])
         theirs = []

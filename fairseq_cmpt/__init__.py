@@ -14,10 +14,11 @@ from fairseq_cmpt.support.errors import UserError
 if TYPE_CHECKING:
     from fairseq_cmpt.cli.train import FinishedRun
     from fairseq_cmpt.cli.update import FinishedUpdate
+    from fairseq_cmpt.corpus.aligning.documents import Alignment
     from fairseq_cmpt.model import Model
 
 __version__ = "0.3.0.dev0"
-__all__ = ["UserError", "load", "score", "select", "train", "update"]
+__all__ = ["UserError", "align", "load", "score", "select", "train", "update"]
 
 File = str | os.PathLike[str]
 Option = File | float | Sequence[File | float] | None  # True passes a switch, and False or None leaves a flag out
@@ -28,6 +29,13 @@ def load(model: File, device: str | None = None) -> "Model":
     from fairseq_cmpt.model import Model
 
     return Model(Path(model), device)
+
+
+def align(first: File, second: File, pair: str, out: File, **options: Option) -> "list[Alignment]":
+    """`cmpt align`. Returns each document's alignment, whose `pairs` have a `row` of two texts and a `score`."""
+    from fairseq_cmpt.cli.calling import call
+
+    return call("align", [first, second], {"pair": pair, "out": out, **options})
 
 
 def train(

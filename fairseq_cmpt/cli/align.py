@@ -1,13 +1,11 @@
 """`cmpt align`: two documents, or two folders of them, become sentence pairs."""
 
 import logging
-import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from fairseq_cmpt import File, load
+from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_device, add_encoding, add_overwrite
 from fairseq_cmpt.corpus.aligning.documents import Alignment, align_documents
 from fairseq_cmpt.corpus.aligning.writing import PAIR_ENDINGS, page_of, pairs_as_text
@@ -38,55 +36,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> list[Alignment]:
-    names = ("pair", "out", "html", "lines", "dictionary", "model", "device", "encoding", "overwrite")
-    return align(args.first, args.second, **{name: getattr(args, name) for name in names})
-
-
-def align(
-    first: File,
-    second: File,
-    pair: str,
-    out: File | None = None,
-    *,
-    html: File | None = None,
-    lines: bool = False,
-    dictionary: File | Sequence[File] = (),
-    model: File | None = None,
-    device: str | None = None,
-    encoding: str = "utf-8",
-    overwrite: bool = False,
-) -> list[Alignment]:
-    """Pairs the sentences of two documents or folders, as `cmpt align` does. Returns each document's alignment.
-
-    The pairs are written to `out` if it is given, and the page to `html`, or else beside `out`.
-    """
-    first, second, direction = Path(first), Path(second), parse_direction(pair)
-    word_lists = list(map(Path, [dictionary] if isinstance(dictionary, str | os.PathLike) else dictionary))
-    table, page = Path(out) if out else None, Path(html) if html else None
-    if table:
-        if ending_of(table.name) not in PAIR_ENDINGS:
-            raise UserError(f"{table}: cannot tell which format to write; end its name in .tsv, .csv or .tmx")
-        page = page or table.with_name(table.name.removesuffix(".gz")).with_suffix(".html")
-    sources = documents_of(first, second, direction, encoding)
-    with protecting([*word_lists, *(path for source in sources for path in source.paths)]):
-        check_outputs(table, page, overwrite=overwrite)
-        entries = read_entries(dictionary_sources(word_lists, [direction], encoding))
+    """Returns each document's alignment."""
+    first, second, direction = args.first, args.second, parse_direction(args.pair)
+    if (ending := ending_of(args.out.name)) not in PAIR_ENDINGS:
+        raise UserError(f"{args.out}: cannot tell which format to write; end its name in .tsv, .csv or .tmx")
+    page = args.html or args.out.with_name(args.out.name.removesuffix(".gz")).with_suffix(".html")
+    sources = documents_of(first, second, direction, args.encoding)
+    with protecting(path for source in sources for path in source.paths):
+        check_outputs(args.out, page, overwrite=args.overwrite)
+        entries = read_entries(dictionary_sources(args.dictionary, [direction], args.encoding))
         known = [row if order == direction else row[::-1] for order, rows in entries.items() for row in rows]
         translate = None
-        if model:
-            translate = partial(load(model, device).translate, to=direction[1], source=direction[0], beam=1)
-        alignments = align_documents(sources, known, translate, lines)
+        if args.model:
+            translate = partial(load(args.model, args.device).translate, to=direction[1], source=direction[0], beam=1)
+        alignments = align_documents(sources, known, translate, args.lines)
         if all(one.fault for one in alignments):
             raise UserError(
                 f"{first} and {second} gave no pairs; name a text and its translation, in the order of --pair"
             )
-        if table:
-            with text_output(table, overwrite) as file:
-                file.write(pairs_as_text(alignments, ending_of(table.name), first if first.is_dir() else first.parent))
-        if page:
-            with text_output(page, overwrite) as file:
-                file.write(page_of(alignments))
-            logger.info(
-                "wrote %s, which shows the doubtful places", " and ".join(map(str, filter(None, (table, page))))
-            )
+        with text_output(args.out, args.overwrite) as file:
+            file.write(pairs_as_text(alignments, ending, first if first.is_dir() else first.parent))
+        with text_output(page, args.overwrite) as file:
+            file.write(page_of(alignments))
+    logger.info("wrote %s, and %s, which shows the doubtful places", args.out, page)
     return alignments

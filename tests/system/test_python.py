@@ -10,7 +10,7 @@ import pytest
 
 import fairseq_cmpt
 from fairseq_cmpt.support.progress_bars import progress_bar
-from helpers import lines_of, run, write
+from helpers import lines_of, run, sentence, write
 from storing import STORED
 
 LETTERS = STORED / "format2/data/sentencepiece.model"
@@ -39,6 +39,10 @@ def test_python_alone_trains_translates_and_scores(corpus, capsys, caplog):
     again = run(command.replace(f" {corpus.name} ", f" {corpus} ").replace(LETTERS.name, str(LETTERS)))
     assert "fine-tuning is finished" in again.stderr and again.stdout == f"{done}\n"
     assert fairseq_cmpt.train(corpus, out=done, **options).scores == done.scores
+
+    write(Path("corrections.tsv"), ["bo\tzh", f"{sentence([0, 1, 2, 3, 4, 5], 'bo')}\t{sentence([5, 4, 3], 'zh')}"])
+    new = fairseq_cmpt.update(done, "corrections.tsv", out="new", updates=5)
+    assert new.report.is_file() and new.scores["bo-zh"]["lines"] == len(references)
 
 
 def test_score_takes_lines_or_files_and_returns_the_commands_json():

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 from lxml import etree
 
-from fairseq_cmpt.cli.align import align
+from fairseq_cmpt import align
 from fairseq_cmpt.cli.main import main
 from fairseq_cmpt.corpus.aligning.clauses import Break, clauses_of
 from fairseq_cmpt.corpus.aligning.mismatches import find_mismatches
@@ -147,7 +147,7 @@ def test_hard_wrapped_text_with_a_byte_order_mark_in_one_folder(tmp_path):
     chinese = text_of(pairs, 1)
     write(tmp_path / "a.BO.TXT", re.findall(".{60,}?[་ ](?!།)|.+", "\ufeff" + text_of(pairs, 0)))
     write(tmp_path / "a.ZH.TXT", [chinese[start : start + 30] + "\r" for start in range(0, len(chinese), 30)])
-    (alignment,) = align(tmp_path, tmp_path, "bo-zh")
+    (alignment,) = align(tmp_path, tmp_path, "bo-zh", tmp_path / "pairs.tsv")
     assert [pair.row for pair in alignment.pairs] == aligned(tmp_path, pairs, pairs)
 
 
