@@ -29,11 +29,14 @@ def cut(text: str, languages: Sequence[str]) -> list[str]:
             if len(opened) > _MOST_OPEN_TAGS or not _TAG.fullmatch(tag):
                 return [text]
     masked += text[done:]
-    cuts = [0]
-    for end in sentence_ends(masked, languages, doubtful=False):
-        is_quoted = len(_QUOTATION_MARK.findall(masked, cuts[-1], end)) % 2
-        if not is_quoted and LETTER.search(masked, cuts[-1], end) and LETTER.search(masked, end):
+    cuts, quotation_marks, has_words = [0], 0, False
+    words_end = max((found.start() for found in LETTER.finditer(masked)), default=0)
+    for start, end in pairwise([0, *sentence_ends(masked, languages, doubtful=False)]):
+        quotation_marks += len(_QUOTATION_MARK.findall(masked, start, end))
+        has_words |= bool(LETTER.search(masked, start, end))
+        if has_words and end <= words_end and quotation_marks % 2 == 0:
             cuts.append(end)
+            has_words = False
     return [text[start:end] for start, end in pairwise([*cuts, len(text)])]
 
 

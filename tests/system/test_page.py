@@ -339,8 +339,9 @@ def test_a_key_that_is_mended_during_a_request_is_tried(page):
     held = []
     page.route("**/desk/open_file", lambda route: route.continue_() if held else held.append(route))
     page.fill("#key", "ke")
-    with page.expect_request("**/desk/open_file"):
-        open_file(page, "a.txt", "Cancel")
+    open_file(page, "a.txt", "Cancel")
+    while not held:
+        page.title()  # Playwright runs handlers only during its calls
     page.fill("#key", "key")
     held[0].continue_()
     expect(box(page)).to_have_value("全部")
