@@ -13,8 +13,8 @@ from benchmarks.repairs import Repairs
 from benchmarks.scale import Scale
 from benchmarks.spellings import Spellings
 from benchmarks.tags import Tags
-from benchmarks.training_speed import ALL_LOSSES, OURS, STOCK, TrainingSpeed
-from benchmarks.translating_speed import TranslatingSpeed
+from benchmarks.training_speed import ALL_LOSSES, AS_THE_PRESETS, BART, OURS, STOCK, TrainingSpeed
+from benchmarks.translating_speed import FasterModel, TranslatingSpeed
 from benchmarks.updating import LargeMemory, Selecting, Updating
 
 
@@ -74,7 +74,22 @@ _REPAIRED_NEWS = replace(_REPAIRED_MESSAGES, corpora=("parallel/ntrex",))
 _CHREN_PAPER = "the corpus's paper, its best system"
 _WINNER, _BILINGUAL = "the 2021 contest's winner, with more text", "Helsinki's bilingual Transformer"
 _SNLI = NLI(corpora=("snli",), encoder="google-bert/bert-base-cased")
-_ON_A_CPU = {"Stock fairseq": STOCK, "Ours": OURS, "Ours, `--sampled-softmax 512`": f"{OURS} --sampled-softmax 512"}
+_ON_A_CPU = {
+    "Stock fairseq": STOCK,
+    "transformers' BART": BART,
+    "Ours": OURS,
+    "Ours, `--sampled-softmax 512`": f"{OURS} --sampled-softmax 512",
+}
+_BY_CORES = {
+    "One thread": f"OMP_NUM_THREADS=1 {AS_THE_PRESETS}",
+    "Two threads": AS_THE_PRESETS,
+    "Two threads that never sleep": f"OMP_WAIT_POLICY=active {AS_THE_PRESETS}",
+}
+_BY_TOOLS = {
+    "As it comes": AS_THE_PRESETS,
+    "No compiler, and no `libgomp`": f"PATH= NUMBA_THREADING_LAYER=workqueue {AS_THE_PRESETS}",
+    "`CMPT_NO_KERNELS=1`": f"CMPT_NO_KERNELS=1 {AS_THE_PRESETS}",
+}
 _TINY = TrainingSpeed(
     corpora=_MULTI30K,
     layers=4,
@@ -151,8 +166,19 @@ EXPERIMENTS = {
         "`cmpt_small`", replace(_TINY, layers=6, width=256, feed_forward=1024, heads=8, pieces=16_000, updates=8)
     ),
     "training-base": Experiment("`cmpt_base`", replace(_BASE, rounds=1)),
+    "training-cores": Experiment("Cores", replace(_TINY, layers=2, systems=_BY_CORES), in_readme=False),
+    "training-tools": Experiment("Tools", replace(_TINY, layers=2, systems=_BY_TOOLS), in_readme=False),
     "translating-messages": Experiment("Software messages", TranslatingSpeed(model=_REPAIRED_MESSAGES.model, copies=2)),
     "translating-prose": Experiment("Cherokee prose", TranslatingSpeed(model=_CHEROKEE), in_readme=False),
+    "translating-faster": Experiment(
+        "Software messages",
+        FasterModel(
+            model=replace(_REPAIRED_MESSAGES.model, flags="--preset tiny --shares 0,0,1"),
+            flags="-- --encoder-layers 6 --decoder-layers 2",
+            beam=3,
+        ),
+        in_readme=False,
+    ),
     "formats": Experiment(
         "News",
         Formats(

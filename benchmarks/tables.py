@@ -20,7 +20,7 @@ from benchmarks.scale import Scale
 from benchmarks.spellings import Spellings
 from benchmarks.tags import Tags
 from benchmarks.training_speed import TrainingSpeed
-from benchmarks.translating_speed import TranslatingSpeed
+from benchmarks.translating_speed import FasterModel, TranslatingSpeed
 from benchmarks.updating import LargeMemory, Selecting, Updating
 
 Row = dict[str, str]  # each cell under its column's heading
@@ -127,6 +127,17 @@ def _training_speed(experiment: Experiment, result: Result) -> Iterator[Row]:
             "Target tokens a second": f"{median(speeds[name]):,.0f}",
             "Times stock": _times_the_first(speeds, name),
             "Peak GB": f"{max(system['peak_gb']):.1f}",
+        }
+
+
+def _conditions(experiment: Experiment, result: Result) -> Iterator[Row]:
+    speeds = {name: system["tokens_per_second"] for name, system in result.figures.items()}
+    for name in speeds:
+        yield {
+            "Varied": experiment.title,
+            "Condition": name,
+            "Target tokens a second": f"{median(speeds[name]):,.0f}",
+            "Times the first": _times_the_first(speeds, name, digits=2),
         }
 
 
@@ -368,9 +379,11 @@ TABLES = {
     "stages": Table(Ablation, _stages),
     "zero-shot": Table(ZeroShot, _zero_shot),
     "nli": Table(NLI, _nli),
-    "training": Table(TrainingSpeed, _training_speed, lambda experiment: bool(experiment.measurement.corpora)),
+    "training": Table(TrainingSpeed, _training_speed, lambda experiment: experiment.in_readme),
+    "conditions": Table(TrainingSpeed, _conditions, lambda one: one.measurement.corpora and not one.in_readme),
     "gpu": Table(TrainingSpeed, _gpu, lambda experiment: not experiment.measurement.corpora),
-    "translating": Table(TranslatingSpeed, _translating_speed),
+    "translating": Table(TranslatingSpeed, _translating_speed, lambda one: type(one.measurement) is TranslatingSpeed),
+    "faster-model": Table(FasterModel, _translating_speed),
     "formats": Table(Formats, _formats),
     "scale": Table(Scale, _scale),
     "repairs": Table(Repairs, _repairs),
@@ -467,5 +480,5 @@ def _kept(raw: str, repaired: str) -> str:
     return f"{before} → {after} of {total}" if int(total) else ""
 
 
-def _times_the_first(speeds: dict[str, list[float]], name: str) -> str:
-    return f"{median(speeds[name]) / median(next(iter(speeds.values()))):.1f}"
+def _times_the_first(speeds: dict[str, list[float]], name: str, digits: int = 1) -> str:
+    return f"{median(speeds[name]) / median(next(iter(speeds.values()))):.{digits}f}"

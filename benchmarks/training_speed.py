@@ -1,25 +1,35 @@
 """Training speed and memory through the real `fairseq-train`. The systems take turns, on the same sentences."""
 
 import json
+import os
 import random
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from benchmarks import stock
 from benchmarks.bench import Bench, Figures, Measurement, read_pairs
 
-STOCK = f"{stock.TRANSFORMER} --share-all-embeddings --criterion label_smoothed_cross_entropy --optimizer adam"
+_STOCK_TRAINING = "--criterion label_smoothed_cross_entropy --optimizer adam"
+STOCK = f"{stock.TRANSFORMER} --share-all-embeddings {_STOCK_TRAINING}"
+BART = f"--user-dir benchmarks/bart --task translation --arch transformers_bart {_STOCK_TRAINING}"
 ALL_LOSSES = (
     "--user-dir fairseq_cmpt --task cmpt_translation --arch cmpt_base --criterion cmpt_joint --optimizer cmpt_adamw"
 )
 OURS = f"{ALL_LOSSES} --mlm-weight 0 --contrastive-weight 0"
+AS_THE_PRESETS = f"{OURS} --optimizer cmpt_muon --sampled-softmax 512"
 
 _SHARED = (
     "--label-smoothing 0.1 --dropout 0.1 --clip-norm 1 --lr 1e-4 --max-epoch 2 --no-save --disable-validation "
     "--required-batch-size-multiple 1 --num-workers 0 --log-format json --log-interval 1 --distributed-world-size 1"
 )
 _SECOND_EPOCHS_UPDATE = re.compile(r'\{"epoch": 2, "update": .*\}')
+
+
+def environment_and_flags(system: str) -> tuple[dict[str, str], str]:
+    variables, dashes, flags = system.partition("--")
+    return dict(variable.split("=") for variable in variables.split()), dashes + flags
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +43,7 @@ class TrainingSpeed(Measurement):
     pieces: int
     batch_pairs: int
     updates: int  # in an epoch
-    systems: dict[str, str]  # each one's flags; the first is the baseline
+    systems: dict[str, str]  # each one's flags, after any NAME=value for its environment; the first is the baseline
     rounds: int = 3
     direction: str = "en-de"
     lengths: tuple[int, int] | None = None  # in place of a corpus: random pieces, from so many to so many a sentence
@@ -69,11 +79,13 @@ class TrainingSpeed(Measurement):
         lengths = [rng.randint(least, most) for _ in range(self.updates * self.batch_pairs)]
         return [tuple(rng.choices(ids, k=max(one - rng.randint(0, 3), least)) for _ in range(2)) for one in lengths]
 
-    def _timed(self, bench: Bench, data: Path, flags: str) -> dict[str, float]:
+    def _timed(self, bench: Bench, data: Path, system: str) -> dict[str, float]:
+        environment, flags = environment_and_flags(system)
         stacks = {"encoder": self.layers, "decoder": self.layers}
         flags += f" {stock.shape_flags(stacks, self.width, self.feed_forward, self.heads)} {_SHARED}"
         flags += f" --batch-size {self.batch_pairs}" + (" --cpu" if self.device == "cpu" else "")
-        output, _, peak_gb = bench.run("fairseq-train {} --save-dir {}", data, data.with_name("unused"), flags=flags)
+        with mock.patch.dict(os.environ, environment):
+            output, _, peak_gb = bench.run("fairseq-train {} --save-dir {}", data, data / "unused", flags=flags)
         updates = list(map(json.loads, _SECOND_EPOCHS_UPDATE.findall(output)))
         tokens = sum(float(update["wpb"]) for update in updates)
         seconds = sum(float(update["wpb"]) / float(update["wps"]) for update in updates)

@@ -1,10 +1,10 @@
-"""Translating speed at beam 5. Every system has the same trained weights, and they take turns."""
+"""Translating speed, beside stock systems with the same trained weights at beam 5. The systems take turns."""
 
 import json
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,9 @@ class _Turn(NamedTuple):
     first_line_seconds: float | None = None  # from a command's launch to its exit, for one line
 
 
+_Systems = dict[str, Callable[[], _Turn]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class TranslatingSpeed(Measurement):
     """On the test sets of a model with one target language. Every system searches with a length penalty of 1."""
@@ -42,14 +45,8 @@ class TranslatingSpeed(Measurement):
             for ending in ("src", "ref")
         )
         with bench.scratch() as scratch:
-            systems = self._stock_systems(bench, run / "model", lines, scratch)
-            bench.run(
-                "cmpt export {} --format ctranslate2 --quantization int8 --out {}", run / "model", scratch / "int8"
-            )
-            ours = partial(_ours, bench, lines, language)
-            systems["Our model folder"] = partial(ours, run / "model", raw=False)  # the README quotes the first
-            systems["Our model folder, `--raw`"] = partial(ours, run / "model", raw=True)
-            systems["Our int8 export, `--raw`"] = partial(ours, scratch / "int8", raw=True)
+            stock_systems = self._stock_systems(bench, run / "model", lines, scratch)
+            systems = self._systems(bench, stock_systems, partial(_ours, bench, lines, language), run, scratch)
             rounds = [{name: system() for name, system in systems.items()} for _ in range(self.rounds)]
         return {
             name: {
@@ -60,9 +57,14 @@ class TranslatingSpeed(Measurement):
             for name, turn in rounds[0].items()
         }
 
-    def _stock_systems(
-        self, bench: Bench, model: Path, lines: list[str], scratch: Path
-    ) -> dict[str, Callable[[], _Turn]]:
+    def _systems(self, bench: Bench, theirs: _Systems, ours: Callable, run: Path, scratch: Path) -> _Systems:
+        return theirs | {
+            "Our model folder": partial(ours, run / "model", raw=False),  # the README quotes the first
+            "Our model folder, `--raw`": partial(ours, run / "model", raw=True),
+            "Our int8 export, `--raw`": partial(ours, _in_int8(bench, run, scratch), raw=True),
+        }
+
+    def _stock_systems(self, bench: Bench, model: Path, lines: list[str], scratch: Path) -> _Systems:
         from ctranslate2.converters import FairseqConverter
 
         bench.run("cmpt export {} --format huggingface --out {}", model, export := scratch / "huggingface")
@@ -71,9 +73,7 @@ class TranslatingSpeed(Measurement):
         sources = [[stock.BOS, *ids[: positions - 2]] for ids in stock.encode(bench, model, lines)]
         stock.write_sentences(data / f"test.{_PAIR}.src", sources)
         stock.write_sentences(data / f"one.{_PAIR}.src", sources[:1])
-        systems: dict[str, Callable[[], _Turn]] = {
-            "Stock `fairseq-generate`": partial(_fairseq, bench, model, checkpoint)
-        }
+        systems: _Systems = {"Stock `fairseq-generate`": partial(_fairseq, bench, model, checkpoint)}
         for numbers in ("float32", "int8"):
             converter = FairseqConverter(str(checkpoint), str(data), unsafe_deserialization=True)
             converted = converter.convert(str(data / numbers), quantization=numbers)
@@ -99,6 +99,28 @@ class TranslatingSpeed(Measurement):
         return _Turn(time.perf_counter() - start, stock.decode(bench, model, (written for _, written in found)))
 
 
+@dataclass(frozen=True, kw_only=True)
+class FasterModel(TranslatingSpeed):
+    """A second model, which is trained to translate fast, beside the first one's weights in stock CTranslate2."""
+
+    flags: str  # of `cmpt train`, after the first model's
+    beam: int
+
+    def _systems(self, bench: Bench, theirs: _Systems, ours: Callable, run: Path, scratch: Path) -> _Systems:
+        faster = replace(self.model, flags=f"{self.model.flags} {self.flags}".strip()).trained(bench)
+        export = _in_int8(bench, faster, scratch)
+        return {
+            "The usual shape in stock CTranslate2, int8, beam 5": theirs["Stock CTranslate2, int8"],
+            "The usual model folder": partial(ours, run / "model", raw=False),
+            f"The faster model in int8, `--beam {self.beam}`": partial(ours, export, raw=False, beam=self.beam),
+        }
+
+
+def _in_int8(bench: Bench, run: Path, scratch: Path) -> Path:
+    bench.run("cmpt export {} --format ctranslate2 --quantization int8 --out {}", run / "model", scratch / "int8")
+    return scratch / "int8"
+
+
 def _fairseq(bench: Bench, model: Path, checkpoint: Path) -> _Turn:
     """Its time is its own figure, for the search alone. Its length limit is about ours."""
     command = (
@@ -114,12 +136,12 @@ def _fairseq(bench: Bench, model: Path, checkpoint: Path) -> _Turn:
     )
 
 
-def _ours(bench: Bench, lines: list[str], language: str, folder: Path, raw: bool) -> _Turn:
+def _ours(bench: Bench, lines: list[str], language: str, folder: Path, raw: bool, beam: int = 5) -> _Turn:
     """From text to text."""
     model = fairseq_cmpt.load(folder, "cpu")
     model.translate(lines[:1], language, raw=raw)
     start = time.perf_counter()
-    translations = model.translate(lines, language, raw=raw, length_penalty=1, no_repeat_ngram=0)
+    translations = model.translate(lines, language, raw=raw, beam=beam, length_penalty=1, no_repeat_ngram=0)
     seconds = time.perf_counter() - start
     command = f"cmpt translate {{}} --to {language} --device cpu"
     first_line = bench.run(command, folder, flags="--raw" if raw else "", stdin=lines[0] + "\n")

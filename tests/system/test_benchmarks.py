@@ -24,8 +24,8 @@ from benchmarks.scale import Scale
 from benchmarks.spellings import Spellings
 from benchmarks.tables import TABLES, pages, result_file
 from benchmarks.tags import Tags
-from benchmarks.training_speed import ALL_LOSSES, TrainingSpeed
-from benchmarks.translating_speed import TranslatingSpeed
+from benchmarks.training_speed import ALL_LOSSES, BART, TrainingSpeed, environment_and_flags
+from benchmarks.translating_speed import FasterModel, TranslatingSpeed
 from benchmarks.updating import LargeMemory, Selecting, Updating
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
 from foreign import ENGLISH, write_bert
@@ -90,6 +90,7 @@ def test_each_kind_of_experiment_is_tried_below():
     kinds = {
         Training,
         TranslatingSpeed,
+        FasterModel,
         Ablation,
         ZeroShot,
         NLI,
@@ -111,14 +112,14 @@ def test_every_flag_in_the_table_exists():
     """The toy runs take only some rows and variants."""
     of_cmpt, of_fairseq = [], set()
     for settings in (one.measurement.settings() for one in EXPERIMENTS.values()):
-        of_fairseq.update(settings.get("systems", {}).values())
+        of_fairseq.update(environment_and_flags(system)[1] for system in settings.get("systems", {}).values())
         for flags in (settings.get("flags", ""), *settings.get("variants", {}).values()):
             ours, _, passed_on = flags.partition("-- ")
             of_cmpt += re.findall(r"--[\w-]+", ours)
             of_fairseq.add(f"{ALL_LOSSES} {passed_on}")
     helps = "".join(run(f"cmpt {command} --help").stdout for command in ("train", "nli train"))
     assert {*of_cmpt} <= {*re.findall(r"--[\w-]+", helps)}
-    for flags in of_fairseq:
+    for flags in of_fairseq - {BART}:  # which a toy run takes
         options.parse_args_and_arch(options.get_training_parser(), ["data", *shlex.split(flags)])
 
 
@@ -140,6 +141,11 @@ def test_a_model_is_scored_and_then_serves_other_experiments(measure, clone):
         speed["Our model folder, `--raw`"]["chrf"], abs=2
     )
     assert speed["Our model folder, `--raw`"]["chrf"] > 20
+
+    faster = measure("translating-faster", model=MODEL, flags="", beam=5, cores=1, rounds=1).figures
+    stock, usual, in_int8 = (system["chrf"] for system in faster.values())
+    assert (stock, usual) == (speed["Stock CTranslate2, int8"]["chrf"], speed["Our model folder"]["chrf"])
+    assert in_int8 == pytest.approx(usual, abs=5)
 
     (repairs,) = measure("repairs-cherokee", **SMALL, model=MODEL, rounds=1).figures.values()
     assert repairs["repaired"]["chrf"] == pytest.approx(quality.figures["test"]["en-zh"]["chrf"], abs=0.01)
@@ -179,12 +185,12 @@ def test_nli(measure, corpora, monkeypatch):
     assert (result.figures["pairs"], result.figures["updates"]) == (9, 1)
 
 
-@pytest.mark.parametrize("name", ["training-tiny", "gpu-longest"])
+@pytest.mark.parametrize("name", ["training-tiny", "training-tools", "gpu-longest"])
 def test_every_system_is_timed_on_the_same_tokens(measure, name):
     real = EXPERIMENTS[name].measurement
     text = SMALL | {"direction": "en-zh"} if real.corpora else {"device": "cpu", "cores": 1}
     shape = {"layers": 1, "width": 32, "feed_forward": 32, "heads": 2, "pieces": 600}
-    systems = dict(list(real.systems.items())[:2])
+    systems = dict(list(real.systems.items())[: 3 if name == "training-tiny" else 2])
     figures = measure(name, **text, **shape, batch_pairs=8, updates=2, rounds=1, systems=systems).figures
     ((tokens,),) = {tuple(system["tokens"]) for system in figures.values()}
     assert tokens >= 16 * (real.lengths or [2])[0]
