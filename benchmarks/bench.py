@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -151,7 +151,7 @@ def read_pairs(corpus: Path, split: str, pair: str) -> list[tuple[str, ...]]:
     return list(zip(*sides, strict=True))
 
 
-def write_pairs(corpus: Path, split: str, pair: str, rows: list[tuple[str, ...]]) -> None:
+def write_pairs(corpus: Path, split: str, pair: str, rows: Sequence[tuple[str, ...]]) -> None:
     for side, language in enumerate(pair.split("-")):
         write_lines(corpus / f"{split}.{pair}.{language}", (row[side] for row in rows))
 

@@ -62,7 +62,7 @@ class Selecting(Measurement):
         direction, figures = self.model.directions, defaultdict(list)
         for seed in self.seeds:
             rows = _shuffled(corpus, direction, seed)
-            test, pool = {"chrf": rows[: self.test_lines]}, dict(rows[self.test_lines :])
+            test, pool = {"chrf": rows[: self.test_lines]}, {row[0]: row[1] for row in rows[self.test_lines :]}
             command = f"cmpt select {{}} {{}} --count {self.sentences}"
             selected = bench.run(command, first / "model", write_lines(folder / "pool", pool)).output.split("\n")[:-1]
             figures["none"].append(_chrf(first, test, direction) | {"words": 0})
@@ -110,7 +110,7 @@ def _trained_like(model: Training, bench: Bench) -> str:
 
 def _shuffled(corpus: Path, direction: str, seed: int = 0) -> Rows:
     """One pair for each source, so that no unseen line has been seen."""
-    rows: Rows = list(dict(read_pairs(corpus, "train", direction)).items())
+    rows = list({row[0]: row for row in read_pairs(corpus, "train", direction)}.values())
     random.Random(seed).shuffle(rows)
     return rows
 

@@ -5,13 +5,13 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
-from fairseq_cmpt import load
 from fairseq_cmpt.cli.arguments import add_device, add_encoding, add_overwrite
 from fairseq_cmpt.corpus.aligning.documents import Alignment, align_documents
 from fairseq_cmpt.corpus.aligning.writing import PAIR_ENDINGS, page_of, pairs_as_text
 from fairseq_cmpt.corpus.dictionaries import dictionary_sources, read_entries
 from fairseq_cmpt.corpus.guessing.documents import documents_of
 from fairseq_cmpt.formats.endings import ending_of
+from fairseq_cmpt.model import Model
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.inputs import protecting
 from fairseq_cmpt.support.outputs import check_outputs, text_output
@@ -46,9 +46,7 @@ def run(args: Namespace) -> list[Alignment]:
         check_outputs(args.out, page, overwrite=args.overwrite)
         entries = read_entries(dictionary_sources(args.dictionary, [direction], args.encoding))
         known = [row if order == direction else row[::-1] for order, rows in entries.items() for row in rows]
-        translate = None
-        if args.model:
-            translate = partial(load(args.model, args.device).translate, to=direction[1], source=direction[0], beam=1)
+        translate = partial(_translations, Model(args.model, args.device), direction) if args.model else None
         alignments = align_documents(sources, known, translate, args.lines)
         if all(one.fault for one in alignments):
             raise UserError(
@@ -60,3 +58,7 @@ def run(args: Namespace) -> list[Alignment]:
             file.write(page_of(alignments))
     logger.info("wrote %s, and %s, which shows the doubtful places", args.out, page)
     return alignments
+
+
+def _translations(model: Model, direction: tuple[str, str], lines: list[str]) -> list[str]:
+    return model.translate(lines, direction[1], source=direction[0], beam=1)

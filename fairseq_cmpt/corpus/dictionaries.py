@@ -31,14 +31,14 @@ _MOST_WORDS = 6  # in one sense; a longer text is a definition, and its commas p
 
 def dictionary_sources(paths: Sequence[Path], pairs: Sequence[Languages], encoding: str) -> list[Source]:
     """Returns the sources of each dictionary, for those of the corpus's language `pairs` that it holds."""
-    sources = []
+    sources: list[Source] = []
     for path in dict.fromkeys(paths):
         if not path.exists():
             raise UserError(f"{path} does not exist; name a table with a word and its translation on each row")
         found, errors = list[Source](), []
         for pair in pairs:
             try:
-                found += (one for one in sources_into(path, *pair, encoding) if _holds(one, pair))
+                found += (one for one in sources_into(path, pair[0], pair[1], encoding) if _holds(one, pair))
             except UserError as error:
                 errors.append(error)
         if not found:

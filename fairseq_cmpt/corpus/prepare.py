@@ -75,7 +75,7 @@ def prepare(
         sources = chosen_sources(corpora, options)
         write_manifest(sources, folder / MANIFEST_FILE)
         if any(source.needs_aligning for source in sources):
-            from fairseq_cmpt.corpus.aligning.corpus import with_documents_aligned  # Numba is slow to import
+            from fairseq_cmpt.corpus.aligned_documents import with_documents_aligned  # Numba is slow to import
 
             sources = with_documents_aligned(sources, options.seed)
         annotated = [source for source in sources if source.is_annotated]

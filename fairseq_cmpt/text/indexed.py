@@ -91,7 +91,7 @@ class IndexedText(Sentences):
             if magic != _MAGIC:
                 raise UserError(f"{index.name} is not memory-mapped; binarise again without --dataset-impl")
             sizes = np.fromfile(index, np.int32, count)
-        self.lengths = sizes - 1  # without the </s>
+        self.lengths: np.ndarray = sizes - 1  # without the </s>
         self._starts = np.cumsum(sizes, dtype=np.int64) - sizes
         self._file = f"{prefix}.bin", _ID_TYPES[id_type], Path(f"{prefix}.bin").stat().st_mtime_ns
 

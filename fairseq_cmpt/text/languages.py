@@ -157,7 +157,7 @@ def public_tag(language: str) -> str:
     return standard_tag("mn_mong" if language == "mn" else language)
 
 
-def one_way(directions: list[Direction]) -> list[Direction]:
+def one_way(directions: Iterable[Direction]) -> list[Direction]:
     """Keeps one direction of each language pair."""
     return list({frozenset(direction): direction for direction in directions}.values())
 

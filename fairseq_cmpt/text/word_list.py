@@ -46,7 +46,7 @@ class Side(NamedTuple):
 
     @classmethod
     def of(cls, learnt: Learnt) -> "Side":
-        counts = Counter(learnt["counts"])
+        counts = Counter[str](learnt["counts"])
         most = max(_FUNCTION_WORD_SHARE * counts.total(), 1)
         spellings = {word.lower(): word for word in learnt["capitals"]}
         return cls(counts, spellings, {word for word, count in counts.items() if count > most})

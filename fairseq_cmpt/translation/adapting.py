@@ -37,7 +37,7 @@ class _Parts(NamedTuple):
         for start, end, _ in find_spans(text):
             parts += [*_NUMBER.split(text[done:start]), text[start:end]]
             done = end
-        *parts, last = *parts, *_NUMBER.split(text[done:])
+        *parts, last = parts + _NUMBER.split(text[done:])
         kept = last.rstrip(ending_signs)
         return cls([*parts[::2], kept], parts[1::2], last[len(kept) :])
 

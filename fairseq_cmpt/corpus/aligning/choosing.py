@@ -48,7 +48,7 @@ def choose_matches(paths: Sequence[np.ndarray], breaks: Sequence[np.ndarray]) ->
     matches, end = [], len(best) - 1
     while end:
         if size := best[end][1]:
-            sides = (range(side[end - size], side[end]) for side in (rows, columns))
-            matches.append(Match(*sides, float(scores[end, size])))
+            first, second = (range(side[end - size], side[end]) for side in (rows, columns))
+            matches.append(Match(first, second, float(scores[end, size])))
         end -= max(size, 1)
     return matches[::-1]

@@ -72,7 +72,8 @@ def align_documents(
     found, alignments = iter(match_clauses(sound, known, lines) if sound else ()), []
     for source, sides, fault in zip(sources, documents, faults, strict=True):
         matches = [] if fault else next(found)
-        shares = (sum(len(match[side]) for match in matches) / len(sides[side]) for side in range(2))
+        matched = sum(len(match.first) for match in matches), sum(len(match.second) for match in matches)
+        shares = (count / len(side) for count, side in zip(matched, sides, strict=True))
         if not fault and max(shares) < _LEAST_MATCHED:
             fault, matches = f"{source.paths[0]} and {source.paths[1]} do not seem to translate each other", []
         alignments.append(Alignment(source, list(_passages(sides, matches)), fault))

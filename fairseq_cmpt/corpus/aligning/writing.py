@@ -1,11 +1,11 @@
 """Writes aligned documents as a table or a translation memory, and as a page that shows both sides."""
 
 from collections.abc import Iterator, Sequence
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
-from fairseq_cmpt import __version__
 from fairseq_cmpt.corpus.aligning.documents import Alignment, Passage, summary
 from fairseq_cmpt.metrics.pages import render
 from fairseq_cmpt.support.text_tables import csv_of, one_line
@@ -49,7 +49,7 @@ def _memory(rows: Sequence[Sequence[str]]) -> str:
     """Returns TMX 1.4 of a table whose first two columns are the languages."""
     (source, target, *properties), add = rows[0], ElementTree.SubElement
     tags, root = (standard_tag(source), standard_tag(target)), ElementTree.Element("tmx", version="1.4")
-    tool = {"creationtool": "fairseq_cmpt", "creationtoolversion": __version__, "o-tmf": "fairseq_cmpt"}
+    tool = {"creationtool": "fairseq_cmpt", "creationtoolversion": version("fairseq_cmpt"), "o-tmf": "fairseq_cmpt"}
     add(root, "header", tool, segtype="sentence", adminlang="en", srclang=tags[0], datatype="plaintext")
     body = add(root, "body")
     for row in rows[1:]:
