@@ -71,7 +71,7 @@ class Selecting(Measurement):
                 write_pairs(added, "train", direction, [(line, pool[line]) for line in lines])
                 bench.run(f"cmpt train {{}} {_trained_like(self.model, bench)} --out {{}} --seed {seed}", added, run)
                 figures[name].append(_chrf(run, test, direction) | {"words": sum(map(_length, lines))})
-        return figures
+        return dict(figures)
 
 
 @dataclass(frozen=True, kw_only=True)

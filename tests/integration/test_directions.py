@@ -62,8 +62,8 @@ def test_the_server_lists_the_directions_that_were_trained_or_can_be_reached(tra
     card = replace(translator.card, directions=(("bo", "zh"), ("zh", "ug"), ("ug", "en")))
     listed = {one["code"]: one["targets"] for one in Languages(card, ALL).listed()}
     assert (listed["bo"], listed["bo-Latn"], listed["zh"], listed["en"]) == (
-        ["ug", "zh"],
-        ["ug", "zh"],
+        ["ug", "zh", "zh-Hant"],
+        ["ug", "zh", "zh-Hant"],
         ["en", "ug"],
         [],
     )
