@@ -10,8 +10,10 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.optim import FairseqOptimizer, register_optimizer
 from omegaconf import II
 from torch import Tensor
+from torch.optim.adam import adam
 
 from fairseq_cmpt.nn.config import MOST_HEAD_LR_FACTOR
+from fairseq_cmpt.nn.families import Families
 from fairseq_cmpt.nn.hardware import has_fast_bf16
 from fairseq_cmpt.nn.kernels.product import has_fast_int16, product
 from fairseq_cmpt.nn.roles import role_of
@@ -23,6 +25,7 @@ from fairseq_cmpt.support.flags import flag
 # They train as well as Muon's usual five steps.
 _QUINTICS = (8.0172, -22.941, 16.6113), (3.6119, -2.6521, 0.5123), (2.661, -1.9451, 0.4357)
 _ADAMW_UPDATE_SIZE = 0.2  # the usual RMS of AdamW's update, so both share a rate (Liu et al., 2025)
+_OWN_RATE, _FAMILY_RATE = 0.3, 0.7  # of an embedding that has families, as shares of the learning rate
 _NO_DECAY = {"weight_decay": 0.0}  # turns off AdamW's own decay, which would apply to every weight
 
 
@@ -121,6 +124,9 @@ class Muon(FusedAdamW):
     def optimizer_config(self) -> dict[str, Any]:
         return super().optimizer_config | _NO_DECAY
 
+    def rate_factor(self, weight: Tensor) -> float:
+        return super().rate_factor(weight) * (_OWN_RATE if role_of(weight).families else 1)
+
     def load_state_dict(self, state_dict: dict[str, Any], optimizer_overrides: dict[str, Any] | None = None) -> None:
         super().load_state_dict(state_dict, (optimizer_overrides or {}) | _NO_DECAY)
 
@@ -141,7 +147,38 @@ class Muon(FusedAdamW):
             step_size = rate * _ADAMW_UPDATE_SIZE * max(shape) ** 0.5
             for weight, update in zip(weights, orthogonalized(directions, in_16_bits), strict=True):
                 weight.sub_(update, alpha=step_size * self.rate_factor(weight))
+        tables = [
+            (weight, families, families.of_pieces(weight.grad).mul_(self._factor / scale))
+            for weight in self.params
+            if weight.grad is not None and (families := role_of(weight).families)
+        ]
         super().step(closure, scale, groups)
+        for weight, families, gradient in tables:
+            self._step_with_families(weight, families, gradient)
+
+    def _step_with_families(self, weight: Tensor, families: Families, gradient: Tensor) -> None:
+        """Takes Adam's step for each family, as if it had a vector that is added to its pieces' embeddings."""
+        state, (group,) = self._optimizer.state[weight], self._optimizer.param_groups
+        if "family_mean" not in state:
+            state.update(family_mean=torch.zeros_like(gradient), family_square=torch.zeros_like(gradient))
+        change, (beta1, beta2) = torch.zeros_like(gradient), group["betas"]
+        adam(
+            [change],
+            [gradient],
+            [state["family_mean"]],
+            [state["family_square"]],
+            [],
+            [state["step"] - 1],  # AdamW has counted this step
+            fused=True,
+            amsgrad=False,
+            beta1=beta1,
+            beta2=beta2,
+            lr=group["lr"] * _FAMILY_RATE,
+            weight_decay=0,
+            eps=group["eps"],
+            maximize=False,
+        )
+        weight.add_(families.to_pieces(change))
 
     def _take_direction(self, weight: Tensor, factor: float, momentum: float) -> Tensor:
         """Returns the Nesterov direction, and clears the weight's gradient so that AdamW skips it."""

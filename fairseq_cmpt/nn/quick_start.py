@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fairseq_cmpt.nn.families import character_runs
 from fairseq_cmpt.nn.layers import DecoderLayer, Layer
 from fairseq_cmpt.nn.network import Network
 
 _OUTPUT_GAIN = 2.0
 _LEXICON_WEIGHT = 2.0  # the weight of a piece's translations, beside 1 for its own embedding
-_SPELLING_WEIGHT, _RUN_SIZES = 1.5, (2, 3, 4)
+_SPELLING_WEIGHT = 1.5
 _MOST_WAVES, _FASTEST, _SLOWEST = 8, 2.0, 0.04  # the position sinusoids: how many, and their radians per position
 _SLOW = 0.25  # cross-attention uses only slower sinusoids, as word orders differ
 _POSITION_NORM = 1.2  # beside 1 for a piece's own embedding
@@ -24,16 +25,11 @@ _ENCODER_OFFSETS, _DECODER_OFFSETS, _CROSS_OFFSETS = (-1, 1), (-1,), (0, 0)  # o
 def resemble_by_spelling(embedding: Tensor, texts: Sequence[str]) -> None:
     """Makes the embeddings of pieces that share character n-grams similar. `texts` has each row's text."""
     numbers: dict[str, int] = {}
-    runs = [[numbers.setdefault(run, len(numbers)) for run in _runs(text.lower())] for text in texts]
+    runs = [[numbers.setdefault(run, len(numbers)) for run in character_runs(text)] for text in texts]
     starts = torch.tensor([0, *map(len, runs[:-1])]).cumsum(0)
     vectors = torch.randn(len(numbers), embedding.shape[1])
     spelled = F.embedding_bag(torch.tensor([*chain(*runs)]), vectors, starts, mode="sum")
     embedding.copy_(F.normalize(F.normalize(embedding) + _SPELLING_WEIGHT * F.normalize(spelled)))
-
-
-def _runs(text: str) -> list[str]:
-    runs = [text[start : start + size] for size in _RUN_SIZES for start in range(len(text) - size + 1)]
-    return [*runs, f"\n{text.strip()}"] if text.strip() else []
 
 
 @torch.no_grad()

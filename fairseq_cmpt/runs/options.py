@@ -40,6 +40,8 @@ def apply_user_overrides(ours: Options, user: Options) -> Options:
         dropped |= {"warmup_share"}
     if user.get("optimizer") not in (None, ADAMW, MUON):
         dropped |= {"head_lr_factor", "rising_lr"}
+    if user.get("optimizer") not in (None, MUON):
+        dropped |= {"muon_momentum", "piece_families"}
     if user.get("lr_scheduler") not in (None, ours.get("lr_scheduler")):
         # Subword sampling on the target only helps if it fades out, which needs cmpt_hold.
         dropped |= {"warmup_updates", "warmup_share", "decay_share", "target_splitting"}

@@ -67,7 +67,7 @@ def tiny() -> Preset:
         network={"arch": "cmpt_tiny"},
         vocab_size=16_000,
         updates=20_000,
-        rates=(3.5e-3, 3.5e-3, 3.5e-3),
+        rates=(5e-3, 5e-3, 5e-3),
     )
 
 

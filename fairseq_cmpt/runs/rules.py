@@ -29,6 +29,7 @@ _MONOLINGUAL_LINES_PER_PAIR = 2
 _LONG_VALID, _CONCATENATED_FOR_LONG_VALID = 1.5, 0.7
 _NOVEL_VALID = 1.5  # in-domain valid sets had up to 1.3, and those of another domain from 1.6
 _SWAPPED, _GLOSSED = 0.2, 0.2
+_FOR_A_QUICK_MUON = {"piece_families": True, "muon_momentum": 0.85}
 _PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)
 _VALID_LINES, _MIN_VALID_LINES = 400, 50  # for all directions together, and the least for each
 
@@ -216,13 +217,14 @@ def _optimizer(preset: Preset, asked: Options, is_warm: bool) -> Options:
         (2e-3, optimizer not in (usual, MUON)),
         (3e-3, is_warm),
     )
+    starts_quickly = preset.training.get("quick_start", False) and not is_warm and layers <= 12
     return {
         "optimizer": optimizer,
         "lr": next((rate for rate, applies in ceilings if applies), max(preset.rates)),
         "weight_decay": 0.1 if optimizer == MUON else 0.01,
         "fp16_no_flatten_grads": optimizer == MUON,  # Muon needs this under --fp16
-        "quick_start": preset.training.get("quick_start", False) and not is_warm and layers <= 12,
-    }
+        "quick_start": starts_quickly,
+    } | (_FOR_A_QUICK_MUON if starts_quickly and optimizer == MUON else {})
 
 
 def _size(options: Options) -> tuple[int, int]:

@@ -16,7 +16,9 @@ from fairseq_cmpt.criterions.weighted import Sample
 from fairseq_cmpt.models.cmpt import CMPTModel, NetworkModel
 from fairseq_cmpt.models.dictionaries import PieceDictionary, TextDictionary
 from fairseq_cmpt.nn.attention import Attention
+from fairseq_cmpt.nn.families import Families
 from fairseq_cmpt.nn.quick_start import resemble_by_spelling, start_quickly
+from fairseq_cmpt.nn.roles import WeightRole
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
@@ -46,6 +48,7 @@ class StageConfig(TaskConfig, AugmentationConfig):
     denoising_share: float = flag(0.0, "code-switched monolingual lines to denoise, per translated pair")
     synthetic: Optional[str] = flag(None, "also train on the synthetic pairs that cmpt train wrote to this folder")
     quick_start: bool = flag(False, "start a new model from a lexicon of the training pairs; for short runs")
+    piece_families: bool = flag(False, "with cmpt_muon, pieces that share letters or a translation learn together")
     mask_rate: float = flag(0.15, "share of source tokens under noise")
     max_span: int = flag(3, "longest run of masked tokens")
     objectives: Optional[str] = flag(None, "also tag the folder's annotated sentences: any of pos,parent,synset")
@@ -89,10 +92,16 @@ class StageTask(CMPTTask):
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> NetworkModel:
         model = super().build_model(cfg, from_checkpoint)
-        if self.cfg.quick_start and not (from_checkpoint or self.start):
-            texts = [self.tokenizer.piece_text(index) for index in range(len(self.tokenizer))]
-            resemble_by_spelling(model.model.shared.weight, texts)
-            start_quickly(model.model, *map(torch.from_numpy, self._lexicon()))
+        starts_quickly = self.cfg.quick_start and not self.start
+        if from_checkpoint or not (starts_quickly or self.cfg.piece_families):
+            return model
+        texts = [self.tokenizer.piece_text(index) for index in range(len(self.tokenizer))]
+        embedding, lexicon = model.model.shared.weight, list(map(torch.from_numpy, self._lexicon()))
+        if starts_quickly:
+            resemble_by_spelling(embedding, texts)
+            start_quickly(model.model, *lexicon)
+        if self.cfg.piece_families:
+            WeightRole(families=Families(texts, *lexicon)).give_to(embedding)
         return model
 
     def build_criterion(self, cfg: Any) -> torch.nn.Module:

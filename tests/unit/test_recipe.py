@@ -104,6 +104,7 @@ def test_an_architecture_of_ones_own_inherits_neither_layers_nor_rates():
     small, deep = fine_tuning("--arch cmpt_small"), fine_tuning("--encoder-layers 100")
     assert (small.get("encoder_layers"), small.get("optimizer"), small.get("lr")) == (None, "cmpt_adamw", 1e-3)
     assert (deep.get("optimizer"), deep.get("lr"), deep.get("quick_start")) == ("cmpt_adamw", 5e-4, False)
+    assert not deep.get("piece_families") and not deep.get("muon_momentum")
     with pytest.raises(UserError, match="takes --arch cmpt_tiny"):
         recipe("--arch transformer")
 
