@@ -1,21 +1,27 @@
 """The tutorial's own commands, which train the default recipe from scratch."""
 
+import csv
 import re
 
-from helpers import ROOT, shell
+from helpers import ROOT, lines_of, shell
 
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
 
 
-def test_the_tutorial_leads_from_raw_text_to_a_translation_and_a_score(tmp_path):
-    blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL, re.DOTALL)
-    _, short, longer, date, greeting, scored = (shell(block, cwd=tmp_path).stdout for block in blocks)
-    assert "It is undertrained" in short and float(re.search(r"`--raw`, chrF is (\S+)", short)[1]) < 40
-    assert "it loses to the nearest training sentence" in short
-    assert "It beats every baseline" in longer and "It has learnt this kind of text" in longer
-    assert f"That gives `{date.strip()}`" in TUTORIAL
-    assert "年" in greeting
-    chrf = float(re.search(r"^chrF +(\S+)", scored, re.MULTILINE)[1])
-    assert chrf > 90
-    assert abs(chrf - float(re.search(r"^bo-zh +60 +(\S+)", longer, re.MULTILINE)[1])) < 0.06
-    assert "It beats every baseline" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
+def blocks(language):
+    return re.findall(f"```{language}\n(.*?)```", TUTORIAL, re.DOTALL)
+
+
+def test_the_tutorial_leads_from_documents_to_a_corrected_translation(tmp_path):
+    _, _, trained, draft, _, _ = (shell(block, cwd=tmp_path).stdout for block in blocks("sh"))
+    assert len(lines_of(tmp_path / "pairs.tsv")) == 1 + 2000 and (tmp_path / "pairs.html").is_file()
+
+    ((heading, *_, verdict),) = map(str.splitlines, blocks("text"))
+    assert heading in trained and verdict in trained
+    assert verdict in (tmp_path / "run/report.html").read_text(encoding="utf-8")
+
+    (right,) = blocks("markdown")
+    assert [line for line in right.splitlines() if line not in draft.splitlines()] == ["# 扎西德勒！", "谢谢。"]
+    listed = csv.DictReader((tmp_path / "check.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert {row["line"] for row in listed} == {"1", "6"}
+    assert (tmp_path / "notice.zh.md").read_text(encoding="utf-8") == right
