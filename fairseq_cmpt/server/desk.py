@@ -190,10 +190,13 @@ def _filled(document: Document, sentences: Sequence[Edited]) -> tuple[bytes, dic
     texts, faults = [""] * len(document.segments), dict[int, str]()
     doubts: list[list[Doubt]] = [[] for _ in texts]
     for place, (segment, source, before, typed, after, _) in enumerate(sentences):
-        texts[segment] += before + (as_markup(typed, source) if document.is_html else typed) + after
-        if fault := breakage(as_shown(source, source) if document.is_html else source, typed):
+        shown = as_shown(source, source) if document.is_html else source
+        markup = as_markup(typed, source) if document.is_html else typed
+        texts[segment] += before + (source if typed == shown else markup) + after  # or &nbsp; would seem empty
+        if fault := breakage(shown, typed):
             faults[place] = fault.reason
             doubts[segment].append(fault)
+    texts = [_with_outer_breaks(segment.text, text) for segment, text in zip(document.segments, texts, strict=True)]
     drafts = {one.segment for place, one in enumerate(sentences) if place in faults or not one.is_reviewed}
     results = [Result(text, 0.0, tuple(doubts[n]), is_reviewed=n not in drafts) for n, text in enumerate(texts)]
     if document.is_html:
@@ -203,6 +206,12 @@ def _filled(document: Document, sentences: Sequence[Edited]) -> tuple[bytes, dic
         if BROKEN_MARKUP in filled.results[one.segment].doubts and not doubts[one.segment]:
             faults[place] = "breaks the file's markup"
     return filled.data, faults
+
+
+def _with_outer_breaks(source: str, translation: str) -> str:
+    """Gettext refuses a whole catalogue if a translation starts or ends with a line break that its source has not."""
+    before, _, after = source.partition(source.strip("\r\n") or source)
+    return before + translation.strip("\r\n") + after
 
 
 def _worded(doubt: Doubt) -> str:

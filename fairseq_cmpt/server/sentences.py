@@ -70,7 +70,7 @@ def kept_spans(text: str) -> Iterator[str]:
 def breakage(source: str, translation: str) -> Doubt | None:
     """Says how a translation would break its file's formatting or placeholders, if it would."""
     wanted, found = list(kept_spans(source)), list(kept_spans(translation))
-    if not translation.strip():
+    if source.strip() and not translation.strip():
         return _fault("is empty")
     if made_up := [span for span in found if span not in source]:
         return _fault(f"has {_listed(made_up)}, which its source lacks", MADE_UP)

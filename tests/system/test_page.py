@@ -167,6 +167,29 @@ def test_an_edit_that_breaks_a_placeholder_is_named(page):
     assert 'msgstr "删除%(name)s"' in downloaded(page).read_text()
 
 
+def test_an_edit_while_corrections_are_sent_is_still_to_be_sent(page):
+    type_in(page, "Cancel", "全部")
+    box(page).fill("取")
+    held = []
+    page.route("**/desk/corrections", lambda route: held.append(route))
+    page.click("#send")
+    box(page).fill("取消")
+    while not held:
+        page.title()  # Playwright runs handlers only during its calls
+    held[0].fulfill(json={"success": True})
+    expect(page.locator("#send")).to_have_attribute("aria-busy", "false")
+    assert page.locator("#send").is_enabled()
+
+
+def test_a_correction_is_offered_for_the_same_sentence_elsewhere(page):
+    open_file(page, "a.txt", "Cancel\nCancel\nWrong password\n" + "Cancel\n" * 100)
+    box(page, 2).fill("关闭")
+    box(page).fill("取消")
+    page.locator(".row").first.get_by_role("button", name="Use in 100 repeats").click()
+    expect(box(page, 4)).to_have_value("取消")
+    assert downloaded(page).read_text() == "取消\n关闭\n密码错误\n" + "取消\n" * 100
+
+
 def test_users_text_stays_text(page):
     type_in(page, MARKUP, MARKUP * 2)
     expect(page.locator(".source")).to_have_text(MARKUP)
@@ -282,6 +305,13 @@ def test_an_error_is_on_screen_under_long_text(page):
     page.fill("#input", ("Cancel " * 150 + "\n") * 50)
     expect(page.get_by_role("alert")).to_contain_text("over 50,000 characters")
     expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    type_in(page, "Cancel\n" * 20, "全部")
+    box(page).fill("取消")
+    page.route("**/*", lambda route: route.abort())
+    page.click("#export")
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    expect(box(page)).to_be_in_viewport()
 
 
 def test_a_line_break_counts_once(page):

@@ -6,6 +6,7 @@ import json
 import re
 from types import SimpleNamespace
 
+import polib
 import pytest
 import requests
 
@@ -178,6 +179,17 @@ def test_only_a_reviewed_message_is_finished(ending, content):
 
 def test_a_made_up_placeholder_never_enters_a_catalogue():
     assert b"%s" not in saved("a.po", 'msgid "Cancel"\nmsgstr ""\n', lambda _: "取消%s", force=True).body
+
+
+def test_a_blank_paragraph_does_not_stop_the_download():
+    answer = saved("a.html", "<p>&nbsp;</p><p>Cancel</p>", lambda text: text.replace("Cancel", "取消"))
+    assert answer.body == "<p>\xa0</p><p>取消</p>".encode()
+
+
+def test_a_message_starts_and_ends_with_its_sources_line_breaks():
+    content = 'msgid "Cancel"\nmsgstr ""\n\nmsgid "\\nClose\\n"\nmsgstr ""\n'
+    written = saved("a.po", content, lambda _: "\n取\n消\n").body
+    assert [entry.msgstr for entry in polib.pofile(written.decode())] == ["取\n消", "\n取\n消\n"]
 
 
 def test_sentences_join_as_the_translator_joins_them():

@@ -5,7 +5,8 @@ import { post } from "./server.js";
 
 const BATCH = { sentences: 50, characters: 4000 };  // small enough for steady progress, and to fill the model's batches
 
-/** A row is a sentence as desk/open_text gives it, with what desk/translate adds, and `text`, `isApproved` and `fault`. */
+// A row is a sentence as desk/open_text gives it, with what desk/translate adds. The page adds `text`, `isApproved`, `fault`,
+// `repeats` (all rows with its source), and `delivered` (the ways in which it has left the page since its last edit).
 export const isTranslated = (row) => "machine" in row;
 export const isCorrected = (row) => Boolean(row.isApproved) || row.text !== row.machine;
 
@@ -99,11 +100,13 @@ export class Job {
     const repeats = new Map();
     const rows = opened.sentences.map((sentence) => {
       const same = JSON.stringify([sentence.source, sentence.language, this.target]);
-      repeats.set(same, (repeats.get(same) ?? 0) + 1);
-      const key = same + repeats.get(same);
+      const alike = repeats.get(same) ?? repeats.set(same, []).get(same);
+      const key = same + alike.length;
       const known = this.#known.get(key);
       const isKept = known && (isCorrected(known) || (known.after === null) === (sentence.after === null));
-      return Object.assign(isKept ? known : { key, target: this.target, isHtml: opened.isHtml }, sentence);
+      const row = isKept ? known : { key, target: this.target, isHtml: opened.isHtml, delivered: new Set() };
+      alike.push(row);
+      return Object.assign(row, sentence, { repeats: alike });
     });
     if (!this.file) await this.#translateSome(rows, opened, signal);  // or the desk would blink at each key
     signal.throwIfAborted();

@@ -89,7 +89,7 @@ function drawNotices() {
   show("corrections", all.length);
   $("corrected").textContent = counted(all.length, "correction");
   if (!$("send")) return;
-  $("send").disabled = all.every((row) => row.isSent);
+  $("send").disabled = all.every((row) => row.delivered.has("sent"));
   $("send").textContent = $("send").disabled ? "Sent" : "Send";
 }
 
@@ -101,7 +101,8 @@ function addTab(one) {
   close.hidden = !one.file;
   close.ariaLabel = `Close ${name.textContent}`;
   close.onclick = () => {
-    if (one.corrected.some((row) => !row.isSaved) && !confirm(`Close ${one.file.name} without downloading it?`)) return;
+    const isSaved = one.corrected.every((row) => row.delivered.has("saved"));
+    if (!isSaved && !confirm(`Close ${one.file.name} without downloading it?`)) return;
     ofClosedFiles.push(...one.corrected);
     tabs.delete(one);
     tab.remove();
@@ -165,18 +166,21 @@ async function attempt(button, request) {
   if (failure?.rows) focusRow(failure.rows[0]);
 }
 
-async function save(force) {
-  const { rows } = job;
-  download(...(await job.save(force)));
-  for (const row of rows) row.isSaved = true;
+/** Marks rows once their request has succeeded. An edit meanwhile gives its row a new set, which stays unmarked. */
+async function deliver(rows, way, request) {
+  const sets = rows.map((row) => row.delivered);
+  const answer = await request;
+  for (const set of sets) set.add(way);
+  return answer;
 }
 
+const save = async (force) => download(...(await deliver(job.rows, "saved", job.save(force))));
+
 async function exportCorrections(keep) {
-  const rows = corrections().filter((row) => !(keep && row.isSent));
+  const rows = corrections().filter((row) => !(keep && row.delivered.has("sent")));
   const pairs = rows.map((row) => [row.language, row.target, row.source, row.text, row.isHtml]);
-  const answer = await post("corrections", { corrections: JSON.stringify(pairs), keep });
+  const answer = await deliver(rows, keep ? "sent" : "exported", post("corrections", { corrections: JSON.stringify(pairs), keep }));
   if (!keep) download("corrections.csv", answer);
-  for (const row of rows) row[keep ? "isSent" : "isExported"] = true;
 }
 
 function retry(isMended) {
@@ -214,7 +218,7 @@ $("export").onclick = () => attempt($("export"), () => exportCorrections(false))
 $("send")?.addEventListener("click", () => attempt($("send"), () => exportCorrections(true)));
 $("copy").onclick = () => {
   if (!copy(typed.translation(), $("copy"))) return;
-  for (const row of typed.rows) row.isSaved = true;
+  for (const row of typed.rows) row.delivered.add("saved");
   $("copy").textContent = "Copied";
   setTimeout(() => ($("copy").textContent = "Copy"), 1500);
 };
@@ -229,7 +233,7 @@ $("key")?.addEventListener("input", () => {
 });
 server.addEventListener("back", () => retry((error) => error.isDown));
 addEventListener("beforeunload", (event) => {
-  if (corrections().some((row) => !(row.isSaved || row.isSent || row.isExported))) event.preventDefault();
+  if (corrections().some((row) => !row.delivered.size)) event.preventDefault();
 });
 
 $("file").onchange = () => {

@@ -1,12 +1,13 @@
 // Shows sentences side by side, and takes their edits. It fires "edit" on the list after each.
 
-import { $, element, fit, fromTemplate, setScript } from "./dom.js";
-import { isCorrected } from "./job.js";
+import { $, counted, element, fit, fromTemplate, setScript } from "./dom.js";
+import { isCorrected, isTranslated } from "./job.js";
 import { post } from "./server.js";
 
 const PAGE = 50;  // rows that are added at a time, as a book has too many to lay out
 const list = $("rows");
 const views = new WeakMap();
+const button = (label, onclick) => Object.assign(element("button", "", label), { onclick });
 let rows = [];
 let shown = PAGE;
 
@@ -68,16 +69,36 @@ function withMarks(text, kept) {
 }
 
 function edit(row, changes) {
-  Object.assign(row, changes, { isSaved: false, isSent: false, isExported: false });
+  Object.assign(row, changes, { delivered: new Set() });
   refresh(row);
   fit(views.get(row).querySelector("textarea"));
   if (row.fault) check(row);
   list.dispatchEvent(new Event("edit"));
 }
 
+/** The same sentence elsewhere, where it still has the model's translation. */
+const repeatsOf = (row) => row.repeats.filter((one) => isTranslated(one) && !isCorrected(one) && one.text !== row.text);
+
+function copyToRepeats(row) {
+  for (const one of repeatsOf(row)) {
+    Object.assign(one, { text: row.text, fault: row.fault, delivered: new Set() });
+    if (views.has(one)) views.get(one).querySelector("textarea").value = row.text;
+  }
+  showRows(rows);
+  fit(...list.querySelectorAll("textarea"));
+  views.get(row).querySelector("textarea").focus();
+  list.dispatchEvent(new Event("edit"));
+}
+
 function insert(row, text) {
   views.get(row).querySelector("textarea").focus();
   document.execCommand("insertText", false, text);  // unlike setting the value, this can be undone
+}
+
+function replace(row, text) {
+  views.get(row).querySelector("textarea").select();
+  insert(row, text);
+  check(row);
 }
 
 async function check(row) {
@@ -93,7 +114,8 @@ async function check(row) {
 function refresh(row) {
   const item = views.get(row);
   const isEdited = row.text !== row.machine;
-  const state = JSON.stringify([row.number, row.fault, isEdited, row.isApproved]);
+  const repeats = isEdited ? repeatsOf(row).length : 0;
+  const state = JSON.stringify([row.number, row.fault, isEdited, row.isApproved, repeats]);
   if (item.dataset.state === state) return;
   item.dataset.state = state;
   item.className = `row ${row.fault ? "fault" : isCorrected(row) ? "done" : (row.doubts[0]?.severity ?? "")}`;
@@ -105,7 +127,8 @@ function refresh(row) {
   const notes = row.doubts.map(({ severity, text }) => element("li", `doubt ${severity}`, text));
   if (row.fault) notes.unshift(element("li", "fault", `The translation ${row.fault}.`));
   if (row.match) notes.push(matchNote(row));
-  if (isEdited) notes.push(element("li", "", "Edited.", action("Restore", row, row.machine)));
+  if (isEdited) notes.push(element("li", "", "Edited.", button("Restore", () => replace(row, row.machine))));
+  if (repeats) notes.at(-1).append(button(`Use in ${counted(repeats, "repeat")}`, () => copyToRepeats(row)));
   item.querySelector(".notes").replaceChildren(...notes);
   fit(...item.querySelectorAll(".notes .text"));
 }
@@ -113,16 +136,8 @@ function refresh(row) {
 function matchNote(row) {
   const { percent, source, translation } = row.match;
   const texts = [[source, row.language], [translation, row.target]].map(([text, code]) => setScript(element("div", "text", text), code));
-  return element("li", "match", element("p", "", `${percent}% match in the memory`, action("Use", row, translation)), ...texts);
-}
-
-function action(label, row, text) {
-  const onclick = () => {
-    views.get(row).querySelector("textarea").select();
-    insert(row, text);
-    check(row);
-  };
-  return Object.assign(element("button", "", label), { onclick });
+  const use = button("Use", () => replace(row, translation));
+  return element("li", "match", element("p", "", `${percent}% match in the memory`, use), ...texts);
 }
 
 function showMore() {
