@@ -41,10 +41,13 @@ def corpora(once):
         (dates := folder / "dates").mkdir(parents=True)
         write_builtin_corpus(dates)
         for path in list(dates.iterdir()):
-            if "en-zh" in path.name or "ug-zh" in path.name:
-                write(path, lines_of(path)[: {"train": 120, "valid": 50, "test": 10}[path.name.partition(".")[0]]])
-            else:
+            if "en-zh" not in path.name and "ug-zh" not in path.name:
                 path.unlink()
+        for text in ("en-zh.en", "en-zh.zh", "ug-zh.ug", "ug-zh.zh"):
+            train, valid, test = (dates / f"{split}.{text}" for split in ("train", "valid", "test"))
+            write(train, lines_of(train)[:120])
+            write(valid, lines_of(valid) + lines_of(test)[10:25])  # enough to fit an estimate
+            write(test, lines_of(test)[:10])
         for place, split in enumerate(("train", "dev", "test")):
             words = [(ENGLISH[place], first, second) for first in ENGLISH[:3] for second in ENGLISH[:3]]
             rows = [{"gold_label": "neutral", "sentence1": " ".join(one), "sentence2": one[0]} for one in words]
