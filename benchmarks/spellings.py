@@ -10,7 +10,7 @@ from opencc import OpenCC
 from sacrebleu.metrics import CHRF
 
 import fairseq_cmpt
-from benchmarks.bench import Bench, Figures, Measurement, read_pairs
+from benchmarks.bench import Bench, Figures, Measurement, read_lines
 from benchmarks.quality import Training
 
 _SUFFIX_JOINER = "\u180e(?![ᠠᠡ](?![\u1820-\u18aa\u180b-\u180d]))"  # and not that of a last vowel
@@ -41,12 +41,13 @@ class Spellings(Measurement):
     model: Training
 
     def measure(self, bench: Bench) -> Figures:
-        model, figures = fairseq_cmpt.load(self.model.trained(bench) / "model", self.device), {}
+        run = self.model.trained(bench)
+        model, figures = fairseq_cmpt.load(run / "model", self.device), {}
         for direction in self.model.directions.split(","):
-            corpora = [one for one in bench.folders(self) if any(one.glob(f"test.{direction}.*"))]
-            if direction.split("-")[0] in VARIANTS:
-                pairs = [row for corpus in corpora for row in read_pairs(corpus, "test", direction)]
-                figures[direction] = by_spelling(model, pairs, *direction.split("-"))
+            source, to = direction.split("-")
+            if source in VARIANTS:
+                sides = (read_lines(run / f"test/{direction}.{ending}") for ending in ("src", "ref"))
+                figures[direction] = by_spelling(model, list(zip(*sides, strict=True)), source, to)
         return figures
 
 

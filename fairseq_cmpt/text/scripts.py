@@ -89,7 +89,7 @@ SCRIPTS = {
     "Mong": Script(
         signs={"᠂": ",", "᠃": ".", "᠄": ":", "᠈": ",", "᠉": "."},
         fallbacks={"\u202f": " ", "\u180e": " "},  # these join a suffix or a last vowel to its word
-        spellings={"mn": (joining_suffixes_by("\u202f"), joining_suffixes_by("\u180e"))},
+        spellings={"mn": tuple(map(joining_suffixes_by, "\u202f\u180e "))},
         spelling_of_pieces=mongolian_as_in,
         powers={"ᠮᠢᠩᠭᠠᠨ": 3, "ᠮᠢᠩᠭ\u180eᠠ": 3, "ᠲᠦᠮᠡᠨ": 4, "ᠰᠠᠶ\u180eᠠ": 6, "ᠲᠡᠷᠪᠤᠮ": 9},
         term_ending=r"[\u180b-\u180d](?!\w)",  # the selector of a letter's shape

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 Spelling = Callable[[str], str]
@@ -25,6 +25,8 @@ _SUFFIX = "|".join("".join(f"{letter}{_SELECTOR}*" for letter in suffix) for suf
 _BEFORE_A_SUFFIX = f"(?=(?:{_SUFFIX})(?!{_MONGOLIAN}))"
 SUFFIX_SEPARATOR = re.compile(f"(?<={_MONGOLIAN})[ \u180e]{_BEFORE_A_SUFFIX}")
 _JOINER = re.compile(f"[\u180e\u202f]{_BEFORE_A_SUFFIX}")
+_JOINER_OR_SPACE = re.compile(f"(?:[\u180e\u202f]|(?<![᠂᠃᠄,.:;!?]) ){_BEFORE_A_SUFFIX}")
+_SPACED_GENITIVE = " ᠶᠢᠨ"  # no word begins so, and so this piece shows that a model read suffixes after spaces
 _LAST_VOWEL = re.compile(f"\u202f(?=[ᠠᠡ](?!{_MONGOLIAN}))")
 _MONGOLIAN_PIECE = re.compile(f" ?(?:{_MONGOLIAN}|[\u180e\u202f])+")
 _MONGOLIAN_WORD = re.compile(f"[ \u180e\u202f]?{_MONGOLIAN}(?:{_MONGOLIAN}|[\u180e\u202f]){{0,200}}")
@@ -63,16 +65,17 @@ def _is_consonant(before: str, rest: str, doubtful: str) -> bool:
     return len(run) == 1 and is_before_a_vowel
 
 
-def joining_suffixes_by(joiner: str) -> Spelling:
-    """Unicode has advised U+202F before a Mongolian suffix, and now advises U+180E."""
-    return lambda text: _JOINER.sub(joiner, text)
+def joining_suffixes_by(joiner: str, spaces_too: bool = True) -> Spelling:
+    """Unicode has advised U+202F before a Mongolian suffix, and now advises U+180E. Many people type a space."""
+    return partial((_JOINER_OR_SPACE if spaces_too else _JOINER).sub, joiner)
 
 
 def mongolian_as_in(pieces: Iterable[str]) -> Spelling:
     """Gives text the joiner of these pieces, and their selectors if it has none. The commonest must come first."""
     typed = dict.fromkeys(filter(_MONGOLIAN_PIECE.fullmatch, pieces))
     joiners = set(_JOINER.findall("\n".join(typed)))
-    joined = joining_suffixes_by(*joiners) if len(joiners) == 1 else str
+    knows_spaces = _SPACED_GENITIVE in map(_bare_mongolian, typed)
+    joined = joining_suffixes_by(joiners.pop(), spaces_too=not knows_spaces) if len(joiners) == 1 else str
     has_selectors = any(re.search(_SELECTOR, piece) for piece in typed)
     known: dict[str, str] = {}
     suffixes: dict[str, str] = {}  # their selectors do not suit a word that only begins like them

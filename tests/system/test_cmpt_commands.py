@@ -172,7 +172,7 @@ def test_train_runs_every_stage_and_resumes(corpus, tmp_path):
     page = lxml.html.parse(tmp_path / "run/report.html")
     assert page.xpath('//div[@lang="ug"][@dir="rtl"]')[0].text == lines_of(corpus / "test.ug-zh.ug")[0]
     figures = [scores["ug-zh"], *scores["ug-zh"]["baselines"].values()]
-    assert [cell.text_content().strip() for cell in page.xpath("//table[1]//td")][1:4] == [
+    assert [cell.text_content().strip() for cell in page.xpath("//table[1]//td")][1:5] == [
         f"{row['chrf']:.1f}" for row in figures
     ]
     assert "It is undertrained" in page.xpath("string(//ul)")

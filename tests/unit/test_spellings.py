@@ -107,7 +107,7 @@ def test_a_model_that_learnt_the_other_spelling_still_reads_it(name):
 
 
 def test_mongolian_selectors_that_the_model_learnt_stay_though_it_knows_the_word_without_them():
-    lines = ["ᠳᠤᠮᠠᠢᠨ ᠦᠨ"] * 9 + ["ᠳ\u180bᠤᠮᠠᠢᠨ ᠦ\u180bᠨ"]
+    lines = ["ᠳᠤᠮᠠ ᠶᠢᠨ"] * 9 + ["ᠳ\u180bᠤᠮᠠ ᠶ\u180bᠢᠨ"]
     assert read_by(trained_on({"mn": lines + lines_in("joiners.mn")[::2]}), lines[-2:]) == lines[-2:]
 
 
@@ -158,6 +158,17 @@ def test_training_gives_mongolian_suffixes_the_commoner_joiner_and_keeps_the_sel
     old, new = "ᠨᠡᠷ\u180eᠡ\u202fᠶ\u180bᠢ", "ᠨᠡᠷ\u180eᠡ\u180eᠶ\u180bᠢ"
     assert spelling_of_corpus("mn", [old, old, new])(new) == old
     assert spelling_of_corpus("mn", [old, new, new])(old) == new
+    spaced = old.replace("\u202f", " ")
+    assert spelling_of_corpus("mn", [spaced, new, new])(spaced) == new
+    assert spelling_of_corpus("mn", [spaced, spaced, new])(new) == spaced
+
+
+def test_a_space_before_a_mongolian_suffix_is_folded_unless_the_model_learnt_it():
+    joined = ["ᠨᠡᠷ\u180eᠡ\u180eᠶ\u180bᠢᠨ ᠤᠨᠠᠭ", "ᠬᠣᠲᠠ\u180eᠶ\u180bᠢᠨ ᠨᠣᠮ\u180eᠤᠨ"]
+    spaced = ["ᠨᠡᠷ\u180eᠡ ᠶ\u180bᠢᠨ ᠤᠨᠠᠭ", "ᠬᠣᠲᠠ ᠶ\u180bᠢᠨ ᠨᠣᠮ ᠤᠨ"]
+    assert read_by(trained_on({"mn": joined}), spaced) == joined
+    assert read_by(trained_on({"mn": joined + spaced}), spaced) == spaced
+    assert read_by(trained_on({"mn": joined}), ["ᠨᠣᠮ https://example.org/a ᠶ\u180bᠢᠨ"]) == ["ᠨᠣᠮ %1\u180eᠶ\u180bᠢᠨ"]
 
 
 @needs_torch

@@ -76,7 +76,7 @@ class Listing:
             cause = next(filter(None, (self.passed_over.get(file.path) for file in files)), None)
             if not corpus.is_dir() or corpus.resolve() in read or (cause and sources):
                 continue
-            if not cause and (corpus / DICTIONARY_FILE).exists():
+            if (corpus / DICTIONARY_FILE).exists():
                 cause = f"{corpus} is already prepared; name the folder of its text, or give it to fairseq-train"
             folders = [path.name for path in self.passed_over if path.parent == corpus and path.is_dir()]
             remedy = f"name the subfolders to read, of {', '.join(folders[:10])}" if folders else NAMING
