@@ -110,6 +110,13 @@ EXPERIMENTS = {
     "messages-with-english": Experiment(
         "Software messages, with English", replace(_MESSAGES, directions="bo-zh,ug-zh,mn-zh,en-zh"), in_readme=False
     ),
+    "messages-briefly": Experiment("Software messages", replace(_MESSAGES, length="--minutes 3", cores=2)),
+    "bible-bo": Experiment("The Bible", _training("prose/bible_bo", "bo-zh", 10)),
+    "sorbian": Experiment(
+        "WMT20",
+        _training("prose/sorbian", "hsb-de", 10),
+        (Published("test", "bleu", 47, "about that by CUNI, from the same pairs"),),
+    ),
     "kangyur": Experiment("The Kangyur", _training("prose/kangyur", "bo-en", 60)),
     "from-cherokee": Experiment("ChrEn", _CHEROKEE, (Published("test", "bleu", 15.8, _CHREN_PAPER),)),
     "into-cherokee": Experiment(

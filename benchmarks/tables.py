@@ -36,6 +36,7 @@ _LANGUAGES = {
     "en": "English",
     "es": "Spanish",
     "gn": "Guarani",
+    "hsb": "Upper Sorbian",
     "mn": "Mongolian",
     "ug": "Uyghur",
     "zh": "Chinese",
