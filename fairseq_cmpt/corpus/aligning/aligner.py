@@ -19,18 +19,23 @@ from fairseq_cmpt.text.indexed import evenly_spaced_rows
 class _Round(NamedTuple):
     clauses: int = 3000  # of the first side, to learn from; a longer text is sampled
     links: int = 2_000_000  # between words, to learn from
+    folds: int = 5  # at most
     margin: int = 12  # of the band, in clauses
     gap_step: float = 0.0
     correlation: float = 0.25  # of novelty. A good lexicon has counted most of it.
+    word_weight: float = 0.32  # of each direction. Words are not independent, so both together count for less than one.
+    caution: float = 0.0  # for leaving text out. A neighbour on the same topic looks more like a translation than it is.
 
 
 class _Fit(NamedTuple):
     likelihood: float  # of all alignments together, before a round
     evidence: float  # of the words of each bead, after it
+    beads: np.ndarray
 
 
 _EARLY = _Round(margin=30, gap_step=-0.2, correlation=0.5)  # with cheap gaps, there might be nothing to learn from
-_LATE = [_Round(), _Round(), _Round(clauses=30_000, links=12_000_000)]
+_FINAL = _Round(clauses=30_000, links=12_000_000, folds=10, word_weight=0.42, caution=1.0)
+_LATE = [_Round(), _FINAL._replace(clauses=8000, links=3_000_000), _FINAL]
 _MOST_EARLY_ROUNDS = 10
 _ENOUGH = 2.0  # evidence for each bead. Early rounds go on until there is more, and it has stopped growing.
 # Either side may have much that the other lacks, which misleads the ratio of their lengths. If both have, it takes a
@@ -39,7 +44,6 @@ _STARTS = [*((1.35**power, _EARLY.margin) for power in (0, 1, -1)), (1.0, 250)]
 _STARTS += [(1.35**power, _EARLY.margin) for power in (2, -2, 3, -3, 4, -4)]
 _STRIP, _BLOCK = 400, 5  # in clauses
 _DRAWS = 50
-_WORD_WEIGHT = 0.32  # of each direction. Words are not independent, so both together count for less than one.
 _NO_BEADS = np.empty((0, 4), np.int64)
 
 
@@ -51,7 +55,7 @@ def match_clauses(
     aligner.learn()
     with progress_bar("aligning", len(documents), "documents") as bar:
         for whole in aligner.wholes:
-            paths = list(map(paired, aligner.draw(whole, _DRAWS, _LATE[0])[0]))
+            paths = list(map(paired, aligner.draw(whole, _DRAWS, _FINAL)[0]))
             breaks = [np.maximum(side.breaks, Break.SENTENCE * are_sentences) for side in aligner.within(whole)]
             matches.append(choose_matches(paths, breaks))
             bar.update()
@@ -66,6 +70,7 @@ class _Aligner:
         self.wholes = np.stack([sizes.cumsum(0) - sizes, sizes.cumsum(0)], 2).reshape(-1, 4)
         sides = [[clause for of_document in documents for clause in of_document[side]] for side in range(2)]
         self._cuts = list(map(Cuts.of, sides))
+        self._characters = [side.lengths for side in self._cuts]
         self._rng = np.random.default_rng(0)
         self._evidence = Evidence([(clause.text for clause in side) for side in sides], known)
         self._guide = Guide(self._evidence, self._rng)
@@ -86,17 +91,17 @@ class _Aligner:
                 break
         strips = self._strips()
         for settings in _LATE:
-            self._learn(strips, settings)
+            self._fit_lengths(self._learn(strips, settings).beads)
 
     def draw(self, region: np.ndarray, count: int, settings: _Round) -> tuple[list[np.ndarray], float]:
         """Returns alignments of a region, whose beads count from its start, and the likelihood of all together."""
         cuts, habits, axes = self.within(region), self._habits, []
         band, places = self._guide.band(cuts, self._block(), settings.margin), [side.places for side in cuts]
         for side, own in enumerate((band, band.transposed())):
-            words = word_scores(self._evidence, side, places, own, LONGEST, _WORD_WEIGHT)
+            words = word_scores(self._evidence, side, places, own, LONGEST, settings.word_weight)
             sizes, matched, skipped = habits.of_spans(side, cuts[side])
             traits, alone = self._guide.novelty(side, places[side], LONGEST, settings.correlation)
-            axes.append(Axis(own, words, sizes, matched + alone, skipped, cuts[side].breaks, traits))
+            axes.append(Axis(own, words, sizes, matched + alone, skipped + settings.caution / 2, cuts[side].breaks, traits))
         lattice = Lattice(axes[0], axes[1], habits.shapes, habits.ends, habits.spread, settings.gap_step)
         totals = forward(lattice)
         return [draw(lattice, totals, self._rng).astype(np.int32) for _ in range(count)], totals[-1, 0]
@@ -120,9 +125,19 @@ class _Aligner:
         paths, likelihoods = zip(*(self.draw(strip, 1, settings) for strip in chosen), strict=True)
         beads = np.concatenate([path + strip[[0, 0, 2, 2]] for (path,), strip in zip(paths, chosen, strict=True)])
         self._habits = Habits(self._cuts, self._habits.ratio, beads)
-        self._evidence.learn(pairs := paired(beads), settings.links)
+        self._evidence.learn(pairs := paired(beads), settings.links, settings.folds)
         scores = self._evidence.scores(pairs[: _EARLY.clauses])
-        return _Fit(sum(likelihoods), scores.sum() / max(len(scores), 1))
+        return _Fit(sum(likelihoods), scores.sum() / max(len(scores), 1), beads)
+
+    def _fit_lengths(self, beads: np.ndarray) -> None:
+        """Some words have long translations, and some have none. So each side's lengths meet the other's halfway."""
+        pairs, ratio = paired(beads), self._habits.ratio
+        first, second = (np.diff(sums[pairs[:, 2 * n : 2 * n + 2]])[:, 0] for n, sums in enumerate(self._characters))
+        for side, lacking in enumerate((second / ratio - first, first * ratio - second)):
+            lengths = np.diff(self._characters[side])
+            lengths = np.maximum(lengths + self._evidence.shares(side, pairs, lacking / 2), lengths / 3)
+            self._cuts[side] = self._cuts[side]._replace(lengths=np.r_[0, lengths.cumsum()])
+        self._habits = Habits(self._cuts, ratio, beads)
 
     def _strips(self) -> list[np.ndarray]:
         """Cuts long documents into strips that seem to match, so that a sample of them can be learnt from."""

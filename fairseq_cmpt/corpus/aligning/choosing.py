@@ -7,7 +7,7 @@ import numpy as np
 
 from fairseq_cmpt.corpus.aligning.clauses import Break
 
-SURE = 0.6  # the least score of a pair that is kept
+SURE = 0.7  # the least score of a pair that is kept
 _MOST_JOINED = 8
 _STEP_GAIN = 0.1  # so that more text is better than less
 _PAIR_COST = 0.3  # so that a doubtful cut is left out, and its two pairs become one

@@ -50,7 +50,9 @@ def clauses_of(paragraphs: Iterable[Segment], language: str, are_sentences: bool
             text = tibetan.join_syllables(text)
         start, last = 0, _break_after(text, Break.SENTENCE, Break.LINE)
         if not are_sentences:
-            stops = {end + text.startswith(" ", end) for end in sentence_ends(text, [language], doubtful=False)}
+            # A bracket that is never closed would hide the full stops after it.
+            ends = sentence_ends(text.replace("(", " "), [language], doubtful=False)
+            stops = {end + text.startswith(" ", end) for end in ends}
             for end in sorted({*stops, *(pause.end() for pause in _PAUSE.finditer(text))} - {len(text)}):
                 if LETTER.search(text, start, end):  # an ornament or a list's number belongs to what follows
                     kind = Break.SENTENCE if end in stops else _break_after(text[start:end], Break.COLON, Break.COMMA)

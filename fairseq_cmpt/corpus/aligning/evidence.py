@@ -19,9 +19,8 @@ _STEM_LETTERS = 5
 _ACCENT_OR_AFFIX = re.compile("[\u0300-\u036f'’]|(?<=.)འ[ིོམང]$")
 _SIGN = re.compile("[?？؟!！(（%％]")
 _NEARBY = 200  # the words on each side that show the topic
-_MOST_FOLDS = 5
 _LONGEST = 100_000  # links in one pair, above which it teaches too little for its cost
-_RARE = 2  # a word that was seen this often has half a vote
+_RARE = 1  # a word that was seen this often has half a vote
 _CLASSES = 24  # of words that are trusted alike: by the logarithm of their count, and by being known beforehand
 
 
@@ -29,6 +28,12 @@ class Words(NamedTuple):
     ids: np.ndarray
     starts: np.ndarray  # of each segment, and then the end
     weights: np.ndarray  # lower for a word that is common nearby, as any neighbour would explain it
+
+    def within(self, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each word in these spans of segments: the number of its span, and its place in `ids`."""
+        starts, ends = self.starts[spans].T
+        owners = np.arange(len(spans)).repeat(ends - starts)
+        return owners, np.arange(len(owners)) + (ends - (ends - starts).cumsum())[owners]
 
 
 class Votes(NamedTuple):
@@ -70,12 +75,12 @@ class Evidence:
         self._counts = [np.bincount(text.ids, minlength=len(stems.ids) + 1) + 0.01 for text in self.texts]
         self.learn(np.empty((0, 4), np.int64), 1)
 
-    def learn(self, pairs: np.ndarray, most_links: int) -> None:
+    def learn(self, pairs: np.ndarray, most_links: int, most_folds: int = 5) -> None:
         """Learns from beads. Each fold has a lexicon that never saw it, or a wrong pair would vouch for itself."""
         spans = np.c_[self.texts[0].starts[pairs[:, :2]], self.texts[1].starts[pairs[:, 2:]]]
         sizes = np.diff(spans)[:, ::2].prod(1)
         pairs, spans, links = pairs[sizes < _LONGEST], spans[sizes < _LONGEST], int(sizes[sizes < _LONGEST].sum()) + 1
-        count = int(np.clip(1 + most_links // links, 2, _MOST_FOLDS))
+        count = int(np.clip(1 + most_links // links, 2, most_folds))
         # Neighbours share words, so a fold is made of runs of them.
         first_folds, second_folds = (
             np.searchsorted(np.sort(pairs[::6, 2 * side]), np.arange(len(text.starts)), "right") % count
@@ -94,6 +99,23 @@ class Evidence:
             owners, folds, words, ratios = self._explained(votes, side, pairs)
             scores += np.bincount(owners, np.log1p(votes.trust[folds, words] * (ratios - 1)), len(pairs)) / 2
         return scores
+
+    def shares(self, side: int, pairs: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """Learns what each word adds to the amount of its bead, and returns each segment's sum, by its fold's fit."""
+        text, folds = self.texts[side], self.folds[side]
+        spans, sums = pairs[:, 2 * side : 2 * side + 2], np.zeros(len(text.starts) - 1)
+        for fold in np.unique(folds):
+            is_seen = folds[spans[:, 0]] != fold
+            owners, places = text.within(spans[is_seen])
+            words, sizes = text.ids[places], np.bincount(owners, minlength=is_seen.sum()).clip(1)
+            values = step = np.zeros(len(self._counts[0]))
+            uses = np.bincount(words, minlength=len(values)) + 20
+            for _ in range(15):  # least squares, with momentum. It stops before it fits rare words.
+                errors = (amounts[is_seen] - np.bincount(owners, values[words], len(sizes))) / sizes
+                step = 0.7 * step + np.bincount(words, errors[owners], len(values)) / uses
+                values = values + step
+            sums += (folds[:-1] == fold) * np.diff(np.r_[0, values[text.ids].cumsum()][text.starts])
+        return sums
 
     def _votes(self, side: int, parts: Sequence[Sequence[Sequence[list[int]]]], pairs: np.ndarray) -> Votes:
         size, lexicons, classes = len(self._counts[0]), [], []
@@ -117,22 +139,31 @@ class Evidence:
         return self._with_trust(votes, np.array(classes), side, pairs)
 
     def _with_trust(self, votes: Votes, classes: np.ndarray, side: int, pairs: np.ndarray) -> Votes:
-        """Fits each class's trust to the held-out pairs, by EM. So a lexicon that has learnt nothing says nothing."""
+        """Fits each class's trust to held-out pairs, and then each word's. So a lexicon that knows nothing is silent."""
         _, folds, words, ratios = self._explained(votes, side, pairs)
+
+        def explained(trust: np.ndarray) -> np.ndarray:
+            return trust * ratios / (1 + trust * (ratios - 1))
+
+        def in_other_folds(values: np.ndarray) -> np.ndarray:
+            sums = np.bincount(folds * classes.shape[1] + words, values, classes.size).reshape(classes.shape)
+            return sums.sum(0) - sums
+
         class_of, guess = classes[folds, words], np.resize([0.1, 0.5], _CLASSES)
         trust, totals = guess, np.bincount(class_of, None, _CLASSES)
         for _ in range(15):
-            explained = trust[class_of] * ratios / (1 + trust[class_of] * (ratios - 1))
-            trust = (np.bincount(class_of, explained, _CLASSES) + 10 * guess) / (totals + 10)
-        return votes._replace(trust=np.where(classes > 0, trust.clip(0, 0.9)[classes], 0))
+            trust = (np.bincount(class_of, explained(trust[class_of]), _CLASSES) + 10 * guess) / (totals + 10)
+        trust = guess = np.where(classes > 0, trust.clip(0, 0.9)[classes], 0)
+        totals = in_other_folds(class_of > 0)
+        for _ in range(5):
+            trust = (classes > 0) * (in_other_folds(explained(trust[folds, words])) + 10 * guess) / (totals + 10)
+        return votes._replace(trust=trust.clip(0, 0.97))
 
     def _explained(self, votes: Votes, side: int, pairs: np.ndarray) -> tuple[np.ndarray, ...]:
         """For each word that the beads have on the other side: its bead, its fold, its id, and its ratio."""
         given, written = self.texts[side], self.texts[1 - side]
         beads = np.roll(pairs, 2 * side, 1)
-        spans, folds = written.starts[beads[:, 2:]], self.folds[side][beads[:, 0]]
-        owners = np.arange(len(pairs)).repeat(np.diff(spans)[:, 0])
-        places = np.arange(len(owners)) + (spans[:, 1] - np.diff(spans)[:, 0].cumsum())[owners]
+        (owners, places), folds = written.within(beads[:, 2:]), self.folds[side][beads[:, 0]]
         ratios = _mean_votes(votes, given.ids, given.starts[beads[:, :2]], folds, written.ids[places], owners)
         return owners, folds[owners], written.ids[places], ratios * written.weights[places]
 
