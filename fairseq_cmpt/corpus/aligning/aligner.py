@@ -24,7 +24,7 @@ class _Round(NamedTuple):
     gap_step: float = 0.0
     correlation: float = 0.25  # of novelty. A good lexicon has counted most of it.
     word_weight: float = 0.32  # of each direction. Words are not independent, so both together count for less than one.
-    caution: float = 0.0  # for leaving text out. A neighbour on the same topic looks more like a translation than it is.
+    gap_bonus: float = 0.0  # for a short gap, since a neighbour on the same topic can pass for a translation
 
 
 class _Fit(NamedTuple):
@@ -34,7 +34,7 @@ class _Fit(NamedTuple):
 
 
 _EARLY = _Round(margin=30, gap_step=-0.2, correlation=0.5)  # with cheap gaps, there might be nothing to learn from
-_FINAL = _Round(clauses=30_000, links=12_000_000, folds=10, word_weight=0.42, caution=1.0)
+_FINAL = _Round(clauses=30_000, links=12_000_000, folds=10, word_weight=0.42, gap_bonus=1.0)
 _LATE = [_Round(), _FINAL._replace(clauses=8000, links=3_000_000), _FINAL]
 _MOST_EARLY_ROUNDS = 10
 _ENOUGH = 2.0  # evidence for each bead. Early rounds go on until there is more, and it has stopped growing.
@@ -101,7 +101,7 @@ class _Aligner:
             words = word_scores(self._evidence, side, places, own, LONGEST, settings.word_weight)
             sizes, matched, skipped = habits.of_spans(side, cuts[side])
             traits, alone = self._guide.novelty(side, places[side], LONGEST, settings.correlation)
-            axes.append(Axis(own, words, sizes, matched + alone, skipped + settings.caution / 2, cuts[side].breaks, traits))
+            axes.append(Axis(own, words, sizes, matched + alone, skipped + settings.gap_bonus / 2, cuts[side].breaks, traits))
         lattice = Lattice(axes[0], axes[1], habits.shapes, habits.ends, habits.spread, settings.gap_step)
         totals = forward(lattice)
         return [draw(lattice, totals, self._rng).astype(np.int32) for _ in range(count)], totals[-1, 0]
@@ -135,7 +135,7 @@ class _Aligner:
         first, second = (np.diff(sums[pairs[:, 2 * n : 2 * n + 2]])[:, 0] for n, sums in enumerate(self._characters))
         for side, lacking in enumerate((second / ratio - first, first * ratio - second)):
             lengths = np.diff(self._characters[side])
-            lengths = np.maximum(lengths + self._evidence.shares(side, pairs, lacking / 2), lengths / 3)
+            lengths = np.maximum(lengths + self._evidence.predict(side, pairs, lacking / 2), lengths / 3)
             self._cuts[side] = self._cuts[side]._replace(lengths=np.r_[0, lengths.cumsum()])
         self._habits = Habits(self._cuts, ratio, beads)
 

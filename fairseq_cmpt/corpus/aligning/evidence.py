@@ -94,14 +94,19 @@ class Evidence:
 
     def scores(self, pairs: np.ndarray) -> np.ndarray:
         """Returns the evidence of each bead's words, as the mean of both directions."""
-        scores = np.zeros(len(pairs))
+        return self.for_and_against(pairs).sum(0) / 2
+
+    def for_and_against(self, pairs: np.ndarray) -> np.ndarray:
+        """[4, bead]: in each direction, the evidence of the words that speak for it, and of those against it."""
+        sums = []
         for side, votes in enumerate(self.votes):
             owners, folds, words, ratios = self._explained(votes, side, pairs)
-            scores += np.bincount(owners, np.log1p(votes.trust[folds, words] * (ratios - 1)), len(pairs)) / 2
-        return scores
+            scores = np.log1p(votes.trust[folds, words] * (ratios - 1))
+            sums += [np.bincount(owners, part, len(pairs)) for part in (scores.clip(0), scores.clip(None, 0))]
+        return np.array(sums)
 
-    def shares(self, side: int, pairs: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        """Learns what each word adds to the amount of its bead, and returns each segment's sum, by its fold's fit."""
+    def predict(self, side: int, pairs: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """Fits each bead's amount as a sum over its words. Returns each segment's sum, by a fit that never saw it."""
         text, folds = self.texts[side], self.folds[side]
         spans, sums = pairs[:, 2 * side : 2 * side + 2], np.zeros(len(text.starts) - 1)
         for fold in np.unique(folds):

@@ -1,7 +1,6 @@
 """Finds the rows of a corpus that do not translate each other, and the stretches in which a file is out of step."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import accumulate, chain, pairwise, starmap
 from typing import NamedTuple
 
@@ -72,7 +71,7 @@ class _Judge:
         """[shift + reach, row]: how well the row suits the partner of the row that is so far on."""
         partners = ((rows + shift).clip(0, len(self._sizes) - 1) for shift in range(-reach, reach + 1))
         return np.array(
-            [words - 15 * difference for words, difference, _ in map(partial(self._compare, rows), partners)]
+            [self.evidence.scores(_beads(rows, one)) - 15 * self._difference(rows, one) for one in partners]
         )
 
     def slip_in(self, stretch: range, file: range) -> range | None:
@@ -97,16 +96,16 @@ class _Judge:
         weights, share = _fit(real[chosen], self._features(sample[np.argsort(folds, kind="stable")], strangers))
         return _logistic(np.log(share / (1 - share)) - real @ weights)
 
-    def _compare(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Returns the evidence of the words, the difference in size, and the mean size."""
-        one, other = self._sizes[first, 0], self._sizes[second, 1]
-        return self.evidence.scores(_beads(first, second)), np.abs(one - other).clip(0, 0.7), (one + other) / 2
+    def _difference(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.abs(self._sizes[first, 0] - self._sizes[second, 1]).clip(0, 0.7)
 
     def _features(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        words, difference, size = self._compare(first, second)
-        return np.c_[
-            np.ones(len(size)), np.arcsinh(words / 4), np.arcsinh(words / 4 / size**2), difference, np.log(size)
-        ]
+        """[row, feature]. The second is the evidence of all the words, which counts differently in a short row."""
+        parts = self.evidence.for_and_against(_beads(first, second))
+        words, size = parts.sum(0) / 8, (self._sizes[first, 0] + self._sizes[second, 1]) / 2
+        by_size = [np.log(size) ** power * term for power in (0, 1) for term in (np.ones(len(size)), np.arcsinh(words))]
+        others = [np.log(size) ** 2, np.arcsinh(words / size**2), self._difference(first, second)]
+        return np.array([*by_size, *others, *np.arcsinh(parts / 3)]).T
 
 
 def _beads(first: np.ndarray, second: np.ndarray) -> np.ndarray:
