@@ -19,6 +19,8 @@ from fairseq_cmpt.text.languages import parse_direction
 
 logger = logging.getLogger(__name__)
 
+_UNREAD = "passed over: %s is in no format of documents that is read; save it as .docx or .txt"
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
@@ -41,13 +43,15 @@ def run(args: Namespace) -> list[Alignment]:
     if (ending := ending_of(args.out.name)) not in PAIR_ENDINGS:
         raise UserError(f"{args.out}: cannot tell which format to write; end its name in .tsv, .csv or .tmx")
     page = args.html or args.out.with_name(args.out.name.removesuffix(".gz")).with_suffix(".html")
-    sources = documents_of(first, second, direction, args.encoding)
+    sources = documents_of(first, second, direction, args.encoding, partial(logger.warning, _UNREAD))
     with protecting(path for source in sources for path in source.paths):
         check_outputs(args.out, page, overwrite=args.overwrite)
+        if lone := [str(source.paths[0]) for source in sources if not source.needs_aligning]:
+            logger.warning("passed over, as the other folder has no document of that name: %s", ", ".join(lone))
         entries = read_entries(dictionary_sources(args.dictionary, [direction], args.encoding))
         known = [row if order == direction else row[::-1] for order, rows in entries.items() for row in rows]
         translate = partial(_translations, Model(args.model, args.device), direction) if args.model else None
-        alignments = align_documents(sources, known, translate, args.lines)
+        alignments = align_documents([one for one in sources if one.needs_aligning], known, translate, args.lines)
         if all(one.fault for one in alignments):
             raise UserError(
                 f"{first} and {second} gave no pairs; name a text and its translation, in the order of --pair"

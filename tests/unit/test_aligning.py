@@ -5,15 +5,18 @@ import json
 import logging
 import random
 import re
+from contextlib import suppress
 from itertools import accumulate
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from lxml import etree
 
 from fairseq_cmpt import align
 from fairseq_cmpt.cli.main import main
 from fairseq_cmpt.corpus.aligning.clauses import Break, clauses_of
+from fairseq_cmpt.corpus.aligning.evidence import Evidence
 from fairseq_cmpt.corpus.aligning.mismatches import find_mismatches
 from fairseq_cmpt.corpus.cleaning import Limits
 from fairseq_cmpt.corpus.guessing import ReadOptions
@@ -78,12 +81,24 @@ def warnings(caplog, monkeypatch):
     [
         ("zh", {"他说：": Break.COLON, "「走吧，": Break.COMMA, "天黑了。」": Break.SENTENCE, "第二章": Break.LINE}),
         ("en", {"Dr. ": Break.COLON, "Li paid 1,000.50; ": Break.SEMICOLON, "we left. ": Break.PARAGRAPH}),
+        ("en", {"A (cat sat. ": Break.SENTENCE, "It ate (two) fish. ": Break.PARAGRAPH}),
         ("bo", {"༄༅། །ཁོ་ཡོང་ནས། ": Break.COLON, "ཇ་བཏུངས་སོ། །": Break.SENTENCE, "ང་ཕྱིན། ": Break.PARAGRAPH}),
     ],
 )
 def test_a_paragraph_is_cut_at_each_pause(language, parts):
     clauses = clauses_of([Segment(3, "".join(parts))], language)
     assert [(clause.text, clause.end) for clause in clauses] == list(parts.items())
+
+
+def test_each_words_length_in_translation_is_learnt_from_other_pairs():
+    rng, lengths = random.Random(0), {"a": 9, "b": -4, "c": 0}
+    rows = [rng.choices("abc", k=rng.randint(2, 8)) for _ in range(300)]
+    rows[7] = ["c", "unseen"]
+    amounts = np.array([sum(lengths.get(word, 500) for word in row) for row in rows])
+    evidence, beads = Evidence([list(map(" ".join, rows))] * 2), np.arange(300)[:, None] + [0, 1, 0, 1]
+    evidence.learn(beads, 100_000)
+    predicted = evidence.predict(0, beads, amounts)
+    assert abs(predicted[7]) < 2 and np.median(abs(predicted - amounts)) < 4
 
 
 def test_running_text_with_a_tenth_missing_from_each_side(tmp_path):
@@ -120,7 +135,9 @@ def test_a_dictionary_or_a_model_aligns_what_is_too_short_to_learn_from(tmp_path
 
     monkeypatch.setattr("fairseq_cmpt.cli.align.load", lambda *_: SimpleNamespace(translate=translate))
     table = write(tmp_path / "words.tsv", ["zh\tbo", *(f"{other}\t{one}" for one, other in words.items())])
-    with_aid, without = (set(aligned(tmp_path, first, second, **one)) & set(pairs) for one in ({aid: table}, {}))
+    with_aid, without = set(aligned(tmp_path, first, second, **{aid: table})) & set(pairs), set()
+    with suppress(UserError):  # their lengths are all alike, so there may be no sure pair
+        without = set(aligned(tmp_path, first, second)) & set(pairs)
     assert len(with_aid) >= 8 > len(without) + 2
 
 
@@ -130,7 +147,7 @@ def test_folders_are_matched_by_name_and_wrong_documents_are_named(tmp_path, war
     write(tmp_path / "zh/OTHER.md", [text_of(story(40, 9), 1)])
     write(tmp_path / "bo/copy.txt", [text_of(books[0], 1)])
     write(tmp_path / "zh/copy.txt", [text_of(books[0], 1)])
-    for name in ("bo/alone.txt", "bo/scan.pdf", "zh/~$ook 1.docx"):
+    for name in ("bo/alone.txt", "bo/scan.pdf", "zh/~$ook 1.docx", "zh/Thumbs.db"):
         write(tmp_path / name, ["x"])
     align(tmp_path / "bo", tmp_path / "zh", "bo-zh", tmp_path / "pairs.tsv")
     rows = list(csv.DictReader(lines_of(tmp_path / "pairs.tsv"), delimiter="\t"))
@@ -139,7 +156,7 @@ def test_folders_are_matched_by_name_and_wrong_documents_are_named(tmp_path, war
     assert places[books[1][6]] == ["2024/Book 1.bo.docx", "2", "2"]
     for words in ("OTHER.md do not seem to translate", "copy.txt is not in the script", "alone.txt", "scan.pdf"):
         assert words in warnings.text
-    assert "~$" not in warnings.text
+    assert "~$" not in warnings.text and "Thumbs" not in warnings.text
 
 
 def test_hard_wrapped_text_with_a_byte_order_mark_in_one_folder(tmp_path):
@@ -213,6 +230,7 @@ def test_a_mistake_is_named(tmp_path, monkeypatch, capsys, arguments, message):
     [
         ("{language}/book {number}.docx", ["."]),
         ("{language}/{number}.txt", ["bo", "zh"]),
+        ("{language}_docs/{number}.docx", ["bo_docs", "zh_docs"]),
         ("report{number}.{language}.docx", ["."]),
         ("story{number}-{language}.txt", ["."]),
         ("train/{language}/test results {number}.md", ["."]),
@@ -224,6 +242,19 @@ def test_documents_are_found_by_their_names(tmp_path, name, given):
     write(tmp_path / "README.bo.md", ["x"])
     sources = find_sources([tmp_path / part for part in given], ReadOptions())
     assert [(one.split, one.languages, one.needs_aligning) for one in sources] == [("train", BO_ZH, True)] * 2
+
+
+def test_with_a_pair_the_two_sides_may_have_any_names(tmp_path, warnings):
+    write_books(tmp_path, 3, size=8)
+    (tmp_path / "bo/book 2.docx").unlink()
+    write(tmp_path / "bo/~$ook 1.docx", ["x"])
+    folders = (tmp_path / "bo").rename(tmp_path / "original"), (tmp_path / "zh").rename(tmp_path / "done")
+    assert [one.languages for one in find_sources(folders, ReadOptions(pair=BO_ZH))] == [BO_ZH, BO_ZH, ("zh",)]
+    assert len(warnings.records) == 1 and "book 2.docx has no translation" in warnings.text
+    files = folders[0] / "book 0.docx", (folders[1] / "book 0.docx").rename(tmp_path / "译文.docx")
+    assert [one.paths for one in find_sources(files, ReadOptions(pair=BO_ZH))] == [files]
+    with pytest.raises(UserError, match="give the two sides with --pair"):
+        find_sources(folders, ReadOptions())
 
 
 def test_plain_files_with_a_sentence_on_each_line_are_taken_as_they_are(tmp_path):

@@ -24,7 +24,6 @@ class _Round(NamedTuple):
     gap_step: float = 0.0
     correlation: float = 0.25  # of novelty. A good lexicon has counted most of it.
     word_weight: float = 0.32  # of each direction. Words are not independent, so both together count for less than one.
-    gap_bonus: float = 0.0  # for a short gap, since a neighbour on the same topic can pass for a translation
 
 
 class _Fit(NamedTuple):
@@ -34,8 +33,8 @@ class _Fit(NamedTuple):
 
 
 _EARLY = _Round(margin=30, gap_step=-0.2, correlation=0.5)  # with cheap gaps, there might be nothing to learn from
-_FINAL = _Round(clauses=30_000, links=12_000_000, folds=10, word_weight=0.42, gap_bonus=1.0)
-_LATE = [_Round(), _FINAL._replace(clauses=8000, links=3_000_000), _FINAL]
+_FINAL = _Round(clauses=30_000, links=12_000_000, folds=10, word_weight=0.42)
+_LATE = [_Round(), _Round(word_weight=0.42), _Round(clauses=8000, links=3_000_000, word_weight=0.42), _FINAL]
 _MOST_EARLY_ROUNDS = 10
 _ENOUGH = 2.0  # evidence for each bead. Early rounds go on until there is more, and it has stopped growing.
 # Either side may have much that the other lacks, which misleads the ratio of their lengths. If both have, it takes a
@@ -44,6 +43,8 @@ _STARTS = [*((1.35**power, _EARLY.margin) for power in (0, 1, -1)), (1.0, 250)]
 _STARTS += [(1.35**power, _EARLY.margin) for power in (2, -2, 3, -3, 4, -4)]
 _STRIP, _BLOCK = 400, 5  # in clauses
 _DRAWS = 50
+# Of a bead's evidence, for a short gap. With a lexicon, a neighbour on the same topic can pass for a translation.
+_GAP_BONUS = 0.2
 _NO_BEADS = np.empty((0, 4), np.int64)
 
 
@@ -71,7 +72,7 @@ class _Aligner:
         sides = [[clause for of_document in documents for clause in of_document[side]] for side in range(2)]
         self._cuts = list(map(Cuts.of, sides))
         self._characters = [side.lengths for side in self._cuts]
-        self._rng = np.random.default_rng(0)
+        self._rng, self._gap_bonus = np.random.default_rng(0), 0.0
         self._evidence = Evidence([(clause.text for clause in side) for side in sides], known)
         self._guide = Guide(self._evidence, self._rng)
 
@@ -91,7 +92,9 @@ class _Aligner:
                 break
         strips = self._strips()
         for settings in _LATE:
-            self._fit_lengths(self._learn(strips, settings).beads)
+            fit = self._learn(strips, settings)
+            self._fit_lengths(fit.beads)
+            self._gap_bonus = np.clip(_GAP_BONUS * fit.evidence, 0, 1)
 
     def draw(self, region: np.ndarray, count: int, settings: _Round) -> tuple[list[np.ndarray], float]:
         """Returns alignments of a region, whose beads count from its start, and the likelihood of all together."""
@@ -101,7 +104,9 @@ class _Aligner:
             words = word_scores(self._evidence, side, places, own, LONGEST, settings.word_weight)
             sizes, matched, skipped = habits.of_spans(side, cuts[side])
             traits, alone = self._guide.novelty(side, places[side], LONGEST, settings.correlation)
-            axes.append(Axis(own, words, sizes, matched + alone, skipped + settings.gap_bonus / 2, cuts[side].breaks, traits))
+            axes.append(
+                Axis(own, words, sizes, matched + alone, skipped + self._gap_bonus / 2, cuts[side].breaks, traits)
+            )
         lattice = Lattice(axes[0], axes[1], habits.shapes, habits.ends, habits.spread, settings.gap_step)
         totals = forward(lattice)
         return [draw(lattice, totals, self._rng).astype(np.int32) for _ in range(count)], totals[-1, 0]

@@ -109,8 +109,8 @@ class Evidence:
         """Fits each bead's amount as a sum over its words. Returns each segment's sum, by a fit that never saw it."""
         text, folds = self.texts[side], self.folds[side]
         spans, sums = pairs[:, 2 * side : 2 * side + 2], np.zeros(len(text.starts) - 1)
-        for fold in np.unique(folds):
-            is_seen = folds[spans[:, 0]] != fold
+        for number in np.unique(folds):
+            is_seen = folds[spans[:, 0]] != number
             owners, places = text.within(spans[is_seen])
             words, sizes = text.ids[places], np.bincount(owners, minlength=is_seen.sum()).clip(1)
             values = step = np.zeros(len(self._counts[0]))
@@ -119,7 +119,7 @@ class Evidence:
                 errors = (amounts[is_seen] - np.bincount(owners, values[words], len(sizes))) / sizes
                 step = 0.7 * step + np.bincount(words, errors[owners], len(values)) / uses
                 values = values + step
-            sums += (folds[:-1] == fold) * np.diff(np.r_[0, values[text.ids].cumsum()][text.starts])
+            sums += (folds[:-1] == number) * np.diff(np.r_[0, values[text.ids].cumsum()][text.starts])
         return sums
 
     def _votes(self, side: int, parts: Sequence[Sequence[Sequence[list[int]]]], pairs: np.ndarray) -> Votes:
@@ -144,7 +144,7 @@ class Evidence:
         return self._with_trust(votes, np.array(classes), side, pairs)
 
     def _with_trust(self, votes: Votes, classes: np.ndarray, side: int, pairs: np.ndarray) -> Votes:
-        """Fits each class's trust to held-out pairs, and then each word's. So a lexicon that knows nothing is silent."""
+        """Fits each class's trust to held-out pairs, and then each word's. A lexicon that knows nothing is silent."""
         _, folds, words, ratios = self._explained(votes, side, pairs)
 
         def explained(trust: np.ndarray) -> np.ndarray:

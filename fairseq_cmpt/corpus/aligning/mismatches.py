@@ -85,6 +85,7 @@ class _Judge:
         leads[_MOST_SHIFT - 1] = 0
         if leads.max() < _SLIP_LEAD:
             return None
+        scores = scores.clip(-2)  # the first row may have lost its partner, and then suits neither
         gains = (scores[leads.argmax() + 1] - scores[_MOST_SHIFT]).clip(-4, 4) + 1
         return range(rows[np.r_[0, gains.cumsum()[:-1]].argmin()], stretch.stop)
 

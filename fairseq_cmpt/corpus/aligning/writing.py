@@ -13,7 +13,7 @@ from fairseq_cmpt.text.languages import standard_tag
 
 PAIR_ENDINGS = (".tsv", ".csv", ".tmx")
 
-_DOUBTFUL = 0.8  # a pair with a lower score is marked
+_DOUBTFUL = 0.85  # a pair with a lower score is marked
 _MOST_SHOWN = 5000  # passages on the page
 
 

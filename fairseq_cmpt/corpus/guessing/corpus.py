@@ -28,8 +28,7 @@ def guess_sources(
     corpora: Sequence[Path], options: ReadOptions, directions: Sequence[Direction], listed: Sequence[Source]
 ) -> list[Source]:
     """Returns the sources of the files that no manifest has `listed`."""
-    wanted = directions or ([options.pair] if options.pair else [])
-    documents = guess_documents(corpora, wanted, options.encoding, listed)
+    documents = guess_documents(corpora, directions, options, listed)
     listing = Listing(corpora, options, directions, [*listed, *documents])
     sources = _sources(listing) + documents
     listing.report([*listed, *sources])

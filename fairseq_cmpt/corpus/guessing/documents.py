@@ -3,15 +3,16 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from statistics import median
 
-from fairseq_cmpt.corpus.guessing import Ambiguous
+from fairseq_cmpt.corpus.guessing import Ambiguous, ReadOptions
 from fairseq_cmpt.corpus.guessing.names import (
     EBIBLE,
     ROLES,
+    is_hidden,
     language_of,
     pair_in,
     parse_name,
@@ -31,8 +32,10 @@ from fairseq_cmpt.text.splitting import split_sentences
 _NOTES = re.compile(r"readme|licen[cs]e|changelog|contributing")
 
 
-def documents_of(first: Path, second: Path, pair: Direction, encoding: str) -> list[Source]:
-    """Returns the source of two documents, or those of two folders' documents that have the same names."""
+def documents_of(
+    first: Path, second: Path, pair: Direction, encoding: str, on_other_file: Callable[[Path], None] | None = None
+) -> list[Source]:
+    """Returns the source of two documents, or those of two folders. One with no namesake has a source of its own."""
     for path in (first, second):
         if not path.exists():
             raise UserError(f"{path} does not exist; name a document, or a folder of them")
@@ -50,19 +53,18 @@ def documents_of(first: Path, second: Path, pair: Direction, encoding: str) -> l
                 continue
             if ending_of(path.name) in PROSE or (own and path.name.endswith(own)):
                 _add(found[name], language, path)
-            else:
-                warn_once(f"passed over: {path} is in no format of documents that is read; save it as .docx or .txt")
-    if lone := [str(path) for sides in found.values() if len(sides) < 2 for path in sides.values()]:
-        warn_once(f"passed over, as the other folder has no document of that name: {', '.join(lone)}")
-    if len(lone) == len(found):
+            elif on_other_file:
+                on_other_file(path)
+    if all(len(sides) < 2 for sides in found.values()):
         raise UserError(f"{first} and {second} share no document; give each translation the name of its original")
-    return [_source(list(sides.values()), pair, encoding) for sides in found.values() if len(sides) == 2]
+    return [_source(list(sides.values()), tuple(sides), encoding) for sides in found.values()]
 
 
 def guess_documents(
-    corpora: Sequence[Path], wanted: Sequence[Direction], encoding: str, listed: Sequence[Source]
+    corpora: Sequence[Path], directions: Sequence[Direction], options: ReadOptions, listed: Sequence[Source]
 ) -> list[Source]:
     """Returns a corpus's translated documents, and as monolingual text, the others in their languages."""
+    wanted, encoding = directions or ([options.pair] if options.pair else []), options.encoding
     named = {code for pair in wanted for code in pair}
     taken = {path.resolve() for source in listed for path in source.paths}
     found: dict[tuple[Path, str], dict[str, Path]] = defaultdict(dict)  # by the folder that holds all languages
@@ -86,9 +88,19 @@ def guess_documents(
         for language, path in sides.items():
             is_plain = path.parent == parent and ending_of(path.name) == ".txt"  # the rules for lines will take it
             if language in languages and path not in paired and not is_plain:
-                warn_once(f"{path} has no translation of the same name, so it is read as monolingual text")
                 sources.append(_source([path], (language,), encoding))
+    if options.pair and not (sources or listed) and len(corpora) == 2 and all(map(_is_mostly_word_files, corpora)):
+        sources = documents_of(corpora[0], corpora[1], options.pair, encoding)  # as `cmpt align` would take them
+    for source in sources:
+        if not source.needs_aligning:
+            warn_once(f"{source.paths[0]} has no translation of the same name, so it is read as monolingual text")
     return sources
+
+
+def _is_mostly_word_files(corpus: Path) -> bool:
+    """True for documents that can be neither lines of a corpus nor notes about one."""
+    endings = [ending_of(path.name) for path in (_files(corpus) if corpus.is_dir() else [corpus])]
+    return sum(ending in PROSE - {".txt", ".md"} for ending in endings) > len(endings) / 2
 
 
 def _candidates(corpus: Path, named: Collection[str], depth: int = 2) -> Iterator[tuple[Path, Path | None]]:
@@ -96,7 +108,7 @@ def _candidates(corpus: Path, named: Collection[str], depth: int = 2) -> Iterato
     if corpus.is_file():
         yield corpus, None
     elif corpus.is_dir() and not (corpus / RECORD_FILE).exists():
-        inner = [path for path in sorted(corpus.iterdir()) if not path.name.startswith((".", "~$"))]
+        inner = [path for path in sorted(corpus.iterdir()) if not is_hidden(path.name)]
         languages = [path for path in inner if path.is_dir() and _language_of(path, named)]
         if _language_of(corpus, named) and len(languages) < 2 and not _holds_both_sides(inner, named):
             yield from ((path, corpus) for path in _files(corpus))
@@ -108,7 +120,9 @@ def _candidates(corpus: Path, named: Collection[str], depth: int = 2) -> Iterato
 
 def _language_of(folder: Path, named: Collection[str]) -> str | None:
     code = folder.name.lower().replace("-", "_")
-    return None if pair_in(folder.name, named) else language_of(code, named)
+    if pair_in(folder.name, named) or not (language := language_of(code, named)):
+        return None
+    return take_side(code, None, named)[1] or language  # `bo_docs` is no variety of `bo`
 
 
 def _holds_both_sides(paths: Sequence[Path], named: Collection[str]) -> bool:
@@ -118,9 +132,9 @@ def _holds_both_sides(paths: Sequence[Path], named: Collection[str]) -> bool:
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    """Yields the files at any depth, but for hidden ones and Word's locks."""
+    """Yields the files at any depth, but for hidden ones."""
     for path in sorted(folder.rglob("*")):
-        if path.is_file() and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts):
+        if path.is_file() and not any(map(is_hidden, path.relative_to(folder).parts)):
             yield path
 
 

@@ -21,7 +21,10 @@ UNREAD_FORMATS = {
     **dict.fromkeys(("zip", "bz2", "xz", "tar", "tgz", "7z", "rar", "zst"), "unpack it"),
     **dict.fromkeys(("parquet", "arrow"), "save it as JSON lines"),
     **dict.fromkeys(("doc", "rtf", "pdf"), "save it as .docx or .txt"),
-    **dict.fromkeys(("docx", "odt", "srt"), "to have them aligned, name them like a.bo.docx and a.zh.docx"),
+    **dict.fromkeys(
+        ("docx", "odt", "srt"),
+        "to have them aligned, name them like a.bo.docx and a.zh.docx, or give the two sides with --pair",
+    ),
     "mo": "turn it into PO with msgunfmt",
     "qm": "turn it into TS with lconvert",
 }
@@ -109,7 +112,7 @@ class Listing:
         return [file._replace(split=split, is_given=True)]
 
     def _files_in(self, folder: Path, is_alone: bool, depth: int, own_split: str | None) -> list[File]:
-        entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        entries = sorted(path for path in folder.iterdir() if not names.is_hidden(path.name))
         unlisted = [path for path in entries if not path.is_dir() and path.resolve() not in self._listed]
         parsed = [parse_name(path, self.named) for path in unlisted if _may_be_text(path)]
         stems = {file.stem for file in parsed}

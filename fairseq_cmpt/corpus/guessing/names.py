@@ -116,6 +116,11 @@ def pair_in(text: str, named: Collection[str] = ()) -> Direction | None:
     return None
 
 
+def is_hidden(name: str) -> bool:
+    """True for what a user does not see in a folder, such as Office's locks."""
+    return name.startswith((".", "~$")) or name.lower() in ("thumbs.db", "desktop.ini", "__macosx")
+
+
 def language_of(word: str, named: Collection[str]) -> str | None:
     """The code that a word of a name stands for, if it surely is a language. `xx` is the usual stand-in for one."""
     if word in named or word == "xx" or (not _FILE_ENDINGS.fullmatch(word) and is_known_language(word)):
