@@ -47,7 +47,8 @@ def label_loss(logits: Tensor, labels: Tensor, binary: bool) -> Tensor:
     """Returns the summed loss of a tagging or NLI head: binary cross-entropy on one-hot labels, or the plain one."""
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
     if binary:
-        return F.softplus(logits).sum() - logits.gather(1, labels[:, None]).sum()
+        # By rows, as the difference of two large sums would round a small loss away.
+        return (F.softplus(logits).sum(1, keepdim=True) - logits.gather(1, labels[:, None])).sum()
     return F.cross_entropy(logits, labels, reduction="sum")
 
 

@@ -30,6 +30,7 @@ from benchmarks.updating import LargeMemory, Selecting, Updating
 from fairseq_cmpt.corpus.builtin import write_builtin_corpus
 from foreign import ENGLISH, write_bert
 from helpers import ROOT, lines_of, run, write
+from stories import story
 
 SMALL = {"corpora": ("dates",), "cores": 1, "device": "cpu"}
 MODEL = Training(**SMALL, directions="en-zh", length="--updates 8", flags="--shares 0,0,1", tokenised_bleu=True)
@@ -228,7 +229,9 @@ def test_updates_selection_and_a_memory(measure, corpora, clone):
 
 
 def test_aligning(measure, corpora):
-    documents = SMALL | {"direction": "en-zh", "units": 120, "per_document": 40, "start": 0}
+    for seed, (split, count) in enumerate({"train": 120, "valid": 10, "test": 10}.items()):
+        bench.write_pairs(corpora / "stories", split, "bo-zh", story(count, seed))
+    documents = {"corpora": ("stories",), "units": 120, "per_document": 40, "start": 0}
     figures = measure("aligning-bible-bo", **documents).figures
     assert figures["ours"]["right"] > 95 > figures["gale_church"]["right"] > 0
     assert measure("aligning-speed", **documents).figures["pairs"] > 80

@@ -6,7 +6,7 @@ import logging
 import random
 import re
 from contextlib import suppress
-from itertools import accumulate
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,26 +25,11 @@ from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.formats.documents import Segment
 from fairseq_cmpt.support.errors import UserError, warn_once
 from fairseq_cmpt.text.words import words_of
-from helpers import lines_of, write
+from helpers import WORDS, lines_of, write
 from office_files import docx, paragraph, run
+from stories import CHARACTERS, SYLLABLES, story
 
 BO_ZH = ("bo", "zh")
-SYLLABLES = [first + vowel + last for last in "གངདནབམལས" for vowel in "ིེོུ" for first in "ཀཁཅཆཏཐཔཕཙཚཞཟཡཤཧ"]
-CHARACTERS = [chr(0x4E00 + 7 * number) for number in range(len(SYLLABLES))]
-
-
-def story(count, seed=0, lengths=(4, 16)):
-    """Pairs whose words translate one to one, in another order. A Tibetan sentence may have several shads."""
-    rng, pairs = random.Random(seed), []
-    weights = list(accumulate(1 / (rank + 5) for rank in range(len(SYLLABLES))))
-    for number in range(count):
-        if number % 8 == 0:
-            topic = rng.sample(range(len(SYLLABLES)), 5)
-        words = rng.choices(range(len(SYLLABLES)), cum_weights=weights, k=rng.randint(*lengths) - 2)
-        words += rng.sample(topic, 2)
-        clauses = ("་".join(SYLLABLES[word] for word in words[start : start + 6]) for start in range(0, len(words), 6))
-        pairs.append(("། ".join(clauses) + "།", "".join(CHARACTERS[w] for w in rng.sample(words, len(words))) + "。"))
-    return pairs
 
 
 def text_of(pairs, side):
@@ -130,10 +115,10 @@ def test_a_dictionary_or_a_model_aligns_what_is_too_short_to_learn_from(tmp_path
     pairs, words = story(14, lengths=(6, 6)), dict(zip(SYLLABLES, CHARACTERS, strict=True))
     first, second = pairs[:3] + pairs[5:], pairs[:9] + pairs[11:]
 
-    def translate(lines, **_):
+    def translate(lines, *_, **__):
         return ["".join(map(words.get, words_of(line))) for line in lines]
 
-    monkeypatch.setattr("fairseq_cmpt.cli.align.load", lambda *_: SimpleNamespace(translate=translate))
+    monkeypatch.setattr("fairseq_cmpt.cli.align.Model", lambda *_: SimpleNamespace(translate=translate))
     table = write(tmp_path / "words.tsv", ["zh\tbo", *(f"{other}\t{one}" for one, other in words.items())])
     with_aid, without = set(aligned(tmp_path, first, second, **{aid: table})) & set(pairs), set()
     with suppress(UserError):  # their lengths are all alike, so there may be no sure pair
@@ -308,6 +293,11 @@ def test_a_sample_of_a_large_corpus_shows_a_slip_near_a_files_end(monkeypatch):
 def test_where_words_tell_nothing_no_pair_is_dropped():
     pairs = [(one[0], other[1]) for one, other in zip(story(600, 1), story(600, 2), strict=True)]
     assert not find_mismatches(pairs, [600]).is_wrong.any()
+
+
+def test_a_sorted_list_of_similar_rows_has_no_slip():
+    rows = list(zip(*(map("".join, product(WORDS[language], repeat=3)) for language in BO_ZH), strict=True))[:300]
+    assert not find_mismatches(rows, [300]).is_wrong.any()
 
 
 @pytest.mark.parametrize("keep", [(), ("mismatch",)])

@@ -133,7 +133,7 @@ GOOD = "path: a.tsv, split: train, languages: [en, zh]"
         (f"{GOOD}, encoding: [utf-8, gbk]", "line 3: .*more encodings than files"),
         (f"{GOOD}, width: [", "line 3: not valid YAML"),
         ("path: a.tsv, languages: [en, zh]", "line 3: this entry has no split"),
-        ("path: a.tsv, split: dev, languages: [en, zh]", "line 3: cannot use this split; give train, valid or test"),
+        ("path: a.tsv, split: dev, languages: [en, zh]", "line 3: cannot use this split; give train, valid, test or"),
         ("path: b.tsv, split: train, languages: [en, zh]", r"line 3: .*b\.tsv is no file"),
         ("path: [a.tsv, a.tsv], split: train, languages: en", "line 3: a pair needs two different languages"),
         (f"{GOOD}, header_rows: 1, columns: [en, de]", r"a\.tsv has no column de, but en, zh"),

@@ -17,6 +17,7 @@ _SHARPENING = 1.15  # of each row's odds in EM, or it would drift towards callin
 _SURE = 0.8  # the chance that a row is wrong, at which it is dropped
 _MOST_SCATTERED = 0.35  # the share of wrong rows, outside slips
 _SLIP_LEAD = 20  # by so many rows must a stretch's evidence outweigh that against it
+_CLEARLY_BETTER = 0.5  # than a row's own partner. In a sorted list, mere noise can favour one distance.
 _SLIP_ROWS, _MOST_SHIFT = 120, 50  # the first rows of a stretch are tried with partners this far away
 
 
@@ -80,9 +81,9 @@ class _Judge:
             max(stretch.start - _SLIP_ROWS // 2, file.start), min(stretch.start + _SLIP_ROWS, stretch.stop)
         )
         scores = self.shifted(rows, _MOST_SHIFT)
-        leads = np.where(_margins(scores) > 0, 1, -1).cumsum(1)
+        is_partner = (_margins(scores) > 0) & (scores[1:-1] > scores[_MOST_SHIFT] + _CLEARLY_BETTER)
+        leads = np.where(is_partner, 1, -1).cumsum(1)
         leads = (leads - np.minimum.accumulate(leads, 1).clip(None, 0)).max(1)
-        leads[_MOST_SHIFT - 1] = 0
         if leads.max() < _SLIP_LEAD:
             return None
         scores = scores.clip(-2)  # the first row may have lost its partner, and then suits neither

@@ -12,7 +12,7 @@ from fairseq_cmpt.corpus.manifest import is_manifest
 from fairseq_cmpt.corpus.source import Source
 from fairseq_cmpt.formats.rows import Languages
 from fairseq_cmpt.support.errors import UserError, warn_once
-from fairseq_cmpt.support.ownership import RECORD_FILE
+from fairseq_cmpt.support.ownership import DATA, RECORD_FILE, record_of
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.tokenizer import DICTIONARY_FILE
 
@@ -98,7 +98,8 @@ class Listing:
     def _files_of(self, corpus: Path, corpora: Sequence[Path]) -> list[File]:
         _refuse_broken_link(corpus)
         if corpus.is_dir():
-            return self._files_in(corpus, len(corpora) == 1, _MAX_DEPTH, None)
+            is_prepared = (record := record_of(corpus)) and record.kind == DATA
+            return [] if is_prepared else self._files_in(corpus, len(corpora) == 1, _MAX_DEPTH, None)
         if not corpus.is_file():
             raise UserError(f"{corpus} does not exist; name a corpus folder or file")
         if corpus.resolve() in self._listed:
