@@ -11,7 +11,7 @@ import fairseq_cmpt
 from fairseq_cmpt.corpus.data_folder import EARLIER_CORRECTIONS, NEW_CORRECTIONS, DataFolder
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.runs.updating.corrections import read_corrections
-from fairseq_cmpt.runs.updating.run import is_worse
+from fairseq_cmpt.runs.updating.run import finished_translator, is_worse
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text.results import Doubt, Result, Severity
 from fairseq_cmpt.translation.review import Review
@@ -40,7 +40,7 @@ def parts(folder):
 
 @pytest.fixture(scope="module")
 def old(once, corpus, model):
-    flags = "--lang-pairs bo-zh,ug-zh --shares 0,0,1 --updates 60 -- --max-tokens 512"
+    flags = "--lang-pairs bo-zh,ug-zh --shares 0,0,1 --updates 60 -- --max-tokens 512 --piece-families"
     return once("to_update", lambda folder: run(f"cmpt train {corpus} --init-from {model} --out {folder} {flags}"))
 
 
@@ -73,6 +73,12 @@ def test_corrections_are_learnt_and_the_rest_is_kept(old, updated, corrections):
     assert f"bo-zh from {scores['before']:.1f} to {scores['after']:.1f}" in updated.with_suffix(".log").read_text(
         "utf-8"
     )
+
+
+def test_an_update_inherits_the_old_options_but_trains_each_piece_alone(old, updated):
+    before, after = (finished_translator(folder).state.recipe.stages[-1].options for folder in (old, updated))
+    assert before["max_tokens"] == after["max_tokens"] == 512
+    assert before["piece_families"] and "piece_families" not in after
 
 
 def test_a_correction_replaces_its_pair_and_never_a_held_out_one(old, updated, corrections):

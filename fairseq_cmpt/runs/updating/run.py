@@ -48,6 +48,7 @@ _AMONG_MANY = 1.5  # widens one direction's interval, as the more there are, the
 _NOT_INHERITED = (
     *("max_update", "max_epoch", "max_seconds", "stop_time_hours", "stop_min_lr", "patience", "total_num_update"),
     *("quick_start", "short_first", "score_valid", "best_checkpoint_metric", "maximize_best_checkpoint_metric"),
+    "piece_families",  # or each correction would move the relatives of its pieces too, and the model would forget more
 )
 
 
