@@ -77,7 +77,7 @@ def test_a_quoted_line_is_opened_and_closed_or_listed():
 
 
 @pytest.mark.parametrize(
-    ("line", "right"), zip(lines_in("magnitudes.zh"), ["30,000", "50,000", "800 million"], strict=True)
+    ("line", "right"), list(zip(lines_in("magnitudes.zh"), ["30,000", "50,000", "800 million"], strict=True))
 )
 def test_a_dropped_power_of_ten_loses_or_is_listed(line, right):
     wrong = f"{right[0]} files"
