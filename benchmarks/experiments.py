@@ -11,7 +11,7 @@ from benchmarks.quality import NLI, Ablation, Training, ZeroShot
 from benchmarks.references import References
 from benchmarks.repairs import Repairs
 from benchmarks.scale import Scale
-from benchmarks.spellings import Spellings
+from benchmarks.spellings import Spellings, SpellingsOnMoreLines
 from benchmarks.tags import Tags
 from benchmarks.training_speed import ALL_LOSSES, AS_THE_PRESETS, BART, OURS, STOCK, TrainingSpeed
 from benchmarks.translating_speed import FasterModel, TranslatingSpeed
@@ -227,6 +227,16 @@ EXPERIMENTS = {
     ),
     "spellings-messages": Experiment(
         "Messages", Spellings(corpora=("parallel/l10n_*",), model=_REPAIRED_MESSAGES.model, cores=1)
+    ),
+    "spellings-mongolian": Experiment(
+        "300 of UKUI's messages",
+        SpellingsOnMoreLines(
+            corpora=("parallel/l10n_ukui",),
+            direction="mn-zh",
+            test_lines=300,
+            flags="--updates 400 --preset quick --shares 0,0,1",
+            cores=1,
+        ),
     ),
     "spellings-chinese": Experiment(
         "Messages",

@@ -1,5 +1,6 @@
 """What other ways of typing a test set cost. These changes share no code with the product's folding."""
 
+import random
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from opencc import OpenCC
 from sacrebleu.metrics import CHRF
 
 import fairseq_cmpt
-from benchmarks.bench import Bench, Figures, Measurement, read_lines
+from benchmarks.bench import Bench, Figures, Measurement, read_lines, read_pairs, write_pairs
 from benchmarks.quality import Training
 
 _SUFFIX_JOINER = "\u180e(?![ᠠᠡ](?![\u1820-\u18aa\u180b-\u180d]))"  # and not that of a last vowel
@@ -49,6 +50,26 @@ class Spellings(Measurement):
                 sides = (read_lines(run / f"test/{direction}.{ending}") for ending in ("src", "ref"))
                 figures[direction] = by_spelling(model, list(zip(*sides, strict=True)), source, to)
         return figures
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpellingsOnMoreLines(Measurement):
+    """For a corpus whose test set is too small to tell: all its pairs are split anew, and a model is trained."""
+
+    direction: str
+    test_lines: int
+    flags: str  # of `cmpt train`
+
+    def measure(self, bench: Bench) -> Figures:
+        (corpus,), folder, (source, to) = bench.folders(self), bench.folder(self), self.direction.split("-")
+        rows = [row for split in ("train", "valid", "test") for row in read_pairs(corpus, split, self.direction)]
+        random.Random(0).shuffle(rows)
+        test = rows[: self.test_lines]
+        write_pairs(folder / "corpus", "test", self.direction, test)
+        write_pairs(folder / "corpus", "train", self.direction, rows[self.test_lines :])
+        options = f"--lang-pairs {self.direction} --device {self.device} {self.flags}"
+        bench.run("cmpt train {} --out {}", folder / "corpus", folder / "run", flags=options)
+        return {self.direction: by_spelling(fairseq_cmpt.load(folder / "run/model", self.device), test, source, to)}
 
 
 def by_spelling(model: Any, pairs: list[tuple[str, ...]], source: str, to: str) -> Figures:

@@ -17,7 +17,7 @@ from benchmarks.references import References
 from benchmarks.repairs import Repairs
 from benchmarks.results import Result, replace_text
 from benchmarks.scale import Scale
-from benchmarks.spellings import Spellings
+from benchmarks.spellings import Spellings, SpellingsOnMoreLines
 from benchmarks.tags import Tags
 from benchmarks.training_speed import TrainingSpeed
 from benchmarks.translating_speed import FasterModel, TranslatingSpeed
@@ -392,7 +392,7 @@ TABLES = {
     "review": Table(Repairs, _review),
     "estimates": Table(Estimates, _estimates),
     "tags": Table(Tags, _tags),
-    "spellings": Table(Spellings, _spellings),
+    "spellings": Table(Spellings | SpellingsOnMoreLines, _spellings),
     "update": Table(Updating, _update),
     "select": Table(Selecting, _select),
     "memory": Table(LargeMemory, _memory),

@@ -21,7 +21,7 @@ from benchmarks.references import References
 from benchmarks.repairs import Repairs
 from benchmarks.results import Result
 from benchmarks.scale import Scale
-from benchmarks.spellings import Spellings
+from benchmarks.spellings import Spellings, SpellingsOnMoreLines
 from benchmarks.tables import TABLES, pages, result_file
 from benchmarks.tags import Tags
 from benchmarks.training_speed import ALL_LOSSES, BART, TrainingSpeed, environment_and_flags
@@ -104,6 +104,7 @@ def test_each_kind_of_experiment_is_tried_below():
         Estimates,
         References,
         Spellings,
+        SpellingsOnMoreLines,
         Tags,
     }
     kinds.add(Formats)
@@ -210,6 +211,14 @@ def test_other_spellings_score_as_the_usual_one(measure):
     usual, *others = measure("spellings-messages", **SMALL, model=model).figures["ug-zh"].values()
     assert {one["repaired"] for one in others} == {usual["repaired"]}
     assert min(one["raw"] for one in others) < usual["raw"]
+
+
+def test_spellings_are_scored_on_a_test_set_drawn_anew(measure, clone):
+    settings = {"direction": "ug-zh", "test_lines": 30, "flags": "--updates 2 --preset demo --shares 0,0,1"}
+    usual, *others = measure("spellings-mongolian", **SMALL, **settings).figures["ug-zh"].values()
+    assert {one["repaired"] for one in others} == {usual["repaired"]}
+    (sources,) = clone.glob("runs/scoreboard/spellings*/corpus/test.ug-zh.ug")
+    assert len(sources.read_bytes().splitlines()) == 30
 
 
 def test_updates_selection_and_a_memory(measure, corpora, clone):
