@@ -214,9 +214,10 @@ def test_other_spellings_score_as_the_usual_one(measure):
 
 
 def test_spellings_are_scored_on_a_test_set_drawn_anew(measure, clone):
-    settings = {"direction": "ug-zh", "test_lines": 30, "flags": "--updates 2 --preset demo --shares 0,0,1"}
+    settings = {"direction": "ug-zh", "test_lines": 30, "flags": f"{MODEL.length} {MODEL.flags}"}
     usual, *others = measure("spellings-mongolian", **SMALL, **settings).figures["ug-zh"].values()
     assert {one["repaired"] for one in others} == {usual["repaired"]}
+    assert any(one["raw"] != usual["raw"] for one in others)
     (sources,) = clone.glob("runs/scoreboard/spellings*/corpus/test.ug-zh.ug")
     assert len(sources.read_bytes().splitlines()) == 30
 
