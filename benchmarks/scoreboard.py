@@ -15,8 +15,8 @@ from unittest import mock
 
 from benchmarks.bench import ROOT, Bench, CannotMeasure, Measurement
 from benchmarks.experiments import EXPERIMENTS, Experiment
+from benchmarks.pages import result_file, write_tables
 from benchmarks.results import Result
-from benchmarks.tables import result_file, write_tables
 
 
 def main(arguments: Sequence[str], experiments: Mapping[str, Experiment] = EXPERIMENTS, root: Path = ROOT) -> int:

@@ -16,13 +16,14 @@ from benchmarks.aligning import AligningSpeed, FromDocuments, Mismatched, People
 from benchmarks.estimates import Estimates
 from benchmarks.experiments import EXPERIMENTS, Experiment
 from benchmarks.formats import Formats
+from benchmarks.pages import pages, result_file
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
 from benchmarks.references import References
 from benchmarks.repairs import Repairs
 from benchmarks.results import Result
 from benchmarks.scale import Scale
 from benchmarks.spellings import Spellings, SpellingsOnMoreLines
-from benchmarks.tables import TABLES, pages, result_file
+from benchmarks.tables import TABLES
 from benchmarks.tags import Tags
 from benchmarks.training_speed import ALL_LOSSES, BART, TrainingSpeed, environment_and_flags
 from benchmarks.translating_speed import FasterModel, TranslatingSpeed
