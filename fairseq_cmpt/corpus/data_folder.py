@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -29,6 +30,8 @@ _LEXICON_LINKS, _LEAST_LINKS = 12_000_000, 500_000
 _MOST_PAIRS = 50_000  # for the word list
 _NOVELTY_SLACK = 0.02  # or one new word would be much, in a text that has very few
 _INDEX_NAME = re.compile(rf"(?P<split>[^.]+)(\.(?P<a>{CODE})-(?P<b>{CODE}))?\.(?P<language>{CODE})")
+
+CorpusSizes = Sequence[tuple[str, int]]  # each corpus of a text with its lines, in their stored order
 
 
 class DataFolder:
@@ -73,12 +76,15 @@ class DataFolder:
             raise UserError(f"{sizes[0]} lines but {sizes[1]}; binarise again")
         return sides
 
+    def corpus_sizes(self, split: str, direction: Direction) -> CorpusSizes:
+        texts = read_json(path).get("texts", {}) if (path := self.path / REPORT_FILE).exists() else {}
+        text = texts.get("-".join(self._as_stored(split, direction)))
+        return text["splits"].get(split, []) if text else []
+
     def training_parts(self, direction: Direction) -> dict[str, tuple[IndexedText, ...]]:
         """Returns the training text's sides in parts: under "" its corpora, and then an update's corrections."""
         sides, parts = list(filter(None, self.parallel("train", direction))), {}
-        texts = read_json(path).get("texts", {}) if (path := self.path / REPORT_FILE).exists() else {}
-        text, end = texts.get("-".join(self._as_stored("train", direction))), len(sides[0])
-        sizes = dict(text["splits"].get("train", ())) if text else {}
+        sizes, end = dict(self.corpus_sizes("train", direction)), len(sides[0])
         for name in (NEW_CORRECTIONS, EARLIER_CORRECTIONS, ""):
             if (start := end - sizes.get(name, 0) if name else 0) < end:
                 parts[name], end = tuple(side.part(slice(start, end)) for side in sides), start
@@ -109,9 +115,9 @@ class DataFolder:
             words = {"checksum": self._checksum("train", pair), **self._learnt_words("train", pair)}
             write_json(self._words_path("train", pair), words)
 
-    def valid_novelty(self, direction: Direction) -> float:
+    def valid_novelty(self, words: WordList) -> float:
         """Returns how much rarer the words of the valid sources are than those of new text like the training text."""
-        sources, words = (source for source, _ in self._decoded("valid", direction)), self.word_list(direction)
+        sources = (source for source, _ in self._decoded("valid", words.direction))
         return (words.novelty("\n".join(sources)) + _NOVELTY_SLACK) / (words.usual_novelty + _NOVELTY_SLACK)
 
     def held_out_text(self, split: str, direction: Direction) -> list[list[str]]:

@@ -89,8 +89,7 @@ def prepare(
             shutil.rmtree(folder / PIECES_FOLDER)
             data = DataFolder(folder)
             data.save_lexicons()
-            directions = (way for pair in data.pairs("train") for way in (pair, pair[::-1]))
-            report["valid_novelty"] = {"-".join(way): round(data.valid_novelty(way), 2) for way in directions}
+            report["directions"] = _compare_words(data)
         elif options.vocab and options.vocab.is_dir():
             tokenizer, report = Tokenizer.load(options.vocab, may_be_berts=True), Report().to_dict()
             tokenizer.save(folder)
@@ -180,6 +179,18 @@ def write_pieces(
             rate = 100 * language["byte_fallback_rate"]
             logger.warning("%s: %.0f%% of the pieces are bare bytes; a larger or a new vocabulary suits it", code, rate)
     return tokenizer, summary
+
+
+def _compare_words(data: DataFolder) -> dict[str, dict[str, Any]]:
+    """Returns what the rules of `cmpt train` need to know of each direction's words."""
+    lists = (data.word_list(way) for pair in data.pairs("train") for way in (pair, pair[::-1]))
+    return {
+        "-".join(words.direction): {
+            "valid_novelty": round(data.valid_novelty(words), 2),
+            "shares_a_script": bool(words.shared_scripts),
+        }
+        for words in lists
+    }
 
 
 def _write_annotation(

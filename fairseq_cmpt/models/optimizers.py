@@ -1,7 +1,8 @@
 """`--optimizer cmpt_adamw`, PyTorch's fused AdamW, and `cmpt_muon`, which adds Muon (Jordan et al., 2024) to it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -94,7 +95,8 @@ class FusedAdamW(FairseqOptimizer):
         self._optimizer.param_groups = [
             group | {"params": weights, "lr": group["lr"] * factor} for factor, weights in by_factor.items()
         ]
-        self._optimizer.step(closure)
+        with _sped_up_rows(group["params"]):
+            self._optimizer.step(closure)
         self._optimizer.param_groups = [group]
         self._factor = 1.0
 
@@ -104,6 +106,19 @@ class FusedAdamW(FairseqOptimizer):
 
     def _gradients(self) -> list[torch.Tensor]:
         return [parameter.grad for parameter in self.params if parameter.grad is not None]
+
+
+@contextmanager
+def _sped_up_rows(weights: Iterable[Tensor]) -> Iterator[None]:
+    """Lengthens the step of the rows that have a speed-up. The fused kernel takes one rate for a whole table."""
+    tables = []
+    for weight in weights:
+        if (speedups := role_of(weight).row_speedups) is not None:
+            rows = (speedups != 1).nonzero().squeeze(1)
+            tables.append((weight.data, rows, weight.data[rows], speedups[rows, None].to(weight)))
+    yield
+    for table, rows, before, speedups in tables:
+        table[rows] = before.lerp_(table[rows], speedups)
 
 
 @dataclass

@@ -15,7 +15,7 @@ from fairseq_cmpt.saved.progress import Budget
 from fairseq_cmpt.saved.records import read_report
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import Options
-from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, scripts_of
+from fairseq_cmpt.text.languages import Direction, one_way, parse_direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
 _PRESETS_BY_SIZE = ("quick", "tiny", "small")
@@ -60,8 +60,10 @@ class Corpus(NamedTuple):
 
     def has_novel_valid(self, direction: Direction) -> bool:
         """True if the valid sources have clearly rarer words than new lines of the training text's kind would."""
-        novelty = self.report.get("valid_novelty", {}).get("-".join(direction), 0)
-        return novelty > _NOVEL_VALID and self.lines("valid") >= _MIN_VALID_LINES
+        return self._words(direction).get("valid_novelty", 0) > _NOVEL_VALID and self.lines("valid") >= _MIN_VALID_LINES
+
+    def shares_a_script(self, direction: Direction) -> bool:
+        return self._words(direction).get("shares_a_script", False)
 
     def has_dictionary(self, direction: Direction) -> bool:
         return "-".join(sorted(direction)) in self.report.get("dictionaries", {})
@@ -85,6 +87,9 @@ class Corpus(NamedTuple):
         tokens = sum(pairs[name] * (length + self.framing_size) for name, length in longer.items())
         sizes = ((tokens, options.get("max_tokens")), (self.lines("train"), options.get("batch_size")))
         return max(total / size for total, size in sizes if size) / (processes * options.get("update_freq", 1))
+
+    def _words(self, direction: Direction) -> dict[str, Any]:
+        return self.report.get("directions", {}).get("-".join(direction), {})
 
 
 def fitting_preset(parallel_bytes: int, budget: Budget) -> str:
@@ -171,10 +176,12 @@ def _stage_options(
     pays = any(corpus.training_lines(target) >= corpus.training_lines(source, target) for source, target in directions)
     if pays and preset.fitted and not (is_warm or config.back_translate):
         translation["denoising_share"] = 1
+    if corpus.lines("valid"):
+        translation["follow_valid"] = True
     if any(map(corpus.has_dictionary, directions)):
         translation["swapping"] = _SWAPPED
     # Within the domain these two cost more than they give. Glossing copies unknown words, so it needs one script.
-    is_far = any(corpus.has_novel_valid(pair) and len(set(map(scripts_of, pair))) == 1 for pair in directions)
+    is_far = any(corpus.has_novel_valid(pair) and corpus.shares_a_script(pair) for pair in directions)
     if is_far and preset.fitted and not is_warm:
         translation |= {"swapping": _SWAPPED, "glossing": _GLOSSED}
     pre_training = validation | {"mlm_weight": preset.encoder_weight}

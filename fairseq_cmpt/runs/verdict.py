@@ -97,7 +97,7 @@ def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, A
         findings.append("That gave no better model on valid, so the earlier one stays, and these are its scores.")
     findings += _against_start(against_start, split)
     if run.scores:
-        findings += _against_baselines(run.scores) + _on_unfamiliar_lines(run.scores)
+        findings += _against_baselines(_with_weak_corpora(run.scores)) + _on_unfamiliar_lines(run.scores)
     old_sets = [row for kind in ("own", "directions") for row in against_start.get(kind, {}).values()]
     if "worse" in map(_change, old_sets):
         advice = "It has forgotten. To keep what it knew, add the earlier pairs, in place of EARLIER_TEXT:"
@@ -182,6 +182,16 @@ def _on_unfamiliar_lines(scores: dict[str, Any]) -> list[str]:
         if (row := whole.get("unfamiliar"))
     ]
     return [f"On {UNFAMILIAR} of the lines, its chrF is {'; '.join(figures)}."] if figures else []
+
+
+def _with_weak_corpora(scores: dict[str, Any]) -> dict[str, Any]:
+    """Adds each corpus that is behind a baseline, which a larger corpus would hide."""
+    return scores | {
+        f"{row['corpus']}'s {name}": row
+        for name, whole in scores.items()
+        for row in whole.get("by_corpus", ())
+        if row["lines"] >= FEWEST_LINES and any(one["chrf"] > row["chrf"] for one in row.get("baselines", {}).values())
+    }
 
 
 def _against_baselines(scores: dict[str, Any]) -> list[str]:

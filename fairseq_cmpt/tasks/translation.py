@@ -5,7 +5,6 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, product
-from math import inf
 from pathlib import Path
 from typing import Any, Optional
 
@@ -13,10 +12,11 @@ import torch
 from fairseq import metrics
 from fairseq.tasks import register_task
 
-from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, DICTIONARY, EARLIER_CORRECTIONS, NEW_CORRECTIONS, TAUGHT
+from fairseq_cmpt.corpus.data_folder import BACK_TRANSLATED, DICTIONARY, TAUGHT
 from fairseq_cmpt.formats.lines import read_lines
-from fairseq_cmpt.models.cmpt import CMPTModel
+from fairseq_cmpt.models.cmpt import CMPTModel, NetworkModel
 from fairseq_cmpt.models.generator import Generator
+from fairseq_cmpt.nn.roles import role_of
 from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.flags import flag
@@ -33,6 +33,7 @@ from fairseq_cmpt.tasks.generation import (
 from fairseq_cmpt.tasks.ignored_flags import command_flag, warn_of_shards
 from fairseq_cmpt.tasks.scoring import score_validation
 from fairseq_cmpt.tasks.stage import StageConfig, StageTask
+from fairseq_cmpt.tasks.weighting import WeightingConfig, piece_speedups, weighted_parts
 from fairseq_cmpt.text.indexed import IndexedText, evenly_spaced_rows
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction, parse_directions, parse_language
 from fairseq_cmpt.text.results import Handling
@@ -42,14 +43,12 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class TranslationTaskConfig(StageConfig):
+class TranslationTaskConfig(StageConfig, WeightingConfig):
     lang_pairs: Optional[str] = flag(None, "directions, such as bo-zh,ug-zh; default: the folder's, as named")
     both_directions: bool = flag(False, "put each pair's reverse in its batch (stage 2)")
     source_lang: Optional[str] = flag(None, "the language to translate from", alias="-s")
     target_lang: Optional[str] = flag(None, "the language to translate into", alias="-t")
     raw: bool = flag(False, "leave the translations of fairseq-generate and fairseq-interactive unrepaired")
-    correction_weight: float = flag(1.0, "show each of an update's new corrections this many times as often")
-    earlier_correction_weight: float = flag(1.0, "the same for those of earlier updates")
     score_valid: bool = flag(False, "at each validation, log BLEU, chrF and retrieval accuracy by direction")
 
 
@@ -86,6 +85,13 @@ class CMPTTranslationTask(StageTask):
 
     def trained_pairs(self) -> list[Direction]:
         return self.directions
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> NetworkModel:
+        model = super().build_model(cfg, from_checkpoint)
+        if self.cfg.correction_speedup != 1 and not from_checkpoint:
+            speedups, embedding = piece_speedups(self.folder, self.directions, self.cfg), model.model.shared.weight
+            role_of(embedding)._replace(row_speedups=torch.from_numpy(speedups)).give_to(embedding)
+        return model
 
     def build_criterion(self, cfg: Any) -> torch.nn.Module:
         self.has_criterion = True
@@ -156,19 +162,11 @@ class CMPTTranslationTask(StageTask):
             texts = [replace(text, words=self.folder.word_list(text.languages, split)) for text in texts]
         if self.is_training(split):
             others = [*self._dictionaries(texts), *self._synthetic(texts), *self._to_denoise(split)]
-            texts = [*(part for text in texts for part in self._weighted(split, text)), *others]
+            if split == "train":
+                texts = [part for text in texts for part in weighted_parts(text, self.folder, self.cfg)]
+            texts += others
         noise = self.span_noise() if self.is_training(split) else None
         self.datasets[split] = self.pair_dataset(split, texts, noise, self.cfg.both_directions)
-
-    def _weighted(self, split: str, text: Bitext) -> Iterator[Bitext]:
-        """Yields a text, with an update's corrections apart. They are learnt as they are, with no word swapped."""
-        weights = {NEW_CORRECTIONS: self.cfg.correction_weight, EARLIER_CORRECTIONS: self.cfg.earlier_correction_weight}
-        if not all(0 <= weight < inf for weight in weights.values()):
-            raise UserError("--correction-weight and --earlier-correction-weight must be 0 or more")
-        parts = self.folder.training_parts(text.languages) if split == "train" else {"": (text.source, text.target)}
-        for name, (source, target) in parts.items():
-            part = replace(text, source=source, target=target)
-            yield replace(part, words=None, weight=weights[name]) if name else part
 
     def _dictionaries(self, real: list[Bitext]) -> Iterator[Bitext]:
         """Yields the dictionaries' entries as pairs. An epoch has no more of them than of real pairs."""

@@ -16,6 +16,7 @@ from fairseq_cmpt.support.errors import UserError
 _HEADER, _MAGIC = struct.Struct("<9sQBQ"), b"MMIDIDX\0\0"
 _ID_TYPES = {1: np.uint8, 2: np.int8, 3: np.int16, 4: np.int32, 5: np.int64, 8: np.uint16, 9: np.uint32, 10: np.uint64}
 _BLOCK = 1 << 22
+_COUNTED_SENTENCES = 20_000
 _MOST_MAPPED = 128  # each takes a file handle, of which macOS allows 256 and Linux 1,024
 _Self = TypeVar("_Self", bound="Sentences")
 
@@ -70,6 +71,12 @@ class Sentences:
         ids = np.full(is_token.shape, pad, dtype=np.int64)
         ids[is_token] = self._ids[(self._starts[rows, None] + offsets)[is_token]]
         return ids
+
+    def piece_counts(self, pieces: int) -> np.ndarray:
+        """Returns how often each id occurs, estimated from a sample for a large text."""
+        sample = self.evenly_spaced(_COUNTED_SENTENCES)
+        ids = np.fromiter(chain.from_iterable(sample), np.int64)
+        return np.bincount(ids, minlength=pieces) * len(self) / max(len(sample), 1)
 
     def distinct_ids(self) -> set[int]:
         """Returns the ids that occur in the whole text."""

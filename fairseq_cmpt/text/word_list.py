@@ -10,7 +10,7 @@ from fairseq_cmpt.text.indexed import Sentences
 from fairseq_cmpt.text.languages import Direction, profile_of
 from fairseq_cmpt.text.lexicon import learn_lexicon
 from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, in_own_punctuation, own_sign
-from fairseq_cmpt.text.scripts import characters_of
+from fairseq_cmpt.text.scripts import characters_of, script_of
 from fairseq_cmpt.text.words import WordSplitter
 
 Pair = tuple[str, str]
@@ -18,6 +18,7 @@ Learnt = dict[str, Any]  # JSON, by language: its words' counts and spellings, a
 
 _SURE = 0.02  # P(target | source) * P(source | target), above which two words of a pair count as aligned
 _FUNCTION_WORD_SHARE = 0.004  # of a side's running words
+_OWN_SCRIPT_SHARE = 0.2
 _TRUSTED_COUNT = 3  # for a rarer word, the dictionary knows better than the pairs
 _WITHOUT_JOINERS = str.maketrans("", "", characters_of("joiners"))
 
@@ -51,6 +52,12 @@ class Side(NamedTuple):
         spellings = {word.lower(): word for word in learnt["capitals"]}
         return cls(counts, spellings, {word for word, count in counts.items() if count > most})
 
+    @property
+    def scripts(self) -> set[str]:
+        """Those of a good part of its distinct words. A language's code often does not tell them."""
+        found = Counter(script_of(word[0]) for word in self.counts)
+        return {name for name, count in found.items() if name and count > _OWN_SCRIPT_SHARE * found.total()}
+
     def spell(self, word: str) -> str:
         return self.spellings.get(word, word)
 
@@ -77,6 +84,11 @@ class WordList:
         for source, target in reversed(dictionary):  # a word's first sense wins
             if (word := source.lower()) not in self.partners or self.source.counts[word] < _TRUSTED_COUNT:
                 self.translations[word] = target
+
+    @property
+    def shared_scripts(self) -> set[str]:
+        """The scripts in which an unknown word can be copied."""
+        return self.source.scripts & self.target.scripts
 
     def links(self, source: list[str], target: list[str]) -> list[tuple[int, int]]:
         """Aligns the content words of a pair that `split` made, one to one. Returns their indices."""

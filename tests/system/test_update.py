@@ -13,6 +13,7 @@ from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.runs.updating.corrections import read_corrections
 from fairseq_cmpt.runs.updating.run import finished_translator, is_worse
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.tasks.weighting import WeightingConfig, piece_speedups
 from fairseq_cmpt.text.results import Doubt, Result, Severity
 from fairseq_cmpt.translation.review import Review
 from helpers import STORED, contents, lines_of, run, started, write
@@ -79,6 +80,13 @@ def test_an_update_inherits_the_old_options_but_trains_each_piece_alone(old, upd
     before, after = (finished_translator(folder).state.recipe.stages[-1].options for folder in (old, updated))
     assert before["max_tokens"] == after["max_tokens"] == 512
     assert before["piece_families"] and "piece_families" not in after
+
+
+def test_the_pieces_that_only_corrections_have_learn_fastest(updated):
+    data, weights = DataFolder(updated / "data"), WeightingConfig(correction_weight=3, correction_speedup=41)
+    speedups, ids = piece_speedups(data, [BO_ZH], weights), data.tokenizer.pieces_by_id.items()
+    by_text = {piece: speedups[index] for index, piece in ids}
+    assert by_text["猫"] == pytest.approx(41) and 1 < by_text["甲"] < 3 and speedups[data.tokenizer.pad] == 1
 
 
 def test_a_correction_replaces_its_pair_and_never_a_held_out_one(old, updated, corrections):

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 from fairseq_cmpt.models.optimizers import AdamWConfig, FusedAdamW, Muon, MuonConfig, orthogonalized
 from fairseq_cmpt.nn.kernels.library import library
+from fairseq_cmpt.nn.roles import WeightRole
 from helpers import build_job, small_network
 
 
@@ -29,6 +30,24 @@ def test_scaling_and_clipping_within_the_step_equal_torchs_before_it(max_norm):
         fused.step()
         plain.step()
         assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("build", [FusedAdamW, Muon])
+def test_a_row_with_a_speedup_takes_the_steps_of_a_higher_rate(build):
+    torch.manual_seed(0)
+    table, speedups = torch.nn.Parameter(torch.ones(3, 4)), [1, 2.5, 40]
+    WeightRole(row_speedups=torch.tensor(speedups)).give_to(table)
+    rows = [torch.nn.Parameter(torch.ones(4)) for _ in speedups]
+    groups = [{"params": [row], "lr": 0.01 * speedup} for row, speedup in zip(rows, speedups, strict=True)]
+    ours = build(MuonConfig(lr=[0.01], precision="fp32"), [table])
+    plain = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0)
+    for _ in range(3):
+        table.grad = torch.randn(3, 4)
+        for row, gradient in zip(rows, table.grad, strict=True):
+            row.grad = gradient.clone()
+        ours.step()
+        plain.step()
+    assert_close(table, torch.stack(rows))
 
 
 @pytest.mark.filterwarnings("ignore:.*CUDA is not available")

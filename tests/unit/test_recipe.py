@@ -218,10 +218,10 @@ def test_flags_are_parsed_beside_another_copy_of_the_package(tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("pair", "reported", "valid", "shares"),
     [
-        ("es-gn", {"valid_novelty": {"es-gn": 1.2}}, 500, (None, None)),
-        ("es-gn", {"valid_novelty": {"es-gn": 2.4}}, 500, (0.2, 0.2)),
-        ("es-gn", {"valid_novelty": {"es-gn": 2.4}}, 10, (None, None)),
-        ("bo-zh", {"valid_novelty": {"bo-zh": 2.4}}, 500, (None, None)),
+        ("es-bzd", {"directions": {"es-bzd": {"valid_novelty": 1.2, "shares_a_script": True}}}, 500, (None, None)),
+        ("es-bzd", {"directions": {"es-bzd": {"valid_novelty": 2.4, "shares_a_script": True}}}, 500, (0.2, 0.2)),
+        ("es-bzd", {"directions": {"es-bzd": {"valid_novelty": 2.4, "shares_a_script": True}}}, 10, (None, None)),
+        ("bo-zh", {"directions": {"bo-zh": {"valid_novelty": 2.4, "shares_a_script": False}}}, 500, (None, None)),
         ("ug-en", {"dictionaries": {"en-ug": 900}}, 500, (0.2, None)),
     ],
 )

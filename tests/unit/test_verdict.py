@@ -29,9 +29,11 @@ def verdict(
     ramp=None,
     lines=1000,
     start=None,
+    corpora=(),
 ):
     baselines = {"copy": {"chrf": copy, "interval": 0.5}, "nearest": {"chrf": nearest, "interval": 0.5}}
     scores = {"bo-zh": {"chrf": chrf, "training_chrf": training_chrf, "lines": lines, "baselines": baselines}}
+    scores["bo-zh"]["by_corpus"] = [{"lines": 200, "baselines": baselines, **corpus} for corpus in corpora]
     recipe = Recipe([StageRecipe("finetune", 1, {"dropout": 0.3, "dropout_ramp": ramp})], [("bo", "zh")])
     validations = [Validation(number, loss, number) for number, loss in enumerate(losses)]
     progress = {"finetune": Progress(updates=900, epoch=epoch, ended_by=ended_by, validations=validations)}
@@ -82,6 +84,12 @@ def test_a_model_that_loses_to_a_baseline_is_called_so():
     assert "beats" not in findings and "copying" not in findings
     assert "loses to copying the source" in verdict(20, 25, copy=21)[0]
     assert "nothing says how good it is" in verdict(None, None)[0]
+
+
+def test_a_large_corpus_does_not_hide_a_loss_on_a_small_one():
+    corpora = [{"corpus": "scripture", "chrf": 40}, {"corpus": "news", "chrf": 18}]
+    findings, _ = verdict(35, 45, nearest=21, corpora=corpora)
+    assert "In news's bo-zh it loses to the nearest training sentence" in findings and "scripture" not in findings
 
 
 def test_a_win_or_a_loss_needs_an_interval_and_enough_lines():

@@ -37,11 +37,13 @@ from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
-_LENGTH, _RATE = 0.08, 0.3  # as shares of the first run's updates, and of its peak learning rate
+_LENGTH, _RATE = 0.08, 0.1  # as shares of the first run's updates, and of its peak learning rate
+_SPEEDUP = 40  # of the corrections' own pieces
+_ADAPTERS_RATE = 0.3  # LoRA freezes the embeddings, so the adapters must learn it all
 _FEWEST_UPDATES = 180  # unless the first run had fewer
 _WELL_LEARNT = 70  # chrF on the corrections
 # How often an update shows each correction, and the largest share of its examples that they may be.
-_SHOWINGS = {NEW_CORRECTIONS: (500, 0.15), EARLIER_CORRECTIONS: (100, 0.1)}
+_SHOWINGS = {NEW_CORRECTIONS: (500, 0.07), EARLIER_CORRECTIONS: (100, 0.07)}
 _LEAST_LOSS = 0.5  # in chrF; a smaller loss is worth the corrections
 _AMONG_MANY = 1.5  # widens one direction's interval, as the more there are, the likelier one loses by chance
 # These options of the old run set its length, its start or its validation.
@@ -141,7 +143,10 @@ class UpdateRun(TranslationRun):
         """Goes on with the options of the old run's last stage, at a lower rate, and weights the corrections."""
         old, updates = self.old.state, self.budget.updates or self._usual_updates
         options = {name: value for name, value in old.recipe.stages[-1].options.items() if name not in _NOT_INHERITED}
-        options["lr"] *= 1 if isinstance(self.old, UpdateRun) else _RATE
+        if not isinstance(self.old, UpdateRun):
+            options["lr"] *= _ADAPTERS_RATE if options.get("lora") else _RATE
+        if not options.get("lora"):  # under --fp16, flat gradients would hide the embeddings from the optimiser
+            options |= {"correction_speedup": _SPEEDUP, "fp16_no_flatten_grads": True}
         options |= {"lr_scheduler": "cmpt_hold", "warmup_updates": updates, "warmup_share": 0.1, "decay_share": 0.7}
         options |= {"seed": self.config.seed, "earlier_passes": old.passes - 1, "disable_validation": True}
         for name in ("max_source_positions", "max_target_positions"):

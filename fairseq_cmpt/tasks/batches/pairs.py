@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -21,8 +21,6 @@ from fairseq_cmpt.text.indexed import IndexedText
 from fairseq_cmpt.text.languages import Direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.word_list import WordList
-
-_COUNTED_SENTENCES = 20_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,8 @@ class PairDataset(IndexDataset):
         augmentation: Augmentation | None = None,
     ) -> None:
         self.augmentation = augmentation = augmentation or Augmentation(tokenizer)
-        self.swappers = [text.words and WordSwapper(text.words, tokenizer) for text in texts]
+        swapper_of = cache(partial(WordSwapper, tokenizer=tokenizer))  # the parts of a text share one
+        self.swappers = [text.words and swapper_of(text.words) for text in texts]
         self.tagged, self.short_first, self.mixes_lengths = tagged, short_first, mixes_lengths
         self.texts, self.noise, self.both_directions, self.seed = texts, noise, both_directions, seed
         self.pad, self._framing_size = tokenizer.pad, tokenizer.framing_size
@@ -136,10 +135,7 @@ class PairDataset(IndexDataset):
         """Returns how often each piece is a target, estimated from a sample for a large text."""
         counts = np.zeros(pieces)
         for text, rate in zip(self.texts, self._rates, strict=True):
-            for side in (side for _, side in self._written_sides(text) if len(side)):
-                sample = side.evenly_spaced(_COUNTED_SENTENCES)
-                ids = np.fromiter(chain.from_iterable(sample), np.int64)
-                counts += np.bincount(ids, minlength=pieces) * rate * len(side) / len(sample)
+            counts += rate * sum(side.piece_counts(pieces) for _, side in self._written_sides(text))
         return counts
 
     @cached_property

@@ -2,7 +2,6 @@
 
 import random
 import string
-from collections import Counter
 from itertools import accumulate, chain
 
 from fairseq_cmpt.text.scripts import script_of
@@ -10,7 +9,6 @@ from fairseq_cmpt.text.stand_ins import STAND_INS
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.word_list import Pair, WordList, capitalized
 
-_OWN_SCRIPT_SHARE = 0.2
 _NUMBER_SHARE, _STAND_IN_SHARE = 0.1, 0.15
 _SWAPPED_FOR_MADE_UP = 0.15
 _UNKNOWN_SHARES = 0.15, 0.45  # the least and the most of a glossed sentence's words
@@ -31,7 +29,7 @@ class WordSwapper:
         self._entries = [*((source.spell(word), words.translations[word]) for word in known), *words.dictionary]
         weights = [*(source.counts[word] ** 0.5 for word in known), *[2.0] * len(words.dictionary)]
         self._cumulative = list(accumulate(weights))
-        copied = _copied_words([list(source.counts), list(words.target.counts)])
+        copied = _copied_words(words)
         self._copied = [word for word in copied if _SHORTEST_WORD <= len(word) <= _LONGEST_WORD]
         self._short = [word for word in copied if word in source.function_words and len(word) < _SHORTEST_WORD]
 
@@ -107,9 +105,10 @@ def _put(parts: Parts, place: int, word: str) -> None:
     parts[place] = capitalized(word) if place == 1 and parts[1][:1].isupper() else word
 
 
-def _copied_words(sides: list[list[str]]) -> list[str]:
+def _copied_words(words: WordList) -> list[str]:
     """The distinct words of the source in a script that both sides use, or else either side's Latin ones."""
-    scripts = [Counter(script_of(word[0]) for word in side) for side in sides]
-    own = [{name for name, count in found.items() if count > _OWN_SCRIPT_SHARE * found.total()} for found in scripts]
-    shared = [word for word in sides[0] if script_of(word[0]) in own[0] & own[1] - {""}]
-    return shared or [word for word in chain(*sides) if word.isascii() and word.isalpha()]
+    scripts = words.shared_scripts
+    shared = [word for word in words.source.counts if script_of(word[0]) in scripts]
+    return shared or [
+        word for word in chain(words.source.counts, words.target.counts) if word.isascii() and word.isalpha()
+    ]
