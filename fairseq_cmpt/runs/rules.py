@@ -65,6 +65,11 @@ class Corpus(NamedTuple):
     def shares_a_script(self, direction: Direction) -> bool:
         return self._words(direction).get("shares_a_script", False)
 
+    def gains_by_denoising(self, direction: Direction) -> bool:
+        """It takes as many monolingual lines of the target as pairs. Where valid is unlike the pairs, any will do."""
+        lines = self.training_lines(direction[1])
+        return lines >= (1 if self.has_novel_valid(direction[::-1]) else self.training_lines(*direction))
+
     def has_dictionary(self, direction: Direction) -> bool:
         return "-".join(sorted(direction)) in self.report.get("dictionaries", {})
 
@@ -172,9 +177,7 @@ def _stage_options(
     if corpus.lines("valid"):
         validation = {"valid_lines": max(_VALID_LINES // len(directions), _MIN_VALID_LINES)}
         translation |= {"score_valid": True, "best_checkpoint_metric": "chrf", "maximize_best_checkpoint_metric": True}
-    # Code-switched denoising pays where a target language has at least as many monolingual lines as pairs.
-    pays = any(corpus.training_lines(target) >= corpus.training_lines(source, target) for source, target in directions)
-    if pays and preset.fitted and not (is_warm or config.back_translate):
+    if any(map(corpus.gains_by_denoising, directions)) and preset.fitted and not (is_warm or config.back_translate):
         translation["denoising_share"] = 1
     if corpus.lines("valid"):
         translation["follow_valid"] = True

@@ -233,6 +233,18 @@ def test_words_are_swapped_for_a_dictionary_or_for_a_valid_set_of_another_domain
     assert (options.get("swapping"), options.get("glossing")) == shares
 
 
+@pytest.mark.parametrize(("lines", "novelty", "share"), [(5000, 1, 1), (2000, 1, None), (2000, 2, 1), (0, 2, None)])
+def test_fewer_monolingual_lines_than_pairs_are_denoised_only_for_a_valid_set_of_another_domain(lines, novelty, share):
+    pairs = {"splits": {"train": [("corpus", 5000)], "valid": [("corpus", 500)]}, "pieces": {"train": 1, "valid": 0}}
+    report = {
+        "texts": {"ug-en": pairs, "en": {"splits": {"train": [("corpus", lines)]}}},
+        "languages": {code: {"pieces_per_sentence": 10, "longest": 50} for code in ("ug", "en")},
+        "directions": {"en-ug": {"valid_novelty": novelty}},
+    }
+    config = TranslationConfig(preset="quick", preparing=PrepareOptions(directions=[("ug", "en")]))
+    assert resolve_recipe(config, Corpus(report, 2)).stages[-1].options.get("denoising_share") == share
+
+
 def test_fine_tune_pre_trains_on_every_pair_and_keeps_only_the_named_directions():
     text = {"splits": {"train": [("corpus", 5000)]}}
     languages = {code: {"pieces_per_sentence": 10, "longest": 50} for code in ("bo", "ug", "zh")}

@@ -9,6 +9,7 @@ import numpy as np
 from fairseq_cmpt.corpus.aligning.evidence import Evidence
 from fairseq_cmpt.formats.rows import Row
 from fairseq_cmpt.text.indexed import evenly_spaced_rows
+from fairseq_cmpt.text.scripts import merged
 
 _LINKS = 2_000_000, 16_000_000  # a second round is only for a corpus with many wrong rows
 _SAMPLED_ROWS, _NEGLIGIBLE = 6000, 0.003  # the share of wrong rows in a sample that counts as clean
@@ -19,6 +20,7 @@ _MOST_SCATTERED = 0.35  # the share of wrong rows, outside slips
 _SLIP_LEAD = 20  # by so many rows must a stretch's evidence outweigh that against it
 _CLEARLY_BETTER = 0.5  # than a row's own partner. In a sorted list, mere noise can favour one distance.
 _SLIP_ROWS, _MOST_SHIFT = 120, 50  # the first rows of a stretch are tried with partners this far away
+_PLAIN_SIGNS, _ENDINGS = str.maketrans(merged("signs") | {"…": "...", "“": '"'}), (".", "...", ":", "?", "!")
 
 
 class Mismatches(NamedTuple):
@@ -67,6 +69,7 @@ class _Judge:
         self.evidence = Evidence(list(zip(*rows, strict=True)), nearby_share=0)
         sizes = np.sqrt([list(map(len, row)) for row in rows])
         self._sizes = sizes / sizes.mean(0)
+        self._signs = np.array([list(map(_signs, row)) for row in rows], np.int8)
 
     def shifted(self, rows: np.ndarray, reach: int) -> np.ndarray:
         """[shift + reach, row]: how well the row suits the partner of the row that is so far on."""
@@ -107,7 +110,16 @@ class _Judge:
         words, size = parts.sum(0) / 8, (self._sizes[first, 0] + self._sizes[second, 1]) / 2
         by_size = [np.log(size) ** power * term for power in (0, 1) for term in (np.ones(len(size)), np.arcsinh(words))]
         others = [np.log(size) ** 2, np.arcsinh(words / size**2), self._difference(first, second)]
-        return np.array([*by_size, *others, *np.arcsinh(parts / 3)]).T
+        signs = self._signs[first, 0].T, self._signs[second, 1].T
+        return np.array(
+            [*by_size, *others, *np.arcsinh(parts / 3), *np.abs(np.subtract(*signs)), *np.minimum(*signs)]
+        ).T
+
+
+def _signs(text: str) -> list[int]:
+    """How a text ends, and whether it has commas and quotes. A short row has little else to be judged by."""
+    text = text.translate(_PLAIN_SIGNS).rstrip()
+    return [*map(text.endswith, _ENDINGS), min(text.count(","), 2), '"' in text]
 
 
 def _beads(first: np.ndarray, second: np.ndarray) -> np.ndarray:
