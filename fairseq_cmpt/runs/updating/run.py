@@ -40,7 +40,7 @@ from fairseq_cmpt.translation.translator import Translator
 _LENGTH, _RATE = 0.08, 0.1  # as shares of the first run's updates, and of its peak learning rate
 _SPEEDUP = 40  # of the corrections' own pieces
 _ADAPTERS_RATE = 0.3  # LoRA freezes the embeddings, so the adapters must learn it all
-_FEWEST_UPDATES = 180  # unless the first run had fewer
+_FEWEST_UPDATES = 150  # unless the first run had fewer
 _WELL_LEARNT = 70  # chrF on the corrections
 # How often an update shows each correction, and the largest share of its examples that they may be.
 _SHOWINGS = {NEW_CORRECTIONS: (500, 0.07), EARLIER_CORRECTIONS: (100, 0.07)}
