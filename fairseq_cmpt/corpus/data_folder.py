@@ -99,7 +99,8 @@ class DataFolder:
             with np.load(path) as stored:
                 if stored["checksum"] == self._checksum(split, direction):
                     return Lexicon(*(stored[name] for name in Lexicon._fields))
-        return learn_lexicon(source, target, len(self.tokenizer), self._links(split))
+        entries = [*filter(None, self.parallel(DICTIONARY, direction))] if self.has(DICTIONARY, direction) else []
+        return learn_lexicon(source, target, len(self.tokenizer), self._links(split), entries)
 
     def word_list(self, direction: Direction, split: str = "train") -> WordList:
         """Returns the lexicon of whole words, with the dictionaries' entries. Like `lexicon`, it may be learnt now."""

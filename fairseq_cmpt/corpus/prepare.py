@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ from fairseq_cmpt.text.normalization import normalize, ordered_rules
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import USUAL_TRANSFORMS, transform_for_training
 from fairseq_cmpt.text.vocabulary_growth import grow
-from fairseq_cmpt.text.vocabulary_training import train_sentencepiece
+from fairseq_cmpt.text.vocabulary_training import train_sentencepiece, with_whole_words
 
 logger = logging.getLogger(__name__)
 
@@ -146,7 +147,10 @@ def write_pieces(
         logger.info("learning a vocabulary from %s sentences", f"{sum(map(len, samples.values())):,}")
         for lines in samples.values():
             lines[:] = (transform_for_training([line], USUAL_TRANSFORMS)[0] for line in lines)
-        reused = Tokenizer(train_sentencepiece(samples, options.vocab_size), (), rules, USUAL_TRANSFORMS)
+        model = train_sentencepiece(samples, options.vocab_size)
+        if entries:
+            model = with_whole_words(model, chain.from_iterable(entries.values()))
+        reused = Tokenizer(model, (), rules, USUAL_TRANSFORMS)
     elif grows:
         rows = {one: one.training_sample(held_out) for one in collections}
         reused = grow(reused, _vocabulary_samples(rows, entries, options))

@@ -21,9 +21,16 @@ class Lexicon(NamedTuple):
     probabilities: np.ndarray  # P(target piece | source piece)
 
 
-def learn_lexicon(source: Sentences, target: Sentences, pieces: int, most_links: int) -> Lexicon:
-    """Trains IBM Model 1. A large text is sampled down to about `most_links` pairs of source and target tokens."""
-    links, choices = map(np.concatenate, zip(*_links(source, target, pieces, most_links), strict=True))
+def learn_lexicon(
+    source: Sentences, target: Sentences, pieces: int, most_links: int, dictionary: Sequence[Sentences] = ()
+) -> Lexicon:
+    """Trains IBM Model 1. A large text is sampled down to about `most_links` pairs of source and target tokens.
+
+    The two sides of a `dictionary` are sampled apart, so that a large text does not crowd its entries out.
+    """
+    texts = filter(None, ((source, target), dictionary))
+    blocks = (block for given, written in texts for block in _links(given, written, pieces, most_links))
+    links, choices = map(np.concatenate, zip(*blocks, strict=True))
     entries, entry_of = np.unique(links, return_inverse=True)
     sources, targets = np.divmod(entries, pieces)
     token_of = np.repeat(np.arange(len(choices)), choices)

@@ -8,11 +8,13 @@ from itertools import chain, combinations
 from math import ceil, log, sqrt
 from typing import Any
 
+import regex
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.text import tibetan
+from fairseq_cmpt.text.words import SPACED_WORD
 
 MIN_VOCABULARY_SIZE = 320
 _FIXED_PIECES = 256 + 4  # the bytes, and the specials
@@ -25,6 +27,7 @@ _LEAST_USES = _MAX_REPEATS + 1  # so that a repeated line makes no piece by itse
 _UNUSED_COUNT = 0.5
 _MOST_SYLLABLES = 3
 _UNSPACED_LETTERS = (f"(?:{tibetan.LETTER}|{tibetan.TSHEG})", "[\u4e00-\u9fff]")
+_SPACED_WORD = regex.compile(SPACED_WORD, regex.VERSION1)
 _GAPS_PER_LETTER = 0.05  # above this, the text is taken to be split into words
 _CHARACTERS_PER_PIECE = 200  # text to learn from, per language and piece; more is slower, and finds the same pieces
 # The trainer silently skips lines of over 4,192 bytes.
@@ -47,6 +50,22 @@ def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int, kind: s
     model = _bpe_model(map(code.packed, lines), int(size * _CANDIDATES_PER_PIECE))
     learnt = [code.unpacked(entry.piece) for entry in model.pieces if entry.type == entry.NORMAL]
     return _pruned(model, _wordlike(learnt, text) | set("".join(learnt)), lines, size - _FIXED_PIECES)
+
+
+def with_whole_words(model: bytes, entries: Iterable[Sequence[str]]) -> bytes:
+    """Adds a piece for each word of a dictionary, since a network learns one piece far sooner than a run of them.
+
+    The model at most doubles, and the shortest entries come first. A script without spaces keeps its syllables.
+    """
+    grown = ModelProto.FromString(model)
+    scores = {entry.piece: entry.score for entry in grown.pieces if entry.type == entry.NORMAL}
+    words = (word for entry in sorted(entries, key=lambda one: len("".join(one))) for word in " ".join(entry).split())
+    pieces = dict.fromkeys(f"▁{word}" for word in words if _SPACED_WORD.fullmatch(word) and scores.keys() >= {*word})
+    rare = sorted(scores.values())[len(scores) // 10]
+    for piece in [piece for piece in pieces if piece not in scores][: len(scores)]:
+        grown.pieces.add(piece=piece, score=rare)
+    grown.trainer_spec.vocab_size = len(grown.pieces)
+    return grown.SerializeToString()
 
 
 def _bpe_model(lines: Iterable[str], size: int) -> Any:

@@ -10,6 +10,8 @@ from fairseq_cmpt.corpus.dictionaries import dictionary_sources, read_entries
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.runs.run_data import corpus_fingerprint
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.tokenizer import Tokenizer
+from fairseq_cmpt.text.vocabulary_training import train_sentencepiece, with_whole_words
 from helpers import build_job, write
 
 PAIRS = [("ug", "zh"), ("bo", "zh")]
@@ -74,3 +76,25 @@ def test_entries_are_trained_on_alone_and_in_sentences_and_never_held_out(tmp_pa
     before = corpus_fingerprint([corpus], options)
     write(dictionary, ["bo\tzh", *map("\t".join, ENTRIES[:3])])
     assert corpus_fingerprint([corpus], options) != before
+
+
+def test_a_dictionarys_words_are_single_pieces_that_the_lexicon_links(tmp_path):
+    rng = random.Random(0)
+    known = ["".join(rng.choices("aeiklmnorstu", k=4)) for _ in range(50)]
+    rows = [" ".join(rng.sample(known, 4)) for _ in range(400)]
+    corpus = write(tmp_path / "corpus/train.es-en.tsv", ["es\ten", *(f"{row}\t{row[::-1]}" for row in rows)])
+    dictionary = write(tmp_path / "words.tsv", ["es\ten", "salmonete\tmullet", "ratón\tmouse"])
+    prepare([corpus], tmp_path / "data", PrepareOptions(dictionary=[dictionary], vocab_size=400))
+    data = DataFolder(tmp_path / "data")
+    (source,), (target,) = data.tokenizer.encode_batch(["salmonete", "mullet"])
+    lexicon = data.lexicon(("es", "en"))
+    assert lexicon.targets[lexicon.sources == source].tolist() == [target]
+    assert data.tokenizer.decode(data.tokenizer.encode("salmonetes, ratón")) == "salmonetes, ratón"
+
+
+def test_a_large_dictionary_at_most_doubles_the_vocabulary():
+    model = train_sentencepiece({"en": ["the cat sat on the mat"] * 20}, 400)
+    entries = [("".join(letters), "cat") for size in (6, 3) for letters in product("cathe", repeat=size)]
+    before, after = (Tokenizer(one) for one in (model, with_whole_words(model, entries)))
+    assert len(before) < len(after) < 2 * len(before) - 256
+    assert len(after.encode("cce")) == 1 < len(after.encode("cccccc"))
