@@ -35,6 +35,8 @@ test-hub: install
 gpu:
 	scripts/make_gpu_environment.sh $(PYTHON) .venv-gpu
 	-.venv-gpu/bin/cmpt doctor
+	.venv-gpu/bin/python -m pytest tests/gpu -m gpu --collect-only -qq
+	@.venv-gpu/bin/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU, so the tests were only collected")'
 	OMP_NUM_THREADS=1 .venv-gpu/bin/python -m pytest tests/gpu -m gpu --numprocesses 10 --dist worksteal -rsfE
 	.venv-gpu/bin/python -m benchmarks.scoreboard --again 'gpu*'
 

@@ -43,6 +43,8 @@ from fairseq_cmpt.text.languages import parse_directions
 
 logger = logging.getLogger(__name__)
 
+_FLAGS_WITH_A_PATH = "--vocab", "--dictionary", "--init-from", "--teacher", "--recipe"
+
 _SCREEN_WIDTH = 100
 
 
@@ -121,7 +123,7 @@ def run(args: Namespace) -> list[FinishedRun]:
     device = training_device(Namespace(**vars(args) | {"processes": config.processes}))
     launch = Launch(device, args.tensorboard, typed_command(args, "train"))
     length = repeat.plan.budget if repeat and budget.is_open else budget
-    command = Command(program_name(), sources, args.out, length, _other_options(args), args.fairseq_flags)
+    command = Command(program_name(), sources, args.out, length, other_options(args, args.corpus), args.fairseq_flags)
     finished = []
     for number, folder in folders.items():
         run = TranslationRun(folder, config, budget, launch, repeat=repeat, command=command)
@@ -223,16 +225,13 @@ def score_table(scores: dict[str, Any], split: str = "test") -> Iterator[str]:
     yield kind_of_output(scores)
 
 
-def _other_options(args: Namespace) -> list[str]:
-    """Returns the arguments before --, without the corpora, --out, --minutes and --updates."""
+def other_options(args: Namespace, paths: list[Path]) -> list[str]:
+    """Returns the arguments before --, without the `paths`, --out, --minutes and --updates."""
     parser = ArgumentParser(add_help=False)
     for flag in ("--out", "--minutes", "--updates"):
         parser.add_argument(flag)
     words = parser.parse_known_args(args.typed)[1]
-    first = next(
-        place
-        for place in range(len(words) + 1)
-        if list(map(Path, words[place : place + len(args.corpus)])) == args.corpus
-        and (place == 0 or words[place - 1] not in ("--vocab", "--dictionary", "--init-from", "--teacher", "--recipe"))
-    )
-    return [*words[:first], *words[first + len(args.corpus) :]]
+    for path in paths:
+        places = (place for place, word in enumerate(words) if Path(word) == path)
+        del words[next(place for place in places if place == 0 or words[place - 1] not in _FLAGS_WITH_A_PATH)]
+    return words

@@ -3,7 +3,14 @@ from pathlib import Path
 
 from fairseq_cmpt.cli.arguments import add_processes, seed, training_device, typed_command
 from fairseq_cmpt.cli.prepare import add_reading_arguments, read_options
-from fairseq_cmpt.cli.train import FinishedRun, add_length_arguments, add_score_on, budget_of, program_name
+from fairseq_cmpt.cli.train import (
+    FinishedRun,
+    add_length_arguments,
+    add_score_on,
+    budget_of,
+    other_options,
+    program_name,
+)
 from fairseq_cmpt.runs.options import parse_flags
 from fairseq_cmpt.runs.stages import Launch
 from fairseq_cmpt.runs.updating.run import UpdateRun, update
@@ -46,7 +53,8 @@ def run(args: Namespace) -> FinishedUpdate:
         score_on=args.score_on,
         flags=parse_flags(args.fairseq_flags),
     )
-    new.command = Command(program_name(), args.corrections, args.out, new.budget)
+    options = other_options(args, [args.old, *args.corrections])
+    new.command = Command(program_name(), args.corrections, args.out, new.budget, options, args.fairseq_flags)
     return FinishedUpdate(new, new.command)
 
 

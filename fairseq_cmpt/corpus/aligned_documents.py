@@ -10,7 +10,7 @@ from fairseq_cmpt.corpus.aligning.documents import Alignment, align_documents
 from fairseq_cmpt.corpus.collection import held_out_size
 from fairseq_cmpt.corpus.data_folder import DICTIONARY
 from fairseq_cmpt.corpus.dictionaries import read_entries
-from fairseq_cmpt.corpus.source import DOCUMENT, Source
+from fairseq_cmpt.corpus.source import DOCUMENT, Source, corpus_name
 from fairseq_cmpt.formats.rows import Languages, Notes, Row, Rows
 from fairseq_cmpt.support.errors import UserError
 
@@ -88,7 +88,7 @@ def _parts(alignment: Alignment, drawn: Mapping[str, int]) -> Iterator[_Part]:
 
     def part(of: Source, held: Iterable[tuple[int, Row]]) -> _Part:
         one = _Part(*of)
-        one.held, one.folder = list(held), Path(os.path.commonpath(list(map(Path.absolute, source.paths)))).name
+        one.held, one.folder = list(held), corpus_name(Path(os.path.commonpath(list(map(Path.absolute, source.paths)))))
         return one
 
     for split, count in drawn.items():

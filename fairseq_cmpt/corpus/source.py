@@ -1,5 +1,6 @@
 """One text of a corpus: its files, how to read them, and a survey of their content."""
 
+import os
 import re
 from collections.abc import Iterator
 from itertools import islice, zip_longest
@@ -49,7 +50,7 @@ class Source(NamedTuple):
 
     @property
     def corpus(self) -> str:
-        return self.paths[0].absolute().parent.name
+        return corpus_name(self.paths[0].absolute().parent)
 
     @property
     def is_annotated(self) -> bool:
@@ -143,3 +144,8 @@ def _joined(verses: str, verse: str, language: str) -> str:
     if verse.strip() == _RANGE:
         return verses
     return sentence_separator(language).join((verses, verse)) if verses.strip() and verse.strip() else ""
+
+
+def corpus_name(folder: Path) -> str:
+    """A shared model's README shows it, so a home folder does not give its owner's name."""
+    return "home" if str(folder) == os.path.expanduser("~") else folder.name  # noqa: PTH111, which fails without a home

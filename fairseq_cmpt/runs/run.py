@@ -165,8 +165,10 @@ class Run(ABC, Generic[Config]):
     def finished(cls: type[AnyRun], folder: Path) -> AnyRun:
         """Returns the finished run in `folder`, with the budget that it last trained under."""
         if not (run := cls.load(folder)):
-            inside = next(iter(settings.runs_inside(folder)), "the folder that was its --out")
-            raise UserError(f"{folder} is no run of {cls.COMMAND}; name {inside}")
+            is_inside_one = folder.name == "model" and (folder.parent / settings.SETTINGS_FILE).exists()
+            nearby = [folder.parent] if is_inside_one else settings.runs_inside(folder)
+            meant = next(iter(nearby), "the folder that was its --out")
+            raise UserError(f"{folder} is no run of {cls.COMMAND}; name {meant}")
         if not run.state.choice:
             raise UserError(f"{folder} is not finished; run its command again, which resumes it")
         return replace(run, budget=run.state.choice.plan.budget)

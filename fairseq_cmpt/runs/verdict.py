@@ -190,7 +190,8 @@ def _with_weak_corpora(scores: dict[str, Any]) -> dict[str, Any]:
         f"{row['corpus']}'s {name}": row
         for name, whole in scores.items()
         for row in whole.get("by_corpus", ())
-        if row["lines"] >= FEWEST_LINES and any(one["chrf"] > row["chrf"] for one in row.get("baselines", {}).values())
+        if FEWEST_LINES <= row["lines"] < whole["lines"]
+        and any(one["chrf"] > row["chrf"] for one in row.get("baselines", {}).values())
     }
 
 

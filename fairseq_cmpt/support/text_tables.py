@@ -21,6 +21,8 @@ _LATEX = {
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 
+MACHINE_HEADING = "machine (do not edit)"  # in a review list, over the second copy of the translation
+
 
 class TextTable(NamedTuple):
     rows: Sequence[Sequence[str]]  # the first has the headings

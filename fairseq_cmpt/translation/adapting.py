@@ -95,6 +95,8 @@ def _values(old: _Parts, new: _Parts, target: _Parts, to: str) -> list[str] | No
     changes = {before: after for before, after in changes.items() if before != after}
     if any(Counter(given)[value] != written.count(value) for value in changes):
         return None
+    if any(map(_NUMBER.fullmatch, changes)) and any(map(_NUMBER.fullmatch, {*written} - {*given})):
+        return None  # the translator may have worked that one out, as minutes from hours
     values = list(target.values)
     for place, before in enumerate(written):
         if after := changes.get(before):

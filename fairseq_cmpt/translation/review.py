@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.support.outputs import text_output
-from fairseq_cmpt.support.text_tables import csv_of, one_line
+from fairseq_cmpt.support.text_tables import MACHINE_HEADING, csv_of, one_line
 from fairseq_cmpt.text.results import UNSURE, Result, Severity
 from fairseq_cmpt.translation.memory import NEAR_MATCH
 
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 _MOST_WARNINGS = 10
 _RISK = {Severity.NOTE: 0.0, Severity.CHECK: 0.3, Severity.FAULT: 10.0}  # as so much less log-probability
-_HEADINGS = ("file", "line", "severity", "reason", "confidence", "estimate", "source", "translation", "machine")
+_HEADINGS = ("file", "line", "severity", "reason", "confidence", "estimate", "source", "translation", MACHINE_HEADING)
 
 
 class _Row(NamedTuple):

@@ -11,6 +11,7 @@ import fairseq_cmpt
 from fairseq_cmpt.corpus.data_folder import EARLIER_CORRECTIONS, NEW_CORRECTIONS, DataFolder
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.runs.updating.corrections import read_corrections
+from fairseq_cmpt.runs.updating.data import source_key
 from fairseq_cmpt.runs.updating.run import finished_translator, is_worse
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.weighting import WeightingConfig, piece_speedups
@@ -149,7 +150,7 @@ def test_mistakes_are_refused_before_anything_is_written(old, tmp_path):
     good, other = table(tmp_path / "good.tsv", NEW_WORDS), write(tmp_path / "other.tsv", ["en\tde", "a dog\tein Hund"])
     for arguments, message in {
         f"{old} {good} --out {old}/inside": "an update never changes",
-        f"{old}/model {good} --out {tmp_path}/new": "is no run",
+        f"{old}/model {good} --out {tmp_path}/new": f"is no run of cmpt train; name {old}\n",
         f"{old} {other} --out {tmp_path}/new": "holds no correction for bo-zh, ug-zh",
     }.items():
         assert message in run(f"cmpt update {arguments}", status=1).stderr
@@ -168,13 +169,23 @@ def test_only_the_changed_rows_of_a_review_list_are_read(layout, tmp_path):
         elif correction:
             row["translation"] = correction
         if layout == "without machine":
-            del row["machine"]
+            del row["machine (do not edit)"]
     write(path, [";".join(rows[0]), *(";".join(row.values()) for row in rows)])
     assert read(path) == [("bo-zh", "=ག ང", "丙丁"), ("ug-zh", "ب ت", "甲乙")]
 
 
+def test_a_filled_correction_approves_a_row_and_a_tick_is_no_translation(tmp_path):
+    rows = ["ཀ,甲,甲,甲", "ཁ,乙,乙,✓", "ག ང ཅ ཆ ཇ ཉ ཏ,丙,丙,ok", "ང,丁,丁,OK"]
+    path = write(tmp_path / "review.csv", ["source,translation,machine (do not edit),correction", *rows])
+    assert read(path) == [("bo-zh", "ཀ", "甲"), ("bo-zh", "ང", "OK")]
+
+
+def test_a_question_does_not_replace_the_statement_with_its_words():
+    assert source_key("Save") == source_key("save.") != source_key("Save?") == source_key("save？ ")
+
+
 def test_a_review_list_is_refused_if_its_direction_is_unclear(tmp_path):
-    path = write(tmp_path / "review.csv", ["source,translation,machine", "a dog,狗,猫"])
+    path = write(tmp_path / "review.csv", ["source,translation,machine (do not edit)", "a dog,狗,猫"])
     directions = [("en", "zh"), ("de", "zh")]
     with pytest.raises(UserError, match="may be en-zh or de-zh; say which"):
         read(path, directions=directions)

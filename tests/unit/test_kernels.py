@@ -164,6 +164,14 @@ def test_results_need_no_compiler_and_do_not_depend_on_the_number_of_threads(lay
     assert printed.split() == ["2", "True"]  # and loading the kernels leaves torch's threads alone
 
 
+@needs_kernels
+@pytest.mark.parametrize("variable", [{"NUMBA_DISABLE_JIT": "1"}, {"NUMBA_THREADING_LAYER": "none such"}])
+def test_a_numba_that_cannot_compile_leaves_the_work_to_torch(variable):
+    assert python("from fairseq_cmpt.nn.kernels.library import library; print(library())", **variable).split() == [
+        "None"
+    ]
+
+
 @pytest.mark.parametrize("cause", ["Numba does not import", "CMPT_NO_KERNELS is set"])
 def test_without_the_kernels_training_gives_the_same_gradients(monkeypatch, fresh_library, cause):
     if "Numba" in cause:

@@ -7,8 +7,11 @@ import pytest
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
+from fairseq_cmpt.text.results import Result
 from fairseq_cmpt.translation.memory import Match, Memory
 from fairseq_cmpt.translation.review import Review
+from fairseq_cmpt.translation.user_pairs import handling_with
+from helpers import write
 from scripted import kinds, result_of, scripted
 
 
@@ -57,6 +60,7 @@ def test_a_sure_difference_is_carried_over(to, source, translation, text, wanted
         ("ug", "把值设为5", "قىممەتنى 5كە تەڭشە", "把值设为6"),
         ("mn", "把值设为5", "5\u202fᠳᠤ ᠲᠣᠬᠢᠷᠠᠭᠤᠯ", "把值设为6"),
         ("zh", "Get 20% off now", "立享八折", "Get 30% off now"),
+        ("zh", "Timeout is 2 hours", "超时为 2 小时（120 分钟）", "Timeout is 5 hours"),
         ("zh", "Page 2 of 2", "共2页，第2页", "Page 2 of 5"),
         (
             "zh",
@@ -93,6 +97,19 @@ def test_a_near_match_stands_beside_the_models_translation(tmp_path):
         review.add(1, line, result)
     (row,) = csv.DictReader((tmp_path / "review.csv").read_text("utf-8-sig").splitlines())
     assert row["reason"] == "is a 94% match of the memory's “Delete the file.”, which is translated “删除此文件。”"
+
+
+def test_a_review_list_gives_only_the_rows_that_were_corrected(tmp_path):
+    with Review(path := tmp_path / "review.csv", share=1) as review:
+        for line, (source, machine) in enumerate({"Open": "关闭", "Cancel": "乱码"}.items()):
+            review.add(line, source, Result(machine, -1, mean=-1))
+    path.write_text(path.read_text("utf-8").replace("关闭", "打开", 1), "utf-8")
+    assert handling_with(scripted({}), "zh", memory=path).memory == {"Open": "打开"}
+
+
+def test_the_pages_corrections_give_the_rows_of_the_target_language(tmp_path):
+    rows = ["source_lang,target_lang,source,translation", "en,zh-Hans,Open,打开", "en,de,Close,Schließen"]
+    assert handling_with(scripted({}), "zh", memory=write(tmp_path / "mine.csv", rows)).memory == {"Open": "打开"}
 
 
 def test_the_index_finds_what_comparing_every_entry_finds():

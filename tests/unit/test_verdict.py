@@ -90,6 +90,7 @@ def test_a_large_corpus_does_not_hide_a_loss_on_a_small_one():
     corpora = [{"corpus": "scripture", "chrf": 40}, {"corpus": "news", "chrf": 18}]
     findings, _ = verdict(35, 45, nearest=21, corpora=corpora)
     assert "In news's bo-zh it loses to the nearest training sentence" in findings and "scripture" not in findings
+    assert "news" not in verdict(18, 45, nearest=21, lines=200, corpora=corpora[1:])[0]
 
 
 def test_a_win_or_a_loss_needs_an_interval_and_enough_lines():

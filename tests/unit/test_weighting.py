@@ -6,7 +6,9 @@ from collections import Counter
 
 import pytest
 
+from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
+from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.rules import Corpus, resolve_recipe
 from fairseq_cmpt.tasks.weighting import corpus_weights
@@ -67,3 +69,8 @@ def test_the_text_and_not_a_languages_code_says_whether_words_can_be_copied(tmp_
     prepare([corpus], tmp_path / "data", PrepareOptions(vocab_size=500))
     recipe = resolve_recipe(TranslationConfig(preset="quick"), Corpus.of(tmp_path / "data"))
     assert recipe.stages[-1].options.get("glossing") == glossing
+
+
+def test_a_corpus_in_a_home_folder_is_not_named_after_its_owner(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := write_corpus(tmp_path / "owner", "train", 50, made_up_words(0))))
+    assert [source.corpus for source in find_sources([home], ReadOptions())] == ["home"]

@@ -28,6 +28,8 @@ def load_kernels() -> ModuleType:
         from fairseq_cmpt.nn.kernels import loops
     except ImportError as error:
         raise NoKernels(f"Numba does not import ({error})") from None
+    except Exception as error:  # an untried processor or version of Numba may fail in any way
+        raise NoKernels(f"Numba cannot compile them ({type(error).__name__}: {error!s:.200})") from None
     torch.set_num_threads(threads)  # Numba changes that as it starts its own
     return loops
 

@@ -18,7 +18,7 @@ from fairseq_cmpt.translation.translator import Translator
 logger = logging.getLogger(__name__)
 
 _OLD_SHARES = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35)
-_KEPT = 0.9  # of the new weights' chrF on the corrections
+_KEPT = 0.9  # of the chrF that the new weights gained on the corrections
 _MOST_LINES = 200  # of each direction's corrections
 
 
@@ -38,7 +38,7 @@ def blended(start: Path, data: Path, device: str | None, new: StoredModel) -> St
             )
         return fmean(scores)
 
-    least = _KEPT * chrf(new)
+    least = _KEPT * chrf(new) + (1 - _KEPT) * chrf(old)
     too_much = bisect(_OLD_SHARES, False, lo=1, key=lambda share: chrf(_average(old, new, share)) < least)
     logger.info("the old weights get a share of %.0f%%", 100 * _OLD_SHARES[too_much - 1])
     return _average(old, new, _OLD_SHARES[too_much - 1])

@@ -21,6 +21,8 @@ from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.indexed import write_sentences
 from fairseq_cmpt.text.languages import Direction, is_wrong_script
 from fairseq_cmpt.text.normalization import normalize
+from fairseq_cmpt.text.punctuation import CLOSING
+from fairseq_cmpt.text.scripts import signs_meaning
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 from fairseq_cmpt.text.vocabulary_growth import grow
@@ -126,7 +128,9 @@ def _correct(
         for language, side in zip(pair, zip(*rows, strict=True), strict=True):
             report["languages"][language]["longest"] = max(report["languages"][language]["longest"], *map(len, side))
         counts = (f"{count:,}" for count in (len(added), len(set(added) & known), len(replaced)))
-        logger.info("%s: %s corrections, of which the data had %s; they replace %s pairs", "-".join(pair), *counts)
+        logger.info(
+            "%s: corrections: %s, of which the data had %s; pairs that they replace: %s", "-".join(pair), *counts
+        )
     text["splits"]["train"] = [(part, len(list(rows_of_part))) for part, rows_of_part in groupby(parts)]
     for direction in {one.direction for one in corrections} & {*data.pairs(TAUGHT)}:
         taught = _rows(data, TAUGHT, direction)
@@ -140,17 +144,22 @@ def _replaced(
 ) -> tuple[set[int], set[Row]]:
     """Returns the places of the rows whose source is corrected, and their text.
 
-    Case and end punctuation do not matter, but an earlier correction yields only to one of the very same source.
+    An earlier correction yields only to one of the very same source.
     """
     places = set()
     for side, language in enumerate(pair):
         sources = {_for_training(one.row, tokenizer)[0] for one in corrections if one.direction[0] == language}
-        keys = set(map(sentence_key, sources))
+        keys = set(map(source_key, sources))
         for place, source in enumerate(tokenizer.decode(ids[side]) for ids in rows) if sources else ():
             is_corrected = parts[place] in (EARLIER_CORRECTIONS, NEW_CORRECTIONS)
-            if source in sources or (not is_corrected and sentence_key(source) in keys):
+            if source in sources or (not is_corrected and source_key(source) in keys):
                 places.add(place)
     return places, {tuple(map(tokenizer.decode, rows[place])) for place in places}
+
+
+def source_key(source: str) -> tuple[str, bool]:
+    """Case and end punctuation do not matter, except that a question is another sentence."""
+    return sentence_key(source), source.rstrip(f" {CLOSING}").endswith(("?", *signs_meaning("?")))
 
 
 def _rows(data: DataFolder, split: str, pair: Direction) -> list[Ids]:

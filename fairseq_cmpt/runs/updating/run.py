@@ -37,13 +37,14 @@ from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.search import SearchOptions
 from fairseq_cmpt.translation.translator import Translator
 
-_LENGTH, _RATE = 0.08, 0.1  # as shares of the first run's updates, and of its peak learning rate
-_SPEEDUP = 40  # of the corrections' own pieces
-_ADAPTERS_RATE = 0.3  # LoRA freezes the embeddings, so the adapters must learn it all
+_LENGTH, _RATE = 0.08, 0.3  # as shares of the first run's updates, and of its peak learning rate
+_HIGHEST_RATE, _SPEEDUP = 1e-3, 40  # the corrections' own pieces learn so much faster
 _FEWEST_UPDATES = 150  # unless the first run had fewer
 _WELL_LEARNT = 70  # chrF on the corrections
-# How often an update shows each correction, and the largest share of its examples that they may be.
-_SHOWINGS = {NEW_CORRECTIONS: (500, 0.07), EARLIER_CORRECTIONS: (100, 0.07)}
+# How often an update shows each correction at that rate, and the largest share of its examples that they may be.
+# Shown more often, a few corrections turn up in the translations of other sentences.
+_SHOWINGS = {NEW_CORRECTIONS: (40, 0.07), EARLIER_CORRECTIONS: (15, 0.07)}
+_MOST_SHOWINGS = 500
 _LEAST_LOSS = 0.5  # in chrF; a smaller loss is worth the corrections
 _AMONG_MANY = 1.5  # widens one direction's interval, as the more there are, the likelier one loses by chance
 # These options of the old run set its length, its start or its validation.
@@ -144,9 +145,9 @@ class UpdateRun(TranslationRun):
         old, updates = self.old.state, self.budget.updates or self._usual_updates
         options = {name: value for name, value in old.recipe.stages[-1].options.items() if name not in _NOT_INHERITED}
         if not isinstance(self.old, UpdateRun):
-            options["lr"] *= _ADAPTERS_RATE if options.get("lora") else _RATE
-        if not options.get("lora"):  # under --fp16, flat gradients would hide the embeddings from the optimiser
-            options |= {"correction_speedup": _SPEEDUP, "fp16_no_flatten_grads": True}
+            options["lr"] = min(_RATE * options["lr"], _HIGHEST_RATE)
+        # Under --fp16, flat gradients would hide the embeddings from the optimiser.
+        options |= {"correction_speedup": _SPEEDUP, "fp16_no_flatten_grads": True}
         options |= {"lr_scheduler": "cmpt_hold", "warmup_updates": updates, "warmup_share": 0.1, "decay_share": 0.7}
         options |= {"seed": self.config.seed, "earlier_passes": old.passes - 1, "disable_validation": True}
         for name in ("max_source_positions", "max_target_positions"):
@@ -197,14 +198,16 @@ class UpdateRun(TranslationRun):
         ]
         if not found["own"]:
             findings.append("There are no held-out lines, so nothing says whether it kept what it knew.")
-        again = [command.program, "update", str(self.old.folder), *map(str, self.config.corpus), "--out"]
+        again = [command.program, "update", str(self.old.folder), *map(str, self.config.corpus), *command.options]
+        again += ["--out", str(command.new_run)]
         if self.is_worse:
             findings.append(f"The new model is worse, so the old one stays: {self.folder / 'model'} is a copy of it.")
-            rate = ["--", "--lr", f"{self.state.recipe.stages[-1].options['lr'] / 3:.1g}"]
+            rate = ["--", *command.flags, "--lr", f"{self.state.recipe.stages[-1].options['lr'] / 3:.1g}"]
             advice = "Look for mistakes in the corrections, or try a lower rate:"
-            return Verdict(findings, advice, shlex.join([*again, str(command.new_run), *rate]))
+            return Verdict(findings, advice, shlex.join([*again, *rate]))
         if any(row["after"] < _WELL_LEARNT for row in found["corrected"].values()):
-            longer = [*again, str(command.new_run), "--updates", str(3 * self.state.progress["finetune"].updates)]
+            longer = [*again, "--updates", str(3 * self.state.progress["finetune"].updates)]
+            longer += ["--", *command.flags] if command.flags else []
             return Verdict(findings, "It has learnt the corrections only in part. Give it longer:", shlex.join(longer))
         following = [command.program, "update", str(self.folder), "CORRECTIONS", "--out", str(command.new_run)]
         return Verdict(findings, "The next corrections go on from here:", shlex.join(following))
@@ -218,11 +221,16 @@ class UpdateRun(TranslationRun):
         return min(max(round(_LENGTH * old.choice.plan.updates), _FEWEST_UPDATES), old.choice.plan.updates)
 
     def _weights(self, updates: int, options: Options) -> Options:
-        """Returns how often an epoch shows each correction, so that the whole update shows it often enough."""
+        """Returns how often an epoch shows each correction, so that the whole update shows it often enough.
+
+        A lower rate needs more showings, and a longer update than usual asks for them.
+        """
         passes = updates / self.corpus.updates_per_pass(options, self.config.processes)
         parts = [part for text in self.corpus.report["texts"].values() for part in text["splits"].get("train", ())]
-        weights = []
-        for kind, (showings, share) in _SHOWINGS.items():
+        weights, rate = [], min(options["lr"] or _HIGHEST_RATE, _HIGHEST_RATE)
+        effort = max(updates / self._usual_updates, 1) * _HIGHEST_RATE / rate
+        for kind, (usual, share) in _SHOWINGS.items():
+            showings = min(effort * usual, _MOST_SHOWINGS)
             most = (
                 share / (1 - share) * self.corpus.lines("train") / max(sum(n for part, n in parts if part == kind), 1)
             )

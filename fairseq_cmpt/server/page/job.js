@@ -26,7 +26,7 @@ export class Job {
   }
 
   get corrected() {
-    return [...this.#known.values()].filter(isCorrected);
+    return [...this.#known.values()].filter((row) => isCorrected(row) && row.text.trim());
   }
 
   /** Forgets the sentences, as the text or the languages have changed. They stay in view until `run` has new ones. */

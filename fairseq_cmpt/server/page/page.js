@@ -81,7 +81,7 @@ function drawNotices() {
   const error = failure ?? job.error;
   const broken = error?.rows?.filter((row) => row.fault).length;
   const message = !error?.rows ? error?.message.replace("--columns", "“Columns to translate”")
-    : broken && `${counted(broken, "sentence")} would break the file's formatting or placeholders.`;
+    : broken && `${counted(broken, "sentence")} would break the file: see the note under ${broken > 1 ? "each" : "it"}.`;
   show("notice", message);
   show("remedy", broken);
   $("error").textContent = message || "";

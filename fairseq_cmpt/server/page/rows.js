@@ -124,7 +124,8 @@ function refresh(row) {
   item.querySelector("textarea").ariaInvalid = Boolean(row.fault);
   item.querySelector(".approve").ariaLabel = `Approve translation ${row.number}`;
   item.querySelector(".approve").ariaPressed = Boolean(row.isApproved);
-  const notes = row.doubts.map(({ severity, text }) => element("li", `doubt ${severity}`, text));
+  item.querySelector(".estimate").style.visibility = isEdited ? "hidden" : "";  // it is of the model's words
+  const notes = row.doubts.filter(({ severity }) => !isEdited || severity !== "note").map(({ severity, text }) => element("li", `doubt ${severity}`, text));
   if (row.fault) notes.unshift(element("li", "fault", `The translation ${row.fault}.`));
   if (row.match) notes.push(matchNote(row));
   if (isEdited) notes.push(element("li", "", "Edited.", button("Restore", () => replace(row, row.machine))));

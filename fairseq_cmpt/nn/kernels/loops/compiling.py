@@ -8,6 +8,9 @@ from pathlib import Path
 
 import numba
 
+if numba.config.DISABLE_JIT:
+    raise RuntimeError("NUMBA_DISABLE_JIT is set")
+
 # Numba notices a change only in a kernel's own file, so each version of these files has its own folder.
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fairseq_cmpt")  # noqa: PTH111
