@@ -58,6 +58,12 @@ class Corpus(NamedTuple):
         ]
         return sum(pieces for pieces, _ in usual) > _LONG_VALID * sum(expected for _, expected in usual)
 
+    @property
+    def has_several_corpora(self) -> bool:
+        """True if some pair's training text is from more than one."""
+        texts = (text for name, text in self.report["texts"].items() if "-" in name)
+        return any(len(dict(text["splits"].get("train", ()))) > 1 for text in texts)
+
     def has_novel_valid(self, direction: Direction) -> bool:
         """True if the valid sources have clearly rarer words than new lines of the training text's kind would."""
         return self._words(direction).get("valid_novelty", 0) > _NOVEL_VALID and self.lines("valid") >= _MIN_VALID_LINES
@@ -179,7 +185,7 @@ def _stage_options(
         translation |= {"score_valid": True, "best_checkpoint_metric": "chrf", "maximize_best_checkpoint_metric": True}
     if any(map(corpus.gains_by_denoising, directions)) and preset.fitted and not (is_warm or config.back_translate):
         translation["denoising_share"] = 1
-    if corpus.lines("valid"):
+    if corpus.lines("valid") and corpus.has_several_corpora:
         translation["follow_valid"] = True
     if any(map(corpus.has_dictionary, directions)):
         translation["swapping"] = _SWAPPED

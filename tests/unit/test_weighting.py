@@ -58,6 +58,8 @@ def test_an_epoch_shows_the_corpus_that_valid_is_from_more_often(tmp_path, flags
         write_corpus(large, split, 900 if split == "train" else 10, made_up_words(0))
     prepare([large, small], tmp_path / "data", PrepareOptions(vocab_size=500))
     dataset = build_job(tmp_path / "data", f"--lang-pairs es-bzd {flags}").train
+    recipe = resolve_recipe(TranslationConfig(preset="quick"), Corpus.of(tmp_path / "data"))
+    assert recipe.stages[-1].options["follow_valid"]
     counts = Counter((dataset.ordered_indices() % len(dataset)).tolist())
     assert [counts[row] for row in range(len(dataset))] == [1] * 900 + [showings] * 100
 
