@@ -87,6 +87,7 @@ _BY_CORES = {
 }
 _BY_TOOLS = {
     "As it comes": AS_THE_PRESETS,
+    "No compiler": f"PATH= {AS_THE_PRESETS}",
     "No compiler, and no `libgomp`": f"PATH= NUMBA_THREADING_LAYER=workqueue {AS_THE_PRESETS}",
     "`CMPT_NO_KERNELS=1`": f"CMPT_NO_KERNELS=1 {AS_THE_PRESETS}",
 }
