@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 # A reviewer may add a column for the corrections, and the server names the languages.
 _SIDES, _LANGUAGES = ("source", "translation"), ("source_lang", "target_lang")
 _OPTIONAL = ("severity", MACHINE_HEADING, *_LANGUAGES, "correction")
+_LONGEST_SOURCE_OF_OK = 12  # characters; for a button's label, OK may be the translation
 
 
 class ReviewedRow(NamedTuple):
@@ -65,7 +66,7 @@ def _rows(table: Table, header: int) -> Iterator[ReviewedRow]:
 def _is_a_remark(correction: str, source: str) -> bool:
     """True for a tick, or for OK beside a sentence."""
     is_a_sign = not any(map(str.isalnum, correction)) and any(map(str.isalnum, source))
-    return bool(correction) and (is_a_sign or (correction.casefold() == "ok" and len(source) > 12))
+    return bool(correction) and (is_a_sign or (correction.casefold() == "ok" and len(source) > _LONGEST_SOURCE_OF_OK))
 
 
 def _is_reviewed(row: dict[str, str]) -> bool | None:

@@ -36,7 +36,7 @@ _LIMITS = ("--max-update", "--max-epoch", "--max-seconds", "--stop-time-hours", 
 
 @dataclass(frozen=True)
 class Command:
-    """The user's own `cmpt train`, from which the next command is made."""
+    """The user's own `cmpt train` or `cmpt update`, from which the next command is made."""
 
     program: str
     corpora: Sequence[Path]
@@ -48,10 +48,12 @@ class Command:
     def train(self, budget: Budget, run: Path, flags: Sequence[str] = ()) -> str:
         length = ["--updates", str(budget.updates)] if budget.updates else []
         length += ["--minutes", f"{budget.seconds / 60:g}"] if budget.seconds else []
-        words = [*map(str, self.corpora), "--out", str(run), *self.options, *length]
-        if self.flags or flags:
-            words += ["--", *self.flags, *flags]
-        return shlex.join([self.program, "train", *words])
+        return self.again(["train", *map(str, self.corpora)], run, length, flags)
+
+    def again(self, start: Sequence[str], run: Path, options: Sequence[str] = (), flags: Sequence[str] = ()) -> str:
+        """Returns a command with the user's options and flags, and more. `start` is its name and its inputs."""
+        words = [self.program, *start, "--out", str(run), *self.options, *options]
+        return shlex.join([*words, "--", *self.flags, *flags] if self.flags or flags else words)
 
     def with_more_text(self, name: str = "MORE_TEXT") -> str:
         """Returns the command with one more corpus. A prepared folder cannot take more, so YOUR_TEXT replaces it."""

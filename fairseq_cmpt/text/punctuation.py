@@ -12,6 +12,8 @@ CLAUSE_STOPS = characters_of("clause_stops")
 STOPS = f".!?{SURE_STOPS}{CLAUSE_STOPS}"
 PAUSES = signs_meaning(",;:")
 CLOSING = "\"'”’»）)」』】"
+QUESTION_MARKS = ("?", *signs_meaning("?"))
+PLAIN_SIGNS = str.maketrans(merged("signs") | {"…": "...", "’": "'", "‘": "'", "“": '"', "”": '"'})
 _MEANINGS = merged("signs") | dict.fromkeys(CLAUSE_STOPS, ".")
 _WORD = r"[\d\U000f0000-\U0010ffff]"  # a number, or a hidden span
 _TIBETAN_BETWEEN_WORDS = re.compile(f"(?<={_WORD})(?:{tibetan.ORNAMENT})(?={_WORD})")

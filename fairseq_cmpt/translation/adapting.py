@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from fairseq_cmpt.text.cldr import locale_of
 from fairseq_cmpt.text.languages import profile_of, scripts_of
-from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, PAUSES, SURE_STOPS
-from fairseq_cmpt.text.scripts import characters_of, is_unspaced, merged
+from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, PAUSES, PLAIN_SIGNS, SURE_STOPS
+from fairseq_cmpt.text.scripts import characters_of, is_unspaced
 from fairseq_cmpt.text.spans import find_spans, is_filled_by_position
 
-_PLAIN_SIGNS = str.maketrans({**merged("signs"), "…": "...", "’": "'", "‘": "'", "“": '"', "”": '"'})
 _ENDING_SIGNS = f" .!?,;:…{SURE_STOPS}{PAUSES}"
 _SILENT_SIGNS = CLAUSE_STOPS + characters_of("joiners")  # a shad ends labels and sentences alike
 _SPACE_BESIDE_A_SIGN = re.compile(rf" ?([,;:.!?{CLAUSE_STOPS}]) ?")
@@ -43,7 +42,7 @@ class _Parts(NamedTuple):
 
     @property
     def wording(self) -> list[str]:
-        return [_SPACE_BESIDE_A_SIGN.sub(r"\1", text.translate(_PLAIN_SIGNS)).strip().casefold() for text in self.texts]
+        return [_SPACE_BESIDE_A_SIGN.sub(r"\1", text.translate(PLAIN_SIGNS)).strip().casefold() for text in self.texts]
 
 
 def adapted(source: str, translation: str, text: str, to: str) -> str | None:
@@ -61,7 +60,7 @@ def adapted(source: str, translation: str, text: str, to: str) -> str | None:
 def _ending(old: _Parts, new: _Parts, target: _Parts, to: str) -> str | None:
     script = profile_of(to)
     silent = dict.fromkeys(map(ord, " " + _SILENT_SIGNS))
-    signs = [one.ending.translate(_PLAIN_SIGNS).translate(silent) for one in (old, new, target)]
+    signs = [one.ending.translate(PLAIN_SIGNS).translate(silent) for one in (old, new, target)]
     before, after, written = ("" if script.clause_stops and sign in (".", "!") else sign for sign in signs)
     if before == after:
         return target.ending

@@ -9,7 +9,7 @@ import numpy as np
 from fairseq_cmpt.corpus.aligning.evidence import Evidence
 from fairseq_cmpt.formats.rows import Row
 from fairseq_cmpt.text.indexed import evenly_spaced_rows
-from fairseq_cmpt.text.scripts import merged
+from fairseq_cmpt.text.punctuation import PLAIN_SIGNS
 
 _LINKS = 2_000_000, 16_000_000  # a second round is only for a corpus with many wrong rows
 _SAMPLED_ROWS, _NEGLIGIBLE = 6000, 0.003  # the share of wrong rows in a sample that counts as clean
@@ -20,7 +20,7 @@ _MOST_SCATTERED = 0.35  # the share of wrong rows, outside slips
 _SLIP_LEAD = 20  # by so many rows must a stretch's evidence outweigh that against it
 _CLEARLY_BETTER = 0.5  # than a row's own partner. In a sorted list, mere noise can favour one distance.
 _SLIP_ROWS, _MOST_SHIFT = 120, 50  # the first rows of a stretch are tried with partners this far away
-_PLAIN_SIGNS, _ENDINGS = str.maketrans(merged("signs") | {"…": "...", "“": '"'}), (".", "...", ":", "?", "!")
+_ENDINGS = (".", "...", ":", "?", "!")
 
 
 class Mismatches(NamedTuple):
@@ -118,7 +118,7 @@ class _Judge:
 
 def _signs(text: str) -> list[int]:
     """How a text ends, and whether it has commas and quotes. A short row has little else to be judged by."""
-    text = text.translate(_PLAIN_SIGNS).rstrip()
+    text = text.translate(PLAIN_SIGNS).rstrip()
     return [*map(text.endswith, _ENDINGS), min(text.count(","), 2), '"' in text]
 
 

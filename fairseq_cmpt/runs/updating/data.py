@@ -21,8 +21,7 @@ from fairseq_cmpt.support.storage import new_folder, write_json
 from fairseq_cmpt.text.indexed import write_sentences
 from fairseq_cmpt.text.languages import Direction, is_wrong_script
 from fairseq_cmpt.text.normalization import normalize
-from fairseq_cmpt.text.punctuation import CLOSING
-from fairseq_cmpt.text.scripts import signs_meaning
+from fairseq_cmpt.text.punctuation import CLOSING, QUESTION_MARKS
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.transforms import transform_for_training
 from fairseq_cmpt.text.vocabulary_growth import grow
@@ -159,7 +158,7 @@ def _replaced(
 
 def source_key(source: str) -> tuple[str, bool]:
     """Case and end punctuation do not matter, except that a question is another sentence."""
-    return sentence_key(source), source.rstrip(f" {CLOSING}").endswith(("?", *signs_meaning("?")))
+    return sentence_key(source), source.rstrip(f" {CLOSING}").endswith(QUESTION_MARKS)
 
 
 def _rows(data: DataFolder, split: str, pair: Direction) -> list[Ids]:

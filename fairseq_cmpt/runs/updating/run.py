@@ -198,17 +198,15 @@ class UpdateRun(TranslationRun):
         ]
         if not found["own"]:
             findings.append("There are no held-out lines, so nothing says whether it kept what it knew.")
-        again = [command.program, "update", str(self.old.folder), *map(str, self.config.corpus), *command.options]
-        again += ["--out", str(command.new_run)]
+        again = partial(command.again, ["update", str(self.old.folder), *map(str, self.config.corpus)], command.new_run)
         if self.is_worse:
             findings.append(f"The new model is worse, so the old one stays: {self.folder / 'model'} is a copy of it.")
-            rate = ["--", *command.flags, "--lr", f"{self.state.recipe.stages[-1].options['lr'] / 3:.1g}"]
+            rate = ["--lr", f"{self.state.recipe.stages[-1].options['lr'] / 3:.1g}"]
             advice = "Look for mistakes in the corrections, or try a lower rate:"
-            return Verdict(findings, advice, shlex.join([*again, *rate]))
+            return Verdict(findings, advice, again(flags=rate))
         if any(row["after"] < _WELL_LEARNT for row in found["corrected"].values()):
-            longer = [*again, "--updates", str(3 * self.state.progress["finetune"].updates)]
-            longer += ["--", *command.flags] if command.flags else []
-            return Verdict(findings, "It has learnt the corrections only in part. Give it longer:", shlex.join(longer))
+            longer = again(["--updates", str(3 * self.state.progress["finetune"].updates)])
+            return Verdict(findings, "It has learnt the corrections only in part. Give it longer:", longer)
         following = [command.program, "update", str(self.folder), "CORRECTIONS", "--out", str(command.new_run)]
         return Verdict(findings, "The next corrections go on from here:", shlex.join(following))
 
