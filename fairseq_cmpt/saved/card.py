@@ -35,7 +35,7 @@ class TunedSearch(NamedTuple):
     """The search options, tuned on valid, that apply unless the user gives others."""
 
     length_penalty: float = 1.0
-    no_repeat_ngram: int = 0  # only for a source without digits or repetition of its own
+    no_repeat_ngram: int = 0  # for a source without digits or repeats of its own
 
 
 class Estimator(NamedTuple):

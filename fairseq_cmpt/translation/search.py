@@ -13,13 +13,15 @@ These are CTranslate2's rules at length penalty 0, as its search cannot be chang
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, pairwise
+from itertools import compress
 from typing import NamedTuple, Protocol
 
 from fairseq_cmpt.saved.card import TunedSearch
 from fairseq_cmpt.support.errors import UserError
 
 Decode = Callable[[list[int]], str]
+
+_REPEATED_PHRASE = 5  # pieces
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ def _blocking(
 ) -> list[list[Candidate]]:
     if options.no_repeat_ngram is not None or not tuned.no_repeat_ngram:
         return engine.search(batches, options)
-    sizes = [[0 if _may_repeat(ids, decode) else tuned.no_repeat_ngram for ids in batch.sources] for batch in batches]
+    sizes = [[_blocked_run(ids, tuned.no_repeat_ngram, decode) for ids in batch.sources] for batch in batches]
     by_size = {}
     for size in {size for of_batch in sizes for size in of_batch}:
         parts = (
@@ -141,9 +143,18 @@ def _with_mean(found: Candidate, max_length: int, penalty: float) -> Candidate:
     return found._replace(mean=found.score * scored_length(len(found.ids), max_length) ** (penalty - 1))
 
 
-def _may_repeat(source: list[int], decode: Decode) -> bool:
-    """Whether a right translation could: the source repeats itself, or holds a number or a stand-in."""
-    return len(set(pairwise(source))) < len(source) - 1 or any(map(str.isdecimal, decode(source)))
+def _blocked_run(source: list[int], tuned: int, decode: Decode) -> int:
+    """A right translation may repeat as its source does, so the blocked run grows with the source's longest repeat.
+
+    Nothing is blocked for a source that repeats a whole phrase, or holds a number or a stand-in.
+    """
+    if any(map(str.isdecimal, decode(source))):
+        return 0
+    for added, size in enumerate(range(2, _REPEATED_PHRASE + 1)):
+        runs = [tuple(source[start : start + size]) for start in range(len(source) - size + 1)]
+        if len(set(runs)) == len(runs):
+            return tuned + added
+    return 0
 
 
 def part_of(batch: Batch, is_chosen: list[bool]) -> Batch:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,7 +7,7 @@ from fairseq_cmpt.runs.choosing import tuned_on_valid
 from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.text.results import Handling
 from fairseq_cmpt.translation.fairseq_engine import ensemble_card
-from fairseq_cmpt.translation.search import Candidate, SearchOptions, ranked
+from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions, ranked, search_as_tuned
 from scripted import scripted
 
 SHORT, WHOLE, STUTTER = "open the file", "open the file Delete the files", "Wrong password Wrong password"
@@ -18,11 +19,11 @@ class BeamEngine:
     batch_hypotheses, seed, score = 160, None, None
 
     def __init__(self, tokenizer, beam, blocked_beam=None):
-        self.tokenizer, self.beams, self.asked = tokenizer, {0: beam, 3: blocked_beam or beam}, []
+        self.tokenizer, self.beams, self.asked = tokenizer, {False: beam, True: blocked_beam or beam}, []
 
     def search(self, batches, options):
         self.asked += [(self.tokenizer.decode(ids), options.blocked_run) for one in batches for ids in one.sources]
-        beam = [(mean, self.tokenizer.encode(text)) for text, mean in self.beams[options.blocked_run].items()]
+        beam = [(mean, self.tokenizer.encode(text)) for text, mean in self.beams[options.blocked_run > 0].items()]
         ended = [(mean * (len(ids) + 1), len(ids)) for mean, ids in beam]
         return [
             [Candidate(beam[index][1], score) for index, score in ranked(ended, batch.max_length, options)]
@@ -92,6 +93,15 @@ def test_tuned_blocking_spares_numbers_and_true_repetition(given, sizes):
     translator = translator_with({STUTTER: -0.2}, {SHORT: -0.3}, searches={"en": TunedSearch(1, 3)})
     found = translator.results(sources, "en", SearchOptions(no_repeat_ngram=given), Handling(raw=True))
     assert [one.text for one in found] == [SHORT if size else STUTTER for size in sizes]
+
+
+@pytest.mark.parametrize(("repeated", "size"), [(0, 3), (1, 3), (2, 4), (4, 6), (5, 0)])
+def test_tuned_blocking_allows_for_the_sources_own_repeats(repeated, size):
+    source = [*range(10), *range(repeated)]
+    asked = SimpleNamespace(search=lambda _, options: [[Candidate([options.blocked_run], 0)]])
+    batch, tuned = Batch([source], "en", [2], 20), TunedSearch(1, 3)
+    ((found,),) = search_as_tuned(asked, [batch], SearchOptions(), tuned, lambda _: "no digit")
+    assert found.ids == [size]
 
 
 def test_a_model_folder_keeps_its_search(tmp_path):
