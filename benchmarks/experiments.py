@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from benchmarks.aligning import AligningSpeed, FromDocuments, Mismatched, PeopleAligned, RunningText
 from benchmarks.bench import Measurement
+from benchmarks.domains import OtherDomain
 from benchmarks.estimates import Estimates
 from benchmarks.formats import Formats
 from benchmarks.quality import NLI, Ablation, Training, ZeroShot
@@ -42,6 +43,17 @@ def _repairs(corpus: str, directions: str, updates: int) -> Repairs:
     length, flags = f"--updates {updates}", "--preset quick --shares 0,0,1"
     model = Training(corpora=(corpus,), directions=directions, length=length, flags=flags, cores=1)
     return Repairs(corpora=(corpus,), model=model, cores=1)
+
+
+def _news(language: str, dictionaries: tuple[str, ...]) -> OtherDomain:
+    return OtherDomain(
+        corpora=(f"prose/bible_{language}", "prose/news_en", "prose/news_mono_en"),
+        direction=f"{language}-en",
+        scored="prose/news_en",
+        dictionaries=tuple(f"dictionaries/{name}.{language}-en.tsv" for name in dictionaries),
+        length="--minutes 20",
+        cores=1,
+    )
 
 
 def _estimates(repairs: Repairs) -> Estimates:
@@ -125,14 +137,16 @@ EXPERIMENTS = {
     ),
     "bribri": Experiment(
         "AmericasNLP",
-        _training("prose/americas", "es-bzd", 30),
+        _training("prose/americas", "es-bzd", 20),
         (Published("test", "chrf", 16.5, _WINNER), Published("valid", "chrf", 11.3, _BILINGUAL)),
     ),
     "guarani": Experiment(
         "AmericasNLP",
-        _training("prose/americas", "es-gn", 30, cores=2),
+        _training("prose/americas", "es-gn", 20),
         (Published("test", "chrf", 33.6, _WINNER), Published("valid", "chrf", 23.8, _BILINGUAL)),
     ),
+    "news-uyghur": Experiment("News", _news("ug", ("apertium", "wiktionary"))),
+    "news-tibetan": Experiment("News", _news("bo", ("gatitos", "wiktionary"))),
     "multi30k": Experiment(
         "Multi30k",
         replace(

@@ -40,9 +40,10 @@ class Training(Measurement):
             for direction in self.directions.split(","):
                 row = figures[split][direction] = _chrf_and_bleu(scores[direction])
                 row["baselines"] = {name: one["chrf"] for name, one in scores[direction]["baselines"].items()}
+                row["word_for_word_bleu"] = scores[direction]["baselines"]["words"]["bleu"]
                 if self.tokenised_bleu:
                     row["tokenised_bleu"] = _tokenised_bleu(run / split, direction)
-        return _effort(bench, run) | figures
+        return effort(bench, run) | figures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,7 +134,7 @@ class ZeroShot(Measurement):
         places = [row.split("\t")[1:3] for row in mined.split("\n")[:-1]]
         right = sum(int(first) == int(second) <= len(sources) for first, second in places)
         return {
-            **_effort(bench, run),
+            **effort(bench, run),
             **score(bench, translations, references, target),
             "wrong_language": 100 * fmean(_likeliest_language(line, words) != target for line in translations),
             "retrieval": 100
@@ -160,7 +161,7 @@ class NLI(Measurement):
             f"cmpt nli train --train {{}} --valid {{}} --test {{}} --encoder {{}} --out {{}} --device {self.device}"
         )
         bench.run(command, *files, self.encoder, run, flags=self.flags)
-        return _effort(bench, run) | json.loads((run / "scores.json").read_bytes())["test"]
+        return effort(bench, run) | json.loads((run / "scores.json").read_bytes())["test"]
 
 
 def score(bench: Bench, translations: list[str], references: list[str], language: str) -> Figures:
@@ -182,7 +183,7 @@ def _runs_of(comparison: dict[str, Any], group: dict[str, Any]) -> list[dict[str
     return [run for run in comparison["runs"] if run["name"] in group["runs"]]
 
 
-def _effort(bench: Bench, run: Path) -> Figures:
+def effort(bench: Bench, run: Path) -> Figures:
     """The run's updates and minutes. What it chose by itself is noted as the defaults."""
     (described,) = _compared(bench, run)["runs"]
     bench.defaults = described["settings"] | described["flags"]

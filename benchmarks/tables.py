@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.aligning import AligningSpeed, FromDocuments, Mismatched, PeopleAligned, RunningText
 from benchmarks.bench import Measurement
+from benchmarks.domains import OtherDomain
 from benchmarks.estimates import Estimates
 from benchmarks.experiments import Experiment
 from benchmarks.formats import Formats
@@ -78,6 +79,19 @@ def _published(experiment: Experiment, result: Result) -> Iterator[Row]:
                 "Published": str(score),
                 "By": system,
             }
+
+
+def _other_domain(_: Experiment, result: Result) -> Iterator[Row]:
+    figures = result.figures
+    scores = {"Valid": figures["valid"], "Test": figures["test"], "Word for word": figures["test"]["words"]}
+    yield {
+        "Direction": _direction(result.settings["direction"]),
+        "Minutes × cores": f"{figures['minutes']:.0f} × {result.settings['cores']}",
+        "Updates": f"{figures['updates']:,}",
+        **{name: f"{one['chrf']:.1f} / {one['bleu']:.1f}" for name, one in scores.items()},
+        "New words alone": f"{figures['words_alone']:.0f}%",
+        "In a sentence": f"{figures['words_in_a_sentence']:.0f}%",
+    }
 
 
 def _stages(_: Experiment, result: Result) -> Iterator[Row]:
@@ -373,6 +387,7 @@ TABLES = {
     "speed": Table(TrainingSpeed | TranslatingSpeed, _speed, lambda experiment: experiment.in_readme),
     "quality": Table(Training, _quality),
     "published": Table(Training, _published, lambda experiment: bool(experiment.published)),
+    "other-domain": Table(OtherDomain, _other_domain),
     "stages": Table(Ablation, _stages),
     "zero-shot": Table(ZeroShot, _zero_shot),
     "nli": Table(NLI, _nli),

@@ -13,6 +13,7 @@ from fairseq import options
 
 from benchmarks import bench, scoreboard
 from benchmarks.aligning import AligningSpeed, FromDocuments, Mismatched, PeopleAligned, RunningText
+from benchmarks.domains import OtherDomain
 from benchmarks.estimates import Estimates
 from benchmarks.experiments import EXPERIMENTS, Experiment
 from benchmarks.formats import Formats
@@ -108,8 +109,7 @@ def test_each_kind_of_experiment_is_tried_below():
         SpellingsOnMoreLines,
         Tags,
     }
-    kinds.add(Formats)
-    kinds |= {Updating, Selecting, LargeMemory}
+    kinds |= {Formats, OtherDomain, Updating, Selecting, LargeMemory}
     kinds |= {AligningSpeed, FromDocuments, Mismatched, PeopleAligned, RunningText}
     assert {type(one.measurement) for one in EXPERIMENTS.values()} == kinds
 
@@ -165,6 +165,17 @@ def test_a_model_is_scored_and_then_serves_other_experiments(measure, clone):
 
     tags = measure("tags-kangyur", **SMALL, model=MODEL, dictionaries=("words.tsv",)).figures["en-zh"]
     assert tags["exact"] > tags["sentences"] / 2 and tags["chrf"] == tags["chrf_without"]
+
+
+def test_a_model_is_scored_on_one_of_its_corpora_and_on_new_words(measure, corpora):
+    for split, days in (("train", range(1, 9)), ("valid", (9, 10)), ("test", (11, 12))):
+        rows = [(f"the fair opens on day {day}", f"集市在第{day}天开幕") for day in days]
+        bench.write_pairs(corpora / "fairs", split, "en-zh", rows)
+    write(corpora / "fairs.tsv", ["en\tzh", "fair\t集市", "market\t市场"])
+    changes = {"direction": "en-zh", "scored": "fairs", "dictionaries": ("fairs.tsv",), "length": "--updates 8"}
+    figures = measure("news-uyghur", **changes, corpora=("dates", "fairs")).figures
+    assert figures["updates"] == 8 and figures["test"]["words"]["chrf"] > 0
+    assert {figures["words_alone"], figures["words_in_a_sentence"]} <= {0, 100}  # only one word is new
 
 
 def test_the_stages_stand_beside_a_plain_transformer(measure, clone):
