@@ -149,7 +149,8 @@ def write_pieces(
             lines[:] = (transform_for_training([line], USUAL_TRANSFORMS)[0] for line in lines)
         model = train_sentencepiece(samples, options.vocab_size)
         if entries:
-            model = with_whole_words(model, chain.from_iterable(entries.values()))
+            sentences = (text for sample in rows.values() for row in sample for text in row)
+            model = with_whole_words(model, chain.from_iterable(entries.values()), sentences)
         reused = Tokenizer(model, (), rules, USUAL_TRANSFORMS)
     elif grows:
         rows = {one: one.training_sample(held_out) for one in collections}
@@ -192,6 +193,7 @@ def _compare_words(data: DataFolder) -> dict[str, dict[str, Any]]:
         "-".join(words.direction): {
             "valid_novelty": round(data.valid_novelty(words), 2),
             "shares_a_script": bool(words.shared_scripts),
+            "copied_share": round(words.copied_share, 2),
         }
         for words in lists
     }

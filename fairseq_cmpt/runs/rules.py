@@ -28,7 +28,8 @@ _MIN_POSITIONS = 32
 _MONOLINGUAL_LINES_PER_PAIR = 2
 _LONG_VALID, _CONCATENATED_FOR_LONG_VALID = 1.5, 0.7
 _NOVEL_VALID = 1.5  # in-domain valid sets had up to 1.3, and those of another domain from 1.6
-_SWAPPED, _GLOSSED = 0.2, 0.2
+_SWAPPED, _SWAPPED_FOR_A_DICTIONARY, _GLOSSED = 0.2, 0.5, 0.2
+_MANY_COPIED = 0.2  # most corpora copy about 5% of their rarest words, and Guarani news a third
 _FOR_A_QUICK_MUON = {"piece_families": True, "muon_momentum": 0.85}
 _PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)
 _VALID_LINES, _MIN_VALID_LINES = 400, 50  # for all directions together, and the least for each
@@ -68,8 +69,13 @@ class Corpus(NamedTuple):
         """True if the valid sources have clearly rarer words than new lines of the training text's kind would."""
         return self._words(direction).get("valid_novelty", 0) > _NOVEL_VALID and self.lines("valid") >= _MIN_VALID_LINES
 
-    def shares_a_script(self, direction: Direction) -> bool:
-        return self._words(direction).get("shares_a_script", False)
+    def gains_by_swapping(self, direction: Direction) -> bool:
+        """Within the domain it costs more than it gives. It copies unknown words, so it needs one script."""
+        return self.has_novel_valid(direction) and self._words(direction).get("shares_a_script", False)
+
+    def gains_by_glossing(self, direction: Direction) -> bool:
+        """Pairs that are full of loanwords teach copying by themselves, and more of it leaves the text untranslated."""
+        return self.gains_by_swapping(direction) and self._words(direction).get("copied_share", 0) < _MANY_COPIED
 
     def gains_by_denoising(self, direction: Direction) -> bool:
         """It takes as many monolingual lines of the target as pairs. Where valid is unlike the pairs, any will do."""
@@ -185,14 +191,13 @@ def _stage_options(
         translation |= {"score_valid": True, "best_checkpoint_metric": "chrf", "maximize_best_checkpoint_metric": True}
     if any(map(corpus.gains_by_denoising, directions)) and preset.fitted and not (is_warm or config.back_translate):
         translation["denoising_share"] = 1
-    if corpus.lines("valid") and corpus.has_several_corpora:
+    if corpus.lines("valid") and (corpus.has_several_corpora or any(map(corpus.has_novel_valid, directions))):
         translation["follow_valid"] = True
-    if any(map(corpus.has_dictionary, directions)):
+    if preset.fitted and not is_warm and any(map(corpus.gains_by_swapping, directions)):
         translation["swapping"] = _SWAPPED
-    # Within the domain these two cost more than they give. Glossing copies unknown words, so it needs one script.
-    is_far = any(corpus.has_novel_valid(pair) and corpus.shares_a_script(pair) for pair in directions)
-    if is_far and preset.fitted and not is_warm:
-        translation |= {"swapping": _SWAPPED, "glossing": _GLOSSED}
+        translation |= {"glossing": _GLOSSED} if any(map(corpus.gains_by_glossing, directions)) else {}
+    if any(map(corpus.has_dictionary, directions)):
+        translation["swapping"] = _SWAPPED_FOR_A_DICTIONARY
     pre_training = validation | {"mlm_weight": preset.encoder_weight}
     if config.objectives:
         pre_training |= {"objectives": ",".join(config.objectives), "tagging_weight": preset.encoder_weight}

@@ -78,6 +78,12 @@ class Sentences:
         ids = np.fromiter(chain.from_iterable(sample), np.int64)
         return np.bincount(ids, minlength=pieces) * len(self) / max(len(sample), 1)
 
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Returns for each sentence the sum of its pieces' `values`."""
+        values, blocks = np.append(values, 0), np.array_split(np.arange(len(self)), len(self) // _COUNTED_SENTENCES + 1)
+        sums = (values[self.padded(rows, self.lengths[rows].max(initial=0), -1)].sum(1) for rows in blocks)
+        return np.concatenate(list(sums))
+
     def distinct_ids(self) -> set[int]:
         """Returns the ids that occur in the whole text."""
         blocks = (self._ids[start : start + _BLOCK] for start in range(0, len(self._ids), _BLOCK))

@@ -28,6 +28,7 @@ _UNUSED_COUNT = 0.5
 _MOST_SYLLABLES = 3
 _UNSPACED_LETTERS = (f"(?:{tibetan.LETTER}|{tibetan.TSHEG})", "[\u4e00-\u9fff]")
 _SPACED_WORD = regex.compile(SPACED_WORD, regex.VERSION1)
+_UNSPACED_WORD = re.compile(f"(?:{'|'.join(_UNSPACED_LETTERS)})+")
 _GAPS_PER_LETTER = 0.05  # above this, the text is taken to be split into words
 _CHARACTERS_PER_PIECE = 200  # text to learn from, per language and piece; more is slower, and finds the same pieces
 # The trainer silently skips lines of over 4,192 bytes.
@@ -52,18 +53,33 @@ def train_sentencepiece(samples: Mapping[str, Sequence[str]], size: int, kind: s
     return _pruned(model, _wordlike(learnt, text) | set("".join(learnt)), lines, size - _FIXED_PIECES)
 
 
-def with_whole_words(model: bytes, entries: Iterable[Sequence[str]]) -> bytes:
+def with_whole_words(model: bytes, entries: Iterable[Sequence[str]], sentences: Iterable[str]) -> bytes:
     """Adds a piece for each word of a dictionary, since a network learns one piece far sooner than a run of them.
 
-    The model at most doubles, and the shortest entries come first. A script without spaces keeps its syllables.
+    The model at most doubles, and the shortest entries come first. In a script without spaces, a word that the
+    training `sentences` have gets none, as it would be found across the ends of their words too.
     """
+    scores = {entry.piece: entry.score for entry in ModelProto.FromString(model).pieces if entry.type == entry.NORMAL}
+    ordered = sorted(scores.values())
+    # A space marks where the first kind begins. The second must outscore the common syllables that spell it.
+    rare, commonest, added = ordered[len(ordered) // 10], ordered[-1], dict[str, float]()
+    for entry in sorted(entries, key=lambda one: len("".join(one))):
+        for word in (word for word in " ".join(entry).split() if scores.keys() >= {*word}):
+            if _SPACED_WORD.fullmatch(word):
+                added[f"▁{word}"] = rare
+            elif _UNSPACED_WORD.fullmatch(word):
+                added[word] = commonest
+    added = {piece: score for piece, score in added.items() if piece not in scores}
+    segmenter = SentencePieceProcessor(model_proto=_with_pieces(model, added.items()))
+    used = set(map(segmenter.id_to_piece, {*chain.from_iterable(segmenter.encode(list(sentences)))}))
+    kept = [(piece, score) for piece, score in added.items() if piece.startswith("▁") or piece not in used]
+    return _with_pieces(model, kept[: len(scores)])
+
+
+def _with_pieces(model: bytes, pieces: Iterable[tuple[str, float]]) -> bytes:
     grown = ModelProto.FromString(model)
-    scores = {entry.piece: entry.score for entry in grown.pieces if entry.type == entry.NORMAL}
-    words = (word for entry in sorted(entries, key=lambda one: len("".join(one))) for word in " ".join(entry).split())
-    pieces = dict.fromkeys(f"▁{word}" for word in words if _SPACED_WORD.fullmatch(word) and scores.keys() >= {*word})
-    rare = sorted(scores.values())[len(scores) // 10]
-    for piece in [piece for piece in pieces if piece not in scores][: len(scores)]:
-        grown.pieces.add(piece=piece, score=rare)
+    for piece, score in pieces:
+        grown.pieces.add(piece=piece, score=score)
     grown.trainer_spec.vocab_size = len(grown.pieces)
     return grown.SerializeToString()
 

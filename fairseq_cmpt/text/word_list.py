@@ -90,6 +90,12 @@ class WordList:
         """The scripts in which an unknown word can be copied."""
         return self.source.scripts & self.target.scripts
 
+    @property
+    def copied_share(self) -> float:
+        """The share of the source's rarest words that the target has too, as names or loanwords."""
+        rarest = [word for word, count in self.source.counts.items() if count == 1 and not word.isdecimal()]
+        return sum(word in self.target.counts for word in rarest) / max(len(rarest), 1)
+
     def links(self, source: list[str], target: list[str]) -> list[tuple[int, int]]:
         """Aligns the content words of a pair that `split` made, one to one. Returns their indices."""
         given, written = _single_words(source, self.source), _single_words(target, self.target)

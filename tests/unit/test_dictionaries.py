@@ -95,6 +95,20 @@ def test_a_dictionarys_words_are_single_pieces_that_the_lexicon_links(tmp_path):
 def test_a_large_dictionary_at_most_doubles_the_vocabulary():
     model = train_sentencepiece({"en": ["the cat sat on the mat"] * 20}, 400)
     entries = [("".join(letters), "cat") for size in (6, 3) for letters in product("cathe", repeat=size)]
-    before, after = (Tokenizer(one) for one in (model, with_whole_words(model, entries)))
+    before, after = (Tokenizer(one) for one in (model, with_whole_words(model, entries, [])))
     assert len(before) < len(after) < 2 * len(before) - 256
     assert len(after.encode("cce")) == 1 < len(after.encode("cccccc"))
+
+
+@pytest.mark.parametrize(
+    ("sentence", "seen", "unseen", "using"),
+    [("ཀ་ཁ་ག་ང་ཅ་ཆ།", "ཁ་ག་ང་ཅ", "ཆ་ཀ་ང", "ག་ཆ་ཀ་ང་ཁ།"), ("甲乙丙丁戊己。", "乙丙丁戊", "己甲", "丙己甲丁。")],
+)
+def test_without_spaces_only_a_word_that_training_lacks_becomes_a_piece(sentence, seen, unseen, using):
+    letters = [f"{letter}་" if "་" in sentence else letter for letter in sentence if letter.isalpha()]
+    model = train_sentencepiece({"any": [*letters * 9, sentence]}, 400)
+    before = Tokenizer(model)
+    after = Tokenizer(with_whole_words(model, [(seen,), (unseen,)], [sentence]))
+    assert after.encode(sentence) == before.encode(sentence)
+    assert len(after) == len(before) + 1
+    assert unseen in map(after.piece_text, after.encode(using))

@@ -221,8 +221,14 @@ def test_flags_are_parsed_beside_another_copy_of_the_package(tmp_path, monkeypat
         ("es-bzd", {"directions": {"es-bzd": {"valid_novelty": 1.2, "shares_a_script": True}}}, 500, (None, None)),
         ("es-bzd", {"directions": {"es-bzd": {"valid_novelty": 2.4, "shares_a_script": True}}}, 500, (0.2, 0.2)),
         ("es-bzd", {"directions": {"es-bzd": {"valid_novelty": 2.4, "shares_a_script": True}}}, 10, (None, None)),
+        (
+            "es-gn",
+            {"directions": {"es-gn": {"valid_novelty": 2.4, "shares_a_script": True, "copied_share": 0.3}}},
+            500,
+            (0.2, None),
+        ),
         ("bo-zh", {"directions": {"bo-zh": {"valid_novelty": 2.4, "shares_a_script": False}}}, 500, (None, None)),
-        ("ug-en", {"dictionaries": {"en-ug": 900}}, 500, (0.2, None)),
+        ("ug-en", {"dictionaries": {"en-ug": 900}}, 500, (0.5, None)),
     ],
 )
 def test_words_are_swapped_for_a_dictionary_or_for_a_valid_set_of_another_domain(pair, reported, valid, shares):

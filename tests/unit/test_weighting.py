@@ -6,12 +6,14 @@ from collections import Counter
 
 import pytest
 
+from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.rules import Corpus, resolve_recipe
-from fairseq_cmpt.tasks.weighting import corpus_weights
+from fairseq_cmpt.tasks.weighting import corpus_weights, most_like_valid
+from fairseq_cmpt.text.indexed import Sentences
 from helpers import build_job, write
 
 TRAINED = [("scripture", 9000), ("news", 1000)]
@@ -64,6 +66,31 @@ def test_an_epoch_shows_the_corpus_that_valid_is_from_more_often(tmp_path, flags
     assert [counts[row] for row in range(len(dataset))] == [1] * 900 + [showings] * 100
 
 
+@pytest.mark.parametrize(("valid_words", "showings"), [(made_up_words(1), 4), (made_up_words(0), 1)])
+def test_an_epoch_shows_the_pairs_that_are_worded_like_valid_more_often(tmp_path, valid_words, showings):
+    """One corpus has two styles, and every fifth pair has the rarer."""
+    rng, corpus = random.Random(0), tmp_path / "corpus"
+    for split in ("valid", "test"):
+        write_corpus(corpus, split, 200, valid_words)
+    sources = [" ".join(rng.sample(made_up_words(int(row % 5 == 0)), 5)) for row in range(1000)]
+    write(corpus / "train.es-bzd.es", sources)
+    write(corpus / "train.es-bzd.bzd", (" ".join(word[::-1] for word in one.split()) for one in sources))
+    prepare([corpus], tmp_path / "data", PrepareOptions(vocab_size=600))
+    dataset = build_job(tmp_path / "data", "--lang-pairs es-bzd --follow-valid").train
+    tokenizer, rare = DataFolder(tmp_path / "data").tokenizer, set(sources[::5])
+    read = [tokenizer.decode(ids) for text in dataset.texts for ids in text.source]
+    counts = Counter(read[row] for row in dataset.ordered_indices() % len(dataset))
+    assert counts == {source: showings if source in rare else 1 for source in sources}
+
+
+def test_the_topic_of_one_half_of_valid_is_no_style():
+    rng = random.Random(0)
+    common, topic = ([rng.choices(range(start, start + 50), k=12) for _ in range(1000)] for start in (0, 50))
+    targets = Sentences(common[:900] + topic[:100])
+    assert most_like_valid(targets, Sentences(topic[-200:]), 100)[900:].all()
+    assert not most_like_valid(targets, Sentences(topic[-100:] + common[-100:]), 100).any()
+
+
 @pytest.mark.parametrize(("alphabet", "glossing"), [(LATIN, 0.2), (CYRILLIC, None)])
 def test_the_text_and_not_a_languages_code_says_whether_words_can_be_copied(tmp_path, alphabet, glossing):
     for split, seed in (("train", 0), ("valid", 1), ("test", 2)):
@@ -71,6 +98,17 @@ def test_the_text_and_not_a_languages_code_says_whether_words_can_be_copied(tmp_
     prepare([corpus], tmp_path / "data", PrepareOptions(vocab_size=500))
     recipe = resolve_recipe(TranslationConfig(preset="quick"), Corpus.of(tmp_path / "data"))
     assert recipe.stages[-1].options.get("glossing") == glossing
+    assert recipe.stages[-1].options["follow_valid"]
+
+
+def test_the_report_says_how_many_rare_words_the_pairs_copy(tmp_path):
+    corpus, (own, loans) = write_corpus(tmp_path / "corpus", "train", 300, made_up_words(0)), map(made_up_words, (1, 2))
+    write(corpus / "train.more.es-bzd.es", [f"de {word}" for word in (*own, *loans[:20])])
+    write(corpus / "train.more.es-bzd.bzd", [f"ed {word}" for word in (*(one[::-1] for one in own), *loans[:20])])
+    for split in ("valid", "test"):
+        write_corpus(corpus, split, 20, made_up_words(0))
+    prepare([corpus], tmp_path / "data", PrepareOptions(vocab_size=500))
+    assert Corpus.of(tmp_path / "data").report["directions"]["es-bzd"]["copied_share"] == 0.25
 
 
 def test_a_corpus_in_a_home_folder_is_not_named_after_its_owner(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from fairseq_cmpt.text.word_list import Pair, WordList, capitalized
 
 _NUMBER_SHARE, _STAND_IN_SHARE = 0.1, 0.15
 _SWAPPED_FOR_MADE_UP = 0.15
+_DICTIONARY_WEIGHT = 8.0  # an entry is swapped in as often as a word that the pairs have 64 times
 _UNKNOWN_SHARES = 0.15, 0.45  # the least and the most of a glossed sentence's words
 _GLOSSED_ENTRIES = 0.5  # the share of its other content words that become entries of the lexicon
 _FEWEST_GLOSSED = 3  # words; in a shorter sentence, an unknown word is no sign of another domain
@@ -27,7 +28,7 @@ class WordSwapper:
         self._words, self._tokenizer, source = words, tokenizer, words.source
         known = [word for word in words.partners if source.is_content(word)]
         self._entries = [*((source.spell(word), words.translations[word]) for word in known), *words.dictionary]
-        weights = [*(source.counts[word] ** 0.5 for word in known), *[2.0] * len(words.dictionary)]
+        weights = [*(source.counts[word] ** 0.5 for word in known), *[_DICTIONARY_WEIGHT] * len(words.dictionary)]
         self._cumulative = list(accumulate(weights))
         copied = _copied_words(words)
         self._copied = [word for word in copied if _SHORTEST_WORD <= len(word) <= _LONGEST_WORD]
