@@ -61,9 +61,10 @@ class OtherDomain(Measurement):
         alone, within, before = (
             model.translate(lines, to=to) for lines in (unseen, sentences, [place.string for place in places])
         )
+        wanted = [senses[word] for word in unseen]
         return {
-            "words_alone": 100 * fmean(map(_has_a_new_sense, map(senses.get, unseen), alone, [""] * len(unseen))),
-            "words_in_a_sentence": 100 * fmean(map(_has_a_new_sense, map(senses.get, unseen), within, before)),
+            "words_alone": 100 * fmean(map(_has_a_new_sense, wanted, alone, [""] * len(unseen))),
+            "words_in_a_sentence": 100 * fmean(map(_has_a_new_sense, wanted, within, before)),
         }
 
 
