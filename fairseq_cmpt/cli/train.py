@@ -36,6 +36,7 @@ from fairseq_cmpt.runs.settings import flattened, runs_inside
 from fairseq_cmpt.runs.stages import Launch
 from fairseq_cmpt.runs.translation_run import TranslationRun
 from fairseq_cmpt.runs.verdict import Command
+from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.progress import Budget
 from fairseq_cmpt.saved.readme import kind_of_output
 from fairseq_cmpt.support.errors import UserError
@@ -61,6 +62,17 @@ class FinishedRun:
     @cached_property
     def model(self) -> Model:
         return Model(self._model, self._run.launch.device)
+
+    def ensemble_with(self, others: Sequence["FinishedRun"]) -> str:
+        """Scores the runs' models together. Returns the scores and the command that translates so, as text."""
+        from fairseq_cmpt.runs.ensembles import score_ensemble
+
+        run, folders = self._run, [one.folder for one in (self, *others)]
+        scores = run.call_on_device(score_ensemble, folders, list(self.scores), run.config.score_on, run.launch.device)
+        lines = [f"  {name}: chrF {one['chrf']:.2f}, BLEU {one['bleu']:.2f}" for name, one in scores.items()]
+        models = shlex.join(str(folder / "model") for folder in folders)
+        command = f"{program_name()} translate {models} --to {run.state.recipe.directions[0][1]} < FILE"
+        return "\n".join(["All seeds together, as an ensemble, which is slower:", *lines, f"  {command}"])
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -137,7 +149,7 @@ def run(args: Namespace) -> list[FinishedRun]:
 
 def show(runs: list[FinishedRun], args: Namespace) -> None:
     if args.seeds:
-        _print_seeds([run.folder for run in runs if run.scores], args.out)
+        _print_seeds([run for run in runs if run.scores], args)
     else:
         print(*runs)
 
@@ -173,14 +185,17 @@ def _check_flags_apply(args: Namespace, sources: Sequence[Path], config: Transla
         warn_of_unused(args, "beside a length after --, which each stage gets", "updates", "minutes")
 
 
-def _print_seeds(runs: list[Path], out: Path) -> None:
+def _print_seeds(runs: list[FinishedRun], args: Namespace) -> None:
     from fairseq_cmpt.runs.comparison.groups import compare
     from fairseq_cmpt.runs.comparison.presenting import as_text
 
     if runs:
-        print(f"\n{as_text(compare(runs))}", end="")
-    print(f"\nEach seed's folder in {out} has its model, and its verdict in report.html.")
-    print(f"Compare with: {shlex.join([program_name(), 'compare', str(out)])} OTHER_RUNS")
+        print(f"\n{as_text(compare([run.folder for run in runs]))}", end="")
+    # An imported model may fit into memory only once.
+    if len(runs) > 1 and not ModelCard.load(runs[0].folder / "model").imported:
+        print(f"\n{runs[0].ensemble_with(runs[1:])}")
+    print(f"\nEach seed's folder in {args.out} has its model, and its verdict in report.html.")
+    print(f"Compare with: {shlex.join([program_name(), 'compare', str(args.out)])} OTHER_RUNS")
 
 
 def add_length_arguments(parser: ArgumentParser, default: str) -> None:

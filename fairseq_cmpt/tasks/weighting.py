@@ -67,11 +67,8 @@ def most_like_valid(targets: Sentences, references: Sentences, pieces: int) -> n
     """
     if len(references) < _FEWEST_REFERENCES:
         return np.zeros(len(targets), bool)
-    usual, middle = targets.piece_counts(pieces), len(references) // 2
-    sample, halves = (
-        targets.evenly_spaced(_SAMPLE),
-        [references.part(slice(middle)), references.part(slice(middle, None))],
-    )
+    usual, sample = targets.piece_counts(pieces), targets.evenly_spaced(_SAMPLE)
+    halves = list(map(references.part, np.array_split(np.arange(len(references)), 2)))
     for known, other in (halves, halves[::-1]):
         least = np.quantile(_likeness(other, known, usual), _UNUSUAL_REFERENCES)
         if (_likeness(sample, known, usual) >= least).mean() > _MOST_ALIKE:

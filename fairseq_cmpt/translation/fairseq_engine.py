@@ -14,7 +14,7 @@ from fairseq_cmpt.models.dictionaries import TextDictionary
 from fairseq_cmpt.models.generator import Generator
 from fairseq_cmpt.nn.hardware import chosen_device
 from fairseq_cmpt.nn.packing import padded
-from fairseq_cmpt.saved.card import ModelCard
+from fairseq_cmpt.saved.card import ModelCard, TunedSearch
 from fairseq_cmpt.saved.stored_model import StoredModel
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.translation.search import Batch, Candidate, SearchOptions, ranked
@@ -109,7 +109,7 @@ def ensemble_translator(paths: Sequence[Path], device: str | None = None) -> Tra
 def ensemble_card(cards: Sequence[ModelCard]) -> ModelCard:
     """It reads and writes no more than its shortest member can, and writes any piece that one of them may.
 
-    It keeps a tuned search only where all have the same, and no estimator, as each fits one member.
+    It takes the mildest of their tuned searches, and no estimator, as each fits one member.
     """
     stacks = {
         name: min((card.config.stacks[name] for card in cards), key=lambda stack: stack.max_positions)
@@ -123,7 +123,8 @@ def ensemble_card(cards: Sequence[ModelCard]) -> ModelCard:
     targets = tuple(dict.fromkeys(language for card in cards for language in card.targets))
     config = replace(cards[0].config, encoder=stacks["encoder"], decoder=stacks["decoder"])
     copied = tuple(sorted({index for card in cards for index in card.copied_ids}))
-    searches = {to: one for to, one in cards[0].searches.items() if all(card.searches.get(to) == one for card in cards)}
+    tuned = (to for to in cards[0].searches if all(to in card.searches for card in cards))
+    searches = {to: TunedSearch(*map(min, zip(*(card.searches[to] for card in cards), strict=True))) for to in tuned}
     directions = tuple(dict.fromkeys(one for card in cards for one in card.directions))
     return replace(
         cards[0],

@@ -9,13 +9,14 @@ import pytest
 from huggingface_hub import ModelCard
 
 from fairseq_cmpt.cli.main import parse
+from fairseq_cmpt.metrics.translation import score_translations
 from fairseq_cmpt.runs import choosing
 from fairseq_cmpt.runs.comparison.groups import compare
 from fairseq_cmpt.runs.stages import Stage
 from fairseq_cmpt.runs.translation_run import TranslationRun
 from fairseq_cmpt.saved.progress import Progress, Validation
 from fairseq_cmpt.support.errors import UserError
-from helpers import WORDS, contents, run
+from helpers import WORDS, contents, lines_of, run
 from storing import STORED
 
 TINY = "-- --encoder-layers 1 --decoder-layers 1 --encoder-embed-dim 32 --encoder-ffn-embed-dim 32 --max-tokens 256"
@@ -76,6 +77,13 @@ def test_seeds_share_one_split_and_resume(corpus, data, tmp_path):
     assert done.stderr.count("; logged in") == 1
     assert re.search(r"bo-zh, \d+ lines +A +[\d.]+ ± ", done.stdout)
     runs = [tmp_path / "runs" / name for name in ("seed0", "seed1")]
+    chrf, together = re.search(
+        r"(?s)  bo-zh: chrF ([\d.]+),.*?  (cmpt translate .*?) --to", done.stdout
+    ).groups()
+    assert together == "cmpt translate runs/seed1/model runs/seed0/model"
+    written = run(f"{together} --from bo --to zh --input runs/seed0/test/bo-zh.src", cwd=tmp_path).stdout.splitlines()
+    references = lines_of(runs[0] / "test/bo-zh.ref")
+    assert float(chrf) == round(score_translations(written, references, "zh")["chrf"], 2)
     assert (runs[0] / "data/test.bo-zh.zh.bin").samefile(runs[1] / "data/test.bo-zh.zh.bin")
     assert weights(runs[0]) != weights(runs[1])
     assert [TranslationRun.load(one).config.split_seed for one in runs] == [5, 5]

@@ -82,9 +82,9 @@ def test_a_penalty_ranks_and_scores_and_leaves_the_confidence_alone(given):
     assert translator.results(["删除文件"], "en", SearchOptions(length_penalty=1))[0].text == SHORT
 
 
-def test_an_ensemble_keeps_only_the_searches_that_all_share():
-    searches = [{"en": TunedSearch(2), "zh": TunedSearch(penalty)} for penalty in (2, 3)]
-    assert ensemble_card([scripted({}, searches=one).card for one in searches]).searches == {"en": TunedSearch(2)}
+def test_an_ensemble_takes_the_mildest_of_its_models_searches():
+    searches = [{"en": TunedSearch(2), "zh": TunedSearch(2, 3)}, {"zh": TunedSearch(3, 0)}]
+    assert ensemble_card([scripted({}, searches=one).card for one in searches]).searches == {"zh": TunedSearch(2, 0)}
 
 
 @pytest.mark.parametrize(("given", "sizes"), [(None, [3, 0, 0]), (0, [0, 0, 0]), (3, [3, 3, 3])])
