@@ -77,9 +77,7 @@ def test_seeds_share_one_split_and_resume(corpus, data, tmp_path):
     assert done.stderr.count("; logged in") == 1
     assert re.search(r"bo-zh, \d+ lines +A +[\d.]+ ± ", done.stdout)
     runs = [tmp_path / "runs" / name for name in ("seed0", "seed1")]
-    chrf, together = re.search(
-        r"(?s)  bo-zh: chrF ([\d.]+),.*?  (cmpt translate .*?) --to", done.stdout
-    ).groups()
+    chrf, together = re.search(r"(?s)  bo-zh: chrF ([\d.]+),.*?  (cmpt translate .*?) --to", done.stdout).groups()
     assert together == "cmpt translate runs/seed1/model runs/seed0/model"
     written = run(f"{together} --from bo --to zh --input runs/seed0/test/bo-zh.src", cwd=tmp_path).stdout.splitlines()
     references = lines_of(runs[0] / "test/bo-zh.ref")
