@@ -280,6 +280,17 @@ def test_the_page_waits_for_a_server_that_is_down(page, server):
     assert downloaded(page).read_text() == "取消"
 
 
+def test_a_failure_stays_when_the_same_key_is_typed(page):
+    open_file(page, "a.txt", "Cancel")
+    expect(box(page)).to_have_value("全部")
+    page.route("**/*", lambda route: route.abort())
+    page.click("#download")
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    page.fill("#key", "key")
+    page.evaluate("new Promise((wake) => setTimeout(wake, 500))")  # the page's shorter timer fires first
+    assert page.get_by_role("alert").is_visible()
+
+
 def test_every_doubt_stands_beside_its_entry_and_the_worst_come_first(page):
     sources = ["Cancel", *(f"Привет {number}" for number in range(25)), "Wrong password"]
     page.select_option("#source", "en")

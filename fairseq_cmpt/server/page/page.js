@@ -4,7 +4,7 @@ import { $, copy, counted, download, figure, fit, fromTemplate, setScript } from
 import { Job, isCorrected, isTranslated } from "./job.js";
 import { languageOf, remember, remembered, showLanguages } from "./languages.js";
 import { focusRow, showRows } from "./rows.js";
-import { post, server } from "./server.js";
+import { hadAnotherKey, post, server } from "./server.js";
 
 const PAUSE_MS = 250;
 const input = $("input");
@@ -229,7 +229,7 @@ $("rows").addEventListener("edit", () => {
 
 $("key")?.addEventListener("input", () => {
   clearTimeout(keyTimer);
-  keyTimer = setTimeout(() => retry(() => true), PAUSE_MS);
+  keyTimer = setTimeout(() => retry(hadAnotherKey), PAUSE_MS);
 });
 server.addEventListener("back", () => retry((error) => error.isDown));
 addEventListener("beforeunload", (event) => {

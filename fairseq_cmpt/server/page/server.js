@@ -22,11 +22,14 @@ export async function post(route, fields, signal) {
   }
   if (answer && response.ok) return answer;
   if (all.api_key !== apiKey()) return post(route, fields, signal);  // it was still being typed
-  if (answer?.error) throw Object.assign(new Error(answer.error), answer);
-  if (answer && response.status < 500) throw new Error(`The server answered ${response.status}.`);
+  const failure = (message, details) => Object.assign(new Error(message), details, { apiKey: all.api_key });
+  if (answer?.error) throw failure(answer.error, answer);
+  if (answer && response.status < 500) throw failure(`The server answered ${response.status}.`);
   watch();
-  throw Object.assign(new Error("The server does not answer. Your work is kept until it is back."), { isDown: true });
+  throw failure("The server does not answer. Your work is kept until it is back.", { isDown: true });
 }
+
+export const hadAnotherKey = (error) => "apiKey" in error && error.apiKey !== apiKey();
 
 function form(fields) {
   const body = new FormData();
