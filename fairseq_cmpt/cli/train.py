@@ -53,7 +53,7 @@ class FinishedRun:
     """What `fairseq_cmpt.train` returns. Printed, it is the command's last screen."""
 
     def __init__(self, run: TranslationRun, command: Command) -> None:
-        self._run = run
+        self._run, self._command = run, command
         self.folder, self.report = run.folder, run.folder / "report.html"
         self.scores = run.scores  # by direction
         self.verdict, self._model = run.verdict(), run.folder.absolute() / "model"
@@ -62,17 +62,6 @@ class FinishedRun:
     @cached_property
     def model(self) -> Model:
         return Model(self._model, self._run.launch.device)
-
-    def ensemble_with(self, others: Sequence["FinishedRun"]) -> str:
-        """Scores the runs' models together. Returns the scores and the command that translates so, as text."""
-        from fairseq_cmpt.runs.ensembles import score_ensemble
-
-        run, folders = self._run, [one.folder for one in (self, *others)]
-        scores = run.call_on_device(score_ensemble, folders, list(self.scores), run.config.score_on, run.launch.device)
-        lines = [f"  {name}: chrF {one['chrf']:.2f}, BLEU {one['bleu']:.2f}" for name, one in scores.items()]
-        models = shlex.join(str(folder / "model") for folder in folders)
-        command = f"{program_name()} translate {models} --to {run.state.recipe.directions[0][1]} < FILE"
-        return "\n".join(["All seeds together, as an ensemble, which is slower:", *lines, f"  {command}"])
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -193,9 +182,20 @@ def _print_seeds(runs: list[FinishedRun], args: Namespace) -> None:
         print(f"\n{as_text(compare([run.folder for run in runs]))}", end="")
     # An imported model may fit into memory only once.
     if len(runs) > 1 and not ModelCard.load(runs[0].folder / "model").imported:
-        print(f"\n{runs[0].ensemble_with(runs[1:])}")
+        _print_ensemble(runs[0]._run, [run.folder for run in runs], runs[0]._command)
     print(f"\nEach seed's folder in {args.out} has its model, and its verdict in report.html.")
     print(f"Compare with: {shlex.join([program_name(), 'compare', str(args.out)])} OTHER_RUNS")
+
+
+def _print_ensemble(first: TranslationRun, folders: list[Path], command: Command) -> None:
+    from fairseq_cmpt.runs.ensembles import score_ensemble
+
+    asked = list(first.scores), first.config.score_on, first.launch.device
+    print("\nAll seeds together, as an ensemble, which is slower:")
+    for name, scores in first.call_on_device(score_ensemble, folders, *asked).items():
+        print(f"  {name}: chrF {scores['chrf']:.2f}, BLEU {scores['bleu']:.2f}")
+    source, target = first.state.recipe.directions[0]
+    print(f"  {command.translate(target, source, folders)} < FILE")
 
 
 def add_length_arguments(parser: ArgumentParser, default: str) -> None:

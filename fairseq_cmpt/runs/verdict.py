@@ -68,12 +68,12 @@ class Command:
         flags = parser.parse_known_args(self.flags)[1]
         return self if len(flags) == len(self.flags) else replace(self, flags=flags)
 
-    def translate(self, to: str, source: str | None = None) -> str:
-        """Returns a `cmpt translate` command for the run's model, with --from only if the model needs it."""
-        model = self.run / "model"
-        is_needed = source and model.exists() and ModelCard.load(model).needs_source_language(to)
+    def translate(self, to: str, source: str | None = None, runs: Sequence[Path] = ()) -> str:
+        """Returns a `cmpt translate` command for the run's model, or those of `runs`. It has --from only if needed."""
+        models = [run / "model" for run in runs or [self.run]]
+        is_needed = source and models[0].exists() and ModelCard.load(models[0]).needs_source_language(to)
         reading = ["--from", source] if source and is_needed else []
-        return shlex.join([self.program, "translate", str(model), *reading, "--to", to])
+        return shlex.join([self.program, "translate", *map(str, models), *reading, "--to", to])
 
     @property
     def new_run(self) -> Path:

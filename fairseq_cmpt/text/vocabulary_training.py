@@ -70,10 +70,11 @@ def with_whole_words(model: bytes, entries: Iterable[Sequence[str]], sentences: 
             elif _UNSPACED_WORD.fullmatch(word):
                 added[word] = commonest
     added = {piece: score for piece, score in added.items() if piece not in scores}
-    segmenter = SentencePieceProcessor(model_proto=_with_pieces(model, added.items()))
-    used = set(map(segmenter.id_to_piece, {*chain.from_iterable(segmenter.encode(list(sentences)))}))
-    kept = [(piece, score) for piece, score in added.items() if piece.startswith("▁") or piece not in used]
-    return _with_pieces(model, kept[: len(scores)])
+    if unspaced := {piece for piece in added if not piece.startswith("▁")}:
+        segmenter = SentencePieceProcessor(model_proto=_with_pieces(model, added.items()))
+        for piece in unspaced & {*map(segmenter.id_to_piece, {*chain.from_iterable(segmenter.encode([*sentences]))})}:
+            del added[piece]
+    return _with_pieces(model, [*added.items()][: len(scores)])
 
 
 def _with_pieces(model: bytes, pieces: Iterable[tuple[str, float]]) -> bytes:

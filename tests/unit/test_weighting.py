@@ -12,8 +12,9 @@ from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
 from fairseq_cmpt.corpus.sources import find_sources
 from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.rules import Corpus, resolve_recipe
-from fairseq_cmpt.tasks.weighting import corpus_weights, most_like_valid
+from fairseq_cmpt.tasks.weighting import corpus_weights
 from fairseq_cmpt.text.indexed import Sentences
+from fairseq_cmpt.text.likeness import most_like_valid
 from helpers import build_job, write
 
 TRAINED = [("scripture", 9000), ("news", 1000)]
