@@ -124,7 +124,7 @@ EXPERIMENTS = {
         "Software messages, with English", replace(_MESSAGES, directions="bo-zh,ug-zh,mn-zh,en-zh"), in_readme=False
     ),
     "messages-briefly": Experiment("Software messages", replace(_MESSAGES, length="--minutes 3", cores=2)),
-    "bible-bo": Experiment("The Bible", _training("prose/bible_bo", "bo-zh", 10)),
+    "bible-bo": Experiment("The Bible", _training("prose/bible_bo", "bo-zh", 20)),
     "sorbian": Experiment(
         "WMT20",
         _training("prose/sorbian", "hsb-de", 10),

@@ -63,11 +63,22 @@ def quick() -> Preset:
 def tiny() -> Preset:
     return replace(
         quick(),
-        summary="4+4 layers of width 128, for a quarter of an hour to a day on a CPU",
+        summary="4+4 layers of width 128, as in Transformer-Tiny",
         network={"arch": "cmpt_tiny"},
         vocab_size=16_000,
         updates=20_000,
         rates=(5e-3, 5e-3, 5e-3),
+    )
+
+
+def wide() -> Preset:
+    return replace(
+        tiny(),
+        summary="3+2 layers of width 192, for a quarter of an hour to a day on a CPU",
+        network=_TWO_LAYERS | {"encoder_layers": 3, "encoder_embed_dim": 192, "encoder_ffn_embed_dim": 384},
+        training=tiny().training | {"max_tokens": 4096},  # Muon's cost grows with the width, and not with the batch
+        updates=10_000,
+        rates=(7e-3, 7e-3, 7e-3),
     )
 
 
@@ -96,7 +107,7 @@ def base() -> Preset:
     )
 
 
-PRESETS: dict[str, Callable[[], Preset]] = {preset.__name__: preset for preset in (demo, quick, tiny, small, base)}
+PRESETS: dict[str, Callable[[], Preset]] = {one.__name__: one for one in (demo, quick, tiny, wide, small, base)}
 
 
 def for_fine_tuning(preset: Preset, width: int, has_adapters: bool) -> Preset:

@@ -18,7 +18,7 @@ from fairseq_cmpt.support.flags import Options
 from fairseq_cmpt.text.languages import Direction, one_way, parse_direction
 from fairseq_cmpt.text.tokenizer import Tokenizer
 
-_PRESETS_BY_SIZE = ("quick", "tiny", "small")
+_PRESETS_BY_SIZE = ("quick", "wide", "small")
 # The thresholds at which the next larger preset is chosen.
 _PARALLEL_BYTES, _SECONDS, _UPDATES = (1e6, 1e8), (15 * 60, 24 * 3600), (2500, 40_000)
 _BYTES_PER_PIECE, _MIN_PIECES = 200, 4000  # Chinese needs about that many for its characters
@@ -30,6 +30,8 @@ _LONG_VALID, _CONCATENATED_FOR_LONG_VALID = 1.5, 0.7
 _NOVEL_VALID = 1.5  # in-domain valid sets had up to 1.3, and those of another domain from 1.6
 _SWAPPED, _SWAPPED_FOR_A_DICTIONARY, _GLOSSED = 0.2, 0.5, 0.2
 _MANY_COPIED = 0.2  # Bribri and Sorbian pairs copy about 5% of their rarest words, and Guarani news a third
+_WIDEST_FOR_MUON = 192
+_LARGE_MODELS_BATCH = 2048  # tokens, so that it fits a laptop's memory
 _FOR_A_QUICK_MUON = {"piece_families": True, "muon_momentum": 0.85}
 _PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)
 _VALID_LINES, _MIN_VALID_LINES = 400, 50  # for all directions together, and the least for each
@@ -228,7 +230,7 @@ def _optimizer(preset: Preset, asked: Options, is_warm: bool) -> Options:
     """Returns the optimiser's options, with the highest safe `lr`. Trained and larger models need lower rates."""
     width, layers = _size(asked)
     is_preset_size = not is_warm and (width, layers) == _size(preset.network)
-    is_large = not is_preset_size and (width > 128 or layers > 12)
+    is_large = not is_preset_size and (width > _WIDEST_FOR_MUON or layers > 12)
     usual = preset.training.get("optimizer", ADAMW)
     optimizer = asked.get("optimizer", ADAMW if is_large else usual)
     ceilings = (
@@ -239,13 +241,15 @@ def _optimizer(preset: Preset, asked: Options, is_warm: bool) -> Options:
         (3e-3, is_warm),
     )
     starts_quickly = preset.training.get("quick_start", False) and not is_warm and layers <= 12
-    return {
+    options = {
         "optimizer": optimizer,
         "lr": next((rate for rate, applies in ceilings if applies), max(preset.rates)),
         "weight_decay": 0.1 if optimizer == MUON else 0.01,
         "fp16_no_flatten_grads": optimizer == MUON,  # Muon needs this under --fp16
         "quick_start": starts_quickly,
-    } | (_FOR_A_QUICK_MUON if starts_quickly and optimizer == MUON else {})
+    }
+    options |= {"max_tokens": _LARGE_MODELS_BATCH} if is_large and preset.fitted else {}
+    return options | (_FOR_A_QUICK_MUON if starts_quickly and optimizer == MUON else {})
 
 
 def _size(options: Options) -> tuple[int, int]:

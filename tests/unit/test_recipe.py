@@ -40,8 +40,8 @@ def network(width, layers, positions=256, **settings):
         (0.5, Budget(), "quick"),
         (500, Budget(seconds=14 * 60), "quick"),
         (500, Budget(updates=100), "quick"),
-        (5, Budget(seconds=15 * 60), "tiny"),
-        (5, Budget(seconds=1e6), "tiny"),
+        (5, Budget(seconds=15 * 60), "wide"),
+        (5, Budget(seconds=1e6), "wide"),
         (500, Budget(), "small"),
     ],
 )
@@ -107,6 +107,21 @@ def test_an_architecture_of_ones_own_inherits_neither_layers_nor_rates():
     assert not deep.get("piece_families") and not deep.get("muon_momentum")
     with pytest.raises(UserError, match="takes --arch cmpt_tiny"):
         recipe("--arch transformer")
+
+
+@pytest.mark.parametrize(
+    ("flags", "start", "expected"),
+    [
+        ("", None, ("cmpt_muon", 7e-3, 4096)),
+        ("--encoder-layers 6", None, ("cmpt_muon", 7e-3, 4096)),
+        ("", network(192, 3), ("cmpt_muon", 3e-3, 4096)),
+        ("--arch cmpt_small", None, ("cmpt_adamw", 1e-3, 2048)),
+        ("", replace(network(768, 12), decoder=NO_DECODER), ("cmpt_adamw", 1e-4, 2048)),
+    ],
+)
+def test_only_a_model_as_narrow_as_the_wide_presets_gets_its_optimiser_and_its_batch(flags, start, expected):
+    options = fine_tuning(flags, start, preset="wide")
+    assert (options["optimizer"], options["lr"], options["max_tokens"]) == expected
 
 
 def test_the_users_flags_hold_as_typed():
