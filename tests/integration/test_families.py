@@ -1,13 +1,7 @@
 """Each imported family against `transformers`, on small models that it builds and saves."""
 
-import json
-import re
 import shutil
-from dataclasses import replace
-from functools import cache, partial
-from typing import NamedTuple
 
-import huggingface_hub
 import pytest
 import torch
 import transformers
@@ -16,69 +10,19 @@ from torch.testing import assert_close
 
 import fairseq_cmpt
 import foreign
-from cards import run_card
-from fairseq_cmpt.nn.config import VOCABULARY_TABLES
-from fairseq_cmpt.runs.synthetic import Writer
-from fairseq_cmpt.saved.card import ModelCard
 from fairseq_cmpt.saved.interop.export import export
-from fairseq_cmpt.saved.interop.importing import import_model, trimmed, writing_only
-from fairseq_cmpt.saved.readme import license_of
+from fairseq_cmpt.saved.interop.importing import import_model, trimmed
 from fairseq_cmpt.saved.stored_model import StoredModel
-from fairseq_cmpt.server.languages import Languages
 from fairseq_cmpt.support.errors import UserError
 from fairseq_cmpt.tasks.scoring import score_validation
-from fairseq_cmpt.text.languages import parse_language
-from fairseq_cmpt.text.vocabulary_growth import grow
 from fairseq_cmpt.translation.ctranslate2_engine import CTranslate2Engine
 from fairseq_cmpt.translation.engines import Loaded
 from fairseq_cmpt.translation.fairseq_engine import FairseqEngine
 from fairseq_cmpt.translation.search import Batch, SearchOptions
+from families import FAMILIES, SOURCES, TARGETS, theirs
 from helpers import ROOT, build_job, lines_of, run, write
 
-SOURCES = [*lines_of("nli_align.txt")[:3], "the red dog sleeps"]
-TARGETS = lines_of("clean.zh")
 LENGTH = 8
-
-
-class Family(NamedTuple):
-    write: object
-    codes: dict  # for their tokenizer, from English into Chinese
-    start: list  # of their decoder
-    prefix: str = ""
-
-
-FAMILIES = {
-    "nllb": Family(foreign.write_nllb, {"src_lang": "eng_Latn", "tgt_lang": "zho_Hans"}, ["</s>", "zho_Hans"]),
-    "m2m100": Family(foreign.write_m2m100, {"src_lang": "en", "tgt_lang": "zh"}, ["</s>", "__zh__"]),
-    "mbart25": Family(foreign.write_mbart25, {"src_lang": "en_XX", "tgt_lang": "zh_CN"}, ["zh_CN"]),
-    "mbart50": Family(foreign.write_mbart50, {"src_lang": "en_XX", "tgt_lang": "zh_CN"}, ["</s>", "zh_CN"]),
-    "marian": Family(foreign.write_marian, {}, ["<pad>"]),
-    "marian_tagged": Family(
-        partial(foreign.write_marian, tags=[">>cmn<<", ">>cmn_Hans<<", ">>yue<<"]), {}, ["<pad>"], ">>cmn_Hans<< "
-    ),
-    "bart": Family(foreign.write_bart, {}, ["</s>", "<s>"]),
-}
-
-
-@pytest.fixture(scope="module")
-def imported(tmp_path_factory):
-    """Gives a family's folder, which holds `source` and `model`."""
-
-    @cache
-    def folder_of(name):
-        folder = tmp_path_factory.mktemp(name)
-        FAMILIES[name].write(folder / "source")
-        import_model(str(folder / "source")).save(folder / "model")
-        return folder
-
-    return folder_of
-
-
-def theirs(folder, family):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **family.codes)
-    model, loading = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, output_loading_info=True)
-    assert not any(loading.values())
-    return model.eval(), tokenizer
 
 
 def framed(tokenizer):
@@ -188,26 +132,6 @@ def test_shards_in_either_format_give_the_same_weights(imported, tmp_path):
         import_model(str(folder))
 
 
-@pytest.mark.parametrize(
-    ("name", "tags"),
-    [
-        ("nllb", {"bo": "bod_Tibt", "bod_Tibt": "bod_Tibt", "ug": "uig_Arab", "zh-TW": "zho_Hant", "fa": "pes_Arab"}),
-        ("nllb", {"mn-Cyrl": "khk_Cyrl", "ar": "arb_Arab", "ko": "kor_Hang", "ak": "aka_Latn", "twi_Latn": "twi_Latn"}),
-        ("m2m100", {"zh": "__zh__", "mn_cyrl": "__mn__", "tl": "__tl__", "nso": "__ns__"}),
-        ("mbart50", {"zh": "zh_CN", "zh_CN": "zh_CN", "mn_cyrl": "mn_MN", "en": "en_XX", "pt": "pt_XX"}),
-    ],
-)
-def test_users_keep_their_codes_and_traditional_mongolian_is_not_cyrillic(imported, name, tags):
-    tokenizer = ModelCard.load(imported(name) / "model").tokenizer
-    assert {code: tokenizer.symbols[tokenizer.tag(parse_language(code))] for code in tags} == tags
-    assert len(set(tokenizer.languages)) == len(tokenizer.languages)
-    with pytest.raises(UserError, match="only in another script: mn_cyrl"):
-        tokenizer.tag("mn")
-    grown = tokenizer.with_languages(["mn", "zh"])
-    assert grown.symbols[grown.tag("mn")] == "<lang:mn>"
-    assert grown.symbols[: len(tokenizer)] == tokenizer.symbols
-
-
 @pytest.mark.parametrize("name", ["nllb", "mbart25", "mbart50", "marian"])
 def test_training_and_validation_frame_a_pair_as_translation_does(imported, name, tmp_path, monkeypatch):
     model, family = imported(name) / "model", FAMILIES[name]
@@ -248,72 +172,9 @@ def test_what_the_tokenizer_keeps_from_the_model_is_reported(imported, raw, capl
         model.translate(known, "en")
 
 
-def served_languages(card):
-    return Languages(card, card.targets)
-
-
-def test_a_served_marian_lists_and_takes_its_own_source(imported):
-    languages = served_languages(card := ModelCard.load(imported("marian") / "model"))
-    assert languages.listed()[-1] == {"code": "en", "name": "English", "targets": ["zh", "zh-Hant"]}
-    assert (languages.source("en-GB"), languages.detect("the dog")[0].language) == ("en", "en")
-    with pytest.raises(UserError, match="fr is not supported"):
-        languages.source("fr")
-    assert served_languages(replace(card, sources=())).source("fr") == "fr"
-    assert fairseq_cmpt.load(imported("marian") / "model").translate(SOURCES[3], "zh", source="en", beam=1)
-
-
-@pytest.mark.parametrize(
-    ("named", "sources"), [("deu", ("de",)), ("da+sv", ("da", "sv")), ("ROMANCE", ()), ("mul", ()), ("gem", ())]
-)
-def test_marians_sources_are_read_unless_they_are_a_group(imported, named, sources, tmp_path):
-    settings = shutil.copytree(imported("marian") / "source", tmp_path / "source") / "tokenizer_config.json"
-    settings.write_text(json.dumps(json.loads(settings.read_bytes()) | {"source_lang": named}))
-    assert import_model(str(settings.parent)).card.sources == sources
-
-
-def test_a_served_m2m100_has_the_codes_that_clients_know(imported):
-    languages = served_languages(card := ModelCard.load(imported("m2m100") / "model"))
-    (targets,) = (one["targets"] for one in languages.listed() if one["code"] == "en")
-    assert {"nb", "no", "tl", "mn"} <= {*targets} and "fil" not in targets
-    for code, tag in {"nb": "__no__", "nb-NO": "__no__", "tl": "__tl__", "fil": "__tl__", "mn": "__mn__"}.items():
-        assert card.tokenizer.symbols[card.tokenizer.tag(languages.target(code))] == tag
-    assert all(languages.source(one["code"]) for one in languages.listed())
-    with pytest.raises(UserError, match="bo is not supported"):
-        languages.source("bo")
-
-
-def test_a_model_that_names_only_its_target_translates_from_the_same_script(imported, tmp_path):
-    writing_only(StoredModel.load(imported("marian") / "model"), "de").save(tmp_path / "model")
-    assert fairseq_cmpt.load(tmp_path / "model").translate(SOURCES[3], "de", beam=1) != SOURCES[3]
-
-
-def test_a_language_that_marian_only_wrote_is_read_as_training_cut_it(imported, monkeypatch, tmp_path):
-    stored, searched, search = StoredModel.load(imported("marian") / "model"), [], CTranslate2Engine.search
-    tokenizer = replace(stored.card.tokenizer, languages=("zh", "en", "de"), tags=(stored.card.tokenizer.pad,) * 3)
-    card = replace(stored.card, tokenizer=tokenizer, sources=("en", "zh"), targets=tokenizer.languages)
-    replace(stored, card=card).save(tmp_path / "model")
-    monkeypatch.setattr(CTranslate2Engine, "search", lambda *given: searched.append(given[1][0]) or search(*given))
-    model, line = fairseq_cmpt.load(tmp_path / "model"), SOURCES[3]
-    model.translate(line, "en", beam=1, raw=True)
-    model.translate(line, "de", source="zh", beam=1, raw=True)
-    model.translate(line, "zh", beam=1, raw=True)
-    expected = [tokenizer.for_language("zh").encode(line)] * 2 + [tokenizer.encode(line)]
-    assert [batch.sources[0][:-1] for batch in searched] == expected
-    assert expected[0] != expected[2]
-    with pytest.raises(UserError, match="--from"):
-        model.translate(line, "de")
-    export(tmp_path / "model", tmp_path / "out", "huggingface")
-    assert "source in zh as tokenizer(text_target=" in (tmp_path / "out/README.md").read_text()
-
-
 def test_a_tag_in_both_of_marians_vocabularies_is_no_piece(tmp_path):
     foreign.write_marian(tmp_path, tags=[">>cmn<<"], separate=True)
     assert ">>cmn<<" not in import_model(str(tmp_path)).card.tokenizer.pieces_by_id.values()
-
-
-def test_a_teacher_is_not_given_a_language_that_it_cannot_read(imported, data, tmp_path):
-    with pytest.raises(UserError, match="does not translate mn-zh; fine-tune it first"):
-        Writer(imported("nllb") / "model", "cpu", data, tmp_path, [("mn", "zh")], seed=1).teach()
 
 
 @torch.no_grad()
@@ -332,36 +193,6 @@ def test_marians_separate_vocabularies_become_one(tmp_path):
     assert_close(logits[:, target[1:]], expected[:, batch.labels[0]], atol=1e-4, rtol=0)
     writable = {tokenizer.pieces_by_id.get(index, "</s>") for index in stored.card.writable_ids("zh")}
     assert writable == their_tokenizer.target_encoder.keys() - {"<unk>", "<pad>"}
-
-
-@pytest.mark.parametrize("name", FAMILIES)
-def test_the_code_in_an_exports_card_runs(imported, name, tmp_path):
-    export(imported(name) / "model", tmp_path / "out", "huggingface")
-    found, family = run_card(tmp_path / "out", SOURCES[3]), FAMILIES[name]
-    start = found["tokenizer"].convert_tokens_to_ids(family.start)
-    assert found["output"][0, : len(start)].tolist() == start
-
-
-@pytest.mark.parametrize("name", FAMILIES)
-def test_the_ctranslate2_call_in_an_exports_card_frames_text_as_we_do(imported, name, tmp_path):
-    export(imported(name) / "model", tmp_path / "out", "ctranslate2")
-    found, card = run_card(tmp_path / "out", SOURCES[3]), ModelCard.load(tmp_path / "out")
-    (source, to), spell = card.example_direction(), card.tokenizer.spell
-    assert found["source"] == spell(card.source_frame(to, source).around(card.tokenizer.encode(SOURCES[3]))).split()
-    (_, *forced), written = FAMILIES[name].start, found["result"].hypotheses[0]
-    assert written[: len(forced)] == forced
-    assert found["translation"] == card.tokenizer.decode([card.tokenizer.ids[one] for one in written[len(forced) :]])
-
-
-def test_the_licence_stays_with_the_model_and_its_exports(imported, tmp_path):
-    output = run(f"cmpt import {imported('nllb')}/source --out {tmp_path}/model").stderr
-    assert "cc-by-nc-4.0" in output
-    for format in ("ctranslate2", "huggingface"):
-        export(tmp_path / "model", tmp_path / format, format)
-    for folder in tmp_path.iterdir():
-        assert huggingface_hub.ModelCard.load(folder / "README.md").data.license == "cc-by-nc-4.0"
-    assert license_of(tmp_path / "model") == license_of(tmp_path / "ctranslate2") == "cc-by-nc-4.0"
-    assert "--from en --to zh" in (tmp_path / "model/README.md").read_text()
 
 
 @pytest.mark.hub
@@ -383,30 +214,3 @@ def test_the_real_bart_is_that_of_transformers(tmp_path):
     assert_computes_as(stored, tmp_path / "out", family)
     export(tmp_path / "model", tmp_path / "fast", "ctranslate2")
     assert greedy_ids(Loaded.of(tmp_path / "fast").translator().engine, tokenizer) == expected
-
-
-@pytest.mark.parametrize("name", FAMILIES)
-def test_a_vocabulary_that_has_grown_exports_with_its_new_pieces_and_tag(imported, name, tmp_path, caplog):
-    stored, lines = StoredModel.load(imported(name) / "model"), ["ᠨᠣᠮ\u202fᠤᠨ ᠭᠡᠷ ᠨᠣᠮ", "ᠭᠡᠷ ᠨᠣᠮ\u202fᠤᠨ"] * 5
-    grown = grow(stored.card.tokenizer, {"mn": lines, "zh": ["“龘”，好"] * 5}).with_languages(["mn", "zh"])
-    tables = {
-        name: torch.cat([table, table[: len(grown) - len(table)].repeat(9, *[1] * (table.dim() - 1))])[: len(grown)]
-        for name, table in stored.weights.items()
-        if name in VOCABULARY_TABLES
-    }
-    config = replace(stored.card.config, vocabulary_size=len(grown))
-    card = replace(stored.card, config=config, tokenizer=grown, sources=("mn",), targets=("zh",))
-    StoredModel(card, stored.weights | tables).save(tmp_path / "model")
-    export(tmp_path / "model", tmp_path / "out", "huggingface")
-
-    found, code = run_card(tmp_path / "out", lines[1]), (tmp_path / "out/README.md").read_text()
-    line = "ᠭᠡᠷ ᠨᠣᠮ" if name == "mbart25" else lines[0]
-    source = grown.source_frame("zh", "mn").around(grown.encode(line))
-    # mBART-25's class splits words at U+202F, and the export says so.
-    assert (name == "mbart25") == ("otherwise" in caplog.text)
-    assert found["tokenizer"](FAMILIES[name].prefix.strip() + line).input_ids == source
-    target = grown.for_language("zh").encode("“龘”，好")
-    assert found["tokenizer"](text_target="“龘”，好", add_special_tokens=False).input_ids == target
-    assert found["tokenizer"].decode(target) == "“龘”，好"
-    if grown.needs_source_language:
-        assert found["tokenizer"].convert_tokens_to_ids(re.search('"(\\S+)" for mn', code)[1]) == grown.tag("mn")
