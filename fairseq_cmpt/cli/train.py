@@ -52,12 +52,11 @@ _SCREEN_WIDTH = 100
 class FinishedRun:
     """What `fairseq_cmpt.train` returns. Printed, it is the command's last screen."""
 
-    def __init__(self, run: TranslationRun, command: Command) -> None:
-        self._run, self._command = run, command
+    def __init__(self, run: TranslationRun) -> None:
+        self._run = run
         self.folder, self.report = run.folder, run.folder / "report.html"
         self.scores = run.scores  # by direction
         self.verdict, self._model = run.verdict(), run.folder.absolute() / "model"
-        self._translating = command.translate(*run.state.recipe.directions[0][::-1]) + " < FILE"
 
     @cached_property
     def model(self) -> Model:
@@ -71,8 +70,8 @@ class FinishedRun:
         findings = (textwrap.fill(finding, _SCREEN_WIDTH, break_on_hyphens=False) for finding in verdict.findings)
         lines = [*score_table(self.scores, self._run.config.score_on), "", *findings]
         lines += ["", verdict.advice, f"  {verdict.command}", "", f"The run's report: {self.report}"]
-        if self._translating != verdict.command:
-            lines.append(f"Translate with: {self._translating}")
+        if (translating := self._run.translating_command()) != verdict.command:
+            lines.append(f"Translate with: {translating}")
         return "\n".join(lines)
 
 
@@ -132,7 +131,7 @@ def run(args: Namespace) -> list[FinishedRun]:
             logger.info("\nseed %d, in %s", number, folder)
             run.config, run.siblings = replace(config, seed=number), runs_inside(args.out)
         run.train()
-        finished.append(FinishedRun(run, command))
+        finished.append(FinishedRun(run))
     return finished
 
 
@@ -182,20 +181,19 @@ def _print_seeds(runs: list[FinishedRun], args: Namespace) -> None:
         print(f"\n{as_text(compare([run.folder for run in runs]))}", end="")
     # An imported model may fit into memory only once.
     if len(runs) > 1 and not ModelCard.load(runs[0].folder / "model").imported:
-        _print_ensemble(runs[0]._run, [run.folder for run in runs], runs[0]._command)
+        _print_ensemble(runs[0]._run, [run.folder for run in runs])
     print(f"\nEach seed's folder in {args.out} has its model, and its verdict in report.html.")
     print(f"Compare with: {shlex.join([program_name(), 'compare', str(args.out)])} OTHER_RUNS")
 
 
-def _print_ensemble(first: TranslationRun, folders: list[Path], command: Command) -> None:
+def _print_ensemble(first: TranslationRun, folders: list[Path]) -> None:
     from fairseq_cmpt.runs.ensembles import score_ensemble
 
     asked = list(first.scores), first.config.score_on, first.launch.device
     print("\nAll seeds together, as an ensemble, which is slower:")
     for name, scores in first.call_on_device(score_ensemble, folders, *asked).items():
         print(f"  {name}: chrF {scores['chrf']:.2f}, BLEU {scores['bleu']:.2f}")
-    source, target = first.state.recipe.directions[0]
-    print(f"  {command.translate(target, source, folders)} < FILE")
+    print(f"  {first.translating_command(folders)}")
 
 
 def add_length_arguments(parser: ArgumentParser, default: str) -> None:

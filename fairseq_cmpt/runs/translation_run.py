@@ -156,8 +156,15 @@ class TranslationRun(Run[TranslationConfig]):
         write_report(self, self.corpus.report, self.verdict())
 
     def verdict(self) -> Verdict:
-        command = self.command or Command("cmpt", self.sources, self.folder, self.budget)
-        return judge(self, self.corpus.lines("train"), self.against_start, command)
+        return judge(self, self.corpus.lines("train"), self.against_start, self._command())
+
+    def translating_command(self, ensemble: Sequence[Path] = ()) -> str:
+        """The command that translates the first direction, with this run's model or those of the `ensemble`'s runs."""
+        source, target = self.state.recipe.directions[0]
+        return f"{self._command().translate(target, source, ensemble)} < FILE"
+
+    def _command(self) -> Command:
+        return self.command or Command("cmpt", self.sources, self.folder, self.budget)
 
     def _write_pairs(self, model: Path, back_translated_lines: int = 0) -> float:
         """Has `model` translate the run's text, unless that is done. Returns the seconds that it took."""

@@ -72,7 +72,8 @@ def with_whole_words(model: bytes, entries: Iterable[Sequence[str]], sentences: 
     added = {piece: score for piece, score in added.items() if piece not in scores}
     if unspaced := {piece for piece in added if not piece.startswith("▁")}:
         segmenter = SentencePieceProcessor(model_proto=_with_pieces(model, added.items()))
-        for piece in unspaced & {*map(segmenter.id_to_piece, {*chain.from_iterable(segmenter.encode([*sentences]))})}:
+        used_ids = set(chain.from_iterable(segmenter.encode(list(sentences))))
+        for piece in unspaced.intersection(map(segmenter.id_to_piece, used_ids)):
             del added[piece]
     return _with_pieces(model, [*added.items()][: len(scores)])
 
