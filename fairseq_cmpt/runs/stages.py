@@ -46,6 +46,8 @@ _FIXED_OPTIONS = {
 }
 # Paths that fairseq takes safely: any letters, but few ASCII signs. A leading dash would make a flag.
 _PLAIN_PATH = re.compile(r"(?!-)[\w ./\-\x80-\U0010ffff]*")
+# glibc caches the scraps that aligning a tensor leaves. They keep freed tensors from merging, so memory only grows.
+_NO_THREAD_CACHE = "glibc.malloc.tcache_count=0"
 _SHOWN_FIGURES = re.compile(r"nll_loss|chrf|retrieval|\w*accuracy\w*")
 _ENDINGS = {
     "updates": "it made the updates that it was given",
@@ -129,7 +131,7 @@ class Stage:
         with (
             StageBar(self.title, budget) as bar,
             temporary_folder() as links,
-            running(self.command(budget, partial(_plain_path, links)), log, environment=self._environment()) as process,
+            running(self.command(budget, partial(_plain_path, links)), log, environment=self.environment()) as process,
         ):
             while True:
                 has_ended = not is_running(process)
@@ -144,13 +146,14 @@ class Stage:
             status.write(self.folder)
         return status.progress
 
-    def _environment(self) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         """Returns the child's environment. torchrun's defaults are one thread, and 30 seconds to save."""
         threads = max(usable_cores() // self.processes, 1)
         ours = {"OMP_NUM_THREADS": str(threads), "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "900"}
         # Even under --cpu, fairseq's loaders would take memory on a GPU.
         hidden = {"CUDA_VISIBLE_DEVICES": ""} if self.launch.device == "cpu" else {}
-        return (ours if self.processes > 1 else {}) | dict(os.environ) | hidden
+        allocator = {"GLIBC_TUNABLES": ":".join(filter(None, [_NO_THREAD_CACHE, os.environ.get("GLIBC_TUNABLES")]))}
+        return (ours if self.processes > 1 else {}) | dict(os.environ) | hidden | allocator
 
     def _outcome(self, progress: Progress) -> str:
         losses = progress.losses[-1] if progress.losses else {}

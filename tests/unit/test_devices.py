@@ -15,6 +15,7 @@ from fairseq_cmpt.nn.hardware import (
     has_kernels_for,
     visible_gpus,
 )
+from fairseq_cmpt.runs.stages import Launch, Stage
 from fairseq_cmpt.support.errors import UserError
 
 OLD, NEW = (6, 1), (9, 0)
@@ -98,3 +99,10 @@ def test_apex_runs_on_the_gpu_of_its_input(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device", on_device)
     monkeypatch.setattr(layer_norm, "apex_layer_norm", lambda: lambda *_: current[-1])
     assert layer_norm.LayerNorm(4)(mock.Mock(is_cuda=True, device="cuda:1")) == "cuda:1"
+
+
+@pytest.mark.parametrize(("users", "added"), [("", ""), ("glibc.malloc.hugetlb=1", ":glibc.malloc.hugetlb=1")])
+def test_a_stage_starts_without_glibcs_thread_cache_and_with_the_users_tunables(users, added, monkeypatch, tmp_path):
+    monkeypatch.setenv("GLIBC_TUNABLES", users)
+    environment = Stage(tmp_path / "finetune", {}, Launch()).environment()
+    assert environment["GLIBC_TUNABLES"] == f"glibc.malloc.tcache_count=0{added}"
