@@ -17,15 +17,16 @@ from fairseq_cmpt.runs.config import TranslationConfig
 from fairseq_cmpt.runs.run import Run
 from fairseq_cmpt.runs.run_data import prepared_folder
 from fairseq_cmpt.runs.stages import STAGE_TITLES, how_it_ended
+from fairseq_cmpt.runs.state import Choice
 from fairseq_cmpt.saved.card import ModelCard
-from fairseq_cmpt.saved.progress import Budget, Validation, duration
+from fairseq_cmpt.saved.progress import Budget, Progress, Validation, duration
 
 # All in chrF. They are rules of thumb.
 _NEARLY_PERFECT, _MEMORISED, _WIDE_GAP = 90, 80, 20
 _FEW_PAIRS = 10_000
 _EPOCHS_TO_MEMORISE = 5  # earlier, a gap between train and test does not show memorisation
 _RISEN_LOSS = 0.2  # the rise over the lowest valid loss, in bits, that shows overfitting
-_LONGER = 3
+_LONGER, _CLEARLY_LONGER = 3, 1.5
 _AGAINST_START = {
     "new": "On the new {split} lines",
     "own": "On the starting model's own {split} lines",
@@ -111,7 +112,7 @@ def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, A
 
     new, seen = (fmean(scores[key] for scores in run.scores.values()) for key in ("chrf", "training_chrf"))
     figures = f"chrF {seen:.0f} on its training lines and {new:.0f} on new ones"
-    has_stalled = progress.ended_by == "flat" or is_flat(progress.validations) or _overfits(progress.validations)
+    has_stalled = _has_stalled(progress, state.choice, updates)
     has_memorised = progress.epoch >= _EPOCHS_TO_MEMORISE and seen >= _MEMORISED and seen - new >= _WIDE_GAP
     if new >= _NEARLY_PERFECT:
         findings.append(f"It has learnt this kind of text: {figures}. Other kinds will score lower.")
@@ -138,6 +139,13 @@ def judge(run: Run[TranslationConfig], pairs: int, against_start: Mapping[str, A
         flags += ["--dropout-ramp", str(min(state.passes, ramp))]
     stronger = command.train(command.budget, command.new_run, flags=flags)
     return Verdict(findings, "More pairs would help most. Without them, try more dropout:", stronger)
+
+
+def _has_stalled(progress: Progress, choice: Choice | None, updates: int) -> bool:
+    """Whether more time is unlikely to help. `progress` is the last stage's, and `updates` are those of all stages."""
+    went_on_in_vain = choice is not None and choice.is_earlier and updates >= _CLEARLY_LONGER * choice.plan.updates
+    is_level = progress.ended_by == "flat" or is_flat(progress.validations)
+    return went_on_in_vain or is_level or _overfits(progress.validations)
 
 
 def _overfits(validations: Sequence[Validation]) -> bool:

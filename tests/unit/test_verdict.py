@@ -7,10 +7,10 @@ import pytest
 
 from fairseq_cmpt.metrics import nearest
 from fairseq_cmpt.runs.config import TranslationConfig
-from fairseq_cmpt.runs.state import Choice, Recipe, StageRecipe, State
+from fairseq_cmpt.runs.state import Choice, Plan, Recipe, StageRecipe, State
 from fairseq_cmpt.runs.translation_run import TranslationRun
 from fairseq_cmpt.runs.verdict import Command, judge
-from fairseq_cmpt.saved.progress import Budget, Progress, Validation
+from fairseq_cmpt.saved.progress import Budget, Progress, Trace, Validation
 
 TYPED = "cmpt train 'my text' --out {} --lang-pairs bo-zh"
 
@@ -24,7 +24,7 @@ def verdict(
     copy=1,
     nearest=2,
     flags=(),
-    earlier=False,
+    earlier=None,
     losses=(),
     ramp=None,
     lines=1000,
@@ -37,7 +37,8 @@ def verdict(
     recipe = Recipe([StageRecipe("finetune", 1, {"dropout": 0.3, "dropout_ramp": ramp})], [("bo", "zh")])
     validations = [Validation(number, loss, number) for number, loss in enumerate(losses)]
     progress = {"finetune": Progress(updates=900, epoch=epoch, ended_by=ended_by, validations=validations)}
-    state = State(recipe=recipe, progress=progress, choice=Choice((900, 0), None, is_earlier=earlier))
+    plan = Plan(Budget(), {"finetune": Trace(earlier or 900)})
+    state = State(recipe=recipe, progress=progress, choice=Choice((900, 0), plan, is_earlier=bool(earlier)))
     run = TranslationRun(Path("run"), TranslationConfig(), state=state, scores=scores if chrf else {})
     budget = Budget(seconds=180) if ended_by == "clock" else Budget()
     command = Command("cmpt", [Path("my text")], Path("run"), budget, ["--lang-pairs", "bo-zh"], flags)
@@ -146,5 +147,11 @@ def test_the_next_command_lacks_a_limit_that_would_stop_it_again():
 
 
 def test_scores_of_an_earlier_model_are_called_so():
-    assert "the earlier one stays" in verdict(20, 25, earlier=True)[0]
+    assert "the earlier one stays" in verdict(20, 25, earlier=300)[0]
     assert "earlier" not in verdict(20, 25)[0]
+
+
+def test_a_run_that_went_much_further_in_vain_is_not_sent_further_again():
+    findings, advised = verdict(20, 25, earlier=300)
+    assert "undertrained" not in findings and "MORE_TEXT" in advised
+    assert "undertrained" in verdict(20, 25, earlier=850)[0]
