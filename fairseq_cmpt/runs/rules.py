@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from fairseq_cmpt.corpus.report import lines_in
 from fairseq_cmpt.nn.config import ARCHITECTURES, NetworkConfig
 from fairseq_cmpt.runs.config import TranslationConfig
-from fairseq_cmpt.runs.presets import ADAMW, MUON, PRESETS, Preset, for_fine_tuning
+from fairseq_cmpt.runs.presets import ADAMW, MUON, PRESETS, Preset, for_fine_tuning, wide
 from fairseq_cmpt.runs.stages import STAGES
 from fairseq_cmpt.runs.state import Recipe, StageRecipe
 from fairseq_cmpt.saved.card import ModelCard
@@ -30,7 +30,6 @@ _LONG_VALID, _CONCATENATED_FOR_LONG_VALID = 1.5, 0.7
 _NOVEL_VALID = 1.5  # in-domain valid sets had up to 1.3, and those of another domain from 1.6
 _SWAPPED, _SWAPPED_FOR_A_DICTIONARY, _GLOSSED = 0.2, 0.5, 0.2
 _MANY_COPIED = 0.2  # Bribri and Sorbian pairs copy about 5% of their rarest words, and Guarani news a third
-_WIDEST_FOR_MUON = 192
 _LARGE_MODELS_BATCH = 2048  # tokens, so that it fits a laptop's memory
 _FOR_A_QUICK_MUON = {"piece_families": True, "muon_momentum": 0.85}
 _PASSES_BETWEEN_CHECKS, _CHECK_INTERVALS = 3, (100, 2000)
@@ -134,7 +133,7 @@ def resolve_recipe(config: TranslationConfig, corpus: Corpus, start: ModelCard |
     if start and start.config.has_decoder and (user.get("lora") or start.imported):
         preset = for_fine_tuning(preset, start.config.width, has_adapters=bool(user.get("lora")))
     else:
-        shared |= _optimizer(preset, shared | user, is_warm=start is not None)
+        shared |= _options_for_size(preset, shared | user, is_warm=start is not None)
     shared = preset.training | shared
     if shared.get("joining") and corpus.has_long_valid_pairs:  # only then does more concatenation pay
         shared["joining"] = _CONCATENATED_FOR_LONG_VALID
@@ -226,11 +225,11 @@ def _network(preset: Preset, corpus: Corpus, start: NetworkConfig | None, user: 
     return options | ({"no_deepnorm": not start.deepnorm} if start.has_decoder else {})
 
 
-def _optimizer(preset: Preset, asked: Options, is_warm: bool) -> Options:
-    """Returns the optimiser's options, with the highest safe `lr`. Trained and larger models need lower rates."""
+def _options_for_size(preset: Preset, asked: Options, is_warm: bool) -> Options:
+    """Returns the optimiser, its highest safe `lr` and a large model's batch. A trained model needs a lower rate."""
     width, layers = _size(asked)
     is_preset_size = not is_warm and (width, layers) == _size(preset.network)
-    is_large = not is_preset_size and (width > _WIDEST_FOR_MUON or layers > 12)
+    is_large = not is_preset_size and (width > _size(wide().network)[0] or layers > 12)
     usual = preset.training.get("optimizer", ADAMW)
     optimizer = asked.get("optimizer", ADAMW if is_large else usual)
     ceilings = (
