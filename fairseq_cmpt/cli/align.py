@@ -9,6 +9,7 @@ from fairseq_cmpt.cli.arguments import add_device, add_encoding, add_overwrite
 from fairseq_cmpt.corpus.aligning.documents import Alignment, align_documents
 from fairseq_cmpt.corpus.aligning.writing import PAIR_ENDINGS, page_of, pairs_as_text
 from fairseq_cmpt.corpus.dictionaries import dictionary_sources, read_entries
+from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.guessing.documents import documents_of
 from fairseq_cmpt.formats.endings import ending_of
 from fairseq_cmpt.model import Model
@@ -48,7 +49,7 @@ def run(args: Namespace) -> list[Alignment]:
         check_outputs(args.out, page, overwrite=args.overwrite)
         if lone := [str(source.paths[0]) for source in sources if not source.needs_aligning]:
             logger.warning("passed over, as the other folder has no document of that name: %s", ", ".join(lone))
-        entries = read_entries(dictionary_sources(args.dictionary, [direction], args.encoding))
+        entries = read_entries(dictionary_sources(args.dictionary, [direction], ReadOptions(args.encoding)))
         known = [row if order == direction else row[::-1] for order, rows in entries.items() for row in rows]
         translate = partial(_translations, Model(args.model, args.device), direction) if args.model else None
         alignments = align_documents([one for one in sources if one.needs_aligning], known, translate, args.lines)

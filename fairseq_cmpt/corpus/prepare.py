@@ -253,10 +253,15 @@ def _reused_tokenizer(options: PrepareOptions) -> Tokenizer | None:
 
 
 def all_sources(corpora: Sequence[Path], options: PrepareOptions) -> list[Source]:
-    """Returns the corpus's sources, and then the dictionaries'."""
+    """Returns the corpus's sources, and then the dictionaries'. A dictionary among the corpus's files is no corpus."""
     sources = find_sources(corpora, options.reading, options.directions)
     pairs = {frozenset(source.languages): source.languages for source in sources if len(source.languages) == 2}
-    return sources + dictionary_sources(options.dictionary, list(pairs.values()), options.reading.encoding)
+    dictionaries = dictionary_sources(options.dictionary, list(pairs.values()), options.reading)
+    taken = {path.resolve() for source in dictionaries for path in source.paths}
+    sentences = [source for source in sources if source.paths[0].resolve() not in taken]
+    if not sentences:
+        raise UserError("the corpus has no text beside the --dictionary; add translated sentences")
+    return sentences + dictionaries
 
 
 def chosen_sources(corpora: Sequence[Path], options: PrepareOptions) -> list[Source]:

@@ -74,14 +74,14 @@ class Source(NamedTuple):
         found = read(reflow=False)
         return read(reflow=True) if not keep_lines and is_wrapped([one.text for one in found[:1000]]) else found
 
-    def rows(self, notes: Notes | None = None) -> Rows:
+    def rows(self, notes: Notes | None = None, line_break: str = " ") -> Rows:
         path, encoding, notes = self.paths[0], self.encodings[0], Notes() if notes is None else notes
         if self.is_annotated:
             return ((sentence.line, (sentence.text,)) for sentence in read_conllu(path, encoding))
         if self.ending == DOCUMENT:
             return self._sentences()
         if self.holds_both:
-            rows = read_pairs(path, self.ending, encoding, self.layout, self.languages, notes)
+            rows = read_pairs(path, self.ending, encoding, self.layout, self.languages, notes, line_break)
         else:
             rows = self._aligned_lines()
         return join_verse_ranges(rows, self.languages, notes)
@@ -102,9 +102,13 @@ class Source(NamedTuple):
         unit = ("line", "pair")[len(self.languages) - 1] + ("" if survey.size == 1 else "s")
         lines = [f"{files}: " + "; ".join([f"{survey.size:,} {self.split} {unit}", *survey.remarks])]
         if row := next((row for row in survey.first_rows if all(map(str.strip, row))), None):
-            shown = (one_line(text[:_SHOWN_CHARACTERS]) + ("…" if text[_SHOWN_CHARACTERS:] else "") for text in row)
-            lines += [f"  {language}: {text}" for language, text in zip(self.languages, shown, strict=True)]
+            lines.append(self.example(row))
         return "\n".join(lines)
+
+    def example(self, row: Row) -> str:
+        """Shows a row's sides with their languages, so that a wrong guess is seen."""
+        shown = (one_line(text[:_SHOWN_CHARACTERS]) + ("…" if text[_SHOWN_CHARACTERS:] else "") for text in row)
+        return "\n".join(f"  {language}: {text}" for language, text in zip(self.languages, shown, strict=True))
 
     def _sentences(self) -> Rows:
         """Yields each document's sentences. Until two are aligned, the other side of each row is empty."""

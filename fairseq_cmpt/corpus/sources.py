@@ -30,11 +30,14 @@ def find_sources(corpora: Sequence[Path], options: ReadOptions, directions: Sequ
     return listed
 
 
-def sources_into(path: Path, source: str | None, to: str, encoding: str) -> list[Source]:
-    """Returns the sources of a glossary or a memory. Naming `approved.en` also reads `approved.zh` beside it."""
+def sources_into(path: Path, source: str | None, to: str, options: ReadOptions) -> list[Source]:
+    """Returns the sources of a glossary, a memory or a dictionary.
+
+    Naming `approved.en` also reads `approved.zh` beside it.
+    """
     if is_manifest(path):
         return read_manifest(path)
-    options, file = ReadOptions(encoding), parse_name(path, {to})
+    file = parse_name(path, {to})
     beside = [parse_name(other, {to}) for other in sorted(path.parent.iterdir())] if file.side else []
     sides = [one.path for one in beside if one.text == file.text and one.side and language_of(one.side, {to})]
     if path.is_dir() or len(sides) > 1:

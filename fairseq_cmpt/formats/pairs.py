@@ -46,10 +46,12 @@ def reader_keys(ending: str) -> tuple[str, ...]:
     return ("columns", "header_rows", "width", "language_columns", *own) if ending in TABLES else ("columns",)
 
 
-def read_pairs(path: Path, ending: str, encoding: str, layout: FileLayout, languages: Languages, notes: Notes) -> Rows:
-    """The pairs of a file in one of `PAIR_FORMATS`, in the order of `languages`."""
+def read_pairs(
+    path: Path, ending: str, encoding: str, layout: FileLayout, languages: Languages, notes: Notes, line_break: str
+) -> Rows:
+    """The pairs of a file in one of `PAIR_FORMATS`, in the order of `languages`. `line_break` joins a cell's lines."""
     if ending in TABLES:
-        return table_pairs(open_table(path, ending, encoding, layout), languages, notes)
+        return table_pairs(open_table(path, ending, encoding, layout), languages, notes, line_break)
     if ending in CATALOGUES:
         return catalogue_pairs(path, ending, layout.columns, notes)
     return unit_pairs(path, UNIT_FORMATS[ending], layout.columns or languages, notes)

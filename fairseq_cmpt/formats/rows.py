@@ -66,9 +66,9 @@ def take_top(items: Iterator[Item], has_text: Callable[[Item], object]) -> list[
     return top
 
 
-def one_segment(text: str) -> str:
-    """Joins text into one line: a line break becomes a space, and indentation is removed."""
-    return " ".join(filter(None, map(str.strip, _LINE_BREAK.split(text))))
+def one_segment(text: str, line_break: str = " ") -> str:
+    """Joins text into one line, with `line_break` in place of each, and without indentation."""
+    return line_break.join(filter(None, map(str.strip, _LINE_BREAK.split(text))))
 
 
 def closed_up(text: str) -> str:

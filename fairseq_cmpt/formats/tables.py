@@ -43,7 +43,9 @@ class Table:
         self.top = [(line, list(map(one_segment, cells))) for line, cells in self._first if any(map(str.strip, cells))]
         self.has_keys = bool(self._first) and self._first[0][0] == 0  # JSON's keys are a row at line 0
 
-    def body(self, after_line: int, width: int, columns: Sequence[int], remedy: str = "") -> Iterator[Cells]:
+    def body(
+        self, after_line: int, width: int, columns: Sequence[int], remedy: str = "", line_break: str = " "
+    ) -> Iterator[Cells]:
         """Yields the chosen cells of each row, blank rows too. A row may lack the cells to their right."""
         needed, separator = max(columns) + 1, self.layout.separator
         header = next((cells for line, cells in self._first if line == after_line and not self.has_keys), None)
@@ -71,7 +73,8 @@ class Table:
                     "part of the text; if so, put quotation marks around the whole cell, and if not, remove any space "
                     "after it and give every row all its columns"
                 )
-            yield line, [text if (text := cells[n].strip()).isprintable() else one_segment(text) for n in columns]
+            chosen = [cells[place].strip() for place in columns]
+            yield line, [text if text.isprintable() else one_segment(text, line_break) for text in chosen]
 
 
 def open_table(path: Path, ending: str, encoding: str, layout: FileLayout, lines: Iterator[str] | None = None) -> Table:
@@ -93,7 +96,7 @@ def open_table(path: Path, ending: str, encoding: str, layout: FileLayout, lines
     return Table(path, ending, layout, _separated_rows(lines, layout, name_of(path)))
 
 
-def table_pairs(table: Table, languages: Languages, notes: Notes) -> Rows:
+def table_pairs(table: Table, languages: Languages, notes: Notes, line_break: str = " ") -> Rows:
     """Yields the pairs in the columns that the table's layout names, skipping blank rows."""
     layout, columns = table.layout, table.layout.columns or ("1", "2")
     if not table.top[table.has_keys :]:
@@ -107,7 +110,7 @@ def table_pairs(table: Table, languages: Languages, notes: Notes) -> Rows:
     if max(places) >= width:
         raise UserError(f"{table.place} has {width} columns; mend its columns, its separator or its header_rows")
     remedy = ", or add a header row that names every column" if columns[0].isdecimal() else ""
-    for line, cells in table.body(layout.header_rows, width, places, remedy):
+    for line, cells in table.body(layout.header_rows, width, places, remedy, line_break):
         first, second, *labels = map(as_typed, cells) if table.ending in SEPARATED else cells
         if not (first or second):
             continue

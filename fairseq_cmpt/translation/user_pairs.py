@@ -73,11 +73,12 @@ def _rows(path: Path, source: str | None, to: str, encoding: str) -> Iterator[tu
     from fairseq_cmpt.corpus.review_lists import review_lists
     from fairseq_cmpt.corpus.sources import sources_into
 
-    lists = list(review_lists(path, ReadOptions(encoding)))
+    options = ReadOptions(encoding)
+    lists = list(review_lists(path, options))
     for row in (row for table in lists for row in table.rows if row.is_reviewed is not False):
         if row.may_be_in(1, to) and (not source or row.may_be_in(0, source)):
             yield row.line, row.source, row.translation
-    for text in () if lists else sources_into(path, source, to, encoding):
+    for text in () if lists else sources_into(path, source, to, options):
         for first, second in ((0, 1), (1, 0)) if len(text.languages) == 2 else ():
             is_wanted = not source or same_language(text.languages[first], source)
             if is_wanted and same_language(text.languages[second], to):

@@ -7,9 +7,11 @@ import pytest
 
 from fairseq_cmpt.corpus.data_folder import DataFolder
 from fairseq_cmpt.corpus.dictionaries import dictionary_sources, read_entries
-from fairseq_cmpt.corpus.prepare import PrepareOptions, prepare
+from fairseq_cmpt.corpus.guessing import ReadOptions
+from fairseq_cmpt.corpus.prepare import PrepareOptions, all_sources, prepare
 from fairseq_cmpt.runs.run_data import corpus_fingerprint
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.senses import senses_of
 from fairseq_cmpt.text.tokenizer import Tokenizer
 from fairseq_cmpt.text.vocabulary_training import train_sentencepiece, with_whole_words
 from helpers import build_job, write
@@ -18,8 +20,8 @@ PAIRS = [("ug", "zh"), ("bo", "zh")]
 ENTRIES = [("ཁྱི", "狗"), ("ཁྱི", "犬"), ("རྟ", "马"), ("ཆུ", "水")]
 
 
-def entries(path, pairs=PAIRS):
-    return read_entries(dictionary_sources([path], pairs, "utf-8"))
+def entries(path, pairs=PAIRS, **flags):
+    return read_entries(dictionary_sources([path], pairs, ReadOptions(**flags)))
 
 
 @pytest.mark.parametrize(
@@ -28,10 +30,81 @@ def entries(path, pairs=PAIRS):
         ("words.tsv", ["bo\tzh", "ཁྱི\t狗", "ཁྱི\t犬", "རྟ\t马", "ཆུ\t水"]),
         ("words.tsv", ["ཁྱི།\t狗；犬", "རྟ་\t马（动物）", "ཆུ\t水", "ཆུ\t水"]),
         ("WORDS.CSV", ["\ufeffA word list", "", "Chinese;Tibetan", "狗，犬;ཁྱི", "", "马;རྟ", "水;ཆུ", "火;"]),
+        ("words.csv", ["bo,zh", 'ཁྱི,"狗', '犬"', "རྟ,马", "ཆུ,水"]),
+        ("words.csv", ["ཁྱི,狗;犬", "རྟ,马;马", "ཆུ,水;水"]),
+        ("words.csv", ["狗,犬;ཁྱི", "马,马;རྟ", "水,水;ཆུ"]),
     ],
 )
 def test_a_dictionary_gives_an_entry_for_each_sense_however_it_is_saved(tmp_path, name, rows):
     assert entries(write(tmp_path / name, rows)) == {("bo", "zh"): ENTRIES}
+
+
+@pytest.mark.parametrize(
+    ("senses", "cells"),
+    [
+        (
+            ["dog", "hound"],
+            ["1. dog 2. hound", "1) dog; 2) hound", "dog / hound", "n. dog v. hound", "dog (a (b)), hound"],
+        ),
+        (["狗", "犬"], ["①狗②犬", "1.狗；2.犬", "1、狗 2、犬", "狗/犬", "【名】狗，〈书〉犬", "n.狗；〔古〕犬（old)"]),
+        (["color"], ["colo(u)r", "<n> color"]),
+        (["中华人民共和国", "中国"], ["中华人民共和国，中国"]),
+        (["dog", "an animal that is kept to guard the house, or to hunt"], None),
+        *(([cell], None) for cell in ("km/h", "2.5 litres", "vitamin B1. Rare", "Henry V. of England", "to run")),
+    ],
+)
+def test_senses_are_found_as_dictionaries_write_them(senses, cells):
+    for cell in cells or ["; ".join(senses)]:
+        assert senses_of(cell) == senses, cell
+
+
+def test_a_semicolon_between_senses_is_no_separator_in_one_script_either(tmp_path):
+    path = write(tmp_path / "words.csv", ["perro,dog; hound", "gato,cat; puss", "oso,bear; bruin"])
+    assert entries(path, [("es", "en")])["en", "es"][:3] == [("dog", "perro"), ("hound", "perro"), ("cat", "gato")]
+
+
+def test_a_dictionary_in_the_corpus_folder_gives_no_sentences(tmp_path):
+    text = write(tmp_path / "corpus/text.bo-zh.tsv", ["ཁྱི་འདུག\t有狗。", "རྟ་འདུག\t有马。"])
+    words = write(tmp_path / "corpus/words.bo-zh.tsv", map("\t".join, ENTRIES))
+    options = PrepareOptions(dictionary=[tmp_path / "corpus/../corpus" / words.name])
+    found = all_sources([tmp_path / "corpus"], options)
+    assert [(source.paths[0].name, source.split) for source in found] == [
+        (text.name, "train"),
+        (words.name, "dictionary"),
+    ]
+    with pytest.raises(UserError, match="no text beside the --dictionary"):
+        all_sources([words], options)
+
+
+def test_the_columns_that_an_error_asks_for_settle_it_and_spoil_no_clear_file(tmp_path):
+    rows = ["Word,Meaning,Example", "ئىت,dog,It is a dog", "ئات,horse,It is a horse", "سۇ,water,It is water"]
+    unclear, pairs = write(tmp_path / "words.csv", rows), [("ug", "en")]
+    with pytest.raises(UserError, match="--columns 'Word,Meaning'"):
+        entries(unclear, pairs)
+    assert entries(unclear, pairs, columns=["Word", "Meaning"])["en", "ug"][0] == ("dog", "ئىت")
+    clear = write(tmp_path / "clear.tsv", map("\t".join, ENTRIES))
+    assert entries(clear, columns=["2", "3"]) == {("bo", "zh"): ENTRIES}
+
+
+def test_a_column_is_not_guessed_to_be_in_two_languages(tmp_path):
+    path = write(tmp_path / "words.tsv", ["ئىت\tdog", "ئات\thorse", "سۇ\twater"])
+    with pytest.raises(UserError, match="column 2 may be en or fr"):
+        entries(path, [("ug", "en"), ("ug", "fr")])
+
+
+def test_one_pairs_unclear_columns_are_not_passed_over_for_anothers_clear_ones(tmp_path):
+    rows = ["Tibetan,Chinese,English 1,English 2", "ཁྱི,狗,dog,hound", "རྟ,马,horse,steed", "ཆུ,水,water,river"]
+    path, pairs = write(tmp_path / "words.csv", rows), [("bo", "en"), *PAIRS]
+    assert list(entries(path)) == [("bo", "zh")]
+    with pytest.raises(UserError, match="both English 1 and English 2 may be en"):
+        entries(path, pairs)
+    assert entries(path, pairs, columns=["Tibetan", "English 1"])["bo", "en"][0] == ("ཁྱི", "dog")
+
+
+def test_a_sample_entry_is_shown(tmp_path, caplog):
+    with caplog.at_level("INFO"):
+        entries(write(tmp_path / "words.tsv", map("\t".join, ENTRIES)))
+    assert "bo: ཁྱི\n  zh: 狗" in caplog.text
 
 
 def test_the_commas_of_a_definition_or_a_number_part_no_senses(tmp_path):

@@ -184,7 +184,7 @@ def test_a_catalogue_gives_only_finished_messages(tmp_path):
     ]
     path = write(tmp_path / "messages.po", [entry + "\n" for entry in entries])
     assert read(path) == {"train.en-zh": [("Two lines", "两行"), ("%d files", "%d 个文件")]}
-    (backwards,) = sources_into(path, "zh", "en", "utf-8")
+    (backwards,) = sources_into(path, "zh", "en", ReadOptions())
     assert list(backwards.rows()) == [(4, ("两行", "Two lines")), (14, ("%d 个文件", "%d files"))]
 
 

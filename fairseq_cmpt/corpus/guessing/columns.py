@@ -20,6 +20,10 @@ _ID = re.compile(r"(?=.*(\d|_|[a-z][./:@#]+[a-z]))[!-~]+")  # like 17, book-2, m
 _MAX_TEXT_COLUMNS = 30
 
 
+class UnsureColumns(Ambiguous):
+    """A table seems to hold the pair, but which of its columns do is unclear."""
+
+
 class Column:
     """A column's heading, and the filled cells among its first rows. `place` counts from 0."""
 
@@ -159,7 +163,7 @@ class ColumnChooser:
         texts = [one for one in columns if one.is_text or (one.heading.is_clear and one.may_be_side)] or columns
         first = max(texts, key=lambda column: column.suitability(self.languages[0]))
         second = max(texts, key=lambda column: (column is not first, column.suitability(self.languages[1])))
-        raise Ambiguous(
+        raise (UnsureColumns if self._in_script((first, second)) else Ambiguous)(
             f"{self.table.place}: {cause}; name or number the {' and '.join(self.languages)} columns, of "
             f"{', '.join(map(str, texts[:10]))}, like --columns '{first},{second}'"
         )

@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, takewhile
 from pathlib import Path
 
+import regex
+
 from fairseq_cmpt.corpus.guessing import ReadOptions
 from fairseq_cmpt.corpus.guessing.names import split_of_word, splits_in
 from fairseq_cmpt.formats.endings import ending_of
@@ -24,6 +26,7 @@ from fairseq_cmpt.formats.tables import (
     open_table,
 )
 from fairseq_cmpt.support.errors import UserError
+from fairseq_cmpt.text.scripts import script_of
 
 HEADER_SEARCH_ROWS = 10
 
@@ -106,7 +109,15 @@ def _separator(top: list[str], is_csv: bool, is_header: Callable[[list[str]], ob
     best = max(counts.values())
     contenders = [one for one in SEPARATORS if counts[one] >= best * (0.5 if one in headed else 0.8)]
     chosen = min(contenders, key=lambda separator: separator not in headed)
+    if chosen == ";" and "," in contenders and not headed:  # as in a word list with several senses on each row
+        chosen = max(";,", key=lambda separator: sum(_evidence_of_a_cut(line, separator) for line in top))
     return "\t" if chosen in doubtful else chosen
+
+
+def _evidence_of_a_cut(line: str, sign: str) -> int:
+    """A sign more likely parts cells if the script changes at it, and if no space follows it."""
+    places = regex.findall(rf"(\p{{L}})[^\p{{L}}{sign}]*+{sign}(?=(\s?)\P{{L}}*+(\p{{L}}))", line)
+    return max((2 * (script_of(a) != script_of(b)) + (not space) for a, space, b in places), default=0)
 
 
 def _tried_rows(lines: list[str], separator: str) -> Iterator[list[str]]:
