@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from fairseq_cmpt.text.indexed import Sentences
 from fairseq_cmpt.text.languages import Direction, profile_of
 from fairseq_cmpt.text.lexicon import learn_lexicon
-from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, in_own_punctuation, own_sign
+from fairseq_cmpt.text.punctuation import CLAUSE_STOPS, PAUSES, STOPS, in_own_punctuation, own_sign
 from fairseq_cmpt.text.scripts import characters_of, script_of
 from fairseq_cmpt.text.words import WordSplitter
 
@@ -20,6 +21,7 @@ _SURE = 0.02  # P(target | source) * P(source | target), above which two words o
 _FUNCTION_WORD_SHARE = 0.004  # of a side's running words
 _OWN_SCRIPT_SHARE = 0.2
 _TRUSTED_COUNT = 3  # for a rarer word, the dictionary knows better than the pairs
+_CLAUSE_ENDS = {*STOPS, *PAUSES, *",;:"}
 _WITHOUT_JOINERS = str.maketrans("", "", characters_of("joiners"))
 
 
@@ -114,13 +116,21 @@ class WordList:
     def unmatched(self, source: str, translation: str) -> tuple[int, int]:
         """Counts the source's content words that have no partner in the translation, and then the reverse.
 
-        A word with no sure partner in the lexicon never counts.
+        A word with no sure partner in the lexicon never counts. A copy is a translation only where the pairs copy it.
         """
         given, written = ({word.lower() for word in self.split(text)[1::2]} for text in (source, translation))
-        partners = {word: {word, *self.partners.get(word, ())} for word in given}
+        partners = {word: {*self.partners.get(word, ()), *self._senses.get(word, ())} for word in given}
         checked = (word for word in given if word in self.partners and self.source.is_content(word))
-        unsupported = filter(self.target.is_content, (written & self._partnered).difference(*partners.values()))
+        unsupported = filter(self.target.is_content, (written & self._partnered).difference(given, *partners.values()))
         return sum(partners[word].isdisjoint(written) for word in checked), len(list(unsupported))
+
+    @cached_property
+    def _senses(self) -> dict[str, set[str]]:
+        """The words of each headword's translations in the dictionary."""
+        senses: dict[str, set[str]] = {}
+        for source, target in self.dictionary:
+            senses.setdefault(source.lower(), set()).update(self.split(target.lower())[1::2])
+        return senses
 
     def novelty(self, text: str) -> float:
         """The mean of 1 / (1 + count) over a source's words: 1 if all are unseen, and near 0 if all are common."""
@@ -154,9 +164,10 @@ class WordList:
         if not signs:
             are_latin = before[-1:].isascii() and after[:1].isascii()
             return (" " if are_latin else script.joiners[:1] or script.separator) if after else ""
-        is_a_shad = signs[0] in CLAUSE_STOPS
-        own = own_sign(signs[0], self._language) if is_a_shad else in_own_punctuation(gap, self._language)
-        return gap if own == gap else own.rstrip() + (script.separator if after else "")
+        is_within = after and gap == signs and gap.isascii()  # as in 3.5
+        ends_a_clause = signs[0] in CLAUSE_STOPS or (signs in _CLAUSE_ENDS and not is_within)
+        own = own_sign(signs[0], self._language) if ends_a_clause else in_own_punctuation(gap, self._language)
+        return gap if own in (gap, signs) else own.rstrip() + (script.separator if after else "")
 
 
 def capitalized(word: str) -> str:

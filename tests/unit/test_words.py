@@ -51,6 +51,9 @@ def test_word_for_word_writes_each_scripts_own_spacing_and_stops():
     assert word_list(("bo", "zh"), pairs, (), compounds).translate("ཡིག་ཆ་སུབ། PDF་སུབ།") == "文件删除。PDF删除。"
     turned = [pair[::-1] for pair in pairs]
     assert word_list(("zh", "bo"), turned, (), compounds).translate("删除文件") == "སུབ་ཡིག་ཆ"
+    assert word_list(("zh", "bo"), turned, (), compounds).translate("删除。文件。") == "སུབ། ཡིག་ཆ།"
+    english = word_list(("en", "zh"), [("file", "文件"), ("delete", "删除")], (), compounds)
+    assert english.translate("delete file, 3.5 file.") == "删除文件，3.5文件。"
 
 
 def test_a_dictionary_gives_the_words_that_the_pairs_lack_by_their_first_sense():
@@ -62,9 +65,12 @@ def test_dropped_and_unsupported_words_are_counted():
     rng = random.Random(1)
     known = {f"s{a}{b}": f"t{a}{b}" for a, b in product(string.ascii_lowercase, repeat=2)}
     sources = [rng.sample(sorted(known), 4) for _ in range(2000)]
-    words = word_list(("es", "en"), [(" ".join(one), " ".join(map(known.get, one))) for one in sources])
+    pairs = [(" ".join(one), " ".join(map(known.get, one))) for one in sources]
+    words = word_list(("es", "en"), pairs)
     assert words.unmatched("saa sbb scc new", "tcc taa tbb") == (0, 0)
     assert words.unmatched("saa sbb scc", "taa tzz") == (2, 1)
+    assert words.unmatched("saa sbb scc", "saa sbb scc") == (3, 0)
+    assert word_list(("es", "en"), pairs, [("saa", "tzz")]).unmatched("saa sbb", "tzz tbb") == (0, 0)
     systems = {"A": [["taa tzz"], ["taa tbb tcc"]]}
     page = ErrorAnalysis("", ("es", "en"), ["saa sbb scc"], [["taa tbb"]], systems, words=words)
     assert list(page.unmatched_words().values()) == [(1, [1]), (0, [0.5])]
