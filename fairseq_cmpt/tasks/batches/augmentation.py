@@ -79,10 +79,10 @@ class Augmentation:
         for name in (one.name for one in fields(AugmentationConfig) if one.type is float):
             if not 0 <= getattr(self.cfg, name) <= 1:
                 raise UserError(f"{flag_of(name)} must be from 0 to 1")
-        if self.cfg.copying + self.cfg.swapping + self.cfg.glossing > 1:
-            raise UserError(
-                "--copying, --swapping and --glossing take different pairs, so they may add up to 1 at most"
-            )
+        shares = {"--copying": self.cfg.copying, "--swapping": self.cfg.swapping, "--glossing": self.cfg.glossing}
+        if sum(shares.values()) > 1:
+            flags = ", ".join(f"{flag} {share:g}" for flag, share in shares.items())
+            raise UserError(f"{flags}: these take different pairs, so they may add up to 1 at most; lower one")
 
     def split_sentences(
         self, sides: np.ndarray, keys: np.ndarray, is_plain: np.ndarray
