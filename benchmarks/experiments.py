@@ -127,7 +127,7 @@ EXPERIMENTS = {
     "bible-bo": Experiment("The Bible", _training("prose/bible_bo", "bo-zh", 20)),
     "sorbian": Experiment(
         "WMT20",
-        _training("prose/sorbian", "hsb-de", 10),
+        _training("prose/sorbian", "hsb-de", 60),
         (Published("test", "bleu", 47, "about that by CUNI, from the same pairs"),),
     ),
     "kangyur": Experiment("The Kangyur", _training("prose/kangyur", "bo-en", 60)),
