@@ -4,13 +4,13 @@ Under a budget of updates, or an open one, nothing here depends on the clock, so
 """
 
 from dataclasses import dataclass, replace
-from math import ceil, inf
+from math import inf
 
 from fairseq_cmpt.saved.progress import Budget, Progress, Trace, Validation
 
 FLAT_VALIDATIONS = 4  # this many in a row without a new best score or loss mean a plateau
 _LEAST_SCORE_GAIN, _LEAST_LOSS_GAIN = 0.1, 0.01
-_DECAY_AFTER_FLAT = 0.25  # the decay's length after a plateau, as a share of the updates so far
+_DECAY_AFTER_FLAT = 1  # its length over the updates so far; valid levels off early, and gains again in a long decay
 _NOISE_DECAY_RATE = 0.5  # below this share of the peak rate, the noise decays too
 _VALIDATION_SPACING = 0.1  # the least gap, as a share of the updates so far, so that slow gains still show
 
@@ -88,7 +88,7 @@ class Timetable:
         progress = self.progress
         progress.validations.append(validation)
         if progress.budget.is_open and progress.flat_end is None and is_flat(progress.validations):
-            progress.flat_end = ceil(progress.updates * (1 + _DECAY_AFTER_FLAT))
+            progress.flat_end = progress.updates * (1 + _DECAY_AFTER_FLAT)
             progress.decay_update, progress.decay_share = progress.updates, progress.updates / progress.flat_end
 
     def _share_spent(self, updates: int) -> float:

@@ -106,7 +106,7 @@ def test_with_no_length_a_run_stops_when_valid_does_and_a_kill_changes_nothing(p
     train(flags, tmp_path / "killed")
     for name in ("whole", "killed"):
         progress = progress_of(tmp_path / name)
-        assert (progress.ended_by, progress.decay_update, progress.updates) == ("flat", 15, 19)
+        assert (progress.ended_by, progress.decay_update, progress.updates) == ("flat", 15, 30)
     torch.testing.assert_close(
         *(weights(tmp_path / name / "checkpoint_last.pt") for name in ("whole", "killed")), atol=0, rtol=0
     )

@@ -48,8 +48,8 @@ def test_a_deadline_holds_when_the_speed_changes_halfway(slowing):
 def test_an_open_budget_ends_after_valid_goes_flat_and_the_rate_has_decayed():
     table = timetable(Budget())
     rates = train(table, score_at=lambda update: min(update, 40))
-    assert (table.progress.decay_update, table.progress.updates, table.progress.ended_by) == (80, 100, "flat")
-    assert rates[80:] == pytest.approx([n / 20 for n in range(20, 0, -1)])
+    assert (table.progress.decay_update, table.progress.updates, table.progress.ended_by) == (80, 160, "flat")
+    assert rates[80:] == pytest.approx([n / 80 for n in range(80, 0, -1)])
 
 
 def test_patience_survives_a_resume():
