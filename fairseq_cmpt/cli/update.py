@@ -20,8 +20,8 @@ from fairseq_cmpt.runs.verdict import Command
 class FinishedUpdate(FinishedRun):
     """What `fairseq_cmpt.update` returns."""
 
-    def __init__(self, run: UpdateRun, command: Command) -> None:
-        super().__init__(run, command)
+    def __init__(self, run: UpdateRun) -> None:
+        super().__init__(run)
         self.is_worse = run.is_worse  # if so, its model is a copy of the old one
 
 
@@ -55,7 +55,7 @@ def run(args: Namespace) -> FinishedUpdate:
     )
     options = other_options(args, [args.old, *args.corrections])
     new.command = Command(program_name(), args.corrections, args.out, new.budget, options, args.fairseq_flags)
-    return FinishedUpdate(new, new.command)
+    return FinishedUpdate(new)
 
 
 def show(run: FinishedUpdate, _: Namespace) -> None:
