@@ -25,7 +25,7 @@ class _Part(Source):
     held: list[tuple[int, Row]]
     folder: str
 
-    def rows(self, notes: Notes | None = None) -> Rows:
+    def rows(self, notes: Notes | None = None, line_break: str = " ") -> Rows:
         return iter(self.held)
 
     @property
