@@ -96,7 +96,7 @@ def open_table(path: Path, ending: str, encoding: str, layout: FileLayout, lines
     return Table(path, ending, layout, _separated_rows(lines, layout, name_of(path)))
 
 
-def table_pairs(table: Table, languages: Languages, notes: Notes, line_break: str = " ") -> Rows:
+def table_pairs(table: Table, languages: Languages, notes: Notes, line_break: str) -> Rows:
     """Yields the pairs in the columns that the table's layout names, skipping blank rows."""
     layout, columns = table.layout, table.layout.columns or ("1", "2")
     if not table.top[table.has_keys :]:

@@ -7,7 +7,8 @@ from fairseq_cmpt.text.scripts import characters_of, signs_meaning
 from fairseq_cmpt.text.words import UNSPACED, words_of
 
 _OPENING, _CLOSING = r"(（\[【〔〈<", r")）\]】〕〉>"
-_REMARK = regex.compile(rf"[{_OPENING}](?:[^{_OPENING}{_CLOSING}]++|(?R))*[{_CLOSING}]")
+_PLAIN = rf"[^{_OPENING}{_CLOSING}]*+"
+_REMARK = regex.compile(rf"[{_OPENING}]{_PLAIN}(?:[{_OPENING}]{_PLAIN}[{_CLOSING}]{_PLAIN})*+[{_CLOSING}]")  # two deep
 _NUMBER = r"(?<![\d.a-zA-Z])[1-9][.)）、．](?=\s*\p{L})|[①-⑳]"
 _PART_OF_SPEECH = r"(?<![^\s;,])(?:n|v[it]?|adj|adv|prep|pron|conj|num|interj)\.(?=\s|\P{ASCII}|$)"
 _SLASH = r"\s/\s|(?<=\P{ASCII})[/／]"  # not that of km/h
